@@ -1,0 +1,33 @@
+"""The errors that a user may see. Each message says what is wrong and what to do."""
+
+
+class StudioError(Exception):
+    """Base of every error that Skill Studio raises on purpose."""
+
+
+class InputError(StudioError):
+    """Bad usage or unreadable input. The command line exits with 2."""
+
+
+class ToolError(StudioError):
+    """A tool could not do its job. The model is told, and the step goes on."""
+
+
+class ModelError(StudioError):
+    """One attempt at one model failed. The step moves to the next model in its chain."""
+
+    def __init__(self, reason: str, *, retryable: bool = False, retry_after: float | None = None) -> None:
+        super().__init__(reason)
+        self.retryable = retryable
+        self.retry_after = retry_after
+
+
+def describe(error: BaseException) -> str:
+    """One readable account of any exception, for places where no traceback may show."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, StudioError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

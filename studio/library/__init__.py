@@ -1,0 +1,1 @@
+"""What the author writes: schema, loading, validation, releases and foreign formats."""

@@ -1,0 +1,132 @@
+"""The keys of studio.toml, the only file that may name code, a command, an address or a key."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from studio.errors import InputError
+from studio.library.schema import ModelChain, Names, Table, split_chain
+from studio.text import unknown
+
+Mode = Literal["multi", "single"]
+ApprovalMode = Literal["auto", "ask"]
+
+BUILT_IN_MODELS = ("cheap", "best", "local", "dry-run")
+BUILT_IN_TOOLS = ("memory_save", "memory_recall", "nostr_query", "nostr_dm_send", "model_set")
+_HANDLER = r"^[\w.]+:[\w.]+$"
+_VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
+
+
+class Provider(Table):
+    type: str | None = Field(None, description="A litellm provider. Default: this table's name.")
+    api_base: str | None = Field(None, description="The endpoint's address.")
+    api_key_env: str | None = Field(None, pattern=_VARIABLE, description="The variable that holds its key.")
+
+
+class Agent(Table):
+    audience: str | None = Field(None, description="Who it talks to. Skills name this as a precondition.")
+    prompt: str = Field("", description="Its persona, sent first in every prompt.")
+    tools: Names = Field((), description="Its whole authority. Omitted means none.")
+    owns: Names = Field((), description="Decisions that the persona alone may instruct.")
+    llm: ModelChain = Field("cheap", description="The fallback chain for ordinary turns.")
+    complex_llm: ModelChain | None = Field(None, description="The fallback chain for complex turns.")
+    router_llm: ModelChain | None = Field(None, description="Decides ambiguous routes. Omitted: never.")
+    mode: Mode = Field("multi", description="multi composes compatible skills; single selects one.")
+    max_skills: int = Field(3, gt=0, description="The most skills that compose in multi mode.")
+    no_match: Literal["chat", "fail"] = Field(
+        "chat", description="With no skill: chat without tools, or fail."
+    )
+    temperature: float | None = Field(None, ge=0, le=2, description="The default for its steps.")
+    max_tokens: int | None = Field(None, gt=0, description="The default for its steps.")
+
+
+class Channel(Table):
+    prompt: str = Field("", description="How to present answers on this channel.")
+    owns: Names = Field((), description="Decisions that the channel alone may instruct.")
+
+
+class ContextKey(Table):
+    description: str = Field("", description="What the value is. The model reads it.")
+    handler: str | None = Field(
+        None, pattern=_HANDLER, description='The function that finds it: "tools:name".'
+    )
+    value: Any = Field(None, description="A fixed value.")
+    sample: Any = Field(None, description="Stands in for the handler where no code may run.")
+
+
+class Sender(Table):
+    context: dict[str, Any] = Field({}, description="Context values of this sender's own.")
+
+
+class Tool(Table):
+    handler: str | None = Field(None, pattern=_HANDLER, description='The function to call: "tools:name".')
+    approval: ApprovalMode | None = Field(None, description="ask (default for handlers and MCP) or auto.")
+    description: str | None = Field(None, description="What the model is told. Default: the docstring.")
+    parameters: dict[str, Any] | None = Field(None, description="A JSON Schema for the arguments.")
+    returns: Any = Field(None, description="A fixed answer, for authoring before the backend exists.")
+
+
+class McpServer(Table):
+    command: Names = Field((), description="The program and arguments of a stdio server.")
+    url: str | None = Field(None, description="The address of a streamable HTTP server.")
+    tools: Names = Field((), description="The server's tools that this workspace may use.")
+    approval: ApprovalMode = Field("ask", description="ask (default) or auto.")
+
+
+class Limits(Table):
+    chain_depth: int = Field(5, ge=0, description="Nothing deeper in a chain runs.")
+    tool_rounds: int = Field(8, ge=0, description="Rounds of tool calls in one step.")
+    turn_steps: int = Field(50, gt=0, description="Steps in one turn.")
+    turn_cost: float | None = Field(
+        None, ge=0, description="Dollars after which a turn calls no more models."
+    )
+    concurrency: int = Field(8, gt=0, description="Model calls in flight in one turn.")
+    retries: int = Field(2, ge=0, description="Retries of a chain's last model when it is busy or down.")
+    router_timeout: float = Field(2.0, gt=0, description="Seconds that router_llm may take.")
+    model_timeout: float = Field(120.0, gt=0, description="Seconds that one model attempt may take.")
+    tool_timeout: float = Field(30.0, gt=0, description="Seconds that a tool or context handler may take.")
+    message_chars: int = Field(200_000, gt=0, description="The longest message accepted.")
+    tool_result_chars: int = Field(100_000, gt=0, description="A longer tool result is cut.")
+
+
+class Config(Table):
+    models: dict[str, ModelChain] = Field({}, description="Aliases, each a fallback chain.")
+    providers: dict[str, Provider] = Field({}, description="Named endpoints and credentials.")
+    agents: dict[str, Agent] = Field({}, validate_default=True, description="The first is the default.")
+    channels: dict[str, Channel] = Field({}, description="Where an answer is shown.")
+    context: dict[str, ContextKey] = Field({}, description="The providers of prerequisites.")
+    senders: dict[str, Sender] = Field({}, description="People to chat as.")
+    tools: dict[str, Tool] = Field({}, description="Python and fixed tools.")
+    mcp: dict[str, McpServer] = Field({}, description="MCP servers.")
+    limits: Limits = Field(default_factory=Limits, description="Bounds on a turn.")
+
+    @field_validator("agents")
+    @classmethod
+    def _at_least_one(cls, agents: dict[str, Agent]) -> dict[str, Agent]:
+        return agents or {"assistant": Agent()}
+
+    def agent_name(self, name: str | None) -> str:
+        """The named agent's name, checked, or the default agent's."""
+        if name is not None and name not in self.agents:
+            raise InputError(unknown("agent", name, self.agents))
+        return name or next(iter(self.agents))
+
+    def tool_names(self) -> list[str]:
+        served = (tool for server in self.mcp.values() for tool in server.tools)
+        return list(dict.fromkeys([*self.tools, *served, *BUILT_IN_TOOLS]))
+
+    def aliases(self) -> list[str]:
+        return list(dict.fromkeys([*self.models, *BUILT_IN_MODELS]))
+
+    def expand(self, llm: str) -> list[str]:
+        """A chain with declared aliases replaced by their members. Built-in aliases stay as they are."""
+        seen: set[str] = set()
+
+        def members(chain: str) -> Iterator[str]:
+            for name in split_chain(chain):
+                if name not in seen:
+                    seen.add(name)
+                    yield from members(self.models[name]) if name in self.models else [name]
+
+        return list(members(llm))

@@ -1,0 +1,46 @@
+"""Keys, from the environment or the workspace's .env, and keeping them out of everything else."""
+
+import os
+import re
+from pathlib import Path
+
+from studio.errors import InputError
+from studio.library.config import Config
+
+HIDDEN = "[key hidden]"
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|NSEC)$", re.IGNORECASE)
+_SHORTEST_SECRET = 8  # Shorter values, such as "none" or "ollama", are placeholders and ordinary words.
+
+
+class Keys:
+    """The environment wins over .env. Neither is changed, so two workspaces never share a key."""
+
+    def __init__(self, root: Path, config: Config) -> None:
+        from_file = _read_env_file(root / ".env")
+        self._values = {name: value for name, value in (*from_file.items(), *os.environ.items()) if value}
+        declared = {provider.api_key_env for provider in config.providers.values()}
+        secrets = {
+            value.strip()
+            for name, value in (*from_file.items(), *self._values.items())
+            if value and (name in declared or _SECRET_NAME.search(name))
+        }
+        self.secrets = sorted((one for one in secrets if len(one) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+    def get(self, name: str) -> str | None:
+        return self._values.get(name, "").strip() or None
+
+    def redact(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, HIDDEN)
+        return text
+
+
+def _read_env_file(path: Path) -> dict[str, str | None]:
+    if not path.is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    try:
+        return dotenv_values(path, encoding="utf-8-sig", interpolate=False)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}:1: this is not UTF-8 text; save the file as UTF-8") from None

@@ -1,0 +1,109 @@
+"""Files, plus unsaved text, into a Library. Work is repeated only for what changed."""
+
+import threading
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from studio.library.config import Config
+from studio.library.diagnostics import Diagnostic
+from studio.library.documents import Document
+from studio.library.folder import CONFIG, FRAGMENTS, Folder, Layout
+from studio.library.library import Library
+from studio.library.skill import Skill, read_fragment, read_skill
+from studio.library.skill_md import read_skill_md
+
+Parsed = TypeVar("Parsed")
+
+
+class Loader:
+    """Loads one skills folder, from any thread. It returns the same Library until something changes."""
+
+    def __init__(self, path: Path, release: str | None = None) -> None:
+        self.folder = Folder(path)
+        self.release = release
+        self.unsaved: dict[str, str] = {}
+        """The editor's text by path. It stands in for the file, which need not exist."""
+        self._lock = threading.RLock()
+        self._parsed: dict[Hashable, Any] = {}
+        self._used: dict[Hashable, Any] = {}
+        self._latest: tuple[Hashable, Library] | None = None
+        self._runnable: tuple[Library, Library] | None = None
+        self._good: dict[str, str] = {}
+
+    def load(self) -> Library:
+        """The library as it is written now, errors and all."""
+        with self._lock:
+            unsaved = dict(self.unsaved)
+            paths, problems = self.folder.scan()
+            layout = Layout.of({*paths, *unsaved})
+            texts = {}
+            for path in layout.sources:
+                text = unsaved[path] if path in unsaved else self.folder.read(path)
+                if isinstance(text, Diagnostic):
+                    problems.append(text)
+                texts[path] = text if isinstance(text, str) else ""
+            state = (tuple(paths), tuple(texts.items()), tuple(problems))
+            if self._latest is None or self._latest[0] != state:
+                self._parsed, self._used = self._used, {}
+                self._latest = state, self._build(layout, texts, problems)
+            return self._latest[1]
+
+    def load_runnable(self) -> Library:
+        """As `load`, but a file with errors stands as it was when a call to this last found it valid."""
+        with self._lock:
+            current = self.load()
+            if self._runnable is None or self._runnable[0] is not current:
+                self._runnable = current, self._mended(current)
+            return self._runnable[1]
+
+    def _mended(self, current: Library) -> Library:
+        texts = {path: document.text for path, document in current.documents.items()}
+        if not current.config_errors:
+            self._good |= {path: text for path, text in texts.items() if path not in current.errors}
+        older = {
+            path: good
+            for path in current.errors
+            if texts.get(path) != (good := self._good.get(path)) and good
+        }
+        older = {path: text for path, text in older.items() if path in texts}
+        if not older:
+            return current
+        unread = [
+            p for p in current.read_problems if p.code in ("encoding", "unreadable") and p.path not in older
+        ]
+        return replace(self._build(current.layout, texts | older, unread), stale=tuple(older))
+
+    def _once(self, parse: Callable[..., Parsed], *arguments: Hashable) -> Parsed:
+        key = (parse, *arguments)
+        if key not in self._used:
+            self._used[key] = self._parsed[key] if key in self._parsed else parse(*arguments)
+        return self._used[key]  # type: ignore[no-any-return]
+
+    def _build(self, layout: Layout, texts: Mapping[str, str], problems: list[Diagnostic]) -> Library:
+        documents = {path: self._once(Document, path, text) for path, text in texts.items()}
+        config, config_problems = self._once(_read_config, documents.get(CONFIG))
+        skills: list[Skill] = [self._once(read_skill, documents[path]) for path in layout.skills]
+        for path, resources in layout.agent_skills.items():
+            sidecar = documents.get(layout.sidecars.get(path, ""))
+            skills.append(self._once(read_skill_md, documents[path], sidecar, tuple(resources)))
+        fragments = [
+            self._once(read_fragment, documents[path], path[len(FRAGMENTS) : -len(".md")])
+            for path in layout.fragments
+        ]
+        return Library(
+            folder=self.folder.path,
+            layout=layout,
+            documents=documents,
+            config=config,
+            entries=tuple(sorted(skills, key=lambda skill: (skill.name, skill.path))),
+            fragments={fragment.name: fragment for fragment in fragments},
+            read_problems=(*problems, *config_problems),
+            release=self.release,
+        )
+
+
+def _read_config(document: Document | None) -> tuple[Config, list[Diagnostic]]:
+    config, problems = document.parse(Config) if document else (None, [])
+    return config or Config(), problems

@@ -1,0 +1,79 @@
+"""The keys of a skill. Each description is also the editor's line of help."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _as_tuple(value: Any) -> Any:
+    if isinstance(value, str):
+        return (value,)
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _as_chain(value: Any) -> Any:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return ", ".join(value)
+    return value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_tuple, json_schema_input_type=list[str] | str)]
+ModelChain = Annotated[str, BeforeValidator(_as_chain, json_schema_input_type=list[str] | str)]
+Complexity = Literal["base", "complex"]
+RouteKind = Literal["match", "always", "fallback", "never"]
+
+
+def split_chain(llm: str) -> list[str]:
+    """The models and aliases of a fallback chain, in order."""
+    return [name for part in llm.split(",") if (name := part.strip())]
+
+
+class Table(BaseModel):
+    """A table that an author writes: immutable, strictly typed and closed to unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+
+class Conditions(Table):
+    previous_output_contains: str | None = Field(None, description="Text in the previous output, any case.")
+    previous_output_matches: str | None = Field(None, description="A regex found in the previous output.")
+    previous_output_json: dict[str, Any] | None = Field(
+        None, description="Fields that the previous output, read as JSON, must equal."
+    )
+    tool_succeeded: str | None = Field(None, description="A tool that the previous step called with success.")
+
+
+class When(Conditions):
+    negated: Conditions | None = Field(None, alias="not", description="Conditions that must not all hold.")
+
+
+class SkillSpec(Table):
+    description: str = Field("", description="What the skill is for. The router reads it.")
+    examples: Names = Field((), description="Messages that should reach this skill.")
+    triggers: Names = Field((), description="Whole-word phrases or /regex/ that select this skill.")
+    unless: Names = Field((), description="Phrases or /regex/ that veto this skill.")
+    priority: int = Field(0, description="Higher wins; then the more specific match; then the name.")
+    route: RouteKind | None = Field(
+        None, description="match (default), always, fallback, or never (default with `after`)."
+    )
+    audience: Names = Field((), description="Only agents with one of these audiences may use it.")
+    sender: Names = Field((), description="Only messages from one of these senders may use it.")
+    requires: Names = Field((), description="Context keys that must have a value.")
+    category: str | None = Field(None, description="The message category reported with the route.")
+    prompt: str = Field("", description="The instructions. May use {{placeholders}}.")
+    include: Names = Field((), description="Fragments or skills whose text it needs.")
+    tools: Names = Field((), description="Tools it asks for. The agent must permit them too.")
+    conflicts: Names = Field((), description="Skills it never composes with.")
+    owns: Names = Field((), description="Decisions that it alone may instruct.")
+    complexity: Complexity = Field("base", description="complex selects the agent's complex_llm.")
+    llm: ModelChain | None = Field(None, description='A fallback chain for this step: "openai/x, cheap".')
+    temperature: float | None = Field(None, ge=0, le=2, description="Overrides the agent's, for this step.")
+    max_tokens: int | None = Field(None, gt=0, description="Overrides the agent's, for this step.")
+    output: dict[str, Any] | None = Field(None, description="A JSON Schema that the answer must meet.")
+    after: Names = Field((), description="Run when this skill has finished. A list is a join.")
+    reply: bool = Field(False, description="Make this step's output the answer to the user.")
+    when: When | None = Field(None, description="Run only if these conditions on the previous step hold.")
+
+    @property
+    def routing(self) -> RouteKind:
+        return self.route or ("never" if self.after else "match")

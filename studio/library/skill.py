@@ -1,0 +1,124 @@
+"""A skill or a fragment as it was read from its file, with the problems that need no other file to see."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from studio.errors import InputError
+from studio.library.diagnostics import Diagnostic
+from studio.library.documents import Document
+from studio.library.json_schemas import schema_fault
+from studio.library.patterns import Trigger, compile_regex, regex_source
+from studio.library.schema import Conditions, SkillSpec
+from studio.library.spans import KeyPath
+from studio.library.templates import Placeholder, Template, parse_template, placeholders
+
+
+def digest(*texts: str) -> str:
+    return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:12]
+
+
+@dataclass(frozen=True, eq=False)
+class Skill:
+    name: str
+    spec: SkillSpec
+    document: Document
+    """The skill's TOML file, or its SKILL.md."""
+    problems: tuple[Diagnostic, ...] = ()
+    sidecar: Document | None = None
+    """The skill.toml beside a SKILL.md."""
+    resources: tuple[str, ...] = ()
+    """An Agent Skill's other files, from its folder."""
+
+    @property
+    def path(self) -> str:
+        return self.document.path
+
+    @property
+    def is_markdown(self) -> bool:
+        return not self.path.endswith(".toml")
+
+    @property
+    def documents(self) -> tuple[Document, ...]:
+        return (self.document, self.sidecar) if self.sidecar else (self.document,)
+
+    @property
+    def keys(self) -> Document:
+        """The file that holds this skill's keys, as opposed to its prompt."""
+        return self.sidecar or self.document
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(*(document.text for document in self.documents))
+
+    @cached_property
+    def template(self) -> Template:
+        return (self.spec.prompt,) if self.is_markdown else parse_template(self.spec.prompt)
+
+    @cached_property
+    def placeholders(self) -> list[Placeholder]:
+        return placeholders(self.template)
+
+    @cached_property
+    def references(self) -> tuple[str, ...]:
+        """The fragments and skills whose text it needs, included or named in a placeholder."""
+        return (*self.spec.include, *(one.name for one in self.placeholders if one.is_reference))
+
+    @cached_property
+    def triggers(self) -> list[Trigger]:
+        return [Trigger(text) for text in self.spec.triggers]
+
+    @cached_property
+    def vetoes(self) -> list[Trigger]:
+        return [Trigger(text) for text in self.spec.unless]
+
+    @cached_property
+    def faults(self) -> tuple[Diagnostic, ...]:
+        """Every problem that this skill has on its own."""
+        return (*self.problems, *_value_problems(self.keys, self.spec))
+
+
+def read_skill(document: Document) -> Skill:
+    spec, problems = document.parse(SkillSpec)
+    return Skill(PurePosixPath(document.path).stem, spec or SkillSpec(), document, tuple(problems))
+
+
+def read_fragment(document: Document, name: str) -> "Fragment":
+    return Fragment(name, SkillSpec(prompt=document.text), document)
+
+
+class Fragment(Skill):
+    """Shared text. To whatever includes it, it is a skill with nothing but a prompt."""
+
+    @property
+    def is_markdown(self) -> bool:
+        return False
+
+
+def conditions_of(spec: SkillSpec) -> Iterator[tuple[KeyPath, Conditions]]:
+    if spec.when:
+        yield ("when",), spec.when
+        if spec.when.negated:
+            yield ("when", "not"), spec.when.negated
+
+
+def _value_problems(document: Document, spec: SkillSpec) -> Iterator[Diagnostic]:
+    for key, texts in (("triggers", spec.triggers), ("unless", spec.unless)):
+        for index, text in enumerate(texts):
+            try:
+                Trigger(text)
+            except InputError as error:
+                yield document.problem("bad-regex" if text.strip() else "bad-value", str(error), (key, index))
+    for path, conditions in conditions_of(spec):
+        if (source := conditions.previous_output_matches) is not None:
+            try:
+                compile_regex(regex_source(source) or source)
+            except InputError as error:
+                yield document.problem("bad-regex", str(error), (*path, "previous_output_matches"))
+    if spec.when and not spec.after:
+        message = "`when` is a chain condition and has no effect without `after`; add `after` or remove it"
+        yield document.problem("when-without-after", message, ("when",), at_key=True, severity="warning")
+    if spec.output is not None and (fault := schema_fault(spec.output)):
+        yield document.problem("bad-schema", f"not a JSON Schema: {fault[1]}", ("output", *fault[0]))

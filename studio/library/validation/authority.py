@@ -1,0 +1,110 @@
+"""A skill's instructions must fit within what the agents of its audience may do."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from studio.library.config import Agent
+from studio.library.diagnostics import Diagnostic, Severity
+from studio.library.skill import Skill
+from studio.library.validation.graphs import at_reference
+
+if TYPE_CHECKING:
+    from studio.library.library import Library
+
+_FORBIDS = re.compile(r"\b(never|not|cannot|don['’]t|can['’]t|avoid|without)\b[^.,;:!?\n]*$", re.IGNORECASE)
+_CALLS = re.compile(r"(`|\b(use|using|call|calling|invoke|tool) +(the +)?['\"]?)$", re.IGNORECASE)
+_IS_TOOL = re.compile(r"\(|['\"]? +(tool|function)\b", re.IGNORECASE)
+
+
+@lru_cache(maxsize=8192)
+def tools_named(text: str, tools: tuple[str, ...]) -> tuple[str, ...]:
+    """The tools that a prompt tells the model to use. A name that is an ordinary word needs a cue."""
+    return tuple(tool for tool in tools if tool in text and _instructs(text, tool))
+
+
+def _instructs(text: str, tool: str) -> bool:
+    for found in re.finditer(rf"(?<![\w-]){re.escape(tool)}(?![\w-])", text):
+        before = text[max(0, found.start() - 60) : found.start()]
+        is_tool = (
+            not (tool.isalpha() and tool.islower())
+            or _CALLS.search(before)
+            or _IS_TOOL.match(text, found.end())
+        )
+        if is_tool and not _FORBIDS.search(before):
+            return True
+    return False
+
+
+def agents_for(library: "Library", skill: Skill) -> dict[str, Agent]:
+    audience = skill.spec.audience
+    return {
+        name: one for name, one in library.config.agents.items() if not audience or one.audience in audience
+    }
+
+
+def check_authority(library: "Library") -> Iterator[Diagnostic]:
+    tools = tuple(library.config.tool_names())
+    for skill in library.entries:
+        agents = agents_for(library, skill)
+        if not agents:
+            audiences = {agent.audience for agent in library.config.agents.values() if agent.audience}
+            remedy = "no agent in studio.toml has it, so this skill never runs"
+            problem = skill.keys.unknown(
+                "audience", skill.spec.audience[0], sorted(audiences), ("audience",), remedy
+            )
+            yield replace(problem, severity="warning")
+            continue
+        yield from _requests(skill, agents, tools)
+        yield from _instructions(skill, skill, "", agents, tools)
+        for name in dict.fromkeys(skill.references):
+            for included in library.needed_by(library.named[name]) if name in library.named else ():
+                yield from _audience(skill, included, name, agents)
+                yield from _instructions(skill, included, name, agents, tools)
+
+
+def _requests(skill: Skill, agents: dict[str, Agent], tools: tuple[str, ...]) -> Iterator[Diagnostic]:
+    for index, tool in enumerate(skill.spec.tools):
+        if tool in tools and (without := [name for name, agent in agents.items() if tool not in agent.tools]):
+            message = (
+                f"'{tool}' is not permitted to {', '.join(without)} and will not be offered; "
+                f"add it to [agents.{without[0]}] tools, or remove it here"
+            )
+            yield skill.keys.problem(
+                "tool-not-permitted", message, ("tools", index), tool, severity="warning"
+            )
+
+
+def _audience(skill: Skill, included: Skill, via: str, agents: dict[str, Agent]) -> Iterator[Diagnostic]:
+    allowed = included.spec.audience
+    if allowed and (outside := [name for name, agent in agents.items() if agent.audience not in allowed]):
+        message = (
+            f"'{included.name}' is for {', '.join(allowed)}, but this skill would show it to {', '.join(outside)}; "
+            "narrow this skill's audience, or move the shared text to a fragment"
+        )
+        yield at_reference(skill, via, "outside-authority", message)
+
+
+def _instructions(
+    skill: Skill, source: Skill, via: str, agents: dict[str, Agent], tools: tuple[str, ...]
+) -> Iterator[Diagnostic]:
+    where = f"'{source.name}'" if via else "the prompt"
+    for tool in tools_named(source.spec.prompt, tools):
+        severity: Severity
+        if not any(tool in agent.tools for agent in agents.values()):
+            severity, code = "error", "outside-authority"
+            message = (
+                f"{where} tells the model to use '{tool}', which is not permitted to {', '.join(agents)}; "
+                "reword it, or permit the tool in studio.toml"
+            )
+        elif tool not in skill.spec.tools:
+            severity, code = "warning", "tool-not-requested"
+            message = f"{where} names '{tool}', but the skill does not request it; add it to `tools`"
+        else:
+            continue
+        if via:
+            yield replace(at_reference(skill, via, code, message), severity=severity, subject=tool)
+        else:
+            yield skill.document.problem(code, message, ("prompt",), tool, severity=severity)

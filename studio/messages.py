@@ -1,0 +1,43 @@
+"""The values that models and tools exchange, in no provider's format."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    """An immutable value that can be stored in a session."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class ToolCall(Record):
+    id: str
+    name: str
+    arguments: str = "{}"
+    """JSON text exactly as the model wrote it, so possibly malformed."""
+
+
+class ToolSpec(Record):
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = {"type": "object", "properties": {}}
+    source: Literal["python", "fixed", "mcp", "built-in"] = "fixed"
+    approval: Literal["auto", "ask"] = "auto"
+    effects: bool = False
+    """Whether calling it runs real code that may change something outside the session."""
+
+
+class Message(Record):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    provider: str | None = None
+    native: dict[str, Any] = {}
+    """Thinking blocks and signatures, which only `provider` may be sent again."""
+
+
+class Usage(Record):
+    input_tokens: int = 0
+    output_tokens: int = 0

@@ -1,0 +1,56 @@
+"""Where Skill Studio keeps things, and how it writes a file without risking the old one."""
+
+import os
+from pathlib import Path
+
+from studio.errors import InputError
+
+
+def find_root(folder: Path) -> Path:
+    """The workspace at this folder. Its `skills/` folder also stands for it."""
+    folder = folder.resolve()
+    if (folder / "skills").is_dir():
+        return folder
+    if folder.name == "skills" and folder.is_dir():
+        return folder.parent
+    raise InputError(
+        f"{folder} has no skills/ folder; run `studio init` to start one, or give its place with -C"
+    )
+
+
+def starter_folder() -> Path:
+    """The example workspace: inside the package when installed from a wheel, else the checkout's root."""
+    package = Path(__file__).parent
+    return package / "starter" if (package / "starter").is_dir() else package.parent
+
+
+def cache_folder() -> Path:
+    """Models and vectors: anything here can be fetched or computed again."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("STUDIO_CACHE") or user_cache_path("skill-studio"))
+
+
+def state_folder() -> Path:
+    """Preferences and unsaved text."""
+    from platformdirs import user_state_path
+
+    return Path(os.environ.get("STUDIO_STATE") or user_state_path("skill-studio"))
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace the file whole or not at all, keeping its mode. Line ends are written as given."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with scratch.open("xb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            scratch.chmod(path.stat().st_mode)
+        scratch.replace(path)
+    except OSError as error:
+        scratch.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from error
