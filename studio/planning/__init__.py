@@ -1,0 +1,1 @@
+"""A Route becomes a Plan: fragments, tools and model."""

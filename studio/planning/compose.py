@@ -1,0 +1,99 @@
+"""Composing the selected skills into a plan, within the agent's authority."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from studio.library.config import Agent
+from studio.library.folder import CONFIG
+from studio.library.json_schemas import as_text
+from studio.library.library import Library
+from studio.library.schema import Complexity, SkillSpec
+from studio.library.skill import Skill
+from studio.library.templates import parse_template
+from studio.planning.plan import Plan
+from studio.planning.prompt import Inputs, PromptBuilder
+
+READ_RESOURCE = "read_skill_file"
+_LISTED_RESOURCES = 100
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What is the same for every step of a turn."""
+
+    agent: str
+    channel: str | None = None
+    llm: str | None = None
+    """The caller's choice, which overrides every step's."""
+    session_llm: str | None = None
+    """Chosen by `model_set`. It replaces the agent's, not a skill's."""
+
+
+def compose(
+    library: Library, names: Sequence[str], complexity: Complexity, setting: Setting, inputs: Inputs
+) -> Plan:
+    agent = library.config.agents[setting.agent]
+    skills = [library.skills[name] for name in names]
+    primary = skills[0].spec if skills else SkillSpec()
+    asked = dict.fromkeys(tool for skill in skills for tool in skill.spec.tools)
+    llm, llm_source = _choose_llm(primary, agent, complexity, setting)
+    prompt = _build_prompt(library, skills, setting, inputs)
+    return Plan(
+        agent=setting.agent,
+        skills=tuple(names),
+        fragments=prompt.parts,
+        tools=tuple(tool for tool in asked if tool in agent.tools),
+        denied_tools=tuple(tool for tool in asked if tool not in agent.tools),
+        llm=llm,
+        models=tuple(library.config.expand(llm)),
+        llm_source=llm_source,
+        temperature=agent.temperature if primary.temperature is None else primary.temperature,
+        max_tokens=primary.max_tokens or agent.max_tokens,
+        output=primary.output,
+        resources={skill.name: skill.resources for skill in skills if skill.resources},
+        digests=prompt.digests,
+    )
+
+
+def _choose_llm(
+    primary: SkillSpec, agent: Agent, complexity: Complexity, setting: Setting
+) -> tuple[str, str]:
+    choices = (
+        (setting.llm, "chosen for this turn"),
+        (primary.llm, "the skill's llm"),
+        (setting.session_llm, "model_set"),
+        (agent.complex_llm if complexity == "complex" else None, "the agent's complex_llm"),
+    )
+    return next(((llm, source) for llm, source in choices if llm), (agent.llm, "the agent's llm"))
+
+
+def _build_prompt(library: Library, skills: list[Skill], setting: Setting, inputs: Inputs) -> PromptBuilder:
+    config, prompt = library.config, PromptBuilder(library, inputs)
+    persona = prompt.expand(parse_template(config.agents[setting.agent].prompt), "persona", setting.agent)
+    prompt.add("persona", "persona", persona, setting.agent, CONFIG)
+    if channel := setting.channel:
+        text = prompt.expand(parse_template(config.channels[channel].prompt), channel, channel)
+        prompt.add(channel, "channel", text, channel, CONFIG)
+    wanted: list[tuple[str, str]] = []
+    for skill in skills:
+        prompt.context_keys.clear()
+        prompt.add_skill(skill, skill.name)
+        wanted += [(key, skill.name) for key in (*skill.spec.requires, *prompt.context_keys)]
+        if skill.resources:
+            files = ", ".join(skill.resources[:_LISTED_RESOURCES])
+            text = f"When needed, read these files of the skill {skill.name} with {READ_RESOURCE}: {files}"
+            prompt.add(f"{skill.name} files", "resources", text, skill.name, skill.path)
+    for key, asker in wanted:
+        if key in inputs.context:
+            about = (
+                f" ({declared.description})"
+                if (declared := config.context.get(key)) and declared.description
+                else ""
+            )
+            prompt.add(
+                key, "context", f"Context {key}{about}:\n{as_text(inputs.context[key])}", asker, CONFIG
+            )
+    if skills and (schema := skills[0].spec.output) is not None:
+        text = f"Answer with JSON only, meeting this JSON Schema:\n{as_text(schema)}"
+        prompt.add("output", "output", text, skills[0].name, skills[0].keys.path)
+    return prompt

@@ -1,0 +1,44 @@
+"""The one immutable plan of a step, which the panels, the request and the tool executor all read."""
+
+from typing import Any, Literal
+
+from studio.messages import Record
+
+PartKind = Literal["persona", "channel", "fragment", "skill", "context", "resources", "output"]
+
+
+class PromptPart(Record):
+    id: str
+    kind: PartKind
+    text: str
+    path: str | None = None
+    """The file that it came from."""
+    asked_by: tuple[str, ...] = ()
+    """Who wanted this text. It is sent once however many did."""
+    within: str | None = None
+    """Set when a placeholder put the text inside that other part, so it is not sent on its own."""
+
+
+class Plan(Record):
+    agent: str
+    skills: tuple[str, ...]
+    fragments: tuple[PromptPart, ...]
+    tools: tuple[str, ...]
+    denied_tools: tuple[str, ...] = ()
+    """Asked for by a skill, but outside the agent's authority."""
+    llm: str
+    models: tuple[str, ...] = ()
+    """`llm` with the declared aliases expanded."""
+    llm_source: str = ""
+    """Which setting chose `llm`."""
+    temperature: float | None = None
+    max_tokens: int | None = None
+    output: dict[str, Any] | None = None
+    resources: dict[str, tuple[str, ...]] = {}
+    """The files that the model may read, for each selected Agent Skill that has any."""
+    digests: dict[str, str] = {}
+    """The content digest of each skill and fragment whose text went in."""
+
+    @property
+    def prompt(self) -> str:
+        return "\n\n".join(part.text for part in self.fragments if part.within is None)

@@ -1,0 +1,133 @@
+"""Assembling a prompt: placeholders expanded once, and equal texts sent once."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from studio.errors import InputError
+from studio.library.json_schemas import as_text
+from studio.library.library import Library
+from studio.library.skill import Fragment, Skill
+from studio.library.templates import Placeholder, Template
+from studio.planning.plan import PartKind, PromptPart
+
+MAX_PROMPT_CHARS = 8_000_000
+MAX_EXPANSIONS = 20_000
+MAX_NESTING = 50
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The values that placeholders stand for."""
+
+    message: str
+    context: Mapping[str, Any] = field(default_factory=dict)
+    previous_output: str = ""
+    sources: tuple[str, ...] = ()
+    """The finished skills that this step follows. Empty for step one."""
+    steps: Mapping[str, str] = field(default_factory=dict)
+
+    def value_of(self, placeholder: Placeholder) -> str:
+        if placeholder.step is not None:
+            return self.steps.get(placeholder.step, "")
+        if placeholder.context_key is not None:
+            value: Any = self.context
+            for key in placeholder.name.split(".")[1:]:
+                value = value.get(key) if isinstance(value, Mapping) else None
+            return "" if value is None else as_text(value)
+        if placeholder.name == "triggering_event":
+            event = {
+                "type": "chain" if self.sources else "dm",
+                "source_d_tag": ",".join(self.sources) or None,
+                "previous_output": self.previous_output,
+                "message": self.message,
+            }
+            return json.dumps(event, ensure_ascii=False)
+        return self.message if placeholder.name == "message" else self.previous_output
+
+
+class PromptBuilder:
+    def __init__(self, library: Library, inputs: Inputs) -> None:
+        self.library = library
+        self.inputs = inputs
+        self.context_keys: dict[str, None] = {}
+        """The context keys that placeholders named, in order."""
+        self.digests: dict[str, str] = {}
+        self._parts: dict[str, PromptPart] = {}
+        self._added: dict[Skill, list[str]] = {}
+        self._expansions = self._chars = 0
+
+    @property
+    def parts(self) -> tuple[PromptPart, ...]:
+        return tuple(self._parts.values())
+
+    def add(
+        self, id: str, kind: PartKind, text: str, asker: str, path: str | None, within: str | None = None
+    ) -> bool:
+        """Add a text unless an equal one is there, in which case only note who asked. True if it is new."""
+        if not (key := " ".join(text.split())):
+            return False
+        if key in self._parts:
+            self._also_asked(key, asker)
+            return False
+        self._parts[key] = PromptPart(
+            id=id, kind=kind, text=text.strip(), path=path, asked_by=(asker,), within=within
+        )
+        return True
+
+    def add_skill(self, skill: Skill, asker: str, depth: int = 0, within: str | None = None) -> str:
+        """Add a skill's includes, then its prompt. Returns the prompt's text if it was new."""
+        self._spend(depth, 0)
+        if skill in self._added:
+            for key in self._added[skill]:
+                self._also_asked(key, asker)
+            return ""
+        self._added[skill] = []
+        self._include(skill, asker, depth)
+        text = self.expand(skill.template, skill.name, asker, depth)
+        kind: PartKind = "fragment" if isinstance(skill, Fragment) else "skill"
+        is_new = self.add(skill.name, kind, text, asker, skill.path, within)
+        self._added[skill] = [" ".join(text.split())] if text.strip() else []
+        return text.strip() if is_new else ""
+
+    def expand(self, template: Template, owner: str, asker: str, depth: int = 0) -> str:
+        pieces = [
+            part if isinstance(part, str) else self._fill(part, owner, asker, depth + 1) for part in template
+        ]
+        self._spend(depth, sum(map(len, pieces)))
+        return "".join(pieces)
+
+    def _include(self, skill: Skill, asker: str, depth: int) -> None:
+        self.digests[skill.name] = skill.digest
+        for name in skill.spec.include:
+            self.add_skill(self.library.named[name], asker, depth + 1)
+
+    def _fill(self, placeholder: Placeholder, owner: str, asker: str, depth: int) -> str:
+        self._spend(depth, 0)
+        if not placeholder.is_reference:
+            if placeholder.context_key is not None:
+                self.context_keys[placeholder.context_key] = None
+            return self.inputs.value_of(placeholder)
+        if (named := self.library.named.get(placeholder.name)) is None:
+            raise InputError(
+                f"the prompt of {owner} names '{placeholder.name}', which does not exist; see `validate`"
+            )
+        if placeholder.alone:
+            return self.add_skill(named, asker, depth, within=owner)
+        self._include(named, asker, depth)  # Within a sentence the text is needed however often it was sent.
+        return self.expand(named.template, owner, asker, depth).strip()
+
+    def _also_asked(self, key: str, asker: str) -> None:
+        part = self._parts[key]
+        if asker not in part.asked_by:
+            self._parts[key] = part.model_copy(update={"asked_by": (*part.asked_by, asker)})
+
+    def _spend(self, depth: int, chars: int) -> None:
+        self._expansions += 1
+        self._chars += chars
+        if depth > MAX_NESTING or self._expansions > MAX_EXPANSIONS or self._chars > MAX_PROMPT_CHARS:
+            raise InputError(
+                f"the prompt passes a limit ({MAX_NESTING} levels of includes, {MAX_EXPANSIONS:,} expansions "
+                f"or {MAX_PROMPT_CHARS:,} characters); include less"
+            )

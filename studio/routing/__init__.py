@@ -1,0 +1,1 @@
+"""A message becomes a Route, with a verdict for each skill."""

@@ -1,0 +1,52 @@
+"""What the router is asked, and what it answers."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from studio.library.config import Mode
+from studio.library.schema import Complexity
+from studio.messages import Message, Record
+
+Tier = Literal[
+    "hint", "triggers", "examples", "continuation", "model", "fallback", "always", "none", "edited"
+]
+Outcome = Literal["primary", "joined", "lost", "no_match", "vetoed", "ineligible", "not_routed", "invalid"]
+
+
+@dataclass(frozen=True)
+class Query:
+    message: str
+    agent: str
+    mode: Mode | None = None
+    sender: str | None = None
+    context: Collection[str] = ()
+    """The context keys that have a value."""
+    hint: str | None = None
+    history: Sequence[Message] = ()
+    previous: tuple[str, ...] | None = None
+    """The skills of the previous turn. None means that only `history` can tell."""
+
+
+class Verdict(Record):
+    skill: str
+    verdict: Outcome
+    reason: str
+    score: float | None = None
+    matched: str | None = None
+    """The words of the message that a trigger matched."""
+    example: str | None = None
+    """The skill's example nearest to the message."""
+
+
+class Route(Record):
+    skills: tuple[str, ...]
+    """Primary first, `always` skills last."""
+    tier: Tier
+    category: str | None = None
+    complexity: Complexity = "base"
+    candidates: tuple[Verdict, ...] = ()
+    """Every skill, best first."""
+    ambiguous: bool = False
+    """The local tiers were insufficient or in doubt, so `router_llm` should decide if there is one."""
+    notes: tuple[str, ...] = ()
