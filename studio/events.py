@@ -1,0 +1,241 @@
+"""Everything that the engine tells anyone: one tagged union. A session file is these, one a line."""
+
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from studio.library.config import Mode
+from studio.messages import Message, Record, ToolCall, ToolSpec, Usage
+from studio.planning.plan import Plan
+from studio.routing.route import Route
+
+Status = Literal["ok", "failed", "cancelled"]
+ToolStatus = Literal["ok", "error", "invalid", "refused", "cancelled"]
+Approval = Literal["once", "session", "refuse"]
+
+
+class Options(Record):
+    """The caller's choices for a turn. Whatever is left out comes from studio.toml."""
+
+    agent: str | None = None
+    channel: str | None = None
+    sender: str | None = None
+    context: dict[str, Any] = {}
+    hint: str | None = None
+    mode: Mode | None = None
+    llm: str | None = None
+
+
+class ContextValue(Record):
+    key: str
+    value: Any = None
+    source: Literal["supplied", "sender", "handler", "value", "session", "sample", "none"] = "none"
+    error: str | None = None
+
+    @property
+    def present(self) -> bool:
+        """Nothing, false and empty values do not meet a `requires`. Zero does."""
+        return self.value is not False and self.value not in (None, "", [], {})
+
+
+class ChainNode(Record):
+    step: str
+    after: tuple[str, ...] = ()
+    """The steps that it waits for."""
+    when: str = ""
+
+
+class BaseEvent(Record):
+    turn: int = 0
+    """Counted from 1."""
+    at: float = 0.0
+    """Seconds since the turn started."""
+
+
+class TurnStarted(BaseEvent):
+    type: Literal["turn_started"] = "turn_started"
+    message: str
+    options: Options
+    agent: str
+    version: str
+    published: bool = False
+    time: float = 0.0
+    """Seconds since the epoch."""
+
+
+class ContextResolved(BaseEvent):
+    type: Literal["context_resolved"] = "context_resolved"
+    values: tuple[ContextValue, ...]
+
+
+class Routed(BaseEvent):
+    type: Literal["routed"] = "routed"
+    route: Route
+
+
+class ChainPlanned(BaseEvent):
+    """Every step that may run, step one first and each after its sources."""
+
+    type: Literal["chain_planned"] = "chain_planned"
+    nodes: tuple[ChainNode, ...]
+
+
+class StepStarted(BaseEvent):
+    type: Literal["step_started"] = "step_started"
+    step: str
+    plan: Plan
+    input: str
+    """The user message of this step's request."""
+    depth: int = 0
+    tools: tuple[ToolSpec, ...] = ()
+
+
+class StepSkipped(BaseEvent):
+    type: Literal["step_skipped"] = "step_skipped"
+    step: str
+    reason: str
+
+
+class StepFinished(BaseEvent):
+    type: Literal["step_finished"] = "step_finished"
+    step: str
+    status: Status
+    output: str = ""
+    error: str | None = None
+
+
+class AttemptStarted(BaseEvent):
+    type: Literal["attempt_started"] = "attempt_started"
+    step: str
+    round: int
+    model: str
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+
+class ModelPreparing(BaseEvent):
+    type: Literal["model_preparing"] = "model_preparing"
+    step: str
+    activity: str
+    done: int | None = None
+    total: int | None = None
+
+
+class TextDelta(BaseEvent):
+    type: Literal["text_delta"] = "text_delta"
+    step: str
+    text: str
+    thinking: bool = False
+
+
+class AttemptFinished(BaseEvent):
+    """A skipped attempt has no AttemptStarted."""
+
+    type: Literal["attempt_finished"] = "attempt_finished"
+    step: str
+    round: int
+    model: str
+    status: Status | Literal["skipped"]
+    reason: str | None = None
+    message: Message | None = None
+    discarded: str = ""
+    """Text that was streamed before the attempt failed."""
+    usage: Usage | None = None
+    cost: float | None = None
+    dropped: tuple[str, ...] = ()
+    trimmed: int = 0
+    recorded: bool = False
+
+
+class ToolRequested(BaseEvent):
+    type: Literal["tool_requested"] = "tool_requested"
+    step: str
+    call: ToolCall
+
+
+class ApprovalRequested(BaseEvent):
+    type: Literal["approval_requested"] = "approval_requested"
+    step: str
+    call: ToolCall
+
+
+class ToolStarted(BaseEvent):
+    """The call passed every check. From here on it may have had its effect."""
+
+    type: Literal["tool_started"] = "tool_started"
+    step: str
+    call: ToolCall
+
+
+class ToolFinished(BaseEvent):
+    type: Literal["tool_finished"] = "tool_finished"
+    step: str
+    call: ToolCall
+    status: ToolStatus
+    result: str
+    """What the model is told."""
+
+
+class Remembered(BaseEvent):
+    type: Literal["remembered"] = "remembered"
+    key: str
+    value: str
+
+
+class ModelSet(BaseEvent):
+    type: Literal["model_set"] = "model_set"
+    llm: str
+
+
+class Notice(BaseEvent):
+    type: Literal["notice"] = "notice"
+    text: str
+    step: str | None = None
+
+
+class TurnFinished(BaseEvent):
+    type: Literal["turn_finished"] = "turn_finished"
+    status: Status
+    reply: str
+    session: str
+    error: str | None = None
+    replied_by: tuple[str, ...] = ()
+    """The steps whose output is the reply. Every other output is internal."""
+    cost: float | None = None
+
+
+Event = Annotated[
+    TurnStarted
+    | ContextResolved
+    | Routed
+    | ChainPlanned
+    | StepStarted
+    | StepSkipped
+    | StepFinished
+    | AttemptStarted
+    | ModelPreparing
+    | TextDelta
+    | AttemptFinished
+    | ToolRequested
+    | ApprovalRequested
+    | ToolStarted
+    | ToolFinished
+    | Remembered
+    | ModelSet
+    | Notice
+    | TurnFinished,
+    Field(discriminator="type"),
+]
+
+TRANSIENT = (TextDelta, ModelPreparing)
+"""Not stored, because the AttemptFinished that follows says all that they did."""
+
+
+@cache
+def _adapter() -> TypeAdapter[Event]:
+    return TypeAdapter(Event)
+
+
+def parse_event(line: str | bytes) -> Event:
+    return _adapter().validate_json(line)

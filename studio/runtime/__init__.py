@@ -1,0 +1,1 @@
+"""A Plan becomes events: the step loop, the tool executor and the chain."""

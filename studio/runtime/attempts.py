@@ -1,0 +1,147 @@
+"""Getting one answer from a fallback chain, attempt by attempt."""
+
+import asyncio
+from contextlib import aclosing
+from functools import partial
+
+from studio import events as ev
+from studio.errors import ModelError, StudioError, describe
+from studio.messages import Message
+from studio.models.base import Adjusted, Answer, Delta, ModelRequest, Preparing, Target
+from studio.runtime.scope import Scope
+
+MAX_ANSWER_CHARS = 2_000_000
+_LONGEST_BACK_OFF = 30.0
+
+
+class ModelCaller:
+    """Serves one step. A model that was skipped or failed is not tried again in the step's later rounds."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self._passed: dict[str, str] = {}
+
+    async def ask(self, request: ModelRequest) -> Message:
+        targets = [target for target in self.scope.models.targets(request) if target.name not in self._passed]
+        last = next((target for target in reversed(targets) if not target.skip), None)
+        for target in targets:
+            if target.skip:
+                self._passed[target.name] = target.skip
+                self.scope.emit(_finished(request, target, status="skipped", reason=target.skip))
+                continue
+            try:
+                return await self._with_retries(
+                    request, target, self.scope.limits.retries if target is last else 0
+                )
+            except ModelError as error:
+                self._passed[target.name] = str(error)
+        reasons = "".join(f"\n{name}: {reason}" for name, reason in self._passed.items())
+        raise ModelError(
+            f"no model answered. `studio doctor` says how to get one; dry-run needs none.{reasons}"
+        )
+
+    async def _with_retries(self, request: ModelRequest, target: Target, retries: int) -> Message:
+        for retry in range(retries):
+            try:
+                return await self._attempt(request, target)
+            except ModelError as error:
+                if not error.retryable:
+                    raise
+                wait = 0.5 * 2**retry if error.retry_after is None else error.retry_after
+                await asyncio.sleep(min(wait, _LONGEST_BACK_OFF))
+        return await self._attempt(request, target)
+
+    async def _attempt(self, request: ModelRequest, target: Target) -> Message:
+        async with self.scope.in_flight:
+            limit = self.scope.limits.turn_cost
+            if limit is not None and (spent := self.scope.trace.known_cost) > 0 and spent >= limit:
+                raise StudioError(f"the turn has cost ${spent:.4f}, which reaches turn_cost (${limit:g})")
+            return await _Attempt(self.scope, request, target).run()
+
+
+class _Attempt:
+    def __init__(self, scope: Scope, request: ModelRequest, target: Target) -> None:
+        self.scope, self.request, self.target = scope, request, target
+        self.adjusted = Adjusted()
+        self.answer: Answer | None = None
+        self.streamed: list[str] = []
+
+    async def run(self) -> Message:
+        request = self.request
+        self.scope.emit(
+            ev.AttemptStarted(
+                step=request.step,
+                round=request.round,
+                model=self.target.name,
+                temperature=request.temperature,
+                max_tokens=request.max_tokens,
+            )
+        )
+        try:
+            message = await self._read()
+        except asyncio.CancelledError:
+            self._finish("cancelled")
+            raise
+        except Exception as error:
+            self._finish("failed", reason=describe(error))
+            raise
+        self._finish(
+            "ok", message, "cut off at max_tokens" if self.answer and self.answer.truncated else None
+        )
+        return message
+
+    async def _read(self) -> Message:
+        scope, step, size = self.scope, self.request.step, 0
+        async with aclosing(
+            scope.models.stream(self.request, self.target, scope.supervisor.allow_download)
+        ) as chunks:
+            async for chunk in chunks:
+                match chunk:
+                    case Delta(text, thinking):
+                        if (size := size + len(text)) > MAX_ANSWER_CHARS:
+                            raise ModelError(
+                                f"the answer passed {MAX_ANSWER_CHARS:,} characters; set max_tokens"
+                            )
+                        self.streamed += () if thinking else (text,)
+                        scope.emit(ev.TextDelta(step=step, text=text, thinking=thinking))
+                    case Preparing(activity, done, total):
+                        scope.emit(ev.ModelPreparing(step=step, activity=activity, done=done, total=total))
+                    case Adjusted():
+                        self.adjusted = chunk
+                    case Answer():
+                        self.answer = chunk
+        return _usable(self.answer)
+
+    def _finish(self, status: ev.Status, message: Message | None = None, reason: str | None = None) -> None:
+        finished = partial(
+            _finished, self.request, self.target, status=status, reason=reason, message=message
+        )
+        answer = self.answer
+        self.scope.emit(
+            finished(
+                discarded="" if message else "".join(self.streamed),
+                dropped=self.adjusted.dropped,
+                trimmed=self.adjusted.trimmed,
+                usage=answer and answer.usage,
+                cost=answer and answer.cost,
+                recorded=bool(answer and answer.recorded),
+            )
+        )
+
+
+def _usable(answer: Answer | None) -> Message:
+    if answer is None:
+        raise ModelError("the stream ended with no answer")
+    if answer.truncated and answer.message.tool_calls:
+        raise ModelError(
+            "the answer reached its token limit inside a tool call, so nothing ran; raise max_tokens"
+        )
+    if answer.truncated and not answer.message.content.strip():
+        raise ModelError("the answer reached its token limit before any text; raise max_tokens")
+    return answer.message
+
+
+def _finished(request: ModelRequest, target: Target, **fields: object) -> ev.AttemptFinished:
+    return ev.AttemptFinished.model_validate(
+        {"step": request.step, "round": request.round, "model": target.name, **fields}
+    )

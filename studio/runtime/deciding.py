@@ -1,0 +1,85 @@
+"""From a caller's options to a route, the same way for a turn, a preview and an evaluation."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from studio.conversation import Conversation
+from studio.errors import InputError
+from studio.events import ContextValue, Options
+from studio.library.library import Library
+from studio.library.schema import split_chain
+from studio.messages import Message
+from studio.models.base import ROUTER_STEP, ModelRequest
+from studio.models.dry_run import DRY_RUN
+from studio.planning.compose import Setting
+from studio.planning.plan import Plan
+from studio.routing.classifier import consult
+from studio.routing.route import Query, Route
+from studio.routing.router import Router
+from studio.runtime.attempts import ModelCaller
+from studio.runtime.scope import Scope
+from studio.text import unknown
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What step one of a turn would be."""
+
+    route: Route
+    plan: Plan
+    context: tuple[ContextValue, ...]
+
+
+def check_request(library: Library, message: str, options: Options) -> None:
+    """Refuse a turn that cannot start, before anything of it is stored."""
+    library.require_config()
+    config = library.config
+    config.agent_name(options.agent)
+    if options.channel and options.channel not in config.channels:
+        raise InputError(unknown("channel", options.channel, config.channels))
+    for name in split_chain(options.llm or ""):
+        if "/" not in name and name not in config.aliases():
+            raise InputError(unknown("model", name, config.aliases(), "write provider/model, or an alias"))
+    if not message.strip():
+        raise InputError("the message is empty")
+    if len(message) > (limit := config.limits.message_chars):
+        raise InputError(
+            f"the message has {len(message):,} characters; shorten it or raise message_chars ({limit:,})"
+        )
+
+
+def query_for(
+    library: Library,
+    message: str,
+    options: Options,
+    context: Iterable[ContextValue],
+    conversation: Conversation | None,
+) -> Query:
+    return Query(
+        message=message,
+        agent=library.config.agent_name(options.agent),
+        mode=options.mode,
+        sender=options.sender,
+        context=frozenset(one.key for one in context if one.present),
+        hint=options.hint,
+        history=conversation.history if conversation else (),
+        previous=conversation.previous_route if conversation else None,
+    )
+
+
+def setting_for(query: Query, options: Options, conversation: Conversation | None) -> Setting:
+    return Setting(query.agent, options.channel, options.llm, conversation.llm if conversation else None)
+
+
+async def decide(scope: Scope, router: Router, query: Query) -> Route:
+    """Route locally, then ask the agent's router_llm if the result is in doubt."""
+    route = router.route(query)
+    llm = scope.library.config.agents[query.agent].router_llm
+    if not route.ambiguous or not llm or scope.options.llm == DRY_RUN:
+        return route
+
+    async def ask(messages: list[Message]) -> str:
+        request = ModelRequest(llm, tuple(messages), temperature=0, max_tokens=200, step=ROUTER_STEP)
+        return (await ModelCaller(scope).ask(request)).content
+
+    return await consult(router, query, route, ask)

@@ -1,0 +1,126 @@
+"""The one way that a tool runs: checked against the plan and its schema, approved, and bounded."""
+
+import asyncio
+import json
+from typing import Any
+
+from studio import events as ev
+from studio.errors import ToolError, describe
+from studio.library.json_schemas import as_text, violation
+from studio.messages import Message, ToolCall, ToolSpec
+from studio.planning.compose import READ_RESOURCE
+from studio.planning.plan import Plan
+from studio.runtime.scope import Scope
+from studio.runtime.session_tools import SESSION_TOOLS, run_session_tool
+from studio.text import well_formed
+from studio.trace import NOT_RUN, UNKNOWN_EFFECT
+
+
+class _Stopped(Exception):
+    def __init__(self, status: ev.ToolStatus, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Executor:
+    def __init__(self, scope: Scope, step: str, plan: Plan) -> None:
+        self.scope, self.step, self.plan = scope, step, plan
+        self.specs: dict[str, ToolSpec] = {}
+
+    async def prepare(self) -> None:
+        """Describe the plan's tools. A step must not go on without a tool that its prompt counts on."""
+        for name in (*self.plan.tools, *([READ_RESOURCE] if self.plan.resources else [])):
+            try:
+                async with asyncio.timeout(self.scope.limits.tool_timeout):
+                    self.specs[name] = await self._describe(name)
+            except Exception as error:
+                reason = (
+                    "it did not load within tool_timeout"
+                    if isinstance(error, TimeoutError)
+                    else describe(error)
+                )
+                raise ToolError(f"tool {name} cannot be used: {reason}") from error
+
+    async def _describe(self, name: str) -> ToolSpec:
+        declared = self.scope.library.config.tools.get(name)
+        if name not in SESSION_TOOLS or (declared and (declared.handler or declared.returns is not None)):
+            return await self.scope.tools.describe(name)
+        spec = SESSION_TOOLS[name]
+        return (
+            spec.model_copy(update={"approval": declared.approval})
+            if declared and declared.approval
+            else spec
+        )
+
+    async def run(self, call: ToolCall, refusal: str | None = None) -> Message:
+        """Run the call, or say why not. Either way the model gets an answer."""
+        self.scope.emit(ev.ToolRequested(step=self.step, call=call))
+        if_cancelled = NOT_RUN
+        try:
+            if refusal:
+                raise _Stopped("refused", refusal)
+            arguments = self._check(call)
+            await self._approve(call)
+            self.scope.emit(ev.ToolStarted(step=self.step, call=call))
+            if_cancelled = UNKNOWN_EFFECT
+            return self._finish(call, "ok", as_text(await self._invoke(call, arguments)))
+        except _Stopped as stopped:
+            return self._finish(call, stopped.status, f"Not run: {stopped}")
+        except asyncio.CancelledError:
+            self._finish(call, "cancelled", if_cancelled)
+            raise
+        except Exception as error:
+            return self._finish(call, "error", f"Error: {describe(error)}")
+
+    def _check(self, call: ToolCall) -> dict[str, Any]:
+        if call.name not in self.specs:
+            offered = ", ".join(self.specs) or "none"
+            raise _Stopped("refused", f"{call.name} is not a tool of this step. Its tools are: {offered}.")
+        try:
+            arguments = json.loads(call.arguments.strip() or "{}")
+        except (ValueError, RecursionError) as error:
+            raise _Stopped("invalid", f"the arguments are not valid JSON ({error}).") from None
+        if not isinstance(arguments, dict):
+            raise _Stopped("invalid", "the arguments must be a JSON object.")
+        if problem := violation(arguments, self.specs[call.name].parameters):
+            raise _Stopped("invalid", f"the arguments do not fit the tool's schema: {problem}")
+        return arguments
+
+    async def _approve(self, call: ToolCall) -> None:
+        conversation = self.scope.conversation
+        if self.specs[call.name].approval == "auto" or call.name in (
+            *conversation.approved,
+            *conversation.fixtures,
+        ):
+            return
+        request = ev.ApprovalRequested(step=self.step, call=call)
+        self.scope.emit(request)
+        approval = await self.scope.supervisor.approve(request)
+        if approval == "session":
+            conversation.approved.add(call.name)
+        elif approval != "once":
+            raise _Stopped("refused", f"{call.name} needs approval, which was not given.")
+
+    async def _invoke(self, call: ToolCall, arguments: dict[str, Any]) -> Any:
+        scope = self.scope
+        if call.name in scope.conversation.fixtures:
+            return scope.conversation.fixtures[call.name]
+        if call.name in SESSION_TOOLS and self.specs[call.name].source == "built-in":
+            return run_session_tool(call.name, arguments, scope, self.plan)
+        try:
+            async with asyncio.timeout(scope.limits.tool_timeout) as deadline:
+                return await scope.tools.call(call.name, arguments, scope.tool_context(self.step, call.id))
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            raise ToolError(
+                f"no answer within tool_timeout ({scope.limits.tool_timeout:g} s), effect unknown"
+            ) from None
+
+    def _finish(self, call: ToolCall, status: ev.ToolStatus, result: str) -> Message:
+        limit, result = self.scope.limits.tool_result_chars, self.scope.keys.redact(result)
+        if len(result) > limit:
+            result = f"{result[:limit]}\n[cut at {limit:,} characters, the limit tool_result_chars]"
+        result = well_formed(result)
+        self.scope.emit(ev.ToolFinished(step=self.step, call=call, status=status, result=result))
+        return Message(role="tool", content=result, tool_call_id=call.id)

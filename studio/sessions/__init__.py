@@ -1,0 +1,1 @@
+"""Conversations on disk: events appended as they happen."""

@@ -1,0 +1,76 @@
+"""Finding the operator's handlers. This is the only place where workspace code is loaded."""
+
+import importlib
+import sys
+import threading
+import traceback
+from operator import attrgetter
+from types import ModuleType
+
+from studio.errors import ToolError, describe
+from studio.library.folder import HANDLERS
+from studio.library.library import Library
+from studio.text import unknown
+from studio.tools.functions import Function, in_thread
+
+_KEPT_VERSIONS = 4
+
+
+class Handlers:
+    """Keeps tools.py loaded, and so its state, until its text changes."""
+
+    def __init__(self) -> None:
+        self._modules: dict[str, ModuleType] = {}
+        self._functions: dict[tuple[str, str], Function] = {}
+        self._lock = threading.Lock()
+
+    async def find(self, library: Library, handler: str) -> Function:
+        source = library.documents.get(HANDLERS)
+        key = (source.text if source else "", handler)
+        if key not in self._functions:
+            self._functions[key] = await in_thread(lambda: self._load(library, handler))
+        return self._functions[key]
+
+    def _load(self, library: Library, handler: str) -> Function:
+        module_name, _, name = handler.partition(":")
+        with self._lock:
+            module = self._workspace_module(library) if module_name == "tools" else _import(module_name)
+        try:
+            return Function(attrgetter(name)(module))
+        except (AttributeError, TypeError):
+            functions = [key for key, value in vars(module).items() if callable(value)]
+            raise ToolError(unknown("function", name, functions, f"define it in {module_name}")) from None
+
+    def _workspace_module(self, library: Library) -> ModuleType:
+        if (source := library.documents.get(HANDLERS)) is None:
+            raise ToolError(f"{HANDLERS} does not exist; create it, or name another module")
+        if source.text not in self._modules:
+            self._modules[source.text] = _execute(source.text, str(library.folder / "tools.py"))
+            if len(self._modules) > _KEPT_VERSIONS:
+                oldest = next(iter(self._modules))
+                sys.modules.pop(self._modules.pop(oldest).__name__, None)
+                self._functions = {key: one for key, one in self._functions.items() if key[0] != oldest}
+        return self._modules[source.text]
+
+
+def _import(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        raise ToolError(f"cannot import {name}: {describe(error)}") from error
+
+
+def _execute(text: str, filename: str) -> ModuleType:
+    module = ModuleType("studio_tools")
+    module.__name__, module.__file__ = f"studio_tools_{id(module):x}", filename
+    sys.modules[module.__name__] = module  # dataclasses and pydantic look a class's module up by name.
+    try:
+        exec(compile(text, filename, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        del sys.modules[module.__name__]
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == filename
+        ]
+        line = lines[-1] if lines else getattr(error, "lineno", 1)
+        raise ToolError(f"{HANDLERS}:{line}: {describe(error)}") from error
+    return module

@@ -1,0 +1,197 @@
+"""A turn as the fold of its events. A live turn, a stored one and a replay all look like this."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from studio import events as ev
+from studio.messages import Message, ToolCall
+from studio.models.base import ROUTER_STEP
+from studio.routing.route import Route
+
+UNKNOWN_EFFECT = "cancelled, effect unknown"
+NOT_RUN = "cancelled before it ran"
+
+
+@dataclass
+class AttemptTrace:
+    model: str
+    started: ev.AttemptStarted | None = None
+    finished: ev.AttemptFinished | None = None
+    preparing: ev.ModelPreparing | None = None
+    thinking: bool = False
+    deltas: list[str] = field(default_factory=list)
+
+    @property
+    def status(self) -> str:
+        return self.finished.status if self.finished else "running"
+
+    @property
+    def text(self) -> str:
+        if self.finished is None:
+            return "".join(self.deltas)
+        return self.finished.message.content if self.finished.message else self.finished.discarded
+
+
+@dataclass
+class CallTrace:
+    call: ToolCall
+    status: str = "requested"
+    """Then `asking` or `running`, then a ToolStatus."""
+    result: str = ""
+    ran: bool = False
+
+
+@dataclass
+class StepTrace:
+    name: str
+    node: ev.ChainNode | None = None
+    started: ev.StepStarted | None = None
+    finished: ev.StepFinished | None = None
+    skipped: str | None = None
+    attempts: list[AttemptTrace] = field(default_factory=list)
+    calls: list[CallTrace] = field(default_factory=list)
+
+    @property
+    def status(self) -> str:
+        """waiting, running, skipped, ok, failed or cancelled."""
+        if self.finished:
+            return self.finished.status
+        return "skipped" if self.skipped is not None else "running" if self.started else "waiting"
+
+    @property
+    def text(self) -> str:
+        """The output, or as much of it as has been streamed."""
+        if self.finished and self.finished.status == "ok":
+            return self.finished.output
+        return "\n\n".join(
+            text for one in self.attempts if one.status != "failed" and (text := one.text.strip())
+        )
+
+    def exchange(self) -> Iterator[Message]:
+        """The model's answers and the tools' results, in order. Every call has a result, even if cut short."""
+        calls = iter(self.calls)
+        for attempt in self.attempts:
+            message = attempt.finished.message if attempt.finished else None
+            if message is None or not (message.content.strip() or message.tool_calls):
+                continue
+            yield message
+            for asked in message.tool_calls:
+                call = next(calls, CallTrace(asked))
+                cut_short = call.status in ("requested", "asking", "running")
+                result = (UNKNOWN_EFFECT if call.ran else NOT_RUN) if cut_short else call.result
+                yield Message(role="tool", content=result, tool_call_id=asked.id)
+
+
+@dataclass
+class TurnTrace:
+    started: ev.TurnStarted
+    context: tuple[ev.ContextValue, ...] = ()
+    route: Route | None = None
+    router: StepTrace = field(default_factory=lambda: StepTrace(ROUTER_STEP))
+    """The attempts of `router_llm`."""
+    steps: dict[str, StepTrace] = field(default_factory=dict)
+    notices: list[ev.Notice] = field(default_factory=list)
+    finished: ev.TurnFinished | None = None
+    elapsed: float = 0.0
+
+    @classmethod
+    def of(cls, events: Iterable[ev.Event]) -> "TurnTrace":
+        first, *rest = events
+        assert isinstance(first, ev.TurnStarted)
+        trace = cls(first)
+        for event in rest:
+            trace.apply(event)
+        return trace
+
+    @property
+    def first_step(self) -> StepTrace | None:
+        return next(iter(self.steps.values()), None)
+
+    @property
+    def attempts(self) -> list[ev.AttemptFinished]:
+        return [
+            one.finished
+            for step in (self.router, *self.steps.values())
+            for one in step.attempts
+            if one.finished
+        ]
+
+    @property
+    def known_cost(self) -> float:
+        return sum(attempt.cost or 0.0 for attempt in self.attempts)
+
+    @property
+    def cost(self) -> float | None:
+        """Dollars, or None if a model of unknown price answered."""
+        return (
+            None if any(one.status == "ok" and one.cost is None for one in self.attempts) else self.known_cost
+        )
+
+    def step(self, name: str) -> StepTrace:
+        if name == ROUTER_STEP:
+            return self.router
+        if name not in self.steps:
+            self.steps[name] = StepTrace(name)
+        return self.steps[name]
+
+    def apply(self, event: ev.Event) -> None:
+        self.elapsed = event.at
+        match event:
+            case ev.TextDelta() | ev.ModelPreparing() | ev.AttemptStarted() | ev.AttemptFinished():
+                _apply_to_attempts(self.step(event.step).attempts, event)
+            case ev.ToolRequested():
+                self.step(event.step).calls.append(CallTrace(event.call))
+            case ev.ApprovalRequested() | ev.ToolStarted() | ev.ToolFinished():
+                _apply_to_call(self.step(event.step).calls, event)
+            case ev.ContextResolved():
+                self.context = event.values
+            case ev.Routed():
+                self.route = event.route
+            case ev.ChainPlanned():
+                for node in event.nodes:
+                    self.step(node.step).node = node
+            case ev.StepStarted():
+                self.step(event.step).started = event
+            case ev.StepSkipped():
+                self.step(event.step).skipped = event.reason
+            case ev.StepFinished():
+                self.step(event.step).finished = event
+            case ev.Notice():
+                self.notices.append(event)
+            case ev.TurnFinished():
+                self.finished = event
+
+
+def _apply_to_attempts(
+    attempts: list[AttemptTrace],
+    event: ev.TextDelta | ev.ModelPreparing | ev.AttemptStarted | ev.AttemptFinished,
+) -> None:
+    match event:
+        case ev.TextDelta():
+            attempts[-1].preparing, attempts[-1].thinking = None, event.thinking
+            if not event.thinking:
+                attempts[-1].deltas.append(event.text)
+        case ev.ModelPreparing():
+            attempts[-1].preparing = event
+        case ev.AttemptStarted():
+            attempts.append(AttemptTrace(event.model, event))
+        case ev.AttemptFinished():
+            if not attempts or attempts[-1].finished:
+                attempts.append(AttemptTrace(event.model))
+            attempts[-1].finished, attempts[-1].preparing, attempts[-1].deltas = event, None, []
+
+
+def _apply_to_call(
+    calls: list[CallTrace], event: ev.ApprovalRequested | ev.ToolStarted | ev.ToolFinished
+) -> None:
+    if not calls:  # Its ToolRequested was on a damaged line.
+        calls.append(CallTrace(event.call))
+    call = calls[-1]  # A step runs its calls one at a time.
+    call.call = event.call
+    match event:
+        case ev.ApprovalRequested():
+            call.status = "asking"
+        case ev.ToolStarted():
+            call.status, call.ran = "running", True
+        case ev.ToolFinished():
+            call.status, call.result = event.status, event.result

@@ -1,0 +1,36 @@
+"""Figures in words, the same on the screen and on the command line."""
+
+from studio.events import AttemptFinished, ModelPreparing
+from studio.text import count
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return "$0" if cost == 0 else "<$0.0001" if cost < 0.00005 else f"${cost:.4f}"
+
+
+def size(number: int) -> str:
+    return f"{number / 1e9:.1f} GB" if number >= 1e9 else f"{number / 1e6:.0f} MB"
+
+
+def seconds(duration: float) -> str:
+    return f"{duration * 1000:.0f}ms" if duration < 1 else f"{duration:.1f}s"
+
+
+def progress(event: ModelPreparing) -> str:
+    if not event.total:
+        return event.activity
+    return f"{event.activity}: {(event.done or 0) * 100 // event.total}% of {size(event.total)}"
+
+
+def attempt_facts(attempt: AttemptFinished) -> str:
+    facts = [
+        attempt.reason,
+        attempt.usage and f"{attempt.usage.input_tokens:,}→{attempt.usage.output_tokens:,} tok",
+        "recorded" if attempt.recorded else attempt.status == "ok" and dollars(attempt.cost),
+        attempt.dropped and f"dropped {', '.join(attempt.dropped)}",
+        attempt.trimmed and f"{count(attempt.trimmed, 'old message')} trimmed",
+        attempt.status == "failed" and attempt.discarded and "its partial text was discarded",
+    ]
+    return " · ".join(str(fact) for fact in facts if fact)

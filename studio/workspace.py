@@ -1,0 +1,179 @@
+"""The engine's front door. The studio, the command line, the server and host programs all enter here."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from studio import events as ev
+from studio.conversation import Conversation
+from studio.errors import InputError
+from studio.library.keys import Keys
+from studio.library.library import Library
+from studio.library.loader import Loader
+from studio.library.releases import Releases
+from studio.models.base import Models
+from studio.models.live import LiveModels
+from studio.planning.compose import compose
+from studio.planning.prompt import Inputs
+from studio.routing.route import Query, Route
+from studio.routing.router import Router
+from studio.runtime.context import preview_context
+from studio.runtime.deciding import Preview, check_request, decide, query_for, setting_for
+from studio.runtime.scope import Scope
+from studio.runtime.supervisor import Supervisor
+from studio.runtime.turn import Turn
+from studio.sessions.session import Session
+from studio.storage import find_root
+from studio.text import well_formed
+from studio.tools.base import Tools
+from studio.tools.functions import Function
+from studio.tools.handlers import Handlers
+from studio.tools.live import LiveTools
+
+_KEPT_ROUTERS = 3
+
+
+class Workspace:
+    """A folder with `skills/`. One Workspace serves any number of concurrent conversations."""
+
+    def __init__(
+        self,
+        root: str | Path = ".",
+        *,
+        published: bool = False,
+        tools: Mapping[str, Callable[..., Any]] | None = None,
+        context: Mapping[str, Callable[..., Any]] | None = None,
+    ) -> None:
+        """`tools` and `context` implement names that studio.toml declares, in place of their handlers."""
+        self.root = find_root(Path(root))
+        self.published = published
+        self.draft = Loader(self.root / "skills")
+        self.releases = Releases(self.root)
+        self._released: Library | None = None
+        self._routers: dict[Library, Router] = {}
+        self._handlers = Handlers()
+        self._tools = {name: Function(function) for name, function in (tools or {}).items()}
+        self._context = {key: Function(function) for key, function in (context or {}).items()}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        """Stop whatever was started on first use."""
+        self._routers.clear()
+
+    def library(self) -> Library:
+        """The version that a turn started now would run on."""
+        return self.release() if self.published else self.draft.load()
+
+    def release(self, name: str | None = None) -> Library:
+        """A release by name, or the published one."""
+        if (name := name or self.releases.current()) is None:
+            raise InputError("nothing is published yet; run `studio publish`")
+        if self._released is None or self._released.release != name:
+            self._released = Loader(self.releases.folder(name), name).load()
+        return self._released
+
+    def session(self, id: str | None = None) -> Session:
+        """A new conversation that is stored in `sessions/`, or the stored one with this id."""
+        return Session(self.root / "sessions", id)
+
+    def keys(self, library: Library) -> Keys:
+        return Keys(self.root, library.config)
+
+    def router(self, library: Library) -> Router:
+        router = self._routers.get(library) or Router(library)
+        others = [item for item in self._routers.items() if item[0] is not library]
+        self._routers = dict([*others, (library, router)][-_KEPT_ROUTERS:])
+        return router
+
+    def live_models(self, library: Library, keys: Keys | None = None) -> Models:
+        return LiveModels(library.config, keys or self.keys(library))
+
+    def live_tools(self, library: Library, keys: Keys | None = None) -> Tools:
+        return LiveTools(library, self._handlers, self._tools, self._context)
+
+    def preview(
+        self,
+        message: str,
+        options: ev.Options | None = None,
+        conversation: Conversation | None = None,
+        *,
+        library: Library | None = None,
+    ) -> Preview:
+        """Route and plan with no model call and no workspace code."""
+        library, options = library or self.library(), options or ev.Options()
+        query, context = _query(library, message, options, conversation)
+        return _planned(library, query, self.router(library).route(query), options, context, conversation)
+
+    async def route(
+        self,
+        message: str,
+        options: ev.Options | None = None,
+        conversation: Conversation | None = None,
+        *,
+        library: Library | None = None,
+    ) -> Preview:
+        """As `preview`, but an ambiguous message goes to the agent's `router_llm`, as in a turn."""
+        library, options = library or self.library(), options or ev.Options()
+        query, context = _query(library, message, options, conversation)
+        scope = self._scope(library, options, Conversation(), Supervisor(download=False))
+        scope.emit(ev.TurnStarted(message="", options=options, agent=scope.agent, version=""))
+        route = await decide(scope, self.router(library), query)
+        return _planned(library, query, route, options, context, conversation)
+
+    def turn(
+        self,
+        message: str,
+        options: ev.Options | None = None,
+        conversation: Conversation | None = None,
+        *,
+        supervisor: Supervisor | None = None,
+        library: Library | None = None,
+        models: Models | None = None,
+        tools: Tools | None = None,
+    ) -> Turn:
+        """A turn, ready to be iterated. With no conversation nothing is kept; `models` and `tools` are the seams."""
+        library, options = library or self.library(), options or ev.Options()
+        check_request(library, message, options)
+        scope = self._scope(
+            library, options, conversation or Conversation(), supervisor or Supervisor(), models, tools
+        )
+        return Turn(scope, self.router(library), scope.keys.redact(well_formed(message)))
+
+    def _scope(
+        self,
+        library: Library,
+        options: ev.Options,
+        conversation: Conversation,
+        supervisor: Supervisor,
+        models: Models | None = None,
+        tools: Tools | None = None,
+    ) -> Scope:
+        keys, agent = self.keys(library), library.config.agent_name(options.agent)
+        models, tools = models or self.live_models(library, keys), tools or self.live_tools(library, keys)
+        return Scope(library, keys, models, tools, supervisor, conversation, options, agent)
+
+
+def _query(
+    library: Library, message: str, options: ev.Options, conversation: Conversation | None
+) -> tuple[Query, list[ev.ContextValue]]:
+    check_request(library, message, options)
+    context = preview_context(library.config, options, conversation)
+    return query_for(library, well_formed(message), options, context, conversation), context
+
+
+def _planned(
+    library: Library,
+    query: Query,
+    route: Route,
+    options: ev.Options,
+    context: list[ev.ContextValue],
+    conversation: Conversation | None,
+) -> Preview:
+    inputs = Inputs(query.message, {one.key: one.value for one in context if one.present})
+    plan = compose(library, route.skills, route.complexity, setting_for(query, options, conversation), inputs)
+    return Preview(route, plan, tuple(context))
