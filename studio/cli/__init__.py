@@ -1,0 +1,68 @@
+"""The command line. A command's module, and the engine behind it, load only when it runs."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from studio.errors import InputError, StudioError, describe
+from studio.text import printable
+
+COMMANDS = {
+    "init": "init",
+    "validate": "validate",
+    "list": "listing",
+    "route": "route",
+    "run": "run",
+}
+"""Each command's module in this package, in the order of the help."""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        found = vars(import_module(f"studio.cli.{COMMANDS[cmd_name]}")).values()
+        return next(one for one in found if isinstance(one, click.Command) and one.name == cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            expected = isinstance(error, StudioError | OSError)
+            message = (
+                describe(error)
+                if expected
+                else f"a fault in Skill Studio; please report it: {describe(error)}"
+            )
+            click.echo(f"studio: {printable(message)}", err=True)
+            sys.exit(2 if isinstance(error, InputError | OSError) else 1)
+
+
+@click.group(
+    cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.option(
+    "-C", "folder", type=click.Path(path_type=Path), default=".", metavar="DIR", help="The workspace."
+)
+@click.version_option(package_name="skill-studio", prog_name="Skill Studio")
+@click.pass_context
+def main(ctx: click.Context, folder: Path) -> None:
+    """Write an LLM agent's skills, and see why each one fired. With no command, open the studio."""
+    ctx.obj = folder
+    if ctx.invoked_subcommand is None:
+        from studio.storage import find_root
+
+        root = find_root(folder)
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise InputError("the studio needs a terminal; `studio --help` lists the commands that do not")
+        from studio.tui import open_studio
+
+        open_studio(root)

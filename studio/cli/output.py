@@ -1,0 +1,48 @@
+"""Writing to the terminal. Every piece of text passes through here, so none can carry an escape."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from studio.text import printable
+
+Piece = str | tuple[str, str]
+"""Text, or text and its style: a colour, `bold` or `dim`."""
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON only.")
+
+
+def _styled(piece: Piece) -> str:
+    text, style = (piece, "") if isinstance(piece, str) else piece
+    if not style:
+        return printable(text)
+    colour = None if style in ("bold", "dim") else style
+    return click.style(printable(text), fg=colour, bold=style == "bold" or None, dim=style == "dim" or None)
+
+
+def say(*pieces: Piece, err: bool = False, end: bool = True) -> None:
+    click.echo("".join(map(_styled, pieces)), err=err, nl=end)
+
+
+def warn(text: str) -> None:
+    say(("! ", "yellow"), text, err=True)
+
+
+def print_json(value: Any, *, indent: int | None = 2) -> None:
+    click.echo(json.dumps(value, indent=indent, default=str))
+
+
+def print_table(rows: Iterable[Sequence[Piece]], *, indent: str = "") -> None:
+    """Rows in aligned columns. The last column is not padded."""
+    from rich.cells import cell_len
+
+    table = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
+    widths = [max(cell_len(printable(text)) for text, _ in column) for column in zip(*table, strict=True)]
+    for row in table:
+        padded = [
+            (text + " " * (width + 2 - cell_len(printable(text))), style)
+            for (text, style), width in zip(row[:-1], widths, strict=False)
+        ]
+        say(indent, *padded, row[-1])

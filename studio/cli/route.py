@@ -1,0 +1,72 @@
+"""`studio route`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from studio.cli.output import json_option, print_json, print_table, say, warn
+from studio.cli.turn_options import open_turn, turn_options
+from studio.text import estimate_tokens
+
+if TYPE_CHECKING:
+    from studio.runtime.deciding import Preview
+
+_MARKS = {
+    "primary": ("✓", "green"),
+    "joined": ("+", "green"),
+    "lost": ("✗", "yellow"),
+    "invalid": ("!", "red"),
+}
+
+
+@click.command()
+@click.argument("message")
+@turn_options
+@json_option
+@click.pass_obj
+def route(folder: Path, /, message: str, as_json: bool, **chosen: Any) -> None:
+    """Show which skills a message reaches, and why."""
+    import asyncio
+
+    workspace, options, session = open_turn(folder, **chosen)
+    preview = asyncio.run(workspace.route(message, options, session))
+    for note in preview.route.notes:
+        warn(note)
+    if as_json:
+        plan = preview.plan.model_dump(
+            mode="json", include={"tools", "denied_tools", "llm", "models", "fragments"}
+        )
+        context = [value.model_dump(mode="json") for value in preview.context]
+        print_json(preview.route.model_dump(mode="json") | plan | {"context": context})
+    else:
+        _show(preview)
+
+
+def _show(preview: "Preview") -> None:
+    route, plan = preview.route, preview.plan
+    about = ", ".join(
+        filter(None, [f"by {route.tier}" if route.skills else None, route.category, route.complexity])
+    )
+    say("→ ", (" + ".join(route.skills) or "no skill", "bold"), (f"  {about}\n", "dim"))
+    parts = [
+        f"{part.id}{f' ×{len(part.asked_by)}' if len(part.asked_by) > 1 else ''}" for part in plan.fragments
+    ]
+    facts = {
+        "model": f"{plan.llm} ({plan.llm_source})",
+        "tools": ", ".join(plan.tools) or "none",
+        "denied": ", ".join(plan.denied_tools),
+        "prompt": f"{', '.join(parts) or 'empty'} (about {estimate_tokens(plan.prompt):,} tokens)",
+        "context": ", ".join(
+            f"{one.key} ({one.source if one.present else 'no value'})" for one in preview.context
+        ),
+    }
+    print_table([[(label, "dim"), value] for label, value in facts.items() if value], indent="  ")
+    say()
+    print_table(
+        [
+            [_MARKS.get(one.verdict, ("·", "dim")), one.skill, (one.verdict, "dim"), one.reason]
+            for one in route.candidates
+        ],
+        indent="  ",
+    )

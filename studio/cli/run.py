@@ -1,0 +1,25 @@
+"""`studio run`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from studio.cli.output import json_option
+from studio.cli.turn_options import open_turn, turn_options
+
+
+@click.command()
+@click.argument("message")
+@turn_options
+@click.option("--yes", "-y", is_flag=True, help="Approve every tool call.")
+@json_option
+@click.pass_obj
+def run(folder: Path, /, message: str, yes: bool, as_json: bool, **chosen: Any) -> None:
+    """Run one turn. The reply goes to standard output and the trace to standard error."""
+    from studio.cli.watching import TerminalSupervisor, watch
+
+    workspace, options, session = open_turn(folder, **chosen)
+    turn = workspace.turn(message, options, session, supervisor=TerminalSupervisor(approve_all=yes))
+    sys.exit(0 if watch(workspace, turn, as_json) == "ok" else 1)

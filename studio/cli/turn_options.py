@@ -1,0 +1,65 @@
+"""The options that `route` and `run` share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from studio.errors import InputError
+
+if TYPE_CHECKING:
+    from studio.events import Options
+    from studio.sessions.session import Session
+    from studio.workspace import Workspace
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+agent_option = click.option("--agent", help="The agent. Default: the first in studio.toml.")
+mode_option = click.option(
+    "--mode", type=click.Choice(["multi", "single"]), help="Compose skills, or select one."
+)
+published_option = click.option("--published", is_flag=True, help="Use the published release, not the draft.")
+_OPTIONS = (
+    agent_option,
+    click.option("--channel", help="A channel of studio.toml."),
+    click.option("--sender", help="Who wrote the message."),
+    click.option("--context", multiple=True, metavar="KEY=VALUE", help="A context value: text or JSON."),
+    click.option("--hint", metavar="SKILL", help="Select this skill if it is eligible."),
+    mode_option,
+    click.option("--llm", metavar="MODEL", help="Use this model, alias or chain for every step."),
+    click.option("--session", metavar="ID", help="Continue this conversation, with its options."),
+    published_option,
+)
+
+
+def turn_options(command: Command) -> Command:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def open_turn(
+    folder: Path, published: bool, session: str | None, context: tuple[str, ...], **chosen: str | None
+) -> tuple["Workspace", "Options", "Session"]:
+    from studio.events import Options
+    from studio.workspace import Workspace
+
+    workspace = Workspace(folder, published=published)
+    conversation = workspace.session(session)
+    last = conversation.latest.started.options if conversation.latest else Options()
+    values = last.model_dump(exclude={"hint"}) | {
+        key: value for key, value in chosen.items() if value is not None
+    }
+    kept = last.context if values["sender"] == last.sender else {}
+    values["context"] = kept | dict(map(_context_pair, context))
+    return workspace, Options.model_validate(values), conversation
+
+
+def _context_pair(text: str) -> tuple[str, Any]:
+    from studio.runtime.context import read_value
+
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--context takes KEY=VALUE, such as stay=B-1; got '{text}'")
+    return key.strip(), read_value(key.strip(), value)

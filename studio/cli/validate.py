@@ -1,0 +1,39 @@
+"""`studio validate`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from studio.cli.output import json_option, print_json, say
+from studio.text import count
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def validate(folder: Path, as_json: bool) -> None:
+    """Check every file. Exit with 1 if any has an error."""
+    from studio.library.loader import Loader
+    from studio.storage import find_root
+
+    library = Loader(find_root(folder) / "skills").load()
+    problems = library.diagnostics
+    errors = sum(problem.severity == "error" for problem in problems)
+    if as_json:
+        print_json([asdict(problem) for problem in problems])
+    else:
+        for one in problems:
+            colour = "red" if one.severity == "error" else "yellow"
+            place = f"{one.path}:{one.line}:{one.column}: "
+            say((place, "bold"), (one.severity, colour), f": {one.message} ", (f"[{one.code}]", "dim"))
+        summary = (
+            f"{count(errors, 'error')}, {count(len(problems) - errors, 'warning')}"
+            if problems
+            else "no problems"
+        )
+        say(
+            ("✗ ", "red") if errors else ("✓ ", "green"), f"{count(len(library.entries), 'skill')}: {summary}"
+        )
+    sys.exit(1 if errors else 0)

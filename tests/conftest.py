@@ -1,0 +1,46 @@
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from studio.workspace import Workspace
+from tests.support.files import write_files
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch, tmp_path_factory):
+    """No test may reach a real provider or the author's preferences."""
+    for name in list(os.environ):
+        if re.search(
+            r"(_API_KEY|_API_BASE|_BASE_URL|_AUTH_TOKEN)$|^(ANTHROPIC|OPENAI|AZURE)_|^NO_COLOR$", name
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("STUDIO_STATE", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture
+def workspace_of(tmp_path):
+    """Make a workspace from {path under skills/: text}."""
+
+    def make(files, **options):
+        write_files(tmp_path, files)
+        return Workspace(tmp_path, **options)
+
+    return make
+
+
+@pytest.fixture
+def example(tmp_path):
+    """The root of a private copy of the example workspace."""
+    root = tmp_path / "example"
+    for name in ("skills", "themes"):
+        shutil.copytree(ROOT / name, root / name, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    return root
