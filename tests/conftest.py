@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from studio.workspace import Workspace
 from tests.support.files import write_files
+from tests.support.loopback import Loopback
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -44,3 +45,10 @@ def example(tmp_path):
     for name in ("skills", "themes"):
         shutil.copytree(ROOT / name, root / name, ignore=shutil.ignore_patterns(".*", "__pycache__"))
     return root
+
+
+@pytest.fixture
+def loopback():
+    """A model endpoint on 127.0.0.1. `answer(...)` scripts it and `provider()` is its table for studio.toml."""
+    with Loopback() as server:
+        yield server
