@@ -74,7 +74,7 @@ class Workspace:
         if (name := name or self.releases.current()) is None:
             raise InputError("nothing is published yet; run `studio publish`")
         if self._released is None or self._released.release != name:
-            self._released = Loader(self.releases.folder(name), name).load()
+            self._released = self.releases.load(name)
         return self._released
 
     def session(self, id: str | None = None) -> Session:

@@ -29,6 +29,11 @@ class Keys:
     def get(self, name: str) -> str | None:
         return self._values.get(name, "").strip() or None
 
+    def line_in(self, content: bytes) -> int | None:
+        """A line of the file's content that holds a key, if any does."""
+        found = (content.find(secret.encode(errors="replace")) for secret in self.secrets)
+        return next((content.count(b"\n", 0, at) + 1 for at in found if at >= 0), None)
+
     def redact(self, text: str) -> str:
         for secret in self.secrets:
             text = text.replace(secret, HIDDEN)

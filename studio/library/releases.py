@@ -1,40 +1,225 @@
-"""Published versions, under skills/.releases/."""
+"""Published versions, under skills/.releases/: a frozen folder for each, and one history that names the current."""
 
+import json
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, Literal
 
-from studio.errors import InputError
+from studio.errors import InputError, StudioError
+from studio.library.keys import Keys
 from studio.library.library import Library
 from studio.library.loader import Loader
+from studio.library.snapshots import Snapshot, content_hash
+from studio.storage import write_atomically
+from studio.text import count, unknown
+
+FORMAT = 1
+_MANIFEST = ".release.json"
+_NAME = re.compile(r"[0-9a-f]{12}")
+_FOR_GIT = {".gitattributes": "* -text\n", ".gitignore": "/.lock\n/.*.tmp\n"}
+
+
+class Refused(StudioError):
+    """The draft may not be published as it is."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of the history: from `time` on, `release` was the published one."""
+
+    release: str
+    action: Literal["publish", "rollback"]
+    time: str
+    note: str = ""
 
 
 class Releases:
     def __init__(self, root: Path) -> None:
+        self.root = root
         self.path = root / "skills" / ".releases"
+        self._log = self.path / "history.jsonl"
 
     def current(self) -> str | None:
         """The name of the published release, if there is one."""
-        pointer = self.path / "current"
-        return pointer.read_text(encoding="utf-8-sig").strip() if pointer.is_file() else None
+        lines = self._lines()
+        return self._entry(*lines[-1]).release if lines else None
+
+    def history(self) -> list[Entry]:
+        """Oldest first."""
+        return [self._entry(number, line) for number, line in self._lines()]
+
+    def previous(self) -> str | None:
+        """Where a rollback goes. Each one goes further back, and none returns to a release that was undone."""
+        standing: list[str] = []
+        for entry in self.history():
+            while entry.action == "rollback" and entry.release in standing:
+                standing.pop()
+            standing.append(entry.release)
+        return standing[-2] if len(standing) > 1 else None
+
+    def find(self, start: str) -> str:
+        """The release whose name starts so."""
+        names = dict.fromkeys(entry.release for entry in self.history())
+        found = [name for name in names if name.startswith(start)]
+        if len(found) > 1:
+            raise InputError(f"'{start}' could be {' or '.join(found[:5])}; give more of the name")
+        if not found:
+            raise InputError(unknown("release", start, names, "`studio history` lists them"))
+        return found[0]
 
     def folder(self, name: str) -> Path:
         """A release's frozen copy of the skills folder."""
-        if not name.isalnum() or not (self.path / name).is_dir():
-            raise InputError(f"there is no release '{name}' in {self.path}")
+        if not _NAME.fullmatch(name) or not (self.path / name).is_dir():
+            raise InputError(f"there is no release '{name}' in {self.path}; `studio history` lists them")
         return self.path / name
 
+    def load(self, name: str) -> Library:
+        """A release, checked against its name."""
+        recorded = self._manifest(name)["files"]
+        found = Snapshot(Loader(self.folder(name), name).load())
+        if found.name != name:
+            differing = (
+                path for path in (*recorded, *found.hashes) if recorded.get(path) != found.hashes.get(path)
+            )
+            raise InputError(
+                f"release {name} was altered after it was published ({next(differing, _MANIFEST)}); "
+                f"restore {self.path / name} from git, or publish again"
+            )
+        return found.library
+
     def statuses(self, draft: Library) -> dict[str, str]:
-        """For each skill's path: draft (never published), changed or published."""
+        """For each skill's path: draft (not in the release), changed (it, or text or a file it needs) or published."""
         name = self.current()
-        released = (
-            {skill.name: skill.digest for skill in Loader(self.folder(name), name).load().entries}
-            if name
-            else {}
-        )
+        released, snapshot = self._manifest(name)["skills"] if name else {}, Snapshot(draft)
         return {
             skill.path: "draft"
             if skill.name not in released
             else "published"
-            if released[skill.name] == skill.digest
+            if released[skill.name] == snapshot.fingerprint(skill)
             else "changed"
             for skill in draft.entries
         }
+
+    def publish(self, draft: Library, note: str = "") -> str:
+        """Freeze a valid draft and make it the published release. Returns its name."""
+        snapshot, keys = Snapshot(draft), Keys(self.root, draft.config)
+        if obstacles := self.obstacles(snapshot):
+            raise Refused("\n".join([f"not published: {count(len(obstacles), 'error')}", *obstacles[:20]]))
+        with self._locked():
+            if not self._is_intact(snapshot.name):
+                self._freeze(snapshot)
+            if self.current() != snapshot.name:
+                self._record(snapshot.name, "publish", keys.redact(note))
+        return snapshot.name
+
+    def rollback(self, name: str | None = None) -> str:
+        """Publish the previous release again, or a named one. The draft is left alone."""
+        if self.current() is None:
+            raise InputError(
+                "nothing is published yet, so there is nothing to roll back; run `studio publish`"
+            )
+        with self._locked():
+            if (target := self.find(name) if name else self.previous()) is None:
+                raise InputError(
+                    "there is no earlier release; `studio history` lists those that you can name"
+                )
+            self.load(target)
+            if target != self.current():
+                self._record(target, "rollback")
+        return target
+
+    def obstacles(self, draft: Snapshot) -> list[str]:
+        """What nothing can override: errors, keys, and links out of the workspace."""
+        library, root = draft.library, self.root.resolve()
+        found = [str(problem) for problem in library.diagnostics if problem.severity == "error"]
+        keys = Keys(self.root, library.config)
+        for path in draft.hashes:
+            file = Path(os.path.realpath(library.folder / path.removeprefix("skills/")))
+            if not (file.is_relative_to(root) or file.is_relative_to(library.folder.resolve())):
+                found.append(
+                    f"{path}:1:1: error: this links outside the workspace; copy it in with `studio import`"
+                )
+            elif line := keys.line_in(draft.content(path)):
+                found.append(
+                    f"{path}:{line}:1: error: this line holds a key; keep it in .env and name the variable"
+                )
+        return [keys.redact(obstacle) for obstacle in found]
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        for name, text in _FOR_GIT.items():
+            if not (self.path / name).exists():
+                write_atomically(self.path / name, text)
+        try:
+            with FileLock(self.path / ".lock", timeout=60):
+                yield
+        except Timeout:
+            raise StudioError(
+                "another publish or rollback is still running; try again when it ends"
+            ) from None
+
+    def _is_intact(self, name: str) -> bool:
+        try:
+            self.load(name)
+        except InputError:
+            return False
+        return True
+
+    def _freeze(self, snapshot: Snapshot) -> None:
+        """The folder gets its name only when it is whole."""
+        scratch, final = self.path / ".new.tmp", self.path / snapshot.name
+        shutil.rmtree(scratch, ignore_errors=True)
+        try:
+            for path, hashed in snapshot.hashes.items():
+                if content_hash(content := snapshot.content(path)) != hashed:
+                    raise Refused(f"{path} changed while it was being published; publish again")
+                file = scratch / path.removeprefix("skills/")
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+            skills = {skill.name: snapshot.fingerprint(skill) for skill in snapshot.library.entries}
+            manifest = {"format": FORMAT, "files": snapshot.hashes, "skills": skills}
+            write_atomically(scratch / _MANIFEST, json.dumps(manifest, indent=1) + "\n")
+            shutil.rmtree(final, ignore_errors=True)
+            scratch.rename(final)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    def _record(self, name: str, action: Literal["publish", "rollback"], note: str = "") -> None:
+        entry = Entry(name, action, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), note)
+        lines = [*(line for _, line in self._lines()), json.dumps({"format": FORMAT, **asdict(entry)})]
+        write_atomically(self._log, "\n".join(lines) + "\n")
+
+    def _lines(self) -> list[tuple[int, str]]:
+        text = self._log.read_text(encoding="utf-8-sig", errors="replace") if self._log.is_file() else ""
+        return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+    def _entry(self, number: int, line: str) -> Entry:
+        fields = _read(line, f"{self._log}:{number}", release=str, action=str, time=str)
+        return Entry(fields["release"], fields["action"], fields["time"], str(fields.get("note", "")))
+
+    def _manifest(self, name: str) -> dict[str, Any]:
+        file = self.folder(name) / _MANIFEST
+        text = file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
+        return _read(text, f"{file}:1", files=dict, skills=dict)
+
+
+def _read(text: str, place: str, **shape: type) -> dict[str, Any]:
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError):
+        fields = None
+    if isinstance(fields, dict) and fields.get("format", FORMAT) != FORMAT:
+        raise InputError(f"{place}: this has format {fields['format']}, not {FORMAT}; upgrade Skill Studio")
+    if not isinstance(fields, dict) or not all(
+        isinstance(fields.get(key), kind) for key, kind in shape.items()
+    ):
+        raise InputError(f"{place}: this is damaged, perhaps by a merge; mend it or restore it from git")
+    return fields

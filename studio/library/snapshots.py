@@ -1,0 +1,100 @@
+"""The files that make a version of the library, named by content in a way that line ends do not change."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from studio.errors import InputError
+from studio.library.library import Library
+from studio.library.skill import Skill, digest
+
+MAX_RESOURCE_BYTES = 50_000_000
+_SETTLED_NS = 50_000_000
+
+
+def content_hash(content: bytes) -> str:
+    """Git may convert the line ends of any file without a NUL, so they do not count there."""
+    return hashlib.sha256(content if b"\0" in content else content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def read_resource(file: Path) -> bytes:
+    if file.stat().st_size > MAX_RESOURCE_BYTES:
+        raise InputError(f"{file} is larger than {MAX_RESOURCE_BYTES // 10**6} MB; move it out of the skill")
+    return file.read_bytes()
+
+
+def resource_files(library: Library, skill: Skill) -> Iterator[tuple[str, Path]]:
+    """Each resource that the model could read, with its file. A link that leaves the folder is not one."""
+    if not skill.resources:
+        return
+    home = (library.folder / skill.path.removeprefix("skills/")).parent.resolve()
+    for name in skill.resources:
+        file = Path(os.path.realpath(home / name))
+        if file.is_relative_to(home) and file.is_file():
+            yield name, file
+
+
+@lru_cache(maxsize=100_000)
+def _stamped_hash(file: Path, stamp: tuple[int, ...]) -> str:
+    return content_hash(file.read_bytes())
+
+
+def _file_hash(file: Path) -> str:
+    try:
+        status = file.stat()
+        if status.st_size > MAX_RESOURCE_BYTES:
+            return "too large"
+        if time.time_ns() - status.st_mtime_ns < _SETTLED_NS:
+            return content_hash(file.read_bytes())
+        return _stamped_hash(file, (status.st_mtime_ns, status.st_size, status.st_ino))
+    except OSError:
+        return "unreadable"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Paths start with `skills/`."""
+
+    library: Library
+
+    @cached_property
+    def resources(self) -> dict[str, Path]:
+        return {
+            _beside(skill, name): file
+            for skill in self.library.entries
+            for name, file in resource_files(self.library, skill)
+        }
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        texts = {path: content_hash(self.content(path)) for path in self.library.documents}
+        return dict(sorted((texts | self._resource_hashes).items()))
+
+    @cached_property
+    def name(self) -> str:
+        return digest(*(f"{path}\0{hashed}" for path, hashed in self.hashes.items()))
+
+    @cached_property
+    def _resource_hashes(self) -> dict[str, str]:
+        return {path: _file_hash(file) for path, file in self.resources.items()}
+
+    def content(self, path: str) -> bytes:
+        if document := self.library.documents.get(path):
+            return document.text.encode(errors="replace")
+        return read_resource(self.resources[path])
+
+    def fingerprint(self, skill: Skill) -> str:
+        """Changes with the skill, with any text that it includes and with its resources, but not with its place."""
+        hashes = self._resource_hashes
+        files = (
+            f"{name}\0{hashes[path]}" for name in skill.resources if (path := _beside(skill, name)) in hashes
+        )
+        return digest(*(one.digest for one in self.library.needed_by(skill)), *files)
+
+
+def _beside(skill: Skill, name: str) -> str:
+    return f"{skill.path.rpartition('/')[0]}/{name}"
