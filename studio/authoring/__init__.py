@@ -1,0 +1,1 @@
+"""Help with writing: edits, completion, fixes, refactorings, lint and publishing."""
