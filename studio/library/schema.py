@@ -21,6 +21,9 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_as_tuple, json_schema_input_
 ModelChain = Annotated[str, BeforeValidator(_as_chain, json_schema_input_type=list[str] | str)]
 Complexity = Literal["base", "complex"]
 RouteKind = Literal["match", "always", "fallback", "never"]
+Tier = Literal[
+    "hint", "triggers", "examples", "continuation", "model", "fallback", "always", "none", "edited"
+]
 
 
 def split_chain(llm: str) -> list[str]:

@@ -1,0 +1,104 @@
+"""The keys of a scenario, `skills/checks/<name>.toml`. Each description is also the editor's line of help."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from studio.library.config import Mode
+from studio.library.schema import ModelChain, Names, Table, Tier
+
+MAX_TURNS = 2_000
+
+
+def _listed(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else (value,) if isinstance(value, dict | str) else value
+
+
+Listed = BeforeValidator(_listed)
+"""A key that takes a list of tables also takes one."""
+
+
+class Call(Table):
+    tool: str = Field(description="The tool's name.")
+    arguments: dict[str, Any] = Field({}, description="Arguments that the call has. It may have more.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"tool": value} if isinstance(value, str) else value
+
+
+class Fixture(Call):
+    returns: Any = Field(None, description="What the tool answers.")
+    error: str | None = Field(None, description="Make the tool fail with this message instead.")
+
+    @model_validator(mode="after")
+    def _one_answer(self) -> Self:
+        if (self.returns is None) == (self.error is None):
+            raise ValueError("should each have either `returns` or `error`")
+        return self
+
+
+Calls = Annotated[tuple[Call, ...], Listed]
+Fixtures = Annotated[tuple[Fixture, ...], Listed]
+
+
+class Expect(Table):
+    skills: Names | None = Field(None, description="The selected skills, in any order. [] means none.")
+    tier: Tier | None = Field(None, description="The tier that decides the route.")
+    model: str | None = Field(None, description="Step one's alias, or the model that answers it.")
+    tools: Names | None = Field(None, description="The tools offered to step one, in any order.")
+    calls: Calls = Field((), description="Calls that must run, in any order: names or {tool, arguments}.")
+    forbidden_calls: Calls = Field((), description="Calls that the model must not even ask for.")
+    steps_run: Names = Field((), description="Chain steps that must finish.")
+    steps_skipped: Names = Field((), description="Chain steps that must not start.")
+    status: Literal["ok", "failed"] = Field("ok", description="How the turn ends: ok (default) or failed.")
+    reply_contains: Names = Field((), description="Text that the reply has; case and spacing are folded.")
+    reply_lacks: Names = Field((), description="Text that the reply must not have.")
+    reply_matches: Names = Field((), description="Regexes found in the reply, in any case.")
+    reply_schema: dict[str, Any] | None = Field(None, description="A JSON Schema that the reply meets.")
+    rubric: str | None = Field(None, description="What a good reply does, for `judge` to decide.")
+    max_cost: float | None = Field(None, ge=0, description="Dollars that the turn may cost.")
+    max_seconds: float | None = Field(None, gt=0, description="Seconds that a live turn may take.")
+
+
+class Setup(Table):
+    """What a scenario sets for all of its turns, and a turn for itself alone."""
+
+    agent: str | None = Field(None, description="The agent. Default: the first in studio.toml.")
+    channel: str | None = Field(None, description="A channel of studio.toml.")
+    sender: str | None = Field(None, description="Who writes the messages.")
+    mode: Mode | None = Field(None, description="multi or single. Default: the agent's.")
+    llm: ModelChain | None = Field(None, description='Every step\'s model. "dry-run" needs no recording.')
+    context: dict[str, Any] = Field({}, description="Context values, in place of their handlers.")
+    fixtures: Fixtures = Field((), description="Tools' answers. A call gets the first that fits it.")
+    approve: Calls = Field((), description="Calls to approve when they ask. Any other is refused.")
+    judge: ModelChain | None = Field(None, description="The model that decides each `rubric`.")
+
+
+class ScenarioTurn(Setup):
+    message: str = Field(description="What the user writes.")
+    hint: str | None = Field(None, description="Select this skill if it is eligible.")
+    expect: Expect = Field(default_factory=Expect, description="What must be true of the turn.")
+
+
+class Scenario(Setup):
+    description: str = Field("", description="What it guards against.")
+    family: str = Field("general", description="The group that `studio compare` reports it in.")
+    live_tools: Names = Field((), description="Tools that may really run when nothing stands in for them.")
+    live_context: Names = Field((), description="Context keys whose handlers may really run.")
+    turns: Annotated[tuple[ScenarioTurn, ...], Listed] = Field(description="The conversation: [[turns]].")
+
+    def settled(self, turn: ScenarioTurn) -> ScenarioTurn:
+        """The turn with what it leaves out filled in from the scenario."""
+        return turn.model_copy(
+            update={
+                **{
+                    key: getattr(turn, key) or getattr(self, key)
+                    for key in ("agent", "channel", "sender", "mode", "llm", "judge")
+                },
+                "context": self.context | turn.context,
+                "fixtures": turn.fixtures + self.fixtures,
+                "approve": turn.approve + self.approve,
+            }
+        )

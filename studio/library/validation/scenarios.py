@@ -1,0 +1,156 @@
+"""Reading and checking scenario files. They are no part of a Library, so only those who ask pay for them."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from studio.errors import InputError
+from studio.library.diagnostics import Diagnostic
+from studio.library.documents import Document
+from studio.library.folder import CHECKS
+from studio.library.json_schemas import schema_fault
+from studio.library.patterns import compile_regex, regex_source
+from studio.library.scenario import MAX_TURNS, Scenario, ScenarioTurn, Setup
+from studio.library.schema import split_chain
+from studio.library.spans import KeyPath
+from studio.text import nearest, unknown
+
+if TYPE_CHECKING:
+    from studio.library.library import Library
+    from studio.library.loader import Loader
+
+Named = tuple[str, str, KeyPath]
+"""The kind of thing, its name, and where the name stands."""
+
+
+@dataclass(frozen=True, eq=False)
+class ScenarioFile:
+    document: Document
+    scenario: Scenario | None
+    problems: tuple[Diagnostic, ...]
+    """What keeps it from running, whatever the skills are."""
+
+    @property
+    def name(self) -> str:
+        return self.document.path.removeprefix(CHECKS).removesuffix(".toml")
+
+    @property
+    def family(self) -> str:
+        return self.scenario.family if self.scenario else "unreadable"
+
+
+def read_scenarios(loader: "Loader", library: "Library") -> list[ScenarioFile]:
+    """The draft's scenarios in name order, with the editor's unsaved text standing in for its file."""
+    files = []
+    for path in (path for path in library.layout.checks if path.endswith(".toml")):
+        text = loader.unsaved[path] if path in loader.unsaved else loader.folder.read(path)
+        if isinstance(text, Diagnostic):
+            files.append(ScenarioFile(Document(path, ""), None, (text,)))
+        else:
+            files.append(parse_scenario(path, text))
+    return sorted(files, key=lambda file: file.name)
+
+
+@lru_cache(maxsize=4096)
+def parse_scenario(path: str, text: str) -> ScenarioFile:
+    document = Document(path, text)
+    scenario, problems = document.parse(Scenario)
+    return ScenarioFile(document, scenario, (*problems, *(_faults(document, scenario) if scenario else ())))
+
+
+def scenario_problems(loader: "Loader", library: "Library") -> list[Diagnostic]:
+    known = known_names(library)
+    files = read_scenarios(loader, library)
+    return sorted(problem for file in files for problem in (*file.problems, *stale_names(file, known)))
+
+
+def known_names(library: "Library") -> dict[str, Collection[str]]:
+    """What a scenario may name, by kind. A broken studio.toml declares nothing that can be relied on."""
+    config = library.config
+    skills: dict[str, Collection[str]] = {"skill": dict.fromkeys(skill.name for skill in library.entries)}
+    if library.config_errors:
+        return skills
+    return skills | {
+        "tool": dict.fromkeys([*config.tool_names(), "read_skill_file"]),
+        "agent": config.agents,
+        "channel": config.channels,
+        "alias": config.aliases(),
+        "context key": [*config.context, *(key for one in config.senders.values() for key in one.context)],
+    }
+
+
+def stale_names(file: ScenarioFile, known: dict[str, Collection[str]]) -> Iterator[Diagnostic]:
+    """Only warnings, since the workspace itself works. But a scenario that has one never passes."""
+    for kind, name, key in names_in(file.scenario) if file.scenario else ():
+        if kind in known and name not in known[kind]:
+            yield file.document.problem(
+                f"unknown-{kind.split()[0]}",
+                unknown(kind, name, known[kind], "name one that exists, or remove it from the scenario"),
+                key,
+                name,
+                severity="warning",
+                suggestion=nearest(name, known[kind]) or "",
+            )
+
+
+def names_in(scenario: Scenario) -> Iterator[Named]:
+    """Every skill, tool, agent, channel, alias and context key that the scenario names."""
+    yield from _in_setup(scenario, ())
+    yield from _each("tool", scenario.live_tools, ("live_tools",))
+    yield from _each("context key", scenario.live_context, ("live_context",))
+    for index, turn in enumerate(scenario.turns):
+        yield from _in_setup(turn, ("turns", index))
+        if turn.hint:
+            yield "skill", turn.hint, ("turns", index, "hint")
+        expect, at = turn.expect, ("turns", index, "expect")
+        for key in ("skills", "steps_run", "steps_skipped"):
+            yield from _each("skill", getattr(expect, key) or (), (*at, key))
+        yield from _each("tool", expect.tools or (), (*at, "tools"))
+        for key in ("calls", "forbidden_calls"):
+            yield from _each("tool", [call.tool for call in getattr(expect, key)], (*at, key))
+
+
+def _in_setup(setup: Setup, at: KeyPath) -> Iterator[Named]:
+    for kind, name in (("agent", setup.agent), ("channel", setup.channel)):
+        if name:
+            yield kind, name, (*at, kind)
+    for key, chain in (("llm", setup.llm), ("judge", setup.judge)):
+        yield from (("alias", name, (*at, key)) for name in split_chain(chain or "") if "/" not in name)
+    yield from (("context key", name, (*at, "context", name)) for name in setup.context)
+    yield from _each("tool", [one.tool for one in setup.fixtures], (*at, "fixtures"))
+    yield from _each("tool", [one.tool for one in setup.approve], (*at, "approve"))
+
+
+def _each(kind: str, names: Collection[str], at: KeyPath) -> Iterator[Named]:
+    return ((kind, name, (*at, index)) for index, name in enumerate(names))
+
+
+def _faults(document: Document, scenario: Scenario) -> Iterator[Diagnostic]:
+    if not 0 < len(scenario.turns) <= MAX_TURNS:
+        message = f"a scenario has from 1 to {MAX_TURNS:,} turns; add [[turns]], or split the file"
+        yield document.problem("bad-value", message, ("turns",), at_key=True)
+        return
+    for index, turn in enumerate(scenario.turns):
+        yield from _turn_faults(document, turn, ("turns", index), scenario.judge)
+
+
+def _turn_faults(
+    document: Document, turn: ScenarioTurn, at: KeyPath, judge: str | None
+) -> Iterator[Diagnostic]:
+    expect = turn.expect
+    if not turn.message.strip():
+        yield document.problem(
+            "bad-value", "the message is empty; write what the user says", (*at, "message")
+        )
+    for index, source in enumerate(expect.reply_matches):
+        try:
+            compile_regex(regex_source(source) or source)
+        except InputError as error:
+            yield document.problem("bad-regex", str(error), (*at, "expect", "reply_matches", index))
+    if expect.reply_schema is not None and (fault := schema_fault(expect.reply_schema)):
+        key = (*at, "expect", "reply_schema", *fault[0])
+        yield document.problem("bad-schema", f"not a JSON Schema: {fault[1]}", key)
+    if expect.rubric and not (turn.judge or judge):
+        message = 'a rubric needs a model to decide it; add one at the top, such as judge = "best"'
+        yield document.problem("bad-value", message, (*at, "expect", "rubric"), at_key=True)
