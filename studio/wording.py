@@ -1,5 +1,7 @@
 """Figures in words, the same on the screen and on the command line."""
 
+import json
+
 from studio.events import AttemptFinished, ModelPreparing
 from studio.text import count
 
@@ -8,6 +10,11 @@ def dollars(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
     return "$0" if cost == 0 else "<$0.0001" if cost < 0.00005 else f"${cost:.4f}"
+
+
+def percent(share: float | None) -> str:
+    """Only a whole is 100%, however large the count."""
+    return "–" if share is None else "100%" if share == 1 else f"{min(share, 0.999):.1%}"
 
 
 def size(number: int) -> str:
@@ -34,3 +41,11 @@ def attempt_facts(attempt: AttemptFinished) -> str:
         attempt.status == "failed" and attempt.discarded and "its partial text was discarded",
     ]
     return " · ".join(str(fact) for fact in facts if fact)
+
+
+def pretty_json(text: str) -> str:
+    """JSON text laid out for reading. Anything else comes back as it is."""
+    try:
+        return json.dumps(json.loads(text), indent=2, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return text

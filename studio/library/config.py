@@ -28,6 +28,7 @@ class Agent(Table):
     audience: str | None = Field(None, description="Who it talks to. Skills name this as a precondition.")
     prompt: str = Field("", description="Its persona, sent first in every prompt.")
     tools: Names = Field((), description="Its whole authority. Omitted means none.")
+    suggestions: Names = Field((), description="Messages that the studio offers in an empty chat.")
     owns: Names = Field((), description="Decisions that the persona alone may instruct.")
     llm: ModelChain = Field("cheap", description="The fallback chain for ordinary turns.")
     complex_llm: ModelChain | None = Field(None, description="The fallback chain for complex turns.")

@@ -52,11 +52,15 @@ class Loader:
 
     def load_runnable(self) -> Library:
         """As `load`, but a file with errors stands as it was when a call to this last found it valid."""
+        return self.load_both()[1]
+
+    def load_both(self) -> tuple[Library, Library]:
+        """What `load` and `load_runnable` give, from one reading."""
         with self._lock:
             current = self.load()
             if self._runnable is None or self._runnable[0] is not current:
                 self._runnable = current, self._mended(current)
-            return self._runnable[1]
+            return self._runnable
 
     def _mended(self, current: Library) -> Library:
         texts = {path: document.text for path, document in current.documents.items()}

@@ -1,0 +1,132 @@
+"""The application: it starts the engine, hands the panes their Desk, and stops everything at the end."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from textual.app import App
+from textual.command import Provider
+from textual.filter import LineFilter
+
+from studio.errors import InputError, describe
+from studio.storage import state_folder, write_atomically
+from studio.text import printable, unknown
+from studio.tui.main_screen import MainScreen
+from studio.tui.preferences import Preferences, preferences_path
+from studio.tui.safety import NoEscapes
+from studio.tui.themes import read_themes
+
+if TYPE_CHECKING:
+    from studio.tui.desk import Desk
+
+
+def _palette() -> type[Provider]:
+    from studio.tui.palette import Commands
+
+    return Commands
+
+
+def studio_of(desk: "Desk") -> "StudioApp":
+    return cast(StudioApp, desk.app)
+
+
+class StudioApp(App[None]):
+    TITLE = "Skill Studio"
+    CSS_PATH = "studio.tcss"
+    COMMANDS = {_palette}
+
+    desk: "Desk"
+
+    def __init__(self, root: Path) -> None:
+        self._no_escapes = NoEscapes()
+        super().__init__()
+        self.root = root
+        self.ready = asyncio.Event()
+        """Set once the panes are in."""
+        self._complaints: list[str] = []
+        self._stopping = asyncio.Event()
+        self._watcher: asyncio.Task[None] | None = None
+        try:
+            self.preferences = Preferences.load()
+        except InputError as error:
+            self.preferences = Preferences()
+            self._complaints.append(str(error))
+        self._load_themes()
+        self.theme = self.preferences.theme if self.preferences.theme in self.available_themes else "dark"
+
+    def get_default_screen(self) -> MainScreen:
+        self.main = MainScreen(self.preferences)
+        return self.main
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), self._no_escapes]
+
+    async def on_ready(self) -> None:
+        """Runs after the first frame. Keys typed meanwhile wait in the queue behind it, so none is lost."""
+        from studio.tui.desk import Desk
+        from studio.workspace import Workspace
+
+        for name in ("SIGTERM", "SIGHUP"):
+            with contextlib.suppress(
+                NotImplementedError, AttributeError, RuntimeError
+            ):  # Windows, or a thread.
+                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), self.exit)
+        self.desk = Desk(self, Workspace(self.root))
+        await self.main.furnish(self.desk)
+        self.apply_keys()
+        self._complain()
+        self._watcher = asyncio.create_task(self._watch_files())
+        self.ready.set()
+
+    def apply_keys(self) -> None:
+        from studio.tui.help import remappable_keys
+
+        known = [entry.id for entry in remappable_keys(self)] if self.preferences.keys else []
+        for id in (id for id in self.preferences.keys if id not in known):
+            self._complaints.append(f"{preferences_path()}: {unknown('command', id, known, 'remove it')}")
+        self.set_keymap({id: key for id, key in self.preferences.keys.items() if key})
+
+    def _load_themes(self) -> None:
+        self.theme_files, problems = read_themes(self.root)
+        self._complaints += problems
+        for theme in self.theme_files.values():
+            self.register_theme(theme)
+
+    def _complain(self) -> None:
+        while self._complaints:
+            self.desk.notify(self._complaints.pop(0), "warning")
+
+    async def _watch_files(self) -> None:
+        from studio.tui.watching import changed_folders
+
+        async for folders in changed_folders(self.root, self._stopping):
+            if "skills" in folders:
+                self.desk.reload()
+            if "themes" in folders:
+                self._load_themes()
+                self._complain()
+                self.mutate_reactive(App.theme)
+
+    async def on_unmount(self) -> None:
+        self._stopping.set()
+        if self._watcher:
+            self.desk.cancel()
+            await self._watcher
+            await self.desk.workspace.aclose()
+
+    def _fatal_error(self) -> None:
+        """Textual would print a traceback with every local variable, keys among them."""
+        import traceback
+
+        report = state_folder() / "last-fault.txt"
+        with contextlib.suppress(OSError):
+            write_atomically(report, "".join(traceback.format_exception(self._exception)))
+        from rich.text import Text
+
+        reason = printable(describe(self._exception)) if self._exception else ""
+        self.panic(
+            Text(f"Skill Studio stopped on a fault: {reason}\nUnsaved text is kept. Details: {report}")
+        )

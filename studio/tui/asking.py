@@ -1,0 +1,41 @@
+"""The questions that a running turn puts to the author."""
+
+import asyncio
+from typing import Any
+
+from textual.app import App
+
+from studio import wording
+from studio.events import Approval, ApprovalRequested
+from studio.runtime.supervisor import Supervisor
+from studio.tui.dialogs import confirm, question
+from studio.tui.widgets import MUTED, styled
+
+_APPROVALS: dict[str | None, Approval] = {"y": "once", "a": "session"}
+
+
+class ScreenSupervisor(Supervisor):
+    def __init__(self, app: App[Any]) -> None:
+        super().__init__()
+        self.app = app
+        self._one_at_a_time = asyncio.Lock()
+
+    async def approve(self, request: ApprovalRequested) -> Approval:
+        body = styled(
+            (f"{request.step} wants to call ", MUTED),
+            (request.call.name, "bold"),
+            (" with\n\n", MUTED),
+            wording.pretty_json(request.call.arguments or "{}"),
+        )
+        answers = {"y": "Allow once", "a": "Allow for the session", "n": "Refuse"}
+        async with self._one_at_a_time:
+            return _APPROVALS.get(await question(self.app, "Approve this call?", body, answers), "refuse")
+
+    async def allow_download(self, model: str, size: int | None) -> bool:
+        body = styled(
+            (model, "bold"),
+            f"\n\nIt is {wording.size(size) if size else 'of unknown size'}, comes from Hugging Face, and is downloaded once. ",
+            "After that it runs on this machine, with no account.",
+        )
+        async with self._one_at_a_time:
+            return await confirm(self.app, "Download a model?", body, "Download")

@@ -1,0 +1,1 @@
+"""The chat: transcript, input, route preview and settings."""

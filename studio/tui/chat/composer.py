@@ -1,0 +1,72 @@
+"""Where a message is typed."""
+
+from collections.abc import Callable, Sequence
+
+from textual import events
+from textual.binding import Binding
+from textual.message import Message
+from textual.widgets import TextArea
+
+_LONG_PASTE = 4000
+
+
+class Composer(TextArea):
+    DEFAULT_CSS = """
+    Composer, Composer:focus { height: auto; max-height: 8; background: transparent; background-tint: transparent; }
+    """
+    BINDINGS = [
+        Binding("enter", "send", "Send", priority=True, id="composer.send", tooltip="Run a turn"),
+        Binding("ctrl+j", "new_line", "New line", False, id="composer.newline", tooltip="Start another line"),
+        Binding(
+            "up", "recall(-1)", "Recall", False, id="composer.up", tooltip="An earlier or suggested message"
+        ),
+        Binding("down", "recall(1)", show=False),
+    ]
+
+    class Sent(Message):
+        pass
+
+    def __init__(self, recallable: Callable[[], Sequence[str]]) -> None:
+        super().__init__(compact=True, highlight_cursor_line=False, placeholder="Message…")
+        self.cursor_blink = False
+        self.recallable = recallable
+        self._held: dict[str, str] = {}
+
+    @property
+    def message(self) -> str:
+        text = self.text
+        for token, held in self._held.items():
+            text = text.replace(token, held)
+        return text.strip()
+
+    def put(self, message: str) -> None:
+        self._held = {}
+        self.load_text(self._short(message))
+        self.move_cursor(self.document.end)
+
+    def _short(self, text: str) -> str:
+        """A long text is held aside behind a token, since wrapping it at each keystroke would be slow."""
+        if len(text) <= _LONG_PASTE:
+            return text
+        token = f"[paste {len(self._held) + 1}: {len(text):,} characters]"
+        self._held[token] = text
+        return token
+
+    def on_paste(self, paste: events.Paste) -> None:
+        paste.stop()
+        paste.prevent_default()
+        text = paste.text.replace("\r\n", "\n").replace("\r", "\n")
+        self.move_cursor(self.replace(self._short(text), *self.selection).end_location)
+
+    def action_send(self) -> None:
+        self.post_message(self.Sent())
+
+    def action_new_line(self) -> None:
+        self.insert("\n")
+
+    def action_recall(self, by: int) -> None:
+        messages = ["", *dict.fromkeys(self.recallable())]
+        if self.message in messages:
+            self.put(messages[(messages.index(self.message) + by) % len(messages)])
+        else:
+            self.action_cursor_up() if by < 0 else self.action_cursor_down()

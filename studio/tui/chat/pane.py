@@ -1,0 +1,97 @@
+"""The chat pane."""
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+
+from studio import events as ev
+from studio.tui.chat.composer import Composer
+from studio.tui.chat.route_preview import RoutePreview
+from studio.tui.chat.transcript import Transcript
+from studio.tui.chat.welcome import Welcome
+from studio.tui.desk import Desk
+from studio.tui.widgets import Pane
+
+
+class ChatPane(Pane):
+    DEFAULT_CSS = "ChatPane > #entry { height: auto; padding: 0 1; border-top: solid $border-blurred; }"
+    BINDINGS = [
+        Binding(
+            "pageup",
+            "page(-1)",
+            "Scroll back",
+            False,
+            priority=True,
+            id="chat.pageup",
+            tooltip="Earlier lines",
+        ),
+        Binding(
+            "pagedown",
+            "page(1)",
+            "Scroll on",
+            False,
+            priority=True,
+            id="chat.pagedown",
+            tooltip="Later lines",
+        ),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__("Chat", id="chat")
+        self.desk = desk
+        self.welcome = Welcome(desk, self.send)
+        self.transcript = Transcript(desk)
+        self.composer = Composer(self._recallable)
+        self.route_preview = RoutePreview(desk)
+
+    def compose(self) -> ComposeResult:
+        yield self.welcome
+        yield self.transcript
+        yield Vertical(self.composer, self.route_preview, id="entry")
+
+    def on_mount(self) -> None:
+        self.desk.session_changed.subscribe(self, self._show_conversation)
+        self.desk.event_arrived.subscribe(self, self._on_event, immediate=True)
+        self._show_conversation()
+
+    def take_focus(self) -> None:
+        self.composer.focus()
+
+    def _show_conversation(self, _: object = None) -> None:
+        self.transcript.display = bool(self.desk.session.turns)
+        self.welcome.display = not self.transcript.display
+
+    def _on_event(self, event: ev.Event) -> None:
+        if isinstance(event, ev.TurnStarted):
+            self._show_conversation()
+            self.refresh_bindings()
+        elif isinstance(event, ev.TurnFinished):
+            self.route_preview.recompute()
+
+    def _recallable(self) -> list[str]:
+        return [*self.welcome.suggestions, *(turn.message for turn in self.desk.session.turns[-50:])]
+
+    def on_text_area_changed(self) -> None:
+        self.desk.typed = self.composer.message
+        self.route_preview.recompute()
+
+    def on_composer_sent(self) -> None:
+        if message := self.composer.message:
+            self.composer.put("")
+            self.send(message)
+
+    def send(self, message: str) -> None:
+        self.composer.focus()
+        self.desk.spawn(self._converse(message))
+
+    async def _converse(self, message: str) -> None:
+        try:
+            await self.desk.run(await self.desk.start(message))
+        except Exception:
+            self.composer.put(
+                f"{message} {self.composer.message}".strip()
+            )  # It never ran, so it is not lost.
+            raise
+
+    def action_page(self, by: int) -> None:
+        self.transcript.scroll_relative(y=by * (self.transcript.size.height - 1), animate=False)

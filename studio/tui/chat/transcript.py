@@ -1,0 +1,150 @@
+"""The conversation, drawn line by line. Only a window of its turns is typeset, however long it is."""
+
+from bisect import bisect_right
+from itertools import accumulate
+
+from rich.segment import Segment
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Region, Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from studio import events as ev
+from studio.tui.chat.turn_lines import turn_lines
+from studio.tui.chat.typesetting import Typesetter
+from studio.tui.desk import Desk
+from studio.tui.dialogs import show_text
+
+_PAGE = 12
+"""Turns typeset at a time."""
+_FRAME = 0.05
+
+
+class Transcript(ScrollView, can_focus=True):
+    DEFAULT_CSS = "Transcript { height: 1fr; overflow-x: hidden; scrollbar-gutter: stable; }"
+    BINDINGS = [
+        Binding("up", "select(-1)", "Earlier turn", id="transcript.up", tooltip="Point the panels at it"),
+        Binding("down", "select(1)", "Later turn", id="transcript.down", tooltip="Point the panels at it"),
+        Binding(
+            "enter", "open", "Read or copy", id="transcript.open", tooltip="The selected turn's full text"
+        ),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk = desk
+        self._page: Typesetter | None = None
+        self._first = 1
+        self._turns: list[list[Strip]] = []
+        """The lines of turn `_first` and of each after it."""
+        self._starts = [0]
+        self._due = False
+
+    def on_mount(self) -> None:
+        self.desk.event_arrived.subscribe(self, self._on_event, immediate=True)
+        self.desk.session_changed.subscribe(self, self._start_afresh)
+        self.desk.view_changed.subscribe(self, lambda _: self.refresh())
+        self.app.theme_changed_signal.subscribe(self, self._start_afresh)
+
+    def on_resize(self) -> None:
+        if self._page is None or self._page.width != self._text_width:
+            self._start_afresh()
+
+    @property
+    def _text_width(self) -> int:
+        return max(self.size.width - 3, 8)
+
+    def _start_afresh(self, _: object = None) -> None:
+        self._page = Typesetter(self._text_width, self.app.theme_variables)
+        self._first, self._turns = max(1, len(self.desk.session.turns) - _PAGE + 1), []
+        self._catch_up(follow=True)
+
+    def _on_event(self, event: ev.Event) -> None:
+        if isinstance(event, ev.TurnStarted):
+            self.call_next(self._catch_up, True)
+        elif not self._due:
+            self._due = True
+            self.set_timer(_FRAME, self._catch_up)
+
+    def _typeset(self, number: int) -> list[Strip]:
+        assert self._page
+        trace = self.desk.session.trace(number)
+        return turn_lines(
+            trace, self._page, live=self.desk.turn is not None and trace is self.desk.session.latest
+        )
+
+    def _catch_up(self, follow: bool = False) -> None:
+        """Typeset the last turn again, and any after it. The view follows only a reader who is at the end."""
+        self._due = False
+        if self._page is None:
+            return
+        follow = follow or self.scroll_y >= self.max_scroll_y
+        del self._turns[-1:]
+        self._turns += map(
+            self._typeset, range(self._first + len(self._turns), len(self.desk.session.turns) + 1)
+        )
+        if follow and len(self._turns) > 3 * _PAGE:
+            self._first, self._turns = self._first + len(self._turns) - _PAGE, self._turns[-_PAGE:]
+        self._measure()
+        if follow:
+            self.scroll_end(animate=False, immediate=True, force=True, x_axis=False)
+
+    def _measure(self) -> None:
+        self._starts = [0, *accumulate(map(len, self._turns))]
+        self.virtual_size = Size(0, self._starts[-1])
+        self.refresh()
+
+    def _reach_back(self) -> None:
+        first = max(1, self._first - _PAGE)
+        earlier = [self._typeset(number) for number in range(first, self._first)]
+        self._first, self._turns = first, earlier + self._turns
+        self._measure()
+        self.scroll_to(y=self.scroll_y + sum(map(len, earlier)), animate=False, immediate=True, force=True)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        if new_value == 0 and old_value > 0 and self._first > 1:
+            self.call_next(self._reach_back)
+
+    @property
+    def _selected(self) -> int:
+        return self.desk.trace.started.turn if self.desk.trace else len(self.desk.session.turns)
+
+    def render_line(self, y: int) -> Strip:
+        y += self.scroll_offset.y
+        index = bisect_right(self._starts, y) - 1
+        if self._page is None or not 0 <= index < len(self._turns):
+            return Strip.blank(self.size.width, self.rich_style)
+        lines, row = self._turns[index], y - self._starts[index]
+        is_marked = self._first + index == self._selected and row < len(lines) - 1
+        is_marked &= self.has_focus or self._selected != len(self.desk.session.turns)
+        gutter = Segment("▎" if is_marked else " ", self._page.styles["primary"])
+        return Strip([gutter, *lines[row]]).adjust_cell_length(self.size.width).apply_style(self.rich_style)
+
+    def on_focus(self) -> None:
+        self.refresh()
+
+    def on_click(self, click: events.Click) -> None:
+        index = bisect_right(self._starts, click.y + self.scroll_offset.y) - 1
+        if 0 <= index < len(self._turns):
+            self.desk.show(self.desk.session.trace(self._first + index))
+            if click.chain == 2:
+                self.action_open()
+
+    def action_select(self, by: int) -> None:
+        number = self._selected + by
+        if not 1 <= number <= len(self.desk.session.turns):
+            return
+        while number < self._first:
+            self._reach_back()
+        self.desk.show(self.desk.session.trace(number))
+        if (index := number - self._first) < len(self._turns):
+            height = min(len(self._turns[index]), self.size.height)
+            self.scroll_to_region(Region(0, self._starts[index], 1, height), animate=False, immediate=True)
+
+    def action_open(self) -> None:
+        if trace := self.desk.trace:
+            ending = (trace.finished.reply, trace.finished.error) if trace.finished else ()
+            text = "\n\n".join(filter(None, [f"❯ {trace.started.message}", *ending]))
+            show_text(self.app, f"Turn {trace.started.turn}", text)

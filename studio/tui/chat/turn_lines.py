@@ -1,0 +1,87 @@
+"""One turn as lines of the transcript."""
+
+from collections.abc import Iterator
+
+from textual.strip import Strip
+
+from studio.text import one_line
+from studio.trace import AttemptTrace, StepTrace, TurnTrace
+from studio.tui.chat.typesetting import Typesetter
+from studio.tui.widgets import mark
+from studio.wording import progress
+
+_MESSAGE_CHARS = 1500
+_REPLY_CHARS = 60_000
+
+
+def turn_lines(trace: TurnTrace, page: Typesetter, live: bool) -> list[Strip]:
+    lines = page.lines((_cut(trace.started.message, _MESSAGE_CHARS), "bold"), lead=("❯ ", "primary"))
+    if route := trace.route:
+        skills = (" + ".join(route.skills) or "no skill", "primary")
+        lines += page.lines(
+            skills, (f"  by {route.tier}" if route.skills else "", "muted"), lead=("→ ", "muted")
+        )
+    for text in (*(route.notes if route else ()), *(notice.text for notice in trace.notices)):
+        lines += page.lines((one_line(text, 400), "muted"), lead=("! ", "warning"))
+    for step in trace.steps.values():
+        lines += _step(step, trace, page)
+    return [*lines, *_ending(trace, page, live), Strip([])]
+
+
+def _step(step: StepTrace, trace: TurnTrace, page: Typesetter) -> Iterator[Strip]:
+    for attempt in step.attempts:
+        if attempt.status == "failed" and attempt.text:
+            why = (f" discarded: {attempt.model} failed", "muted")
+            yield from page.lines((one_line(attempt.text, 120), "strike"), why, lead=("✗ ", "error"))
+    for call in step.calls:
+        name = one_line(call.call.name, 40)
+        result = one_line(call.result or call.status, max(page.width - len(name) - 4, 10))
+        yield from page.lines((name, ""), (f"  {result}", "muted"), lead=_lead(call.status))
+    is_reply = trace.finished is not None and step.name in trace.finished.replied_by
+    if len(trace.steps) > 1 and step.started and not is_reply and step.status != "failed":
+        label = " internal" if trace.finished else ""
+        yield from page.lines((step.name, ""), (label, "muted"), lead=_lead(step.status))
+        if step.text:
+            shown = one_line(step.text, 240) if step.finished else one_line(step.text[-240:], 240)
+            yield from page.lines((shown, "muted"), lead=("┆ ", "muted"), repeat_lead=True)
+
+
+def _ending(trace: TurnTrace, page: Typesetter, live: bool) -> Iterator[Strip]:
+    finished, only = trace.finished, trace.first_step if len(trace.steps) == 1 else None
+    text = finished.reply if finished and finished.replied_by else only.text if only else ""
+    if text:
+        yield Strip([])
+        yield from page.markdown(_cut(text, _REPLY_CHARS))
+    if finished is None and live:
+        running = [
+            one for step in (trace.router, *trace.steps.values()) for one in step.attempts if not one.finished
+        ]
+        yield from page.lines(
+            (_activity(running[-1]) if running else "working…", "muted"), lead=("● ", "accent")
+        )
+    elif finished is None or finished.status == "cancelled":
+        yield from page.lines(("cancelled" if finished else "interrupted", "muted"), lead=("■ ", "warning"))
+    elif finished.status == "failed":
+        yield from page.lines((_cut(finished.error or "failed", _MESSAGE_CHARS), ""), lead=("✗ ", "error"))
+    elif not text:
+        yield from page.lines(("The model answered with no text.", "muted"))
+
+
+def _activity(attempt: AttemptTrace) -> str:
+    if attempt.preparing:
+        return progress(attempt.preparing)
+    doing = "is thinking" if attempt.thinking else "is writing" if attempt.deltas else "is reading"
+    return f"{attempt.model.rpartition('/')[2]} {doing}…"
+
+
+def _lead(status: str) -> tuple[str, str]:
+    glyph, style = mark(status)
+    return f"{glyph} ", style.removeprefix("$text-")
+
+
+def _cut(text: str, limit: int) -> str:
+    return (
+        text
+        if len(text) <= limit
+        else f"{text[:limit]}\n\n… {len(text) - limit:,} more characters; Enter opens them"
+    )

@@ -1,0 +1,61 @@
+"""What an empty chat shows: messages to try."""
+
+from collections.abc import Callable
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.widgets import Static
+
+from studio.text import one_line
+from studio.tui.desk import Desk
+from studio.tui.widgets import MUTED, Row, Rows, styled
+
+_SUGGESTED = 5
+
+
+class Welcome(Vertical):
+    DEFAULT_CSS = """
+    Welcome { height: 1fr; padding: 0 2; align-vertical: middle; overflow-y: auto; }
+    Welcome > #suggestions { height: auto; margin: 1 0; }
+    """
+
+    def __init__(self, desk: Desk, send: Callable[[str], None]) -> None:
+        super().__init__()
+        self.desk, self.send = desk, send
+        self.suggestions: list[str] = []
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="greeting")
+        yield Rows(id="suggestions")
+        yield Static(id="advice")
+
+    def on_mount(self) -> None:
+        for signal in (self.desk.library_changed, self.desk.settings_changed):
+            signal.subscribe(self, self._suggest)
+        self._suggest()
+
+    def _suggest(self, _: object = None) -> None:
+        library = self.desk.runnable
+        name = self.desk.options.agent or next(iter(library.config.agents))
+        agent = library.config.agents.get(name)
+        examples = [
+            skill.spec.examples[0]
+            for skill in library.skills.values()
+            if skill.spec.examples
+            and agent
+            and (not skill.spec.audience or agent.audience in skill.spec.audience)
+        ]
+        suggestions = list((agent and agent.suggestions) or examples)[:_SUGGESTED]
+        greeting = styled((f"Talk to {name}", "bold"), ("\nSee which skill answers, and why.", MUTED))
+        if suggestions == self.suggestions and self.query_one("#greeting", Static).content == greeting:
+            return
+        self.suggestions = suggestions
+        self.query_one("#greeting", Static).update(greeting)
+        rows = [
+            Row(styled(("❯ ", "$text-primary"), one_line(text)), partial(self.send, text))
+            for text in suggestions
+        ]
+        self.query_one(Rows).show(rows)
+        advice = "Press ↓ for one of these, or type your own." if rows else "Type a message below."
+        self.query_one("#advice", Static).update(styled((advice, MUTED)))

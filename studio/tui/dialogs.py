@@ -1,0 +1,217 @@
+"""Asking the author something. Await these from a worker: a command, or `Desk.spawn`."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from textual import on
+from textual.app import App, ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.events import Key
+from textual.screen import ModalScreen
+from textual.widgets import Button, Input, OptionList, Static, TextArea
+
+from studio.text import fold, printable
+from studio.tui.widgets import MUTED, Piece, Row, Rows, styled
+
+Value = TypeVar("Value")
+
+_LISTED = 200
+
+
+class Dialog(ModalScreen[Value | None]):
+    """A titled box with its keys on the lower border. Esc dismisses it with None."""
+
+    BINDINGS = [Binding("escape", "close", "Close", id="dialog.close")]
+
+    def __init__(self, title: str, keys: str = "esc close", *, large: bool = False) -> None:
+        super().__init__(classes="-large" if large else "")
+        self._title, self._keys = title, keys
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as box:
+            box.border_title, box.border_subtitle = styled(self._title), styled(self._keys)
+            yield from self.compose_body()
+
+    def compose_body(self) -> ComposeResult:
+        yield from ()
+
+    def action_close(self) -> None:
+        self.dismiss(None)
+
+
+async def wait_for(app: App[Any], dialog: Dialog[Value]) -> Value | None:
+    """Show a dialog and wait for its answer. If the wait is cancelled, the dialog goes away."""
+    answer: asyncio.Future[Value | None] = asyncio.get_running_loop().create_future()
+    app.push_screen(dialog, lambda value: None if answer.done() else answer.set_result(value))
+    try:
+        return await answer
+    except asyncio.CancelledError:
+        if app.is_running and app.screen_stack and dialog.is_active:
+            dialog.dismiss(None)
+        raise
+
+
+@dataclass(frozen=True)
+class Choice(Generic[Value]):
+    label: str
+    value: Value
+    help: str = ""
+
+
+class Picker(Dialog[Choice[Any]]):
+    BINDINGS = [Binding("up", "move(-1)", show=False), Binding("down", "move(1)", show=False)]
+
+    def __init__(self, title: str, choices: Sequence[Choice[Any]], current: Any, free_text: bool) -> None:
+        super().__init__(title, "↑↓ move · enter choose · esc close")
+        self.choices, self.current, self.free_text = choices, current, free_text
+
+    def compose_body(self) -> ComposeResult:
+        yield Input(
+            placeholder="Choose, or type another" if self.free_text else "Type to filter", compact=True
+        )
+        rows = Rows()
+        rows.can_focus = False
+        yield rows
+
+    def on_mount(self) -> None:
+        self._list("")
+
+    @on(Input.Changed)
+    def _filter(self, changed: Input.Changed) -> None:
+        self._list(changed.value.strip())
+
+    def _list(self, typed: str) -> None:
+        words, wanted = fold(typed).split(), fold(typed)
+        found = [
+            one for one in self.choices if all(word in fold(f"{one.label} {one.help}") for word in words)
+        ]
+        found.sort(key=lambda one: (not fold(one.label).startswith(wanted), wanted not in fold(one.label)))
+        found = found[:_LISTED]
+        if self.free_text and typed and all(one.label != typed for one in found):
+            found.append(Choice(typed, typed, "as typed"))
+        width = min(max((len(one.label) for one in found), default=0), 32) + 2
+        rows = self.query_one(Rows)
+        rows.show(
+            Row(styled(self._tick(one), one.label.ljust(width - 2) + "  ", (one.help, MUTED)), value=one)
+            for one in found
+        )
+        at = [index for index, one in enumerate(found) if one.value == self.current and not typed]
+        rows.highlighted = at[0] if at else 0
+
+    def _tick(self, choice: Choice[Any]) -> Piece:
+        if self.current is _NOTHING:
+            return ""
+        return ("● " if choice.value == self.current else "  ", "$text-accent")
+
+    def action_move(self, by: int) -> None:
+        rows = self.query_one(Rows)
+        rows.action_cursor_down() if by > 0 else rows.action_cursor_up()
+
+    @on(Input.Submitted)
+    @on(OptionList.OptionSelected)
+    def _choose(self) -> None:
+        if row := self.query_one(Rows).row:
+            self.dismiss(row.value)
+
+
+_NOTHING: Any = object()
+
+
+async def pick(
+    app: App[Any],
+    title: str,
+    choices: Sequence[Choice[Value]],
+    current: Any = _NOTHING,
+    *,
+    free_text: bool = False,
+) -> Choice[Value] | None:
+    """One of a list, filtered as the author types. With `free_text`, what is typed can be the value."""
+    return await wait_for(app, Picker(title, choices, current, free_text))
+
+
+class LinePrompt(Dialog[str]):
+    def __init__(self, title: str, text: str, help: str) -> None:
+        super().__init__(title, "enter accept · esc close")
+        self.text, self.help = text, help
+
+    def compose_body(self) -> ComposeResult:
+        if self.help:
+            yield Static(styled((self.help, MUTED)), classes="lead")
+        yield Input(printable(self.text), compact=True)
+
+    def on_input_submitted(self, submitted: Input.Submitted) -> None:
+        self.dismiss(submitted.value)
+
+
+async def ask(app: App[Any], title: str, text: str = "", help: str = "") -> str | None:
+    """A line of text."""
+    return await wait_for(app, LinePrompt(title, text, help))
+
+
+class Question(Dialog[str]):
+    """Focus starts on the text, so that an Enter meant for the chat answers nothing."""
+
+    BINDINGS = [
+        Binding("left", "app.focus_previous", show=False),
+        Binding("right", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, title: str, body: Piece, answers: dict[str, str]) -> None:
+        super().__init__(title)
+        self.body, self.answers = body, answers
+
+    def compose_body(self) -> ComposeResult:
+        yield VerticalScroll(Static(styled(self.body)), classes="body")
+        with Horizontal(classes="answers"):
+            for key, label in self.answers.items():
+                yield Button(styled((key, "bold $text-accent"), f" {label}"), name=key, compact=True)
+
+    def on_button_pressed(self, pressed: Button.Pressed) -> None:
+        self.dismiss(pressed.button.name)
+
+    def on_key(self, key: Key) -> None:
+        if key.key in self.answers and self.is_active:
+            key.stop()
+            self.dismiss(key.key)
+
+
+async def question(app: App[Any], title: str, body: Piece, answers: dict[str, str]) -> str | None:
+    """The key of the chosen answer, from {key: label}."""
+    return await wait_for(app, Question(title, body, answers))
+
+
+async def confirm(app: App[Any], title: str, body: Piece, yes: str = "Yes") -> bool:
+    return await question(app, title, body, {"y": yes, "n": "Cancel"}) == "y"
+
+
+class TextDialog(Dialog[str]):
+    BINDINGS = [Binding("ctrl+s", "accept", "Accept", id="dialog.accept")]
+
+    def __init__(self, title: str, text: str, editable: bool) -> None:
+        keys = "ctrl+s accept · esc discard" if editable else "F7 select all · ctrl+c copy · esc close"
+        super().__init__(title, keys, large=True)
+        self.text, self.editable = text, editable
+
+    def compose_body(self) -> ComposeResult:
+        area = TextArea(
+            printable(self.text), read_only=not self.editable, compact=True, highlight_cursor_line=False
+        )
+        area.cursor_blink = False
+        yield area
+
+    def action_accept(self) -> None:
+        if self.editable:
+            area = self.query_one(TextArea)
+            self.dismiss(self.text if area.text == printable(self.text) else area.text)
+
+
+def show_text(app: App[Any], title: str, text: str) -> None:
+    app.push_screen(TextDialog(title, text, editable=False))
+
+
+async def edit_text(app: App[Any], title: str, text: str) -> str | None:
+    """Several lines of text."""
+    return await wait_for(app, TextDialog(title, text, editable=True))

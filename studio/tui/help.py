@@ -1,0 +1,68 @@
+"""F1: how the studio works, and every key as it is bound now."""
+
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+
+from studio.tui.app import StudioApp, studio_of
+from studio.tui.commands import SECTIONS
+from studio.tui.desk import Desk
+from studio.tui.dialogs import Dialog
+from studio.tui.widgets import MUTED, Pane, styled
+
+_INTRODUCTION = """\
+Edit a skill, send a message, and the panels show what happened: the steps that ran, the models that were \
+tried, the tools that were offered and the prompt that was sent. The next turn uses the editor's text, saved or \
+not. Enter on any row opens its full text or its file. ctrl+p finds every command by name."""
+
+
+class KeyEntry(NamedTuple):
+    section: str
+    id: str
+    title: str
+    help: str
+    key: str
+
+
+def remappable_keys(app: StudioApp) -> list[KeyEntry]:
+    """The main screen's commands, then the keys of each pane's own widgets."""
+    keys = app.preferences.keys
+    entries = {
+        one.id: KeyEntry(section, one.id, one.title, one.help, keys.get(one.id, one.key))
+        for section, commands in SECTIONS.items()
+        for one in commands
+    }
+    for pane in app.screen_stack[0].query(Pane):
+        section = f"In the {pane.id} pane"
+        for widget in pane.walk_children(with_self=True):
+            for one in (one for kind in type(widget).__mro__ for one in vars(kind).get("BINDINGS", ())):
+                if isinstance(one, Binding) and one.id:
+                    entry = KeyEntry(section, one.id, one.description, one.tooltip, keys.get(one.id, one.key))
+                    entries.setdefault(one.id, entry)
+    return list(entries.values())
+
+
+class Help(Dialog[None]):
+    BINDINGS = [Binding("f1", "close", show=False)]
+
+    def __init__(self, entries: list[KeyEntry]) -> None:
+        super().__init__("Help", "↑↓ scroll · esc close", large=True)
+        self.entries = [entry for entry in entries if entry.key]
+
+    def compose_body(self) -> ComposeResult:
+        lines, section = [], ""
+        for entry in self.entries:
+            if entry.section != section:
+                section = entry.section
+                lines.append(styled((f"\n{section}", "bold $text-primary")))
+            key = entry.key.split(",")[0]
+            lines.append(styled((f"  {key:<11}", "$text-accent"), f"{entry.title:<22} ", (entry.help, MUTED)))
+        yield VerticalScroll(Static(styled(_INTRODUCTION)), Static(Content("\n").join(lines)))
+
+
+def show_help(desk: Desk) -> None:
+    desk.app.push_screen(Help(remappable_keys(studio_of(desk))))

@@ -1,0 +1,168 @@
+"""The main screen: which pane goes where at each size, and the commands' keys."""
+
+import inspect
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Horizontal
+from textual.content import Content
+from textual.screen import Screen
+from textual.widget import Widget
+from textual.widgets import Static
+
+from studio.tui.commands import COMMANDS
+from studio.tui.preferences import Preferences
+
+if TYPE_CHECKING:
+    from studio.tui.desk import Desk
+    from studio.tui.widgets import Pane
+
+_AREAS = ("skills", "editor", "chat", "panels")
+_PANELS = ("chain", "models", "tools", "prompt")
+
+
+def _outline(name: str) -> Widget:
+    outline = Widget(id=name, classes="outline")
+    outline.border_title = name.title()
+    return outline
+
+
+class MainScreen(Screen[None]):
+    """Drawn first as outlines, while the engine is still being imported; `furnish` then puts the panes in."""
+
+    AUTO_FOCUS = ""
+    ALLOW_IN_MAXIMIZED_VIEW = "Footer, #status"
+    BINDINGS = [
+        Binding("escape", "escape", "Cancel turn", id="chat.cancel", tooltip="Stop the running turn"),
+        *(
+            # A command with no key gets one that no terminal sends, so that it can be remapped like the rest.
+            Binding(
+                one.key or f"none:{id}",
+                f"command('{id}')",
+                one.footer,
+                bool(one.footer),
+                priority=True,
+                id=id,
+                tooltip=one.help,
+            )
+            for id, one in COMMANDS.items()
+        ),
+    ]
+
+    def __init__(self, preferences: Preferences) -> None:
+        super().__init__(id="_default")
+        self.preferences = preferences
+        self.desk: Desk | None = None
+        self._area = "chat"
+
+    def compose(self) -> ComposeResult:
+        yield Static(" Skill Studio", id="status")
+        yield Static(id="tabs")
+        with Container(id="areas"):
+            yield Horizontal(*map(_outline, _AREAS[:3]), id="work")
+            yield Container(*map(_outline, _PANELS), id="panels")
+        yield Widget(id="keys", classes="outline")
+
+    async def furnish(self, desk: "Desk") -> None:
+        from textual.widgets import Footer
+
+        from studio.tui.chat.pane import ChatPane
+        from studio.tui.editor.pane import EditorPane
+        from studio.tui.panels.chain import ChainPanel
+        from studio.tui.panels.models import ModelsPanel
+        from studio.tui.panels.prompt import PromptPanel
+        from studio.tui.panels.tools import ToolsPanel
+        from studio.tui.skills.pane import SkillsPane
+        from studio.tui.status import StatusBar
+
+        self.desk = desk
+        with self.app.batch_update():
+            await self.query(".outline, #status").remove()
+            panels = [ChainPanel(desk), ModelsPanel(desk), ToolsPanel(desk), PromptPanel(desk)]
+            for mounting in [
+                self.query_one("#work").mount(SkillsPane(desk), EditorPane(desk), ChatPane(desk)),
+                self.query_one("#panels").mount_all(panels),
+                self.mount(StatusBar(desk), Footer(compact=True), before=0),
+            ]:
+                await mounting
+            self.arrange_panes()
+            self.set_focus(self.query_one("Composer"))
+
+    def on_resize(self) -> None:
+        self.arrange_panes()
+
+    def arrange_panes(self) -> None:
+        """Wide: four columns. Medium: the panels go below. Narrow: one area at a time, under tabs."""
+        width, height = self.app.size
+        shape = "narrow" if width < 110 or height < 28 else "medium" if width < 160 else "wide"
+        self.update_classes({f"-{one}": one == shape for one in ("narrow", "medium", "wide")})
+        hidden = () if shape == "narrow" else self.preferences.hidden
+        shown = (
+            {self._area}
+            if shape == "narrow"
+            else {self._area, "chat", *(one for one in _AREAS if one not in hidden)}
+        )
+        areas = {name: found[0] for name in _AREAS if (found := list(self.query(f"#{name}")))}
+        if len(areas) < len(_AREAS):  # The outlines are being replaced.
+            return
+        for name, area in areas.items():
+            area.display = name in shown
+        self.query_one("#work").display = shown != {"panels"}
+        share = min(max(self.preferences.editor_share, 20), 80)
+        areas["editor"].styles.width, areas["chat"].styles.width = f"{share}fr", f"{100 - share}fr"
+        if shape == "narrow":
+            self.query_one("#tabs", Static).update(self._tabs(), layout=False)
+
+    def _tabs(self) -> Content:
+        tabs = [
+            f"[@click=screen.go_to('{name}')][{'b $text-primary on $surface' if name == self._area else '$text-muted'}]"
+            f"{'▸' if name == self._area else ' '}{number} {name.title()} [/][/]"
+            for number, name in enumerate(_AREAS, 1)
+        ]
+        return Content.from_markup(" " + " ".join(tabs) + "  [$text-muted]alt+number[/]")
+
+    @property
+    def focused_pane(self) -> "Pane | None":
+        from studio.tui.widgets import Pane
+
+        ancestors = self.focused.ancestors_with_self if self.focused else []
+        return next((one for one in reversed(ancestors) if isinstance(one, Pane)), None)
+
+    def on_descendant_focus(self, _: events.DescendantFocus) -> None:
+        if (pane := self.focused_pane) is None:
+            return
+        if self.maximized not in (None, pane):
+            self.minimize()
+        if (area := "panels" if pane.id in _PANELS else str(pane.id)) != self._area:
+            self._area = area
+            if self.has_class("-narrow") or self.preferences.hidden:
+                self.arrange_panes()
+
+    def action_go_to(self, area: str) -> None:
+        from studio.tui.widgets import Pane
+
+        if area == "panels":
+            now = self.focused_pane.id if self.focused_pane else None
+            area = _PANELS[(_PANELS.index(now) + 1) % len(_PANELS)] if now in _PANELS else _PANELS[0]
+        self.query_one(f"#{area}", Pane).take_focus()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "escape" or bool(self.desk and self.desk.turn)
+
+    def action_escape(self) -> None:
+        if self.desk:
+            self.desk.cancel()
+
+    def action_command(self, id: str) -> None:
+        if self.desk:
+            self.desk.spawn(_perform(COMMANDS[id].target, self.desk))
+
+
+async def _perform(target: str, desk: "Desk") -> None:
+    module, _, function = target.partition(":")
+    result = getattr(import_module(f"studio.tui.{module}"), function)(desk)
+    if inspect.isawaitable(result):
+        await result

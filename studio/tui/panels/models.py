@@ -1,0 +1,73 @@
+"""The Models panel: every attempt of every step, the skipped and failed ones too."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from studio.text import one_line
+from studio.trace import AttemptTrace, StepTrace, TurnTrace
+from studio.tui.desk import Desk
+from studio.tui.dialogs import show_text
+from studio.tui.panels.panel import Panel
+from studio.tui.widgets import MUTED, Row, mark, spread, styled
+from studio.wording import attempt_facts, dollars, progress, seconds
+
+
+class ModelsPanel(Panel):
+    PURPOSE = "Each model that is tried, with its tokens and cost."
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk, "Models")
+
+    def subtitle(self, trace: TurnTrace) -> str:
+        return dollars(trace.cost) if trace.attempts else ""
+
+    def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
+        steps = [step for step in (trace.router, *trace.steps.values()) if step.attempts]
+        for step in steps:
+            yield Row(
+                spread(styled((step.name, "bold")), styled((_settings(step), MUTED)), width),
+                partial(self._open_step, step),
+            )
+            for attempt in step.attempts:
+                if attempt.status != "skipped" or len(steps) == 1 or step is self.desk.step:
+                    yield self._attempt(attempt, width)
+
+    def _attempt(self, attempt: AttemptTrace, width: int) -> Row:
+        started, finished = attempt.started, attempt.finished
+        facts = (
+            attempt_facts(finished) if finished else progress(attempt.preparing) if attempt.preparing else ""
+        )
+        if attempt.status == "skipped":
+            brief = "no key" if "key" in facts.lower() else "skipped"
+            line = spread(
+                styled(mark("skipped"), (f" {attempt.model}", MUTED)), styled((brief, MUTED)), width
+            )
+        else:
+            took = seconds(finished.at - started.at) if started and finished else ""
+            model = attempt.model if len(attempt.model) < width - 8 else attempt.model.rpartition("/")[2]
+            line = spread(styled(mark(attempt.status), f" {model}"), styled((took, MUTED)), width)
+            line += styled((f"\n  {one_line(facts, 3 * width)}" if facts else "", MUTED))
+        whole = "\n\n".join(filter(None, [f"{attempt.model}: {attempt.status}", facts, attempt.text]))
+        return Row(line, partial(show_text, self.app, "Attempt", whole))
+
+    def _open_step(self, step: StepTrace) -> None:
+        if step.started:
+            plan = step.started.plan
+            facts = {
+                "llm": f"{plan.llm} ({plan.llm_source})",
+                "chain": ", ".join(plan.models),
+                "temperature": plan.temperature,
+                "max_tokens": plan.max_tokens,
+            }
+            lines = [f"{name:<13}{'not set' if value is None else value}" for name, value in facts.items()]
+            show_text(self.app, step.name, "\n".join(lines))
+
+
+def _settings(step: StepTrace) -> str:
+    if step.started is None:
+        return ""
+    plan = step.started.plan
+    heat = None if plan.temperature is None else f"t={plan.temperature:g}"
+    return " ".join(
+        filter(None, [one_line(plan.llm, 20), heat, f"≤{plan.max_tokens}" if plan.max_tokens else None])
+    )

@@ -1,0 +1,54 @@
+"""What the four panels have in common."""
+
+from collections.abc import Iterable
+
+from textual.app import ComposeResult
+
+from studio.trace import TurnTrace
+from studio.tui.desk import Desk
+from studio.tui.widgets import MUTED, Pane, Row, Rows, styled
+
+_BATCH = 0.04
+
+
+class Panel(Pane):
+    DEFAULT_CSS = "Panel { padding-left: 1; } Panel Rows { scrollbar-gutter: stable; }"
+    PURPOSE = ""
+    """Shown until there is a turn."""
+
+    def __init__(self, desk: Desk, title: str) -> None:
+        super().__init__(title, id=title.lower())
+        self.desk = desk
+        self.list = Rows()
+        self._due = False
+
+    def compose(self) -> ComposeResult:
+        yield self.list
+
+    def on_mount(self) -> None:
+        self.desk.view_changed.subscribe(self, self._redraw_soon, immediate=True)
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def _redraw_soon(self, _: None) -> None:
+        if not self._due:
+            self._due = True
+            self.set_timer(_BATCH, self.redraw)
+
+    def redraw(self) -> None:
+        self._due = False
+        trace = self.desk.trace
+        self.border_subtitle = styled(self.subtitle(trace) if trace else "")
+        rows = list(self.rows(trace, max(self.content_size.width - 1, 10))) if trace else []
+        self.list.show(rows or [note("" if trace else self.PURPOSE)])
+
+    def subtitle(self, trace: TurnTrace) -> str:
+        return ""
+
+    def rows(self, trace: TurnTrace, width: int) -> Iterable[Row]:
+        raise NotImplementedError
+
+
+def note(text: str) -> Row:
+    return Row(styled((text, MUTED)))

@@ -1,0 +1,63 @@
+"""The Prompt panel: each part of the step's prompt, its size, and how many asked for it."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from textual.binding import Binding
+
+from studio.planning.plan import PromptPart
+from studio.text import estimate_tokens
+from studio.trace import TurnTrace
+from studio.tui.desk import Desk
+from studio.tui.dialogs import show_text
+from studio.tui.panels.panel import Panel, note
+from studio.tui.widgets import MUTED, Row, spread, styled
+
+_COLOURS = {"skill": "$primary", "fragment": "$accent", "context": "$success"}
+
+
+class PromptPanel(Panel):
+    PURPOSE = "The parts of the prompt. One that two skills share is sent once."
+    BINDINGS = [
+        Binding("o", "open_file", "Open file", id="prompt.file", tooltip="Edit where this part came from")
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk, "Prompt")
+
+    def subtitle(self, trace: TurnTrace) -> str:
+        step = self.desk.step
+        if step is None or step.started is None:
+            return ""
+        return f"{f'{step.name} ' if len(trace.steps) > 1 else ''}≈{estimate_tokens(step.started.plan.prompt):,} tokens"
+
+    def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
+        step = self.desk.step
+        if step is None or step.started is None:
+            return
+        plan = step.started.plan
+        sizes = [estimate_tokens(part.text) for part in plan.fragments]
+        cells = max(3, min(width // 5, 24))
+        for part, size in zip(plan.fragments, sizes, strict=True):
+            shared = f" ×{len(part.asked_by)}" if len(part.asked_by) > 1 else ""
+            left = styled(("↳ " if part.within else "", MUTED), part.id, (shared, "bold $text-accent"))
+            bar = ("━" * max(1, round(cells * size / max(sizes)))).ljust(cells)
+            right = styled(
+                (bar, _COLOURS.get(part.kind, "$secondary")), (f" {size:>{len(str(max(sizes)))}}", MUTED)
+            )
+            yield Row(spread(left, right, width), partial(self._open, part), part)
+        if saved := sum(
+            size * (len(part.asked_by) - 1) for part, size in zip(plan.fragments, sizes, strict=True)
+        ):
+            yield note(f"× sent once, saving {saved:,}")
+        whole = f"{plan.prompt}\n\n── user ──\n{step.started.input}"
+        yield Row(
+            styled(("Read it whole…", MUTED)), partial(show_text, self.app, f"Prompt of {step.name}", whole)
+        )
+
+    def _open(self, part: PromptPart) -> None:
+        show_text(self.app, f"{part.id} · {part.kind} · asked for by {', '.join(part.asked_by)}", part.text)
+
+    def action_open_file(self) -> None:
+        if (row := self.list.row) and row.value and row.value.path:
+            self.desk.open_file(row.value.path)

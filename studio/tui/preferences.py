@@ -1,0 +1,57 @@
+"""What the studio remembers about a person: theme, layout and keys."""
+
+import tomllib
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+
+from studio.errors import InputError, describe
+from studio.storage import state_folder, write_atomically
+
+
+def preferences_path() -> Path:
+    return state_folder() / "preferences.toml"
+
+
+@dataclass
+class Preferences:
+    theme: str = "dark"
+    hidden: list[str] = field(default_factory=list)
+    """Of skills, editor and panels."""
+    editor_share: int = 50
+    """The editor's percentage of the width that it shares with the chat."""
+    keys: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls) -> "Preferences":
+        path, preferences = preferences_path(), cls()
+        try:
+            stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except FileNotFoundError:
+            return preferences
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path}: {describe(error)}; mend or delete it") from None
+        for name in (one.name for one in fields(cls) if one.name in stored):
+            if type(stored[name]) is not type(default := getattr(preferences, name)):
+                raise InputError(f"{path}: {name} should be like {default!r}; mend or delete it")
+            setattr(preferences, name, stored[name])
+        preferences.keys = dict(_flatten(preferences.keys))
+        return preferences
+
+    def save(self) -> None:
+        import tomli_w
+
+        self.load()  # A file that is being mended by hand is not overwritten.
+        write_atomically(preferences_path(), tomli_w.dumps(asdict(self)))
+
+
+def _flatten(keys: dict[str, str], prefix: str = "") -> list[tuple[str, str]]:
+    """`chat.new = "f9"` without quotes around the id is a nested table to TOML."""
+    return [
+        pair
+        for name, key in keys.items()
+        for pair in (
+            _flatten(key, f"{prefix}{name}.")
+            if isinstance(key, dict)
+            else [(prefix + name, str(key).lower())]
+        )
+    ]

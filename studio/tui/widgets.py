@@ -1,0 +1,112 @@
+"""The pieces that every pane is built from. Outside text enters the screen only through `styled`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from textual import on
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
+
+from studio.text import printable
+
+Piece = str | tuple[str, str] | Content
+"""Text, or text and its style, such as `bold` or `$text-error`."""
+
+MUTED = "$text-muted"
+_MARKS = {
+    "ok": ("✓", "$text-success"),
+    "running": ("●", "$text-accent"),
+    "requested": ("●", "$text-accent"),
+    "asking": ("?", "$text-warning"),
+    "paused": ("‖", "$text-warning"),
+    "waiting": ("○", MUTED),
+    "skipped": ("–", MUTED),
+    "cancelled": ("■", "$text-warning"),
+    "interrupted": ("■", "$text-warning"),
+    "warning": ("!", "$text-warning"),
+}
+
+
+def styled(*pieces: Piece) -> Content:
+    """Text that is never read as markup and carries no terminal escape."""
+    return Content.assemble(*map(_as_content, pieces))
+
+
+def _as_content(piece: Piece) -> Content:
+    if isinstance(piece, Content):
+        return piece
+    text, style = (piece, "") if isinstance(piece, str) else piece
+    return Content.styled(printable(text), style) if style else Content(printable(text))
+
+
+def mark(status: str) -> tuple[str, str]:
+    """A status as a glyph and its style. Anything unlisted is a failure."""
+    return _MARKS.get(status, ("✗", "$text-error"))
+
+
+def spread(left: Content, right: Content, width: int) -> Content:
+    """One line with `right` flush right, and `left` cut to fit."""
+    room = max(width - right.cell_length - (1 if right else 0), min(left.cell_length, width // 2))
+    line = left.truncate(room, ellipsis=True, pad=True) + (" " + right if right else "")
+    return line.truncate(width, ellipsis=True)
+
+
+class Pane(Vertical):
+    """A bordered region of the main screen, which can be maximised. Focusing inside it brings it into view."""
+
+    ALLOW_MAXIMIZE = True
+
+    def __init__(self, title: str = "", *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.border_title = styled(title)
+
+    def take_focus(self) -> None:
+        """Focus the pane's main widget: its first focusable one, unless overridden."""
+        if target := next((one for one in self.query("*") if one.can_focus and one.display), None):
+            target.focus()
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    text: Content
+    open: Callable[[], Any] | None = None
+    """What Enter does."""
+    value: Any = None
+
+
+class Rows(OptionList):
+    """A list that can be redrawn as often as one likes, and keeps its cursor."""
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id, markup=False, compact=True)
+        self.rows: list[Row] = []
+
+    @property
+    def row(self) -> Row | None:
+        return None if self.highlighted is None else self.rows[self.highlighted]
+
+    def show(self, rows: Iterable[Row]) -> None:
+        old, self.rows, cursor = self.rows, list(rows), self.highlighted
+        if len(old) == len(self.rows) and all(
+            a.text.is_same(b.text) for a, b in zip(old, self.rows, strict=True)
+        ):
+            return
+        scrolled = self.scroll_y
+        self.set_options([Option(row.text) for row in self.rows])
+        self.scroll_y = scrolled
+        if cursor is not None and self.rows:
+            with self.prevent(OptionList.OptionHighlighted):
+                self.highlighted = min(cursor, len(self.rows) - 1)
+
+    def on_focus(self) -> None:
+        if self.highlighted is None and self.rows:
+            with self.prevent(OptionList.OptionHighlighted):
+                self.highlighted = 0
+
+    @on(OptionList.OptionSelected)
+    def _open(self, selected: OptionList.OptionSelected) -> None:
+        if selected.option_index < len(self.rows) and (open_row := self.rows[selected.option_index].open):
+            open_row()
