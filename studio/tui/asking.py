@@ -32,9 +32,10 @@ class ScreenSupervisor(Supervisor):
             return _APPROVALS.get(await question(self.app, "Approve this call?", body, answers), "refuse")
 
     async def allow_download(self, model: str, size: int | None) -> bool:
+        large = wording.size(size) if size else "of unknown size"
         body = styled(
             (model, "bold"),
-            f"\n\nIt is {wording.size(size) if size else 'of unknown size'}, comes from Hugging Face, and is downloaded once. ",
+            f"\n\nIt is {large}, comes from Hugging Face, and is downloaded once. ",
             "After that it runs on this machine, with no account.",
         )
         async with self._one_at_a_time:
