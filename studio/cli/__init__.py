@@ -16,6 +16,7 @@ COMMANDS = {
     "list": "listing",
     "route": "route",
     "run": "run",
+    "eval": "evaluate",
 }
 """Each command's module in this package, in the order of the help."""
 

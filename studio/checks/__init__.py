@@ -1,0 +1,1 @@
+"""Routing evaluation, scenarios and comparisons."""

@@ -1,0 +1,140 @@
+"""Routing the cases and judging the routes. No workspace code runs, and no model but `router_llm`."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from studio.checks.cases import Case, workspace_cases
+from studio.checks.report import Report, Result
+from studio.conversation import Conversation
+from studio.errors import InputError
+from studio.events import Options
+from studio.library.config import Mode
+from studio.library.library import Library
+from studio.routing.route import Route
+from studio.routing.router import Router
+from studio.runtime.context import preview_context
+from studio.runtime.deciding import check_request, query_for
+from studio.text import unknown
+from studio.workspace import Workspace
+
+RANKED = 5
+_CONTENDERS = ("primary", "joined", "lost", "no_match")
+
+
+def evaluate(
+    library: Library,
+    cases: Iterable[Case] | None = None,
+    *,
+    router: Router | None = None,
+    agent: str | None = None,
+    mode: Mode | None = None,
+) -> Report:
+    """Judge the cases, by default the library's own, on the local tiers. An unreadable case is an InputError."""
+    judge = Judge(router or Router(library), agent, mode)
+    return judge.report(map(judge.run, workspace_cases(library).checked() if cases is None else cases))
+
+
+class Judge:
+    """Runs cases on one library. `agent` and `mode` serve the cases that name none."""
+
+    def __init__(self, router: Router, agent: str | None = None, mode: Mode | None = None) -> None:
+        self.router, self.library, self.mode = router, router.library, mode
+        self.library.require_config()
+        self.agent = self.library.config.agent_name(agent)
+        self._names = {skill.name for skill in self.library.entries}
+        self._always = {name for name, one in self.library.skills.items() if one.spec.routing == "always"}
+        self._unknown: dict[str, str] = {}
+        self._notes: dict[str, None] = {}
+
+    def options(self, case: Case) -> Options:
+        return Options(
+            agent=case.agent or self.agent,
+            mode=case.mode or self.mode,
+            sender=case.sender,
+            hint=case.hint,
+            context=dict(case.context),
+        )
+
+    def route(self, case: Case) -> Route:
+        options = self.options(case)
+        check_request(self.library, case.message, options)
+        context = preview_context(self.library.config, options, None)
+        query = query_for(self.library, case.message, options, context, None)
+        return self.router.route(replace(query, history=case.history))
+
+    def run(self, case: Case) -> Result:
+        began = time.perf_counter()
+        try:
+            route = self.route(case)
+        except InputError as error:
+            return Result(case, error=str(error))
+        return self._judged(case, route, began)
+
+    async def consult(self, workspace: Workspace, results: Iterable[Result]) -> list[Result]:
+        """The results again, with each ambiguous one decided by its agent's `router_llm`, as in a turn."""
+        in_flight = asyncio.Semaphore(self.library.config.limits.concurrency)
+
+        async def decided(local: Result) -> Result:
+            if not self.needs_model(local):
+                return local
+            async with in_flight:
+                case, began = local.case, time.perf_counter()
+                preview = await workspace.route(
+                    case.message, self.options(case), Conversation(case.history), library=self.library
+                )
+            result = self._judged(case, preview.route, began)
+            failure = next((note for note in preview.route.notes if note.startswith("router_llm")), None)
+            return replace(result, error=failure) if result.status == "miss" else result
+
+        return await asyncio.gather(*map(decided, results))
+
+    def needs_model(self, result: Result) -> bool:
+        agent = self.library.config.agents.get(result.case.agent or self.agent)
+        return bool(result.ambiguous and not result.error and agent and agent.router_llm)
+
+    def report(self, results: Iterable[Result]) -> Report:
+        return Report(tuple(results), tuple(self._notes))
+
+    def _judged(self, case: Case, route: Route, began: float) -> Result:
+        milliseconds = (time.perf_counter() - began) * 1000
+        self._notes |= dict.fromkeys(route.notes)
+        got = tuple(name for name in route.skills if name not in self._always)
+        missing = tuple(name for name in case.expect if name not in got and name not in self._always)
+        extra = tuple(name for name in got if name not in case.expect and case.about in (None, name))
+        wrong = {*missing, *extra}
+        verdicts = [one for one in route.candidates if one.skill in wrong] if wrong else []
+        return Result(
+            case,
+            got,
+            missing,
+            extra,
+            self._ranked(route),
+            route.tier,
+            route.ambiguous,
+            milliseconds,
+            why="; ".join(f"{one.skill}: {one.reason}" for one in verdicts),
+            error=self._unknown_skill(case),
+        )
+
+    def _ranked(self, route: Route) -> tuple[str, ...]:
+        ranked: list[str] = []
+        for one in route.candidates:
+            if one.verdict in _CONTENDERS and one.skill not in self._always:
+                ranked.append(one.skill)
+            if len(ranked) == RANKED:
+                break
+        return tuple(ranked)
+
+    def _unknown_skill(self, case: Case) -> str | None:
+        for name in (case.about,) if case.about else case.expect:
+            if name not in self._names:
+                if (
+                    name not in self._unknown
+                ):  # Finding the nearest name is slow, and a rename breaks many cases.
+                    self._unknown[name] = unknown(
+                        "skill", name, sorted(self._names), "mend or remove the case"
+                    )
+                return self._unknown[name]
+        return None

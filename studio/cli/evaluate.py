@@ -1,0 +1,160 @@
+"""`studio eval`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from studio.cli.output import json_option, print_json, print_table, say, warn
+from studio.cli.turn_options import mode_option, published_option
+from studio.errors import InputError
+from studio.text import count, one_line, unknown
+
+if TYPE_CHECKING:
+    from studio.checks.cases import Case
+    from studio.checks.evaluation import Judge
+    from studio.checks.report import Report, Result
+    from studio.library.config import Mode
+    from studio.workspace import Workspace
+
+_SHOWN = 20
+
+
+@click.command("eval")
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--agent", help="The agent for cases that name none. Default: the first in studio.toml.")
+@mode_option
+@click.option(
+    "--min-accuracy",
+    type=click.FloatRange(0, 1),
+    metavar="SHARE",
+    help="Exit with 1 below this, such as 0.9.",
+)
+@click.option("--skill", help="The skill that a should_trigger file is about.")
+@click.option("--local", is_flag=True, help="Never call router_llm.")
+@click.option(
+    "--all", "everything", is_flag=True, help=f"List every row, not the {_SHOWN} worst of each table."
+)
+@published_option
+@json_option
+@click.pass_obj
+def evaluate(
+    folder: Path,
+    files: tuple[Path, ...],
+    agent: str | None,
+    mode: "Mode | None",
+    min_accuracy: float | None,
+    skill: str | None,
+    local: bool,
+    everything: bool,
+    published: bool,
+    as_json: bool,
+) -> None:
+    """Score the routing on the cases in FILE, or in skills/checks/."""
+    from studio.checks.evaluation import Judge
+    from studio.workspace import Workspace
+
+    workspace = Workspace(folder, published=published)
+    library = workspace.library()
+    library.require_config()
+    cases = _read(workspace, files, skill)
+    if invalid := len(library.entries) - len(library.skills):
+        warn(f"{count(invalid, 'invalid skill')} cannot be selected; `studio validate` says why")
+    report = _run(workspace, Judge(workspace.router(library), agent, mode), cases, local)
+    for note in report.notes[:_SHOWN]:
+        warn(note)
+    if as_json:
+        print_json(report.as_json())
+    else:
+        _show(report, None if everything else _SHOWN)
+    if min_accuracy is not None and report.accuracy < min_accuracy:
+        say(("✗ ", "red"), f"accuracy {report.accuracy:.4g} is below {min_accuracy:g}", err=True)
+        sys.exit(1)
+
+
+def _read(workspace: "Workspace", files: tuple[Path, ...], skill: str | None) -> list["Case"]:
+    from studio.checks.cases import CASES, CaseSet, read_cases, skill_tested_by, workspace_cases
+
+    draft = workspace.draft.load()  # A release holds no cases.
+    if skill and not files:
+        raise InputError("--skill says which skill a FILE is about; name the file")
+    if skill and skill not in (names := [one.name for one in workspace.library().entries]):
+        raise InputError(unknown("skill", skill, names))
+    found = CaseSet() if files else workspace_cases(draft)
+    for named in files:
+        file = named if named.exists() else workspace.root / named
+        found.extend(read_cases(file, str(named), skill or skill_tested_by(file, draft)))
+    if not found.checked():
+        where = files[0] if files else CASES
+        raise InputError(f'no routing cases; add lines such as {{"message": "hi", "expect": []}} to {where}')
+    return found.cases
+
+
+def _run(workspace: "Workspace", judge: "Judge", cases: list["Case"], local: bool) -> "Report":
+    import asyncio
+
+    hidden = len(cases) < 500 or not sys.stderr.isatty()
+    with click.progressbar(
+        cases, label="Routing", file=sys.stderr, hidden=hidden, update_min_steps=50
+    ) as bar:
+        results = [judge.run(case) for case in bar]
+    if local or not (doubtful := sum(map(judge.needs_model, results))):
+        return judge.report(results)
+    say((f"Asking router_llm about {count(doubtful, 'ambiguous case')}; --local would not", "dim"), err=True)
+
+    async def consult() -> list["Result"]:
+        async with workspace:
+            return await judge.consult(workspace, results)
+
+    return judge.report(asyncio.run(consult()))
+
+
+def _show(report: "Report", limit: int | None) -> None:
+    from studio.wording import percent
+
+    for title, status in (("Misses", "miss"), ("Errors", "error")):
+        results = [result for result in report.results if result.status == status]
+        _heading(title, len(results), limit)
+        for result in results[:limit]:
+            _show_case(result)
+    _heading("Most confused (expected → selected)", len(report.confusions), limit)
+    pairs = list(report.confusions.items())[:limit]
+    print_table([[f"{len(cases):>4}", f"{a} → {b}"] for (a, b), cases in pairs])
+    if skills := report.weakest_first():
+        _heading("Skills", len(skills), limit)
+        rows = [
+            [
+                name,
+                f"{one.found + one.missed:>5}",
+                f"{percent(one.precision):>9}",
+                f"{percent(one.recall):>6}",
+            ]
+            for name, one in skills[:limit]
+        ]
+        print_table([[(text, "dim") for text in ("", "cases", "precision", "recall")], *rows], indent="  ")
+    say()
+    facts = {
+        "families": ", ".join(f"{name} {a}/{b}" for name, (a, b) in report.families.items()),
+        "tiers": ", ".join(f"{tier} {percent(share)}" for tier, share in report.tiers.items()),
+        "latency": f"{report.latency(0.5):.1f} ms median, {report.latency(0.95):.1f} ms at p95",
+    }
+    print_table([[(label, "dim"), value] for label, value in facts.items() if value], indent="  ")
+    say(("✗ ", "yellow") if report.wrong else ("✓ ", "green"), (report.summary, "bold"))
+
+
+def _heading(title: str, rows: int, limit: int | None) -> None:
+    if rows:
+        cut = f"  {limit} of {rows:,}; --all lists the rest" if limit and rows > limit else ""
+        say("\n", (title, "bold"), (cut, "dim"))
+
+
+def _show_case(result: "Result") -> None:
+    from studio.checks.report import names
+
+    case = result.case
+    mark = ("!", "red") if result.error else ("✗", "yellow")
+    say("  ", mark, f" {one_line(case.message, 100)}", (f"  {case.path}:{case.line}", "dim"))
+    if not result.error:
+        say("    expected ", (result.wanted, "bold"), ", got ", (names(result.got), "bold"))
+    say((f"    {one_line(result.error or result.why, 300)}", "dim"))
