@@ -1,6 +1,6 @@
 """The engine's front door. The studio, the command line, the server and host programs all enter here."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,8 +27,8 @@ from studio.storage import find_root
 from studio.text import well_formed
 from studio.tools.base import Tools
 from studio.tools.functions import Function
-from studio.tools.handlers import Handlers
-from studio.tools.live import LiveTools
+from studio.tools.live import Backends, LiveTools
+from studio.tools.mcp.servers import Servers
 
 _KEPT_ROUTERS = 3
 
@@ -51,9 +51,7 @@ class Workspace:
         self.releases = Releases(self.root)
         self._released: Library | None = None
         self._routers: dict[Library, Router] = {}
-        self._handlers = Handlers()
-        self._tools = {name: Function(function) for name, function in (tools or {}).items()}
-        self._context = {key: Function(function) for key, function in (context or {}).items()}
+        self._backends = Backends(Servers(self.root), _functions(tools), _functions(context))
 
     async def __aenter__(self) -> Self:
         return self
@@ -64,6 +62,7 @@ class Workspace:
     async def aclose(self) -> None:
         """Stop whatever was started on first use."""
         self._routers.clear()
+        await self._backends.servers.aclose()
 
     def library(self) -> Library:
         """The version that a turn started now would run on."""
@@ -93,8 +92,10 @@ class Workspace:
     def live_models(self, library: Library, keys: Keys | None = None) -> Models:
         return LiveModels(library.config, keys or self.keys(library))
 
-    def live_tools(self, library: Library, keys: Keys | None = None) -> Tools:
-        return LiveTools(library, self._handlers, self._tools, self._context)
+    def live_tools(
+        self, library: Library, keys: Keys | None = None, fixtures: Container[str] = ()
+    ) -> LiveTools:
+        return LiveTools(library, keys or self.keys(library), self._backends, fixtures)
 
     def preview(
         self,
@@ -154,8 +155,13 @@ class Workspace:
         tools: Tools | None = None,
     ) -> Scope:
         keys, agent = self.keys(library), library.config.agent_name(options.agent)
-        models, tools = models or self.live_models(library, keys), tools or self.live_tools(library, keys)
+        models = models or self.live_models(library, keys)
+        tools = tools or self.live_tools(library, keys, conversation.fixtures)
         return Scope(library, keys, models, tools, supervisor, conversation, options, agent)
+
+
+def _functions(callables: Mapping[str, Callable[..., Any]] | None) -> dict[str, Function]:
+    return {name: Function(function) for name, function in (callables or {}).items()}
 
 
 def _query(

@@ -1,9 +1,10 @@
 """The keys of studio.toml, the only file that may name code, a command, an address or a key."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from studio.errors import InputError
 from studio.library.schema import ModelChain, Names, Table, split_chain
@@ -73,6 +74,38 @@ class McpServer(Table):
     url: str | None = Field(None, description="The address of a streamable HTTP server.")
     tools: Names = Field((), description="The server's tools that this workspace may use.")
     approval: ApprovalMode = Field("ask", description="ask (default) or auto.")
+    env: Names = Field((), description="The names of variables to pass to the program. It gets no other key.")
+    token_env: str | None = Field(
+        None, pattern=_VARIABLE, description="The variable that holds the url's bearer token."
+    )
+    headers_env: dict[str, str] = Field({}, description="For each HTTP header, the variable that holds it.")
+
+    @field_validator("env", "headers_env", mode="wrap")
+    @classmethod
+    def _names_only(cls, given: Any, read: Callable[[Any], Any], info: ValidationInfo) -> Any:
+        is_env = info.field_name == "env"
+        value = None if is_env and isinstance(given, dict) else read(given)
+        if value is None or not all(
+            re.match(_VARIABLE, one) for one in (value if is_env else value.values())
+        ):
+            example = '["GITHUB_TOKEN"]' if is_env else '{ X-API-Key = "SEARCH_KEY" }'
+            raise ValueError(f"should name variables, such as {example}; put their values in .env")
+        return value
+
+
+class Nostr(Table):
+    relays: Names = Field((), description="The ws:// or wss:// addresses to read from and send to.")
+    key_env: str = Field(
+        "NOSTR_NSEC", pattern=_VARIABLE, description="The variable that holds the agent's secret key."
+    )
+    contacts: dict[str, str] = Field({}, description="Public keys by name. If set, messages go only to them.")
+
+    @field_validator("relays")
+    @classmethod
+    def _sockets(cls, relays: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(relay.startswith(("ws://", "wss://")) for relay in relays):
+            raise ValueError("should each start with wss:// or ws://")
+        return relays
 
 
 class Limits(Table):
@@ -100,6 +133,7 @@ class Config(Table):
     senders: dict[str, Sender] = Field({}, description="People to chat as.")
     tools: dict[str, Tool] = Field({}, description="Python and fixed tools.")
     mcp: dict[str, McpServer] = Field({}, description="MCP servers.")
+    nostr: Nostr = Field(default_factory=Nostr, description="Relays and identity of the Nostr tools.")
     limits: Limits = Field(default_factory=Limits, description="Bounds on a turn.")
 
     @field_validator("agents")
@@ -116,6 +150,16 @@ class Config(Table):
     def tool_names(self) -> list[str]:
         served = (tool for server in self.mcp.values() for tool in server.tools)
         return list(dict.fromkeys([*self.tools, *served, *BUILT_IN_TOOLS]))
+
+    def server_of(self, tool: str) -> str | None:
+        return next((name for name, server in self.mcp.items() if tool in server.tools), None)
+
+    def key_variables(self) -> Iterator[str | None]:
+        """The variables whose values must never be shown or stored."""
+        yield from (provider.api_key_env for provider in self.providers.values())
+        for server in self.mcp.values():
+            yield from (*server.env, server.token_env, *server.headers_env.values())
+        yield self.nostr.key_env
 
     def aliases(self) -> list[str]:
         return list(dict.fromkeys([*self.models, *BUILT_IN_MODELS]))

@@ -18,7 +18,7 @@ class Keys:
     def __init__(self, root: Path, config: Config) -> None:
         from_file = _read_env_file(root / ".env")
         self._values = {name: value for name, value in (*from_file.items(), *os.environ.items()) if value}
-        declared = {provider.api_key_env for provider in config.providers.values()}
+        declared = set(config.key_variables())
         secrets = {
             value.strip()
             for name, value in (*from_file.items(), *self._values.items())

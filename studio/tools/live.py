@@ -1,71 +1,143 @@
 """The real tools of one version of a workspace."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Container, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from studio.errors import ToolError
 from studio.library.config import Tool
+from studio.library.keys import Keys
 from studio.library.library import Library
 from studio.messages import ToolSpec
 from studio.tools.base import ToolContext
 from studio.tools.functions import Function
 from studio.tools.handlers import Handlers
+from studio.tools.mcp.servers import Servers
+from studio.tools.nostr import NOSTR_TOOLS, call_nostr, nostr_spec
+
+
+@dataclass
+class Backends:
+    """What outlasts a turn and a version."""
+
+    servers: Servers
+    tools: Mapping[str, Function]
+    context: Mapping[str, Function]
+    """With `tools`, the host program's callables, which stand in for declared ones."""
+    handlers: Handlers = field(default_factory=Handlers)
+    described: dict[str, ToolSpec] = field(default_factory=dict)
+    """Each handler's schema when it last loaded."""
 
 
 class LiveTools:
     def __init__(
-        self,
-        library: Library,
-        handlers: Handlers,
-        tools: Mapping[str, Function],
-        context: Mapping[str, Function],
+        self, library: Library, keys: Keys, backends: Backends, fixtures: Container[str] = ()
     ) -> None:
-        """`tools` and `context` are the host program's callables, which stand in for declared ones."""
-        self.library = library
-        self.handlers = handlers
-        self.given_tools = tools
-        self.given_context = context
+        """The tools in `fixtures` will not be called, so they need a schema but not a working backend."""
+        self.library, self.config, self.keys = library, library.config, keys
+        self.backends, self.fixtures = backends, fixtures
+        self.mcp = backends.servers.under(self.config, keys)
+
+    def declared(self, name: str) -> Tool:
+        return self.config.tools.get(name) or Tool()
+
+    def is_fixed(self, name: str) -> bool:
+        return self.declared(name).returns is not None and not self.is_python(name)
+
+    def is_python(self, name: str) -> bool:
+        return name in self.backends.tools or bool(self.declared(name).handler)
+
+    def known(self, name: str) -> ToolSpec | None:
+        """The tool as far as it is known without running code or reaching a server."""
+        server = self.config.server_of(name)
+        if self.is_python(name):
+            spec = self.backends.described.get(name)
+        elif server:
+            spec = self.backends.servers[server].offered.get(name)
+        else:
+            spec = nostr_spec(name, self.config.nostr) if name in NOSTR_TOOLS else ToolSpec(name=name)
+        if spec is None and self.declared(name).parameters is None:
+            return None
+        return self._as_declared(spec or self._undescribed(name))
 
     async def describe(self, name: str) -> ToolSpec:
-        declared = self.library.config.tools.get(name, Tool())
-        if function := await self._function(name):
-            return ToolSpec(
-                name=name,
-                description=declared.description or function.description,
-                parameters=declared.parameters or function.schema,
-                source="python",
-                approval=declared.approval or "ask",
-                effects=True,
-            )
-        if declared.returns is None:
-            raise ToolError(f"[tools.{name}] in studio.toml needs a handler or a fixed answer (returns)")
-        return ToolSpec(
-            name=name,
-            description=declared.description or "",
-            parameters=declared.parameters or {"type": "object", "properties": {}},
-            approval=declared.approval or "auto",
-        )
+        if not (self.is_fixed(name) or name in self.fixtures):
+            return self._as_declared(await self._from_backend(name))
+        if spec := self.known(name):
+            return spec
+        with suppress(ToolError, TimeoutError):
+            async with asyncio.timeout(self.config.limits.tool_timeout / 2):
+                return self._as_declared(await self._from_backend(name))
+        return self._as_declared(self._undescribed(name))
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
-        function = await self._function(name)
-        return await function(arguments, ctx) if function else self.library.config.tools[name].returns
+        if self.is_python(name):
+            return await (await self._function(name))(arguments, ctx)
+        if self.is_fixed(name):
+            return self.declared(name).returns
+        if server := self.config.server_of(name):
+            return await self.mcp.call(server, name, arguments)
+        if name in NOSTR_TOOLS:
+            return await call_nostr(name, arguments, self.config, self.keys)
+        raise _no_backend(name)
 
     def provides(self, key: str) -> bool:
-        declared = self.library.config.context.get(key)
-        return key in self.given_context or bool(declared and declared.handler)
+        declared = self.config.context.get(key)
+        return key in self.backends.context or bool(declared and declared.handler)
 
     async def provide(self, key: str, ctx: ToolContext) -> Any:
-        if key in self.given_context:
-            return await self.given_context[key]({}, ctx)
-        function = await self.handlers.find(self.library, str(self.library.config.context[key].handler))
+        function = self.backends.context.get(key) or await self._handler(self.config.context[key].handler)
         return await function({}, ctx)
 
-    async def _function(self, name: str) -> Function | None:
-        if name in self.given_tools:
-            return self.given_tools[name]
-        declared = self.library.config.tools.get(name)
-        return (
-            await self.handlers.find(self.library, declared.handler)
-            if declared and declared.handler
-            else None
+    async def _from_backend(self, name: str) -> ToolSpec:
+        if self.is_python(name):
+            function = await self._function(name)
+            parameters = self.declared(name).parameters or function.schema
+            spec = self.backends.described[name] = self._undescribed(name).model_copy(
+                update={"description": function.description, "parameters": parameters}
+            )
+            return spec
+        if server := self.config.server_of(name):
+            return await self.mcp.describe(server, name)
+        if name in NOSTR_TOOLS:
+            return nostr_spec(name, self.config.nostr)
+        raise _no_backend(name)
+
+    def _undescribed(self, name: str) -> ToolSpec:
+        return ToolSpec(
+            name=name, source="python" if self.is_python(name) else "mcp", approval="ask", effects=True
         )
+
+    def _as_declared(self, spec: ToolSpec) -> ToolSpec:
+        """`[tools.NAME]` has the last word on any tool."""
+        declared = self.declared(spec.name)
+        changes: dict[str, Any] = {
+            "description": declared.description or spec.description,
+            "parameters": declared.parameters or spec.parameters,
+            "approval": self.approval(spec.name),
+        }
+        if self.is_fixed(spec.name):
+            changes |= {"source": "fixed", "effects": False}
+        return spec.model_copy(update=changes)
+
+    def approval(self, name: str) -> str:
+        """Whether a call needs approval, which only studio.toml decides."""
+        if declared := self.declared(name).approval:
+            return declared
+        if self.is_fixed(name) or self.is_python(name):
+            return "ask" if self.is_python(name) else "auto"
+        if server := self.config.server_of(name):
+            return self.config.mcp[server].approval
+        return "ask" if name in ("nostr_dm_send", "model_set") else "auto"
+
+    async def _function(self, name: str) -> Function:
+        return self.backends.tools.get(name) or await self._handler(self.declared(name).handler)
+
+    async def _handler(self, handler: str | None) -> Function:
+        return await self.backends.handlers.find(self.library, str(handler))
+
+
+def _no_backend(name: str) -> ToolError:
+    return ToolError(f"[tools.{name}] in studio.toml needs a handler or a fixed answer (returns)")

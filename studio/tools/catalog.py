@@ -1,0 +1,77 @@
+"""Every tool of a workspace: where it comes from, who may use it, and whether it works."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from studio.errors import describe
+from studio.library.config import BUILT_IN_TOOLS
+from studio.library.library import Library
+from studio.library.validation.authority import agents_for
+from studio.tools.live import LiveTools
+from studio.tools.nostr import NOSTR_TOOLS, nostr_problem
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    source: str
+    """python, fixed, built-in, or mcp and the server's name."""
+    approval: str
+    agents: tuple[str, ...]
+    """Those that permit it."""
+    skills: tuple[str, ...]
+    """Those that ask for it and get it from some agent."""
+    denied: tuple[str, ...]
+    """Those that ask for it and never get it."""
+    problem: str | None = None
+
+
+def catalog(library: Library, tools: LiveTools) -> list[Entry]:
+    """Runs no code and starts no server."""
+    config = library.config
+    asking: dict[tuple[str, bool], list[str]] = {}
+    for skill in library.entries:
+        for name in dict.fromkeys(skill.spec.tools):
+            granted = any(name in agent.tools for agent in agents_for(library, skill).values())
+            asking.setdefault((name, granted), []).append(skill.name)
+    return [
+        Entry(
+            name,
+            source := _source(name, tools),
+            tools.approval(name),
+            tuple(agent for agent, settings in config.agents.items() if name in settings.tools),
+            tuple(asking.get((name, True), ())),
+            tuple(asking.get((name, False), ())),
+            nostr_problem(name, config.nostr, tools.keys)
+            if source == "built-in" and name in NOSTR_TOOLS
+            else None,
+        )
+        for name in config.tool_names()
+    ]
+
+
+async def check_tools(library: Library, tools: LiveTools) -> list[Entry]:
+    """Load the handlers and start the servers, but call nothing. Built-in tools that no agent has are left out."""
+    entries = [one for one in catalog(library, tools) if one.agents or one.source != "built-in"]
+    return await asyncio.gather(*(check_tool(entry, tools) for entry in entries))
+
+
+async def check_tool(entry: Entry, tools: LiveTools) -> Entry:
+    if entry.source in ("built-in", "fixed"):
+        return entry
+    try:
+        async with asyncio.timeout(seconds := tools.config.limits.tool_timeout):
+            await tools.describe(entry.name)
+    except TimeoutError:
+        return replace(entry, problem=f"it did not load within tool_timeout ({seconds:g} s)")
+    except Exception as error:
+        return replace(entry, problem=tools.keys.redact(describe(error)))
+    return entry
+
+
+def _source(name: str, tools: LiveTools) -> str:
+    if tools.is_fixed(name):
+        return "fixed"
+    if (server := tools.config.server_of(name)) and not tools.is_python(name):
+        return f"mcp {server}"
+    return "built-in" if name in BUILT_IN_TOOLS and not tools.is_python(name) else "python"

@@ -1,0 +1,136 @@
+"""A workspace's MCP servers: started on first use, started again when gone or changed, stopped at the end."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+from pathlib import Path
+from typing import Any, TypeVar
+
+from studio.errors import ToolError
+from studio.library.config import Config
+from studio.library.keys import Keys
+from studio.messages import ToolSpec
+from studio.text import unknown
+from studio.tools.mcp.connection import Connection, Forgotten, State
+from studio.tools.mcp.launch import Launch
+from studio.tools.mcp.log import Log
+
+Result = TypeVar("Result")
+
+
+class Server:
+    """All that is known of the server with one name, over any number of runs."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.log = Log(str)
+        self.offered: dict[str, ToolSpec] = {}
+        """Its tools as it last listed them."""
+        self._current: Connection | None = None
+        self._live: set[Connection] = set()
+        self._newest = 0
+
+    @property
+    def state(self) -> State:
+        return self._current.state if self._current else "stopped"
+
+    @property
+    def problem(self) -> str:
+        return self._current.problem if self._current and self.state == "failed" else ""
+
+    def retire(self) -> None:
+        for connection in self._live:
+            connection.retire()
+
+    async def stop(self) -> None:
+        for connection in self._live:
+            connection.stop()
+        if self._live:
+            await asyncio.wait([connection.task for connection in self._live])
+
+    async def use(
+        self, launch: Launch, timeout: float, serial: int, work: Callable[[Connection], Awaitable[Result]]
+    ) -> Result:
+        """A turn that began before the settings changed, by `serial`, gets a run of its own that ends with it."""
+        for connection in list(self._live):
+            await connection.responsive()
+        found = next((one for one in self._live if one.launch == launch and not one.retired), None)
+        if serial >= self._newest:
+            for other in self._live - {found}:
+                other.retire()
+            self._newest = serial
+            self._current = found = found or self._start(launch, timeout)
+        elif found is None:
+            found = self._start(launch, timeout)
+            if self._current and self._current.launch == launch:
+                self._current = found
+        found.timeout = timeout
+        try:
+            return await work(found)
+        finally:
+            if found is not self._current and not found.users:
+                found.retire()
+
+    def _start(self, launch: Launch, timeout: float) -> Connection:
+        stopping = {one.task for one in self._live if one.retired and not one.users}
+        connection = Connection(self.name, launch, timeout, self.log, stopping)
+        self._live.add(connection)
+        connection.task.add_done_callback(lambda _: self._live.discard(connection))
+        return connection
+
+
+class Servers:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._servers: dict[str, Server] = {}
+        self._serial = 0
+
+    def __getitem__(self, name: str) -> Server:
+        if name not in self._servers:
+            self._servers[name] = Server(name)
+        return self._servers[name]
+
+    def under(self, config: Config, keys: Keys) -> "Access":
+        self._serial += 1
+        return Access(self, config, keys, self._serial)
+
+    def keep(self, names: Collection[str], serial: int) -> None:
+        """Retire the servers that the newest settings no longer name."""
+        if serial == self._serial:
+            for server in self._servers.values():
+                if server.name not in names:
+                    server.retire()
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(server.stop() for server in self._servers.values()))
+
+
+class Access:
+    """The servers as one version of studio.toml declares them."""
+
+    def __init__(self, servers: Servers, config: Config, keys: Keys, serial: int) -> None:
+        self.servers, self.config, self.keys, self.serial = servers, config, keys, serial
+
+    async def offered(self, server: str, *, fresh: bool = False) -> dict[str, ToolSpec]:
+        """Every tool that the server has, listed in studio.toml or not."""
+        tools = self.servers[server].offered = await self._use(server, lambda one: one.tools(fresh=fresh))
+        return tools
+
+    async def describe(self, server: str, tool: str) -> ToolSpec:
+        if tool not in (tools := await self.offered(server)):
+            tools = await self.offered(server, fresh=True)
+        if tool not in tools:
+            raise ToolError(f"[mcp.{server}] lists an {unknown('tool', tool, tools)}")
+        return tools[tool]
+
+    async def call(self, server: str, tool: str, arguments: dict[str, Any]) -> Any:
+        return await self._use(server, lambda one: one.call(tool, arguments))
+
+    async def _use(self, name: str, work: Callable[[Connection], Awaitable[Result]]) -> Result:
+        launch = Launch.of(name, self.config.mcp[name], self.keys, self.servers.folder)
+        server, timeout = self.servers[name], self.config.limits.tool_timeout
+        server.log.redact = self.keys.redact
+        self.servers.keep(self.config.mcp, self.serial)
+        try:
+            return await server.use(launch, timeout, self.serial, work)
+        except Forgotten:
+            return await server.use(launch, timeout, self.serial, work)
