@@ -13,6 +13,9 @@ from studio.routing.route import Route
 Status = Literal["ok", "failed", "cancelled"]
 ToolStatus = Literal["ok", "error", "invalid", "refused", "cancelled"]
 Approval = Literal["once", "session", "refuse"]
+Point = Literal["route", "step", "model", "tool", "result", "failure"]
+"""After routing; before a step, a model call or a tool call; after a tool call; after a model or step failed."""
+Editable = Literal["route", "prompt", "model", "output", "arguments", "result", "skip", "fail"]
 
 
 class Options(Record):
@@ -46,11 +49,22 @@ class ChainNode(Record):
     when: str = ""
 
 
+class Spot(Record):
+    """A place in a turn where it can pause."""
+
+    point: Point
+    step: str = ""
+    index: int = 0
+    """Which of the step's model calls or tool calls, from 0."""
+    tool: str | None = None
+    failure: str | None = None
+
+
 class BaseEvent(Record):
     turn: int = 0
     """Counted from 1."""
     at: float = 0.0
-    """Seconds since the turn started."""
+    """Seconds since the turn started. The clock stands still while the turn is paused."""
 
 
 class TurnStarted(BaseEvent):
@@ -158,6 +172,8 @@ class ApprovalRequested(BaseEvent):
     type: Literal["approval_requested"] = "approval_requested"
     step: str
     call: ToolCall
+    reason: str = ""
+    """Why a tool that would not ask asks now."""
 
 
 class ToolStarted(BaseEvent):
@@ -175,6 +191,30 @@ class ToolFinished(BaseEvent):
     status: ToolStatus
     result: str
     """What the model is told."""
+    recorded: bool = False
+
+
+class Paused(BaseEvent):
+    type: Literal["paused"] = "paused"
+    spot: Spot
+
+
+class Edited(BaseEvent):
+    """A change made while paused."""
+
+    type: Literal["edited"] = "edited"
+    spot: Spot
+    what: Editable
+    step: str = ""
+    """The step that changed, which for a previous output is not the one that is paused."""
+    before: str = ""
+    after: str = ""
+    plan: Plan | None = None
+    """The new plan of a step that had already started."""
+
+
+class Resumed(BaseEvent):
+    type: Literal["resumed"] = "resumed"
 
 
 class Remembered(BaseEvent):
@@ -221,6 +261,9 @@ Event = Annotated[
     | ApprovalRequested
     | ToolStarted
     | ToolFinished
+    | Paused
+    | Edited
+    | Resumed
     | Remembered
     | ModelSet
     | Notice

@@ -39,6 +39,7 @@ class CallTrace:
     """Then `asking` or `running`, then a ToolStatus."""
     result: str = ""
     ran: bool = False
+    recorded: bool = False
 
 
 @dataclass
@@ -50,12 +51,16 @@ class StepTrace:
     skipped: str | None = None
     attempts: list[AttemptTrace] = field(default_factory=list)
     calls: list[CallTrace] = field(default_factory=list)
+    edits: list[ev.Edited] = field(default_factory=list)
+    paused: bool = False
 
     @property
     def status(self) -> str:
-        """waiting, running, skipped, ok, failed or cancelled."""
+        """waiting, running, paused, skipped, ok, failed or cancelled."""
         if self.finished:
             return self.finished.status
+        if self.paused:
+            return "paused"
         return "skipped" if self.skipped is not None else "running" if self.started else "waiting"
 
     @property
@@ -93,6 +98,8 @@ class TurnTrace:
     notices: list[ev.Notice] = field(default_factory=list)
     finished: ev.TurnFinished | None = None
     elapsed: float = 0.0
+    paused: ev.Spot | None = None
+    edits: list[ev.Edited] = field(default_factory=list)
 
     @classmethod
     def of(cls, events: Iterable[ev.Event]) -> "TurnTrace":
@@ -156,10 +163,33 @@ class TurnTrace:
                 self.step(event.step).skipped = event.reason
             case ev.StepFinished():
                 self.step(event.step).finished = event
+            case ev.Paused() | ev.Resumed():
+                self._pause(event.spot if isinstance(event, ev.Paused) else None)
+            case ev.Edited():
+                self.edits.append(event)
+                if event.step:
+                    _apply_edit(self.step(event.step), event)
             case ev.Notice():
                 self.notices.append(event)
             case ev.TurnFinished():
                 self.finished = event
+
+    def _pause(self, spot: ev.Spot | None) -> None:
+        self.paused = spot
+        for step in self.steps.values():
+            step.paused = spot is not None and spot.step == step.name
+
+
+def _apply_edit(step: StepTrace, edit: ev.Edited) -> None:
+    step.edits.append(edit)
+    if edit.plan and step.started:
+        step.started = step.started.model_copy(update={"plan": edit.plan})
+    elif edit.what == "output" and step.finished:
+        step.finished = step.finished.model_copy(update={"output": edit.after})
+    elif edit.what == "arguments" and step.calls:
+        step.calls[-1].call = step.calls[-1].call.model_copy(update={"arguments": edit.after})
+    elif edit.spot.point == "result" and step.calls:
+        step.calls[-1].status, step.calls[-1].result = "ok", edit.after
 
 
 def _apply_to_attempts(
@@ -194,4 +224,4 @@ def _apply_to_call(
         case ev.ToolStarted():
             call.status, call.ran = "running", True
         case ev.ToolFinished():
-            call.status, call.result = event.status, event.result
+            call.status, call.result, call.recorded = event.status, event.result, event.recorded

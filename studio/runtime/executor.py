@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import dataclass
 from typing import Any
 
 from studio import events as ev
@@ -14,6 +15,14 @@ from studio.runtime.scope import Scope
 from studio.runtime.session_tools import SESSION_TOOLS, run_session_tool
 from studio.text import well_formed
 from studio.trace import NOT_RUN, UNKNOWN_EFFECT
+
+
+@dataclass(frozen=True)
+class RecordedResult:
+    """What the tool seam returns when it answers from a recording, with nothing run."""
+
+    status: ev.ToolStatus
+    text: str
 
 
 class _Stopped(Exception):
@@ -63,7 +72,10 @@ class Executor:
             await self._approve(call)
             self.scope.emit(ev.ToolStarted(step=self.step, call=call))
             if_cancelled = UNKNOWN_EFFECT
-            return self._finish(call, "ok", as_text(await self._invoke(call, arguments)))
+            result = await self._invoke(call, arguments)
+            if isinstance(result, RecordedResult):
+                return self._finish(call, result.status, result.text, recorded=True)
+            return self._finish(call, "ok", as_text(result))
         except _Stopped as stopped:
             return self._finish(call, stopped.status, f"Not run: {stopped}")
         except asyncio.CancelledError:
@@ -117,10 +129,12 @@ class Executor:
                 f"no answer within tool_timeout ({scope.limits.tool_timeout:g} s), effect unknown"
             ) from None
 
-    def _finish(self, call: ToolCall, status: ev.ToolStatus, result: str) -> Message:
+    def _finish(self, call: ToolCall, status: ev.ToolStatus, result: str, recorded: bool = False) -> Message:
         limit, result = self.scope.limits.tool_result_chars, self.scope.keys.redact(result)
         if len(result) > limit:
             result = f"{result[:limit]}\n[cut at {limit:,} characters, the limit tool_result_chars]"
         result = well_formed(result)
-        self.scope.emit(ev.ToolFinished(step=self.step, call=call, status=status, result=result))
+        self.scope.emit(
+            ev.ToolFinished(step=self.step, call=call, status=status, result=result, recorded=recorded)
+        )
         return Message(role="tool", content=result, tool_call_id=call.id)

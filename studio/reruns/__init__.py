@@ -1,0 +1,1 @@
+"""A turn run again from its recording: replay, fork and diff."""
