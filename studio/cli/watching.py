@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import TextIO
 
 import click
@@ -41,16 +42,19 @@ class TerminalSupervisor(Supervisor):
         return _ANSWERS.get(answer.decode(errors="replace").strip().lower()[:1], "refuse")
 
 
+def on_interrupt(stop: Callable[[], object]) -> None:
+    """Call this on Ctrl+C or a closed terminal, while the running loop lasts."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        with contextlib.suppress(NotImplementedError, AttributeError, RuntimeError):  # Windows, or a thread.
+            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stop)
+
+
 def watch(workspace: Workspace, turn: Turn, as_json: bool) -> ev.Status:
     """Run the turn to its end. Ctrl+C, or a closed terminal, cancels it."""
     out = sys.stdout
 
     async def follow() -> ev.Status:
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            with contextlib.suppress(
-                NotImplementedError, AttributeError, RuntimeError
-            ):  # Windows, or a thread.
-                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), turn.cancel)
+        on_interrupt(turn.cancel)
         printer = _Printer(turn, out)
         async with workspace:
             async for event in turn:
