@@ -80,6 +80,8 @@ class Row:
 class Rows(OptionList):
     """A list that can be redrawn as often as one likes, and keeps its cursor."""
 
+    DEFAULT_CSS = "Rows { height: 1fr; max-height: 100%; padding: 0; background: transparent; }"
+
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id, markup=False, compact=True)
         self.rows: list[Row] = []
