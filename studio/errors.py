@@ -16,8 +16,16 @@ class ToolError(StudioError):
 class ModelError(StudioError):
     """One attempt at one model failed. The step moves to the next model in its chain."""
 
-    def __init__(self, reason: str, *, retryable: bool = False, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        reason: str,
+        *,
+        retryable: bool = False,
+        retry_after: float | None = None,
+        rate_limited: bool = False,
+    ) -> None:
         super().__init__(reason)
+        self.rate_limited = rate_limited
         self.retryable = retryable
         self.retry_after = retry_after
 

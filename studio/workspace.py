@@ -90,7 +90,7 @@ class Workspace:
         return router
 
     def live_models(self, library: Library, keys: Keys | None = None) -> Models:
-        return LiveModels(library.config, keys or self.keys(library))
+        return LiveModels(library.config, keys or self.keys(library), self.root)
 
     def live_tools(
         self, library: Library, keys: Keys | None = None, fixtures: Container[str] = ()

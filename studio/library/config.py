@@ -23,6 +23,7 @@ class Provider(Table):
     type: str | None = Field(None, description="A litellm provider. Default: this table's name.")
     api_base: str | None = Field(None, description="The endpoint's address.")
     api_key_env: str | None = Field(None, pattern=_VARIABLE, description="The variable that holds its key.")
+    context: int | None = Field(None, gt=0, description="Its models' context in tokens, to trim history to.")
 
 
 class Agent(Table):

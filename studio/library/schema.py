@@ -31,6 +31,12 @@ def split_chain(llm: str) -> list[str]:
     return [name for part in llm.split(",") if (name := part.strip())]
 
 
+def model_file(name: str) -> str | None:
+    """The path in `local/<path>.gguf`, or None for any other model."""
+    is_file = name.startswith("local/") and name.lower().endswith(".gguf")
+    return name.removeprefix("local/") if is_file else None
+
+
 class Table(BaseModel):
     """A table that an author writes: immutable, strictly typed and closed to unknown keys."""
 
@@ -76,6 +82,7 @@ class SkillSpec(Table):
     after: Names = Field((), description="Run when this skill has finished. A list is a join.")
     reply: bool = Field(False, description="Make this step's output the answer to the user.")
     when: When | None = Field(None, description="Run only if these conditions on the previous step hold.")
+    foreign: dict[str, Any] = Field({}, description="Kept by `import` so that `export` loses nothing.")
 
     @property
     def routing(self) -> RouteKind:

@@ -7,16 +7,17 @@ from studio.conversation import Conversation
 from studio.errors import InputError
 from studio.events import ContextValue, Options
 from studio.library.library import Library
-from studio.library.schema import split_chain
 from studio.messages import Message
 from studio.models.base import ROUTER_STEP, ModelRequest
 from studio.models.dry_run import DRY_RUN
+from studio.models.live import LiveModels
 from studio.planning.compose import Setting
 from studio.planning.plan import Plan
 from studio.routing.classifier import consult
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
 from studio.runtime.attempts import ModelCaller
+from studio.runtime.edits import check_llm
 from studio.runtime.scope import Scope
 from studio.text import unknown
 
@@ -37,9 +38,7 @@ def check_request(library: Library, message: str, options: Options) -> None:
     config.agent_name(options.agent)
     if options.channel and options.channel not in config.channels:
         raise InputError(unknown("channel", options.channel, config.channels))
-    for name in split_chain(options.llm or ""):
-        if "/" not in name and name not in config.aliases():
-            raise InputError(unknown("model", name, config.aliases(), "write provider/model, or an alias"))
+    check_llm(options.llm or "", config)
     if not message.strip():
         raise InputError("the message is empty")
     if len(message) > (limit := config.limits.message_chars):
@@ -82,4 +81,6 @@ async def decide(scope: Scope, router: Router, query: Query) -> Route:
         request = ModelRequest(llm, tuple(messages), temperature=0, max_tokens=200, step=ROUTER_STEP)
         return (await ModelCaller(scope).ask(request)).content
 
+    if isinstance(scope.models, LiveModels):  # Loading litellm would use up router_timeout.
+        await scope.models.ready(llm)
     return await consult(router, query, route, ask)

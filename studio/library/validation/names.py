@@ -9,7 +9,7 @@ from studio.library.diagnostics import Diagnostic
 from studio.library.documents import Document
 from studio.library.folder import CONFIG
 from studio.library.json_schemas import schema_fault
-from studio.library.schema import split_chain
+from studio.library.schema import model_file, split_chain
 from studio.library.skill import Skill, conditions_of
 from studio.library.spans import KeyPath
 from studio.library.templates import TURN_VALUES, Placeholder, parse_template, placeholders
@@ -82,6 +82,9 @@ def _in_chain(config: Config, document: Document, chain: str | None, key: KeyPat
     for name in split_chain(chain):
         if "://" in name:
             message = "a model is not an address; declare the address under [providers] in studio.toml"
+            yield document.problem("bad-value", message, key, name)
+        elif key == ("llm",) and model_file(name):  # A skill's own key.
+            message = "only studio.toml may name a file; give it an alias under [models] there"
             yield document.problem("bad-value", message, key, name)
         elif "/" not in name and name not in config.aliases():
             remedy = "write provider/model, or declare it under [models] in studio.toml"

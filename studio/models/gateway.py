@@ -1,0 +1,85 @@
+"""litellm, reached in a process of its own.
+
+Its import takes seconds and would hold the interpreter's lock in a thread. It also reads keys from the
+environment, prints, and ties its connections to one event loop. A child keeps all that from the screen
+and from a host program. One child serves every workspace and event loop of this process.
+"""
+
+import asyncio
+import os
+import re
+import threading
+from collections.abc import AsyncGenerator, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from itertools import count
+
+from studio.errors import ModelError
+from studio.models.children import Child, Note
+
+_WITHHELD = re.compile(
+    r"_(API_KEY|API_TOKEN|AUTH_TOKEN|AD_TOKEN|API_BASE|BASE_URL)$|^(OPENAI|ANTHROPIC|LITELLM|HF)_"
+)
+_LISTS = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
+_OFFLINE = {f"LITELLM_LOCAL_{name}": "True" for name in _LISTS} | {
+    "LITELLM_MODE": "PRODUCTION",  # In any other mode it loads a .env.
+    "HF_HUB_OFFLINE": "1",
+}
+
+
+class Gateway:
+    def __init__(self) -> None:
+        self._ids = count()
+        self._listeners: dict[int, Callable[[Note], object]] = {}
+        self._started: Future[None] = Future()
+        self._started.set_running_or_notify_cancel()  # One waiter's cancellation is not the others'.
+        env = {name: value for name, value in os.environ.items() if not _WITHHELD.search(name)}
+        self.child = Child("studio.models.gateway_child", self._receive, env | _OFFLINE)
+
+    async def ready(self) -> None:
+        if not self._started.done():
+            await asyncio.wrap_future(self._started)
+
+    async def stream(self, call: Note, timeout: float) -> AsyncGenerator[Note, None]:
+        """The notes of one completion. The last has `end` or `failure`. Closing this hangs up on the provider."""
+        loop, id = asyncio.get_running_loop(), next(self._ids)
+        notes: asyncio.Queue[Note] = asyncio.Queue()
+        self._listeners[id] = lambda note: loop.call_soon_threadsafe(notes.put_nowait, note)
+        timer = loop.call_later(timeout, notes.put_nowait, {"late": True})
+        try:
+            self.child.send({"id": id, "call": call})
+            note: Note = {} if self.child.alive else {"stopped": True}
+            while "end" not in note and "failure" not in note:
+                if "stopped" in note:
+                    raise ModelError(
+                        f"litellm's process stopped: {''.join(self.child.log[-1:])}", retryable=True
+                    )
+                note = await notes.get()
+                if loop.time() >= timer.when() or "late" in note:
+                    raise TimeoutError
+                yield note
+        finally:
+            timer.cancel()
+            del self._listeners[id]
+            self.child.send({"id": id})
+
+    def _receive(self, note: Note | None) -> None:
+        if not self._started.done():
+            self._started.set_result(None)
+        listeners = list(self._listeners.values()) if note is None else [self._listeners.get(note["id"])]
+        for listener in filter(None, listeners):
+            with suppress(RuntimeError):  # Its event loop has closed.
+                listener(note or {"stopped": True})
+
+
+_lock = threading.Lock()
+_gateway: Gateway | None = None
+
+
+def gateway() -> Gateway:
+    """The running gateway, started if need be. This does not wait for it."""
+    global _gateway
+    with _lock:
+        if _gateway is None or not _gateway.child.alive:
+            _gateway = Gateway()
+        return _gateway

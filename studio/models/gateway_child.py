@@ -1,0 +1,127 @@
+"""The gateway's child process: the only code that imports litellm."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from copy import deepcopy
+from functools import lru_cache, partial
+from typing import Any
+
+from studio.models.children import Note, attach_to_parent
+
+_DELTA = ("content", "reasoning_content", "thinking_blocks", "reasoning_items", "tool_calls", "refusal")
+_PROBES: Note = {
+    "max_tokens": 100,
+    "tools": [{"type": "function", "function": {"name": "probe", "parameters": {"type": "object"}}}],
+    "response_format": {
+        "type": "json_schema",
+        "json_schema": {"name": "probe", "schema": {"type": "object"}},
+    },
+}
+
+
+def main() -> None:
+    loop = asyncio.new_event_loop()
+    tasks: dict[int, asyncio.Task[None]] = {}
+
+    def obey(note: Note) -> None:
+        """A note with a call starts it, and one without ends it."""
+        if "call" in note:
+            tasks[note["id"]] = loop.create_task(_serve(note["id"], note["call"], send))
+        elif task := tasks.pop(note["id"], None):
+            task.cancel()
+
+    def receive(note: Note) -> None:
+        loop.call_soon_threadsafe(obey, note)
+
+    send = attach_to_parent(receive)
+    gc.disable()  # Nothing that an import makes is garbage.
+    _litellm()
+    gc.freeze()
+    gc.enable()
+    send({"id": -1})
+    loop.run_forever()
+
+
+@lru_cache
+def _litellm() -> Any:
+    import litellm
+    import openai.resources.chat  # noqa: F401  Otherwise the first call pays for it, out of its own timeout.
+
+    litellm.suppress_debug_info = True
+    litellm.disable_hf_tokenizer_download = True
+    litellm.acompletion  # noqa: B018  Loaded on first use.
+    return litellm
+
+
+async def _serve(id: int, call: Note, send: Callable[[Note], None]) -> None:
+    try:
+        async for note in _complete(call):
+            send({"id": id, **note})
+    except Exception as error:
+        send({"id": id, "failure": _failure(error)})
+
+
+async def _complete(call: Note) -> AsyncIterator[Note]:
+    kind, _, model = call["model"].partition("/")
+    unsupported = _unsupported(kind, model, call.get("temperature"))
+    if dropped := [name for name in unsupported if name in call]:
+        yield {"dropped": dropped}
+    stream = await _litellm().acompletion(**call, stream=True, drop_params=True, max_retries=0, num_retries=0)
+    finish, usage = None, None
+    try:
+        async for chunk in stream:
+            usage = getattr(chunk, "usage", None) or usage
+            for choice in chunk.choices[:1]:
+                finish = choice.finish_reason or finish
+                if delta := {
+                    name: _plain(one) for name in _DELTA if (one := getattr(choice.delta, name, None))
+                }:
+                    yield {"delta": delta}
+    except BaseException:
+        await stream.aclose()
+        raise
+    yield {
+        "end": finish if stream.received_finish_reason or stream.intermittent_finish_reason else None,
+        "usage": usage and {"input_tokens": usage.prompt_tokens, "output_tokens": usage.completion_tokens},
+        "cost": usage and _cost(kind, model, usage),
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(one) for one in value]
+    return value.model_dump(exclude_none=True) if hasattr(value, "model_dump") else value
+
+
+@lru_cache(maxsize=1024)
+def _unsupported(kind: str, model: str, temperature: float | None) -> list[str]:
+    """litellm does not say what it drops, but a parameter that changes nothing in the request was dropped."""
+    translate = partial(
+        _litellm().utils.get_optional_params, model, custom_llm_provider=kind, drop_params=True
+    )
+    bare, probes = translate(), {"temperature": temperature, **_PROBES}
+    return [name for name, value in probes.items() if translate(**{name: deepcopy(value)}) == bare]
+
+
+def _cost(kind: str, model: str, usage: Any) -> float | None:
+    """litellm prices some unlisted models at zero, so only a listed price counts."""
+    prices = _litellm().model_cost
+    if "input_cost_per_token" in (prices.get(f"{kind}/{model}") or prices.get(model) or {}):
+        with suppress(Exception):
+            return float(sum(_litellm().cost_per_token(model, custom_llm_provider=kind, usage_object=usage)))
+    return None
+
+
+def _failure(error: BaseException) -> Note:
+    causes: list[BaseException] = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    return {
+        "kinds": [type(one).__name__ for one in causes],
+        "status": getattr(error, "status_code", None),
+        "message": str(getattr(error, "original_exception", None) or error)[:20_000],
+        "retry_after": headers.get("retry-after"),
+    }
