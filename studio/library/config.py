@@ -125,6 +125,15 @@ class Limits(Table):
     tool_result_chars: int = Field(100_000, gt=0, description="A longer tool result is cut.")
 
 
+class Routing(Table):
+    encoder: str = Field(
+        "Xenova/all-MiniLM-L6-v2",
+        min_length=1,
+        description='The sentence encoder: a Hugging Face repository, a folder ("./encoder"), or "none".',
+    )
+    encoder_file: str = Field("onnx/model_quantized.onnx", description="The ONNX file inside it.")
+
+
 class Config(Table):
     models: dict[str, ModelChain] = Field({}, description="Aliases, each a fallback chain.")
     providers: dict[str, Provider] = Field({}, description="Named endpoints and credentials.")
@@ -135,6 +144,7 @@ class Config(Table):
     tools: dict[str, Tool] = Field({}, description="Python and fixed tools.")
     mcp: dict[str, McpServer] = Field({}, description="MCP servers.")
     nostr: Nostr = Field(default_factory=Nostr, description="Relays and identity of the Nostr tools.")
+    routing: Routing = Field(default_factory=Routing, description="The model that learns from examples.")
     limits: Limits = Field(default_factory=Limits, description="Bounds on a turn.")
 
     @field_validator("agents")
