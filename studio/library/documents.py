@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from studio.library.diagnostics import Diagnostic, Severity
+from studio.library.front_matter import markdown_spans
 from studio.library.spans import KeyPath, Span, toml_spans
 from studio.text import nearest, unknown
 
@@ -48,6 +49,8 @@ class Document:
 
     @cached_property
     def spans(self) -> dict[KeyPath, Span]:
+        if self.path.lower().endswith("/skill.md"):
+            return markdown_spans(self.text)
         return toml_spans(self.text) if self.path.endswith(".toml") else {}
 
     def position(self, offset: int) -> tuple[int, int]:

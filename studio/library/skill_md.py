@@ -1,30 +1,154 @@
-"""An Agent Skill (SKILL.md), read in place."""
+"""An Agent Skill (SKILL.md), read in place. What a person would call a skill loads; the rest is a warning."""
 
+import json
 import re
-from pathlib import PurePosixPath
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
+from studio.library.diagnostics import Diagnostic
 from studio.library.documents import Document
+from studio.library.front_matter import FrontMatter, read_front_matter
 from studio.library.schema import SkillSpec
 from studio.library.skill import Skill
+from studio.library.spans import KeyPath
+from studio.text import nearest
 
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
+LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
+ORIGIN = "skill-studio"
+"""The start of the `metadata` keys in which an export carries what the format has no place for."""
+
+_NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+_PROSE = re.compile(r"^[ \t]*+(?![#`<|-])(\S.*)", re.MULTILINE)
+_ARGUMENTS = re.compile(r"\([^()]*\)")
+_ODDITIES = {
+    "flow": "{} is in flow style, which the reference validator rejects; write one item a line, without brackets",
+    "alias": "{} is a YAML alias, which the reference validator rejects; write the value out",
+    "twice": "{} is set twice and the last one counts; remove one",
+    "unquoted": "{} is not valid YAML (often an unquoted ': ') and was read as plain text; put the value in quotes",
+    "late": "{} must start on the first line; remove the blank lines above it",
+}
 
 
 def read_skill_md(document: Document, sidecar: Document | None, resources: tuple[str, ...]) -> Skill:
-    import yaml
-
+    front, name = read_front_matter(document.text), document.path.rsplit("/", 2)[1]
+    body = document.text[front.body :]
     spec, problems = sidecar.parse(SkillSpec) if sidecar else (None, [])
-    front = _FRONT_MATTER.match(document.text)
-    try:
-        fields = yaml.load(front[1], yaml.CBaseLoader) if front else {}
-    except yaml.YAMLError as error:
-        fields = {}
-        problems.append(document.problem("syntax", f"the front matter is not YAML: {error}"))
-    description = fields.get("description") if isinstance(fields, dict) else None
-    spec = spec or SkillSpec()
-    update = {
-        "description": spec.description or (description if isinstance(description, str) else ""),
-        "prompt": document.text[front.end() if front else 0 :],
-    }
-    name = PurePosixPath(document.path).parent.name
-    return Skill(name, spec.model_copy(update=update), document, tuple(problems), sidecar, resources)
+    if sidecar and spec and spec.prompt:
+        message = "the prompt of an Agent Skill is the body of its SKILL.md; move this text there"
+        problems.append(_warning(sidecar, "prompt", message, ("prompt",)))
+    texts = {"description": (spec and spec.description) or _description(front, body), "prompt": body}
+    spec = spec.model_copy(update=texts) if spec else SkillSpec.model_validate(texts)
+    return Skill(name, spec, document, (*problems, *_problems(document, front, name)), sidecar, resources)
+
+
+def is_standard_name(name: str) -> bool:
+    name = unicodedata.normalize("NFKC", name)
+    return len(name) <= LONGEST["name"] and name == name.lower() and bool(_NAME.fullmatch(name))
+
+
+def standard_name(name: str) -> str:
+    """The nearest name that the specification allows."""
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).lower())
+    return "-".join(words)[: LONGEST["name"]].rstrip("-") or "skill"
+
+
+def renamed(text: str, name: str) -> str:
+    """A SKILL.md's text with another `name`, if it has one."""
+    front = read_front_matter(text)
+    if not (span := front.spans.get(("name",))) or span.start == span.end:
+        return text
+    value = name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name, ensure_ascii=False)
+    end = span.start + len(text[span.start : span.end].rstrip())
+    return text[: span.start] + value + text[end:]
+
+
+def _description(front: FrontMatter, body: str) -> str:
+    """The router needs one, so the body's first line of prose stands in."""
+    for key in ("description", "when_to_use"):
+        value = front.fields.get(key)
+        text = " ".join(map(str, value)) if isinstance(value, list | dict) else value
+        if text and text.strip():
+            return str(text.strip())
+    line = _PROSE.search(body)
+    return line[1].strip()[: LONGEST["description"]] if line else ""
+
+
+def _warning(document: Document, code: str, message: str, key: KeyPath = ()) -> Diagnostic:
+    return document.problem(f"skill-md-{code}", message, key, severity="warning", at_key=True)
+
+
+def _problems(document: Document, front: FrontMatter, folder: str) -> Iterator[Diagnostic]:
+    if not document.path.endswith("/SKILL.md"):
+        yield _warning(document, "file-name", "other hosts look for SKILL.md, in that case; rename the file")
+    if front.refusal:
+        message = f"the front matter {front.refusal[0]}; simplify it"
+        yield Diagnostic(document.path, *document.position(front.refusal[1]), "error", "too-deep", message)
+    elif not front.body:
+        message = (
+            "there is no front matter; start the file with `name` and `description` between two --- lines"
+        )
+        yield _warning(document, "front-matter", message)
+    else:
+        for kind, key in list(dict.fromkeys((kind, key[:1]) for kind, key in front.oddities))[:20]:
+            subject = f"`{key[0]}`" if key else "the front matter"
+            yield _warning(document, "yaml", _ODDITIES[kind].format(subject), key)
+        yield from _name_problems(document, front.fields.get("name"), folder)
+        yield from _key_problems(document, front.fields)
+        yield from _metadata_problems(document, front.fields.get("metadata") or {})
+
+
+def _name_problems(document: Document, name: Any, folder: str) -> Iterator[Diagnostic]:
+    if not isinstance(name, str) or not (name := name.strip()):
+        yield _warning(document, "name", f"`name` is missing or not text; write name: {folder}", ("name",))
+        return
+    if unicodedata.normalize("NFKC", name) != unicodedata.normalize("NFKC", folder):
+        message = f"`name` must equal the folder's, which is the one used here; write name: {folder}"
+        problem = document.problem("skill-md-name", message, ("name",), name, suggestion=folder)
+        yield replace(problem, severity="warning")
+    elif not is_standard_name(name):
+        message = (
+            f"`name` must be at most {LONGEST['name']} lower-case letters, digits and single hyphens; "
+            f"rename the skill to {standard_name(name)}"
+        )
+        yield _warning(document, "name", message, ("name",))
+
+
+def _key_problems(document: Document, fields: dict[str, Any]) -> Iterator[Diagnostic]:
+    for key in [key for key in fields if key not in KEYS][:20]:
+        yield _warning(document, "key", f"`{key}` is not in the specification; {_place_for(key)}", (key,))
+    if not str(fields.get("description", "")).strip():
+        message = "`description` is missing; add one that says what the skill does and when to use it"
+        yield _warning(document, "description", message, ("description",))
+    for key in ("description", "license", "compatibility"):
+        if not isinstance(value := fields.get(key, ""), str):
+            yield _warning(document, key, f"`{key}` must be text; put it in quotes", (key,))
+        elif len(value) > LONGEST.get(key, len(value)):
+            message = f"`{key}` has {len(value):,} characters and may have {LONGEST[key]:,}; shorten it"
+            yield _warning(document, key, message, (key,))
+    tools = fields.get("allowed-tools", "")
+    if not isinstance(tools, str) or "," in _ARGUMENTS.sub("", tools):
+        message = "`allowed-tools` must be names with spaces between; write it on one line, without commas"
+        yield _warning(document, "allowed-tools", message, ("allowed-tools",))
+
+
+def _place_for(key: str) -> str:
+    if (ours := "llm" if key == "model" else key) in SkillSpec.model_fields and key != "prompt":
+        return f"it has no effect here, so set `{ours}` in a skill.toml beside this file"
+    close = nearest(key, KEYS)
+    return f"did you mean `{close}`?" if close else "move it under `metadata`"
+
+
+def _metadata_problems(document: Document, metadata: Any) -> Iterator[Diagnostic]:
+    if not isinstance(metadata, dict):
+        message = "`metadata` must map keys to text; write one indented key: value a line"
+        yield _warning(document, "metadata", message, ("metadata",))
+        return
+    for key in [key for key, value in metadata.items() if not isinstance(value, str)][:20]:
+        message = f"`metadata` holds only text, and `{key}` is nested; flatten it or put it in quotes"
+        yield _warning(document, "metadata", message, ("metadata", key))
+    if (key := f"{ORIGIN}-keys") in metadata:
+        message = "the triggers, tools and preconditions kept here have no effect until `studio import` restores them"
+        yield _warning(document, "exported", message, ("metadata", key))

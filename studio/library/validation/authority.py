@@ -94,7 +94,8 @@ def _instructions(
     for tool in tools_named(source.spec.prompt, tools):
         severity: Severity
         if not any(tool in agent.tools for agent in agents.values()):
-            severity, code = "error", "outside-authority"
+            # A SKILL.md was written for other hosts, whose tools may share a name with ours.
+            severity, code = "warning" if source.is_markdown else "error", "outside-authority"
             message = (
                 f"{where} tells the model to use '{tool}', which is not permitted to {', '.join(agents)}; "
                 "reword it, or permit the tool in studio.toml"
