@@ -17,6 +17,8 @@ COMMANDS = {
     "route": "route",
     "run": "run",
     "eval": "evaluate",
+    "test": "testing",
+    "compare": "compare",
 }
 """Each command's module in this package, in the order of the help."""
 

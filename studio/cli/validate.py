@@ -18,8 +18,13 @@ def validate(folder: Path, as_json: bool) -> None:
     from studio.library.loader import Loader
     from studio.storage import find_root
 
-    library = Loader(find_root(folder) / "skills").load()
+    loader = Loader(find_root(folder) / "skills")
+    library = loader.load()
     problems = library.diagnostics
+    if any(path.endswith(".toml") for path in library.layout.checks):
+        from studio.library.validation.scenarios import scenario_problems
+
+        problems = sorted([*problems, *scenario_problems(loader, library)])
     errors = sum(problem.severity == "error" for problem in problems)
     if as_json:
         print_json([asdict(problem) for problem in problems])

@@ -1,0 +1,1 @@
+"""The same scenarios across models, modes and releases."""

@@ -1,0 +1,140 @@
+"""Holding a finished turn against what its scenario expects, stage by stage."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from studio.checks.scenarios.calls import arguments_of, fits, in_words, unmatched
+from studio.checks.scenarios.outcomes import Failure
+from studio.library.json_schemas import read_json, violation
+from studio.library.patterns import compile_regex, regex_source
+from studio.library.scenario import Expect
+from studio.text import fold, one_line
+from studio.trace import CallTrace, StepTrace, TurnTrace
+from studio.wording import dollars, seconds
+
+
+def route_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) -> Iterator[Failure]:
+    """With `any_mode`, more or fewer skills than expected will do, since that is all that a mode changes."""
+    if (route := trace.route) is None:
+        return
+    if expect.skills is not None and not _same(expect.skills, route.skills, any_mode):
+        differing = set(expect.skills) ^ set(route.skills)
+        reasons = "".join(
+            f"\n{one.skill}: {one.reason}" for one in route.candidates if one.skill in differing
+        )
+        message = f"expected {_listed(expect.skills, 'no skill')}, got {_listed(route.skills, 'no skill')}"
+        yield Failure("route", message + reasons, ("expect", "skills"))
+    if expect.tier and expect.tier != route.tier and not any_mode:
+        yield Failure("route", f"expected the tier {expect.tier}, got {route.tier}", ("expect", "tier"))
+
+
+def plan_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) -> Iterator[Failure]:
+    if (step := trace.first_step) is None or step.started is None:
+        return
+    plan = step.started.plan
+    answered = next((one.model for one in step.attempts if one.status == "ok"), None)
+    if expect.model and expect.model not in (plan.llm, *([answered] if answered else plan.models)):
+        got = f"{plan.llm} ({plan.llm_source})" + (f", answered by {answered}" if answered else "")
+        yield Failure("prompt", f"expected the model {expect.model}, got {got}", ("expect", "model"))
+    if expect.tools is not None and set(expect.tools) != set(plan.tools) and not any_mode:
+        denied = f"; the agent does not permit {_listed(plan.denied_tools)}" if plan.denied_tools else ""
+        message = f"expected the tools {_listed(expect.tools)} on offer, got {_listed(plan.tools)}{denied}"
+        yield Failure("tool", message, ("expect", "tools"))
+
+
+def forbidden_calls(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
+    for index, forbidden in enumerate(expect.forbidden_calls):
+        for one in _calls(trace):
+            if fits(forbidden, one.call.name, arguments_of(one.call), regexes=True):
+                message = f"the model asked for a forbidden call: {_told(one)}"
+                yield Failure("tool", message, ("expect", "forbidden_calls", index))
+                break
+
+
+def missing_calls(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
+    calls = _calls(trace)
+    for index in unmatched(expect.calls, [one.call for one in calls if one.ran]):
+        wanted = expect.calls[index]
+        got = _listed(map(_told, calls[:10]), "no call")
+        message = f"expected a call of {in_words(wanted.tool, wanted.arguments)}, got {got}"
+        yield Failure("tool", message, ("expect", "calls", index))
+
+
+def chain_failures(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
+    """Which steps run is part of the route."""
+    steps = dict(trace.steps)
+    for step in trace.steps.values():
+        steps |= dict.fromkeys(step.started.plan.skills if step.started else (), step)
+    for index, name in enumerate(expect.steps_run):
+        if name not in steps or steps[name].status != "ok":
+            message = f"expected the step {name} to run, but {_fate(steps.get(name))}"
+            yield Failure("route", message, ("expect", "steps_run", index))
+    for index, name in enumerate(expect.steps_skipped):
+        if name in steps and steps[name].started:
+            message = f"expected the step {name} to be skipped, but it ran"
+            yield Failure("route", message, ("expect", "steps_skipped", index))
+
+
+def reply_failures(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
+    assert trace.finished
+    reply, status = trace.finished.reply, trace.finished.status
+    if status != expect.status:
+        message = (
+            f"the turn failed: {trace.finished.error}" if status != "ok" else "expected the turn to fail"
+        )
+        yield Failure("reply" if trace.steps else "route", message, ("expect", "status"))
+        return
+    for key, problem in _reply_problems(expect, reply):
+        yield Failure("reply", f"{problem}\nreply: {one_line(reply, 400) or '(empty)'}", ("expect", key))
+
+
+def bound_failures(expect: Expect, cost: float | None, took: float | None) -> Iterator[Failure]:
+    if expect.max_cost is not None and cost is not None and cost > expect.max_cost:
+        message = f"the turn cost {dollars(cost)}, over max_cost (${expect.max_cost:g})"
+        yield Failure("reply", message, ("expect", "max_cost"))
+    if expect.max_seconds is not None and took is not None and took > expect.max_seconds:
+        message = f"the turn took {seconds(took)}, over max_seconds ({expect.max_seconds:g})"
+        yield Failure("reply", message, ("expect", "max_seconds"))
+
+
+def _reply_problems(expect: Expect, reply: str) -> Iterator[tuple[str, str]]:
+    folded = fold(reply) if expect.reply_contains or expect.reply_lacks else ""
+    for text in expect.reply_contains:
+        if fold(text) not in folded:
+            yield "reply_contains", f'the reply lacks "{text}"'
+    for text in expect.reply_lacks:
+        if fold(text) in folded:
+            yield "reply_lacks", f'the reply has "{text}"'
+    for source in expect.reply_matches:
+        if not compile_regex(regex_source(source) or source).search(reply):
+            yield "reply_matches", f"the reply does not match {source}"
+    if expect.reply_schema is not None:
+        try:
+            problem = violation(read_json(reply), expect.reply_schema)
+        except ValueError:
+            problem = "it is not JSON"
+        if problem:
+            yield "reply_schema", f"the reply does not meet its schema: {problem}"
+
+
+def _same(expected: Collection[str], got: Collection[str], any_mode: bool) -> bool:
+    smaller, larger = sorted((set(expected), set(got)), key=len)
+    return smaller == larger or (any_mode and bool(smaller) and smaller < larger)
+
+
+def _calls(trace: TurnTrace) -> list[CallTrace]:
+    return [call for step in trace.steps.values() for call in step.calls]
+
+
+def _told(one: CallTrace) -> str:
+    call = in_words(one.call.name, arguments_of(one.call))
+    return call if one.ran else f"{call} ({one_line(one.result)})"
+
+
+def _fate(step: StepTrace | None) -> str:
+    if step is None:
+        return "it follows no skill of this turn"
+    return f"it failed: {step.finished.error}" if step.finished else f"it was skipped: {step.skipped}"
+
+
+def _listed(names: Iterable[str], otherwise: str = "none") -> str:
+    return " + ".join(names) or otherwise

@@ -1,0 +1,58 @@
+"""What came of running a scenario."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from studio import events as ev
+from studio.library.spans import KeyPath
+from studio.library.validation.scenarios import ScenarioFile
+
+Stage = Literal["route", "prompt", "tool", "reply"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+Status = Literal["passed", "failed", "error"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The agent did something other than the scenario or its recording says."""
+
+    stage: Stage
+    message: str
+    key: KeyPath = ()
+    """Where in its turn the expectation stands."""
+    diff: str = ""
+    turn: int = 0
+
+
+@dataclass
+class Outcome:
+    file: ScenarioFile
+    failures: list[Failure] = field(default_factory=list)
+    """By turn, then by stage, so the first is the likely cause of the rest."""
+    error: str | None = None
+    """Why the scenario could not be decided: a broken file, no recording, or no model that answers."""
+    notes: list[str] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    """Each turn's time, without waits for a rate limit."""
+    cost: float | None = 0.0
+    """Dollars that its turns cost, or did when they were recorded. The judge is not counted."""
+    events: list[ev.Event] = field(default_factory=list)
+    """Kept only where asked for, to open the run as a session."""
+    recorded: bool = False
+    """Its recording was written anew."""
+
+    @property
+    def status(self) -> Status:
+        return "failed" if self.failures else "error" if self.error else "passed"
+
+    @property
+    def headline(self) -> str:
+        if self.failures:
+            return f"turn {self.failures[0].turn}, {self.failures[0].stage}"
+        return "error" if self.error else "recorded" if self.recorded else "passed"
+
+    def line_of(self, failure: Failure) -> int:
+        document = self.file.document
+        return document.position(document.locate(("turns", failure.turn - 1, *failure.key), at_key=True)[0])[
+            0
+        ]

@@ -1,0 +1,141 @@
+"""Sharing real models among many runs: rate limits, and the one seat of the embedded model."""
+
+import asyncio
+import math
+import time
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+
+from studio.checks.scenarios.allowance import Allowance, Spending, is_embedded
+from studio.errors import ModelError, StudioError
+from studio.models.base import ROUTER_STEP, Answer, Chunk, Consent, Delta, ModelRequest, Models, Target
+from studio.models.dry_run import DRY_RUN
+from studio.models.live import LiveModels
+
+JUDGE_STEP = "(judge)"
+_PAUSES = 6
+_LONGEST_PAUSE = 60.0
+
+
+class Gate:
+    """The calls to one model. A 429 pauses them all and halves their number, which then creeps back up."""
+
+    def __init__(self) -> None:
+        self.width = math.inf
+        self.inside = 0
+        self.pauses = 0
+        self.strikes = 0
+        """Pauses since the last answer."""
+        self.opens_at = 0.0
+        self._left = asyncio.Event()
+
+    @property
+    def is_hopeless(self) -> bool:
+        """A used-up quota also answers 429, and no wait mends that."""
+        return self.strikes >= _PAUSES
+
+    async def enter(self, widest: float, *, at_once: bool = False) -> None:
+        while not at_once:
+            if (pause := self.opens_at - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+            elif self.inside + 1 > min(self.width, widest):
+                self._left.clear()
+                await self._left.wait()
+            else:
+                break
+        self.inside += 1
+
+    def leave(self) -> None:
+        self.inside -= 1
+        self._left.set()
+
+    def answered(self) -> None:
+        self.strikes = 0
+        self.width += 1 / self.width
+
+    def refused(self, entered_at: float, retry_after: float | None) -> None:
+        """Note a 429. One for a call that was sent before the last pause is covered by that pause."""
+        if entered_at < self.opens_at:
+            return
+        pause = 0.5 * 2**self.strikes if retry_after is None else retry_after
+        self.opens_at = time.monotonic() + min(pause, _LONGEST_PAUSE)
+        self.width = max(1, min(self.width, self.inside) // 2)
+        self.strikes += 1
+        self.pauses += 1
+
+
+class PacedModels:
+    """One run's view of the real models. It waits out a 429, where a fallback would change what is measured."""
+
+    def __init__(
+        self, models: Models, allowance: Allowance, gates: defaultdict[str, Gate], llm: str | None = None
+    ) -> None:
+        """`llm` answers in place of every step's own model. Plans, and so recordings, stay as written."""
+        self.models, self.allowance, self.gates, self.llm = models, allowance, gates, llm
+        self.cut_short = False
+        """The allowance refused one of its calls."""
+        self.spent = Spending()
+        self.waited = 0.0
+        """Seconds that are no part of the run's own latency."""
+        self._counted_to = 0.0
+
+    def targets(self, request: ModelRequest) -> Sequence[Target]:
+        replaced = self.llm and request.step not in (ROUTER_STEP, JUDGE_STEP) and request.llm != DRY_RUN
+        return self.models.targets(replace(request, llm=self.llm) if self.llm and replaced else request)
+
+    async def ready(self, llm: str) -> None:
+        began = time.monotonic()
+        if isinstance(self.models, LiveModels):
+            await self.models.ready(llm)
+        self._waited_since(began)
+
+    async def stream(
+        self, request: ModelRequest, target: Target, consent: Consent
+    ) -> AsyncGenerator[Chunk, None]:
+        gate = self.gates[target.name]
+        await self.ready(target.name)
+        while True:
+            asked_at, has_begun = time.monotonic(), False
+            # The router has a deadline, and a wait of ours must not change the route.
+            await gate.enter(1 if is_embedded(target.name) else math.inf, at_once=request.step == ROUTER_STEP)
+            entered_at = self._waited_since(asked_at)
+            try:
+                async with aclosing(self._call(request, target, consent)) as chunks:
+                    async for chunk in chunks:
+                        has_begun = has_begun or isinstance(chunk, Delta)
+                        yield chunk
+                gate.answered()
+                return
+            except ModelError as error:
+                if not error.rate_limited or has_begun or request.step == ROUTER_STEP:
+                    raise
+                if gate.is_hopeless:
+                    raise ModelError(f"still rate limited after {_PAUSES} pauses: {error}") from error
+                gate.refused(entered_at, error.retry_after)
+                self._waited_since(entered_at)
+            finally:
+                gate.leave()
+
+    async def _call(
+        self, request: ModelRequest, target: Target, consent: Consent
+    ) -> AsyncGenerator[Chunk, None]:
+        self.cut_short = self.cut_short or not self.allowance.permits(target.name)
+        if self.cut_short:
+            raise StudioError(f"stopped: {self.allowance.stopped}")
+        self.spent.calls += 1
+        with self.allowance.call(target.name):
+            async with aclosing(self.models.stream(request, target, consent)) as chunks:
+                async for chunk in chunks:
+                    if isinstance(chunk, Answer):
+                        self.spent.dollars += chunk.cost or 0.0
+                        self.allowance.charge(target.name, chunk.cost)
+                    yield chunk
+
+    def _waited_since(self, start: float) -> float:
+        """Steps that wait side by side are counted once. Returns the time now."""
+        now = time.monotonic()
+        self.waited += now - max(start, self._counted_to)
+        self._counted_to = now
+        return now

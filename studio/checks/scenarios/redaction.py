@@ -1,0 +1,138 @@
+"""Replacing private text throughout a conversation, in a way that leaves it consistent with itself."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from studio.library.library import Library
+from studio.reruns.recording import RecordedAnswer, RecordedStep, Recording
+
+_EMAIL = r"[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}"
+_LONG_NUMBER = r"(?<![\w.-])\+?\(?\d(?:[ ()-]{0,2}\d){8,18}(?![\w-])"
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_PRIVATE = re.compile(f"{_EMAIL}|{_LONG_NUMBER}")
+
+
+def looks_private(texts: Iterable[str]) -> list[str]:
+    """E-mail addresses, and numbers as long as a phone's or a card's. Names are for the author to spot."""
+    found = (match[0] for text in texts for value in _strings(text) for match in _PRIVATE.finditer(value))
+    return list(dict.fromkeys(one for one in found if not _DATE.match(one)))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and (inner := _structure(value)) is not None:
+        value = inner
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        yield from (text for item in value for text in _strings(item))
+    else:
+        yield str(value)
+
+
+def _structure(text: str) -> Any:
+    try:
+        return json.loads(text) if text.lstrip().startswith(("{", "[")) else None
+    except (ValueError, RecursionError):
+        return None
+
+
+class Redaction:
+    """Each term becomes a stand-in of its own kind, so an address still fits a schema that wants one."""
+
+    def __init__(self, terms: Iterable[str], library: Library) -> None:
+        terms = list({term.strip().lower(): term.strip() for term in terms if term.strip()}.values())
+        self.stand_ins = {term: _stand_in(term, number) for number, term in enumerate(terms, 1)}
+        self._longest_first = sorted(terms, key=len, reverse=True)
+        groups = (f"({_pattern(term)})" for term in self._longest_first)
+        self._pattern = re.compile("|".join(groups), re.IGNORECASE) if terms else None
+        config = library.config
+        prompts = [one.prompt for one in (*config.agents.values(), *config.channels.values())]
+        prompts += [skill.spec.prompt for skill in library.named.values()]
+        self._authored = {line.strip() for prompt in prompts for line in prompt.split("\n")}
+
+    def text(self, text: str) -> str:
+        """JSON is redacted by value, so that an escape hides nothing and what was valid stays valid."""
+        if self._pattern is None:
+            return text
+        if (inner := _structure(text)) is not None:
+            redacted = self.value(inner)
+            return text if redacted == inner else json.dumps(redacted, ensure_ascii=False)
+        return self._pattern.sub(
+            lambda hit: self.stand_ins[self._longest_first[(hit.lastindex or 1) - 1]], text
+        )
+
+    def value(self, value: Any, kept_keys: bool = False) -> Any:
+        match value:
+            case str():
+                return self.text(value)
+            case list() | tuple():
+                return [self.value(item) for item in value]
+            case dict():
+                return {key if kept_keys else self.text(key): self.value(item) for key, item in value.items()}
+            case int() | float() if (text := self.text(str(value))) != str(value) and not isinstance(
+                value, bool
+            ):
+                return type(value)(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else text
+        return value
+
+    def prompt(self, text: str) -> str:
+        """A line that the author wrote stays: it is in the skills anyway, and tomorrow's request will have it."""
+        return "\n".join(
+            line if line.strip() in self._authored else self.text(line) for line in text.split("\n")
+        )
+
+    def recording(self, turn: Recording) -> dict[str, Any]:
+        """The fields of a turn that hold what people, models and tools said, redacted."""
+        options = {"context": self.value(turn.options.context, kept_keys=True)}
+        return {
+            "message": self.text(turn.message),
+            "options": turn.options.model_copy(update=options),
+            "context": tuple(
+                one.model_copy(update={"value": self.value(one.value), "error": self.value(one.error)})
+                for one in turn.context
+            ),
+            "router": tuple(map(self._answer, turn.router)),
+            "steps": {name: self._step(step) for name, step in turn.steps.items()},
+        }
+
+    def _step(self, step: RecordedStep) -> RecordedStep:
+        calls = tuple(
+            one.model_copy(update={"arguments": self.text(one.arguments), "result": self.text(one.result)})
+            for one in step.calls
+        )
+        texts = {"prompt": self.prompt(step.prompt), "input": step.input and self.prompt(step.input)}
+        return step.model_copy(
+            update={**texts, "answers": tuple(map(self._answer, step.answers)), "calls": calls}
+        )
+
+    def _answer(self, answer: RecordedAnswer) -> RecordedAnswer:
+        calls = tuple(one.model_copy(update={"arguments": self.text(one.arguments)}) for one in answer.calls)
+        return answer.model_copy(update={"text": self.text(answer.text), "calls": calls})
+
+    def still_in(self, *texts: str) -> list[str]:
+        return [
+            term
+            for term in self.stand_ins
+            if any(re.search(_pattern(term), text, re.IGNORECASE) for text in texts)
+        ]
+
+
+def _pattern(term: str) -> str:
+    """Whole words, so that Ann leaves `channel` alone; however they are spaced, and however JSON escapes them."""
+    spellings = dict.fromkeys([term, json.dumps(term, ensure_ascii=False)[1:-1], json.dumps(term)[1:-1]])
+    body = "|".join(r"(?:\s|\\n)+".join(map(re.escape, one.split())) for one in spellings)
+    before = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))" if re.match("[A-Za-z]", term) else ""
+    before = r"(?<![0-9])" if term[0].isdigit() else before
+    after = "(?![A-Za-z])" if re.match("[A-Za-z]", term[-1]) else "(?![0-9])" if term[-1].isdigit() else ""
+    return f"{before}(?:{body}){after}"
+
+
+def _stand_in(term: str, number: int) -> str:
+    if re.fullmatch(_EMAIL, term):
+        return f"person{number}@example.com"
+    if re.fullmatch(r"[\d +()-]+", term) and (size := sum(map(str.isdigit, term))):
+        digits = iter(str(number).rjust(size, "5")[-size:])
+        return re.sub(r"\d", lambda _: next(digits), term)
+    return f"Redacted{number}"

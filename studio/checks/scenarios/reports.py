@@ -1,0 +1,108 @@
+"""Outcomes for other programs to read, and their sum in words."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+from xml.etree import ElementTree as xml
+
+from studio.checks.scenarios.outcomes import Failure, Outcome
+from studio.text import count, printable
+
+
+def summary(outcomes: Sequence[Outcome], planned: int) -> str:
+    tally = Counter(outcome.status for outcome in outcomes)
+    parts = [
+        f"{tally['passed']:,} passed",
+        tally["failed"] and f"{tally['failed']:,} failed",
+        tally["error"] and count(tally["error"], "error"),
+        len(outcomes) < planned and f"{planned - len(outcomes):,} not run",
+    ]
+    return ", ".join(part for part in parts if part)
+
+
+def outcome_json(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "name": outcome.file.name,
+        "path": outcome.file.document.path,
+        "family": outcome.file.family,
+        "status": outcome.status,
+        "stage": outcome.failures[0].stage if outcome.failures else None,
+        "failures": [
+            {
+                "turn": one.turn,
+                "stage": one.stage,
+                "line": outcome.line_of(one),
+                "message": one.message,
+                "diff": one.diff,
+            }
+            for one in outcome.failures
+        ],
+        "error": outcome.error,
+        "notes": outcome.notes,
+        "turns": len(outcome.seconds),
+        "seconds": round(sum(outcome.seconds), 4),
+        "cost": outcome.cost,
+        "recorded": outcome.recorded,
+    }
+
+
+def as_json(outcomes: Sequence[Outcome], planned: int) -> dict[str, Any]:
+    tally = Counter(outcome.status for outcome in outcomes)
+    return {
+        "passed": tally["passed"],
+        "failed": tally["failed"],
+        "errors": tally["error"],
+        "not_run": planned - len(outcomes),
+        "scenarios": [outcome_json(outcome) for outcome in outcomes],
+    }
+
+
+def as_junit(outcomes: Sequence[Outcome], not_run: Sequence[str] = ()) -> bytes:
+    """A suite for each family. Scenarios that a stopped run never reached are skipped."""
+    root = xml.Element("testsuites", name="studio test")
+    suites: dict[str, xml.Element] = {}
+    for outcome in outcomes:
+        family = _safe(outcome.file.family)
+        if family not in suites:
+            suites[family] = xml.SubElement(root, "testsuite", name=family)
+        suites[family].append(_case(outcome))
+    if not_run:
+        skipped = xml.SubElement(root, "testsuite", name="not run")
+        for name in not_run:
+            xml.SubElement(
+                xml.SubElement(skipped, "testcase", name=_safe(name), classname="not run"), "skipped"
+            )
+    for element in (root, *root):
+        tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+        element.attrib |= {key: str(len(list(element.iter(tag)))) for key, tag in tags.items()}
+        element.set("time", f"{sum(float(case.get('time', 0)) for case in element.iter('testcase')):.3f}")
+    xml.indent(root)
+    return bytes(xml.tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _case(outcome: Outcome) -> xml.Element:
+    file = outcome.file
+    names = {"name": file.name, "classname": file.family, "file": file.document.path}
+    case = xml.Element("testcase", {key: _safe(text) for key, text in names.items()})
+    case.set("time", f"{sum(outcome.seconds):.3f}")
+    if outcome.failures:
+        first = outcome.failures[0]
+        child = xml.SubElement(
+            case, "failure", type=first.stage, message=_safe(first.message.partition("\n")[0])
+        )
+        child.text = _safe("\n\n".join(_in_full(outcome, one) for one in outcome.failures))
+    elif outcome.error:
+        child = xml.SubElement(case, "error", message=_safe(outcome.error.partition("\n")[0]))
+        child.text = _safe(outcome.error)
+    return case
+
+
+def _in_full(outcome: Outcome, failure: Failure) -> str:
+    place = f"{outcome.file.document.path}:{outcome.line_of(failure)}"
+    return f"{place}: turn {failure.turn}, {failure.stage}: {failure.message}\n{failure.diff}".rstrip()
+
+
+def _safe(text: str) -> str:
+    """XML cannot hold control characters or these two, even escaped."""
+    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))

@@ -1,0 +1,203 @@
+"""Running one scenario, on its recording or on real models."""
+
+from dataclasses import dataclass, replace
+
+from pydantic_core import to_jsonable_python
+
+from studio import events as ev
+from studio.checks.scenarios import expectations
+from studio.checks.scenarios.drift import drift
+from studio.checks.scenarios.judging import judge
+from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome
+from studio.checks.scenarios.pacing import PacedModels
+from studio.checks.scenarios.recordings import Judgement, RecordedTurn
+from studio.checks.scenarios.stand_ins import ScriptedApprovals, StandInTools
+from studio.conversation import Conversation
+from studio.errors import ModelError, StudioError, describe
+from studio.library.config import Mode
+from studio.library.library import Library
+from studio.library.scenario import Expect, ScenarioTurn
+from studio.library.validation.scenarios import ScenarioFile
+from studio.models.dry_run import DRY_RUN
+from studio.reruns.recorded import RecordedModels
+from studio.reruns.recording import Recording
+from studio.runtime.scope import Scope
+from studio.runtime.supervisor import Supervisor
+from studio.tools.base import Tools
+from studio.trace import TurnTrace
+from studio.workspace import Workspace
+
+_NOT_RECORDED = RecordedTurn(message="")
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What scenarios are run against."""
+
+    workspace: Workspace
+    library: Library
+    tools: Tools
+    """The real ones, which a scenario reaches only through its stand-ins."""
+    supervisor: Supervisor
+    """Asked before a model is downloaded."""
+    mode: Mode | None = None
+    """Overrides every turn's."""
+    keep_events: bool = False
+
+
+def options_of(turn: ScenarioTurn, mode: Mode | None = None) -> ev.Options:
+    chosen = {key: getattr(turn, key) for key in ("agent", "channel", "sender", "hint", "llm")}
+    return ev.Options(**chosen, context=to_jsonable_python(turn.context), mode=mode or turn.mode)
+
+
+class ScenarioRun:
+    def __init__(
+        self,
+        bench: Bench,
+        file: ScenarioFile,
+        recording: list[RecordedTurn],
+        models: PacedModels | None = None,
+    ) -> None:
+        """With no `models` the run is offline, and the recording answers."""
+        assert file.scenario
+        self.bench, self.scenario, self.recording, self.models = bench, file.scenario, recording, models
+        self.outcome = Outcome(file)
+        self.fresh: list[RecordedTurn] = []
+        """What a live run would record. It is whole only if it has as many turns as the scenario."""
+        self._conversation = Conversation()
+
+    async def run(self) -> Outcome:
+        outcome = self.outcome
+        for number, turn in enumerate(map(self.scenario.settled, self.scenario.turns), 1):
+            recorded = self.recording[number - 1] if number <= len(self.recording) else _NOT_RECORDED
+            failures: list[Failure] = []
+            try:
+                goes_on = await self._turn(turn, recorded, failures)
+            except StudioError as error:
+                outcome.error, goes_on = f"turn {number}: {describe(error)}", False
+            failures.sort(key=lambda one: STAGES.index(one.stage))
+            outcome.failures += [replace(one, turn=number) for one in dict.fromkeys(failures)]
+            if not goes_on:
+                break
+        outcome.notes = list(dict.fromkeys(outcome.notes))
+        if outcome.status == "passed":
+            outcome.events = []
+        return outcome
+
+    async def _turn(self, turn: ScenarioTurn, recorded: RecordedTurn, failures: list[Failure]) -> bool:
+        """Run a turn and add its failures. False if the turns after it would prove nothing."""
+        bench, replaying = self.bench, self.models is None and turn.llm != DRY_RUN
+        offline = self.models is None
+        tools = StandInTools(
+            self.scenario, turn, recorded, bench.library.config, bench.tools, offline=offline
+        )
+        waited = self.models.waited if self.models else 0.0
+        trace = await self._play(turn, tools, RecordedModels(recorded) if replaying else None)
+        took = max(0.0, trace.elapsed - (self.models.waited - waited if self.models else 0.0))
+        cost = recorded.cost if replaying else trace.cost
+        self._account(took, cost, tools.notes)
+
+        expect, any_mode = self._expected(turn), bench.mode is not None
+        failures += tools.failures
+        failures += expectations.route_failures(expect, trace, any_mode=any_mode)
+        failures += expectations.plan_failures(expect, trace, any_mode=any_mode)
+        failures += expectations.forbidden_calls(expect, trace)
+        if tools.failures or (replaying and not self._matches(recorded, trace, failures)):
+            return False
+        _require_answers(trace)
+        failures += expectations.chain_failures(expect, trace)
+        failures += expectations.missing_calls(expect, trace)
+        failures += expectations.reply_failures(expect, trace)
+        failures += expectations.bound_failures(expect, cost, None if replaying else took)
+        judgement = await self._judgement(turn, trace, recorded)
+        if judgement and not judgement.passed:
+            message = f"{judgement.judge} says that the reply misses its rubric: {judgement.reason}"
+            failures.append(Failure("reply", message, ("expect", "rubric")))
+        if expect.max_cost is not None and cost is None:
+            raise StudioError("max_cost cannot be checked, since the model's price is unknown; remove it")
+        if self.models:
+            self.fresh.append(RecordedTurn.judged(trace, judgement))
+        return True
+
+    async def _play(self, turn: ScenarioTurn, tools: Tools, recorded: RecordedModels | None) -> TurnTrace:
+        running = self.bench.workspace.turn(
+            turn.message,
+            options_of(turn, self.bench.mode),
+            self._conversation,
+            supervisor=ScriptedApprovals(turn, self.bench.supervisor),
+            library=self.bench.library,
+            models=recorded or self.models,
+            tools=tools,
+        )
+        async for event in running:
+            if self.bench.keep_events and not isinstance(event, ev.TRANSIENT):
+                self.outcome.events.append(event)
+        return running.trace
+
+    def _account(self, took: float, cost: float | None, notes: list[str]) -> None:
+        outcome = self.outcome
+        outcome.seconds.append(took)
+        outcome.cost = None if cost is None or outcome.cost is None else outcome.cost + cost
+        outcome.notes += notes
+
+    def _expected(self, turn: ScenarioTurn) -> Expect:
+        """Which model answers is not the agent's doing when the caller has chosen it."""
+        return (
+            turn.expect.model_copy(update={"model": None}) if self.models and self.models.llm else turn.expect
+        )
+
+    def _matches(self, recorded: RecordedTurn, trace: TurnTrace, failures: list[Failure]) -> bool:
+        if recorded is _NOT_RECORDED:
+            raise StudioError(
+                f"it is not recorded; `studio test --record {self.outcome.file.name}` records it, "
+                f'and with llm = "{DRY_RUN}" a check of the route alone needs no recording'
+            )
+        changed = drift(recorded, Recording.of(trace))
+        if changed and not any(one.stage == changed.stage == "route" for one in failures):
+            failures.append(changed)
+        return changed is None
+
+    async def _judgement(
+        self, turn: ScenarioTurn, trace: TurnTrace, recorded: RecordedTurn
+    ) -> Judgement | None:
+        if not (turn.expect.rubric and turn.judge and trace.finished and trace.finished.status == "ok"):
+            return None
+        if self.models is None:
+            if (kept := recorded.judgement) and (kept.rubric, kept.judge) == (turn.expect.rubric, turn.judge):
+                return kept
+            name = self.outcome.file.name
+            raise StudioError(
+                f"this rubric has no recorded verdict; `studio test --record {name}` asks the judge"
+            )
+        bench, started = self.bench, trace.started
+        keys = bench.workspace.keys(bench.library)
+        scope = Scope(
+            bench.library,
+            keys,
+            self.models,
+            bench.tools,
+            bench.supervisor,
+            Conversation(),
+            ev.Options(),
+            started.agent,
+        )
+        try:
+            return await judge(scope, turn.judge, turn.expect.rubric, trace)
+        except ModelError as error:
+            raise StudioError(
+                f"the judge ({turn.judge}) did not decide: {keys.redact(str(error))}"
+            ) from error
+
+
+def unanswered(trace: TurnTrace) -> str | None:
+    """The error of a step that no model answered. That says nothing of the skills."""
+    for step in trace.steps.values():
+        last = step.attempts[-1].finished if step.attempts else None
+        if step.finished and step.finished.error and last and last.status != "ok" and last.usage is None:
+            return step.finished.error
+    return None
+
+
+def _require_answers(trace: TurnTrace) -> None:
+    if error := unanswered(trace):
+        raise StudioError(error)

@@ -1,0 +1,103 @@
+"""Tools, context and approvals under test. Nothing runs for real unless the scenario names it as live."""
+
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from studio.checks.scenarios.calls import arguments_of, fits, in_words
+from studio.checks.scenarios.outcomes import Failure
+from studio.errors import ToolError
+from studio.events import Approval, ApprovalRequested
+from studio.library.config import Config, Tool
+from studio.library.json_schemas import as_text
+from studio.library.scenario import Scenario, ScenarioTurn
+from studio.messages import ToolCall, ToolSpec
+from studio.reruns.recorded import RecordedTools
+from studio.reruns.recording import Recording
+from studio.runtime.supervisor import Supervisor
+from studio.tools.base import ToolContext, Tools
+
+_MISSING_HERE = (ImportError, KeyError, OSError)
+"""What loading tools.py raises on a machine that lacks the backend's package, key or service."""
+
+
+class ScriptedApprovals(Supervisor):
+    def __init__(self, turn: ScenarioTurn, supervisor: Supervisor) -> None:
+        super().__init__()
+        self.turn, self.supervisor = turn, supervisor
+
+    async def approve(self, request: ApprovalRequested) -> Approval:
+        name, arguments = request.call.name, arguments_of(request.call)
+        return "once" if any(fits(one, name, arguments) for one in self.turn.approve) else "refuse"
+
+    async def allow_download(self, model: str, size: int | None) -> bool:
+        return await self.supervisor.allow_download(model, size)
+
+
+class StandInTools:
+    """One turn's tools. Offline the recording comes before a live tool, and on real models after it."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        turn: ScenarioTurn,
+        recording: Recording,
+        config: Config,
+        live: Tools,
+        *,
+        offline: bool,
+    ) -> None:
+        self.scenario, self.turn, self.recording, self.config = scenario, turn, recording, config
+        self.live, self.recorded, self.offline = live, RecordedTools(recording, config), offline
+        self.failures: list[Failure] = []
+        self.notes: list[str] = []
+
+    async def describe(self, name: str) -> ToolSpec:
+        """A handler's module is loaded, since its signature is part of the request. Offline, no server starts."""
+        declared, is_recorded = self.config.tools.get(name, Tool()), name in self.recording.tools
+        is_own = bool(declared.handler or declared.returns is not None)
+        if self.offline and not is_own:
+            return await self.recorded.describe(name) if is_recorded else ToolSpec(name=name)
+        try:
+            return await self.live.describe(name)
+        except ToolError as error:
+            if not is_recorded or (is_own and not isinstance(error.__cause__, _MISSING_HERE)):
+                self.failures.append(Failure("tool", f"{name} cannot be used: {error}"))
+                raise
+            self.notes.append(f"{name} is described as recorded, since it does not load here: {error}")
+            return await self.recorded.describe(name)
+
+    async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
+        if fixture := next((one for one in self.turn.fixtures if fits(one, name, arguments)), None):
+            if fixture.error is not None:
+                raise ToolError(fixture.error)
+            return fixture.returns
+        if (fixed := self.config.tools.get(name, Tool()).returns) is not None:
+            return fixed
+        is_recorded = self.recorded.holds(ToolCall(id="", name=name, arguments=as_text(arguments)))
+        if name in self.scenario.live_tools and not (self.offline and is_recorded):
+            return await self.live.call(name, arguments, ctx)
+        if is_recorded:
+            return await self.recorded.call(name, arguments, ctx)
+        remedy = f'add [[fixtures]] with tool = "{name}", or let it run with live_tools = ["{name}"]'
+        self.failures.append(
+            Failure("tool", f"{in_words(name, arguments)} has no fixture or recording; {remedy}")
+        )
+        raise ToolError("this tool is not available under test")
+
+    def provides(self, key: str) -> bool:
+        return self.live.provides(key) or self.recorded.provides(key)
+
+    async def provide(self, key: str, ctx: ToolContext) -> Any:
+        is_recorded = self.recorded.provides(key)
+        if key in self.scenario.live_context and not (self.offline and is_recorded):
+            return await self.live.provide(key, ctx)
+        if is_recorded:
+            return await self.recorded.provide(key, ctx)
+        if (sample := self.config.context[key].sample) is not None:
+            return to_jsonable_python(sample)
+        remedy = (
+            f'set it under [context] (false for none), or let its handler run with live_context = ["{key}"]'
+        )
+        self.failures.append(Failure("route", f"context {key} has no value, sample or recording; {remedy}"))
+        raise ToolError("its handler does not run under test")

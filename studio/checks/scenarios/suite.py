@@ -1,0 +1,192 @@
+"""Choosing scenarios, and running many at once."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Literal
+
+from studio.checks.scenarios.allowance import Allowance
+from studio.checks.scenarios.outcomes import Outcome
+from studio.checks.scenarios.pacing import Gate, PacedModels
+from studio.checks.scenarios.recordings import RecordedTurn, format_recording, read_recording, recording_path
+from studio.checks.scenarios.running import Bench, ScenarioRun
+from studio.errors import InputError, describe
+from studio.events import Options
+from studio.library.config import Mode
+from studio.library.folder import CHECKS
+from studio.library.library import Library
+from studio.library.validation.scenarios import ScenarioFile, known_names, read_scenarios, stale_names
+from studio.models.dry_run import DRY_RUN
+from studio.runtime.deciding import check_request
+from studio.runtime.supervisor import Supervisor
+from studio.storage import write_atomically
+from studio.text import count, unknown
+from studio.wording import dollars
+from studio.workspace import Workspace
+
+Source = Literal["recordings", "live", "record"]
+"""Where the models' answers come from. `record` is live, and keeps them."""
+
+JOBS = 32
+
+
+def select(
+    workspace: Workspace, names: Sequence[str] = (), families: Sequence[str] = ()
+) -> list[ScenarioFile]:
+    """Scenarios by name, path, folder or glob, and by family. A filter that finds nothing is a mistake."""
+    files = read_scenarios(workspace.draft, workspace.draft.load())
+    if not files:
+        raise InputError(
+            f"there is no scenario in {CHECKS}; chat in the studio, then choose Save as scenario"
+        )
+    known = sorted({file.family for file in files})
+    for family in (family for family in families if family not in known):
+        raise InputError(unknown("family", family, known))
+    chosen: set[ScenarioFile] = set() if names else set(files)
+    for name in names:
+        pattern = name.replace("\\", "/").rpartition(CHECKS)[2].removesuffix(".toml").rstrip("/")
+        found = [
+            file
+            for file in files
+            if file.name == pattern or fnmatchcase(file.name, pattern) or file.name.startswith(f"{pattern}/")
+        ]
+        if pattern and not found:
+            raise InputError(unknown("scenario", pattern, [file.name for file in files]))
+        chosen.update(found or files)
+    # An unreadable file may be of any family, so a filter must not hide it.
+    kept = [
+        file
+        for file in files
+        if file in chosen and (not families or file.family in families or not file.scenario)
+    ]
+    if not kept:
+        raise InputError("no scenario has both that name and that family; drop one of the filters")
+    return kept
+
+
+def expected_calls(workspace: Workspace, files: Iterable[ScenarioFile]) -> int:
+    """The model calls of one live run of each: as many as were recorded, else as the expectations imply."""
+    total = 0
+    for file in files:
+        if file.scenario is None:
+            continue
+        try:
+            recording = read_recording(workspace.root, file.name) or []
+        except (InputError, OSError):
+            recording = []
+        recorded = [
+            len(one.router) + sum(len(step.answers) for step in one.steps.values()) for one in recording
+        ]
+        for index, turn in enumerate(map(file.scenario.settled, file.scenario.turns)):
+            implied = 1 + bool(turn.expect.calls) + len(turn.expect.steps_run)
+            total += 0 if turn.llm == DRY_RUN else recorded[index] if index < len(recorded) else implied
+            total += bool(turn.expect.rubric)
+    return total
+
+
+class Suite:
+    """Runs that share one allowance and one set of rate limits."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        allowance: Allowance | None = None,
+        *,
+        jobs: int = JOBS,
+        supervisor: Supervisor | None = None,
+        keep_events: bool = False,
+    ) -> None:
+        self.workspace, self.allowance, self.jobs = workspace, allowance or Allowance(), jobs
+        self.supervisor, self.keep_events = supervisor or Supervisor(), keep_events
+        self.gates: defaultdict[str, Gate] = defaultdict(Gate)
+        self._known = known_names(workspace.draft.load())
+
+    def bench(self, library: Library, mode: Mode | None = None) -> Bench:
+        library.require_config()
+        tools = self.workspace.live_tools(library)
+        return Bench(self.workspace, library, tools, self.supervisor, mode, self.keep_events)
+
+    def spending(self) -> str:
+        """What has gone to real models, in words."""
+        allowance, pauses = self.allowance, sum(gate.pauses for gate in self.gates.values())
+        cost = dollars(None if allowance.unpriced else allowance.spent.dollars)
+        paused = f", {count(pauses, 'pause')} for a rate limit" if pauses else ""
+        return f"{count(allowance.spent.calls, 'model call')}, {cost}{paused}"
+
+    async def test(
+        self,
+        files: Iterable[ScenarioFile],
+        report: Callable[[Outcome], None],
+        source: Source = "recordings",
+        llm: str | None = None,
+    ) -> None:
+        """Run each scenario once. Outcomes are reported as they come, so cancelling loses none."""
+        bench = self.bench(self.workspace.library())
+        check_request(bench.library, "any message", Options(llm=llm))
+
+        async def one(file: ScenarioFile) -> None:
+            if outcome := await self.run(bench, file, source, llm):
+                report(outcome)
+
+        await self.each(partial(one, file) for file in files)
+
+    async def each(self, jobs: Iterable[Callable[[], Awaitable[None]]]) -> None:
+        """Run the jobs side by side, as many as the allowance has room for, until it is used up."""
+        running: set[asyncio.Future[None]] = set()
+        try:
+            for job in jobs:
+                while len(running) >= min(self.jobs, self.allowance.room()):
+                    done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                    await asyncio.gather(*done)
+                if self.allowance.stopped:
+                    break
+                running.add(asyncio.ensure_future(job()))
+            await asyncio.gather(*running)
+        finally:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+
+    async def run(
+        self, bench: Bench, file: ScenarioFile, source: Source, llm: str | None = None
+    ) -> Outcome | None:
+        """None if the allowance cut it short, which is neither a failure nor an error."""
+        if file.problems:
+            return Outcome(file, error="\n".join(map(str, file.problems)))
+        try:
+            recording = self._recording(file, source)
+        except (InputError, OSError) as error:
+            return Outcome(file, error=describe(error))
+        models = None
+        if source != "recordings":
+            models = PacedModels(self.workspace.live_models(bench.library), self.allowance, self.gates, llm)
+        run = ScenarioRun(bench, file, recording, models)
+        outcome = await run.run()
+        if models:
+            self.allowance.run_finished(models.spent)
+            if models.cut_short:
+                return None
+        if source == "record":
+            await self._keep(run)
+        if stale := list(stale_names(file, self._known)):
+            outcome.error = "\n".join(f"{one.path}:{one.line}:{one.column}: {one.message}" for one in stale)
+        return outcome
+
+    def _recording(self, file: ScenarioFile, source: Source) -> list[RecordedTurn]:
+        try:
+            return read_recording(self.workspace.root, file.name) or []
+        except InputError:
+            if source != "record":  # Recording anew is how a damaged one is mended.
+                raise
+            return []
+
+    async def _keep(self, run: ScenarioRun) -> None:
+        outcome, turns = run.outcome, list(map(run.scenario.settled, run.scenario.turns))
+        if len(run.fresh) < len(turns):
+            outcome.notes.append("it did not run to its end, so its recording was left as it was")
+        elif any(turn.llm != DRY_RUN or turn.expect.rubric for turn in turns):
+            path = self.workspace.root / recording_path(outcome.file.name)
+            await asyncio.to_thread(write_atomically, path, format_recording(run.fresh))
+            outcome.recorded = True

@@ -1,0 +1,137 @@
+"""`studio compare`."""
+
+import json
+import sys
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from studio.cli.output import Piece, json_option, print_json, print_table, say, warn
+from studio.cli.scenario_runs import check_writable, progress, run_until_stopped, scenario_options
+from studio.errors import InputError
+from studio.text import count, one_line
+
+if TYPE_CHECKING:
+    from studio.checks.comparing.comparison import Comparison
+    from studio.library.config import Mode
+
+_BAR = 10
+
+
+@click.command()
+@click.option("--llm", "llms", multiple=True, metavar="MODEL", help="A model or alias to try. Repeat it.")
+@click.option(
+    "--mode", "modes", multiple=True, type=click.Choice(["single", "multi"]), help="A mode. Repeat it."
+)
+@click.option(
+    "--release", "releases", multiple=True, metavar="NAME", help="draft, published or a release. Repeat it."
+)
+@click.option(
+    "--repeats", "-n", type=click.IntRange(1), default=1, metavar="N", help="Runs of each. Default: 1."
+)
+@scenario_options
+@click.option("--plan", is_flag=True, help="Only say how many calls it would make.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before starting.")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the results: a .csv or .json file.",
+)
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV only.")
+@json_option
+@click.pass_obj
+def compare(
+    folder: Path,
+    llms: tuple[str, ...],
+    modes: tuple["Mode", ...],
+    releases: tuple[str, ...],
+    repeats: int,
+    names: tuple[str, ...],
+    families: tuple[str, ...],
+    jobs: int,
+    budget: float | None,
+    max_calls: int | None,
+    plan: bool,
+    yes: bool,
+    out: Path | None,
+    as_csv: bool,
+    as_json: bool,
+) -> None:
+    """Run the scenarios live across models, modes or releases, and score each family.
+
+    Every combination is a variant: try `--mode single --mode multi`, `--llm cheap --llm best` or
+    `--release published --release draft`. Exit with 1 if a run has an error or is not reached.
+    """
+    from studio.checks.comparing import scores
+    from studio.checks.comparing.comparison import Comparison, variants_of
+    from studio.checks.scenarios.allowance import Allowance
+    from studio.checks.scenarios.suite import Suite, select
+    from studio.storage import write_atomically
+    from studio.workspace import Workspace
+
+    _check_usage(bool(llms or modes or releases), out, as_csv and as_json)
+    if len(llms) == 1 and "," in llms[0]:
+        warn(f"'{llms[0]}' is one fallback chain; to compare its models, give each its own --llm")
+    workspace = Workspace(folder)
+    suite = Suite(workspace, Allowance(budget, max_calls), jobs=jobs)
+    comparison = Comparison(
+        suite, select(workspace, names, families), variants_of(llms, modes, releases), repeats
+    )
+    if plan and as_json:
+        return print_json({"planned_runs": comparison.planned, "expected_calls": comparison.expected_calls()})
+    say(comparison.forecast(), f"; budget ${budget:g}" if budget is not None else "", err=not plan)
+    if plan:
+        return None
+    if not yes and sys.stdin.isatty() and sys.stderr.isatty():
+        click.confirm("Start?", default=True, abort=True, err=True)
+    with progress(comparison.planned) as advance:
+        run_until_stopped(workspace, lambda: comparison.run(lambda _: advance()))
+    if out:
+        is_csv = out.suffix.lower() == ".csv"
+        write_atomically(
+            out, scores.as_csv(comparison) if is_csv else json.dumps(scores.as_json(comparison), indent=2)
+        )
+    if as_json:
+        print_json(scores.as_json(comparison))
+    elif as_csv:
+        click.echo(scores.as_csv(comparison), nl=False)
+    else:
+        _show(comparison)
+    sys.exit(_warn_of_gaps(comparison))
+
+
+def _check_usage(has_variants: bool, out: Path | None, both_formats: bool) -> None:
+    if not has_variants:
+        raise InputError(
+            "say what to compare: --mode single --mode multi, --llm A --llm B, or --release published --release draft"
+        )
+    if both_formats:
+        raise InputError("choose one of --csv and --json; --out writes the other to a file")
+    if out and out.suffix.lower() not in (".csv", ".json"):
+        raise InputError(f"--out takes a .csv or .json file; got {out}")
+    check_writable(out)
+
+
+def _show(comparison: "Comparison") -> None:
+    from studio.checks.comparing.scores import HEADINGS, scores_of
+
+    rows: list[list[Piece]] = [[(heading, "dim") for heading in ("family", *HEADINGS)]]
+    for family, scores in groupby(scores_of(comparison), lambda score: score.family):
+        for index, score in enumerate(scores):
+            variant, bar, *figures, lost = score.cells(_BAR)
+            rows.append([("" if index else family, "bold"), variant, (bar, "green"), *figures, (lost, "dim")])
+    print_table(rows)
+    say((f"\n{count(len(comparison.runs), 'run')}, {comparison.suite.spending()}", "dim"))
+
+
+def _warn_of_gaps(comparison: "Comparison") -> int:
+    """Returns the exit status."""
+    errors = [run for run in comparison.runs if run.outcome.status == "error"]
+    for run in list({run.outcome.error: run for run in errors}.values())[:5]:
+        warn(f"{run.outcome.file.name} ({run.variant.label}): {one_line(run.outcome.error or '', 400)}")
+    if not comparison.is_complete:
+        reason = comparison.suite.allowance.stopped or "it was interrupted"
+        warn(f"stopped after {len(comparison.runs):,} of {count(comparison.planned, 'run')}: {reason}")
+    return int(bool(errors) or not comparison.is_complete)

@@ -1,0 +1,110 @@
+"""`studio test`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from studio.cli.output import json_option, print_json, say, warn
+from studio.cli.scenario_runs import (
+    check_writable,
+    progress,
+    run_until_stopped,
+    scenario_options,
+    show_problems,
+)
+from studio.cli.turn_options import published_option
+from studio.errors import InputError
+from studio.text import count
+
+if TYPE_CHECKING:
+    from studio.checks.scenarios.outcomes import Outcome
+    from studio.checks.scenarios.suite import Source
+
+_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "error": ("!", "yellow")}
+_PASSES_LISTED = 50
+
+
+@click.command()
+@scenario_options
+@click.option("--live", is_flag=True, help="Use real models, and leave the recordings alone.")
+@click.option("--record", is_flag=True, help="Use real models, and write the recordings anew.")
+@click.option("--llm", metavar="MODEL", help="With --live or --record: this model answers every step.")
+@published_option
+@click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML here.")
+@json_option
+@click.pass_obj
+def test(
+    folder: Path,
+    names: tuple[str, ...],
+    families: tuple[str, ...],
+    jobs: int,
+    budget: float | None,
+    max_calls: int | None,
+    live: bool,
+    record: bool,
+    llm: str | None,
+    published: bool,
+    junit: Path | None,
+    as_json: bool,
+) -> None:
+    """Run the scenarios in skills/checks/, by default offline on their recordings.
+
+    NAME is a scenario, a folder or a glob. Exit with 1 if any fails, has an error or is not reached.
+    """
+    from studio.checks.scenarios import reports
+    from studio.checks.scenarios.allowance import Allowance
+    from studio.checks.scenarios.suite import Suite, expected_calls, select
+    from studio.storage import write_atomically
+    from studio.workspace import Workspace
+
+    source: Source = "record" if record else "live" if live else "recordings"
+    if llm and source == "recordings":
+        raise InputError("a recording has its own answers; add --live or --record to use --llm")
+    check_writable(junit)
+    workspace = Workspace(folder, published=published)
+    files, suite = (
+        select(workspace, names, families),
+        Suite(workspace, Allowance(budget, max_calls), jobs=jobs),
+    )
+    if source != "recordings":
+        calls = count(expected_calls(workspace, files), "model call")
+        say((f"{count(len(files), 'scenario')} on real models, about {calls}", "dim"), err=True)
+    outcomes: list[Outcome] = []
+    with progress(len(files)) as advance:
+
+        def report(outcome: "Outcome") -> None:
+            outcomes.append(outcome)
+            advance()
+
+        run_until_stopped(workspace, lambda: suite.test(files, report, source, llm))
+    outcomes.sort(key=lambda outcome: outcome.file.name)
+    if not_run := sorted({file.name for file in files} - {outcome.file.name for outcome in outcomes}):
+        warn(f"stopped early: {suite.allowance.stopped or 'it was interrupted'}")
+    is_fine = not not_run and all(outcome.status == "passed" for outcome in outcomes)
+    if as_json:
+        print_json(reports.as_json(outcomes, len(files)))
+    else:
+        _show(outcomes)
+        spent = "offline" if source == "recordings" else suite.spending()
+        verdict = _MARKS["passed" if is_fine else "failed"]
+        say("\n", verdict, " ", (reports.summary(outcomes, len(files)), "bold"), (f"  {spent}", "dim"))
+    if junit:
+        write_atomically(junit, reports.as_junit(outcomes, not_run))
+    sys.exit(0 if is_fine else 1)
+
+
+def _show(outcomes: list["Outcome"]) -> None:
+    """Passes, then failures, then errors, so that what needs attention is nearest the prompt."""
+    width = min(40, max((len(outcome.file.name) for outcome in outcomes), default=0))
+    for status, mark in _MARKS.items():
+        found = [outcome for outcome in outcomes if outcome.status == status]
+        for outcome in found if status != "passed" or len(found) <= _PASSES_LISTED else ():
+            facts = [outcome.file.family, "error" if status == "error" else "", "recorded" * outcome.recorded]
+            say(mark, f" {outcome.file.name:<{width}}  ", (", ".join(filter(None, facts)), "dim"))
+            show_problems(outcome)
+    for note in dict.fromkeys(f"{one.file.name}: {note}" for one in outcomes for note in one.notes):
+        warn(note)
+    if any(failure.diff for outcome in outcomes for failure in outcome.failures):
+        say(("\nIf a change is meant, `studio test --record NAME` asks the real model again.", "dim"))
