@@ -63,15 +63,18 @@ class Conversation:
         finally:
             self._busy = False
 
-    def record(self, event: ev.Event, line: str) -> None:
-        """Take an event of the running turn. `line` is its JSON, or empty if it is not worth storing."""
+    def record(self, event: ev.Event, line: str) -> str | None:
+        """Take an event of the running turn, and return a warning if there is one for the author.
+
+        `line` is its JSON, or empty if it is not worth storing."""
         self.apply(event)
+        return None
 
     def apply(self, event: ev.Event) -> None:
         if isinstance(event, ev.TurnStarted):
             self._earlier += _history_of(self.latest) if self.latest else ()
             self.latest = TurnTrace(event)
-            self.turns.append(TurnSummary(event.turn, event.message))
+            self.turns.append(TurnSummary(len(self.turns) + 1, event.message))
         if self.latest is None:
             return
         self.latest.apply(event)

@@ -2,8 +2,8 @@
 
 import json
 
-from studio.events import AttemptFinished, ModelPreparing
-from studio.text import count
+from studio.events import AttemptFinished, Edited, ModelPreparing, Spot
+from studio.text import count, one_line
 
 
 def dollars(cost: float | None) -> str:
@@ -49,3 +49,22 @@ def pretty_json(text: str) -> str:
         return json.dumps(json.loads(text), indent=2, ensure_ascii=False)
     except (ValueError, RecursionError):
         return text
+
+
+def edit_in_words(edit: Edited) -> str:
+    if edit.what in ("skip", "fail"):
+        return "skipped in the debugger" if edit.what == "skip" else "model made to fail"
+    return f"{edit.what} edited: {one_line(edit.after, 120)}"
+
+
+def spot_in_words(spot: Spot) -> str:
+    """Completes "paused …"."""
+    if spot.failure is not None:
+        return f"on a failure of {spot.tool or spot.step}"
+    return {
+        "route": "after routing",
+        "step": f"before {spot.step}",
+        "model": f"before model call {spot.index + 1} of {spot.step}",
+        "tool": f"before {spot.step} calls {spot.tool}",
+        "result": f"after {spot.step} called {spot.tool}",
+    }[spot.point]

@@ -1,144 +1,167 @@
 """A turn's steps: step one, then whatever follows it, each as soon as its sources are settled."""
 
 import asyncio
-from graphlib import CycleError, TopologicalSorter
+from functools import partial
+from graphlib import TopologicalSorter
 
 from studio import events as ev
 from studio.errors import StudioError
-from studio.library.schema import Complexity
-from studio.library.skill import Skill
 from studio.planning.compose import Setting, compose
+from studio.planning.plan import Plan
 from studio.planning.prompt import Inputs
 from studio.routing.preconditions import failed_precondition
 from studio.routing.route import Query, Route
-from studio.runtime.conditions import in_words, unmet
+from studio.runtime.conditions import unmet
+from studio.runtime.edits import edited_output
+from studio.runtime.graph import Graph
+from studio.runtime.pauses import Value
 from studio.runtime.scope import Scope
 from studio.runtime.step import Step
 from studio.trace import StepTrace
-
-NO_SKILL_STEP = "(chat)"
 
 
 class Chain:
     def __init__(self, scope: Scope, query: Query, route: Route, setting: Setting) -> None:
         self.scope, self.query, self.route, self.setting = scope, query, route, setting
-        self.first = route.skills[0] if route.skills else NO_SKILL_STEP
-        self.step_of = dict.fromkeys(route.skills, self.first)
-        """The step in which each skill runs. A skill has only one."""
-        self.later = self._find_later()
-        self._settled = {name: asyncio.Event() for name in (self.first, *self.later)}
+        self.graph = Graph(scope.library, route.skills)
+        self._traces = scope.trace.steps
         self._failed: dict[str, str] = {}
         """For each step that failed or depends on one that did, the one that did."""
-        self._depths = {self.first: 0}
-
-    def _find_later(self) -> dict[str, Skill]:
-        later, frontier = {}, list(self.route.skills)
-        for name in frontier:
-            for skill in self.scope.library.followers.get(name, ()):
-                if skill.name not in self.step_of:
-                    self.step_of[skill.name] = skill.name
-                    later[skill.name] = skill
-                    frontier += [] if self.scope.library.first_error(skill) else [skill.name]
-        try:
-            order = TopologicalSorter(
-                {name: self._sources(skill) for name, skill in later.items()}
-            ).static_order()
-            return {name: later[name] for name in order if name in later}
-        except CycleError:  # Its skills are invalid, and are skipped without waiting.
-            return later
-
-    def _sources(self, skill: Skill) -> dict[str, str]:
-        """The steps that the skill waits for, each with the name that `after` gives it."""
-        return {self.step_of[name]: name for name in skill.spec.after if name in self.step_of}
+        self._depths: dict[str, int] = {}
+        self._paused_at: dict[str, Step] = {}
+        self._passed_over: set[str] = set()
 
     async def run(self) -> None:
-        nodes = [
-            ev.ChainNode(step=name, after=tuple(self._sources(skill)), when=in_words(skill.spec.when))
-            for name, skill in self.later.items()
-        ]
-        self.scope.emit(ev.ChainPlanned(nodes=(ev.ChainNode(step=self.first), *nodes)))
-        inputs = Inputs(self.query.message, self.scope.context)
-        await self._run_step(self.first, self.route.skills, self.route.complexity, inputs, self.query.message)
+        self.scope.emit(ev.ChainPlanned(nodes=self.graph.nodes()))
+        order = TopologicalSorter(self.graph.sources)
+        order.prepare()
+        settled: asyncio.Queue[str] = asyncio.Queue()
         async with asyncio.TaskGroup() as group:
-            for skill in self.later.values():
-                group.create_task(self._follow(skill))
+            while order.is_active():
+                ready = order.get_ready()
+                if self.scope.watchers:
+                    await self._offer_pauses(ready)
+                for name in ready:
+                    if step := self._admit(name):
+                        task = group.create_task(step.run(self._depths[name]))
+                        task.add_done_callback(partial(lambda name, _: settled.put_nowait(name), name))
+                    else:
+                        settled.put_nowait(name)
+                if self._traces[name := await settled.get()].status not in ("ok", "skipped"):
+                    self._failed[name] = name
+                order.done(name)
 
     def repliers(self) -> list[str]:
         """The finished steps whose output is the reply."""
-        steps, skills = self.scope.trace.steps, self.scope.library.skills
-        done = {
-            name: step for name, step in self.step_of.items() if step in steps and steps[step].status == "ok"
+        done = {name for name, step in self._traces.items() if step.status == "ok"}
+        skills = self.scope.library.skills
+        chosen = {
+            step for name, step in self.graph.step_of.items() if step in done and skills[name].spec.reply
         }
-        chosen = sorted({step for name, step in done.items() if skills[name].spec.reply})
-        return chosen or [name for name in (self.first,) if name in steps and steps[name].status == "ok"]
+        return sorted(chosen or done & {self.graph.first})
 
-    async def _follow(self, skill: Skill) -> None:
-        if error := self.scope.library.first_error(skill):
-            self._failed[skill.name] = skill.name
-            return self._skip(skill, f"it is invalid: {error.path}:{error.line}: {error.message}")
-        sources = self._sources(skill)
-        for source in sources:
-            await self._settled[source].wait()
-        if failed := next((self._failed[source] for source in sources if source in self._failed), None):
-            self._failed[skill.name] = failed
-            return self._skip(skill, f"{failed} failed")
-        steps = self.scope.trace.steps
-        finished = {name: steps[step] for step, name in sources.items() if steps[step].status == "ok"}
-        depth = 1 + max((self._depths[step.name] for step in finished.values()), default=0)
-        if reason := self._obstacle(skill, list(finished.values()), depth):
-            return self._skip(skill, reason)
-        self._depths[skill.name] = depth
-        inputs = self._inputs(skill, finished)
-        await self._run_step(
-            skill.name, (skill.name,), skill.spec.complexity, inputs, self._handover(skill, inputs)
-        )
-        return None
+    def _admit(self, name: str) -> Step | None:
+        """The step, ready to run, or None once the trace says why there is none."""
+        if reason := self._obstacle(name):
+            if culprit := self._culprit(name):
+                self._failed[name] = culprit
+            self.scope.emit(ev.StepSkipped(step=name, reason=reason))
+            return None
+        self._depths[name] = self._depth(name)
+        try:
+            if step := self._paused_at.get(name):
+                step.recompose()
+            return step or Step(self.scope, name, partial(self._compose, name))
+        except StudioError as error:
+            self.scope.emit(ev.StepFinished(step=name, status="failed", error=str(error)))
+            return None
 
-    def _obstacle(self, skill: Skill, finished: list[StepTrace], depth: int) -> str | None:
-        limits = self.scope.limits
-        if not finished:
-            return f"{' and '.join(self._sources(skill))} did not run"
-        if failed := failed_precondition(skill, self.query, self.scope.library.config):
+    def _finished(self, name: str) -> dict[str, StepTrace]:
+        """The step's sources that gave an output, by the names that its `after` gives them."""
+        sources = self.graph.sources[name].items()
+        return {label: self._traces[step] for step, label in sources if self._traces[step].status == "ok"}
+
+    def _depth(self, name: str) -> int:
+        return max((self._depths[step.name] + 1 for step in self._finished(name).values()), default=0)
+
+    def _culprit(self, name: str) -> str | None:
+        """The failed or invalid step that stops this one."""
+        if name != self.graph.first and name not in self.scope.library.skills:
+            return name
+        return next((self._failed[step] for step in self.graph.sources[name] if step in self._failed), None)
+
+    def _obstacle(self, name: str) -> str | None:
+        library, limits = self.scope.library, self.scope.limits
+        if name in self._passed_over:
+            return "skipped in the debugger"
+        if (skill := self.graph.later.get(name)) is None:
+            return None
+        if error := library.first_error(skill):
+            return f"it is invalid: {error.path}:{error.line}: {error.message}"
+        if culprit := self._culprit(name):
+            return f"{culprit} {'failed' if culprit in library.skills else 'is invalid'}"
+        if not (finished := self._finished(name).values()):
+            return f"{' and '.join(self.graph.sources[name])} did not run"
+        if failed := failed_precondition(skill, self.query, library.config):
             return failed
         if skill.spec.when and all(reasons := [unmet(skill.spec.when, source) for source in finished]):
             return reasons[0]
-        if depth > limits.chain_depth:
+        if (depth := self._depth(name)) > limits.chain_depth:
             return f"depth {depth} is past chain_depth ({limits.chain_depth})"
         if len(self._depths) >= limits.turn_steps:
             return f"the turn has reached turn_steps ({limits.turn_steps})"
         return None
 
-    def _inputs(self, skill: Skill, finished: dict[str, StepTrace]) -> Inputs:
-        is_join = len(set(skill.spec.after)) > 1
+    def _compose(self, name: str) -> tuple[Plan, str]:
+        """The step's plan, and its user message: the turn's, with the previous output unless the prompt has it."""
+        library, message = self.scope.library, self.query.message
+        if (skill := self.graph.later.get(name)) is None:
+            inputs = Inputs(message, self.scope.context)
+            return compose(library, self.route.skills, self.route.complexity, self.setting, inputs), message
+        finished, is_join = self._finished(name), len(set(skill.spec.after)) > 1
         previous = "\n\n".join(
-            f"[{name}]\n{step.text}" if is_join else step.text for name, step in finished.items()
+            f"[{label}]\n{step.text}" if is_join else step.text for label, step in finished.items()
         )
-        steps = self.scope.trace.steps
-        outputs = {
-            name: steps[step].text for name, step in self.step_of.items() if steps[step].status == "ok"
-        }
-        return Inputs(self.query.message, self.scope.context, previous, tuple(finished), outputs)
+        named = {one.name for part in library.needed_by(skill) for one in part.placeholders}
+        inputs = Inputs(message, self.scope.context, previous, tuple(finished), self._outputs(name))
+        if not named & {"previous_output", "triggering_event"}:
+            message += f"\n\nOutput of the previous step ({', '.join(finished)}):\n{previous}"
+        return compose(library, (name,), skill.spec.complexity, self.setting, inputs), message
 
-    def _handover(self, skill: Skill, inputs: Inputs) -> str:
-        """The step's user message: the original one, and the previous output unless the prompt has it."""
-        named = {one.name for part in self.scope.library.needed_by(skill) for one in part.placeholders}
-        if named & {"previous_output", "triggering_event"}:
-            return inputs.message
-        return f"{inputs.message}\n\nOutput of the previous step ({', '.join(inputs.sources)}):\n{inputs.previous_output}"
+    def _outputs(self, name: str) -> dict[str, str]:
+        """By skill. A parallel branch is left out even if it has finished, or a race would decide the prompt."""
+        done = {step for step in self.graph.upstream(name) if self._traces[step].status == "ok"}
+        return {skill: self._traces[step].text for skill, step in self.graph.step_of.items() if step in done}
 
-    async def _run_step(
-        self, name: str, skills: tuple[str, ...], complexity: Complexity, inputs: Inputs, input: str
-    ) -> None:
+    async def _offer_pauses(self, ready: tuple[str, ...]) -> None:
+        """Siblings are started or skipped only after this, so an edited output decides for all of them."""
+        waiting = [name for name in ready if not self._culprit(name)]
+        while name := next((name for name in waiting if self.scope.stops_at(*self._place(name))), None):
+            waiting.remove(name)
+            await self._pause_before(name)
+
+    def _place(self, name: str) -> tuple[ev.Spot, tuple[str, ...], bool]:
+        skills = self.route.skills if name == self.graph.first else (name,)
+        return ev.Spot(point="step", step=name), skills, self._obstacle(name) is None
+
+    async def _pause_before(self, name: str) -> None:
         try:
-            plan = compose(self.scope.library, skills, complexity, self.setting, inputs)
-        except StudioError as error:
-            self.scope.emit(ev.StepFinished(step=name, status="failed", error=str(error)))
-        else:
-            await Step(self.scope, name, plan, input, self._depths[name]).run()
-        if self.scope.trace.steps[name].status == "failed":
-            self._failed[name] = name
-        self._settled[name].set()
+            step = self._paused_at[name] = Step(self.scope, name, partial(self._compose, name))
+        except StudioError:
+            return  # `_admit` meets it again, and reports it.
+        await step.look_ahead()
+        spot, skills, will_run = self._place(name)
+        outputs = [
+            Value("output", source.name, partial(getattr, source, "text"), partial(_checked_output, source))
+            for source in self._finished(name).values()
+        ]
+        skip = Value("skip", name, str, lambda _: self._passed_over.add(name))
+        pause = self.scope.pause(spot, [*outputs, *step.values(), skip], step.request)
+        pause.forecast, pause.after_edit = partial(self._obstacle, name), step.recompose
+        await self.scope.offer(pause, skills, will_run)
 
-    def _skip(self, skill: Skill, reason: str) -> None:
-        self.scope.emit(ev.StepSkipped(step=skill.name, reason=reason))
-        self._settled[skill.name].set()
+
+def _checked_output(source: StepTrace, text: str) -> str:
+    """The trace takes it from the Edited event, and later steps read the trace."""
+    assert source.started
+    return edited_output(text, source.started.plan)

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from studio import events as ev
-from studio.errors import ToolError, describe
+from studio.errors import InputError, ToolError, describe
 from studio.library.json_schemas import as_text, violation
 from studio.messages import Message, ToolCall, ToolSpec
 from studio.planning.compose import READ_RESOURCE
 from studio.planning.plan import Plan
+from studio.runtime.pauses import Value
 from studio.runtime.scope import Scope
 from studio.runtime.session_tools import SESSION_TOOLS, run_session_tool
 from studio.text import well_formed
-from studio.trace import NOT_RUN, UNKNOWN_EFFECT
+from studio.trace import NOT_RUN, UNKNOWN_EFFECT, CallTrace
 
 
 @dataclass(frozen=True)
@@ -63,26 +64,58 @@ class Executor:
 
     async def run(self, call: ToolCall, refusal: str | None = None) -> Message:
         """Run the call, or say why not. Either way the model gets an answer."""
-        self.scope.emit(ev.ToolRequested(step=self.step, call=call))
-        if_cancelled = NOT_RUN
+        scope = self.scope
+        scope.emit(ev.ToolRequested(step=self.step, call=call))
+        traced = scope.trace.steps[self.step].calls[-1]
         try:
-            if refusal:
-                raise _Stopped("refused", refusal)
-            arguments = self._check(call)
-            await self._approve(call)
-            self.scope.emit(ev.ToolStarted(step=self.step, call=call))
-            if_cancelled = UNKNOWN_EFFECT
-            result = await self._invoke(call, arguments)
-            if isinstance(result, RecordedResult):
-                return self._finish(call, result.status, result.text, recorded=True)
-            return self._finish(call, "ok", as_text(result))
+            await self._settle(traced, refusal)
         except _Stopped as stopped:
-            return self._finish(call, stopped.status, f"Not run: {stopped}")
+            self._finish(traced.call, stopped.status, f"Not run: {stopped}")
         except asyncio.CancelledError:
-            self._finish(call, "cancelled", if_cancelled)
+            self._finish(traced.call, "cancelled", UNKNOWN_EFFECT if traced.ran else NOT_RUN)
             raise
         except Exception as error:
-            return self._finish(call, "error", f"Error: {describe(error)}")
+            self._finish(traced.call, "error", f"Error: {describe(error)}")
+        if scope.watchers:
+            spot = self._spot("result", call, None if traced.status == "ok" else traced.result)
+            await scope.offer(scope.pause(spot, [Value("result", self.step, lambda: traced.result, str)]))
+        return Message(role="tool", content=traced.result, tool_call_id=call.id)
+
+    async def _settle(self, traced: CallTrace, refusal: str | None) -> None:
+        if refusal:
+            raise _Stopped("refused", refusal)
+        supplied = await self._pause_before(traced) if self.scope.watchers else None
+        call = traced.call  # Edited arguments meet every check that the model's own would have.
+        arguments = self._check(call)
+        if supplied is not None:
+            return self._finish(call, "ok", supplied)
+        await self._approve(call)
+        self.scope.emit(ev.ToolStarted(step=self.step, call=call))
+        result = await self._invoke(call, arguments)
+        if isinstance(result, RecordedResult):
+            return self._finish(call, result.status, result.text, recorded=True)
+        return self._finish(call, "ok", as_text(result))
+
+    async def _pause_before(self, traced: CallTrace) -> str | None:
+        """The result that was supplied in place of running the call, if one was."""
+        supplied: list[str] = []
+
+        def check_arguments(text: str) -> None:
+            try:
+                self._check(traced.call.model_copy(update={"arguments": text}))
+            except _Stopped as stopped:
+                raise InputError(str(stopped)) from None
+
+        values = [
+            Value("arguments", self.step, lambda: traced.call.arguments, check_arguments),
+            Value("result", self.step, lambda: supplied[-1] if supplied else "", supplied.append),
+        ]
+        await self.scope.offer(self.scope.pause(self._spot("tool", traced.call), values))
+        return supplied[-1] if supplied else None
+
+    def _spot(self, point: ev.Point, call: ToolCall, failure: str | None = None) -> ev.Spot:
+        index = len(self.scope.trace.steps[self.step].calls) - 1
+        return ev.Spot(point=point, step=self.step, index=index, tool=call.name, failure=failure)
 
     def _check(self, call: ToolCall) -> dict[str, Any]:
         if call.name not in self.specs:
@@ -129,7 +162,7 @@ class Executor:
                 f"no answer within tool_timeout ({scope.limits.tool_timeout:g} s), effect unknown"
             ) from None
 
-    def _finish(self, call: ToolCall, status: ev.ToolStatus, result: str, recorded: bool = False) -> Message:
+    def _finish(self, call: ToolCall, status: ev.ToolStatus, result: str, recorded: bool = False) -> None:
         limit, result = self.scope.limits.tool_result_chars, self.scope.keys.redact(result)
         if len(result) > limit:
             result = f"{result[:limit]}\n[cut at {limit:,} characters, the limit tool_result_chars]"
@@ -137,4 +170,3 @@ class Executor:
         self.scope.emit(
             ev.ToolFinished(step=self.step, call=call, status=status, result=result, recorded=recorded)
         )
-        return Message(role="tool", content=result, tool_call_id=call.id)

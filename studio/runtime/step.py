@@ -1,79 +1,106 @@
 """One step: stream the model, run its tool calls, and repeat until it answers."""
 
-import asyncio
-import json
+from collections.abc import Callable
+from contextlib import suppress
 
 from studio import events as ev
-from studio.errors import StudioError, describe
-from studio.library.json_schemas import read_json, violation
+from studio.errors import InputError, StudioError, describe
+from studio.library.schema import split_chain
 from studio.messages import Message
 from studio.models.base import ModelRequest
 from studio.planning.plan import Plan
 from studio.runtime.attempts import ModelCaller
+from studio.runtime.edits import PlanEdits, check_llm, edited_output, structured
 from studio.runtime.executor import Executor
+from studio.runtime.pauses import Value
 from studio.runtime.scope import Scope
 
 
 class Step:
-    def __init__(self, scope: Scope, name: str, plan: Plan, input: str, depth: int) -> None:
-        self.scope, self.name, self.plan, self.input, self.depth = scope, name, plan, input, depth
-        self.executor = Executor(scope, name, plan)
+    def __init__(self, scope: Scope, name: str, compose: Callable[[], tuple[Plan, str]]) -> None:
+        """`compose` gives the plan and the user message. It raises StudioError if there can be none."""
+        self.scope, self.name, self._compose = scope, name, compose
+        self._edits = PlanEdits()
+        self.recompose()
+        self.executor = Executor(scope, name, self.plan)
         self.caller = ModelCaller(scope)
-        system = [Message(role="system", content=scope.keys.redact(plan.prompt))] if plan.prompt else []
-        self.messages = [*system, *scope.history, Message(role="user", content=input)]
+        self.exchange: list[Message] = []
         self.answers = 0
         self.tool_rounds = 0
 
-    async def run(self) -> None:
+    def recompose(self) -> None:
+        """Take in an edit of an earlier step's output. Only for a step that has not started."""
+        plan, self.input = self._compose()
+        self.plan = self._edits.applied(plan, self.scope.library.config)
+
+    async def look_ahead(self) -> None:
+        """Describe the tools now, so that `request` is whole. A fault is met again when the step runs."""
+        with suppress(StudioError):
+            await self.executor.prepare()
+
+    async def run(self, depth: int) -> None:
         """Ends with a StepFinished, whatever happens."""
+        finished = ev.StepFinished(step=self.name, status="cancelled")
         try:
             try:
-                await self.executor.prepare()
-            finally:
-                tools = tuple(self.executor.specs.values())
-                self.scope.emit(
-                    ev.StepStarted(
-                        step=self.name, plan=self.plan, input=self.input, depth=self.depth, tools=tools
-                    )
-                )
-            output = await (self._free_output() if self.plan.output is None else self._structured_output())
-        except asyncio.CancelledError:
-            self.scope.emit(ev.StepFinished(step=self.name, status="cancelled"))
-            raise
-        except Exception as error:
-            self.scope.emit(ev.StepFinished(step=self.name, status="failed", error=describe(error)))
-        else:
-            self.scope.emit(ev.StepFinished(step=self.name, status="ok", output=output))
+                finished = ev.StepFinished(step=self.name, status="ok", output=await self._output(depth))
+            except Exception as error:
+                finished = await self._failed(describe(error))
+        finally:
+            self.scope.emit(finished)
 
-    async def _free_output(self) -> str:
-        """What the model says beside its tool calls is part of its answer."""
-        return "\n\n".join(filter(None, await self._converse()))
+    async def _output(self, depth: int) -> str:
+        try:
+            await self.executor.prepare()
+        finally:
+            tools = tuple(self.executor.specs.values())
+            self.scope.emit(
+                ev.StepStarted(step=self.name, plan=self.plan, input=self.input, depth=depth, tools=tools)
+            )
+        if (schema := self.plan.output) is None:
+            # What the model says beside its tool calls is part of its answer.
+            return "\n\n".join(filter(None, await self._converse()))
+        answer = (await self._converse())[-1]
+        try:
+            return structured(answer, schema)
+        except ValueError as problem:
+            self.scope.emit(ev.Notice(step=self.name, text=f"asking for one repair of the output: {problem}"))
+            content = f"That answer does not meet the schema: {problem}. Answer again, with JSON only."
+            self.exchange.append(Message(role="user", content=content))
+        answer = (await self._converse())[-1]
+        try:
+            return structured(answer, schema)
+        except ValueError as problem:
+            raise StudioError(
+                f"the output does not meet its schema, even after one repair: {problem}"
+            ) from None
 
-    async def _structured_output(self) -> str:
-        for is_repair in (False, True):
-            try:
-                value = read_json((await self._converse())[-1])
-                problem = violation(value, self.plan.output or {})
-            except ValueError as error:
-                problem = f"it is not JSON ({error})"
-            if problem is None:
-                return json.dumps(value, ensure_ascii=False)
-            if not is_repair:
-                self.scope.emit(
-                    ev.Notice(step=self.name, text=f"asking for one repair of the output: {problem}")
-                )
-                content = f"That answer does not meet the schema: {problem}. Answer again, with JSON only."
-                self.messages.append(Message(role="user", content=content))
-        raise StudioError(f"the output does not meet its schema, even after one repair: {problem}")
+    async def _failed(self, error: str) -> ev.StepFinished:
+        """An output supplied while paused here stands in for the one that the step could not give."""
+        supplied: list[str] = []
+
+        def supply(text: str) -> str:
+            supplied.append(edited_output(text, self.plan))
+            return supplied[-1]
+
+        spot = ev.Spot(point="failure", step=self.name, index=self.answers, failure=error)
+        output = Value("output", self.name, lambda: supplied[-1] if supplied else "", supply)
+        await self.scope.offer(self.scope.pause(spot, [output], self.request))
+        if supplied:
+            return ev.StepFinished(step=self.name, status="ok", output=supplied[-1])
+        return ev.StepFinished(step=self.name, status="failed", error=error)
 
     async def _converse(self) -> list[str]:
         texts = []
         while True:
-            message = await self.caller.ask(self._request())
+            if self.scope.watchers:
+                spot = ev.Spot(point="model", step=self.name, index=self.answers)
+                await self.scope.offer(self.scope.pause(spot, self.values(), self.request))
+            message = await self.caller.ask(self.request())
             self.answers += 1
             texts.append(message.content.strip())
             if texts[-1] or message.tool_calls:
-                self.messages.append(message)
+                self.exchange.append(message)
             if not message.tool_calls:
                 return texts
             await self._run_calls(message)
@@ -83,16 +110,18 @@ class Step:
         self.tool_rounds += 1
         refusal = f"the step has used its {limit} rounds of tool calls." if self.tool_rounds > limit else None
         for call in message.tool_calls:
-            self.messages.append(await self.executor.run(call, refusal))
+            self.exchange.append(await self.executor.run(call, refusal))
         if refusal:
             raise StudioError(
                 f"the model still called tools after {limit} rounds; raise tool_rounds if it needs more"
             )
 
-    def _request(self) -> ModelRequest:
+    def request(self) -> ModelRequest:
+        prompt = self.scope.keys.redact(self.plan.prompt)
+        system = [Message(role="system", content=prompt)] if prompt else []
         return ModelRequest(
             llm=self.plan.llm,
-            messages=tuple(self.messages),
+            messages=(*system, *self.scope.history, Message(role="user", content=self.input), *self.exchange),
             tools=tuple(self.executor.specs.values()),
             temperature=self.plan.temperature,
             max_tokens=self.plan.max_tokens,
@@ -100,3 +129,26 @@ class Step:
             step=self.name,
             round=self.answers,
         )
+
+    def values(self) -> list[Value]:
+        """What may be edited before a model call."""
+        return [
+            Value("prompt", self.name, lambda: self.plan.prompt, self._set_prompt),
+            Value("model", self.name, lambda: self.plan.llm, self._set_llm),
+            Value("fail", self.name, str, lambda _: self.scope.doomed.update([self.name])),
+        ]
+
+    def _set_prompt(self, text: str) -> Plan | None:
+        self._edits.prompt = text
+        return self._replan()
+
+    def _set_llm(self, text: str) -> Plan | None:
+        if not split_chain(text):
+            raise InputError("name a model or an alias")
+        check_llm(text, self.scope.library.config)
+        self._edits.llm = text.strip()
+        return self._replan()
+
+    def _replan(self) -> Plan | None:
+        self.plan = self._edits.applied(self.plan, self.scope.library.config)
+        return self.plan if self.scope.trace.steps[self.name].started else None

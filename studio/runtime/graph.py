@@ -1,0 +1,49 @@
+"""The steps that may follow a route, known before any of them runs."""
+
+from graphlib import TopologicalSorter
+
+from studio.events import ChainNode
+from studio.library.library import Library
+from studio.library.skill import Skill
+from studio.runtime.conditions import in_words
+
+NO_SKILL_STEP = "(chat)"
+
+
+class Graph:
+    def __init__(self, library: Library, routed: tuple[str, ...]) -> None:
+        self.first = routed[0] if routed else NO_SKILL_STEP
+        self.step_of = dict.fromkeys(routed, self.first)
+        """The step in which each skill runs. A skill has only one."""
+        self.later: dict[str, Skill] = {}
+        frontier = list(routed)
+        for name in frontier:
+            for skill in library.followers.get(name, ()):
+                if skill.name not in self.step_of:
+                    self.step_of[skill.name], self.later[skill.name] = skill.name, skill
+                    frontier.append(skill.name)
+        self.sources: dict[str, dict[str, str]] = {self.first: {}}
+        """The steps that each one waits for, with the names that its `after` gives them."""
+        for name, skill in sorted(self.later.items()):
+            # Every cycle holds an invalid skill, so letting those wait for step one alone leaves none.
+            after = routed[:1] if library.first_error(skill) else skill.spec.after
+            self.sources[name] = {self.step_of[source]: source for source in after if source in self.step_of}
+
+    def nodes(self) -> tuple[ChainNode, ...]:
+        return tuple(
+            ChainNode(
+                step=name,
+                after=tuple(self.sources[name]),
+                when=in_words(self.later[name].spec.when) if name in self.later else "",
+            )
+            for name in TopologicalSorter(self.sources).static_order()
+        )
+
+    def upstream(self, step: str) -> set[str]:
+        """Every step that is settled by the time this one starts, whichever branch is faster."""
+        found, frontier = set(), [step]
+        for name in frontier:
+            fresh = [source for source in self.sources[name] if source not in found]
+            found.update(fresh)
+            frontier += fresh
+        return found
