@@ -11,7 +11,7 @@ from typing import TextIO
 import click
 
 from studio import events as ev
-from studio.cli.output import Piece, print_json, say, warn
+from studio.cli.output import Piece, print_json, reserved_stdout, say, warn
 from studio.runtime.supervisor import Supervisor
 from studio.runtime.turn import Turn
 from studio.text import one_line, printable
@@ -36,6 +36,8 @@ class TerminalSupervisor(Supervisor):
             return "refuse"
         async with self._asking:
             await asyncio.sleep(0)  # The events before this one are printed first.
+            if request.reason:
+                warn(request.reason)
             say(("? ", "yellow"), f"Run {request.call.name} {request.call.arguments}", err=True)
             say("  [y]es, [a]lways in this run, [N]o: ", err=True, end=False)
             answer = await in_thread(lambda: os.read(sys.stdin.fileno(), 1024))
@@ -51,9 +53,8 @@ def on_interrupt(stop: Callable[[], object]) -> None:
 
 def watch(workspace: Workspace, turn: Turn, as_json: bool) -> ev.Status:
     """Run the turn to its end. Ctrl+C, or a closed terminal, cancels it."""
-    out = sys.stdout
 
-    async def follow() -> ev.Status:
+    async def follow(out: TextIO) -> ev.Status:
         on_interrupt(turn.cancel)
         printer = _Printer(turn, out)
         async with workspace:
@@ -66,8 +67,8 @@ def watch(workspace: Workspace, turn: Turn, as_json: bool) -> ev.Status:
         assert turn.trace.finished
         return turn.trace.finished.status
 
-    with contextlib.redirect_stdout(sys.stderr):  # What a handler prints must not mix with the reply.
-        return asyncio.run(follow())
+    with reserved_stdout() as out:
+        return asyncio.run(follow(out))
 
 
 class _Printer:

@@ -1,7 +1,7 @@
 """The first way in which a turn differs from its recording."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from difflib import unified_diff
 from typing import Literal
 
@@ -47,7 +47,7 @@ def _aspects(old: Recording, new: Recording) -> Iterator[tuple[Aspect, str | Non
     if old.route is None:
         return
     yield "route", None, " + ".join(old.route) or "no skill", " + ".join(new.route or ()) or "no skill"
-    for name in _in_order(old, new):
+    for name in merged_order(old.steps, new.steps):
         before, after = old.steps.get(name), new.steps.get(name)
         if before and after:
             yield "prompt", name, _prompt(before), _prompt(after)
@@ -60,12 +60,11 @@ def _aspects(old: Recording, new: Recording) -> Iterator[tuple[Aspect, str | Non
             yield "route", name, *(states if before else (states[1], states[0]))
 
 
-def _in_order(old: Recording, new: Recording) -> list[str]:
-    """Both turns' steps, so that a branch that came or went is met before the join that it changes."""
-    names = list(old.steps)
-    at = 0
-    for name in new.steps:
-        if name not in old.steps:
+def merged_order(old: Collection[str], new: Collection[str]) -> list[str]:
+    """The names of both in order, so that a branch that came or went is met before the join that it changes."""
+    names, at = list(old), 0
+    for name in new:
+        if name not in old:
             names.insert(at, name)
         at = names.index(name) + 1
     return names

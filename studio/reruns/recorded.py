@@ -36,7 +36,7 @@ class RecordedModels:
             raise ModelError("it holds no answer to this request")
         if answer.text:
             yield Delta(answer.text)
-        yield Answer(answer.message, answer.usage, cost=0.0, recorded=True)
+        yield Answer(answer.message, answer.usage, answer.cost, recorded=True)
 
 
 class RecordedTools:
@@ -70,6 +70,9 @@ class RecordedTools:
 
     def provides(self, key: str) -> bool:
         return key in self._context
+
+    def found(self, key: str) -> bool:
+        return key in self._context and not self._context[key].error
 
     async def provide(self, key: str, ctx: ToolContext) -> Any:
         if error := self._context[key].error:

@@ -12,6 +12,7 @@ class RecordedAnswer(Record):
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     usage: Usage | None = None
+    cost: float | None = None
 
     @property
     def message(self) -> Message:
@@ -107,7 +108,11 @@ class Recording(Record):
 def _answers(step: StepTrace) -> tuple[RecordedAnswer, ...]:
     return tuple(
         RecordedAnswer(
-            model=one.model, text=message.content, calls=message.tool_calls, usage=one.finished.usage
+            model=one.model,
+            text=message.content,
+            calls=message.tool_calls,
+            usage=one.finished.usage,
+            cost=one.finished.cost,
         )
         for one in step.attempts
         if one.finished and (message := one.finished.message)

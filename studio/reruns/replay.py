@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from studio.conversation import Conversation
 from studio.library.library import Library
 from studio.reruns.difference import Difference, first_difference
+from studio.reruns.edits import RecordedEdits
 from studio.reruns.recorded import RecordedApprovals, RecordedModels, RecordedTools
 from studio.reruns.recording import Recording
+from studio.sessions.session import Session
 from studio.trace import TurnTrace
 from studio.workspace import Workspace
 
@@ -31,5 +33,23 @@ async def replay_turn(
         models=RecordedModels(recording),
         tools=tools,
     )
+    if recording.edits:
+        turn.watch(RecordedEdits(recording.edits))
     await turn.wait()
     return Replayed(turn.trace, first_difference(recording, Recording.of(turn.trace)))
+
+
+async def replay_session(
+    workspace: Workspace, session: Session, library: Library
+) -> tuple[int, Difference | None]:
+    """How many turns were replayed, and the difference that stopped it at the last of them."""
+    conversation = Conversation(session.header.history)
+    for number in range(1, len(session.turns) + 1):
+        recording = Recording.of(session.trace(number))
+        if difference := (await replay_turn(workspace, recording, conversation, library)).difference:
+            return number, difference
+        if (
+            not recording.complete
+        ):  # The replay went further than the original, and must not steer the next turn.
+            conversation.latest, conversation.turns[-1] = session.trace(number), session.turns[number - 1]
+    return len(session.turns), None

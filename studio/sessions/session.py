@@ -1,80 +1,156 @@
 """A conversation that is written to `sessions/<id>.jsonl` as it happens."""
 
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
-
-from pydantic import ValidationError
+from typing import Any
 
 from studio import events as ev
 from studio.conversation import Conversation
-from studio.errors import InputError
-from studio.text import unknown
+from studio.errors import InputError, describe
+from studio.messages import Message
+from studio.sessions.catalog import find_session
+from studio.sessions.journal import Journal
+from studio.sessions.lines import Header, Origin, read_event, read_header, type_of
+from studio.text import count
 from studio.trace import TurnTrace
 
-FORMAT = 1
+# The bulk of a file, which matters only to whoever looks into that turn.
+_DETAIL = (b"step_started", b"context_resolved", b"attempt_started")
 
 
 class Session(Conversation):
-    def __init__(self, folder: Path, id: str | None = None) -> None:
-        """A new session, which has no file until its first turn, or the stored one with this id."""
-        super().__init__(id=id)
+    def __init__(
+        self, folder: Path, id: str | None = None, history: Iterable[Message | Mapping[str, Any]] = ()
+    ) -> None:
+        """A new session, which has no file until its first turn, or the stored one that `id` names."""
+        super().__init__(history, None if id is None else find_session(folder, id))
         self.path = folder / f"{self.id}.jsonl"
-        self._offsets: list[int] = []
-        self._size = 0
-        self._file: BinaryIO | None = None
-        if id is not None:
-            if not re.fullmatch(r"[\w-]+", id) or not self.path.is_file():
-                stored = [path.stem for path in folder.glob("*.jsonl")]
-                raise InputError(unknown("session", id, stored, "`studio sessions` lists them"))
-            self._read_on()
+        self.header = Header(id=self.id, history=self.history)
+        self.damaged: list[int] = []
+        """The numbers of the lines that could not be read."""
+        self._journal = Journal(self.path)
+        self._offsets: list[int | None] = []
+        """Where each turn starts, or None if its file has gone."""
+        self._lines = 0
+        self._warned = False
+        self._read_on()
+        if self.damaged and not self.turns and self.damaged[0] == 1:
+            raise InputError(
+                f"{self.path}:1: this is not a session file; `studio sessions` lists those that are"
+            )
+
+    @property
+    def damage(self) -> str | None:
+        if not self.damaged:
+            return None
+        return f"{self.path}:{self.damaged[0]}: {count(len(self.damaged), 'damaged line')} left out; the rest is intact"
 
     def events(self, turn: int) -> list[ev.Event]:
         """The stored events of one turn, counted from 1."""
-        start, end = [*self._offsets, self._size][turn - 1 : turn + 1]
-        with self.path.open("rb") as file:
-            file.seek(start)
-            return [event for line in file.read(end - start).splitlines() if (event := _parse(line))]
+        lines = self._journal.read(self._start_of(turn), self._start_of(turn + 1)).splitlines()
+        events = [event for line in lines if (event := read_event(line))]
+        if not events or not isinstance(events[0], ev.TurnStarted):
+            raise InputError(f"{self.path} was changed by something else; open the session again")
+        return [event for event in events if event.turn == events[0].turn]
 
     def trace(self, turn: int) -> TurnTrace:
-        return self.latest if self.latest and turn == len(self.turns) else TurnTrace.of(self.events(turn))
+        """If the file has gone, the turn still shows its message and reply, and a notice says why no more."""
+        if self.latest and turn == len(self.turns):
+            return self.latest
+        try:
+            return TurnTrace.of(self.events(turn))
+        except (InputError, OSError) as error:
+            if not 1 <= turn <= len(self.turns):
+                raise
+            said = self.turns[turn - 1]
+            return TurnTrace(
+                ev.TurnStarted(turn=turn, message=said.message, options=ev.Options(), agent="", version=""),
+                notices=[ev.Notice(text=describe(error))],
+                finished=ev.TurnFinished(
+                    status="ok" if said.status == "ok" else "failed", reply=said.reply, session=self.id
+                ),
+            )
+
+    def fork(self, turn: int, step: str | None = None) -> "Session":
+        """A new session that holds the turns before this one. It has no file until its own first turn."""
+        end, fork = self._start_of(turn), Session(self.path.parent, history=self.header.history)
+        earlier = self._journal.read(next(at for at in self._offsets if at is not None), end)
+        fork.header = fork.header.model_copy(
+            update={"forked_from": Origin(session=self.id, turn=turn, step=step)}
+        )
+        fork.fixtures = dict(self.fixtures)
+        fork._begin_file()
+        fork._take(_with_offsets(earlier, len(fork._journal)), then_add=earlier)
+        return fork
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        self.path.parent.mkdir(exist_ok=True)
-        with super().turn(), self.path.open("ab", buffering=0) as self._file:
+        with super().turn(), self._journal.writing():
+            if self._journal.is_lost:
+                self._journal.restart()
+                self._offsets = [None] * len(self.turns)
+                self.header = self.header.model_copy(update={"history": self.history})
             self._read_on()
-            if self._size == 0:
-                self._write(json.dumps({"type": "session", "format": FORMAT, "id": self.id}))
+            if not len(self._journal):
+                self._begin_file()
+            self._journal.end_line()
             yield
 
-    def record(self, event: ev.Event, line: str) -> None:
+    def record(self, event: ev.Event, line: str) -> str | None:
         if isinstance(event, ev.TurnStarted):
-            self._offsets.append(self._size)
-        super().record(event, line)
-        if line:
-            self._write(line)
+            self._offsets.append(len(self._journal))
+        self.apply(event)
+        if not line:
+            return None
+        self._journal.append(f"{line}\n".encode())
+        warned, self._warned = self._warned, self._journal.fault is not None
+        if warned or not self._warned:
+            return None
+        return (
+            f"this session is not being stored ({self._journal.fault}); it is kept in memory until it can be"
+        )
 
-    def _write(self, line: str) -> None:
-        assert self._file
-        self._size += self._file.write(f"{line}\n".encode())
+    def _start_of(self, turn: int) -> int:
+        if turn == len(self.turns) + 1:
+            return len(self._journal)
+        if not 1 <= turn <= len(self.turns):
+            raise InputError(f"session {self.id} has {count(len(self.turns), 'turn')}, so no turn {turn}")
+        if (offset := self._offsets[turn - 1]) is None or self._journal.is_lost:
+            raise InputError(f"the details of turn {turn} are gone, because {self.path} was deleted or cut")
+        return offset
+
+    def _begin_file(self) -> None:
+        self._journal.append(f"{self.header.model_dump_json()}\n".encode())
 
     def _read_on(self) -> None:
-        with self.path.open("rb") as file:
-            file.seek(self._size)
-            for line in file:
-                if event := _parse(line):
-                    if isinstance(event, ev.TurnStarted):
-                        self._offsets.append(self._size)
-                    self.apply(event)
-                self._size += len(line)
+        self._take(self._journal.new_lines())
+
+    def _take(self, lines: Iterable[tuple[int, bytes]], then_add: bytes = b"") -> None:
+        """Fold lines that were written elsewhere. Only the last turn is kept in full."""
+        before = len(self._journal)
+        for offset, line in lines:
+            self._lines += 1
+            if (kind := type_of(line)) not in _DETAIL and not self._fold(offset, kind, line) and line.strip():
+                self.damaged.append(self._lines)
+        self._journal.append(then_add)
+        if len(self._journal) > before and self.turns and self._offsets[-1] is not None:
+            self.latest = TurnTrace.of(self.events(len(self.turns)))
+
+    def _fold(self, offset: int, kind: bytes, line: bytes) -> bool:
+        if kind == b"session" and not self.turns and (header := read_header(line, self.path)):
+            self.header, self._earlier = header, list(header.history)
+        elif (event := read_event(line)) is None:
+            return False
+        elif isinstance(event, ev.TurnStarted):
+            self._offsets.append(offset)
+            self.apply(event)
+        elif self.latest and event.turn == self.latest.started.turn:  # Else its turn's first line is damaged.
+            self.apply(event)
+        return True
 
 
-def _parse(line: bytes) -> ev.Event | None:
-    try:
-        return ev.parse_event(line)
-    except ValidationError:
-        return None
+def _with_offsets(data: bytes, offset: int) -> Iterator[tuple[int, bytes]]:
+    for line in data.splitlines(keepends=True):
+        yield offset, line
+        offset += len(line)

@@ -1,0 +1,91 @@
+"""`studio sessions`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from studio.cli.output import json_option, print_json, print_table, say, warn
+from studio.text import count, one_line
+
+if TYPE_CHECKING:
+    from studio.sessions.catalog import Listing
+    from studio.sessions.session import Session
+
+
+@click.command()
+@click.argument("words", nargs=-1)
+@click.option("--export", metavar="ID", help="Print this session as Markdown, or its events with --json.")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Export to this file.")
+@json_option
+@click.pass_obj
+def sessions(
+    folder: Path, /, words: tuple[str, ...], export: str | None, out: Path | None, as_json: bool
+) -> None:
+    """List stored conversations, newest first, or those that hold all the WORDS."""
+    from studio.sessions.catalog import listings
+    from studio.storage import find_root
+
+    if (out and (as_json or export is None)) or (words and export is not None):
+        raise click.UsageError("give WORDS to search, or --export ID with either --out or --json")
+    if export is not None:
+        return _export(open_session(folder, export), out, as_json)
+    found = (one for one in listings(find_root(folder) / "sessions") if one.matches(" ".join(words)))
+    if as_json:
+        return print_json([_as_json(one) for one in found])
+    if rows := [_as_row(one) for one in found]:
+        return print_table(rows)
+    return say(
+        "No session holds those words." if words else "No sessions yet; `studio run MESSAGE` starts one.",
+        err=True,
+    )
+
+
+def open_session(folder: Path, name: str) -> "Session":
+    from studio.sessions.session import Session
+    from studio.storage import find_root
+
+    session = Session(find_root(folder) / "sessions", name)
+    if session.damage:
+        warn(session.damage)
+    return session
+
+
+def _export(session: "Session", out: Path | None, as_json: bool) -> None:
+    from studio.sessions.markdown import as_markdown
+    from studio.storage import write_atomically
+    from studio.text import printable
+
+    if as_json:
+        turns = range(1, len(session.turns) + 1)
+        print_json([event.model_dump(mode="json") for turn in turns for event in session.events(turn)])
+    elif out:
+        write_atomically(out, printable(as_markdown(session)))
+    else:
+        say(as_markdown(session), end=False)
+
+
+def _as_json(listing: "Listing") -> dict[str, Any]:
+    return {
+        "id": listing.id,
+        "title": one_line(listing.title),
+        "turns": len(listing.messages),
+        "agent": listing.agent,
+        "status": listing.status,
+        "cost": listing.cost,
+        "updated": listing.updated,
+        "forked_from": listing.forked_from and listing.forked_from.model_dump(),
+    }
+
+
+def _as_row(listing: "Listing") -> list[Any]:
+    notes = ["fork" if listing.forked_from else "", "" if listing.status == "ok" else listing.status]
+    return [
+        (listing.id, "bold"),
+        (time.strftime("%d %b %H:%M", time.localtime(listing.updated)), "dim"),
+        listing.agent,
+        count(len(listing.messages), "turn"),
+        (" ".join(filter(None, notes)), "yellow"),
+        one_line(listing.title, 200 if listing.problem else 60),
+    ]

@@ -1,0 +1,59 @@
+"""The lines of a session file: a header, then one event each."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from studio import events as ev
+from studio.errors import InputError
+from studio.messages import Message, Record
+
+FORMAT = 1
+_TYPE = re.compile(rb'"type": ?"(\w+)"')
+
+
+class Origin(Record):
+    session: str
+    turn: int
+    step: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.session} at turn {self.turn}" + (f", step {self.step}" if self.step else "")
+
+
+class Header(Record):
+    type: Literal["session"] = "session"
+    format: int = FORMAT
+    id: str = ""
+    forked_from: Origin | None = None
+    history: tuple[Message, ...] = ()
+    """What was said before the file's first turn."""
+
+
+def type_of(line: bytes) -> bytes:
+    """Told from the line's start, where only numbers come before it, so that most lines need no parsing."""
+    found = _TYPE.search(line, 0, 80)
+    return found[1] if found else b""
+
+
+def read_header(line: bytes, path: Path) -> Header | None:
+    try:
+        header = Header.model_validate_json(line.removeprefix(codecs.BOM_UTF8))
+    except ValidationError:
+        return None
+    if header.format != FORMAT:
+        raise InputError(
+            f"{path}:1: this session has format {header.format}, and this version reads {FORMAT}; upgrade Skill Studio"
+        )
+    return header
+
+
+def read_event(line: bytes) -> ev.Event | None:
+    """None for a line that is blank, torn or otherwise damaged."""
+    try:
+        return ev.parse_event(line)
+    except ValidationError:
+        return None
