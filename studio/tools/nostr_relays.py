@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import nostr_sdk as sdk
@@ -15,6 +16,7 @@ from studio.tools.nostr import DEFAULT_EVENTS
 Result = TypeVar("Result")
 
 _MOST_FROM_A_RELAY = 1000
+_busy: list[Any] = []
 
 
 class Relays:
@@ -98,10 +100,24 @@ class Relays:
                 failed[address] = _said(error)
 
         try:
-            await asyncio.gather(*map(ask, dict.fromkeys(self.settings.relays)))
+            with _callbacks_on_this_loop(client):
+                await asyncio.gather(*map(ask, dict.fromkeys(self.settings.relays)))
         finally:
             await client.shutdown()
         return answers, failed
+
+
+@contextmanager
+def _callbacks_on_this_loop(client: Any) -> Iterator[None]:
+    """The SDK answers a relay's challenge from its own thread, on one global loop that must not go stale."""
+    _busy.append(client)
+    sdk.uniffi_set_event_loop(asyncio.get_running_loop())
+    try:
+        yield
+    finally:
+        _busy.remove(client)
+        if not _busy:
+            sdk.uniffi_set_event_loop(None)
 
 
 def _trusted(received: Iterable[Any], wanted: Any) -> list[dict[str, Any]]:

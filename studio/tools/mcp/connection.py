@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -118,8 +118,9 @@ class Connection:
             async with asyncio.timeout(
                 max(0, deadline - time.monotonic()) + min(self.timeout, _PROBE_SECONDS)
             ):
-                await self._client.list_tools()
-        except Exception:
+                with suppress(Exception):  # Even an error is an answer.
+                    await self._client.list_tools()
+        except TimeoutError:
             self._fail("it stopped answering")
             self.stop()
 

@@ -47,6 +47,6 @@ class Launch:
 
     def _find(self, program: str) -> str | None:
         if os.path.dirname(program):
-            return shutil.which(self.folder / os.path.expanduser(program))
+            return shutil.which(os.path.join(self.folder, os.path.expanduser(program)))
         # A server installed beside the studio is found even if that environment is not activated.
         return shutil.which(program) or shutil.which(program, path=os.path.dirname(sys.executable))
