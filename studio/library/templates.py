@@ -4,7 +4,9 @@ import re
 from typing import NamedTuple
 
 TURN_VALUES = ("message", "previous_output", "triggering_event")
+SENTENCE_ENDS = (".", "!", "?", "。")
 
+_UNCLOSED = re.compile(r"(?<![\\{])\{\{ *+[\w.-]++(?! *\}\})")
 _PLACEHOLDER = re.compile(r"\\\{\{|\{\{([^{}\n]*)\}\}")
 
 
@@ -12,6 +14,7 @@ class Placeholder(NamedTuple):
     name: str
     alone: bool
     """Whether it has its line to itself, and so stands for a block of text rather than for a word."""
+    opens_sentence: bool = False
 
     @property
     def context_key(self) -> str | None:
@@ -38,7 +41,12 @@ def parse_template(text: str) -> Template:
         position, bare = 0, line.strip()
         for found in _PLACEHOLDER.finditer(line):
             parts.append(line[position : found.start()])
-            parts.append("{{" if found[1] is None else Placeholder(found[1].strip(), found[0] == bare))
+            if found[1] is None:
+                parts.append("{{")
+            else:
+                before = line[max(0, found.start() - 8) : found.start()].rstrip()
+                opens = not before or before.endswith((*SENTENCE_ENDS, "}}"))
+                parts.append(Placeholder(found[1].strip(), found[0] == bare, opens))
             position = found.end()
         parts.append(line[position:])
     return tuple(parts)
@@ -46,3 +54,8 @@ def parse_template(text: str) -> Template:
 
 def placeholders(template: Template) -> list[Placeholder]:
     return [part for part in template if isinstance(part, Placeholder)]
+
+
+def unclosed(text: str) -> list[str]:
+    """The starts of placeholders that lack their closing braces, and so would be sent as they are."""
+    return [found[0] for found in _UNCLOSED.finditer(text) if not _PLACEHOLDER.match(text, found.start())]

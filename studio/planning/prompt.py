@@ -9,7 +9,7 @@ from studio.errors import InputError
 from studio.library.json_schemas import as_text
 from studio.library.library import Library
 from studio.library.skill import Fragment, Skill
-from studio.library.templates import Placeholder, Template
+from studio.library.templates import SENTENCE_ENDS, Placeholder, Template
 from studio.planning.plan import PartKind, PromptPart
 
 MAX_PROMPT_CHARS = 8_000_000
@@ -55,7 +55,9 @@ class PromptBuilder:
         """The context keys that placeholders named, in order."""
         self.digests: dict[str, str] = {}
         self._parts: dict[str, PromptPart] = {}
+        self._keys: list[str] = []
         self._added: dict[Skill, list[str]] = {}
+        """The keys of the parts that each skill brought, its includes' too."""
         self._expansions = self._chars = 0
 
     @property
@@ -68,9 +70,14 @@ class PromptBuilder:
         """Add a text unless an equal one is there, in which case only note who asked. True if it is new."""
         if not (key := " ".join(text.split())):
             return False
-        if key in self._parts:
+        self._keys.append(key)
+        if equal := self._parts.get(key):
             self._also_asked(key, asker)
-            return False
+            if equal.within != id:
+                return False
+            # This text is nothing but a placeholder, so what that stood for takes its place.
+            self._parts[key] = self._parts[key].model_copy(update={"within": within})
+            return True
         self._parts[key] = PromptPart(
             id=id, kind=kind, text=text.strip(), path=path, asked_by=(asker,), within=within
         )
@@ -82,13 +89,14 @@ class PromptBuilder:
         if skill in self._added:
             for key in self._added[skill]:
                 self._also_asked(key, asker)
+            self._keys += self._added[skill]
             return ""
-        self._added[skill] = []
+        self._added[skill], first = [], len(self._keys)
         self._include(skill, asker, depth)
         text = self.expand(skill.template, skill.name, asker, depth)
         kind: PartKind = "fragment" if isinstance(skill, Fragment) else "skill"
         is_new = self.add(skill.name, kind, text, asker, skill.path, within)
-        self._added[skill] = [" ".join(text.split())] if text.strip() else []
+        self._added[skill] = list(dict.fromkeys(self._keys[first:]))
         return text.strip() if is_new else ""
 
     def expand(self, template: Template, owner: str, asker: str, depth: int = 0) -> str:
@@ -113,7 +121,9 @@ class PromptBuilder:
             raise InputError(
                 f"the prompt of {owner} names '{placeholder.name}', which does not exist; see `validate`"
             )
-        if placeholder.alone:
+        if placeholder.alone or (
+            placeholder.opens_sentence and named.spec.prompt.rstrip().endswith(SENTENCE_ENDS)
+        ):
             return self.add_skill(named, asker, depth, within=owner)
         self._include(named, asker, depth)  # Within a sentence the text is needed however often it was sent.
         return self.expand(named.template, owner, asker, depth).strip()
