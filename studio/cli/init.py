@@ -1,5 +1,6 @@
 """`studio init`."""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -33,7 +34,7 @@ def init(folder: Path, directory: Path, as_json: bool) -> None:
     if as_json:
         print_json({"root": str(root.resolve()), "files": [name.as_posix() for name in written]})
         return
-    studio = "studio" if root.resolve() == Path.cwd() else f"studio -C {root}"
+    studio = "studio" if root.resolve() == Path.cwd() else f"studio -C {shlex.quote(str(root))}"
     say(("✓ ", "green"), f"Wrote {len(written)} files to {root.resolve()}\n")
     say("  ", (studio, "bold"), ("  opens the studio", "dim"))
     say("  ", (f'{studio} run "The sink is leaking"', "bold"), ("  runs one turn", "dim"))

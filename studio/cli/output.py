@@ -1,8 +1,11 @@
 """Writing to the terminal. Every piece of text passes through here, so none can carry an escape."""
 
 import json
-from collections.abc import Iterable, Sequence
-from typing import Any
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any, TextIO
 
 import click
 
@@ -28,6 +31,23 @@ def say(*pieces: Piece, err: bool = False, end: bool = True) -> None:
 
 def warn(text: str) -> None:
     say(("! ", "yellow"), text, err=True)
+
+
+@contextmanager
+def reserved_stdout() -> Iterator[TextIO]:
+    """Standard output for the caller alone. What a handler or its child prints goes to standard error."""
+    out = sys.stdout
+    with redirect_stdout(sys.stderr):
+        if out is not sys.__stdout__:
+            yield out
+            return
+        out.flush()
+        with open(os.dup(1), "w", encoding=out.encoding, errors=out.errors) as reserved:
+            os.dup2(2, 1)
+            try:
+                yield reserved
+            finally:
+                os.dup2(reserved.fileno(), 1)
 
 
 def print_json(value: Any, *, indent: int | None = 2) -> None:

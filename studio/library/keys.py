@@ -1,5 +1,6 @@
 """Keys, from the environment or the workspace's .env, and keeping them out of everything else."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -8,7 +9,10 @@ from studio.errors import InputError
 from studio.library.config import Config
 
 HIDDEN = "[key hidden]"
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|NSEC)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|NSEC)$|BEARER", re.IGNORECASE)
+_ORDINARY = re.compile(
+    r"[A-Za-z][a-z]{,11}|[0-9]{,12}"
+)  # POSTGRES_PASSWORD=password must not censor the word.
 _SHORTEST_SECRET = 8  # Shorter values, such as "none" or "ollama", are placeholders and ordinary words.
 
 
@@ -22,9 +26,12 @@ class Keys:
         secrets = {
             value.strip()
             for name, value in (*from_file.items(), *self._values.items())
-            if value and (name in declared or _SECRET_NAME.search(name))
+            if value and (name in declared or (_SECRET_NAME.search(name) and not _ORDINARY.fullmatch(value)))
         }
-        self.secrets = sorted((one for one in secrets if len(one) >= _SHORTEST_SECRET), key=len, reverse=True)
+        secrets = {one for one in secrets if len(one) >= _SHORTEST_SECRET}
+        for _ in range(2):  # As it stands in JSON, and in JSON within an event.
+            secrets |= {json.dumps(one, ensure_ascii=False)[1:-1] for one in secrets}
+        self.secrets = sorted(secrets, key=len, reverse=True)
 
     def get(self, name: str) -> str | None:
         return self._values.get(name, "").strip() or None

@@ -3,11 +3,15 @@
 import asyncio
 import contextvars
 import inspect
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from types import SimpleNamespace
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
@@ -26,13 +30,22 @@ async def in_thread(work: Callable[[], Result]) -> Result:
     def run() -> None:
         try:
             outcome.set_result(work())
-        except (SystemExit, KeyboardInterrupt, StopIteration) as error:
-            outcome.set_exception(ToolError(f"the handler raised {error!r}"))
-        except Exception as error:
-            outcome.set_exception(error)
+        except BaseException as error:
+            is_plain = isinstance(error, Exception) and not isinstance(error, StopIteration)
+            outcome.set_exception(error if is_plain else _raised(error))
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return await asyncio.wrap_future(outcome)
+
+
+def _raised(error: BaseException) -> ToolError:
+    """What stands for an exception that would otherwise end the turn or the program."""
+    return ToolError(f"the handler raised {error!r}")
+
+
+def _is_ctx(parameter: inspect.Parameter) -> bool:
+    """By its text, because the annotation is often a name imported only for typing."""
+    return parameter.name == "ctx" or bool(re.search(r"\bToolContext\b", str(parameter.annotation)))
 
 
 class _Untitled(GenerateJsonSchema):
@@ -44,23 +57,28 @@ class Function:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self.description = inspect.getdoc(function) or ""
-        self._parameters = inspect.signature(function).parameters
+        parameters = inspect.signature(function).parameters.values()
+        self._parameters = {
+            one.name: one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
+        }
+        self._takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters)
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:
+        given = {name: one for name, one in self._parameters.items() if not _is_ctx(one)}
+        written = {name: one.annotation for name, one in given.items() if one.annotation is not one.empty}
         scope = getattr(inspect.unwrap(self.function), "__globals__", {})
-        fields: dict[str, Any] = {}
-        for index, (name, parameter) in enumerate(self._parameters.items()):
-            if name != "ctx" and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-                kind = Any if parameter.annotation is parameter.empty else parameter.annotation
-                # Evaluated one by one, because `ctx` is often annotated with a name imported only for typing.
-                kind = eval(kind, scope) if isinstance(kind, str) else kind
-                default = ... if parameter.default is parameter.empty else parameter.default
-                fields[f"p{index}"] = (
-                    kind,
-                    Field(default, alias=name),
-                )  # Any name is then allowed, even `json`.
-        return create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+        kinds = get_type_hints(SimpleNamespace(__annotations__=written), scope, include_extras=True)
+        fields: dict[str, Any] = {
+            # Behind an alias any name is allowed, even `json`.
+            f"p{index}": (
+                Annotated[kinds.get(name, Any), Field(alias=name)],
+                ... if one.default is one.empty else one.default,
+            )
+            for index, (name, one) in enumerate(given.items())
+        }
+        config = ConfigDict(extra="ignore" if self._takes_any else "forbid")
+        return create_model("Arguments", __config__=config, **fields)
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -73,14 +91,22 @@ class Function:
         except ValidationError as failure:
             error = failure.errors()[0]
             raise ToolError(f"{'.'.join(map(str, error['loc']))}: {error['msg']}") from None
-        values = {
+        values = arguments | {
             str(field.alias): getattr(checked, name) for name, field in self._arguments.model_fields.items()
         }
-        if "ctx" in self._parameters:
-            values["ctx"] = ctx
-        call = partial(self.function, **values)
+        # A copy, or a handler could change a sender's or a fixed value for every later turn.
+        ctx = replace(ctx, context=deepcopy(ctx.context))
+        values |= {name: ctx for name, one in self._parameters.items() if _is_ctx(one)}
+        by_position = [
+            values.pop(name) for name, one in self._parameters.items() if one.kind is one.POSITIONAL_ONLY
+        ]
+        return await self._run(partial(self.function, *by_position, **values))
+
+    async def _run(self, call: Callable[[], Any]) -> Any:
         result = call() if inspect.iscoroutinefunction(self.function) else await in_thread(call)
         try:
             return await result if inspect.isawaitable(result) else result
-        except SystemExit as error:
-            raise ToolError(f"the handler raised {error!r}") from None
+        except (SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise _raised(error) from None

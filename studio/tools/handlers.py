@@ -22,19 +22,20 @@ class Handlers:
     def __init__(self) -> None:
         self._modules: dict[str, ModuleType] = {}
         self._functions: dict[tuple[str, str], Function] = {}
-        self._lock = threading.Lock()
+        self._locks: dict[str, threading.Lock] = {}
+        """One for each text, so that a version that hangs as it loads does not hold up the next."""
 
     async def find(self, library: Library, handler: str) -> Function:
         source = library.documents.get(HANDLERS)
         key = (source.text if source else "", handler)
         if key not in self._functions:
-            self._functions[key] = await in_thread(lambda: self._load(library, handler))
+            function = await in_thread(lambda: self._load(library, handler))
+            self._functions[key] = function
         return self._functions[key]
 
     def _load(self, library: Library, handler: str) -> Function:
         module_name, _, name = handler.partition(":")
-        with self._lock:
-            module = self._workspace_module(library) if module_name == "tools" else _import(module_name)
+        module = self._workspace_module(library) if module_name == "tools" else _import(module_name)
         try:
             return Function(attrgetter(name)(module))
         except (AttributeError, TypeError):
@@ -44,13 +45,18 @@ class Handlers:
     def _workspace_module(self, library: Library) -> ModuleType:
         if (source := library.documents.get(HANDLERS)) is None:
             raise ToolError(f"{HANDLERS} does not exist; create it, or name another module")
-        if source.text not in self._modules:
-            self._modules[source.text] = _execute(source.text, str(library.folder / "tools.py"))
-            if len(self._modules) > _KEPT_VERSIONS:
-                oldest = next(iter(self._modules))
-                sys.modules.pop(self._modules.pop(oldest).__name__, None)
-                self._functions = {key: one for key, one in self._functions.items() if key[0] != oldest}
-        return self._modules[source.text]
+        with self._locks.setdefault(source.text, threading.Lock()):
+            if (module := self._modules.get(source.text)) is None:
+                module = self._modules[source.text] = _execute(source.text, str(library.folder / "tools.py"))
+        for old in list(self._modules)[:-_KEPT_VERSIONS]:
+            self._forget(old)
+        return module
+
+    def _forget(self, text: str) -> None:
+        if module := self._modules.pop(text, None):
+            sys.modules.pop(module.__name__, None)
+        self._locks.pop(text, None)
+        self._functions = {key: one for key, one in list(self._functions.items()) if key[0] != text}
 
 
 def _import(name: str) -> ModuleType:
