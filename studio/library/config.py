@@ -177,12 +177,10 @@ class Config(Table):
 
     def expand(self, llm: str) -> list[str]:
         """A chain with declared aliases replaced by their members. Built-in aliases stay as they are."""
-        seen: set[str] = set()
-
-        def members(chain: str) -> Iterator[str]:
-            for name in split_chain(chain):
-                if name not in seen:
-                    seen.add(name)
-                    yield from members(self.models[name]) if name in self.models else [name]
-
-        return list(members(llm))
+        seen: dict[str, None] = {}
+        waiting = split_chain(llm)[::-1]
+        while waiting:
+            if (name := waiting.pop()) not in seen:
+                seen[name] = None
+                waiting += split_chain(self.models.get(name, ""))[::-1]
+        return [name for name in seen if name not in self.models]

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -18,6 +19,13 @@ from studio.text import nearest, unknown
 Model = TypeVar("Model", bound=BaseModel)
 
 _PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
+MAX_NESTING = 64
+# tomllib takes quadratic time over the parts of one dotted key.
+_LONG_KEY = re.compile(
+    rf"""(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_NESTING * 8}}}""",
+    re.MULTILINE,
+)
+_UNCLOSED = {"Unterminated string": '"""', "Expected \"'''\"": "'''"}
 _REMEDIES = {
     "Invalid value": 'put text in straight quotes, such as key = "text"',
     "Cannot overwrite a value": "this key is set twice; remove one",
@@ -26,6 +34,7 @@ _REMEDIES = {
     "Invalid hex value": "double the backslash, or put the text in 'single quotes'",
     "Illegal character": 'close the quote; text of several lines goes between """ and """',
     "Unterminated string": "close the quote",
+    "Expected \"'": "close the quote",
     "Unclosed array": "put a comma between items and ] after the last",
     "Expected '='": 'write key = "value"',
 }
@@ -57,20 +66,24 @@ class Document:
         """The line and column of an offset, both from 1."""
         return self.text.count("\n", 0, offset) + 1, offset - self.text.rfind("\n", 0, offset)
 
-    def locate(self, key: KeyPath, word: str = "", *, at_key: bool = False) -> tuple[int, int]:
+    def locate(self, key: KeyPath, word: str = "", *, at_key: bool = False, nth: int = 0) -> tuple[int, int]:
         """The offsets of a key or its value, or of a word in that value; else of the nearest parent."""
         while key and key not in self.spans:
             key = key[:-1]
         span = self.spans.get(key, Span(0, 0, 0, len(self.text)))
         if at_key:
             return span.key_start, span.key_end
-        if word and (start := self._find(word, span.start, span.end)) >= 0:
+        if word and (start := self._find(word, span.start, span.end, nth)) >= 0:
             return start, start + len(word)
         return (span.start, span.end) if key else (0, 0)
 
-    def _find(self, word: str, start: int, end: int) -> int:
-        whole = re.compile(rf"(?<![\w-]){re.escape(word)}(?![\w-])").search(self.text, start, end)
-        return whole.start() if whole else self.text.find(word, start, end)
+    def _find(self, word: str, start: int, end: int, nth: int) -> int:
+        """The word in a placeholder, else its nth use as a whole word, else anywhere."""
+        for lead in (r"(?<!\\)\{\{\s*(?:steps\.|context\.)?", r"(?<![\w/-])"):
+            found = re.compile(rf"{lead}({re.escape(word)})(?![\w/-])").finditer(self.text, start, end)
+            if chosen := next(islice(found, nth, None), None):
+                return chosen.start(1)
+        return self.text.find(word, start, end)
 
     def problem(
         self,
@@ -82,8 +95,9 @@ class Document:
         severity: Severity = "error",
         suggestion: str = "",
         at_key: bool = False,
+        nth: int = 0,
     ) -> Diagnostic:
-        start, end = self.locate(key, word, at_key=at_key)
+        start, end = self.locate(key, word, at_key=at_key, nth=nth) if key or word else (0, 0)
         length = len(self.text[start:end].partition("\n")[0]) or 1
         return Diagnostic(self.path, *self.position(start), severity, code, message, length, word, suggestion)
 
@@ -104,11 +118,17 @@ class Document:
     def parse(self, model: type[Model]) -> tuple[Model | None, list[Diagnostic]]:
         """Read the text as TOML into the model."""
         try:
-            return self.check(model, tomllib.loads(self.text))
+            if not (self.text.count(".") > MAX_NESTING and _LONG_KEY.search(self.text)):
+                data = tomllib.loads(self.text)
+                if _fits(data, MAX_NESTING):
+                    return self.check(model, data)
         except RecursionError:
-            return None, [self.problem("too-deep", "values are nested too deeply; flatten them")]
+            pass
         except ValueError as error:
             return None, [self._syntax_problem(str(error))]
+        return None, [
+            self.problem("too-deep", f"values are nested more than {MAX_NESTING} deep; flatten them")
+        ]
 
     def check(self, model: type[Model], data: dict[str, Any]) -> tuple[Model | None, list[Diagnostic]]:
         """Fit data to the model. Unknown keys alone still give a value, so that other checks can run."""
@@ -125,6 +145,8 @@ class Document:
         place = _PLACE.search(message)
         line, column = (int(place[1]), int(place[2])) if place and place[1] else self.position(len(self.text))
         message = _PLACE.sub("", message)
+        if (quotes := _UNCLOSED.get(message)) and self.text.count(quotes) % 2:
+            line, column = self.position(self.text.rfind(quotes))
         remedy = next(
             (fix for start, fix in _REMEDIES.items() if message.startswith(start)), "mend the TOML here"
         )
@@ -149,6 +171,13 @@ class Document:
             close = nearest(word, re.findall(r"'([^']+)'", expected))
             return self.problem("bad-value", f"{name} {expected}", key, word, suggestion=close or "")
         return self.problem("bad-value", f"{name} {expected}", key)
+
+
+def _fits(value: Any, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    inner = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(isinstance(one, str) or _fits(one, depth - 1) for one in inner)
 
 
 def fields_at(model: type[BaseModel], key: KeyPath) -> dict[str, str]:

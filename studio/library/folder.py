@@ -30,6 +30,8 @@ class Layout:
     """Each SKILL.md, with the other files of its folder, named from that folder."""
     sidecars: dict[str, str] = field(default_factory=dict)
     operator: list[str] = field(default_factory=list)
+    near_misses: dict[str, str] = field(default_factory=dict)
+    """Files that are not read but were probably meant to be, each with its remedy."""
 
     @classmethod
     def of(cls, paths: Iterable[str]) -> "Layout":
@@ -60,8 +62,14 @@ class Layout:
         elif path.startswith(FRAGMENTS):
             if path.lower().endswith(".md"):
                 self.fragments.append(path)
+            elif path.lower().endswith((".txt", ".markdown", ".toml")):
+                self.near_misses[path] = f"rename it to {Path(path).name.partition('.')[0]}.md"
         elif path.endswith(".toml"):
             self.skills.append(path)
+        elif path.lower().endswith((".toml", ".toml.txt")):
+            self.near_misses[path] = f"rename it to {Path(path).name.partition('.')[0]}.toml"
+        elif path.lower() == "skills/skill.md":
+            self.near_misses[path] = "move it into a folder named after the skill"
 
     @property
     def sources(self) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from studio.errors import InputError
 from studio.library.patterns import compile_regex
+from studio.text import well_formed
 
 _FENCE = re.compile(r"```(?:json)?[ \t]*\n(.*?)```", re.DOTALL | re.IGNORECASE)
 
@@ -17,13 +18,56 @@ def _validator_class() -> Any:
     from jsonschema import Draft202012Validator, ValidationError, validators
 
     def pattern(_validator: Any, source: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
-        try:
-            if isinstance(value, str) and not compile_regex(source, ignore_case=False).search(value):
-                yield ValidationError(f"{value!r} does not match {source!r}")
-        except InputError:
-            return  # A pattern that RE2 lacks is left to whoever receives the value.
+        if isinstance(value, str) and not _found(source, value):
+            yield ValidationError(f"{value!r} does not match {source!r}")
 
-    return validators.extend(Draft202012Validator, {"pattern": pattern})  # type: ignore[no-untyped-call]
+    def by_name(keyword: str) -> Any:
+        def check(validator: Any, _rule: Any, value: Any, schema: Any) -> Any:
+            if not isinstance(value, dict):
+                return ()
+            named = _patterns_as_names(schema, value)
+            if keyword == "patternProperties":
+                return stock["properties"](validator, _matching(schema, value), value, named)
+            return stock[keyword](validator, schema[keyword], value, named)
+
+        return check
+
+    stock: dict[str, Any] = dict(Draft202012Validator.VALIDATORS)
+    ours = {
+        name: by_name(name) for name in ("patternProperties", "additionalProperties", "unevaluatedProperties")
+    }
+    return validators.extend(Draft202012Validator, {"pattern": pattern, **ours})  # type: ignore[no-untyped-call]
+
+
+def _matching(schema: dict[str, Any], value: dict[str, Any]) -> dict[str, Any]:
+    """For each key of the value that `patternProperties` covers, the schema that it must meet."""
+    rules: dict[str, list[Any]] = {}
+    for source, rule in schema.get("patternProperties", {}).items():
+        for key in (key for key in value if _found(source, key)):
+            rules.setdefault(key, []).append(rule)
+    return {key: {"allOf": found} for key, found in rules.items()}
+
+
+def _patterns_as_names(schema: dict[str, Any], value: dict[str, Any]) -> dict[str, Any]:
+    """The schema with no `patternProperties`, which jsonschema would run on a backtracking engine."""
+    rest = {key: rule for key, rule in schema.items() if key != "patternProperties"}
+    return rest | {"properties": _matching(schema, value) | schema.get("properties", {})}
+
+
+def _found(source: str, text: str) -> bool:
+    try:
+        return bool(compile_regex(source, ignore_case=False).search(well_formed(text)))
+    except InputError:
+        return True  # A pattern that RE2 lacks is left to whoever receives the value.
+
+
+def _in_one_dialect(schema: Any) -> Any:
+    """The schema with no `$schema`, at which jsonschema would change back to a stock validator."""
+    if isinstance(schema, dict):
+        return {
+            k: _in_one_dialect(v) for k, v in schema.items() if not (k == "$schema" and isinstance(v, str))
+        }
+    return [_in_one_dialect(one) for one in schema] if isinstance(schema, list) else schema
 
 
 def schema_fault(schema: dict[str, Any]) -> tuple[tuple[str | int, ...], str] | None:
@@ -46,7 +90,9 @@ def violation(value: Any, schema: dict[str, Any]) -> str | None:
     from referencing.exceptions import Unresolvable
 
     try:
-        error = best_match(_validator_class()(schema, registry=Registry()).iter_errors(value))
+        error = best_match(
+            _validator_class()(_in_one_dialect(schema), registry=Registry()).iter_errors(value)
+        )
     except Unresolvable as missing:
         return f"the schema refers to {missing.ref}, which is not part of it"
     except RecursionError:

@@ -1,6 +1,7 @@
 """Triggers and regexes. They may come from strangers, so regexes run on RE2, in linear time."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -83,4 +84,6 @@ def _has_whole(text: str, phrase: str) -> bool:
 
 
 def _inside_word(text: str, offset: int) -> bool:
+    if offset < len(text) and unicodedata.category(text[offset]).startswith("M"):
+        return True  # A vowel sign or voicing mark belongs to the letter before it.
     return offset > 0 and all(_SPACED_LETTER.match(text, at) for at in (offset - 1, offset))

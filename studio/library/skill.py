@@ -13,7 +13,7 @@ from studio.library.json_schemas import schema_fault
 from studio.library.patterns import Trigger, compile_regex, regex_source
 from studio.library.schema import Conditions, SkillSpec
 from studio.library.spans import KeyPath
-from studio.library.templates import Placeholder, Template, parse_template, placeholders
+from studio.library.templates import Placeholder, Template, parse_template, placeholders, unclosed
 
 
 def digest(*texts: str) -> str:
@@ -77,7 +77,7 @@ class Skill:
     @cached_property
     def faults(self) -> tuple[Diagnostic, ...]:
         """Every problem that this skill has on its own."""
-        return (*self.problems, *_value_problems(self.keys, self.spec))
+        return (*self.problems, *_value_problems(self.keys, self.spec), *_template_problems(self))
 
 
 def read_skill(document: Document) -> Skill:
@@ -102,6 +102,12 @@ def conditions_of(spec: SkillSpec) -> Iterator[tuple[KeyPath, Conditions]]:
         yield ("when",), spec.when
         if spec.when.negated:
             yield ("when", "not"), spec.when.negated
+
+
+def _template_problems(skill: Skill) -> Iterator[Diagnostic]:
+    for start in () if skill.is_markdown else unclosed(skill.spec.prompt)[:10]:
+        message = f"'{start}' is not closed and will be sent as it is; end it with }}}}"
+        yield skill.document.problem("unclosed-placeholder", message, ("prompt",), start, severity="warning")
 
 
 def _value_problems(document: Document, spec: SkillSpec) -> Iterator[Diagnostic]:

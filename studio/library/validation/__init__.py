@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from studio.library.diagnostics import Diagnostic
 from studio.library.validation.authority import check_authority
 from studio.library.validation.graphs import check_cycles, check_depth, check_includes
-from studio.library.validation.names import check_config, check_duplicates, check_names
+from studio.library.validation.names import check_config, check_duplicates, check_files, check_names
 
 if TYPE_CHECKING:
     from studio.library.library import Library
@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 
 def validate(library: "Library") -> Iterator[Diagnostic]:
     problems = [fault for skill in library.entries for fault in skill.faults]
-    problems += [*check_duplicates(library), *check_names(library), *check_cycles(library)]
+    problems += [
+        *check_files(library),
+        *check_duplicates(library),
+        *check_names(library),
+        *check_cycles(library),
+    ]
     if not library.config_errors:  # Otherwise one slip in studio.toml would be reported in every skill.
         problems += [*check_config(library), *check_authority(library), *check_depth(library)]
     yield from problems

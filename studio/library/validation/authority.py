@@ -22,11 +22,12 @@ _IS_TOOL = re.compile(r"\(|['\"]? +(tool|function)\b", re.IGNORECASE)
 @lru_cache(maxsize=8192)
 def tools_named(text: str, tools: tuple[str, ...]) -> tuple[str, ...]:
     """The tools that a prompt tells the model to use. A name that is an ordinary word needs a cue."""
-    return tuple(tool for tool in tools if tool in text and _instructs(text, tool))
+    return tuple(tool for tool in tools if tool in text and _instruction(text, tool) is not None)
 
 
-def _instructs(text: str, tool: str) -> bool:
-    for found in re.finditer(rf"(?<![\w-]){re.escape(tool)}(?![\w-])", text):
+def _instruction(text: str, tool: str) -> int | None:
+    """Which mention of the tool, counted from 0, is the first that tells the model to use it."""
+    for nth, found in enumerate(re.finditer(rf"(?<![\w-]){re.escape(tool)}(?![\w-])", text)):
         before = text[max(0, found.start() - 60) : found.start()]
         is_tool = (
             not (tool.isalpha() and tool.islower())
@@ -34,8 +35,8 @@ def _instructs(text: str, tool: str) -> bool:
             or _IS_TOOL.match(text, found.end())
         )
         if is_tool and not _FORBIDS.search(before):
-            return True
-    return False
+            return nth
+    return None
 
 
 def agents_for(library: "Library", skill: Skill) -> dict[str, Agent]:
@@ -108,4 +109,5 @@ def _instructions(
         if via:
             yield replace(at_reference(skill, via, code, message), severity=severity, subject=tool)
         else:
-            yield skill.document.problem(code, message, ("prompt",), tool, severity=severity)
+            nth = _instruction(skill.spec.prompt, tool) or 0
+            yield skill.document.problem(code, message, ("prompt",), tool, severity=severity, nth=nth)

@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from studio.library.library import Library
 
 
+def check_files(library: "Library") -> Iterator[Diagnostic]:
+    for path, remedy in library.layout.near_misses.items():
+        yield Diagnostic(path, 1, 1, "warning", "ignored-file", f"this file is not read; {remedy}")
+
+
 def check_duplicates(library: "Library") -> Iterator[Diagnostic]:
     by_name = defaultdict(list)
     for one in (*library.entries, *library.fragments.values()):
