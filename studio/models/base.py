@@ -6,8 +6,9 @@ from typing import Any, Protocol
 
 from studio.messages import Message, ToolSpec, Usage
 
-Consent = Callable[[str, int | None], Awaitable[bool]]
-"""Asked before a download starts, with the model's name and its size in bytes."""
+Consent = Callable[[str, int | None], Awaitable[bool | None]]
+"""Asked before a download starts, with the model's name and its size in bytes. False is a person's
+refusal, which is remembered; None refuses for this turn only."""
 
 ROUTER_STEP = "(router)"
 

@@ -8,12 +8,14 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 Note = dict[str, Any]
+Result = TypeVar("Result")
 
 # -P keeps the current folder, which may be a stranger's workspace, off the child's import path.
 _START = "import sys, importlib; sys.path.append(sys.argv[1]); importlib.import_module(sys.argv[2]).main()"
@@ -36,9 +38,9 @@ class Child:
         self._owner = os.getpid()
         self._outbox: SimpleQueue[Note | None] = SimpleQueue()
         self._log: deque[bytes] = deque(maxlen=40)
-        self._logger = _start(self._keep_log)
-        _start(self._write)
-        _start(lambda: self._read(receive))
+        self._logger = in_background(self._keep_log)
+        in_background(self._write)
+        in_background(lambda: self._read(receive))
         atexit.register(self.stop)
 
     @property
@@ -57,6 +59,7 @@ class Child:
         if self.alive:
             self._process.kill()
             self._process.wait()
+            self._logger.result()
 
     def _write(self) -> None:
         assert self._process.stdin
@@ -73,7 +76,7 @@ class Child:
                     receive(json.loads(line))
         self._outbox.put(None)
         self._process.wait()
-        self._logger.join()
+        self._logger.result()
         atexit.unregister(self.stop)
         receive(None)
 
@@ -104,7 +107,7 @@ def attach_to_parent(receive: Callable[[Note], None]) -> Callable[[Note], None]:
         out.write(_line(note))
         out.flush()
 
-    _start(listen)
+    in_background(listen)
     return send
 
 
@@ -112,7 +115,16 @@ def _line(note: object) -> bytes:
     return json.dumps(note, default=str).encode() + b"\n"
 
 
-def _start(work: Callable[[], None]) -> threading.Thread:
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    return thread
+def in_background(work: Callable[[], Result]) -> Future[Result]:
+    """Run on a daemon thread, which a stalled read cannot make hold up the exit."""
+    outcome: Future[Result] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome

@@ -34,6 +34,8 @@ class Gateway:
         self._started: Future[None] = Future()
         self._started.set_running_or_notify_cancel()  # One waiter's cancellation is not the others'.
         env = {name: value for name, value in os.environ.items() if not _WITHHELD.search(name)}
+        direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1,localhost"]))
+        env |= {"no_proxy": direct, "NO_PROXY": direct}  # A proxy cannot reach a model on this machine.
         self.child = Child("studio.models.gateway_child", self._receive, env | _OFFLINE)
 
     async def ready(self) -> None:

@@ -1,6 +1,6 @@
 """The real models of one version of a workspace."""
 
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
@@ -8,16 +8,19 @@ from pathlib import Path
 from studio.errors import ModelError
 from studio.library.config import Config
 from studio.library.keys import Keys
-from studio.models.base import Chunk, Consent, ModelRequest, Target
+from studio.models.base import ROUTER_STEP, Answer, Chunk, Consent, ModelRequest, Target
+from studio.models.completion import Completion
+from studio.models.constrained import constrained
 from studio.models.dry_run import DRY_RUN, dry_run
+from studio.models.embedded import embedded
 from studio.models.facts import facts_of
+from studio.models.gateway import gateway
+from studio.models.model_files import LOCAL, stored
 from studio.models.providers import FURTHER_TIERS, TIERS, endpoint_of
 
 
 def warm_up() -> None:
     """Start loading litellm, in another process, so that the first turn need not wait. Returns at once."""
-    from studio.models.gateway import gateway
-
     gateway()
 
 
@@ -27,34 +30,45 @@ class LiveModels:
         self.config, self.keys, self.root = config, keys, root
 
     def targets(self, request: ModelRequest) -> Sequence[Target]:
-        targets = (target for name in self.config.expand(request.llm) for target in self._targets(name))
-        return list({target.name: target for target in targets}.values())
+        may_download = request.step != ROUTER_STEP
+        targets: dict[str, Target] = {}
+        for name in self.config.expand(request.llm):
+            for target in self._members(name, may_download):
+                if target.name not in targets or targets[target.name].skip:
+                    targets[target.name] = target
+        return list(targets.values())
 
-    def _targets(self, name: str) -> Iterator[Target]:
+    def _members(self, name: str, may_download: bool) -> list[Target]:
         if name in TIERS:
-            members = [self._hosted(member) for member in TIERS[name]]
-            members += [one for one in map(self._hosted, FURTHER_TIERS[name]) if not one.skip]
-            yield from members
-            if all(member.skip for member in members):
-                yield from self._targets("local")
-        elif name == DRY_RUN:
-            yield Target(name)
-        elif name == "local":
-            yield Target(name, "the embedded model is not available")
-        else:
-            yield self._hosted(name)
+            members = [self._target(member) for member in TIERS[name]]
+            members += [one for one in map(self._target, FURTHER_TIERS[name]) if not one.skip]
+            has_key = any(not (one.skip or "").startswith("no key") for one in members)
+            return members if has_key else [*members, *self._members("local", may_download)]
+        if (
+            name == "local"
+        ):  # With one member here, nobody is asked about another and no connection is opened.
+            has_one = any(stored(member, self.root) for member in LOCAL)
+            return [self._target(member, may_download and not has_one) for member in LOCAL]
+        return [self._target(name, may_download)]
 
-    def _hosted(self, name: str) -> Target:
+    def _target(self, name: str, may_download: bool = False) -> Target:
         try:
-            endpoint_of(name, self.config, self.keys)
+            if self.is_embedded(name):
+                if stored(name, self.root) is None:
+                    return Target(
+                        name, embedded(name, self.root).setback if may_download else "not downloaded"
+                    )
+            elif name != DRY_RUN:
+                endpoint_of(name, self.config, self.keys)
         except ModelError as error:
             return Target(name, str(error))
         return Target(name)
 
+    def is_embedded(self, name: str) -> bool:
+        return name.startswith("local/") and ("local" not in self.config.providers or name in LOCAL)
+
     async def ready(self, llm: str) -> None:
         """Wait for litellm if this chain will need it, so that a short deadline is spent on the model alone."""
-        from studio.models.gateway import gateway
-
         if any(not one.skip and one.name != DRY_RUN for one in self.targets(ModelRequest(llm, ()))):
             await gateway().ready()
 
@@ -65,11 +79,36 @@ class LiveModels:
             for chunk in dry_run(request):
                 yield chunk
             return
-        from studio.models.completion import Completion
-
-        endpoint = endpoint_of(target.name, self.config, self.keys)
-        endpoint = replace(endpoint, context=facts_of(target.name, self.config).context)
-        completion = Completion(endpoint, request, self.config.limits.model_timeout, self.keys.redact)
-        async with aclosing(completion.stream()) as chunks:
+        is_embedded = self.is_embedded(target.name)
+        source = (
+            self._embedded(request, target.name, consent)
+            if is_embedded
+            else self._hosted(request, target.name)
+        )
+        async with aclosing(source) as chunks:
             async for chunk in chunks:
                 yield chunk
+
+    def _hosted(self, request: ModelRequest, name: str) -> AsyncGenerator[Chunk, None]:
+        endpoint = replace(
+            endpoint_of(name, self.config, self.keys), context=facts_of(name, self.config).context
+        )
+        return Completion(endpoint, request, self.config.limits.model_timeout, self.keys.redact).stream()
+
+    async def _embedded(
+        self, request: ModelRequest, name: str, consent: Consent
+    ) -> AsyncGenerator[Chunk, None]:
+        model = embedded(name, self.root)
+        async with aclosing(model.prepare(name, self.root, consent)) as states:
+            async for state in states:
+                warm_up()
+                yield state
+        assert model.server
+        endpoint, timeout = model.server.endpoint(), self.config.limits.model_timeout
+        if model.server.calls_tools:
+            source = Completion(endpoint, request, timeout, self.keys.redact).stream()
+        else:
+            source = constrained(endpoint, request, timeout, self.keys.redact)
+        async with aclosing(source) as chunks:
+            async for chunk in chunks:
+                yield replace(chunk, cost=0.0) if isinstance(chunk, Answer) else chunk

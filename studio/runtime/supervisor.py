@@ -13,5 +13,6 @@ class Supervisor:
     async def approve(self, request: ApprovalRequested) -> Approval:
         return "once" if self.approve_all else "refuse"
 
-    async def allow_download(self, model: str, size: int | None) -> bool:
-        return self.download
+    async def allow_download(self, model: str, size: int | None) -> bool | None:
+        """False is a person's refusal, which is remembered. None refuses for this turn only."""
+        return self.download or None
