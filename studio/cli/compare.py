@@ -1,6 +1,5 @@
 """`studio compare`."""
 
-import json
 import sys
 from itertools import groupby
 from pathlib import Path
@@ -68,7 +67,6 @@ def compare(
     from studio.checks.comparing.comparison import Comparison, variants_of
     from studio.checks.scenarios.allowance import Allowance
     from studio.checks.scenarios.suite import Suite, select
-    from studio.storage import write_atomically
     from studio.workspace import Workspace
 
     _check_usage(bool(llms or modes or releases), out, as_csv and as_json)
@@ -89,10 +87,7 @@ def compare(
     with progress(comparison.planned) as advance:
         run_until_stopped(workspace, lambda: comparison.run(lambda _: advance()))
     if out:
-        is_csv = out.suffix.lower() == ".csv"
-        write_atomically(
-            out, scores.as_csv(comparison) if is_csv else json.dumps(scores.as_json(comparison), indent=2)
-        )
+        scores.export(comparison, out)
     if as_json:
         print_json(scores.as_json(comparison))
     elif as_csv:
@@ -103,14 +98,16 @@ def compare(
 
 
 def _check_usage(has_variants: bool, out: Path | None, both_formats: bool) -> None:
+    from studio.checks.comparing.scores import check_export
+
     if not has_variants:
         raise InputError(
             "say what to compare: --mode single --mode multi, --llm A --llm B, or --release published --release draft"
         )
     if both_formats:
         raise InputError("choose one of --csv and --json; --out writes the other to a file")
-    if out and out.suffix.lower() not in (".csv", ".json"):
-        raise InputError(f"--out takes a .csv or .json file; got {out}")
+    if out:
+        check_export(out)
     check_writable(out)
 
 
@@ -132,6 +129,5 @@ def _warn_of_gaps(comparison: "Comparison") -> int:
     for run in list({run.outcome.error: run for run in errors}.values())[:5]:
         warn(f"{run.outcome.file.name} ({run.variant.label}): {one_line(run.outcome.error or '', 400)}")
     if not comparison.is_complete:
-        reason = comparison.suite.allowance.stopped or "it was interrupted"
-        warn(f"stopped after {len(comparison.runs):,} of {count(comparison.planned, 'run')}: {reason}")
+        warn(comparison.shortfall())
     return int(bool(errors) or not comparison.is_complete)

@@ -16,7 +16,6 @@ from studio.cli.scenario_runs import (
 )
 from studio.cli.turn_options import published_option
 from studio.errors import InputError
-from studio.text import count
 
 if TYPE_CHECKING:
     from studio.checks.scenarios.outcomes import Outcome
@@ -55,7 +54,7 @@ def test(
     """
     from studio.checks.scenarios import reports
     from studio.checks.scenarios.allowance import Allowance
-    from studio.checks.scenarios.suite import Suite, expected_calls, select
+    from studio.checks.scenarios.suite import Suite, forecast, select
     from studio.storage import write_atomically
     from studio.workspace import Workspace
 
@@ -69,8 +68,7 @@ def test(
         Suite(workspace, Allowance(budget, max_calls), jobs=jobs),
     )
     if source != "recordings":
-        calls = count(expected_calls(workspace, files), "model call")
-        say((f"{count(len(files), 'scenario')} on real models, about {calls}", "dim"), err=True)
+        say((forecast(workspace, files), "dim"), err=True)
     outcomes: list[Outcome] = []
     with progress(len(files)) as advance:
 

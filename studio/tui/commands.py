@@ -42,6 +42,10 @@ SECTIONS: dict[str, list[Command]] = {
     "Sessions": [
     ],
     "Checks": [
+        Command("checks.show", "Checks", "Run the scenarios, or compare modes, models and releases",
+                "checks.screen:open_checks", "f8", "Checks"),
+        Command("checks.save", "Save as scenario", "Turn this conversation into a test that runs offline",
+                "checks.saving:save_scenario", "alt+s"),
     ],
     "Publishing": [
     ],

@@ -102,6 +102,11 @@ class Comparison:
         runs, calls = count(self.planned, "run"), count(self.expected_calls(), "model call")
         return f"{' × '.join(count(*factor) for factor in factors)} = {runs}, about {calls}"
 
+    def shortfall(self) -> str:
+        """Why it is not complete."""
+        reason = self.suite.allowance.stopped or "it was interrupted"
+        return f"stopped after {len(self.runs):,} of {count(self.planned, 'run')}: {reason}"
+
     async def run(self, report: Callable[[Run], None] = lambda run: None) -> None:
         """The variants take turns, so a run that stops early is still a fair comparison."""
 

@@ -2,15 +2,19 @@
 
 import csv
 import io
+import json
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from math import ceil
+from pathlib import Path
 from typing import Any
 
 from studio.checks.comparing.comparison import Comparison, Run, Variant
 from studio.checks.comparing.uncertainty import success_interval
 from studio.checks.scenarios.outcomes import STAGES
 from studio.checks.scenarios.reports import outcome_json
+from studio.errors import InputError
+from studio.storage import write_atomically
 from studio.text import printable
 from studio.wording import dollars, seconds
 
@@ -109,7 +113,7 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
     runs = sorted(comparison.runs, key=lambda run: (run.outcome.file.name, run.variant.label, run.repeat))
     return {
         "complete": comparison.is_complete,
-        "stopped": None if comparison.is_complete else allowance.stopped or "it was interrupted",
+        "stopped": None if comparison.is_complete else comparison.shortfall(),
         "planned_runs": comparison.planned,
         "calls": allowance.spent.calls,
         "cost": None if allowance.unpriced else round(allowance.spent.dollars, 8),
@@ -130,6 +134,17 @@ def as_csv(comparison: Comparison) -> str:
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue()
+
+
+def check_export(path: Path) -> None:
+    if path.suffix.lower() not in (".csv", ".json"):
+        raise InputError(f"results go to a .csv or a .json file; got {path.name}")
+
+
+def export(comparison: Comparison, path: Path) -> None:
+    check_export(path)
+    is_csv = path.suffix.lower() == ".csv"
+    write_atomically(path, as_csv(comparison) if is_csv else json.dumps(as_json(comparison), indent=2) + "\n")
 
 
 def _as_cell(name: str) -> str:

@@ -27,6 +27,7 @@ class Failure:
 @dataclass
 class Outcome:
     file: ScenarioFile
+    live: bool = False
     failures: list[Failure] = field(default_factory=list)
     """By turn, then by stage, so the first is the likely cause of the rest."""
     error: str | None = None
@@ -46,10 +47,12 @@ class Outcome:
         return "failed" if self.failures else "error" if self.error else "passed"
 
     @property
+    def stage(self) -> Stage | None:
+        return self.failures[0].stage if self.failures else None
+
+    @property
     def headline(self) -> str:
-        if self.failures:
-            return f"turn {self.failures[0].turn}, {self.failures[0].stage}"
-        return "error" if self.error else "recorded" if self.recorded else "passed"
+        return f"turn {self.failures[0].turn}, {self.stage}" if self.failures else self.status
 
     def line_of(self, failure: Failure) -> int:
         document = self.file.document

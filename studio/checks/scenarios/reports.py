@@ -27,7 +27,7 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
         "path": outcome.file.document.path,
         "family": outcome.file.family,
         "status": outcome.status,
-        "stage": outcome.failures[0].stage if outcome.failures else None,
+        "stage": outcome.stage,
         "failures": [
             {
                 "turn": one.turn,

@@ -61,7 +61,7 @@ class ScenarioRun:
         """With no `models` the run is offline, and the recording answers."""
         assert file.scenario
         self.bench, self.scenario, self.recording, self.models = bench, file.scenario, recording, models
-        self.outcome = Outcome(file)
+        self.outcome = Outcome(file, live=models is not None)
         self.fresh: list[RecordedTurn] = []
         """What a live run would record. It is whole only if it has as many turns as the scenario."""
         self._conversation = Conversation()

@@ -86,6 +86,11 @@ def expected_calls(workspace: Workspace, files: Iterable[ScenarioFile]) -> int:
     return total
 
 
+def forecast(workspace: Workspace, files: Sequence[ScenarioFile]) -> str:
+    calls = count(expected_calls(workspace, files), "model call")
+    return f"{count(len(files), 'scenario')} on real models, about {calls}"
+
+
 class Suite:
     """Runs that share one allowance and one set of rate limits."""
 

@@ -1,0 +1,1 @@
+"""The Checks screen, and saving a conversation as a scenario."""

@@ -1,0 +1,104 @@
+"""A scenario and its outcome, as the Checks screen tells them."""
+
+from collections.abc import Iterator
+
+from textual.content import Content
+
+from studio.checks.scenarios.calls import in_words
+from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome
+from studio.library.validation.scenarios import ScenarioFile
+from studio.text import count, one_line
+from studio.tui.widgets import MUTED, Piece, mark, styled
+from studio.wording import dollars, seconds
+
+_MARKS = {"passed": "ok", "failed": "failed", "error": "warning"}
+_DIFF_STYLES = {"-": "$text-error", "+": "$text-success"}
+_DIFF_LINES = 300
+_TURNS = 30
+_ACCOUNTS = 20
+
+
+def mark_of(outcome: Outcome | None, *, running: bool = False) -> tuple[str, str]:
+    return mark(_MARKS[outcome.status] if outcome else "running" if running else "waiting")
+
+
+def account(file: ScenarioFile, outcome: Outcome | None) -> Content:
+    """One scenario: what went wrong, if anything, and then its turns."""
+    lines = [_heading(file, outcome)]
+    if file.scenario and file.scenario.description:
+        lines.append(styled((one_line(file.scenario.description), MUTED)))
+    if outcome and outcome.status != "passed":
+        lines += [Content(), *_problems(outcome)]
+    for note in outcome.notes if outcome else ():
+        lines.append(styled("\n", mark("warning"), f" {note}"))
+    return Content("\n").join([*lines, Content(), *_turns(file, outcome)])
+
+
+def overview(files: list[ScenarioFile], outcomes: dict[str, Outcome]) -> Content:
+    """Several scenarios: those that need attention in full, or else a line for each."""
+    found = [outcomes[file.name] for file in files if file.name in outcomes]
+    wrong = sorted((one for one in found if one.status != "passed"), key=lambda one: one.status == "error")
+    blocks = [Content("\n").join([_heading(one.file, one), *_problems(one)]) for one in wrong[:_ACCOUNTS]]
+    if len(wrong) > _ACCOUNTS:
+        blocks.append(styled((f"… and {len(wrong) - _ACCOUNTS:,} more, in the list", MUTED)))
+    if blocks:
+        return Content("\n\n").join(blocks)
+    return Content("\n").join(_heading(file, outcomes.get(file.name)) for file in files[:200])
+
+
+def _heading(file: ScenarioFile, outcome: Outcome | None) -> Content:
+    facts = [count(len(file.scenario.turns), "turn")] if file.scenario else []
+    if outcome and outcome.seconds:
+        facts += [seconds(sum(outcome.seconds))] if outcome.live else []
+        facts += [dollars(outcome.cost)] if outcome.live else ["offline"]
+    facts += ["recorded anew"] if outcome and outcome.recorded else []
+    return styled(mark_of(outcome), " ", (file.name, "bold"), (f"  {' · '.join(facts)}", MUTED))
+
+
+def _problems(outcome: Outcome) -> Iterator[Content]:
+    if outcome.failures:
+        yield _stages(outcome.failures[0])
+    for failure in outcome.failures[:_ACCOUNTS]:
+        first, *rest = failure.message.split("\n")
+        yield styled("  ", (f"turn {failure.turn}, {failure.stage}", "bold $text-error"), f": {first}")
+        yield from (styled(f"    {line}") for line in rest)
+        for line in failure.diff.split("\n")[:_DIFF_LINES] if failure.diff else ():
+            yield styled("    ", (line[:2000], _DIFF_STYLES.get(line[:1], MUTED)))
+    if outcome.error:
+        yield styled("  ", ("error", "bold $text-warning"), f": {outcome.error}")
+
+
+def _stages(failure: Failure) -> Content:
+    """How far the turn got."""
+    reached = STAGES.index(failure.stage)
+    pieces: list[Piece] = []
+    for index, stage in enumerate(STAGES):
+        status = "ok" if index < reached else "failed" if index == reached else "skipped"
+        pieces += [
+            ("  →  " if index else "  ", MUTED),
+            mark(status),
+            (f" {stage}", "bold" if index == reached else MUTED),
+        ]
+    return styled(*pieces)
+
+
+def _turns(file: ScenarioFile, outcome: Outcome | None) -> Iterator[Content]:
+    turns = file.scenario.turns if file.scenario else ()
+    failed = {failure.turn for failure in outcome.failures} if outcome else set()
+    decided = len(outcome.seconds) - bool(outcome.error) if outcome else 0
+    for number, turn in enumerate(turns[:_TURNS], 1):
+        status = "failed" if number in failed else "ok" if number <= decided else "waiting"
+        yield styled(mark(status), (f" {number} ", MUTED), one_line(turn.message))
+        for key, value in turn.expect.model_dump(exclude_defaults=True).items():
+            yield styled((f"    {key}  ", MUTED), _in_words(value))
+    if len(turns) > _TURNS:
+        yield styled((f"… and {count(len(turns) - _TURNS, 'more turn')}", MUTED))
+
+
+def _in_words(value: object) -> str:
+    if not isinstance(value, tuple):
+        return one_line(str(value))
+    items = (
+        in_words(one["tool"], one.get("arguments", {})) if isinstance(one, dict) else one for one in value
+    )
+    return one_line(", ".join(items)) or "none"

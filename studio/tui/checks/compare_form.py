@@ -1,0 +1,96 @@
+"""Choosing what to compare, with the number of calls in view before any is made."""
+
+import asyncio
+import math
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Input, Static
+
+from studio.checks.comparing.comparison import Comparison, Variant, variants_of
+from studio.checks.scenarios.allowance import Allowance
+from studio.checks.scenarios.suite import Suite
+from studio.errors import InputError, StudioError
+from studio.library.config import Mode
+from studio.text import unknown
+from studio.tui.checks.field import Field
+from studio.tui.checks.scenario_list import Selection
+from studio.tui.desk import Desk
+from studio.tui.dialogs import Dialog
+from studio.tui.widgets import mark, styled
+
+_MODES: dict[str, Mode] = {"single": "single", "multi": "multi"}
+_FIELDS = {
+    "modes": ("single multi", "single multi"),
+    "models": ("", "such as: cheap best local"),
+    "releases": ("", "such as: published draft"),
+    "repeats": ("1", "1"),
+    "budget": ("", "dollars; empty for no limit"),
+}
+"""Each field's first value and its placeholder."""
+
+
+class CompareForm(Dialog[Comparison]):
+    DEFAULT_CSS = "CompareForm #forecast { margin-top: 1; }"
+    BINDINGS = [
+        Binding("up", "app.focus_previous", show=False),
+        Binding("down", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, desk: Desk, selection: Selection) -> None:
+        super().__init__(f"Compare: {selection.title}", "↑↓ field · enter start · esc close")
+        self.desk, self.files = desk, selection.files
+        self._forecast: tuple[dict[str, str], Comparison] | None = None
+
+    def compose_body(self) -> ComposeResult:
+        yield Static("Every combination runs on real models. Put spaces between names.", classes="lead")
+        yield from (Field(name, *texts) for name, texts in _FIELDS.items())
+        yield Static(id="forecast")
+
+    def _typed(self) -> dict[str, str]:
+        return {name: self.query_one(f"#{name}", Input).value.strip() for name in _FIELDS}
+
+    @on(Input.Changed)
+    @work(exclusive=True)
+    async def _count_calls(self) -> None:
+        typed = self._typed()
+        try:
+            comparison = await asyncio.to_thread(self._comparison, typed)
+            line = styled((await asyncio.to_thread(comparison.forecast), "bold"))
+            self._forecast = typed, comparison
+        except (StudioError, OSError) as error:
+            line = styled(mark("failed"), f" {error}")
+        self.query_one("#forecast", Static).update(line)
+
+    def _comparison(self, typed: dict[str, str]) -> Comparison:
+        budget = _number(typed["budget"].lstrip("$"), "budget") if typed["budget"] else None
+        if (repeats := _number(typed["repeats"] or "1", "repeats")) < 1 or repeats % 1:
+            raise InputError("repeats should be a whole number, from 1")
+        desk = self.desk
+        suite = Suite(desk.workspace, Allowance(budget), supervisor=desk.supervisor, keep_events=True)
+        return Comparison(suite, self.files, _variants(typed), int(repeats))
+
+    @on(Input.Submitted)
+    def _start(self) -> None:
+        """Only what the forecast on the screen is about."""
+        if self._forecast and self._forecast[0] == self._typed():
+            self.dismiss(self._forecast[1])
+
+
+def _variants(typed: dict[str, str]) -> list[Variant]:
+    llms, modes, releases = (
+        typed[name].replace(",", " ").split() for name in ("models", "modes", "releases")
+    )
+    for mode in (mode for mode in modes if mode not in _MODES):
+        raise InputError(unknown("mode", mode, _MODES))
+    return variants_of(llms, [_MODES[mode] for mode in modes], releases)
+
+
+def _number(text: str, name: str) -> float:
+    try:
+        if 0 <= (number := float(text)) < math.inf:
+            return number
+    except ValueError:
+        pass
+    raise InputError(f"{name} should be a number, such as 2")

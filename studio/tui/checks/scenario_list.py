@@ -1,0 +1,49 @@
+"""The scenarios by family. Whatever is highlighted is what the screen's keys act on."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import groupby
+
+from studio.checks.scenarios.outcomes import Outcome
+from studio.library.validation.scenarios import ScenarioFile
+from studio.text import one_line
+from studio.tui.checks.account import mark_of
+from studio.tui.widgets import MUTED, Row, Rows, spread, styled
+
+
+@dataclass(frozen=True)
+class Selection:
+    title: str
+    files: list[ScenarioFile]
+    is_group: bool = True
+
+
+class ScenarioList(Rows):
+    @property
+    def selection(self) -> Selection:
+        return self.row.value if self.row else Selection("All scenarios", [])
+
+    def fill(self, files: list[ScenarioFile], outcomes: dict[str, Outcome], running: Collection[str]) -> None:
+        # A cell is kept for the scroll bar, so that its coming does not wrap every row.
+        width, rows = max(self.size.width - 1, 10), []
+
+        def add_group(title: str, members: list[ScenarioFile]) -> None:
+            passed = sum(file.name in outcomes and outcomes[file.name].status == "passed" for file in members)
+            text = spread(
+                styled((one_line(title), "bold")), styled((f"{passed}/{len(members)}", MUTED)), width
+            )
+            rows.append(Row(text, value=Selection(title, members)))
+
+        if files:
+            add_group("All scenarios", files)
+        for family, group in groupby(sorted(files, key=lambda file: file.family), lambda file: file.family):
+            add_group(family, members := [*group])
+            for file in members:
+                outcome = outcomes.get(file.name)
+                name = styled(" ", mark_of(outcome, running=file.name in running), f" {file.name}")
+                stage = "" if not outcome or outcome.status == "passed" else outcome.stage or "error"
+                text = spread(name, styled((stage, mark_of(outcome)[1])), width)
+                rows.append(Row(text, value=Selection(file.document.path, [file], is_group=False)))
+        self.show(rows)
+        if self.highlighted is None and rows:
+            self.highlighted = 0

@@ -1,0 +1,76 @@
+"""A comparison as a table with bars, filling in as its runs end."""
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import Static
+
+from studio.checks.comparing.comparison import Comparison
+from studio.checks.comparing.scores import EVERY_FAMILY, HEADINGS, Score, scores_of
+from studio.checks.scenarios.outcomes import Outcome
+from studio.text import count, one_line
+from studio.tui.widgets import MUTED, Pane, Row, Rows, styled
+
+_STYLES = ("bold", "", "$text-success", "", MUTED, "", MUTED, "", "$text-warning")
+_NARROW_DROPS = (6, 8)
+"""The columns that give way on a narrow screen."""
+
+
+class ScoreTable(Pane):
+    DEFAULT_CSS = """
+    ScoreTable Rows { height: auto; max-height: 14; text-wrap: nowrap; text-overflow: ellipsis; }
+    ScoreTable Static { text-wrap: nowrap; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__("Comparison", id="scores")
+        self.comparison: Comparison | None = None
+
+    def compose(self) -> ComposeResult:
+        yield Static()
+        yield Rows()
+
+    def redraw(self) -> None:
+        if (comparison := self.comparison) is None:
+            return
+        scores, wide = scores_of(comparison), self.app.size.width >= 110
+        table = [("family", *HEADINGS)]
+        for index, score in enumerate(scores):
+            is_first = index == 0 or scores[index - 1].family != score.family
+            table.append((score.family * is_first, *score.cells(20 if wide else 8)))
+        heading, *lines = _aligned(table, () if wide else _NARROW_DROPS, 32 if wide else 13)
+        self.query_one(Static).update(styled((heading.plain, MUTED)))
+        self.query_one(Rows).show(Row(line, value=score) for line, score in zip(lines, scores, strict=True))
+        runs = f"{len(comparison.runs):,} of {count(comparison.planned, 'run')}"
+        self.border_subtitle = styled(f"{runs}, {comparison.suite.spending()}")
+
+    def losses(self) -> list[Outcome]:
+        """The failures and errors of the highlighted row, one for each scenario."""
+        row = self.query_one(Rows).row
+        if not (row and self.comparison):
+            return []
+        score: Score = row.value
+        found = {
+            run.outcome.file: run.outcome
+            for run in self.comparison.runs
+            if run.variant.label == score.variant
+            and score.family in (run.outcome.file.family, EVERY_FAMILY)
+            and run.outcome.status != "passed"
+        }
+        return sorted(found.values(), key=lambda outcome: outcome.file.name)
+
+
+def _aligned(table: list[tuple[str, ...]], dropped: tuple[int, ...], widest: int) -> list[Content]:
+    cells = [
+        [
+            styled((one_line(text, widest) if index < 2 else text, style))
+            for index, (text, style) in enumerate(zip(row, _STYLES, strict=True))
+            if index not in dropped
+        ]
+        for row in table
+    ]
+    widths = [max(cell.cell_length for cell in column) for column in zip(*cells, strict=True)]
+    gap = Content(" " if dropped else "  ")
+    return [
+        gap.join(cell.truncate(width, pad=True) for cell, width in zip(row, widths, strict=True))
+        for row in cells
+    ]

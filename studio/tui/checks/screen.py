@@ -1,0 +1,279 @@
+"""The Checks screen: run scenarios, compare variants, and open a failure where it can be mended."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, VerticalScroll
+from textual.events import DescendantFocus
+from textual.screen import Screen
+from textual.widgets import Footer, OptionList, Static
+
+from studio.checks.comparing.scores import export
+from studio.checks.scenarios.outcomes import Outcome
+from studio.checks.scenarios.reopening import as_session
+from studio.checks.scenarios.reports import summary
+from studio.checks.scenarios.suite import Source, Suite, forecast
+from studio.errors import InputError
+from studio.library.library import Library
+from studio.library.validation.scenarios import ScenarioFile, read_scenarios
+from studio.tui.checks.account import account, overview
+from studio.tui.checks.compare_form import CompareForm
+from studio.tui.checks.scenario_list import ScenarioList
+from studio.tui.checks.score_table import ScoreTable
+from studio.tui.desk import Desk
+from studio.tui.dialogs import Choice, ask, confirm, pick, wait_for
+from studio.tui.widgets import MUTED, Pane, mark, styled
+
+_EMPTY = """\
+There is no scenario yet.
+
+Chat until the conversation shows something worth keeping, right or wrong, then choose Save as scenario \
+(alt+s). It becomes a test in skills/checks/ that runs offline, here and with `studio test`."""
+_ACTIVITIES: dict[Source, str] = {"recordings": "offline", "live": "live", "record": "recording"}
+
+
+class ChecksScreen(Screen[None]):
+    DEFAULT_CSS = """
+    ChecksScreen { background: $background; }
+    ChecksScreen #verdict { height: 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
+    ChecksScreen #upper { height: 1fr; }
+    ChecksScreen #scenarios { width: 35%; max-width: 48; }
+    ChecksScreen #account VerticalScroll { padding: 0 1; }
+    ChecksScreen #scores { height: auto; display: none; }
+    ChecksScreen ScenarioList > .option-list--option-highlighted { background: $primary 12%; }
+    """
+    BINDINGS = [
+        Binding(
+            "t", "test('recordings')", "Test", id="checks.test", tooltip="Run offline, on the recordings"
+        ),
+        Binding("l", "test('live')", "Live", id="checks.live", tooltip="Run on real models"),
+        Binding(
+            "r",
+            "test('record')",
+            "Record",
+            id="checks.record",
+            tooltip="Run on real models and keep the answers",
+        ),
+        Binding("c", "compare", "Compare", id="checks.compare", tooltip="Across modes, models or releases"),
+        Binding(
+            "o", "open", "Open", id="checks.open", tooltip="Open the failure in the chat; Enter does too"
+        ),
+        Binding("d", "open(True)", "Debug", id="checks.debug", tooltip="Step through the failing turn"),
+        Binding("e", "edit", "Edit", id="checks.edit", tooltip="Open the scenario in the editor"),
+        Binding("x", "export", "Export", id="checks.export", tooltip="Write the comparison as CSV or JSON"),
+        Binding("escape", "stop", "Stop", id="checks.stop", tooltip="Stop, and keep the results so far"),
+        Binding("escape,f8", "back", "Back", id="checks.back", tooltip="Back to the studio"),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk = desk
+        self.files: list[ScenarioFile] = []
+        self.outcomes: dict[str, Outcome] = {}
+        self._pending: set[str] = set()
+        self._job: asyncio.Task[None] | None = None
+        self._activity = ""
+        self._live_on: Library | None = None
+        """The draft that the latest results are from, if they cost something and so are worth keeping."""
+        self._outdated = False
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="verdict")
+        with Horizontal(id="upper"):
+            with Pane("Scenarios", id="scenarios"):
+                yield ScenarioList()
+            with Pane(id="account"), VerticalScroll():
+                yield Static()
+        yield ScoreTable()
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.set_interval(0.1, lambda: self._outdated and self._redraw())
+
+    def on_resize(self) -> None:
+        self._outdated = True
+
+    async def catch_up(self) -> None:
+        """Read the scenarios again, and run them offline unless that would replace live results that still stand."""
+        draft = self.desk.workspace.draft
+        self.files = await asyncio.to_thread(lambda: read_scenarios(draft, draft.load()))
+        self._redraw()
+        if self.files and not self._job and self._live_on is not self.desk.library:
+            await self._test(self.files, "recordings")
+
+    def _redraw(self) -> None:
+        self._outdated = False
+        self.query_one(ScenarioList).fill(self.files, self.outcomes, self._pending)
+        self.query_one(ScoreTable).redraw()
+        self._show_account()
+        found = [self.outcomes[file.name] for file in self.files if file.name in self.outcomes]
+        all_passed = all(outcome.status == "passed" for outcome in found)
+        status = mark("running" if self._job else "ok" if all_passed else "failed")
+        verdict = styled(status, f" {summary(found, len(self.files))}") if self.files else ""
+        line = styled((" Checks   ", "bold $text-primary"), verdict, (f"   {self._activity}", MUTED))
+        self.query_one("#verdict", Static).update(line)
+
+    @on(OptionList.OptionHighlighted)
+    @on(DescendantFocus)
+    def _show_account(self) -> None:
+        selection, table = self.query_one(ScenarioList).selection, self.query_one(ScoreTable)
+        if table.has_focus_within:
+            losses = {outcome.file.name: outcome for outcome in table.losses()}
+            title = "What this row lost"
+            text = overview([one.file for one in losses.values()], losses) or styled(("Nothing.", MUTED))
+        elif selection.is_group:
+            title, text = selection.title, overview(selection.files, self.outcomes) or styled(_EMPTY)
+        else:
+            [file] = selection.files
+            title, text = selection.title, account(file, self.outcomes.get(file.name))
+        self.query_one("#account").border_title = styled(title)
+        self.query_one("#account Static", Static).update(text)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        match action:
+            case "test" | "compare":
+                return bool(self.files) and not self._job
+            case "open" | "edit":
+                return bool(self.files)
+            case "export":
+                return self.query_one(ScoreTable).comparison is not None
+        return action not in ("stop", "back") or (action == "stop") == bool(self._job)
+
+    def action_test(self, source: Source) -> None:
+        self.desk.spawn(self._test(self.query_one(ScenarioList).selection.files, source))
+
+    async def _test(self, files: list[ScenarioFile], source: Source) -> None:
+        workspace = self.desk.workspace
+        if source != "recordings":
+            text = await asyncio.to_thread(forecast, workspace, files)
+            text += ".\nTheir recordings will be replaced." if source == "record" else "."
+            if not await confirm(self.app, "Record" if source == "record" else "Run live", text, "Start"):
+                return
+        suite = await asyncio.to_thread(Suite, workspace, supervisor=self.desk.supervisor, keep_events=True)
+
+        def report(outcome: Outcome) -> None:
+            self.outcomes[outcome.file.name], self._outdated = outcome, True
+            self._pending.discard(outcome.file.name)
+
+        self._pending = {file.name for file in files}
+        self.outcomes = {name: one for name, one in self.outcomes.items() if name not in self._pending}
+        self._live_on = self.desk.library if source == "live" else None
+        await self._work(suite.test(files, report, source), _ACTIVITIES[source])
+        if source != "recordings":
+            self._activity, self._outdated = f"live: {suite.spending()}", True
+
+    async def _work(self, work: Coroutine[Any, Any, None], activity: str) -> None:
+        if self._job:
+            work.close()
+            return
+        self._job, self._activity = asyncio.create_task(work), activity
+        self._redraw()
+        self.refresh_bindings()
+        try:
+            await asyncio.wait([self._job])
+            if not self._job.cancelled():
+                self._job.result()
+        finally:
+            self._job.cancel()
+            self._job, self._pending, self._outdated = None, set(), True
+            self.refresh_bindings()
+
+    def action_compare(self) -> None:
+        self.desk.spawn(self._compare())
+
+    async def _compare(self) -> None:
+        form = CompareForm(self.desk, self.query_one(ScenarioList).selection)
+        if (comparison := await wait_for(self.app, form)) is None:
+            return
+        table, before = self.query_one(ScoreTable), self._activity
+        table.comparison, table.display = comparison, True
+        table.take_focus()
+        await self._work(comparison.run(lambda _: setattr(self, "_outdated", True)), "comparing")
+        self._activity = before
+        if not comparison.is_complete:
+            self.desk.notify(comparison.shortfall(), "warning")
+
+    def action_export(self) -> None:
+        self.desk.spawn(self._export())
+
+    async def _export(self) -> None:
+        comparison = self.query_one(ScoreTable).comparison
+        name = await ask(
+            self.app, "Export the comparison", "comparison.csv", "A .csv or .json file, in the workspace."
+        )
+        if not (comparison and name):
+            return
+        path = self.desk.workspace.root / name.strip()
+        if not path.exists() or await confirm(
+            self.app, "Export the comparison", f"{name} exists.", "Replace"
+        ):
+            await asyncio.to_thread(export, comparison, path)
+            self.desk.notify(f"Wrote {name}")
+
+    async def _chosen_loss(self) -> Outcome | None:
+        table = self.query_one(ScoreTable)
+        found = [self.outcomes.get(file.name) for file in self.query_one(ScenarioList).selection.files]
+        losses = (
+            table.losses()
+            if table.has_focus_within
+            else [one for one in found if one and one.status != "passed"]
+        )
+        if not losses:
+            raise InputError("Nothing here has failed, so there is nothing to open.")
+        if len(losses) == 1:
+            return losses[0]
+        chosen = await pick(
+            self.app, "Which one?", [Choice(one.file.name, one, one.headline) for one in losses]
+        )
+        return chosen.value if chosen else None
+
+    @on(OptionList.OptionSelected)
+    def _selected(self) -> None:
+        self.action_open()
+
+    def action_open(self, debug: bool = False) -> None:
+        self.desk.spawn(self._open(debug))
+
+    async def _open(self, debug: bool) -> None:
+        if (outcome := await self._chosen_loss()) is None:
+            return None
+        if not outcome.events:  # It never ran, so the fault is in its file.
+            return self._edit(outcome.file, outcome)
+        self.desk.require_idle()
+        session = await asyncio.to_thread(as_session, self.desk.workspace, outcome)
+        await self.app.pop_screen()
+        self.desk.switch_session(session)
+        first = outcome.failures[0].message if outcome.failures else outcome.error or ""
+        self.desk.notify(f"{outcome.file.name}, {outcome.headline}: {first}", "warning")
+        return None
+
+    def action_edit(self) -> None:
+        selection = self.query_one(ScenarioList).selection
+        if selection.is_group:
+            self.desk.notify("Move to one scenario to edit it.")
+        else:
+            self._edit(selection.files[0], self.outcomes.get(selection.files[0].name))
+
+    def _edit(self, file: ScenarioFile, outcome: Outcome | None) -> None:
+        line = outcome.line_of(outcome.failures[0]) if outcome and outcome.failures else 1
+        self.app.pop_screen()
+        self.desk.open_file(file.document.path, file.problems[0].line if file.problems else line)
+
+    def action_stop(self) -> None:
+        if self._job:
+            self._job.cancel()
+
+    def action_back(self) -> None:
+        self.app.pop_screen()
+
+
+async def open_checks(desk: Desk) -> None:
+    """The screen is kept, and with it the results that cost something."""
+    if not desk.app.is_screen_installed("checks"):
+        desk.app.install_screen(ChecksScreen(desk), "checks")
+    await desk.app.push_screen("checks")
+    await desk.app.get_screen("checks", ChecksScreen).catch_up()
