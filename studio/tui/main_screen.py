@@ -94,6 +94,9 @@ class MainScreen(Screen[None]):
     def on_resize(self) -> None:
         self.arrange_panes()
 
+    def watch_maximized(self) -> None:
+        self.arrange_panes()
+
     def arrange_panes(self) -> None:
         """Wide: four columns. Medium: the panels go below. Narrow: one area at a time, under tabs."""
         width, height = self.app.size
@@ -112,7 +115,8 @@ class MainScreen(Screen[None]):
             area.display = name in shown
         self.query_one("#work").display = shown != {"panels"}
         share = min(max(self.preferences.editor_share, 20), 80)
-        areas["editor"].styles.width, areas["chat"].styles.width = f"{share}fr", f"{100 - share}fr"
+        for name, part in (("editor", share), ("chat", 100 - share)):
+            areas[name].styles.width = "1fr" if self.maximized else f"{part}fr"
         if shape == "narrow":
             self.query_one("#tabs", Static).update(self._tabs(), layout=False)
 

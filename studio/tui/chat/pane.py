@@ -3,8 +3,10 @@
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
+from textual.widgets import Static
 
 from studio import events as ev
+from studio.models.live import warm_up
 from studio.tui.chat.composer import Composer
 from studio.tui.chat.route_preview import RoutePreview
 from studio.tui.chat.transcript import Transcript
@@ -14,7 +16,11 @@ from studio.tui.widgets import Pane
 
 
 class ChatPane(Pane):
-    DEFAULT_CSS = "ChatPane > #entry { height: auto; padding: 0 1; border-top: solid $border-blurred; }"
+    DEFAULT_CSS = """
+    ChatPane > #entry { height: auto; padding: 0 1; border-top: solid $border-blurred; }
+    ChatPane #chevron { dock: left; width: 2; height: 1; color: $text-primary; }
+    ChatPane #line { height: auto; }
+    """
     BINDINGS = [
         Binding(
             "pageup",
@@ -47,7 +53,9 @@ class ChatPane(Pane):
     def compose(self) -> ComposeResult:
         yield self.welcome
         yield self.transcript
-        yield Vertical(self.composer, self.route_preview, id="entry")
+        yield Vertical(
+            Vertical(Static("❯", id="chevron"), self.composer, id="line"), self.route_preview, id="entry"
+        )
 
     def on_mount(self) -> None:
         self.desk.session_changed.subscribe(self, self._show_conversation)
@@ -72,6 +80,7 @@ class ChatPane(Pane):
         return [*self.welcome.suggestions, *(turn.message for turn in self.desk.session.turns[-50:])]
 
     def on_text_area_changed(self) -> None:
+        warm_up()  # litellm loads while the first message is typed. Someone who only edits never pays for it.
         self.desk.typed = self.composer.message
         self.route_preview.recompute()
 

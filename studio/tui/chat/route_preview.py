@@ -1,15 +1,19 @@
 """The route of what is being typed. It never calls a model, and typing never waits for it."""
 
 import asyncio
+from functools import partial
 
 from textual.content import Content
 from textual.widgets import Static
 
 from studio.errors import StudioError, describe
+from studio.routing.encoder_files import EncoderFiles
 from studio.runtime.deciding import Preview
 from studio.text import one_line
+from studio.tools.functions import in_thread
 from studio.tui.desk import Desk
 from studio.tui.widgets import MUTED, styled
+from studio.wording import size
 
 _IDLE = styled(("The route shows here as you type.", MUTED))
 
@@ -21,6 +25,8 @@ class RoutePreview(Static):
         super().__init__(_IDLE)
         self.desk = desk
         self._busy = self._outdated = False
+        self._fetched: set[str] = set()
+        self._fetching = ""
 
     def on_mount(self) -> None:
         for signal in (self.desk.library_changed, self.desk.settings_changed, self.desk.session_changed):
@@ -43,11 +49,31 @@ class RoutePreview(Static):
     async def _route(self) -> Content:
         desk, message = self.desk, self.desk.typed
         try:
+            if message and desk.chat_library().config.routing.encoder not in self._fetched:
+                self._fetched.add(desk.chat_library().config.routing.encoder)
+                desk.spawn(self._fetch_encoder(EncoderFiles.of(desk.chat_library())))
             desk.preview = await asyncio.to_thread(self._preview, message) if message else None
         except (StudioError, OSError) as error:
             desk.preview = None
             return styled(("✗ ", "$text-error"), one_line(describe(error)))
         return self._describe(desk.preview) if desk.preview else _IDLE
+
+    async def _fetch_encoder(self, files: EncoderFiles) -> None:
+        if not files.wanted:
+            return
+
+        def show(done: int, total: int) -> None:
+            fetching = f"downloading the router's encoder: {done * 100 // max(total, 1)}% of {size(total)}"
+            if fetching != self._fetching:
+                self._fetching = fetching
+                self.call_later(self.recompute)
+
+        try:
+            await in_thread(partial(files.fetch, show))
+        except (StudioError, OSError) as error:
+            self.desk.notify(f"Routing by examples uses words alone for now. {describe(error)}", "warning")
+        self._fetching = ""
+        self.recompute()
 
     def _preview(self, message: str) -> Preview:
         desk = self.desk
@@ -72,5 +98,8 @@ class RoutePreview(Static):
             if route.skills
             else ("no skill", "$text-warning"),
             ("  in doubt: router_llm decides" if asks_model else "", "$text-warning"),
-            (f"\n  {one_line(' · '.join(filter(None, [reason, *stand_ins, *route.notes])))}", MUTED),
+            (
+                f"\n  {one_line(' · '.join(filter(None, [self._fetching, reason, *stand_ins, *route.notes])))}",
+                MUTED,
+            ),
         )
