@@ -12,7 +12,8 @@ _LONG_PASTE = 4000
 
 class Composer(TextArea):
     DEFAULT_CSS = """
-    Composer, Composer:focus { height: auto; max-height: 8; padding: 0; background: transparent; background-tint: transparent; }
+    Composer { height: auto; max-height: 8; padding: 0; }
+    Composer, Composer:focus { background: transparent; background-tint: transparent; }
     """
     BINDINGS = [
         Binding("enter", "send", "Send", priority=True, id="composer.send", tooltip="Run a turn"),
