@@ -6,16 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from studio.models.dry_run import DRY_RUN
 from studio.text import count
-
-
-def is_embedded(model: str) -> bool:
-    return model.partition("/")[0] == "local"
-
-
-def is_free(model: str) -> bool:
-    return model == DRY_RUN or is_embedded(model)
 
 
 @dataclass
@@ -54,11 +45,11 @@ class Allowance:
         most = self._dearest_run or Spending()
         self._dearest_run = Spending(max(most.calls, spent.calls), max(most.dollars, spent.dollars))
 
-    def permits(self, model: str) -> bool:
+    def permits(self, model: str, *, is_free: bool) -> bool:
         """A call is taken to cost as much as the model's dearest so far."""
         if self.max_calls is not None and self.spent.calls >= self.max_calls:
             self.stopped = self.stopped or f"it reached its limit of {count(self.max_calls, 'call')}"
-        if self.budget is not None and not is_free(model):
+        if self.budget is not None and not is_free:
             left = self.budget - self.spent.dollars - self._reserved
             if left <= 0 or self._dearest_call[model] > left + 1e-12:
                 self.stopped = self.stopped or f"another call could pass the budget of ${self.budget:g}"

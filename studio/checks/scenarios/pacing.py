@@ -8,9 +8,19 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
-from studio.checks.scenarios.allowance import Allowance, Spending, is_embedded
+from studio.checks.scenarios.allowance import Allowance, Spending
 from studio.errors import ModelError, StudioError
-from studio.models.base import ROUTER_STEP, Answer, Chunk, Consent, Delta, ModelRequest, Models, Target
+from studio.models.base import (
+    ROUTER_STEP,
+    Answer,
+    Chunk,
+    Consent,
+    Delta,
+    ModelRequest,
+    Models,
+    Preparing,
+    Target,
+)
 from studio.models.dry_run import DRY_RUN
 from studio.models.live import LiveModels
 
@@ -99,12 +109,16 @@ class PacedModels:
         while True:
             asked_at, has_begun = time.monotonic(), False
             # The router has a deadline, and a wait of ours must not change the route.
-            await gate.enter(1 if is_embedded(target.name) else math.inf, at_once=request.step == ROUTER_STEP)
+            await gate.enter(
+                1 if self._is_embedded(target) else math.inf, at_once=request.step == ROUTER_STEP
+            )
             entered_at = self._waited_since(asked_at)
             try:
                 async with aclosing(self._call(request, target, consent)) as chunks:
                     async for chunk in chunks:
                         has_begun = has_begun or isinstance(chunk, Delta)
+                        if isinstance(chunk, Preparing):
+                            self._waited_since(entered_at)
                         yield chunk
                 gate.answered()
                 return
@@ -121,7 +135,8 @@ class PacedModels:
     async def _call(
         self, request: ModelRequest, target: Target, consent: Consent
     ) -> AsyncGenerator[Chunk, None]:
-        self.cut_short = self.cut_short or not self.allowance.permits(target.name)
+        is_free = target.name == DRY_RUN or self._is_embedded(target)
+        self.cut_short = self.cut_short or not self.allowance.permits(target.name, is_free=is_free)
         if self.cut_short:
             raise StudioError(f"stopped: {self.allowance.stopped}")
         self.spent.calls += 1
@@ -132,6 +147,9 @@ class PacedModels:
                         self.spent.dollars += chunk.cost or 0.0
                         self.allowance.charge(target.name, chunk.cost)
                     yield chunk
+
+    def _is_embedded(self, target: Target) -> bool:
+        return isinstance(self.models, LiveModels) and self.models.is_embedded(target.name)
 
     def _waited_since(self, start: float) -> float:
         """Steps that wait side by side are counted once. Returns the time now."""

@@ -27,13 +27,11 @@ class Judgement(Record):
 
 
 class RecordedTurn(Recording):
-    cost: float | None = 0.0
     judgement: Judgement | None = None
 
     @classmethod
     def judged(cls, trace: TurnTrace, judgement: Judgement | None = None) -> Self:
-        cost = trace.cost and round(trace.cost, 8)
-        return cls.of(trace).model_copy(update={"cost": cost, "judgement": judgement})
+        return cls.of(trace).model_copy(update={"judgement": judgement})
 
 
 def recording_path(name: str) -> str:
@@ -73,10 +71,13 @@ def format_recording(turns: list[RecordedTurn]) -> str:
     entries, tools, ids = [turn.compact() for turn in turns], {}, count(1)
     for entry in entries:
         entry.pop("options", None)  # The scenario has them.
+        entry.pop("edits", None)  # What was changed in the debugger is not done again.
         tools |= entry.pop("tools", {})
         _convert_texts(entry, lambda text: text.split("\n") if "\n" in text else text)
         for answer in _answers(entry):
             answer.pop("usage", None)
+            if answer.get("cost"):
+                answer["cost"] = round(answer["cost"], 10)
             for call in answer.get("calls", ()):
                 call["id"] = f"call_{next(ids)}"
     return _laid_out({"format": FORMAT, "turns": entries, "tools": dict(sorted(tools.items()))}) + "\n"

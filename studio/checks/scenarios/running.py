@@ -91,10 +91,15 @@ class ScenarioRun:
         tools = StandInTools(
             self.scenario, turn, recorded, bench.library.config, bench.tools, offline=offline
         )
+        config = bench.library.config
+        if self.models and (router_llm := config.agents[config.agent_name(turn.agent)].router_llm):
+            await self.models.ready(
+                router_llm
+            )  # Or start-up would use up router_timeout, and change the route.
         waited = self.models.waited if self.models else 0.0
         trace = await self._play(turn, tools, RecordedModels(recorded) if replaying else None)
         took = max(0.0, trace.elapsed - (self.models.waited - waited if self.models else 0.0))
-        cost = recorded.cost if replaying else trace.cost
+        cost = trace.cost
         self._account(took, cost, tools.notes)
 
         expect, any_mode = self._expected(turn), bench.mode is not None
