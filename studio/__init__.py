@@ -4,29 +4,53 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from studio.errors import StudioError
+    from studio import events
+    from studio.conversation import Conversation
+    from studio.errors import InputError, StudioError, ToolError
     from studio.events import Event, Options
     from studio.messages import Message
+    from studio.runtime.deciding import Preview
     from studio.runtime.supervisor import Supervisor
     from studio.runtime.turn import Turn
     from studio.tools.base import ToolContext
     from studio.workspace import Workspace
 
-__all__ = ["Event", "Message", "Options", "StudioError", "Supervisor", "ToolContext", "Turn", "Workspace"]
+__all__ = [
+    "Conversation",
+    "Event",
+    "InputError",
+    "Message",
+    "Options",
+    "Preview",
+    "StudioError",
+    "Supervisor",
+    "ToolContext",
+    "ToolError",
+    "Turn",
+    "Workspace",
+    "events",
+]
 
 _HOMES = {
+    "Conversation": "conversation",
     "Event": "events",
+    "InputError": "errors",
     "Message": "messages",
     "Options": "events",
+    "Preview": "runtime.deciding",
     "StudioError": "errors",
     "Supervisor": "runtime.supervisor",
     "ToolContext": "tools.base",
+    "ToolError": "errors",
     "Turn": "runtime.turn",
     "Workspace": "workspace",
 }
 
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'studio' has no attribute {name!r}")
-    return getattr(import_module(f"studio.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> Any:
+        if name == "events":
+            return import_module("studio.events")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'studio' has no attribute {name!r}")
+        return getattr(import_module(f"studio.{_HOMES[name]}"), name)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +29,7 @@ class TurnSummary:
 class Conversation:
     """A conversation kept in memory only. A Session is one that is also written to a file."""
 
-    def __init__(self, history: Iterable[Message] = (), id: str | None = None) -> None:
+    def __init__(self, history: Iterable[Message | Mapping[str, Any]] = (), id: str | None = None) -> None:
         self.id = id or f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
         self.turns: list[TurnSummary] = []
         self.latest: TurnTrace | None = None
@@ -40,7 +40,7 @@ class Conversation:
         """Tools allowed for the session. Never stored: a file must not be able to grant approval."""
         self.fixtures: dict[str, Any] = {}
         """Tools switched to a fixed answer for the session."""
-        self._earlier = list(history)
+        self._earlier = [Message.model_validate(message) for message in history]
         self._busy = False
 
     @property

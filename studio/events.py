@@ -28,6 +28,8 @@ class Options(Record):
     hint: str | None = None
     mode: Mode | None = None
     llm: str | None = None
+    tools: tuple[str, ...] | None = None
+    """Narrows the agent's tools to these. It never adds one."""
 
 
 class ContextValue(Record):

@@ -1,5 +1,6 @@
 """The engine's front door. The studio, the command line, the server and host programs all enter here."""
 
+import asyncio
 from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -41,17 +42,24 @@ class Workspace:
         root: str | Path = ".",
         *,
         published: bool = False,
+        release: str | None = None,
         tools: Mapping[str, Callable[..., Any]] | None = None,
         context: Mapping[str, Callable[..., Any]] | None = None,
     ) -> None:
-        """`tools` and `context` implement names that studio.toml declares, in place of their handlers."""
+        """Runs the draft, unless told `published` or given a `release` by name.
+
+        `tools` and `context` implement names that studio.toml declares, in place of their handlers."""
         self.root = find_root(Path(root))
-        self.published = published
+        self.published = published or release is not None
         self.draft = Loader(self.root / "skills")
         self.releases = Releases(self.root)
+        self._named = None if release is None else self.releases.find(release)
         self._released: Library | None = None
+        self._pinned: tuple[Library, Keys] | None = None
         self._routers: dict[Library, Router] = {}
         self._backends = Backends(Servers(self.root), _functions(tools), _functions(context))
+        if (tools or context) and not (library := self.library()).config_errors:
+            self._backends.require_declared(library.config)
 
     async def __aenter__(self) -> Self:
         return self
@@ -66,7 +74,26 @@ class Workspace:
 
     def library(self) -> Library:
         """The version that a turn started now would run on."""
-        return self.release() if self.published else self.draft.load()
+        return self._pinned[0] if self._pinned else self._read()
+
+    def _read(self) -> Library:
+        return self.release(self._named) if self.published else self.draft.load()
+
+    async def pin(self, library: Library | None = None) -> Library:
+        """Read the skills and the keys once, off the event loop, and run every later turn on them.
+
+        Call it again to reload. Turns under way keep their version, and so does everything if it fails."""
+
+        def prepared() -> tuple[Library, Keys]:
+            found = library or self._read()
+            found.require_config()
+            self._backends.require_declared(found.config)
+            for agent in found.config.agents:  # The first route pays for whatever routing loads.
+                self.router(found).route(Query(message="hello", agent=agent))
+            return found, Keys(self.root, found.config)
+
+        self._pinned = await asyncio.to_thread(prepared)
+        return self._pinned[0]
 
     def release(self, name: str | None = None) -> Library:
         """A release by name, or the published one."""
@@ -81,7 +108,8 @@ class Workspace:
         return Session(self.root / "sessions", id)
 
     def keys(self, library: Library) -> Keys:
-        return Keys(self.root, library.config)
+        pinned = self._pinned
+        return pinned[1] if pinned and pinned[0] is library else Keys(self.root, library.config)
 
     def router(self, library: Library) -> Router:
         router = self._routers.get(library) or Router(library)
@@ -161,6 +189,11 @@ class Workspace:
 
 
 def _functions(callables: Mapping[str, Callable[..., Any]] | None) -> dict[str, Function]:
+    for name, function in (callables or {}).items():
+        if not callable(function):
+            raise InputError(
+                f"'{name}' must be a function; a plain context value goes in Options(context=...)"
+            )
     return {name: Function(function) for name, function in (callables or {}).items()}
 
 

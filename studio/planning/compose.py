@@ -27,6 +27,8 @@ class Setting:
     """The caller's choice, which overrides every step's."""
     session_llm: str | None = None
     """Chosen by `model_set`. It replaces the agent's, not a skill's."""
+    tools: tuple[str, ...] | None = None
+    """The caller's narrowing of the agent's tools."""
 
 
 def compose(
@@ -36,14 +38,15 @@ def compose(
     skills = [library.skills[name] for name in names]
     primary = skills[0].spec if skills else SkillSpec()
     asked = dict.fromkeys(tool for skill in skills for tool in skill.spec.tools)
+    permitted = [tool for tool in agent.tools if setting.tools is None or tool in setting.tools]
     llm, llm_source = _choose_llm(primary, agent, complexity, setting)
     prompt = _build_prompt(library, skills, setting, inputs)
     return Plan(
         agent=setting.agent,
         skills=tuple(names),
         fragments=prompt.parts,
-        tools=tuple(tool for tool in asked if tool in agent.tools),
-        denied_tools=tuple(tool for tool in asked if tool not in agent.tools),
+        tools=tuple(tool for tool in asked if tool in permitted),
+        denied_tools=tuple(tool for tool in asked if tool not in permitted),
         llm=llm,
         models=tuple(library.config.expand(llm)),
         llm_source=llm_source,

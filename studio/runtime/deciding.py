@@ -67,7 +67,8 @@ def query_for(
 
 
 def setting_for(query: Query, options: Options, conversation: Conversation | None) -> Setting:
-    return Setting(query.agent, options.channel, options.llm, conversation.llm if conversation else None)
+    session_llm = conversation.llm if conversation else None
+    return Setting(query.agent, options.channel, options.llm, session_llm, options.tools)
 
 
 async def decide(scope: Scope, router: Router, query: Query) -> Route:

@@ -21,10 +21,15 @@ _DETAIL = (b"step_started", b"context_resolved", b"attempt_started")
 
 class Session(Conversation):
     def __init__(
-        self, folder: Path, id: str | None = None, history: Iterable[Message | Mapping[str, Any]] = ()
+        self,
+        folder: Path,
+        id: str | None = None,
+        history: Iterable[Message | Mapping[str, Any]] = (),
+        *,
+        new_id: str | None = None,
     ) -> None:
         """A new session, which has no file until its first turn, or the stored one that `id` names."""
-        super().__init__(history, None if id is None else find_session(folder, id))
+        super().__init__(history, new_id if id is None else find_session(folder, id))
         self.path = folder / f"{self.id}.jsonl"
         self.header = Header(id=self.id, history=self.history)
         self.damaged: list[int] = []

@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from studio.errors import ToolError
-from studio.library.config import Tool
+from studio.errors import InputError, ToolError
+from studio.library.config import BUILT_IN_TOOLS, Config, Tool
 from studio.library.keys import Keys
 from studio.library.library import Library
 from studio.messages import ToolSpec
+from studio.text import unknown
 from studio.tools.base import ToolContext
 from studio.tools.functions import Function
 from studio.tools.handlers import Handlers
@@ -29,6 +30,25 @@ class Backends:
     handlers: Handlers = field(default_factory=Handlers)
     described: dict[str, ToolSpec] = field(default_factory=dict)
     """Each handler's schema when it last loaded."""
+
+    def require_declared(self, config: Config) -> None:
+        """A callable under a misspelt name would leave the declared handler running in its place."""
+        tools = {*config.tools, *NOSTR_TOOLS, *(tool for one in config.mcp.values() for tool in one.tools)}
+        for name in self.tools:
+            if name in BUILT_IN_TOOLS and name not in NOSTR_TOOLS:
+                declared = config.tools.get(name) or Tool()
+                if not declared.handler and declared.returns is None:
+                    raise InputError(
+                        f"{name} is built in; to replace it, give [tools.{name}] a handler or returns"
+                    )
+            elif name not in tools:
+                raise InputError(
+                    unknown("tool", name, sorted(tools), f"declare [tools.{name}] in studio.toml")
+                )
+        for key in self.context:
+            if key not in config.context:
+                remedy = f"declare [context.{key}] in studio.toml"
+                raise InputError(unknown("context key", key, config.context, remedy))
 
 
 class LiveTools:

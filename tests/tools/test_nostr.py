@@ -131,7 +131,7 @@ async def test_the_longest_message_fits_and_a_dead_relay_is_named(call):
     dead = f"ws://127.0.0.1:{free_port()}"
     async with local_relay() as address:
         sent = await call(nostr_table(address, dead), "nostr_dm_send", to="admin", message="x" * 20_000)
-        with pytest.raises(ToolError, match="no relay confirmed|cannot be encrypted"):
+        with pytest.raises(ToolError, match=r"no relay confirmed|cannot be encrypted"):
             await call(nostr_table(address), "nostr_dm_send", to="admin", message="❄" * 20_000)
     assert (sent["relays"], list(sent["failed_relays"])) == ([address], [dead])
     with pytest.raises(ToolError, match="no relay answered"):
