@@ -1,7 +1,6 @@
 """`studio replay`, `studio fork` and `studio diff`."""
 
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,9 +84,10 @@ def diff(folder: Path, /, a: str, b: str, as_json: bool) -> None:
     from studio.reruns.diff import diff_sessions, diff_turns
 
     (left, first), (right, second) = _run(folder, a), _run(folder, b)
-    turns: Iterable[TurnDiff] = diff_sessions(left, right)
     if first or second:
         turns = [diff_turns(left, first or len(left.turns), right, second or len(right.turns))]
+    else:
+        turns = list(diff_sessions(left, right))
     if as_json:
         listed = [_as_json(turn) for turn in turns]
         return print_json(
@@ -95,7 +95,10 @@ def diff(folder: Path, /, a: str, b: str, as_json: bool) -> None:
         )
     say(("A ", "red"), left.id, ("   B ", "green"), right.id)
     for turn in turns:
-        _print_turn(turn)
+        if turn.differs or turn is turns[-1]:
+            _print_turn(turn)
+        else:
+            say((f"= {turn.title} is the same: {one_line(turn.rows[0].a, 60)}", "dim"))
     return None
 
 
@@ -116,14 +119,12 @@ def _as_json(turn: "TurnDiff") -> dict[str, Any]:
 
 
 def _print_turn(turn: "TurnDiff") -> None:
-    if not turn.differs:
-        return say((f"= {turn.title} is the same: {one_line(turn.rows[0].a, 60)}", "dim"))
     table: list[list[Piece]] = []
     long: list[tuple[str, Row]] = []
     for title, rows in {turn.title: turn.rows, **turn.steps}.items():
         table.append([(title, "bold"), "", ""])
         for row in rows:
-            a, b = one_line(row.a, _CELL) or "–", one_line(row.b, _CELL) or "–"
+            a, b = row.excerpts(_CELL)
             if not row.differs:
                 table.append([(f"  {row.aspect}", "dim"), (a, "dim"), (b, "dim")])
                 continue
@@ -135,7 +136,6 @@ def _print_turn(turn: "TurnDiff") -> None:
     for title, row in long:
         say("\n", (f"{title}: {row.aspect}", "bold"), ("  - A, + B", "dim"))
         _print_changes(row.lines)
-    return None
 
 
 def _print_changes(lines: list[str]) -> None:

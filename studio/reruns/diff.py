@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
+from os.path import commonprefix
 
 from studio.reruns.difference import changed_lines, merged_order
 from studio.sessions.session import Session
+from studio.text import one_line
 from studio.trace import StepTrace, TurnTrace
 from studio.wording import dollars, edit_in_words, seconds
 
@@ -27,6 +29,17 @@ class Row:
     @property
     def lines(self) -> list[str]:
         return changed_lines(self.a, self.b)
+
+    def excerpts(self, width: int) -> tuple[str, str]:
+        """A line of each. Where they begin alike for longer than there is room, it starts near the difference."""
+        shared = len(commonprefix([self.a, self.b])) if self.differs else 0
+        start = (
+            self.a.rfind(" ", max(shared - width // 2, 0), shared) + 1 or shared
+            if shared > width * 2 // 3
+            else 0
+        )
+        a, b = (one_line(f"…{text[start:]}" if start else text, width) or "–" for text in (self.a, self.b))
+        return a, b
 
 
 @dataclass(frozen=True)

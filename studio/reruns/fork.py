@@ -44,7 +44,9 @@ def fork(
     supervisor: Supervisor | None = None,
     models: Models | None = None,
 ) -> Fork:
-    """Fork at turn `number`, by default the last. With no `step` it is routed afresh and every step is live."""
+    """Fork at turn `number`, by default the last. With no `step` it is routed afresh and every step is live.
+
+    `llm` replaces the turn's choice of one model for every step, and an empty one withdraws it."""
     number = len(original.turns) if number is None else number
     if not 1 <= number <= len(original.turns):
         raise InputError(f"session {original.id} has no turn {number}; it has {len(original.turns)}")
@@ -65,7 +67,7 @@ def fork(
     )
     turn = workspace.turn(
         recording.message if message is None else message,
-        recording.options.model_copy(update={"llm": llm} if llm else {}),
+        recording.options.model_copy(update={} if llm is None else {"llm": llm or None}),
         session,
         supervisor=_Approvals(supervisor or Supervisor(), tools),
         library=library,

@@ -158,6 +158,7 @@ class Chain:
         skip = Value("skip", name, str, lambda _: self._passed_over.add(name))
         pause = self.scope.pause(spot, [*outputs, *step.values(), skip], step.request)
         pause.forecast, pause.after_edit = partial(self._obstacle, name), step.recompose
+        pause.upcoming = lambda: step.opening(self._depth(name))
         await self.scope.offer(pause, skills, will_run)
 
 

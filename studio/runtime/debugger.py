@@ -18,8 +18,16 @@ class Breakpoints:
     route: bool = False
     failure: bool = False
 
-    def __len__(self) -> int:
-        return len(self.skills) + len(self.tools) + self.route + self.failure
+    def __bool__(self) -> bool:
+        return bool(self.in_words())
+
+    def in_words(self) -> list[str]:
+        return [
+            *(["after routing"] if self.route else []),
+            *(f"before {name}" for name in sorted(self.skills)),
+            *(f"before calls to {name}" for name in sorted(self.tools)),
+            *(["on any failure"] if self.failure else []),
+        ]
 
     def hit(self, spot: ev.Spot, skills: tuple[str, ...]) -> bool:
         if spot.failure is not None:
@@ -51,6 +59,9 @@ class Debugger:
         finally:
             self.pause = None
             pause.emit(ev.Resumed())
+
+    def clear(self) -> None:
+        self.breakpoints, self.pace = Breakpoints(), "continue"
 
     def resume(self, pace: Pace = "continue") -> None:
         if self.pause:

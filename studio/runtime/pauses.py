@@ -32,6 +32,8 @@ class Pause:
     """What the step's next model call would send, edits included."""
     forecast: Callable[[], str | None] = lambda: None
     """Why the step will not run as things stand."""
+    upcoming: Callable[[], ev.StepStarted] | None = None
+    """How a step that has not started would start."""
     after_edit: Callable[[], None] = lambda: None
     open: bool = True
 

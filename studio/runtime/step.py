@@ -49,14 +49,15 @@ class Step:
         finally:
             self.scope.emit(finished)
 
+    def opening(self, depth: int) -> ev.StepStarted:
+        tools = tuple(self.executor.specs.values())
+        return ev.StepStarted(step=self.name, plan=self.plan, input=self.input, depth=depth, tools=tools)
+
     async def _output(self, depth: int) -> str:
         try:
             await self.executor.prepare()
         finally:
-            tools = tuple(self.executor.specs.values())
-            self.scope.emit(
-                ev.StepStarted(step=self.name, plan=self.plan, input=self.input, depth=depth, tools=tools)
-            )
+            self.scope.emit(self.opening(depth))
         if (schema := self.plan.output) is None:
             # What the model says beside its tool calls is part of its answer.
             return "\n\n".join(filter(None, await self._converse()))

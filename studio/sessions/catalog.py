@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from studio import events as ev
@@ -36,6 +37,19 @@ class Listing:
         if self._folded is None:
             self._folded = fold("\n".join([self.id, self.agent, *self.messages, *self.replies]))
         return all(word in self._folded for word in fold(query).split())
+
+    def turns_with(self, query: str, limit: int = 2) -> list[int]:
+        """The first turns that hold any of the words, or else the last turns."""
+        words, numbers = fold(query).split(), range(1, len(self.messages) + 1)
+        said = (
+            fold(f"{message} {reply}") for message, reply in zip(self.messages, self.replies, strict=True)
+        )
+        found = (
+            number
+            for number, text in enumerate(said if words else (), 1)
+            if any(word in text for word in words)
+        )
+        return list(islice(found, limit)) or list(numbers[-limit:])
 
 
 def find_session(folder: Path, name: str) -> str:
@@ -84,7 +98,8 @@ def _read(path: Path, listing: Listing) -> None:
                 case ev.TurnStarted(message=message, agent=agent):
                     listing.status, listing.agent = "interrupted", agent
                     listing.messages.append(message)
-                case ev.TurnFinished(status=status, reply=reply, cost=cost):
+                    listing.replies.append("")
+                case ev.TurnFinished(status=status, reply=reply, cost=cost) if listing.replies:
                     listing.status = status
                     listing.cost = None if cost is None or listing.cost is None else listing.cost + cost
-                    listing.replies.append(reply)
+                    listing.replies[-1] = reply

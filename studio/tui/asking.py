@@ -26,6 +26,7 @@ class ScreenSupervisor(Supervisor):
             (request.call.name, "bold"),
             (" with\n\n", MUTED),
             wording.pretty_json(request.call.arguments or "{}"),
+            (f"\n\n{request.reason}" if request.reason else "", "$text-warning"),
         )
         answers = {"y": "Allow once", "a": "Allow for the session", "n": "Refuse"}
         async with self._one_at_a_time:

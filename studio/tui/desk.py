@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from textual.app import App
@@ -11,6 +12,7 @@ from textual.signal import Signal
 from studio import events as ev
 from studio.errors import InputError, describe
 from studio.library.library import Library
+from studio.runtime.debugger import Debugger
 from studio.runtime.deciding import Preview
 from studio.runtime.turn import Turn
 from studio.sessions.session import Session
@@ -25,6 +27,7 @@ class Place(NamedTuple):
     """From the workspace's root."""
     line: int = 1
     column: int = 1
+    focus: bool = True
 
 
 class Desk:
@@ -44,12 +47,19 @@ class Desk:
         """The turn that is running."""
         self.trace: TurnTrace | None = None
         """The turn that the panels show."""
+        self.moment: TurnTrace | None = None
+        """Set while `trace` is a finished turn as it stood at an earlier moment."""
+        self.debugger = Debugger()
         self.typed = ""
         """What stands in the chat input."""
         self.preview: Preview | None = None
         """Its route."""
+        self.editing = ""
+        """The path of the file that the editor shows."""
         self._step: str | None = None
-        self._reloading = self._outdated = False
+        self._outdated = False
+        self._reloaded = asyncio.Event()
+        self._reloaded.set()
 
         self.library_changed: Signal[Library] = Signal(app, "library_changed")
         self.settings_changed: Signal[None] = Signal(app, "settings_changed")
@@ -57,7 +67,12 @@ class Desk:
         self.event_arrived: Signal[ev.Event] = Signal(app, "event_arrived")
         self.view_changed: Signal[None] = Signal(app, "view_changed")
         """`trace` or `step` is another one, or has moved on by more than streamed text."""
+        self.preview_changed: Signal[None] = Signal(app, "preview_changed")
         self.file_requested: Signal[Place] = Signal(app, "file_requested")
+        self.editor_changed: Signal[None] = Signal(app, "editor_changed")
+        """The editor shows another file, or text was typed or saved."""
+        self.disk_changed: Signal[None] = Signal(app, "disk_changed")
+        """Something under skills/ was written, whether or not the draft differs for it."""
 
     def notify(self, text: str, severity: SeverityLevel = "information") -> None:
         timeout = 4 if severity == "information" else 10
@@ -77,11 +92,20 @@ class Desk:
     def open_file(self, path: str, line: int = 1, column: int = 1) -> None:
         self.file_requested.publish(Place(path, line, column))
 
+    def edit(self, path: str) -> None:
+        self.editing = path
+        self.editor_changed.publish(None)
+
+    async def caught_up(self) -> None:
+        """Wait until `library` holds every keystroke so far."""
+        self.reload()
+        await self._reloaded.wait()
+
     def reload(self) -> None:
         """Read the draft again off the event loop. Calls made meanwhile add up to one more reading."""
         self._outdated = True
-        if not self._reloading:
-            self._reloading = True
+        if self._reloaded.is_set():
+            self._reloaded.clear()
             self.spawn(self._reload())
 
     async def _reload(self) -> None:
@@ -95,7 +119,7 @@ class Desk:
                     self._drop_stale_options()
                     self.library_changed.publish(library)
         finally:
-            self._reloading = False
+            self._reloaded.set()
 
     def _drop_stale_options(self) -> None:
         config, options = self.runnable.config, self.options
@@ -150,6 +174,7 @@ class Desk:
         """Run a turn of `session` in the chat and the panels."""
         self.require_idle()
         self.turn = turn
+        turn.watch(self.debugger)
         try:
             async for event in turn:
                 if isinstance(event, ev.TurnStarted):
@@ -158,7 +183,8 @@ class Desk:
                     self.view_changed.publish(None)
                 self.event_arrived.publish(event)
         finally:
-            self.turn = None
+            self.turn, self.debugger.pace = None, "continue"
+            self.view_changed.publish(None)
             self.app.refresh_bindings()
 
     def cancel(self) -> None:
@@ -168,13 +194,27 @@ class Desk:
     def show(self, trace: TurnTrace | None, step: str | None = None) -> None:
         """Point the panels at a turn, and at one of its steps."""
         self.trace, self._step = trace, step
+        self.moment = self.moment if trace is self.moment else None
         self.view_changed.publish(None)
+
+    @property
+    def selected_turn(self) -> int:
+        """The number of the turn that the panels show, else of the session's last."""
+        last = len(self.session.turns)
+        return min(self.trace.started.turn, last) if self.trace else last
 
     @property
     def step(self) -> StepTrace | None:
         """The step that the panels show: the selected one, else the latest to start."""
         if self.trace is None:
             return None
+        pause = self.debugger.pause if self.turn and self.turn.trace is self.trace else None
+        if (
+            pause
+            and self._step in (None, pause.spot.step)
+            and (step := self.trace.steps.get(pause.spot.step))
+        ):
+            return replace(step, started=pause.upcoming()) if pause.upcoming else step
         if self._step in self.trace.steps:
             return self.trace.steps[self._step]
         started = [

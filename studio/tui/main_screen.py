@@ -34,7 +34,7 @@ class MainScreen(Screen[None]):
     """Drawn first as outlines, while the engine is still being imported; `furnish` then puts the panes in."""
 
     AUTO_FOCUS = ""
-    ALLOW_IN_MAXIMIZED_VIEW = "Footer, #status"
+    ALLOW_IN_MAXIMIZED_VIEW = "Footer, #status, #debug"
     BINDINGS = [
         Binding("escape", "escape", "Cancel turn", id="chat.cancel", tooltip="Stop the running turn"),
         *(

@@ -43,6 +43,7 @@ class RoutePreview(Static):
             while self._outdated:
                 self._outdated = False
                 self.update(await self._route(), layout=False)
+                self.desk.preview_changed.publish(None)
         finally:
             self._busy = False
 

@@ -62,9 +62,14 @@ async def mode(desk: Desk) -> None:
     await _choose(desk, "mode", "Mode", modes.items(), "The agent's")
 
 
-async def model(desk: Desk) -> None:
+def model_choices(desk: Desk) -> list[Choice[str]]:
     models = _BUILT_IN_MODELS | desk.chat_library().config.models
-    await _choose(desk, "llm", "Model for every step", models.items(), "As configured", free_text=True)
+    return [Choice(name, name, one_line(about, 60)) for name, about in models.items()]
+
+
+async def model(desk: Desk) -> None:
+    models = [(one.value, one.help) for one in model_choices(desk)]
+    await _choose(desk, "llm", "Model for every step", models, "As configured", free_text=True)
 
 
 async def context(desk: Desk) -> None:

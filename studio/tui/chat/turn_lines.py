@@ -8,7 +8,7 @@ from studio.text import one_line
 from studio.trace import AttemptTrace, StepTrace, TurnTrace
 from studio.tui.chat.typesetting import Typesetter
 from studio.tui.widgets import mark
-from studio.wording import progress
+from studio.wording import progress, spot_in_words
 
 _MESSAGE_CHARS = 1500
 _REPLY_CHARS = 60_000
@@ -52,7 +52,11 @@ def _ending(trace: TurnTrace, page: Typesetter, live: bool) -> Iterator[Strip]:
     if text:
         yield Strip([])
         yield from page.markdown(_cut(text, _REPLY_CHARS))
-    if finished is None and live:
+    if finished is None and live and trace.paused:
+        yield from page.lines(
+            (f"paused {one_line(spot_in_words(trace.paused))}", "muted"), lead=_lead("paused")
+        )
+    elif finished is None and live:
         running = [
             one for step in (trace.router, *trace.steps.values()) for one in step.attempts if not one.finished
         ]

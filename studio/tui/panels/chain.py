@@ -1,43 +1,162 @@
-"""The Chain panel: the turn's steps and their states."""
+"""The Chain panel: the graph of a turn, each step's state, and when it ran."""
 
 from collections.abc import Iterator
 from functools import partial
 
+from textual.binding import Binding
+from textual.content import Content
 from textual.widgets import OptionList
 
+from studio import events as ev
+from studio.runtime.graph import Graph
+from studio.text import one_line
 from studio.trace import StepTrace, TurnTrace
 from studio.tui.desk import Desk
 from studio.tui.dialogs import show_text
+from studio.tui.panels.chain_layout import Branch, branches, span
 from studio.tui.panels.panel import Panel
 from studio.tui.widgets import MUTED, Row, mark, spread, styled
-from studio.wording import seconds
+from studio.wording import edit_in_words, seconds
+
+_KEYS = "b break · f fork"
+_TICK = 0.25
 
 
 class ChainPanel(Panel):
     PURPOSE = "The steps of a turn, as they run."
+    BINDINGS = [
+        Binding(
+            "b",
+            "break",
+            "Breakpoint",
+            False,
+            id="chain.break",
+            tooltip="Pause before this step, or stop pausing",
+        ),
+        Binding(
+            "f",
+            "fork",
+            "Fork here",
+            False,
+            id="chain.fork",
+            tooltip="Run again from this step, in a new session",
+        ),
+    ]
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk, "Chain")
+        self._drawn_at = 0.0
+        self._planned: list[StepTrace] = []
+        """The chain that the message being typed would run."""
+
+    def on_mount(self) -> None:
+        self.desk.event_arrived.subscribe(self, self._on_event, immediate=True)
+        self.desk.preview_changed.subscribe(self, self._plan_ahead)
+
+    def _on_event(self, event: ev.Event) -> None:
+        if isinstance(event, ev.TurnStarted):
+            self._planned = []
+        elif event.at > self._drawn_at + _TICK:  # The bar of a step that streams keeps growing.
+            self._redraw_soon(None)
+
+    def _plan_ahead(self, _: None) -> None:
+        preview = None if self.desk.turn else self.desk.preview
+        nodes = Graph(self.desk.chat_library(), preview.route.skills).nodes() if preview else ()
+        planned = [StepTrace(node.step, node) for node in nodes] if len(nodes) > 1 else []
+        if planned != self._planned:
+            self._planned = planned
+            self.redraw()
+
+    def redraw(self) -> None:
+        if self._planned:
+            self._due = False
+            self.border_subtitle = styled(_KEYS.split(" · ")[0] if self.has_focus_within else "next turn")
+            self.list.show(
+                self._row(one, 0.0, self.content_size.width - 1) for one in branches(self._planned)
+            )
+        else:
+            super().redraw()
+
+    def on_descendant_focus(self) -> None:
+        self._redraw_soon(None)
+
+    on_descendant_blur = on_descendant_focus
 
     def subtitle(self, trace: TurnTrace) -> str:
-        return f"turn {trace.started.turn}"
+        return _KEYS if self.has_focus_within else f"turn {trace.started.turn}"
 
     def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
-        for step in trace.steps.values():
-            took = (
-                seconds(step.finished.at - step.started.at) if step.finished and step.started else step.status
-            )
-            name = (
-                " + ".join(step.started.plan.skills)
-                if step.started and step.started.plan.skills
-                else step.name
-            )
-            line = spread(styled(mark(step.status), f" {name}"), styled((took, MUTED)), width)
-            yield Row(line, partial(self._open, step), step.name)
+        self._drawn_at = trace.elapsed
+        stopped = trace.finished is None and self.desk.turn is None and self.desk.moment is None
+        for branch in branches(trace.steps.values()):
+            yield self._row(branch, trace.elapsed, width, stopped)
+
+    def _row(self, branch: Branch, total: float, width: int, stopped: bool = False) -> Row:
+        step = branch.step
+        status = "interrupted" if stopped and step.status in ("running", "paused") else step.status
+        skills = step.started.plan.skills if step.started else ()
+        left = styled(
+            (branch.lead, MUTED),
+            mark(status),
+            (f" {' + '.join(skills) or step.name}", MUTED if status == "skipped" else ""),
+            (" ◆" if self.desk.debugger.breakpoints.skills & {step.name, *skills} else "", "$text-error"),
+            (" ✎" if step.edits else "", "$text-warning"),
+        )
+        line = spread(left, _timing(step, status, total, width), width)
+        if remark := _remark(step):
+            line += styled("\n", spread(styled((branch.under + one_line(remark), MUTED)), styled(), width))
+        return Row(line, partial(self._open, step), step.name)
 
     def on_option_list_option_highlighted(self, _: OptionList.OptionHighlighted) -> None:
-        if (row := self.list.row) and row.value:
+        if (row := self.list.row) and row.value and not self._planned:
             self.desk.show(self.desk.trace, row.value)
 
     def _open(self, step: StepTrace) -> None:
-        show_text(self.app, step.name, step.skipped or (step.finished and step.finished.error) or step.text)
+        node = step.node or ev.ChainNode(step=step.name)
+        facts = [
+            node.after and f"After: {', '.join(node.after)}",
+            node.when and f"When: {node.when}",
+            step.skipped and f"Skipped: {step.skipped}",
+            step.finished and step.finished.error and f"Failed: {step.finished.error}",
+            *(
+                f"✎ {edit_in_words(edit)}" + (f"\n  was: {edit.before}" if edit.before else "")
+                for edit in step.edits
+            ),
+            step.text and f"\n{step.text}",
+        ]
+        show_text(
+            self.app, f"{step.name}: {step.status}", "\n".join(str(one) for one in facts if one).strip()
+        )
+
+    def action_break(self) -> None:
+        from studio.tui.debugger.breakpoints import toggle_skill
+
+        if (row := self.list.row) and row.value:
+            toggle_skill(self.desk, row.value)
+
+    def action_fork(self) -> None:
+        from studio.tui.sessions.forking import fork_from
+
+        if (row := self.list.row) and row.value and not self._planned:
+            self.desk.spawn(fork_from(self.desk, row.value))
+
+
+def _timing(step: StepTrace, status: str, total: float, width: int) -> Content:
+    if step.started is None or status in ("paused", "interrupted"):
+        return styled((status, "$text-warning" if status == "paused" else MUTED))
+    end = step.finished.at if step.finished else total
+    bar = span(step.started.at, end, total, max(width - 26, width // 5))
+    is_recorded = step.attempts and all(one.finished and one.finished.recorded for one in step.attempts)
+    took = "rec." if is_recorded else seconds(end - step.started.at)
+    return styled((bar, mark(status)[1]), (f" {took:>5}", MUTED))
+
+
+def _remark(step: StepTrace) -> str:
+    if step.skipped is not None:
+        return step.skipped
+    if step.finished:
+        return step.finished.error or ""
+    if step.node is None or step.started:
+        return ""
+    joins = f"joins {', '.join(step.node.after)}" if len(step.node.after) > 1 else ""
+    return " ".join(filter(None, [joins, step.node.when and f"if {step.node.when}"]))

@@ -1,0 +1,1 @@
+"""The debugger on screen: breakpoints, the paused bar, edits, and stepping through a finished turn."""

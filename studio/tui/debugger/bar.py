@@ -1,0 +1,167 @@
+"""The bar above the footer: where the turn is paused, or which moment of a finished one the panels show."""
+
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Static
+
+from studio import events as ev
+from studio.runtime.pauses import Pause
+from studio.sessions.moments import Moments
+from studio.text import one_line
+from studio.tui.app import studio_of
+from studio.tui.commands import COMMANDS
+from studio.tui.desk import Desk
+from studio.tui.widgets import MUTED, Piece, spread, styled
+from studio.wording import seconds, spot_in_words
+
+_PAUSED_KEYS = {
+    "debug.continue": "continue",
+    "debug.next": "next step",
+    "debug.into": "into",
+    "debug.edit": "edit",
+    "debug.request": "request",
+}
+
+
+def key_of(desk: Desk, command: str) -> str:
+    return studio_of(desk).preferences.keys.get(command, COMMANDS[command].key).split(",")[0]
+
+
+def bar_of(desk: Desk) -> "DebugBar":
+    """Mounted by the first debugger command, since nothing can pause before one."""
+    screen = studio_of(desk).main
+    if found := screen.query(DebugBar):
+        return found.first()
+    screen.mount(bar := DebugBar(desk))
+    return bar
+
+
+class DebugBar(Static):
+    DEFAULT_CSS = """
+    DebugBar { dock: bottom; margin-bottom: 1; height: auto; padding: 0 1; background: $surface; link-style: none; }
+    DebugBar.-paused { background: $warning 18%; }
+    DebugBar.-rewound { background: $primary 18%; }
+    """
+    BINDINGS = [
+        Binding("left", "move(-1)", "Back", False),
+        Binding("right", "move(1)", "Forward", False),
+        Binding("home", "move(-1000000)", "First", False),
+        Binding("end", "move(1000000)", "Last", False),
+        Binding("f", "fork", "Fork here", False),
+        Binding("escape", "leave", "Leave", False),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(id="debug")
+        self.desk = desk
+        self.moments: Moments | None = None
+
+    def on_mount(self) -> None:
+        self.desk.view_changed.subscribe(self, lambda _: self.redraw())
+        self.desk.event_arrived.subscribe(self, self._on_event)
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def _on_event(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Paused) and self.desk.turn:
+            self.desk.show(self.desk.turn.trace)
+        elif isinstance(event, ev.Resumed | ev.TurnFinished):
+            self.redraw()
+
+    def redraw(self) -> None:
+        pause, moments = self.desk.debugger.pause, self.moments if self.desk.moment else None
+        lines = self._paused(pause) if pause else self._rewound(moments) if moments else self._armed()
+        if self.has_focus and not moments:
+            studio_of(self.desk).main.action_go_to("chat")
+        self.display, self.can_focus = bool(lines), bool(moments)
+        self.update_classes({"-paused": bool(pause), "-rewound": bool(moments)})
+        self.update(Content("\n").join(line.truncate(self._width, ellipsis=True) for line in lines))
+
+    @property
+    def _width(self) -> int:
+        return self.app.size.width - 2
+
+    def _paused(self, pause: Pause) -> list[Content]:
+        forecast = pause.forecast()
+        remark = pause.spot.failure or (forecast and f"will not run: {forecast}") or ""
+        if arguments := pause.value("arguments"):
+            remark = arguments.read()
+        elif pause.spot.point in ("route", "result") and not remark:
+            remark = pause.values[0].read()
+        edits = self.desk.turn.trace.edits if self.desk.turn else []
+        marks = dict.fromkeys(f"{edit.step} {edit.what}".strip() for edit in edits if edit.spot == pause.spot)
+        where = styled(
+            (f"‖ Paused {one_line(spot_in_words(pause.spot))}", "bold $text-warning"),
+            (f"  ✎ {', '.join(marks)}" if marks else "", "$text-warning"),
+            f"  {one_line(remark)}",
+        )
+        keys = [
+            _key(key_of(self.desk, id), label, f"screen.command('{id}')")
+            for id, label in _PAUSED_KEYS.items()
+        ]
+        return [where, styled(*keys, _key("esc", "stop", "screen.escape"))]
+
+    def _rewound(self, moments: Moments) -> list[Content]:
+        place = f"Turn {moments.event.turn}, moment {moments.index + 1} of {len(moments)}"
+        where = styled((f"◀▶ {place}", "bold $text-primary"), f"  {one_line(moments.words)}")
+        keys: list[Piece] = [
+            _key("←", "back", "move(-1)"),
+            _key("→", "forward", "move(1)"),
+            _key("home", "first", "move(-1000000)"),
+            _key("end", "last", "move(1000000)"),
+            _key("f", "fork here", "fork"),
+            _key("esc", "leave", "leave"),
+        ]
+        if not self.has_focus:
+            keys = [
+                _key(key_of(self.desk, "debug.rewind"), "step on from here", "screen.command('debug.rewind')")
+            ]
+        return [spread(where, styled((f"at {seconds(moments.event.at)}", MUTED)), self._width), styled(*keys)]
+
+    def _armed(self) -> list[Content]:
+        debugger = self.desk.debugger
+        places = debugger.breakpoints.in_words()
+        if debugger.pace != "continue":
+            places.insert(0, "before the next step" if debugger.pace == "next" else "at every call")
+        if not places:
+            return []
+        change = _key(key_of(self.desk, "debug.breakpoints"), "change", "screen.command('debug.breakpoints')")
+        return [
+            spread(
+                styled(("◆ ", "$text-error"), f"Will pause {one_line(', '.join(places))}"),
+                change,
+                self._width,
+            )
+        ]
+
+    def rewind(self, moments: Moments) -> None:
+        self.moments, self.can_focus, self.display = moments, True, True
+        self.action_move(0)
+        self.focus()
+
+    def on_focus(self) -> None:
+        self.call_next(self.redraw)
+
+    on_blur = on_focus
+
+    def action_move(self, by: int) -> None:
+        if moments := self.moments:
+            moments.move(by)
+            self.desk.moment = moments.trace()
+            self.desk.show(self.desk.moment, moments.step)
+
+    def action_fork(self) -> None:
+        from studio.tui.sessions.forking import fork_from
+
+        if self.moments:
+            self.desk.spawn(fork_from(self.desk, self.moments.step))
+
+    def action_leave(self) -> None:
+        if self.moments:
+            self.desk.show(self.desk.session.trace(self.desk.selected_turn))
+
+
+def _key(key: str, label: str, action: str) -> Content:
+    return styled((key, "bold $text-accent"), " ", Content(label).stylize(f"@click={action}"), "  ")

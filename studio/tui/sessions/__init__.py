@@ -1,0 +1,1 @@
+"""Stored conversations on screen: the browser, forks and diffs."""

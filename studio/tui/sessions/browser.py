@@ -1,0 +1,158 @@
+"""The stored conversations: search, reopen, fork, compare and export."""
+
+import asyncio
+import time
+from typing import Literal
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Input, OptionList, Static
+
+from studio.errors import InputError
+from studio.sessions.catalog import Listing, listings
+from studio.sessions.markdown import as_markdown
+from studio.sessions.session import Session
+from studio.storage import write_atomically
+from studio.text import count, one_line, printable
+from studio.tui.desk import Desk
+from studio.tui.dialogs import Choice, Dialog, pick, wait_for
+from studio.tui.sessions.diffing import show_diff
+from studio.tui.sessions.forking import choose_fork
+from studio.tui.widgets import MUTED, Row, Rows, mark, spread, styled
+from studio.wording import dollars
+
+Action = Literal["open", "fork", "diff", "export"]
+
+_LISTED = 200
+
+
+class Browser(Dialog[tuple[Action, Listing]]):
+    DEFAULT_CSS = """
+    Browser Input { margin: 1 0; }
+    Browser Rows { scrollbar-gutter: stable; }
+    Browser #said { height: 7; border-top: solid $border-blurred; text-wrap: nowrap; text-overflow: ellipsis; }
+    """
+    BINDINGS = [
+        Binding("up", "move('cursor_up')", show=False),
+        Binding("down", "move('cursor_down')", show=False),
+        Binding("pageup", "move('page_up')", show=False),
+        Binding("pagedown", "move('page_down')", show=False),
+        Binding("alt+k", "choose('fork')", "Fork", priority=True),
+        Binding("alt+c", "choose('diff')", "Diff", priority=True),
+        Binding("alt+x", "choose('export')", "Export", priority=True),
+    ]
+
+    def __init__(self, stored: list[Listing], current: str) -> None:
+        super().__init__(
+            "Sessions", "enter open · alt+k fork · alt+c diff · alt+x export · esc close", large=True
+        )
+        self.stored, self.current = stored, current
+        self.list = Rows()
+        self.list.can_focus = False
+
+    def compose_body(self) -> ComposeResult:
+        yield Input(placeholder="Search what was said", compact=True)
+        yield self.list
+        yield Static(id="said")
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._list)
+
+    @on(Input.Changed)
+    def _list(self) -> None:
+        query = self.query_one(Input).value
+        found = [one for one in self.stored if one.matches(query)]
+        rows = [Row(self._line(one), value=one) for one in found[:_LISTED]]
+        if len(found) > _LISTED or not found:
+            text = (
+                f"… and {len(found) - _LISTED:,} more; search to reach them"
+                if found
+                else "No session holds those words."
+            )
+            rows.append(Row(styled((text, MUTED))))
+        self.list.show(rows)
+        self.list.highlighted = 0
+        self._preview()
+
+    def _line(self, one: Listing) -> Content:
+        left = styled(
+            mark(one.status),
+            (" fork" if one.forked_from else "", "$text-accent"),
+            f" {one_line(one.title)}",
+            (" (open)" if one.id == self.current else "", "$text-primary"),
+        )
+        when = time.strftime("%d %b %H:%M", time.localtime(one.updated))
+        facts = f"{one_line(one.agent, 16)}  {count(len(one.messages), 'turn'):>8}  {when}"
+        return spread(left, styled((facts, MUTED)), max(self.list.size.width - 1, 20))
+
+    @on(OptionList.OptionHighlighted)
+    def _preview(self) -> None:
+        lines = []
+        if (row := self.list.row) and (one := row.value):
+            origin = f" · forked from {one.forked_from}" if one.forked_from else ""
+            lines.append(styled((f"{one.id} · {one.status} · {dollars(one.cost)}{origin}", MUTED)))
+            for number in one.turns_with(self.query_one(Input).value):
+                lines.append(styled((f"{number} ❯ ", "$text-primary"), one_line(one.messages[number - 1])))
+                lines.append(styled((f"    {one_line(one.replies[number - 1])}", MUTED)))
+        self.query_one("#said", Static).update(Content("\n").join(lines))
+
+    async def action_move(self, how: str) -> None:
+        await self.list.run_action(how)
+
+    @on(Input.Submitted)
+    @on(OptionList.OptionSelected)
+    def _open(self) -> None:
+        self.action_choose("open")
+
+    def action_choose(self, action: Action) -> None:
+        if (row := self.list.row) and row.value:
+            self.dismiss((action, row.value))
+
+
+async def browse(desk: Desk) -> None:
+    stored = await asyncio.to_thread(lambda: list(listings(desk.session.path.parent)))
+    if not stored:
+        raise InputError("There are no sessions yet. Each conversation is stored as it happens.")
+    if (chosen := await wait_for(desk.app, Browser(stored, desk.session.id))) is None:
+        return None
+    action, listing = chosen
+    is_open = listing.id == desk.session.id
+    if action == "diff" and not is_open and desk.session.turns:
+        return await show_diff(desk, listing.id, desk.session)
+    session = desk.session if is_open else await asyncio.to_thread(desk.workspace.session, listing.id)
+    if session.damage:
+        desk.notify(session.damage, "warning")
+    if action == "export":
+        await _export(desk, session)
+    elif action == "diff":
+        if (origin := session.header.forked_from) is None:
+            raise InputError("Open one session, then choose the other to compare it with.")
+        await show_diff(desk, origin.session, session)
+    else:
+        desk.switch_session(session)
+        if action == "fork":
+            await _fork_a_turn(desk)
+
+
+async def _fork_a_turn(desk: Desk) -> None:
+    turns = [
+        Choice(f"Turn {one.number}", one.number, one_line(one.message, 60))
+        for one in desk.session.turns[::-1]
+    ]
+    if choice := turns[0] if len(turns) == 1 else await pick(desk.app, "Fork from", turns):
+        desk.show(desk.session.trace(choice.value))
+        await choose_fork(desk)
+
+
+async def export(desk: Desk) -> None:
+    if not desk.session.turns:
+        raise InputError("There is nothing to export yet. Send a message first.")
+    await _export(desk, desk.session)
+
+
+async def _export(desk: Desk, session: Session) -> None:
+    path = session.path.with_suffix(".md")
+    await asyncio.to_thread(lambda: write_atomically(path, printable(as_markdown(session))))
+    desk.notify(f"Exported to {path.relative_to(desk.workspace.root)}")
