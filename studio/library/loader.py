@@ -32,6 +32,11 @@ class Loader:
         self._runnable: tuple[Library, Library] | None = None
         self._good: dict[str, str] = {}
 
+    def text(self, path: str) -> str | Diagnostic:
+        """Any file's text as the author sees it, or why it cannot be read."""
+        unsaved = self.unsaved.get(path)
+        return self.folder.read(path) if unsaved is None else unsaved
+
     def load(self) -> Library:
         """The library as it is written now, errors and all."""
         with self._lock:

@@ -105,6 +105,7 @@ class StudioApp(App[None]):
         async for folders in changed_folders(self.root, self._stopping):
             if "skills" in folders:
                 self.desk.reload()
+                self.desk.disk_changed.publish(None)
             if "themes" in folders:
                 self._load_themes()
                 self._complain()

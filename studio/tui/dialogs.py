@@ -1,6 +1,7 @@
 """Asking the author something. Await these from a worker: a command, or `Desk.spawn`."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -88,6 +89,9 @@ class Picker(Dialog[Choice[Any]]):
         found = [
             one for one in self.choices if all(word in fold(f"{one.label} {one.help}") for word in words)
         ]
+        if not found and not self.free_text:  # Then letters in order will do: "mntn" finds maintenance.
+            letters = re.compile("".join(f"[^{one}]*+{one}" for one in map(re.escape, "".join(words))))
+            found = [one for one in self.choices if letters.match(fold(one.label))]
         found.sort(key=lambda one: (not fold(one.label).startswith(wanted), wanted not in fold(one.label)))
         found = found[:_LISTED]
         if self.free_text and typed and all(one.label != typed for one in found):

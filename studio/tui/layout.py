@@ -49,7 +49,3 @@ async def change_layout(desk: Desk) -> None:
         _screen(desk).arrange_panes()
         go_to_chat(desk)
         preferences.save()
-
-
-def quit_studio(desk: Desk) -> None:
-    desk.app.exit()

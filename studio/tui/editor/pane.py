@@ -1,34 +1,167 @@
-"""The editor."""
+"""The editor pane: it ties the text area to the buffers, and keeps unsaved text safe."""
+
+import asyncio
+from contextlib import suppress
 
 from textual.app import ComposeResult
-from textual.widgets import TextArea
+from textual.widgets import Static
 
 from studio.authoring.buffers import Buffers
+from studio.authoring.changes import Change
+from studio.errors import InputError, describe
+from studio.library.folder import CHECKS
+from studio.text import count, one_line
 from studio.tui.desk import Desk, Place
+from studio.tui.editor.completing import CompletingArea, Popup
+from studio.tui.editor.find import FindBar
+from studio.tui.editor.hints import hints, key_of
+from studio.tui.editor.problems import Problems, short_name
 from studio.tui.widgets import Pane, styled
+
+_JOURNAL_DELAY = 0.2
+_HINTS = {"edit.save": "save", "edit.find": "find", "edit.definition": "definition", "edit.usages": "usages"}
 
 
 class EditorPane(Pane):
+    DEFAULT_CSS = """
+    EditorPane #conflict { display: none; padding: 0 1; background: $warning 20%; color: $text-warning; }
+    """
+
     def __init__(self, desk: Desk) -> None:
         super().__init__("Editor", id="editor")
         self.desk = desk
+        self.auto_links = False
         self.buffers = Buffers(desk.workspace.draft)
-        self.area = TextArea(compact=True, show_line_numbers=True)
-        self.path = ""
+        self.area = CompletingArea(desk, Popup(), self._on_edit)
+        self.problems = Problems(desk, self.area)
+        self.find = FindBar(self.area)
+        self.recent: list[str] = []
+        """The files that were shown, the latest first."""
+        self._banner = Static(id="conflict")
+        self._journalling = self._journal_failed = False
+        self._conflicts: set[str] = set()
+
+    @property
+    def path(self) -> str:
+        return self.area.source.path
 
     def compose(self) -> ComposeResult:
-        yield self.area
+        yield from (self._banner, self.area, self.find, self.problems, self.area.popup)
 
     def on_mount(self) -> None:
-        self.desk.file_requested.subscribe(self, self._open)
+        self.desk.file_requested.subscribe(self, self.open, immediate=True)
+        self.desk.disk_changed.subscribe(self, self.follow_disk)
+        if recovered := self.buffers.recover():
+            self.desk.notify(f"Your unsaved text is back in {count(len(recovered), 'file')}.")
+            self.desk.reload()
+        self.recent = recovered
+        self.redraw()
 
-    def _open(self, place: Place) -> None:
-        self.path, self.border_title = place.path, styled(place.path)
-        self.area.load_text(self.buffers.open(place.path).text)
-        self.area.move_cursor((place.line - 1, place.column - 1))
-        self.area.focus()
+    def on_unmount(self) -> None:
+        with suppress(OSError):  # Quitting has warned of it already.
+            self.buffers.journal.close(self.buffers.unsaved())
 
-    def on_text_area_changed(self) -> None:
-        if self.path:
+    def on_resize(self) -> None:
+        self.border_subtitle = hints(self.desk, _HINTS, self.size.width - 4)
+
+    def on_text_area_selection_changed(self) -> None:
+        self.problems.follow_cursor()
+
+    def open(self, place: Place) -> None:
+        """With no line given, the cursor goes where it was left."""
+        try:
+            self.buffers.open(place.path)
+        except InputError as error:
+            self.desk.notify(str(error), "error")
+            return
+        self._show(place.path)
+        if (place.line, place.column) != (1, 1):
+            self.area.move_cursor((place.line - 1, place.column - 1), center=True)
+        if place.focus:
+            self.screen.set_focus(self.area)
+
+    def apply(self, change: Change, *, save: bool) -> None:
+        """Make a change. If it opens a file that it edited, the cursor goes to what is new there."""
+        if change.opens in change.edits and not save:
+            self._show(self.buffers.open(change.opens).path)
+        self.buffers.apply(change, save=save)
+        self.recent = [change.moved(path) for path in self.recent]
+        if change.opens:
+            self._show(self.buffers.open(change.opens).path, to_change=True)
+            self.screen.set_focus(self.area)
+        self.redraw()
+        self.desk.reload()
+
+    def follow_disk(self, _: object = None) -> None:
+        self.buffers.sync()
+        self.redraw()
+
+    def redraw(self) -> None:
+        """Catch up with the buffers, after something other than typing has changed them."""
+        self._show(self._file_to_show())
+        self.problems.recheck()
+        conflicts = {one.path for one in self.buffers if one.conflict}
+        for path in conflicts - self._conflicts - {self.path}:
+            self.desk.notify(
+                f"{path} changed on disk while it has unsaved text. Saving it will ask.", "warning"
+            )
+        self._conflicts = conflicts
+
+    def _file_to_show(self) -> str:
+        """The latest file that is still there, else a skill of the default agent."""
+        self.recent = [path for path in self.recent if self.buffers.get(path)]
+        if self.recent:
+            return self.recent[0]
+        library = self.desk.library
+        audience = next(iter(library.config.agents.values())).audience
+        for skill in sorted(library.entries, key=lambda one: audience not in one.spec.audience):
+            if isinstance(self.buffers.loader.text(skill.path), str):
+                return self.buffers.open(skill.path).path
+        return ""
+
+    def _show(self, path: str, to_change: bool = False) -> None:
+        buffer = self.buffers.get(path)
+        self.recent = list(dict.fromkeys([path, *self.recent])) if buffer else self.recent
+        self.area.read_only = buffer is None
+        self.area.placeholder = "" if buffer else f"No skills yet. {key_of(self.desk, 'edit.new')} makes one."
+        self.area.show(path, buffer.text if buffer else "", to_change)
+        self.problems.redraw()
+        self._show_state()
+
+    def _show_state(self) -> None:
+        buffer = self.buffers.get(self.path)
+        unsaved = (" ● unsaved", "$text-warning") if buffer and buffer.unsaved else ""
+        self.border_title = styled(one_line(short_name(self.path)) or "Editor", unsaved)
+        self._banner.display = bool(buffer and buffer.conflict)
+        if self._banner.display:
+            self._banner.update(
+                styled(f"! Changed on disk too. {key_of(self.desk, 'edit.save')} lets you choose.")
+            )
+        self.desk.edit(self.path)
+        if not self._journalling:
+            self._journalling = True
+            self.set_timer(_JOURNAL_DELAY, self._write_journal)
+
+    def _on_edit(self) -> None:
+        if (buffer := self.buffers.get(self.path)) and buffer.text != self.area.text:
             self.buffers.type(self.path, self.area.text)
             self.desk.reload()
+            self._show_state()
+            if self.path.startswith(CHECKS):
+                self.problems.recheck()
+
+    def _write_journal(self) -> None:
+        self.run_worker(self._journal)
+
+    async def _journal(self) -> None:
+        written = None
+        try:
+            while written != (unsaved := self.buffers.unsaved()):
+                await asyncio.to_thread(self.buffers.journal.write, written := unsaved)
+            self._journal_failed = False
+        except OSError as error:
+            if not self._journal_failed:
+                self.desk.notify(f"Unsaved text would not survive a crash: {describe(error)}", "warning")
+            self._journal_failed = True
+        finally:
+            self._journalling = False

@@ -1,27 +1,144 @@
-"""The list of skills."""
+"""The skills pane: every file with its marks, and those marks in words for the one at the cursor."""
 
-from functools import partial
+import asyncio
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import Static
 
-from studio.tui.desk import Desk
-from studio.tui.widgets import Pane, Row, Rows, styled
+from studio.authoring.outline import Entry, outline
+from studio.errors import StudioError
+from studio.library.library import Library
+from studio.text import one_line
+from studio.tui.desk import Desk, Place
+from studio.tui.editor.hints import hints
+from studio.tui.skills.listing import Listing
+from studio.tui.widgets import MUTED, Pane, spread, styled
+
+_PAUSE = 0.3
+
+
+class Mark(NamedTuple):
+    glyph: str
+    style: str
+    meaning: str
+
+
+_USED = Mark("▸", "bold $text-accent", "used this turn")
+_INVALID = Mark("✗", "$text-error", "has errors")
+_WARNED = Mark("!", "$text-warning", "has warnings")
+_UNSAVED = Mark("●", "$text-warning", "unsaved")
+_SINCE_RELEASE = {
+    "changed": Mark("~", "$text-secondary", "changed since publishing"),
+    "draft": Mark("+", "$text-secondary", "not published"),
+}
 
 
 class SkillsPane(Pane):
+    DEFAULT_CSS = """
+    SkillsPane #about { display: none; max-height: 7; padding: 0 1; border-top: solid $border-blurred; }
+    SkillsPane:focus-within #about { display: block; height: 7; }
+    .-narrow SkillsPane:focus-within #about { height: 3; }
+    """
+
     def __init__(self, desk: Desk) -> None:
         super().__init__("Skills", id="skills")
         self.desk = desk
+        self.auto_links = False
+        self.listing = Listing(self._line, self._open)
+        self._about = Static(id="about")
+        self._listed: tuple[Library, str] | None = None
+        self._faults: dict[str, Mark] = {}
+        self._statuses: dict[str, str] = {}
+        self._used: set[str] = set()
 
     def compose(self) -> ComposeResult:
-        yield Rows()
+        yield from (self.listing, self._about)
 
     def on_mount(self) -> None:
-        self.desk.library_changed.subscribe(self, self._list)
-        self._list()
+        desk = self.desk
+        for signal in (desk.library_changed, desk.editor_changed):
+            signal.subscribe(self, self._update)
+        for signal in (desk.library_changed, desk.disk_changed, desk.settings_changed):
+            signal.subscribe(self, self._compare_later)
+        desk.view_changed.subscribe(self, self._on_turn)
+        self._update()
+        self._compare_later()
 
-    def _list(self, _: object = None) -> None:
-        skills = self.desk.library.entries
-        self.query_one(Rows).show(
-            Row(styled(one.name), partial(self.desk.open_file, one.path)) for one in skills
+    def on_resize(self) -> None:
+        self.border_subtitle = hints(self.desk, {"edit.new": "new", "edit.open": "open"}, self.size.width - 4)
+
+    def on_descendant_focus(self) -> None:
+        self._describe()
+
+    def _open(self, entry: Entry, edit: bool) -> None:
+        self.desk.file_requested.publish(Place(entry.path, focus=edit))
+        self._describe()
+
+    def _update(self, _: object = None) -> None:
+        library, path = self.desk.library, self.desk.editing
+        homes = [one for one in library.layout.agent_skills if path.startswith(one[: -len("skill.md")])]
+        if self._listed != (listed := (library, max(homes, key=len, default=""))):
+            self._listed = listed
+            self.listing.show(outline(library, listed[1:]))
+            self._faults = {one.path: _WARNED for one in library.diagnostics} | dict.fromkeys(
+                library.errors, _INVALID
+            )
+            self._faults |= {
+                one.path: _INVALID for one in library.entries if one.sidecar and library.first_error(one)
+            }
+            self.border_title = styled("Skills ", (f"{len(library.entries):,}", MUTED))
+        self.listing.point_at(path)
+        self._redraw()
+
+    def _on_turn(self, _: object) -> None:
+        steps = self.desk.trace.steps.values() if self.desk.trace else ()
+        plans = [step.started.plan for step in steps if step.started]
+        names = {name for plan in plans for name in (*plan.skills, *plan.digests)}
+        named = self.desk.library.named
+        if (used := {named[name].path for name in names if name in named}) != self._used:
+            self._used = used
+            self._redraw()
+
+    def _compare_later(self, _: object = None) -> None:
+        self.run_worker(self._compare, group="compare", exclusive=True)
+
+    async def _compare(self) -> None:
+        """With no release every skill is a draft, and a mark on each would say nothing."""
+        releases = self.desk.workspace.releases
+        try:
+            if released := releases.current():
+                await asyncio.sleep(_PAUSE)
+            self._statuses = await asyncio.to_thread(releases.statuses, self.desk.library) if released else {}
+        except (StudioError, OSError):  # The status bar says that the release is unreadable.
+            self._statuses = {}
+        self._redraw()
+
+    def _redraw(self) -> None:
+        self.listing.refresh()
+        self._describe()
+
+    def _marks(self, path: str) -> Iterator[Mark]:
+        unsaved = _UNSAVED if path in self.desk.workspace.draft.unsaved else None
+        return filter(
+            None, [self._faults.get(path), _SINCE_RELEASE.get(self._statuses.get(path, "")), unsaved]
         )
+
+    def _line(self, entry: Entry, width: int) -> Content:
+        used = entry.path in self._used
+        style = _INVALID.style if self._faults.get(entry.path) is _INVALID else _USED.style if used else ""
+        left = styled(" ", _USED[:2] if used else " ", (entry.branch, MUTED), (one_line(entry.label), style))
+        if width > 50:
+            left = styled(left.truncate(30, ellipsis=True, pad=True), (f" {one_line(entry.help)}", MUTED))
+        return spread(left, styled(*(one[:2] for one in self._marks(entry.path))), width - 1)
+
+    def _describe(self) -> None:
+        if self.has_focus_within and (entry := self.listing.entry):
+            marks = [*self._marks(entry.path), *([_USED] if entry.path in self._used else [])]
+            words = [styled((f"{one.glyph} {one.meaning}", one.style)) for one in marks]
+            about = styled((one_line(entry.help or entry.path), MUTED))
+            self._about.update(
+                Content("\n").join([Content("  ").join(words), about] if words else [about]), layout=False
+            )

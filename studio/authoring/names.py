@@ -1,0 +1,113 @@
+"""The names that a workspace offers for each role, each with a line of help."""
+
+from studio.authoring.roles import Role
+from studio.authoring.symbols import occurrences
+from studio.library.config import Config
+from studio.library.folder import HANDLERS
+from studio.library.library import Library
+from studio.library.skill import Skill
+
+_BUILT_IN_MODELS = {
+    "cheap": "Built in: a small model of a provider whose key is set, else local.",
+    "best": "Built in: a large model of a provider whose key is set, else local.",
+    "local": "Built in: the embedded model.",
+    "dry-run": "Built in: calls no model.",
+}
+_TURN_VALUES = {
+    "message": "The user's message.",
+    "previous_output": "The output of the step that this one follows.",
+    "triggering_event": "What started this step, as JSON.",
+}
+
+
+def names_for(library: Library, role: Role) -> dict[str, str]:
+    config = library.config
+    match role:
+        case "skill":
+            return {skill.name: _about(skill) for skill in library.entries}
+        case "text":
+            return {name: _about(one) for name, one in library.fragments.items()} | names_for(
+                library, "skill"
+            )
+        case "template":
+            return _placeholders(library)
+        case "tool":
+            return _tools(library)
+        case "context":
+            senders = config.senders.items()
+            supplied = {
+                key: f"Supplied by the sender {name}." for name, one in senders for key in one.context
+            }
+            return supplied | {key: one.description for key, one in config.context.items()}
+        case "model":
+            aliases = {
+                name: config.models.get(name) or _BUILT_IN_MODELS.get(name, "") for name in config.aliases()
+            }
+            return aliases | {
+                f"{name}/": "A provider; its model's name follows." for name in config.providers
+            }
+        case "agent":
+            return {name: agent.prompt for name, agent in config.agents.items()}
+        case "channel":
+            return {name: channel.prompt for name, channel in config.channels.items()}
+        case "sender":
+            return dict.fromkeys(config.senders, "A sender in studio.toml.")
+        case "audience":
+            return {
+                one.audience: f"The audience of {name}."
+                for name, one in config.agents.items()
+                if one.audience
+            }
+        case "category":
+            return {one.spec.category: f"As in {one.name}." for one in library.entries if one.spec.category}
+        case "decision":
+            owners = {**config.agents, **config.channels, **{one.name: one.spec for one in library.entries}}
+            return {owned: f"Owned by {name}." for name, one in owners.items() for owned in one.owns}
+        case "handler":
+            return _handlers(library)
+
+
+def _about(one: Skill) -> str:
+    return one.spec.description or one.spec.prompt[:200]
+
+
+def _placeholders(library: Library) -> dict[str, str]:
+    context = {f"context.{key}": help for key, help in names_for(library, "context").items()}
+    for key, one in library.config.context.items():
+        if isinstance(example := one.value or one.sample, dict):
+            context |= {f"context.{key}.{field}": f"Such as {value}" for field, value in example.items()}
+    steps = {
+        f"steps.{one.name}": f"The output of {one.name}, earlier in the chain." for one in library.entries
+    }
+    return _TURN_VALUES | context | names_for(library, "text") | steps
+
+
+def _tools(library: Library) -> dict[str, str]:
+    config, docstrings = library.config, _handlers(library)
+    return {name: _tool_help(config, name, docstrings) for name in config.tool_names()}
+
+
+def _tool_help(config: Config, name: str, docstrings: dict[str, str]) -> str:
+    if tool := config.tools.get(name):
+        about = tool.description or docstrings.get(tool.handler or "") or tool.handler or ""
+    else:
+        about = next(
+            (f"From [mcp.{id}]." for id, one in config.mcp.items() if name in one.tools), "Built in."
+        )
+    agents = [id for id, agent in config.agents.items() if name in agent.tools]
+    return f"{about} Permitted to {', '.join(agents) or 'no agent yet'}.".strip()
+
+
+def _handlers(library: Library) -> dict[str, str]:
+    """The public functions of tools.py and their docstrings. The file is read, never run."""
+    import ast
+
+    text = library.documents[HANDLERS].text if HANDLERS in library.documents else ""
+    try:
+        functions = [
+            one for one in ast.parse(text).body if isinstance(one, ast.FunctionDef | ast.AsyncFunctionDef)
+        ]
+        found = {f"tools:{one.name}": (ast.get_docstring(one) or "").partition("\n")[0] for one in functions}
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        found = {one.symbol.name: "" for one in occurrences(HANDLERS, text)}
+    return {name: help for name, help in found.items() if not name.startswith("tools:_")}

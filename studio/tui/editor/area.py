@@ -1,0 +1,195 @@
+"""The text area: highlighting, underlines and gutter marks, and each file's own cursor and undo history."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from os.path import commonprefix
+from typing import NamedTuple
+
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.strip import Strip
+from textual.widgets import TextArea
+from textual.widgets.text_area import (
+    DocumentNavigator,
+    Edit,
+    EditHistory,
+    EditResult,
+    Location,
+    Selection,
+    WrappedDocument,
+)
+
+from studio.authoring.line_ends import plain
+from studio.library.diagnostics import Diagnostic
+from studio.library.folder import MAX_FILE_BYTES
+from studio.text import printable, well_formed
+from studio.tui.editor.document import Source
+from studio.tui.editor.highlighting import KINDS
+from studio.tui.widgets import mark
+
+LARGE = 200_000
+"""Characters past which nothing that reads the whole text is done unasked."""
+
+_LONGEST_WRAPPED_LINE = 5_000  # Textual splits the whole line again for each row of it that it draws.
+_REMEMBERED_FILES = 50
+_SEPARATORS = dict.fromkeys((0x2028, 0x2029), "␤")
+
+
+class _View(NamedTuple):
+    source: Source
+    history: EditHistory
+    selection: Selection
+    scroll: float
+
+
+class CodeArea(TextArea):
+    COMPONENT_CLASSES = {f"code--{kind}" for kind in (*KINDS, "error", "warning", "found")}
+    DEFAULT_CSS = """
+    CodeArea {
+        padding: 0;
+        background: $background;
+        & .text-area--gutter { color: $text-muted 70%; }
+        & .text-area--cursor-gutter { color: $foreground; background: $surface; text-style: none; }
+        & .text-area--cursor-line { background: $surface; }
+        & .text-area--selection { background: $primary 35%; color: $foreground; }
+        & .code--key { color: $text-primary; }
+        & .code--string { color: $text-success; }
+        & .code--constant { color: $text-accent; }
+        & .code--comment { color: $text-muted; text-style: italic; }
+        & .code--heading { color: $text-secondary; text-style: bold; }
+        & .code--strong { text-style: bold; }
+        & .code--emphasis { text-style: italic; }
+        & .code--code { color: $text-secondary; }
+        & .code--placeholder { color: $text-accent; text-style: bold; }
+        & .code--error { color: $text-error; text-style: underline; }
+        & .code--warning { color: $text-warning; text-style: underline; }
+        & .code--found { text-style: reverse; }
+    }
+    """
+
+    def __init__(self, edited: Callable[[], None]) -> None:
+        """`edited` is called at once, since a message could arrive after another file has been opened."""
+        self.source = Source("", "")
+        self.sought = ""
+        """Text whose occurrences are marked."""
+        self._edited = edited
+        self._marks: dict[int, list[Diagnostic]] = {}
+        self._views: dict[str, _View] = {}
+        super().__init__(compact=True, show_line_numbers=True, max_checkpoints=500)
+        self.cursor_blink = False
+
+    @property
+    def cursor_index(self) -> int:
+        return self.source.offset_of(self.cursor_location)
+
+    def show(self, path: str, text: str, to_change: bool = False) -> None:
+        """Switch to a file, as it was left. If its text has changed meanwhile, that change can be undone."""
+        if path != self.source.path:
+            self._views[self.source.path] = _View(self.source, self.history, self.selection, self.scroll_y)
+            view = self._views.pop(path, None) or _View(
+                Source(path, text), replace(self.history), Selection(), 0
+            )
+            self._views = dict(list(self._views.items())[-_REMEMBERED_FILES:])
+            self._restore(view)
+        self._become(text, to_change)
+
+    def _restore(self, view: _View) -> None:
+        self.document = self.source = view.source
+        self.history, self._marks = view.history, {}
+        self.wrapped_document = WrappedDocument(view.source, tab_width=self.indent_width)
+        self.navigator = DocumentNavigator(self.wrapped_document)
+        self.set_reactive(TextArea.selection, Selection())
+        self.set_reactive(TextArea.soft_wrap, _wraps_quickly(view.source.text))
+        self.tab_behavior = "indent" if view.source.path.endswith(".py") else "focus"
+        self._rewrap_and_refresh_virtual_size()
+        self.scroll_to(0, view.scroll, animate=False, immediate=True)
+        self.selection = view.selection
+
+    def _become(self, text: str, to_change: bool) -> None:
+        """Replace only what differs, so that the cursor stays with its words."""
+        if (old := self.text) != text:
+            same = len(commonprefix([old, text]))
+            tail = len(commonprefix([old[same:][::-1], text[same:][::-1]]))
+            start, end = self.source.location_of(same), self.source.location_of(len(old) - tail)
+            self.history.checkpoint()
+            self.replace(text[same : len(text) - tail], start, end, maintain_selection_offset=not to_change)
+            self.history.checkpoint()
+
+    def edit(self, edit: Edit) -> EditResult:
+        edit.text = well_formed(plain(edit.text))
+        removed = len(self.get_text_range(edit.top, edit.bottom))
+        if len(edit.text) > removed and len(self.text) - removed + len(edit.text) > MAX_FILE_BYTES:
+            self.notify(
+                f"A file holds at most {MAX_FILE_BYTES // 10**6} MB. Nothing was inserted.", severity="error"
+            )
+            return EditResult(self.cursor_location, "")
+        if not _wraps_quickly(edit.text):
+            self.soft_wrap = False
+        return super().edit(edit)
+
+    def update_suggestion(self) -> None:
+        """Textual calls this after every edit, undo and redo."""
+        if self.soft_wrap != (quick := _wraps_quickly(self.text)):
+            self.soft_wrap = quick
+        self._edited()
+
+    def on_key(self, key: events.Key) -> None:
+        if key.key == "enter" and not self.read_only:
+            key.prevent_default().stop()
+            row, column = min(self.selection)
+            line = self.document[row][:column]
+            self.replace(
+                f"\n{line[: len(line) - len(line.lstrip())]}",
+                *self.selection,
+                maintain_selection_offset=False,
+            )
+
+    def find_matching_bracket(self, bracket: str, search_from: Location) -> Location | None:
+        return None if len(self.text) > LARGE else super().find_matching_bracket(bracket, search_from)
+
+    def underline(self, problems: Iterable[Diagnostic]) -> None:
+        marks = defaultdict(list)
+        for problem in sorted(problems, key=lambda one: one.severity == "error"):
+            marks[problem.line - 1].append(problem)
+        if marks != self._marks:
+            self._marks = dict(marks)
+            self.redraw()
+
+    def redraw(self) -> None:
+        self._line_cache.clear()
+        self.refresh()
+
+    def _style(self, kind: str) -> Style:
+        return self.get_component_rich_style(f"code--{kind}", partial=True)
+
+    def get_line(self, line_index: int) -> Text:
+        raw = self.document[line_index]
+        line = Text(raw if raw.isprintable() else printable(raw).translate(_SEPARATORS), end="", no_wrap=True)
+        for start, end, kind in self.source.highlighter.colours(raw, self.source.offset_of((line_index, 0))):
+            line.stylize(self._style(kind), start, end)
+        for problem in self._marks.get(line_index, ()):
+            start = max(min(problem.column, len(raw)) - 1, 0)
+            line.stylize(self._style(problem.severity), start, start + problem.length)
+        if self.sought and len(raw) <= _LONGEST_WRAPPED_LINE:
+            line.highlight_words([self.sought], self._style("found"), case_sensitive=False)
+        return line
+
+    def render_line(self, y: int) -> Strip:
+        strip = super().render_line(y)
+        gutter = next(iter(strip), None)
+        if not (
+            gutter and gutter.text.strip().isdecimal() and (problems := self._marks.get(int(gutter.text) - 1))
+        ):
+            return strip
+        severity = problems[-1].severity
+        style = (gutter.style or Style()) + Style(color=self._style(severity).color, bold=True)
+        return Strip(
+            [Segment(f"{gutter.text[:-2]}{mark(severity)[0]} ", style), *list(strip)[1:]], strip.cell_length
+        )
+
+
+def _wraps_quickly(text: str) -> bool:
+    return len(text) <= LARGE and max(map(len, text.split("\n"))) <= _LONGEST_WRAPPED_LINE

@@ -1,0 +1,77 @@
+"""Find in the open file."""
+
+import re
+from bisect import bisect_left
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.widgets import Input, Static
+from textual.widgets.text_area import Selection
+
+from studio.tui.editor.area import CodeArea
+from studio.tui.widgets import MUTED, styled
+
+
+class FindBar(Horizontal):
+    BINDINGS = [
+        Binding("escape", "close", "Close find", show=False),
+        Binding("down", "step(1)", "Next", show=False),
+        Binding("up", "step(-1)", "Previous", show=False),
+    ]
+    DEFAULT_CSS = """
+    FindBar {
+        display: none;
+        height: 1;
+        background: $panel;
+        & Input, & Input:focus { width: 1fr; padding: 0 1; background: $panel; background-tint: transparent; }
+        & Static { width: auto; padding: 0 1; }
+    }
+    """
+
+    def __init__(self, area: CodeArea) -> None:
+        super().__init__()
+        self.area = area
+        self.input, self.tally = Input(placeholder="Find", compact=True), Static()
+
+    def compose(self) -> ComposeResult:
+        yield from (self.input, self.tally)
+
+    def open(self) -> None:
+        selected = self.area.selected_text
+        if selected.isprintable() and 0 < len(selected) <= 200:
+            self.input.value = selected
+        self.display = True
+        self.screen.set_focus(self.input)
+        self.action_step(0)
+
+    def action_close(self) -> None:
+        self.screen.set_focus(self.area)
+        self.display, self.area.sought = False, ""
+        self.area.redraw()
+
+    def on_input_changed(self) -> None:
+        self.action_step(0)
+
+    def on_input_submitted(self) -> None:
+        self.action_step(1)
+
+    def action_step(self, by: int) -> None:
+        """Select the match `by` matches on from the cursor, going round the ends."""
+        area, sought = self.area, self.input.value
+        area.sought = sought if self.display else ""
+        area.redraw()
+        spans = (
+            [one.span() for one in re.finditer(re.escape(sought), area.text, re.IGNORECASE)]
+            if area.sought
+            else []
+        )
+        if not spans:
+            self.tally.update(styled(("no match · esc" if sought else "esc close", MUTED)))
+            return
+        here = area.source.offset_of(min(area.selection))
+        index = bisect_left(spans, (here, 0))
+        on_match = index < len(spans) and spans[index][0] == here
+        index = (index + (by if on_match else min(by, 0))) % len(spans)
+        area.selection = Selection(*map(area.source.location_of, spans[index]))
+        self.tally.update(styled(f"{index + 1:,} of {len(spans):,}", (" · ↑↓ · esc", MUTED)))

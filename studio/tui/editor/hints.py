@@ -1,0 +1,24 @@
+"""Keys as hints on the screen, as they are bound now."""
+
+from textual.content import Content
+from textual.style import Style
+
+from studio.tui.app import studio_of
+from studio.tui.commands import COMMANDS
+from studio.tui.desk import Desk
+from studio.tui.widgets import styled
+
+
+def key_of(desk: Desk, command: str) -> str:
+    key = studio_of(desk).preferences.keys.get(command, COMMANDS[command].key)
+    return key.split(",")[0].replace("ctrl+", "^")
+
+
+def hints(desk: Desk, labels: dict[str, str], width: int) -> Content:
+    """As many of {command: label} as fit, from the first. A click runs the command."""
+    shown: list[Content] = []
+    for command, label in labels.items():
+        hint = styled((key_of(desk, command), "$text-accent"), f" {label}")
+        if sum(one.cell_length + 2 for one in shown) + hint.cell_length <= width:
+            shown.append(hint.stylize(Style.from_meta({"@click": f"screen.command('{command}')"})))
+    return Content("  ").join(shown)

@@ -1,0 +1,167 @@
+"""Problems: the open file's first, then what other features note, then the rest of the workspace's."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from studio.errors import describe
+from studio.library.diagnostics import Diagnostic
+from studio.library.folder import CHECKS
+from studio.library.library import Library
+from studio.library.loader import Loader
+from studio.text import count, one_line
+from studio.tui.desk import Desk
+from studio.tui.editor.area import LARGE, CodeArea
+from studio.tui.editor.hints import key_of
+from studio.tui.widgets import MUTED, Row, Rows, mark, styled
+
+_LISTED = 60
+_PAUSE = 0.4
+"""Seconds without a keystroke before the slower checks run."""
+
+
+class Note(NamedTuple):
+    """A row that is not a diagnostic."""
+
+    text: str
+    action: Callable[[], Any] | None = None
+
+
+def _check_files(loader: Loader, library: Library) -> list[Diagnostic]:
+    if not library.layout.checks:
+        return []
+    from studio.authoring.check_files import check_file_problems
+
+    return check_file_problems(loader, library)
+
+
+class Problems(Rows):
+    DEFAULT_CSS = """
+    #editor Problems {
+        height: 30%;
+        min-height: 5;
+        max-height: 10;
+        padding: 0 1;
+        border-top: solid $border-blurred !important;
+        border-title-color: $text-muted;
+    }
+    """
+
+    def __init__(self, desk: Desk, area: CodeArea) -> None:
+        super().__init__(id="problems")
+        self.desk, self.area = desk, area
+        self.notes: dict[str, Sequence[Note]] = {}
+        self._of_checks: list[Diagnostic] = []
+        self._of_lint: list[Diagnostic] = []
+        self._checking = self._outdated = False
+        self._hinted: Diagnostic | None = None
+
+    def on_mount(self) -> None:
+        self.desk.library_changed.subscribe(self, self._on_library)
+        self._on_library()
+
+    def _on_library(self, _: object = None) -> None:
+        self.redraw()
+        self.recheck()
+
+    @property
+    def everything(self) -> list[Diagnostic]:
+        return [*self.desk.library.diagnostics, *self._of_checks, *self._of_lint]
+
+    @property
+    def here(self) -> list[Diagnostic]:
+        return sorted(one for one in self.everything if one.path == self.area.source.path)
+
+    def nearest_first(self) -> list[Diagnostic]:
+        """The open file's problems, by their distance from the cursor."""
+        row, column = self.area.cursor_location
+
+        def distance(one: Diagnostic) -> tuple[int, int, bool]:
+            beside = max(one.column - 1 - column, column - (one.column - 1 + one.length), 0)
+            return abs(one.line - 1 - row), beside, one.severity != "error"
+
+        return sorted(self.here, key=distance)
+
+    def follow_cursor(self) -> None:
+        if next(iter(self.nearest_first()), None) != self._hinted:
+            self.redraw()
+
+    def recheck(self) -> None:
+        """Run the slower checks, one round at a time however fast the author types."""
+        self._outdated = True
+        if not self._checking:
+            self._checking = True
+            self.run_worker(self._check_slowly)
+
+    async def _check_slowly(self) -> None:
+        try:
+            while self._outdated:
+                self._outdated = False
+                if not self.area.source.path.startswith(CHECKS):
+                    await asyncio.sleep(_PAUSE)
+                if not self._outdated:
+                    await self._check(self.desk.library)
+        except Exception as error:
+            self.notes["checks"] = [Note(f"The slower checks could not run: {describe(error)}")]
+            self.redraw()
+        finally:
+            self._checking = False
+
+    async def _check(self, library: Library) -> None:
+        self._of_checks = await asyncio.to_thread(_check_files, self.desk.workspace.draft, library)
+        self.notes.pop("checks", None)
+        self.redraw()
+
+    def redraw(self) -> None:
+        everything, here = self.everything, self.here
+        errors = sum(one.severity == "error" for one in everything)
+        tally = [
+            styled(" · ", (f"{mark(kind)[0]} {count(number, kind)}", mark(kind)[1]))
+            for kind, number in (("error", errors), ("warning", len(everything) - errors))
+            if number
+        ]
+        self.border_title = styled("Problems", *tally)
+        self._hinted = next(iter(self.nearest_first()), None)
+        self.area.underline(here)
+        self.show(self._rows(everything, here))
+
+    def _rows(self, everything: list[Diagnostic], here: list[Diagnostic]) -> Iterator[Row]:
+        path = self.area.source.path
+        # The one at the cursor leads, so that it is in view however many there are.
+        for one in sorted(here, key=lambda one: one != self._hinted)[:_LISTED]:
+            yield self._row(one, f"{one.line}:{one.column}")
+            yield from self._fix_hint(one) if one == self._hinted else ()
+        if path in self.desk.runnable.stale:
+            yield Row(styled(("The chat runs this file's last good version.", MUTED)))
+        if not everything:
+            yield Row(styled(mark("ok"), (" No problems", MUTED)))
+        for note in (note for notes in self.notes.values() for note in notes):
+            yield Row(styled(("→ ", "$text-accent"), note.text), note.action)
+        elsewhere = sorted((one for one in everything if one.path != path), key=lambda one: one.severity)
+        yield from (self._row(one, f"{short_name(one.path)}:{one.line}") for one in elsewhere[:_LISTED])
+        if (more := max(len(here) - _LISTED, 0) + max(len(elsewhere) - _LISTED, 0)) > 0:
+            yield Row(styled((f"… and {more:,} more; `studio validate` lists them all", MUTED)))
+
+    def _row(self, problem: Diagnostic, place: str) -> Row:
+        text = styled(mark(problem.severity), (f" {place} ", MUTED), one_line(problem.message, 400))
+        return Row(text, partial(self.desk.open_file, problem.path, problem.line, problem.column), problem)
+
+    def _fix_hint(self, problem: Diagnostic) -> Iterator[Row]:
+        from studio.authoring.fixes import fixes_for
+
+        desk, text = self.desk, self.area.text
+        document = desk.library.documents.get(problem.path)
+        found_in = document.text if document else text
+        if len(found_in) <= LARGE and (
+            fixes := fixes_for(desk.workspace.draft, desk.library, problem, found_in)
+        ):
+            key = (f"  {key_of(desk, 'edit.fix')} quick fix", "bold $text-accent")
+            hint = styled(key, (f" {one_line(fixes[0].title, 80)}{', …' * (len(fixes) > 1)}", MUTED))
+            yield Row(hint, partial(self.call_later, self.screen.run_action, "command('edit.fix')"), problem)
+
+
+def short_name(path: str) -> str:
+    """Enough of a path to tell the file by: a SKILL.md or its skill.toml needs its folder."""
+    *folders, name = path.split("/")
+    return f"{folders[-1]}/{name}" if name.lower() in ("skill.md", "skill.toml") else name
