@@ -15,12 +15,13 @@ from studio.text import count
 @click.pass_obj
 def validate(folder: Path, as_json: bool) -> None:
     """Check every file. Exit with 1 if any has an error."""
+    from studio.authoring.lint import lint
     from studio.library.loader import Loader
     from studio.storage import find_root
 
     loader = Loader(find_root(folder) / "skills")
     library = loader.load()
-    problems = library.diagnostics
+    problems = sorted([*library.diagnostics, *lint(library)])
     if any(path.endswith(".toml") for path in library.layout.checks):
         from studio.library.validation.scenarios import scenario_problems
 

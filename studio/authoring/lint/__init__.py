@@ -1,0 +1,32 @@
+"""Advice on a library that is valid but may not do what its author meant. Every finding is a warning."""
+
+from typing import TYPE_CHECKING
+
+from studio.authoring.lint.models import check_models, check_overrides
+from studio.authoring.lint.prompts import check_owners, check_repeats
+from studio.authoring.lint.reachability import check_reachable
+from studio.authoring.lint.rivals import Rivals
+from studio.authoring.lint.routes import check_examples, check_shadows
+from studio.library.diagnostics import Diagnostic
+from studio.library.library import Library
+
+if TYPE_CHECKING:
+    from studio.routing.router import Router
+
+
+def lint(library: Library, router: "Router | None" = None) -> list[Diagnostic]:
+    """What the files alone can show. With a router, examples also go through its learned tier, which is slower."""
+    if library.config_errors:
+        return []
+    rivals = Rivals(library)
+    return sorted(
+        {
+            *check_shadows(rivals),
+            *check_examples(rivals, router),
+            *check_reachable(rivals),
+            *check_repeats(library),
+            *check_owners(rivals),
+            *check_overrides(rivals),
+            *check_models(rivals),
+        }
+    )

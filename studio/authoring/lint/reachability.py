@@ -1,0 +1,74 @@
+"""Skills that no message can reach."""
+
+from collections.abc import Iterator
+
+from studio.authoring.lint.rivals import COMPARED, Rivals, is_pickier, warning
+from studio.library.diagnostics import Diagnostic
+from studio.library.library import Library
+from studio.library.skill import Skill
+from studio.library.templates import parse_template, placeholders
+
+
+def check_reachable(rivals: Rivals) -> Iterator[Diagnostic]:
+    library = rivals.library
+    fallbacks = sorted(
+        (skill for skill in rivals.routed if skill.spec.routing == "fallback"),
+        key=lambda one: -one.spec.priority,
+    )
+    reasons = {skill: _why_not_routed(rivals, skill, fallbacks) for skill in rivals.agents}
+    reached, included = _reached(rivals, reasons), _included(library)
+    for skill, reason in reasons.items():
+        # A skill that no agent serves has a warning of its own.
+        if skill in reached or skill.name in included or not rivals.agents[skill] or reason is None:
+            continue
+        if skill.spec.after:
+            message = f"it runs after {', '.join(skill.spec.after)}, which never runs for its agents; mend that first"
+            yield warning(skill, "unreachable", message, ("after",))
+        else:
+            yield warning(skill, "unreachable", reason, ("route",))
+
+
+def _why_not_routed(rivals: Rivals, skill: Skill, fallbacks: list[Skill]) -> str | None:
+    spec = skill.spec
+    if spec.routing == "never":
+        return 'nothing reaches it: it has route = "never" and no skill includes it; set `after`, or remove `route`'
+    if spec.routing == "always" or spec.triggers or spec.examples:
+        return None
+    if spec.routing == "match":
+        hint_only = "only a hint reaches this skill; give it `triggers`, `examples` or a `description`"
+        return None if spec.description.strip() or skill.is_markdown else hint_only
+    for other in fallbacks[:COMPARED]:
+        if other is skill:
+            break
+        if rivals.agents[skill].keys() <= rivals.agents[other].keys() and not (
+            is_pickier(other, skill) or other.vetoes
+        ):
+            return f"the fallback {other.name} always comes first; give the two different audiences or preconditions"
+    return None
+
+
+def _reached(rivals: Rivals, reasons: dict[Skill, str | None]) -> set[Skill]:
+    """A chain stays with one agent, so it is followed for each. An invalid step may yet be mended, so it counts."""
+    library = rivals.library
+    found = [
+        (skill, agent) for skill, reason in reasons.items() if not reason for agent in rivals.agents[skill]
+    ]
+    found += [
+        (skill, agent) for skill in library.entries if skill not in reasons for agent in library.config.agents
+    ]
+    seen = set(found)
+    for skill, agent in found:
+        for follower in library.followers.get(skill.name, ()):
+            if agent in rivals.agents.get(follower, ()) and (follower, agent) not in seen:
+                seen.add((follower, agent))
+                found.append((follower, agent))
+    return {skill for skill, _ in found}
+
+
+def _included(library: Library) -> set[str]:
+    prompts = [one.prompt for one in library.config.agents.values()]
+    prompts += [one.prompt for one in library.config.channels.values()]
+    named = {one.name for prompt in prompts for one in placeholders(parse_template(prompt))}
+    return named | {
+        name for one in (*library.entries, *library.fragments.values()) for name in one.references
+    }

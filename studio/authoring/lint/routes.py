@@ -1,0 +1,113 @@
+"""Triggers and examples whose messages go to another skill."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from studio.authoring.lint.rivals import COMPARED, Rivals, best_hit, is_pickier, warning
+from studio.library.diagnostics import Diagnostic
+from studio.library.patterns import Hit, Subject, Trigger, regex_source
+from studio.library.skill import Skill
+from studio.text import one_line
+
+if TYPE_CHECKING:
+    from studio.routing.router import Router
+
+_VERDICTS = 100_000
+"""A route weighs every skill, so the more skills there are, the fewer examples the router is given."""
+
+
+def check_shadows(rivals: Rivals) -> Iterator[Diagnostic]:
+    for skill in rivals.matching:
+        for index, trigger in enumerate(skill.triggers):
+            subject = _sample(trigger)
+            if (own := trigger.search(subject)) and (message := _shadow(rivals, skill, subject, own)):
+                yield warning(skill, "shadowed-trigger", message, ("triggers", index))
+
+
+def _sample(trigger: Trigger) -> Subject:
+    """The shortest message that the trigger is for. For a regex it is a guess, which the caller tries."""
+    if (source := regex_source(trigger.text)) is None:
+        return Subject(trigger.text)
+    return Subject(re.sub(r"\\b|[$^]", "", re.sub(r"\.[*+]\??|\\s[*+]?", " ", source)))
+
+
+def _shadow(rivals: Rivals, skill: Skill, subject: Subject, own: Hit) -> str | None:
+    if veto := best_hit(skill.vetoes, subject):
+        return f"its own `unless` {_quoted(veto.trigger)} vetoes this trigger; narrow that, or remove this"
+    for other, hit in rivals.hits(skill, subject):
+        if is_pickier(other, skill):
+            continue
+        theirs = f"{other.name}'s trigger {_quoted(hit.trigger)}"
+        if other.spec.priority > skill.spec.priority:
+            return (
+                f"{theirs} matches this too, and its higher priority wins; "
+                f"raise `priority` here to {other.spec.priority}, or add this phrase to its `unless`"
+            )
+        if _beats(other, hit, skill, own) and not rivals.compose(skill, other):
+            return f"{theirs} matches this too and wins; set a `priority`, or make one of them more specific"
+    return None
+
+
+def _beats(one: Skill, hit: Hit, other: Skill, other_hit: Hit) -> bool:
+    mine, theirs = (one.spec.priority, hit.specificity), (other.spec.priority, other_hit.specificity)
+    return mine > theirs or (mine == theirs and one.name < other.name)
+
+
+def check_examples(rivals: Rivals, router: "Router | None") -> Iterator[Diagnostic]:
+    examples = [
+        (skill, index, Subject(text))
+        for skill in rivals.matching
+        for index, text in enumerate(skill.spec.examples)
+    ]
+    holders = defaultdict(list)
+    for skill, _, subject in examples:
+        holders[subject.folded.rstrip(".?! ")].append(skill)
+    room = _VERDICTS // max(len(rivals.library.entries), 100)
+    for number, (skill, index, subject) in enumerate(sorted(examples, key=lambda example: example[1])):
+        message = _taken(rivals, skill, subject) or _shared(
+            rivals, skill, holders[subject.folded.rstrip(".?! ")]
+        )
+        if not message and router and number < room:
+            message = _misrouted(rivals, router, skill, subject.text)
+        if message:
+            yield warning(skill, "example-routes-elsewhere", message, ("examples", index))
+
+
+def _taken(rivals: Rivals, skill: Skill, subject: Subject) -> str | None:
+    if veto := best_hit(skill.vetoes, subject):
+        return f"its own `unless` {_quoted(veto.trigger)} vetoes this example; narrow that, or reword this"
+    for other, hit in rivals.hits(skill, subject):
+        own = best_hit(skill.triggers, subject)
+        if not own or (_beats(other, hit, skill, own) and not rivals.compose(skill, other)):
+            return (
+                f"this example routes to {other.name}, by its trigger {_quoted(hit.trigger)}; "
+                "narrow that trigger, add a more specific one here, or reword the example"
+            )
+    return None
+
+
+def _shared(rivals: Rivals, skill: Skill, holders: list[Skill]) -> str | None:
+    for other in holders[:COMPARED]:
+        if rivals.meet(skill, other) and not (
+            is_pickier(other, skill) and other.spec.priority > skill.spec.priority
+        ):
+            return f"{other.name} has this example too, so it may route there; keep it in one of them"
+    return None
+
+
+def _misrouted(rivals: Rivals, router: "Router", skill: Skill, example: str) -> str | None:
+    from studio.routing.route import Query
+
+    if not (agent := next(iter(rivals.agents[skill]), None)):
+        return None
+    sender = next(iter(skill.spec.sender), None)
+    route = router.route(Query(example, agent, sender=sender, context=skill.spec.requires, previous=()))
+    if skill.name in route.skills or not route.skills or route.tier in ("fallback", "always"):
+        return None
+    return f"this example routes to {route.skills[0]}; reword it, or add more examples like it"
+
+
+def _quoted(trigger: str) -> str:
+    return f'"{one_line(trigger, 60)}"'
