@@ -1,0 +1,39 @@
+"""JSON Schemas of the workspace's TOML files, so that other editors can complete and check them."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from studio.library.config import Config
+from studio.library.scenario import Scenario
+from studio.library.schema import SkillSpec
+
+_FILES: dict[str, tuple[str, type[BaseModel]]] = {
+    "skill": ("A Skill Studio skill", SkillSpec),
+    "studio": ("Skill Studio's studio.toml", Config),
+    "scenario": ("A Skill Studio scenario", Scenario),
+}
+
+
+class _ForToml(GenerateJsonSchema):
+    """TOML has no null, and an editor should show a key's help rather than its name again."""
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        is_null = schema.get("default", ...) is None
+        return self.generate_inner(schema["schema"]) if is_null else super().default_schema(schema)
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def file_schema(kind: str) -> dict[str, Any]:
+    title, model = _FILES[kind]
+    return {
+        "$schema": _ForToml.schema_dialect,
+        **model.model_json_schema(schema_generator=_ForToml),
+        "title": title,
+    }

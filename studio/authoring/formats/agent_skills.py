@@ -1,0 +1,191 @@
+"""SKILL.md in and out. An export is strict, and carries in `metadata` what it takes to come back unchanged."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+import yaml
+from tomlkit.exceptions import TOMLKitError
+
+from studio.authoring.formats.parcels import Incoming, Outgoing, safe_name
+from studio.errors import InputError
+from studio.library.documents import Document
+from studio.library.front_matter import read_front_matter
+from studio.library.library import Library
+from studio.library.skill import Fragment, Skill, digest
+from studio.library.skill_md import KEYS, LONGEST, ORIGIN, is_standard_name, read_skill_md, standard_name
+from studio.library.snapshots import resource_files
+from studio.library.templates import Placeholder
+from studio.planning.prompt import Inputs, PromptBuilder
+
+_FRAGMENT = "fragment-"
+_NOT_FOR_OTHER_HOSTS = {"description", "prompt", "include", "foreign"}
+_PLAIN = re.compile(r"[^\W\d_][\w .,()/'-]*(?<! )")
+
+
+class _Unfilled(Inputs):
+    """Leaves the placeholders of a turn as they were written."""
+
+    def value_of(self, placeholder: Placeholder) -> str:
+        return f"{{{{{placeholder.name}}}}}"
+
+
+def write_skill_md(library: Library, skill: Skill) -> Outgoing:
+    name, resources = standard_name(skill.name), dict(resource_files(library, skill))
+    if skill.is_markdown and not skill.sidecar and _is_strict(skill):
+        return Outgoing(name, skill.document.text, resources)
+    front = read_front_matter(skill.document.text if skill.is_markdown else "")
+    body, added = _body(library, skill)
+    fields = _strict_fields(name, skill.spec.description or skill.name, front.fields)
+    origin = {"name": skill.name, "digest": _digest(fields, body)}
+    if skill.is_markdown:
+        origin |= {"front-matter": skill.document.text[: front.body], "added": str(added)}
+    if skill.sidecar or not skill.is_markdown:
+        origin["fragment" if isinstance(skill, Fragment) else "keys"] = skill.keys.text
+    origin |= {
+        _FRAGMENT + one.name: one.document.text
+        for one in library.needed_by(skill)[1:]
+        if isinstance(one, Fragment)
+    }
+    fields["metadata"] = fields.get("metadata", {}) | {
+        f"{ORIGIN}-{key}": text for key, text in origin.items()
+    }
+    return Outgoing(name, f"---\n{''.join(_yaml_lines(fields))}---\n{body}", resources, _notes(skill, name))
+
+
+def _is_strict(skill: Skill) -> bool:
+    """The reference validator ends the front matter at the first `---`, even inside a value."""
+    head = skill.document.text[: read_front_matter(skill.document.text).body]
+    alone = read_skill_md(Document(f"skills/{skill.name}/SKILL.md", skill.document.text), None, ())
+    return not alone.problems and head.count("---") == 2 and not re.search(r"[\t&]|: +!", head)
+
+
+def _body(library: Library, skill: Skill) -> tuple[str, int]:
+    """The prompt with the text that it includes, since other hosts have no fragments; and that text's length."""
+    builder = PromptBuilder(library, _Unfilled(""))
+    if not skill.is_markdown:
+        builder.add_skill(skill, skill.name)
+    for name in skill.spec.include:
+        builder.add_skill(library.named[name], skill.name)
+    text = "".join(f"\n{part.text}\n" for part in builder.parts if part.within is None)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return (text + skill.spec.prompt if skill.is_markdown else text), len(text)
+
+
+def _strict_fields(name: str, description: str, written: dict[str, Any]) -> dict[str, Any]:
+    fields: dict[str, Any] = {"name": name, "description": description.strip() or name}
+    fields |= {key: _flat(written[key]) for key in ("license", "compatibility") if written.get(key)}
+    fields |= {key: fields[key][:longest] for key, longest in LONGEST.items() if key in fields}
+    if tools := written.get("allowed-tools"):
+        listed = " ".join(map(_flat, tools)) if isinstance(tools, list) else _flat(tools)
+        fields["allowed-tools"] = " ".join(re.findall(r"(?:\([^()]*\)|[^\s,])+", listed))
+    metadata = written.get("metadata") or {}
+    extra = {key: value for key, value in written.items() if key not in KEYS}
+    extra |= metadata if isinstance(metadata, dict) else {"metadata": metadata}
+    if extra := {key: _flat(value) for key, value in extra.items() if not key.startswith(f"{ORIGIN}-")}:
+        fields["metadata"] = extra
+    return fields
+
+
+def _flat(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _yaml_lines(fields: dict[str, Any], indent: str = "") -> Iterator[str]:
+    for key, value in fields.items():
+        if isinstance(value, dict):
+            yield f"{key}:\n"
+            yield from _yaml_lines(value, "  ")
+        else:
+            yield f"{indent}{_scalar(key[:120])}: {_scalar(value)}\n"
+
+
+def _scalar(text: str) -> str:
+    """One line that every YAML reader takes for this text, and that holds no `---`."""
+    if _PLAIN.fullmatch(text) and "---" not in text and yaml.safe_load(text) == text:
+        return text
+    quoted = yaml.safe_dump(text, default_style='"', allow_unicode=True, width=float("inf"))
+    return quoted.rstrip("\n").replace("--", r"-\x2D") if "---" in text else quoted.rstrip("\n")
+
+
+def _digest(fields: dict[str, Any], body: str) -> str:
+    metadata = {
+        key: text for key, text in fields.get("metadata", {}).items() if not key.startswith(f"{ORIGIN}-")
+    }
+    return digest(json.dumps(fields | {"metadata": metadata}, sort_keys=True), body.strip())
+
+
+def _notes(skill: Skill, name: str) -> list[str]:
+    keys = [key for key in skill.spec.model_dump(exclude_defaults=True) if key not in _NOT_FOR_OTHER_HOSTS]
+    notes = [f"it is named {name}, as the specification requires"] if name != skill.name else []
+    if keys:
+        notes.append(f"other hosts ignore its {', '.join(keys)}; only Skill Studio reads them back")
+    if any(not one.is_reference for one in skill.placeholders):
+        notes.append("other hosts do not fill in its {{placeholders}}")
+    return notes
+
+
+def read_agent_skill(
+    text: str, folder: str, source: str, sidecar: str | None, resources: dict[str, Path], *, alone: bool
+) -> list[Incoming]:
+    """The skill, after any fragments that its export carried. In a collection the folder names it, as in place."""
+    front = read_front_matter(text)
+    if front.refusal:
+        raise InputError(f"the front matter {front.refusal[0]}; simplify it")
+    if not text.strip():
+        raise InputError("the file is empty")
+    written = front.fields.get("name")
+    name = written if alone and isinstance(written, str) and is_standard_name(written) else folder
+    skill = Incoming(safe_name(name), source, "markdown", text, sidecar, resources, original_name=name)
+    metadata = front.fields.get("metadata")
+    origin = {
+        key.removeprefix(f"{ORIGIN}-"): value
+        for key, value in (metadata.items() if isinstance(metadata, dict) else ())
+        if key.startswith(f"{ORIGIN}-") and isinstance(value, str)
+    }
+    if "digest" in origin:
+        return _restored(skill, origin, front.fields, text[front.body :])
+    if isinstance(written, str) and written.strip() not in ("", name):
+        skill.notes.append(f"it is named after its folder; its front matter says '{written}'")
+    return [skill]
+
+
+def _restored(skill: Incoming, origin: dict[str, str], fields: dict[str, Any], body: str) -> list[Incoming]:
+    was_markdown = "front-matter" in origin
+    if origin["digest"] != _digest(fields, body) or skill.sidecar or (skill.resources and not was_markdown):
+        return [_edited(skill, origin, fields, body)]
+    skill.original_name = origin.get("name", skill.name)
+    skill.name = safe_name(skill.original_name)
+    if was_markdown:
+        added = int(origin["added"]) if re.fullmatch(r"\d{1,9}", origin.get("added", "")) else 0
+        skill.text, skill.sidecar = origin["front-matter"] + body[added:], origin.get("keys")
+    elif "fragment" in origin:
+        skill.kind, skill.text = "fragment", origin["fragment"]
+    else:
+        skill.kind, skill.text = "toml", origin.get("keys", "")
+    carried = {key.removeprefix(_FRAGMENT): text for key, text in origin.items() if key.startswith(_FRAGMENT)}
+    return [
+        *(
+            Incoming(safe_name(name), skill.source, "fragment", text, original_name=name)
+            for name, text in carried.items()
+        ),
+        skill,
+    ]
+
+
+def _edited(skill: Incoming, origin: dict[str, str], fields: dict[str, Any], body: str) -> Incoming:
+    """Someone changed the export, so their text wins. Its triggers, tools and preconditions still come back."""
+    try:
+        keys = tomlkit.parse(origin.get("keys", ""))
+    except (TOMLKitError, RecursionError):
+        raise InputError(f"`{ORIGIN}-keys` in its metadata is not TOML; mend or remove it") from None
+    for key in _NOT_FOR_OTHER_HOSTS:
+        keys.pop(key, None)
+    strict = _strict_fields(skill.name, _flat(fields.get("description", "")), fields)
+    skill.text = f"---\n{''.join(_yaml_lines(strict))}---\n{body}"
+    skill.sidecar = skill.sidecar or (keys.as_string() if keys else None)
+    skill.notes.append("it was edited after its export, so it stays a SKILL.md, whose body is not a template")
+    return skill

@@ -1,0 +1,173 @@
+"""Finding what can be imported at a path: one skill, a collection of folders, or JSON. Nothing there is run."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from studio.authoring.formats.agent_skills import read_agent_skill
+from studio.authoring.formats.bundle import is_bundle, read_bundle
+from studio.authoring.formats.didactyl import is_event, read_events
+from studio.authoring.formats.parcels import Incoming, Skipped
+from studio.errors import InputError, describe
+from studio.library.folder import MAX_DEPTH, MAX_FILE_BYTES, MAX_FILES
+from studio.library.library import Library
+from studio.library.snapshots import MAX_RESOURCE_BYTES
+
+MAX_JSON_BYTES = 100_000_000
+
+_PASSED_OVER = {".git", ".releases", ".venv", "node_modules", "__pycache__", "__MACOSX"}
+_BETWEEN = re.compile(r"[\s,\ufeff]*")
+_EXPECTED = "a SKILL.md, a folder of them, Didactyl events or a JSON bundle"
+
+Found = Incoming | Skipped
+
+
+def read_source(path: Path, library: Library) -> list[Found]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist; give {_EXPECTED}")
+    if path.is_dir() or path.name.lower() == "skill.md":
+        return list(_read_folder(path, library))
+    text = _text_of(path, MAX_JSON_BYTES)
+    if path.suffix.lower() == ".md" or text.lstrip().startswith("---"):
+        return list(read_agent_skill(_text_of(path), path.stem, str(path), None, {}, alone=True))
+    return list(_read_json([(str(path), text)], library))
+
+
+def _text_of(file: Path, limit: int = MAX_FILE_BYTES) -> str:
+    if not file.is_file() or file.stat().st_size > limit:
+        raise InputError(f"{file} is not a regular file of at most {limit // 10**6} MB")
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{file}:{line}: this is not UTF-8 text; save it as UTF-8, or unpack it") from None
+
+
+def _read_json(files: list[tuple[str, str]], library: Library) -> Iterator[Found]:
+    events = []
+    for source, value in (one for path, text in files for one in _json_values(path, text)):
+        if isinstance(value, Skipped):
+            yield value
+        elif isinstance(value, dict) and is_bundle(value):
+            try:
+                yield read_bundle(value, source)
+            except InputError as error:
+                yield Skipped(source, str(error))
+        elif isinstance(value, dict) and is_event(value):
+            events.append((source, value))
+        else:
+            yield Skipped(source, 'neither a Didactyl event (with "kind") nor a bundle (with "capability")')
+    yield from read_events(events, library)
+
+
+def _json_values(path: str, text: str) -> Iterator[tuple[str, Any]]:
+    """Each value of an object, an array or JSON lines, with its line. In JSON lines, a bad line costs only itself."""
+    decoder, offset, line, counted = json.JSONDecoder(strict=False), 0, 1, 0
+    in_array = False
+    while (offset := _BETWEEN.match(text, offset).end()) < len(text):  # type: ignore[union-attr]
+        if text[offset] == ("]" if in_array else "["):
+            offset, in_array = offset + 1, not in_array
+            continue
+        line, counted = line + text.count("\n", counted, offset), offset
+        try:
+            value, offset = decoder.raw_decode(text, offset)
+            json.dumps(value, ensure_ascii=False).encode()  # Refuses half of a surrogate pair.
+        except (ValueError, RecursionError) as error:
+            place, reason = (
+                getattr(error, "lineno", line),
+                getattr(error, "msg", "too deep, too long or not Unicode"),
+            )
+            offset = text.find("\n", counted) + 1 or len(text)
+            if in_array or not text.startswith('{"', counted):
+                raise InputError(f"{path}:{place}: not JSON ({reason}); give {_EXPECTED}") from None
+            value = Skipped(f"{path}:{line}", f"not JSON ({reason}); mend the line")
+        yield f"{path}:{line}", value
+    if in_array:
+        raise InputError(f"{path}:{text.count(chr(10)) + 1}: the array is not closed; is the file cut short?")
+
+
+@dataclass
+class _Home:
+    """A folder with a SKILL.md. Its files are those that no folder inside it claims."""
+
+    file: Path
+    files: dict[str, Path] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+
+    def take(self, file: Path) -> None:
+        name, real = file.relative_to(self.file.parent).as_posix(), Path(os.path.realpath(file))
+        if file == self.file or name.rpartition("/")[2] == ".DS_Store":
+            return
+        if name.startswith(".") or "/." in name:
+            self.left_out.append(f"{name} (hidden)")
+        elif not real.is_relative_to(self.file.parent.resolve()) or not real.is_file():
+            self.left_out.append(f"{name} (not a file inside the skill's folder)")
+        elif file.name.lower() == "skill.md":
+            self.left_out.append(f"{name} (a second skill file)")
+        elif real.stat().st_size > MAX_RESOURCE_BYTES:
+            self.left_out.append(f"{name} (over {MAX_RESOURCE_BYTES // 10**6} MB)")
+        else:
+            self.files[name] = real
+
+
+def _read_folder(path: Path, library: Library) -> Iterator[Found]:
+    root = path if path.is_dir() else path.parent
+    homes: list[_Home] = []
+    yield from _walk(root, None, homes, 0, iter(range(MAX_FILES)))
+    if not path.is_dir():
+        homes = homes[:1]
+    for home in homes:
+        try:
+            yield from _read_home(home, root)
+        except (InputError, OSError) as error:
+            yield Skipped(str(home.file), describe(error).removeprefix(f"{home.file} "))
+    if not homes:
+        files = sorted(file for file in root.iterdir() if file.suffix.lower() in (".json", ".jsonl"))
+        yield from _read_json([(str(file), _text_of(file, MAX_JSON_BYTES)) for file in files], library)
+
+
+def _walk(
+    folder: Path, home: _Home | None, homes: list[_Home], depth: int, room: Iterator[int]
+) -> Iterator[Skipped]:
+    if depth >= MAX_DEPTH:
+        yield Skipped(
+            str(folder), f"folders are nested more than {MAX_DEPTH} deep; import it by its own path"
+        )
+        return
+    try:
+        entries = sorted(one for one in folder.iterdir() if one.name not in _PASSED_OVER)
+    except OSError as error:
+        yield Skipped(str(folder), f"it cannot be listed ({error.strerror}); check its access")
+        return
+    if file := next(
+        (one for one in entries if one.name.lower() == "skill.md" and not os.path.isdir(one)), None
+    ):
+        homes.append(home := _Home(file))
+    for entry in entries:
+        if next(room, None) is None:
+            raise InputError(
+                f"there are more than {MAX_FILES:,} files; import one folder of skills at a time"
+            )
+        if os.path.isdir(entry) and not entry.is_symlink():
+            yield from _walk(entry, home, homes, depth + 1, room)
+        elif home:
+            home.take(entry)
+        elif os.path.isdir(entry):
+            yield Skipped(str(entry), "links to folders are not followed; import it by its own path")
+
+
+def _read_home(home: _Home, root: Path) -> list[Incoming]:
+    if not Path(os.path.realpath(home.file)).is_relative_to(root.resolve()):
+        raise InputError("it links outside the folder being imported; import its target by its own path")
+    sidecar = _text_of(file) if (file := home.files.pop("skill.toml", None)) else None
+    folder, alone = home.file.parent.resolve().name, home.file.parent == root
+    found = read_agent_skill(_text_of(home.file), folder, str(home.file), sidecar, home.files, alone=alone)
+    if left := home.left_out:
+        found[-1].notes.append(
+            f"left out {', '.join(left[:10])}{f' and {len(left) - 10} more' * (len(left) > 10)}"
+        )
+    return found
