@@ -23,6 +23,13 @@ COMMANDS = {
     "eval": "evaluate",
     "test": "testing",
     "compare": "compare",
+    "publish": "publishing",
+    "history": "publishing",
+    "rollback": "publishing",
+    "reach": "publishing",
+    "import": "exchange",
+    "export": "exchange",
+    "schema": "exchange",
 }
 """Each command's module in this package, in the order of the help."""
 

@@ -7,11 +7,12 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from studio.errors import InputError, StudioError
+from studio.library.diagnostics import Diagnostic
 from studio.library.keys import Keys
 from studio.library.library import Library
 from studio.library.loader import Loader
@@ -37,6 +38,10 @@ class Entry:
     action: Literal["publish", "rollback"]
     time: str
     note: str = ""
+
+    @property
+    def when(self) -> str:
+        return f"{self.time[:16].replace('T', ' ')} UTC"
 
 
 class Releases:
@@ -93,10 +98,14 @@ class Releases:
             )
         return found.library
 
+    def fingerprints(self, name: str) -> dict[str, str]:
+        """Each skill's and fragment's `Snapshot.fingerprint` in a release, without loading it."""
+        return dict(self._manifest(name)["fingerprints"])
+
     def statuses(self, draft: Library) -> dict[str, str]:
         """For each skill's path: draft (not in the release), changed (it, or text or a file it needs) or published."""
         name = self.current()
-        released, snapshot = self._manifest(name)["skills"] if name else {}, Snapshot(draft)
+        released, snapshot = self.fingerprints(name) if name else {}, Snapshot(draft)
         return {
             skill.path: "draft"
             if skill.name not in released
@@ -110,7 +119,9 @@ class Releases:
         """Freeze a valid draft and make it the published release. Returns its name."""
         snapshot, keys = Snapshot(draft), Keys(self.root, draft.config)
         if obstacles := self.obstacles(snapshot):
-            raise Refused("\n".join([f"not published: {count(len(obstacles), 'error')}", *obstacles[:20]]))
+            raise Refused(
+                "\n".join([f"not published: {count(len(obstacles), 'error')}", *map(str, obstacles[:20])])
+            )
         with self._locked():
             if not self._is_intact(snapshot.name):
                 self._freeze(snapshot)
@@ -134,22 +145,22 @@ class Releases:
                 self._record(target, "rollback")
         return target
 
-    def obstacles(self, draft: Snapshot) -> list[str]:
+    def obstacles(self, draft: Snapshot) -> list[Diagnostic]:
         """What nothing can override: errors, keys, and links out of the workspace."""
-        library, root = draft.library, self.root.resolve()
-        found = [str(problem) for problem in library.diagnostics if problem.severity == "error"]
+        library, homes = draft.library, (self.root.resolve(), draft.library.folder.resolve())
+        found = [problem for problem in library.diagnostics if problem.severity == "error"]
         keys = Keys(self.root, library.config)
         for path in draft.hashes:
             file = Path(os.path.realpath(library.folder / path.removeprefix("skills/")))
-            if not (file.is_relative_to(root) or file.is_relative_to(library.folder.resolve())):
-                found.append(
-                    f"{path}:1:1: error: this links outside the workspace; copy it in with `studio import`"
-                )
+            if not any(map(file.is_relative_to, homes)):
+                message = "this links outside the workspace; remove the link, and copy or import its target"
+                found.append(Diagnostic(path, 1, 1, "error", "outside-workspace", message))
             elif line := keys.line_in(draft.content(path)):
-                found.append(
-                    f"{path}:{line}:1: error: this line holds a key; keep it in .env and name the variable"
-                )
-        return [keys.redact(obstacle) for obstacle in found]
+                message = "this line holds a key; keep it in .env and name the variable"
+                found.append(Diagnostic(path, line, 1, "error", "holds-key", message))
+        return [
+            replace(one, message=keys.redact(one.message), subject=keys.redact(one.subject)) for one in found
+        ]
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -184,8 +195,8 @@ class Releases:
                 file = scratch / path.removeprefix("skills/")
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
-            skills = {skill.name: snapshot.fingerprint(skill) for skill in snapshot.library.entries}
-            manifest = {"format": FORMAT, "files": snapshot.hashes, "skills": skills}
+            prints = {name: snapshot.fingerprint(one) for name, one in snapshot.library.named.items()}
+            manifest = {"format": FORMAT, "files": snapshot.hashes, "fingerprints": prints}
             write_atomically(scratch / _MANIFEST, json.dumps(manifest, indent=1) + "\n")
             shutil.rmtree(final, ignore_errors=True)
             scratch.rename(final)
@@ -208,7 +219,7 @@ class Releases:
     def _manifest(self, name: str) -> dict[str, Any]:
         file = self.folder(name) / _MANIFEST
         text = file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
-        return _read(text, f"{file}:1", files=dict, skills=dict)
+        return _read(text, f"{file}:1", files=dict, fingerprints=dict)
 
 
 def _read(text: str, place: str, **shape: type) -> dict[str, Any]:
