@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from studio.library.config import Routing
+from studio.routing.encoder_files import EncoderFiles
 from studio.workspace import Workspace
 from tests.support.files import write_files
 from tests.support.loopback import Loopback
@@ -25,6 +27,17 @@ def clean_environment(monkeypatch, tmp_path_factory):
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("STUDIO_STATE", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.setenv("STUDIO_ENCODER", "none")  # The lexical model, whatever this machine has cached.
+
+
+@pytest.fixture
+def encoder(monkeypatch, clean_environment):
+    """Route with the real encoder, which is downloaded on first use."""
+    monkeypatch.delenv("STUDIO_ENCODER")
+    default = Routing()
+    files = EncoderFiles(default.encoder, default.encoder_file)
+    files.fetch()
+    return files
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from studio.cli.encoder import fetch_encoder
 from studio.cli.output import json_option, print_json, print_table, say, warn
 from studio.cli.turn_options import mode_option, published_option
 from studio.errors import InputError
@@ -61,6 +62,7 @@ def evaluate(
     cases = _read(workspace, files, skill)
     if invalid := len(library.entries) - len(library.skills):
         warn(f"{count(invalid, 'invalid skill')} cannot be selected; `studio validate` says why")
+    fetch_encoder(library)
     report = _run(workspace, Judge(workspace.router(library), agent, mode), cases, local)
     for note in report.notes[:_SHOWN]:
         warn(note)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from studio.cli.encoder import fetch_encoder
 from studio.cli.output import json_option, print_json, print_table, say, warn
 from studio.cli.turn_options import open_turn, turn_options
 from studio.text import estimate_tokens
@@ -30,6 +31,7 @@ def route(folder: Path, /, message: str, as_json: bool, **chosen: Any) -> None:
     import asyncio
 
     workspace, options, session = open_turn(folder, **chosen)
+    fetch_encoder(workspace.library())
     preview = asyncio.run(workspace.route(message, options, session))
     for note in preview.route.notes:
         warn(note)

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from studio.cli.encoder import fetch_encoder
 from studio.cli.output import json_option
 from studio.cli.turn_options import open_turn, turn_options
 
@@ -21,5 +22,6 @@ def run(folder: Path, /, message: str, yes: bool, as_json: bool, **chosen: Any) 
     from studio.cli.watching import TerminalSupervisor, watch
 
     workspace, options, session = open_turn(folder, **chosen)
+    fetch_encoder(workspace.library())
     turn = workspace.turn(message, options, session, supervisor=TerminalSupervisor(approve_all=yes))
     sys.exit(0 if watch(workspace, turn, as_json) == "ok" else 1)

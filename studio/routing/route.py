@@ -33,10 +33,14 @@ class Verdict(Record):
     verdict: Outcome
     reason: str
     score: float | None = None
+    """How well the message fits its examples and description, from 0 to 1."""
     matched: str | None = None
     """The words of the message that a trigger matched."""
     example: str | None = None
     """The skill's example nearest to the message."""
+    words: tuple[str, ...] = ()
+    """The message's telling words that its examples use too."""
+    beaten_by: str | None = None
 
 
 class Route(Record):

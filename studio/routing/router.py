@@ -1,69 +1,88 @@
-"""The local tiers: preconditions, then a hint, then triggers, then the fallback."""
+"""The local tiers in order: preconditions, a hint, triggers, examples, continuation, then the fallback."""
 
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
+from studio.errors import describe
 from studio.library.library import Library
-from studio.library.patterns import Hit, Subject, Trigger
+from studio.library.patterns import Subject
 from studio.library.schema import Complexity
-from studio.library.skill import Skill
-from studio.routing.preconditions import clash, failed_precondition
-from studio.routing.route import Query, Route, Tier, Verdict
+from studio.routing.claims import Claim, Loss, Proposal, by_strength, is_tied, select
+from studio.routing.encoder_files import EncoderFiles, is_learned
+from studio.routing.history import Exchange, excerpt, recent_turns
+from studio.routing.roster import Roster
+from studio.routing.route import Query, Route, Verdict
+from studio.routing.verdicts import Verdicts
 from studio.text import one_line, unknown
 
-_ORDER = ["primary", "joined", "lost", "no_match", "vetoed", "ineligible", "not_routed", "invalid"]
+if TYPE_CHECKING:  # These bring numpy, which a workspace of triggers alone may never need.
+    from studio.routing.reader import Reader, Reading
+
+_QUICK_CHARS = 400
 
 
 @dataclass(frozen=True)
-class Claim:
-    """A skill's case for being selected."""
+class _Model:
+    """The learned tier as it stands for one audience."""
 
-    skill: Skill
-    tier: Tier
-    reason: str
-    hit: Hit | None = None
+    reader: "Reader | None"
+    note: str | None
+    awaits_encoder: bool
+    faint: dict[tuple[int, float], Verdict]
 
-    @property
-    def strength(self) -> tuple[int, int]:
-        return self.skill.spec.priority, self.hit.specificity if self.hit else 0
+
+@dataclass(frozen=True)
+class _Decision:
+    selected: list[Claim]
+    losses: list[Loss]
+    proposal: Proposal
+    reading: "Reading | None"
 
 
 class Router:
+    """Routes on one version of the library. It may be used from any thread, and it never downloads."""
+
     def __init__(self, library: Library) -> None:
         self.library = library
+        self.encoder = EncoderFiles.of(library)
+        self._models: dict[str | None, _Model] = {}
+        """By audience: another audience's examples must not draw this one's messages away."""
+        self._fitting = threading.Lock()
+        self._roster = lru_cache(64)(lambda *setting: Roster.of(library, *setting))
+        self._replay = lru_cache(4096)(self._replayed)
 
-    def route(self, query: Query, chosen: Sequence[str] = (), complexity: Complexity | None = None) -> Route:
-        """Route with no model call. `chosen` and `complexity` are the model tier's answer, once it has one."""
-        subject = Subject(query.message)
-        verdicts = {
-            skill.path: out for skill in self.library.entries if (out := self._bar(skill, query, subject))
-        }
-        eligible = {skill.name: skill for skill in self.library.entries if skill.path not in verdicts}
-        matches = _by_strength(
-            [
-                Claim(skill, "triggers", f'matched "{one_line(hit.words, 60)}"', hit)
-                for skill in eligible.values()
-                if skill.spec.routing != "always" and (hit := _best_hit(skill.triggers, subject))
-            ]
+    def warm(self, agent: str | None = None) -> None:
+        """Load the encoder and fit the examples now, so that the first message need not wait."""
+        self._model(self.library.config.agent_name(agent))
+
+    def is_quick(self, query: Query) -> bool:
+        """Whether `route` will take a few milliseconds at most, and so may run on an event loop."""
+        replays = query.previous is None and query.history
+        unprepared = query.previous and not self.encoder.useful  # Continuation is loaded on first use.
+        return (
+            bool(self._fitted(query.agent))
+            and len(query.message) <= _QUICK_CHARS
+            and not replays
+            and not unprepared
         )
-        claims = [
-            Claim(eligible[name], "model", "chosen by router_llm") for name in chosen if name in eligible
-        ]
-        notes = []
-        if query.hint in eligible:
-            claims.insert(0, Claim(eligible[query.hint], "hint", "named by the hint"))
-        elif query.hint:
-            notes.append(self._ignored_hint(query.hint, verdicts))
-        claims += matches
-        if not claims:
-            claims = _standing(eligible, "fallback", "nothing else matched")[:1]
-        selected = self._select(claims, _standing(eligible, "always", "joins every turn"), query, verdicts)
-        for skill in eligible.values():
-            verdicts.setdefault(
-                skill.path, Verdict(skill=skill.name, verdict="no_match", reason=_no_match(skill))
-            )
+
+    def route(
+        self, query: Query, chosen: Sequence[str] | None = None, complexity: Complexity | None = None
+    ) -> Route:
+        """Route with no model call. `chosen` and `complexity` are the model tier's answer, once it has one."""
+        model, subject = self._model(query.agent), Subject(query.message)
+        roster = self._roster_for(query, subject)
+        decision = self._decide(model, query, subject, roster, self._before(query), chosen)
+        selected, proposal = decision.selected, decision.proposal
         tier = selected[0].tier if selected else "none"
         leading = [claim.skill for claim in selected if claim.tier != "always" or tier == "always"]
+        unmatched = tier in ("none", "fallback", "always") and not proposal.ended
+        in_doubt = unmatched or proposal.unsure or is_tied(selected, decision.losses)
+        verdicts = Verdicts(model.reader, decision.reading, model.faint)
+        notes = [self._ignored_hint(query.hint, roster), *proposal.notes, model.note]
         return Route(
             skills=tuple(claim.skill.name for claim in selected),
             tier=tier,
@@ -71,89 +90,104 @@ class Router:
             complexity="complex"
             if complexity == "complex" or any(skill.spec.complexity == "complex" for skill in leading)
             else "base",
-            candidates=tuple(sorted(verdicts.values(), key=lambda verdict: _ORDER.index(verdict.verdict))),
-            ambiguous=tier in ("none", "fallback", "always")
-            or (tier == "triggers" and _tied(matches, selected)),
-            notes=tuple(notes),
+            candidates=tuple(verdicts.best_first(selected, decision.losses, roster.eligible, roster.barred)),
+            ambiguous=in_doubt and chosen is None and tier != "hint",
+            notes=tuple(filter(None, notes)),
         )
 
-    def _bar(self, skill: Skill, query: Query, subject: Subject) -> Verdict | None:
-        if error := self.library.first_error(skill):
-            return Verdict(
-                skill=skill.name, verdict="invalid", reason=f"{error.path}:{error.line}: {error.message}"
-            )
-        if failed := failed_precondition(skill, query, self.library.config):
-            return Verdict(skill=skill.name, verdict="ineligible", reason=failed)
-        if skill.spec.routing == "never":
-            reason = (
-                f"runs after {', '.join(skill.spec.after)}" if skill.spec.after else 'has route = "never"'
-            )
-            return Verdict(skill=skill.name, verdict="not_routed", reason=reason)
-        if skill.name != query.hint and (veto := _best_hit(skill.vetoes, subject)):
-            reason = f'`unless` matched "{one_line(veto.words, 60)}"'
-            return Verdict(skill=skill.name, verdict="vetoed", reason=reason, matched=veto.words)
-        return None
+    def _decide(
+        self,
+        model: _Model,
+        query: Query,
+        subject: Subject,
+        roster: Roster,
+        before: Exchange | None,
+        chosen: Sequence[str] | None = None,
+    ) -> _Decision:
+        eligible, matches = roster.eligible, roster.matches(subject)
+        hinted = [Claim(eligible[query.hint], "hint", "named by the hint")] if query.hint in eligible else []
+        before = before.among(eligible) if before and not hinted else None
+        reading = model.reader.read(excerpt(query.message)) if model.reader else None
+        proposal = Proposal()
+        if reading or (before and not matches):
+            from studio.routing.learned import propose
 
-    def _ignored_hint(self, hint: str, verdicts: dict[str, Verdict]) -> str:
-        if barred := next((verdict for verdict in verdicts.values() if verdict.skill == hint), None):
-            return f"hint ignored: {hint} {barred.reason}"
-        return f"hint ignored: {unknown('skill', hint, self.library.skills)}"
-
-    def _select(
-        self, claims: list[Claim], always: list[Claim], query: Query, verdicts: dict[str, Verdict]
-    ) -> list[Claim]:
+            proposal = propose(query.message, model.reader, reading, eligible, matches, before)
+        if chosen is not None:
+            proposal = proposal.overruled(chosen)
+        lost = [loss.claim for loss in proposal.losses]
+        claims = [
+            *hinted,
+            *(
+                Claim(eligible[name], "model", "chosen by router_llm")
+                for name in chosen or ()
+                if name in eligible
+            ),
+            *by_strength(claim for claim in (*matches, *proposal.claims) if claim not in lost),
+        ]
         agent = self.library.config.agents[query.agent]
         room = 1 if (query.mode or agent.mode) == "single" else agent.max_skills
-        selected: list[Claim] = []
-        for claim in (*claims, *always):
-            if claim.skill.path in verdicts:
-                continue
-            loss = next((why for other in selected if (why := clash(claim.skill, other.skill))), None)
-            if not loss and claim.tier != "always" and len(selected) >= room:
-                loss = _beaten(claim, selected[0]) if room == 1 else f"max_skills is {room}"
-            verdicts[claim.skill.path] = Verdict(
-                skill=claim.skill.name,
-                verdict="lost" if loss else "joined" if selected else "primary",
-                reason=f"{claim.reason}, but {loss}" if loss else claim.reason,
-                matched=claim.hit.words[:200] if claim.hit else None,
-            )
-            if not loss:
-                selected.append(claim)
-        return selected
+        claims = claims or roster.standing("fallback", "nothing else matched")[:1]
+        selected, losses = select([*claims, *roster.standing("always", "joins every turn")], room)
+        return _Decision(selected, [*losses, *proposal.losses], proposal, reading)
 
+    def _roster_for(self, query: Query, subject: Subject) -> Roster:
+        return self._roster(query.agent, query.sender, frozenset(query.context)).unless(subject, query.hint)
 
-def _best_hit(triggers: list[Trigger], subject: Subject) -> Hit | None:
-    return max(filter(None, (trigger.search(subject) for trigger in triggers)), default=None)
+    def _before(self, query: Query) -> Exchange | None:
+        """The previous turn. If its route was not recorded, the recent messages are routed again."""
+        if query.previous is not None:
+            turns = recent_turns(query.history, 1) if query.previous else []
+            return Exchange(query.previous, *(turns[0] if turns else ("", "")))
+        before = None
+        setting = Query("", query.agent, query.mode, query.sender, frozenset(query.context))
+        for asked, answered in recent_turns(query.history):
+            before = Exchange(self._replay(setting, asked, before), asked, answered)
+        return before
 
+    def _replayed(self, setting: Query, message: str, before: Exchange | None) -> tuple[str, ...]:
+        query, subject = replace(setting, message=message), Subject(message)
+        decision = self._decide(
+            self._model(query.agent), query, subject, self._roster_for(query, subject), before
+        )
+        return tuple(claim.skill.name for claim in decision.selected)
 
-def _by_strength(claims: list[Claim]) -> list[Claim]:
-    return sorted(
-        claims, key=lambda claim: claim.strength, reverse=True
-    )  # Stable, so ties stay in name order.
+    def _fitted(self, agent: str) -> _Model | None:
+        model = self._models.get(self.library.config.agents[agent].audience)
+        return None if model and model.awaits_encoder and self.encoder.cached else model
 
+    def _model(self, agent: str) -> _Model:
+        if model := self._fitted(agent):
+            return model
+        audience = self.library.config.agents[agent].audience
+        with self._fitting:
+            self._models[audience] = model = self._fitted(agent) or self._fit(audience)
+            self._replay.cache_clear()
+        return model
 
-def _standing(eligible: dict[str, Skill], kind: Tier, reason: str) -> list[Claim]:
-    return _by_strength(
-        [Claim(skill, kind, reason) for skill in eligible.values() if skill.spec.routing == kind]
-    )
+    def _fit(self, audience: str | None) -> _Model:
+        skills = [
+            skill
+            for skill in self.library.skills.values()
+            if is_learned(skill) and (not skill.spec.audience or audience in skill.spec.audience)
+        ]
+        if not skills:
+            return _Model(None, None, False, {})
+        from studio.routing.encoder import load_encoder
+        from studio.routing.reader import fit
 
+        files, folder, encoder = self.encoder, self.encoder.folder, None
+        lack = None if folder or files.off else files.absence
+        try:
+            encoder = load_encoder(folder, files.model) if folder else None
+        except Exception as error:  # onnxruntime and tokenizers have no error class of their own.
+            lack = f"the encoder in {folder} cannot run ({one_line(describe(error))}); replace or delete it"
+        note = lack and f"examples are matched by words alone (the lexical model): {lack}"
+        return _Model(fit(skills, encoder), note, not folder and not files.off, {})
 
-def _tied(matches: list[Claim], selected: list[Claim]) -> bool:
-    return any(match.strength == matches[0].strength and match not in selected for match in matches)
-
-
-def _beaten(claim: Claim, winner: Claim) -> str:
-    name = winner.skill.name
-    if winner.tier != claim.tier:
-        return f"{name} was {winner.reason}"
-    if winner.strength[0] > claim.strength[0]:
-        return f"{name} has higher priority ({winner.strength[0]} over {claim.strength[0]})"
-    if winner.strength > claim.strength:
-        return f"{name} is more specific: it {winner.reason}"
-    return f"{name} ties and comes first by name; set a priority to choose"
-
-
-def _no_match(skill: Skill) -> str:
-    if skill.spec.routing == "fallback":
-        return "is a fallback, and another skill was selected"
-    return "none of its triggers is in the message" if skill.triggers else "has no triggers; add some"
+    def _ignored_hint(self, hint: str | None, roster: Roster) -> str | None:
+        if not hint or hint in roster.eligible:
+            return None
+        if barred := next((verdict for verdict in roster.barred if verdict.skill == hint), None):
+            return f"hint ignored: {hint} {barred.reason}"
+        return f"hint ignored: {unknown('skill', hint, self.library.skills)}"

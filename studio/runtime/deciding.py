@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from studio.conversation import Conversation
+from studio.downloads import DownloadError
 from studio.errors import InputError
-from studio.events import ContextValue, Options
+from studio.events import ContextValue, Notice, Options
 from studio.library.library import Library
 from studio.messages import Message
 from studio.models.base import ROUTER_STEP, ModelRequest
@@ -14,12 +15,14 @@ from studio.models.live import LiveModels
 from studio.planning.compose import Setting
 from studio.planning.plan import Plan
 from studio.routing.classifier import consult
+from studio.routing.encoder_files import EncoderFiles
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
 from studio.runtime.attempts import ModelCaller
 from studio.runtime.edits import check_llm
 from studio.runtime.scope import Scope
 from studio.text import unknown
+from studio.tools.functions import in_thread
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,22 @@ def setting_for(query: Query, options: Options, conversation: Conversation | Non
     return Setting(query.agent, options.channel, options.llm, session_llm, options.tools)
 
 
+async def _fetch_encoder(scope: Scope, files: EncoderFiles) -> None:
+    """A host program's first turn gets the encoder too, so that it routes as the author saw."""
+    if not (scope.supervisor.download and files.wanted and files.first_offer()):
+        return
+    if await scope.supervisor.allow_download(files.name, files.size):
+        scope.emit(Notice(text=f"downloading the encoder {files.name}, once"))
+        try:
+            await in_thread(files.fetch)
+        except DownloadError as error:
+            scope.emit(Notice(text=str(error)))
+
+
 async def decide(scope: Scope, router: Router, query: Query) -> Route:
     """Route locally, then ask the agent's router_llm if the result is in doubt."""
-    route = router.route(query)
+    await _fetch_encoder(scope, router.encoder)
+    route = router.route(query) if router.is_quick(query) else await in_thread(lambda: router.route(query))
     llm = scope.library.config.agents[query.agent].router_llm
     if not route.ambiguous or not llm or scope.options.llm == DRY_RUN:
         return route

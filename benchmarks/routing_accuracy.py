@@ -1,0 +1,69 @@
+"""Accuracy of the local router, with default settings. `python -m benchmarks.routing_accuracy DATA [--small]`
+
+Each set becomes a real workspace, and is scored as `studio eval` scores it. `--small` scores workspaces as they
+begin, drawn from the sets with another seed than the calibration's. STUDIO_ENCODER=none scores the lexical model.
+"""
+
+import argparse
+import json
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.routing_data import DataSet, read_sets, small_workspaces
+from studio.checks.cases import read_cases
+from studio.checks.evaluation import evaluate
+from studio.checks.report import Result
+
+TARGETS = {
+    ("clinc150", "best candidate"): (91, 94.8),
+    ("clinc150", "exact in scope"): (87, 91),
+    ("clinc150", "out-of-scope recall"): (82, 90),
+    ("banking77", "best candidate"): (86, 89.8),
+    ("banking77", "exact"): (80, 87),
+    ("mixsnips", "exact"): (83, 90),
+    ("nlupp-hotels", "exact"): (55, 70),
+    ("sgd", "exact"): (77, 85),
+}
+
+
+def run(data: DataSet) -> Sequence[Result]:
+    with tempfile.TemporaryDirectory() as root:
+        library, file = data.workspace(Path(root)).library(), Path(root) / "cases.jsonl"
+        file.write_text("".join(json.dumps(case) + "\n" for case in data.cases))
+        return evaluate(library, read_cases(file, file.name, None).checked()).results
+
+
+def figures(results: Sequence[Result]) -> dict[str, float]:
+    inside = [one for one in results if one.case.expect]
+    marks = {
+        "exact": [set(one.got) == set(one.case.expect) for one in results],
+        "best candidate": [one.ranked[0] in one.case.expect for one in inside],
+        "exact in scope": [set(one.got) == set(one.case.expect) for one in inside],
+        "out-of-scope recall": [not one.got for one in results if not one.case.expect],
+        "ambiguous": [one.ambiguous for one in results],
+    }
+    return {name: 100 * sum(right) / len(right) for name, right in marks.items() if right}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--small", action="store_true")
+    arguments = parser.parse_args()
+    sets = read_sets(arguments.data)
+    results: dict[str, list[Result]] = defaultdict(list)
+    for data in small_workspaces(sets, seed=1, draws=4) if arguments.small else sets:
+        results[data.name] += run(data)
+    for name, group in results.items():
+        print(f"{name} ({len(group):,} cases)")
+        for measure, value in figures(group).items():
+            line = f"  {measure:<20} {value:5.1f}"
+            if target := TARGETS.get((name, measure)):
+                line += f"  {'met' if value >= target[0] else 'MISSED'}: target {target[0]}, aim {target[1]}"
+            print(line)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+"""Fit the weights of studio/routing/calibration.py, and print them. `python -m benchmarks.routing_fit DATA`
+
+Every set and every shape of small workspace counts alike, so that the weights suit no one of them.
+Set STUDIO_ENCODER=none for the lexical model's. It takes a few minutes.
+"""
+
+import random
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.routing_data import DataSet, Row, read_sets, small_workspaces
+from studio.routing.calibration import Features, Odds
+from studio.routing.dialogue import Dialogue
+from studio.routing.encoder import load_encoder
+from studio.routing.encoder_files import EncoderFiles
+from studio.routing.history import Exchange
+from studio.routing.intents import leading, separateness, split
+from studio.routing.reader import Reader
+
+Observation = tuple[Features, bool, float]
+"""Evidence, the truth, and its weight within its workspace's group."""
+
+JOINTS = [" and ", ", and ", " and also ", ". Also, ", ". ", "? ", ", ", " and then "]
+WHOLE_SET_WEIGHT = 3.0
+
+
+def scope_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
+    cases = [case for case in data.cases if not case.get("history")]
+    outside = sum(not case["expect"] for case in cases)
+    for case in cases:
+        reading = reader.read(case["message"])
+        if not case["expect"]:
+            yield reading.features, False, 0.4 / outside
+        elif reader.names[reading.best] in case["expect"]:
+            yield reading.features, True, 1 / (len(cases) - outside)
+
+
+def clause_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
+    """The set's own messages, and pairs of them joined into one."""
+    chance, cases = random.Random(0), [case for case in data.cases if not case.get("history")]
+    pairs = [chance.sample(data.openings, 2) for _ in range(min(len(cases) // 3, 400))]
+    joined = [
+        {
+            "message": one["message"].rstrip(".?!") + chance.choice(JOINTS) + other["message"],
+            "expect": one["expect"] + other["expect"],
+        }
+        for one, other in pairs
+    ]
+    for group, weight in ((cases, 1 / len(cases)), (joined, 0.15 / len(joined))):
+        for case in group:
+            whole = reader.read(case["message"])
+            if parts := split(reader, whole):
+                lead = leading(parts, whole)
+                for part in parts:
+                    if part.skill != lead.skill and reader.names[lead.reading.best] in case["expect"]:
+                        wanted = reader.names[part.reading.best] in case["expect"]
+                        yield separateness(reader, whole, [lead], part), wanted, weight
+
+
+def switch_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
+    """The set's own conversations, and openings put after one another as changes of subject."""
+    chance = random.Random(0)
+    real = [
+        (Exchange(tuple(last["expect"]), last["message"], case["history"][-1]["content"]), case)
+        for last, case in pairwise(data.cases)
+        if case.get("history") and last["expect"]
+    ]
+    inside = [case for case in data.openings if case["expect"]]
+    made = [
+        (Exchange(tuple(last["expect"]), last["message"], ""), case)
+        for last, case in (
+            (chance.choice(inside), chance.choice(data.openings)) for _ in range(40 if inside else 0)
+        )
+    ]
+    for group, weight in ((real, 4.0), (made, 0.2)):
+        for before, case in group:
+            dialogue = Dialogue(reader, reader.read(case["message"]), before)
+            for skill in dialogue.rivals():
+                yield dialogue.signs(skill), reader.names[skill] in case["expect"], weight / len(group)
+
+
+def fit_odds(observations: list[Observation]) -> Odds:
+    """Weighted logistic regression by Newton's method, with a slight pull towards zero."""
+    names = list(observations[0][0])
+    inputs = np.array([[1.0, *features.values()] for features, _, _ in observations])
+    truth, weight = (np.array([row[column] for row in observations], float) for column in (1, 2))
+    weight /= weight.sum()
+    fitted, pull = np.zeros(len(names) + 1), 3e-5
+    for _ in range(30):
+        chance = 1 / (1 + np.exp(-inputs @ fitted))
+        curvature = (inputs.T * weight * chance * (1 - chance)) @ inputs + pull * np.eye(len(fitted))
+        fitted -= np.linalg.solve(curvature, inputs.T @ (weight * (chance - truth)) + pull * fitted)
+    bias, *weights = fitted.round(2).tolist()
+    return Odds(bias, **dict(zip(names, weights, strict=True)))
+
+
+def lessons_of(skills: list[Row]) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    return tuple((skill["name"], (*skill["examples"], skill["description"])) for skill in skills)
+
+
+def main(folder: Path, fitted_to: Callable[[DataSet], bool] = lambda data: True) -> None:
+    sets = [data for data in read_sets(folder) if fitted_to(data)]
+    with tempfile.TemporaryDirectory() as root:
+        files = EncoderFiles.of(sets[0].workspace(Path(root)).library())
+    encoder = load_encoder(files.folder, files.model) if files.folder else None
+    small = list(small_workspaces(sets, seed=0, draws=6))
+    draws = Counter(data.name for data in small)
+    weights = [WHOLE_SET_WEIGHT] * len(sets) + [1 / draws[data.name] for data in small]
+    readers = [(Reader(lessons_of(data.skills), encoder), data) for data in (*sets, *small)]
+    # In this order, since the later two take the first one's odds as evidence.
+    for name, evidence in (
+        ("in_scope", scope_evidence),
+        ("separate", clause_evidence),
+        ("switch", switch_evidence),
+    ):
+        observations = []
+        for (reader, data), scale in zip(readers, weights, strict=True):
+            reader.read.cache_clear()
+            observations += [
+                (signs, truth, weight * scale) for signs, truth, weight in evidence(reader, data)
+            ]
+        odds, current = fit_odds(observations), getattr(readers[0][0].calibration, name)
+        current.bias, current.weights = odds.bias, odds.weights
+        print(
+            f"    {name}=Odds({odds.bias}, {', '.join(f'{key}={value}' for key, value in odds.weights.items())}),"
+        )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

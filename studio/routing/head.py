@@ -1,0 +1,88 @@
+"""The classifier that is fitted to examples: kernel ridge regression on meaning and shared words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from studio.routing.encoder import Encoder
+from studio.routing.lexical import Lexicon
+from studio.routing.ridge import Floats, Indices, solve, unit
+
+_WORDS_SHARE = 0.15
+_SHARPNESS = 2.0
+_RIDGE = 0.03
+_LEXICAL_RIDGE = 0.3
+_EXACT_ROWS = 2600
+"""A full solve grows with the cube of this. Beyond it, each message gets a small solve of its own."""
+_NEIGHBOURS = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One text as a head sees it."""
+
+    scores: Floats
+    """For each class. They add up to about one."""
+    likeness: Floats
+    """To each example: by meaning, or without an encoder by words."""
+    shared: Floats
+    """To each example, by words."""
+    vector: Floats | None
+
+
+class Head:
+    def __init__(self, classes: Sequence[Sequence[str]], encoder: Encoder | None) -> None:
+        """`classes` holds each class's examples. Only the last may have none."""
+        self.texts = [text for examples in classes for text in examples]
+        self.counts: Indices = np.array([len(examples) for examples in classes])
+        self.starts: Indices = np.cumsum(self.counts) - self.counts
+        self.labels: Indices = np.repeat(np.arange(len(classes)), self.counts)
+        self._encoder = encoder
+        self.lexicon = Lexicon(self.texts, spelling=encoder is None)
+        self.vectors: Floats | None = None
+        if encoder:
+            # Centring takes out what all the examples share, which differs from encoder to encoder.
+            vectors = encoder.examples(self.texts)
+            self._centre = vectors.mean(axis=0)
+            self.vectors = self._centred(vectors)
+        self._weights: Floats | None = None
+        if len(self.texts) <= _EXACT_ROWS:
+            targets = np.eye(len(classes), dtype=np.float32)[self.labels]
+            self._weights = solve(self._gram(np.arange(len(self.texts))), targets)
+
+    def sample(self, text: str) -> Sample:
+        shared = self.lexicon.likeness(text)
+        if self._encoder is None or self.vectors is None:
+            return Sample(self._scores(shared), shared, shared, None)
+        vector = self._centred(self._encoder.message(text))
+        likeness = self.vectors @ vector
+        return Sample(self._scores(_kernel(likeness.copy(), shared)), likeness, shared, vector)
+
+    def _scores(self, kernel: Floats) -> Floats:
+        if self._weights is not None:
+            return kernel @ self._weights
+        rows = np.argpartition(kernel, -_NEIGHBOURS)[-_NEIGHBOURS:]
+        shares = solve(self._gram(rows), kernel[rows])
+        return np.bincount(self.labels[rows], shares, len(self.counts)).astype(np.float32)
+
+    def _gram(self, rows: Indices) -> Floats:
+        gram = self.lexicon.among(rows)
+        if self.vectors is not None:
+            vectors = self.vectors[rows]
+            gram = _kernel(vectors @ vectors.T, gram)
+        np.fill_diagonal(gram, 1 + (_LEXICAL_RIDGE if self.vectors is None else _RIDGE))
+        return gram
+
+    def _centred(self, vectors: Floats) -> Floats:
+        """A text with no known word stays zero, and so is like nothing."""
+        return unit(vectors - self._centre * vectors.any(axis=-1, keepdims=True))
+
+
+def _kernel(cosines: Floats, shared: Floats) -> Floats:
+    """Computed in the place of `cosines`, which may be a large matrix."""
+    cosines *= _SHARPNESS
+    np.exp(cosines, out=cosines)
+    cosines *= (1 - _WORDS_SHARE) / np.e**_SHARPNESS
+    cosines += _WORDS_SHARE * shared
+    return cosines

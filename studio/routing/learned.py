@@ -1,0 +1,150 @@
+"""What examples and the conversation have to say, given what the triggers matched."""
+
+from collections.abc import Mapping, Sequence
+
+from studio.library.patterns import Subject
+from studio.library.skill import Skill
+from studio.routing.claims import Claim, Loss, Proposal
+from studio.routing.dialogue import Dialogue, Move, plain_move
+from studio.routing.history import Exchange, excerpt
+from studio.routing.intents import Intent, find_intents, joiners, split
+from studio.routing.reader import Reader, Reading, overlap
+from studio.text import one_line
+
+_CLOSE = 0.12
+"""Scores this near each other are a close call."""
+_UNSURE = 0.7
+_DOUBT_TRIGGER = 0.0
+_OVERRULE_TRIGGER = 1.5
+_MERE_WORDS = 0.5
+"""A message that is less like its trigger than this is not just the trigger in other words."""
+
+
+def propose(
+    message: str,
+    reader: Reader | None,
+    reading: Reading | None,
+    eligible: Mapping[str, Skill],
+    matches: Sequence[Claim],
+    before: Exchange | None,
+) -> Proposal:
+    if reader and reading:
+        tier = LearnedTier(reader, reading, eligible)
+        return tier.beside(matches) if matches else tier.alone(before)
+    return _follow(plain_move(excerpt(message), before), before, eligible) if before else Proposal()
+
+
+def _follow(move: Move, before: Exchange, eligible: Mapping[str, Skill]) -> Proposal:
+    """The outcome of a message that asks for nothing new."""
+    claims = [Claim(eligible[name], "continuation", "continues the last turn") for name in before.skills]
+    if move.kind == "continue":
+        return Proposal(claims, unsure=move.unsure)
+    why = "the message ends the subject" if move.kind == "end" else "the message changes the subject"
+    losses = [Loss(Claim(one.skill, one.tier, "had the last turn"), why, None) for one in claims]
+    return Proposal(losses=losses, ended=move.kind == "end")
+
+
+class LearnedTier:
+    """One message's passage through the tier."""
+
+    def __init__(self, reader: Reader, whole: Reading, eligible: Mapping[str, Skill]) -> None:
+        self._reader, self._whole, self._eligible = reader, whole, eligible
+
+    def alone(self, before: Exchange | None) -> Proposal:
+        """When no trigger matched."""
+        if before is None:
+            return self._claim(find_intents(self._reader, self._whole), Proposal())
+        move = Dialogue(self._reader, self._whole, before).move()
+        if move.kind == "request":
+            return self._claim(move.intents, Proposal(unsure=move.unsure))
+        if move.kind == "accept":
+            offer = move.intents[0]
+            if skill := self._eligible.get(self._reader.names[offer.reading.best]):
+                reason = f'answers the question "{one_line(offer.reading.text, 60)}"'
+                return Proposal([Claim(skill, "continuation", reason)], unsure=move.unsure)
+            move = Move("continue", unsure=True)
+        return _follow(move, before, self._eligible)
+
+    def beside(self, matches: Sequence[Claim]) -> Proposal:
+        """When triggers matched: check each against the words around it, and add the other requests."""
+        reader, proposal = self._reader, Proposal()
+        parts = split(reader, self._whole)
+        matched = {reader.numbers.get(match.skill.name) for match in matches}
+        known = []
+        for match in matches:
+            place = self._place(match, parts)
+            known.append(Intent(reader.numbers.get(match.skill.name), place.reading, place.clause))
+            if place.skill not in matched and self._contest(match, place, proposal):
+                known[-1] = place
+        if all(one.clause for one in known):
+            self._claim(joiners(reader, self._whole, known, parts), proposal)
+        return proposal
+
+    def _place(self, match: Claim, parts: Sequence[Intent]) -> Intent:
+        """The clause that holds the match, or the whole message."""
+        for part in parts:
+            subject = Subject(part.reading.text)
+            if any(trigger.search(subject) for trigger in match.skill.triggers):
+                return part
+        return Intent(self._whole.best, self._whole)
+
+    def _contest(self, match: Claim, place: Intent, proposal: Proposal) -> bool:
+        """Doubt a trigger whose clause reads as another skill's, and say whether that skill takes over."""
+        assert match.hit
+        reader, reading = self._reader, place.reading
+        number = reader.numbers.get(match.skill.name)
+        rival = self._eligible.get(reader.names[reading.best])
+        own, best = 0 if number is None else reading.scores[number], reading.scores[reading.best]
+        if number == self._whole.best or match.hit.words not in Subject(reading.text).folded:
+            return False
+        if rival is None or reading.odds < _DOUBT_TRIGGER or own > best * 0.7:
+            return False
+        words = one_line(match.hit.words, 60)
+        proposal.doubted.append(match)
+        proposal.unsure = True
+        proposal.notes.append(
+            f'{match.skill.name} matched "{words}", but the message reads like {rival.name}; '
+            "narrow the trigger, add an `unless`, or add an example"
+        )
+        # Only a skill's own examples can show that a message is not for it.
+        overruled = (
+            bool(match.skill.spec.examples)
+            and reading.odds > _OVERRULE_TRIGGER
+            and own < best / 3
+            and overlap(reading, reader.read(words)) < _MERE_WORDS
+        )
+        if overruled:
+            proposal.losses.append(Loss(match, f"the message reads like {rival.name}", rival.name))
+            self._claim([place], proposal)
+        return overruled
+
+    def _claim(self, intents: Sequence[Intent], proposal: Proposal) -> Proposal:
+        for intent in intents:
+            assert intent.skill is not None
+            reading, rivals = intent.reading, self._close_calls(intent.reading, intent.skill)
+            if not rivals:
+                continue
+            skill = max(rivals, key=lambda one: one.spec.priority)
+            tied = sum(one.spec.priority == skill.spec.priority for one in rivals) > 1
+            proposal.unsure |= tied or reading.odds < _UNSURE
+            proposal.claims.append(Claim(skill, "examples", self._reason(skill, intent)))
+        return proposal
+
+    def _close_calls(self, reading: Reading, best: int) -> list[Skill]:
+        """The eligible skills that fit about as well as this one, best first."""
+        names, scores = self._reader.names, reading.scores
+        if best != reading.best or reading.margin > _CLOSE:
+            numbers = [best]
+        else:  # Rounded, so that skills with the same examples come in name order.
+            numbers = sorted(
+                (scores > scores[best] - _CLOSE).nonzero()[0], key=lambda n: -round(scores[n], 3)
+            )
+        return [self._eligible[names[number]] for number in numbers if names[number] in self._eligible]
+
+    def _reason(self, skill: Skill, intent: Intent) -> str:
+        reader = self._reader
+        text = reader.nearest_text(intent.reading, reader.numbers[skill.name])
+        subject = f'"{one_line(intent.reading.text, 40)}" ' if intent.clause else ""
+        likeness = "is like" if reader.encoder else "shares words with"
+        source = "description" if text in skill.spec.description else f'example "{one_line(text, 60)}"'
+        return f"{subject}{likeness} its {source}"

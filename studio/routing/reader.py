@@ -1,0 +1,164 @@
+"""The learned tier's view of one text: a score for each skill, and the odds that the best is meant."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from studio.library.skill import Skill
+from studio.routing.calibration import BY_MEANING, BY_WORDS, Features
+from studio.routing.encoder import Encoder
+from studio.routing.everyday import EVERYDAY, Act
+from studio.routing.head import Head, Sample
+from studio.routing.history import READ_CHARS, excerpt
+from studio.routing.lexical import Lexicon, words_of
+from studio.routing.ridge import Floats, Indices, unit
+
+Lessons = tuple[tuple[str, tuple[str, ...]], ...]
+"""Each skill's name, and the texts that it is learned from."""
+
+_CLAIMED = 0.55
+"""An everyday phrase as like an example as this belongs to that skill, as "thanks" may."""
+_SAME = 0.97
+_SURE = 8.0
+SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+
+
+@lru_cache(maxsize=4096)
+def _texts_of(examples: tuple[str, ...], description: str) -> tuple[str, ...]:
+    """A skill's examples and its description; a long description counts sentence by sentence as well."""
+    description = description.strip()[: 4 * READ_CHARS]
+    sentences = [part for part in SENTENCE_END.split(description) if part.count(" ") >= 3][:8]
+    texts = (text.strip() for text in (*examples, description, *sentences))
+    return tuple(dict.fromkeys(excerpt(text) for text in texts if text))
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    text: str
+    sample: Sample
+    scores: Floats
+    """For each skill, by its number."""
+    best: int
+    margin: float
+    """The best score's lead over the second."""
+    features: Features
+    odds: float
+    """The log odds that the text asks for one of the skills at all."""
+
+
+class Reader:
+    def __init__(self, lessons: Lessons, encoder: Encoder | None) -> None:
+        self.encoder = encoder
+        self.calibration = BY_MEANING if encoder else BY_WORDS
+        self.names = [name for name, _ in lessons]
+        self.numbers = {name: number for number, name in enumerate(self.names)}
+        classes = [texts for _, texts in lessons]
+        examples = [text for texts in classes for text in texts]
+        self.head = head = Head([*classes, _unclaimed(examples, encoder)], encoder)
+        self._own = len(examples)
+        self._rows = [slice(*bounds) for bounds in pairwise(head.starts.tolist())]
+        self._centroids: Floats | None = None
+        if head.vectors is not None:
+            self._centroids = unit(np.add.reduceat(head.vectors[: self._own], head.starts[:-1]))
+        self.read = lru_cache(128)(self._read)
+
+    def _read(self, text: str) -> Reading:
+        sample = self.head.sample(text)
+        scores = sample.scores[:-1]
+        best = int(scores.argmax())
+        top = float(scores[best])
+        second = float(np.partition(scores, -2)[-2]) if len(scores) > 1 else 0.0
+        rows = self._rows[best]
+        features = {
+            "score": top,
+            "second": second,
+            "typical": self.typical(sample, best),
+            "shared": float(sample.shared[rows].max()),
+            "everyday": float(sample.likeness[self._own :].max(initial=0)),
+            "skills": math.log(min(max(len(scores), 2), 150)),
+            "scarcity": 1 / int(rows.stop - rows.start),
+        }
+        odds = self.calibration.in_scope(features)
+        if sample.likeness[rows].max() > _SAME:
+            odds = max(odds, _SURE)
+        elif not features["shared"] and (sample.vector is None or not sample.vector.any()):
+            odds = -_SURE
+        return Reading(text, sample, scores, best, top - second, features, odds)
+
+    def typical(self, sample: Sample, skill: int) -> float:
+        """How like the skill's examples as a whole the text is."""
+        if self._centroids is None or sample.vector is None:
+            return float(sample.likeness[self._rows[skill]].mean())
+        return float(self._centroids[skill] @ sample.vector)
+
+    def closest(self, sample: Sample, skill: int) -> float:
+        """How like the nearest of the skill's examples the text is."""
+        return float(sample.likeness[self._rows[skill]].max())
+
+    def kinship(self, skill: int) -> Floats:
+        """How like this skill each skill is. Unknown, and so zero, without an encoder."""
+        if self._centroids is None:
+            return np.zeros(len(self.names), np.float32)
+        return self._centroids @ self._centroids[skill]  # type: ignore[no-any-return]
+
+    def nearest(self, reading: Reading) -> Indices:
+        """For each skill, the place in `head.texts` of its example nearest to the text."""
+        likeness, labels = reading.sample.likeness[: self._own], self.head.labels[: self._own]
+        rows = np.flatnonzero(likeness == np.maximum.reduceat(likeness, self.head.starts[:-1])[labels])[::-1]
+        nearest = np.empty(len(self.names), np.intp)
+        nearest[labels[rows]] = rows
+        return nearest
+
+    def nearest_text(self, reading: Reading, skill: int) -> str:
+        rows = self._rows[skill]
+        return self.head.texts[rows][int(reading.sample.likeness[rows].argmax())]
+
+    def shared_words(self, text: str, skill: int) -> tuple[str, ...]:
+        """The text's telling words that the skill's examples use too."""
+        return self.head.lexicon.telling(text, self._rows[skill])
+
+
+def acts_of(text: str, encoder: Encoder | None) -> dict[Act, float]:
+    """How far the text is a yes, an ending, a detail and so on, whatever it is about."""
+    scores = _act_head(encoder).sample(text).scores.clip(0, 1)
+    return dict(zip(EVERYDAY, scores.tolist(), strict=True))
+
+
+def overlap(one: Reading, other: Reading) -> float:
+    """How like each other two texts are."""
+    if one.sample.vector is not None and other.sample.vector is not None:
+        return float(one.sample.vector @ other.sample.vector)
+    first, second = ({word for word in words_of(reading.text) if len(word) > 3} for reading in (one, other))
+    return len(first & second) / max(len(first | second), 1)
+
+
+def _unclaimed(examples: list[str], encoder: Encoder | None) -> list[str]:
+    phrases = [phrase for group in EVERYDAY.values() for phrase in group]
+    if encoder:
+        closest = (encoder.examples(phrases) @ encoder.examples(examples).T).max(axis=1).tolist()
+    else:
+        lexicon = Lexicon(examples, spelling=False)
+        closest = [lexicon.likeness(phrase).max() for phrase in phrases]
+    return [phrase for phrase, likeness in zip(phrases, closest, strict=True) if likeness < _CLAIMED]
+
+
+@lru_cache(maxsize=3)
+def _act_head(encoder: Encoder | None) -> Head:
+    return Head(list(EVERYDAY.values()), encoder)
+
+
+_fitted = lru_cache(maxsize=6)(Reader)
+
+
+def fit(skills: Iterable[Skill], encoder: Encoder | None) -> Reader:
+    """Versions of a library share one reader for as long as their examples and descriptions agree."""
+    _act_head(encoder)
+    return _fitted(
+        tuple((skill.name, _texts_of(skill.spec.examples, skill.spec.description)) for skill in skills),
+        encoder,
+    )
