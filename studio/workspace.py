@@ -74,9 +74,10 @@ class Workspace:
 
     def library(self) -> Library:
         """The version that a turn started now would run on."""
-        return self._pinned[0] if self._pinned else self._read()
+        return self._pinned[0] if self._pinned else self.read()
 
-    def _read(self) -> Library:
+    def read(self) -> Library:
+        """The version that is on disk now, whatever is pinned."""
         return self.release(self._named) if self.published else self.draft.load()
 
     async def pin(self, library: Library | None = None) -> Library:
@@ -85,7 +86,7 @@ class Workspace:
         Call it again to reload. Turns under way keep their version, and so does everything if it fails."""
 
         def prepared() -> tuple[Library, Keys]:
-            found = library or self._read()
+            found = library or self.read()
             found.require_config()
             self._backends.require_declared(found.config)
             for agent in found.config.agents:  # The first route pays for whatever routing loads.

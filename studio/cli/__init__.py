@@ -30,6 +30,7 @@ COMMANDS = {
     "import": "exchange",
     "export": "exchange",
     "schema": "exchange",
+    "serve": "serve",
 }
 """Each command's module in this package, in the order of the help."""
 

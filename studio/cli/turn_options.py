@@ -52,11 +52,11 @@ def open_turn(
         key: value for key, value in chosen.items() if value is not None
     }
     kept = last.context if values["sender"] == last.sender else {}
-    values["context"] = kept | dict(map(_context_pair, context))
+    values["context"] = kept | dict(map(context_pair, context))
     return workspace, Options.model_validate(values), conversation
 
 
-def _context_pair(text: str) -> tuple[str, Any]:
+def context_pair(text: str) -> tuple[str, Any]:
     from studio.runtime.context import read_value
 
     key, equals, value = text.partition("=")

@@ -1,0 +1,88 @@
+"""`studio serve`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from studio.cli.output import say, warn
+from studio.cli.turn_options import context_pair
+from studio.errors import InputError
+
+_SHORTEST_TOKEN = 16
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs STUDIO_TOKEN.")
+@click.option(
+    "--port", default=8000, show_default=True, type=click.IntRange(0, 65535), help="0 picks a free one."
+)
+@click.option(
+    "--workers", default=1, show_default=True, type=click.IntRange(1, 256), help="Processes to run."
+)
+@click.option("--release", metavar="NAME", help="Serve this release, not the published one.")
+@click.option("--agent", "agents", multiple=True, help="Serve only this agent. Repeatable. Default: all.")
+@click.option("--channel", help="The channel of every turn.")
+@click.option("--sender", help="The sender of every turn.")
+@click.option("--context", multiple=True, metavar="KEY=VALUE", help="A context value for every turn.")
+@click.option("--llm", metavar="MODEL", help="Use this model, alias or chain for every step.")
+@click.option(
+    "--allow",
+    multiple=True,
+    metavar="CHOICE",
+    help="Let clients choose sender, channel, hint, tools, context or context.KEY. Repeatable.",
+)
+@click.option("--approve", multiple=True, metavar="TOOL", help="Run this tool without approval. Repeatable.")
+@click.option("--log-sessions", is_flag=True, help="Store each turn in sessions/, for the debugger.")
+@click.option(
+    "--stream-early",
+    is_flag=True,
+    help="Stream text as the model writes it. If that model then fails, so does the request.",
+)
+@click.option(
+    "--max-body", default=4_000_000, show_default=True, type=click.IntRange(1), help="Bytes a request."
+)
+@click.option(
+    "--max-turns", default=1000, show_default=True, type=click.IntRange(1), help="At once, a worker."
+)
+@click.pass_obj
+def serve(folder: Path, /, host: str, port: int, workers: int, release: str | None, **chosen: Any) -> None:
+    """Serve the published release as an OpenAI-compatible endpoint, with a model for each agent."""
+    if not (find_spec("starlette") and find_spec("uvicorn")):
+        raise InputError("serving needs the serve extra: pip install 'skill-studio[serve]'")
+    from tempfile import TemporaryDirectory
+
+    from studio.serve.app import token_of
+    from studio.serve.fitness import require_fit, served_agents, warnings
+    from studio.serve.gate import is_loopback
+    from studio.serve.loading import announce
+    from studio.serve.settings import TOKEN, Settings
+    from studio.serve.workers import Factory, listen, run
+    from studio.workspace import Workspace
+
+    workspace = Workspace(folder, published=True, release=release)
+    if not is_loopback(host) and len(token_of(workspace) or "") < _SHORTEST_TOKEN:
+        raise InputError(
+            f"other machines can reach --host {host}, so set {TOKEN}, in the environment or in .env, to a secret "
+            f"of at least {_SHORTEST_TOKEN} characters; clients send it as their API key"
+        )
+    chosen["context"] = dict(map(context_pair, chosen["context"]))
+    for key in ("agents", "allow", "approve"):
+        chosen[key] = tuple(dict.fromkeys(name.strip() for one in chosen[key] for name in one.split(",")))
+    library = workspace.library()
+    with TemporaryDirectory(prefix="studio-serve-") as shared:
+        settings = Settings(**chosen, marker=(marker := Path(shared, "release")))
+        require_fit(workspace, library, settings)
+        announce(marker, library.version)
+        with listen(host, port) as listener:
+            address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"
+            say(f"Serving release {library.version} at ", (address, "bold"), err=True)
+            say(f"  models: {', '.join(served_agents(library, settings))}", err=True)
+            access = (
+                f"needs {TOKEN} as the API key" if token_of(workspace) else "this machine only, any API key"
+            )
+            say(f"  access: {access}", err=True)
+            for warning in warnings(workspace, library, settings):
+                warn(warning)
+            run(Factory(workspace.root, release, settings), listener, workers)

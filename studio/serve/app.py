@@ -1,0 +1,120 @@
+"""The ASGI app. It keeps no conversation, so any worker or replica can take any request."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from studio.errors import InputError, StudioError, describe
+from studio.library.config import Config
+from studio.library.keys import Keys
+from studio.serve.completion import Completion
+from studio.serve.fitness import served_agents, warnings
+from studio.serve.gate import Gate
+from studio.serve.loading import Loaded
+from studio.serve.refusals import Refusal
+from studio.serve.requests import agent_named, read_body, understand
+from studio.serve.settings import TOKEN, Settings
+from studio.text import printable
+from studio.workspace import Workspace
+
+log = logging.getLogger("studio.serve")
+
+
+def create_app(workspace: Workspace | None = None, **options: Any) -> Starlette:
+    """Serve a workspace's release, by default the one published in this folder. `options` are Settings' fields."""
+    workspace, settings = workspace or Workspace(published=True), Settings(**options)
+    if not workspace.published:
+        raise InputError("only a release can be served; open the Workspace with published=True")
+    service = _Service(Loaded(workspace, settings))
+    return Starlette(
+        routes=[
+            Route("/v1/chat/completions", service, methods=["POST"]),
+            Route("/v1/models", service.models),
+            Route("/v1/models/{model:path}", service.model),
+            Route("/health", service.health),
+            Route("/reload", service.reload, methods=["POST"]),
+        ],
+        middleware=[Middleware(Gate, token=token_of(workspace))],
+        exception_handlers=dict.fromkeys((Refusal, HTTPException, ClientDisconnect, Exception), _explain),
+        lifespan=service.lifespan,
+    )
+
+
+def token_of(workspace: Workspace) -> str | None:
+    return Keys(workspace.root, Config()).get(TOKEN)
+
+
+class _Service:
+    def __init__(self, loaded: Loaded) -> None:
+        self.loaded, self.workspace, self.settings = loaded, loaded.workspace, loaded.settings
+        self._turns = 0
+
+    @asynccontextmanager
+    async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        async with self.workspace:
+            library = await self.loaded.library()
+            if not self.settings.marker:  # Else the command that made the marker has said all this, once.
+                for warning in warnings(self.workspace, library, self.settings):
+                    log.warning("%s", printable(warning))
+            yield
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._turns >= self.settings.max_turns:
+            raise Refusal(429, "too_many_turns", "The server is full; try again.", {"retry-after": "1"})
+        self._turns += 1
+        try:
+            body = await read_body(Request(scope, receive), self.settings.max_body)
+            library = await self.loaded.library()
+            asked = understand(body, library, self.settings)
+            await Completion(self.workspace, library, self.settings, asked).respond(receive, send)
+        finally:
+            self._turns -= 1
+
+    async def models(self, _: Request) -> Response:
+        agents = served_agents(await self.loaded.library(), self.settings)
+        return JSONResponse({"object": "list", "data": [_as_model(agent) for agent in agents]})
+
+    async def model(self, request: Request) -> Response:
+        library = await self.loaded.library()
+        return JSONResponse(_as_model(agent_named(request.path_params["model"], library, self.settings)))
+
+    async def health(self, _: Request) -> Response:
+        return JSONResponse({"status": "ok", "release": (await self.loaded.library()).version})
+
+    async def reload(self, _: Request) -> Response:
+        previous = (await self.loaded.library()).version
+        try:
+            release = (await self.loaded.reload()).version
+        except (StudioError, OSError) as error:
+            log.error("still on release %s: %s", previous, printable(describe(error)))
+            message = (
+                f"The published release cannot be served; the server's log says why. Still on {previous}."
+            )
+            raise Refusal(409, "reload_failed", message, {"x-should-retry": "false"}) from None
+        log.info("loaded release %s", release)
+        return JSONResponse({"status": "ok", "release": release, "previous": previous})
+
+
+def _as_model(agent: str) -> dict[str, Any]:
+    return {"id": agent, "object": "model", "created": 0, "owned_by": "skill-studio"}
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    match error:
+        case Refusal():
+            return error.response()
+        case HTTPException():
+            message = f"{error.detail}. Clients use /v1/chat/completions (POST) and /v1/models."
+            return Refusal(error.status_code, "unknown_url", message, dict(error.headers or {})).response()
+        case ClientDisconnect():
+            return Response(status_code=400)
+    return Refusal(500, "internal_error", "The server could not handle the request.").response()

@@ -1,0 +1,32 @@
+"""What the operator decides about a server."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+TOKEN = "STUDIO_TOKEN"
+"""The variable, in the environment or .env, that holds the bearer token."""
+CHOICES = ("sender", "channel", "hint", "tools", "context")
+"""What `allow` can hand to clients. `context.KEY` hands over one key."""
+
+
+class Settings(BaseModel):
+    """Each field is the `studio serve` option of the same name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    agents: tuple[str, ...] = ()
+    """Empty means all."""
+    channel: str | None = None
+    sender: str | None = None
+    context: dict[str, Any] = {}
+    llm: str | None = None
+    allow: tuple[str, ...] = ()
+    approve: tuple[str, ...] = ()
+    log_sessions: bool = False
+    stream_early: bool = False
+    max_body: int = 4_000_000
+    max_turns: int = 1000
+    marker: Path | None = None
+    """The file through which workers agree on a release. They start on the one it names."""
