@@ -105,7 +105,9 @@ class _Site:
                 r"(?<!\w)[“”‘’]|[“”‘’](?!\w)", lambda one: one[0].translate(_STRAIGHT), self.line
             ),
             "Double the backslashes": re.sub(r'\\\\|\\(?!")', r"\\\\", self.line),
-            "Close the quote": f'{self.line.rstrip()}"',
+            "Close the quote": re.sub(r"(?=[\], ]*$)", '"', self.line, count=1)
+            if len(self.line) < 2_000
+            else "",
             "Add the missing commas": re.sub(r'(?<=\S") +(?="\S)', ", ", self.line),
             "Write it in lower case": f"{key}={value.lower()}" if bare in ("True", "False") else "",
             "Put the value in quotes": f"{key}={value.replace(bare, literal(bare), 1)}"

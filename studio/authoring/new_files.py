@@ -10,7 +10,7 @@ from typing import Any
 import tomli_w
 
 from studio.authoring.changes import Change
-from studio.authoring.edits import Edit
+from studio.authoring.edits import Edit, literal
 from studio.errors import InputError
 from studio.library.folder import CHECKS, FRAGMENTS, Layout
 from studio.library.library import Library
@@ -107,7 +107,8 @@ def _words(name: str) -> str:
 
 def _skill(description: str, audience: str | None, prompt: str, **keys: Any) -> str:
     head = {"description": description} | ({"audience": audience} if audience else {}) | keys
-    return tomli_w.dumps(head) + tomli_w.dumps({"prompt": f"{prompt}\n"}, multiline_strings=True)
+    lines = "".join(f"{key} = {literal(value)}\n" for key, value in head.items())
+    return lines + tomli_w.dumps({"prompt": f"{prompt}\n"}, multiline_strings=True)
 
 
 def _matching(name: str, audience: str | None, seed: Seed) -> str:

@@ -1,10 +1,10 @@
 """The text area: highlighting, underlines and gutter marks, and each file's own cursor and undo history."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from os.path import commonprefix
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rich.segment import Segment
 from rich.style import Style
@@ -111,8 +111,8 @@ class CodeArea(TextArea):
     def _become(self, text: str, to_change: bool) -> None:
         """Replace only what differs, so that the cursor stays with its words."""
         if (old := self.text) != text:
-            same = len(commonprefix([old, text]))
-            tail = len(commonprefix([old[same:][::-1], text[same:][::-1]]))
+            same = _shared_start(old, text)
+            tail = _shared_start(old[same:][::-1], text[same:][::-1])
             start, end = self.source.location_of(same), self.source.location_of(len(old) - tail)
             self.history.checkpoint()
             self.replace(text[same : len(text) - tail], start, end, maintain_selection_offset=not to_change)
@@ -162,6 +162,11 @@ class CodeArea(TextArea):
         self._line_cache.clear()
         self.refresh()
 
+    def get_component_rich_style(self, *names: str, **options: Any) -> Style:
+        style = super().get_component_rich_style(*names, **options)
+        # A foreground here would paint over the line's highlighting.
+        return style.background_style if names == ("text-area--cursor-line",) else style
+
     def _style(self, kind: str) -> Style:
         return self.get_component_rich_style(f"code--{kind}", partial=True)
 
@@ -189,6 +194,12 @@ class CodeArea(TextArea):
         return Strip(
             [Segment(f"{gutter.text[:-2]}{mark(severity)[0]} ", style), *list(strip)[1:]], strip.cell_length
         )
+
+
+def _shared_start(one: str, other: str) -> int:
+    return bisect_left(
+        range(min(len(one), len(other))), True, key=lambda at: one[: at + 1] != other[: at + 1]
+    )
 
 
 def _wraps_quickly(text: str) -> bool:

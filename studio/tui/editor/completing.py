@@ -92,7 +92,6 @@ class CompletingArea(CodeArea):
             "ctrl+space,ctrl+@",
             "complete",
             "Complete",
-            show=False,
             id="editor.complete",
             tooltip="Offer the keys, names or placeholders that fit here",
         ),

@@ -14,7 +14,7 @@ from studio.text import count, one_line
 from studio.tui.desk import Desk
 from studio.tui.editor.area import LARGE, CodeArea
 from studio.tui.editor.hints import key_of
-from studio.tui.widgets import MUTED, Row, Rows, mark, styled
+from studio.tui.widgets import MUTED, Piece, Row, Rows, mark, styled
 
 _LISTED = 60
 _PAUSE = 0.4
@@ -24,7 +24,7 @@ _PAUSE = 0.4
 class Note(NamedTuple):
     """A row that is not a diagnostic."""
 
-    text: str
+    text: Piece
     action: Callable[[], Any] | None = None
 
 
@@ -38,18 +38,20 @@ def _check_files(loader: Loader, library: Library) -> list[Diagnostic]:
 
 class Problems(Rows):
     DEFAULT_CSS = """
-    #editor Problems {
-        height: 30%;
-        min-height: 5;
+    Problems#problems {
+        height: 24%;
+        min-height: 6;
         max-height: 10;
         padding: 0 1;
-        border-top: solid $border-blurred !important;
+        border: none;
+        border-top: solid $border-blurred;
         border-title-color: $text-muted;
     }
     """
 
     def __init__(self, desk: Desk, area: CodeArea) -> None:
         super().__init__(id="problems")
+        self.compact = False  # Which would forbid the border that carries the title.
         self.desk, self.area = desk, area
         self.notes: dict[str, Sequence[Note]] = {}
         self._of_checks: list[Diagnostic] = []
@@ -121,7 +123,7 @@ class Problems(Rows):
             for kind, number in (("error", errors), ("warning", len(everything) - errors))
             if number
         ]
-        self.border_title = styled("Problems", *tally)
+        self.border_title = styled(" Problems", *tally, " ")
         self._hinted = next(iter(self.nearest_first()), None)
         self.area.underline(here)
         self.show(self._rows(everything, here))
@@ -137,7 +139,7 @@ class Problems(Rows):
         if not everything:
             yield Row(styled(mark("ok"), (" No problems", MUTED)))
         for note in (note for notes in self.notes.values() for note in notes):
-            yield Row(styled(("→ ", "$text-accent"), note.text), note.action)
+            yield Row(styled(("→ " * isinstance(note.text, str), "$text-accent"), note.text), note.action)
         elsewhere = sorted((one for one in everything if one.path != path), key=lambda one: one.severity)
         yield from (self._row(one, f"{short_name(one.path)}:{one.line}") for one in elsewhere[:_LISTED])
         if (more := max(len(here) - _LISTED, 0) + max(len(elsewhere) - _LISTED, 0)) > 0:

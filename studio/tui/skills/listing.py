@@ -87,6 +87,8 @@ class Listing(ScrollView, can_focus=True):
             self.scroll_to_region(Region(0, max(self.cursor - 1, 0), 1, 2), animate=False, force=True)
 
     def on_resize(self) -> None:
+        if self.cursor < self.size.height:
+            self.scroll_to(y=0, animate=False, immediate=True)
         self._keep_in_view()
 
     def action_move(self, by: int) -> None:

@@ -38,9 +38,8 @@ _SINCE_RELEASE = {
 
 class SkillsPane(Pane):
     DEFAULT_CSS = """
-    SkillsPane #about { display: none; max-height: 7; padding: 0 1; border-top: solid $border-blurred; }
-    SkillsPane:focus-within #about { display: block; height: 7; }
-    .-narrow SkillsPane:focus-within #about { height: 3; }
+    SkillsPane #about { display: none; height: 24%; min-height: 6; max-height: 10; }
+    SkillsPane:focus-within #about { display: block; padding: 0 1; border-top: solid $border-blurred; }
     """
 
     def __init__(self, desk: Desk) -> None:
