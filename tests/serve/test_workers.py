@@ -1,0 +1,125 @@
+"""The real command, with two workers, the official client and a model on loopback."""
+
+import asyncio
+import re
+import subprocess
+import sys
+from contextlib import AsyncExitStack
+
+import openai
+import pytest
+
+from tests.support.chat import assistant, user
+from tests.support.loopback import Call, Reply
+from tests.support.peers import eventually, is_alive
+
+CONVERSATIONS = 200
+TOOLS = """
+    import os
+    def note(ctx): return f"{os.getpid()} {ctx.sender} {ctx.context['stay']}"
+"""
+
+
+def skills(version):
+    repair = f'triggers = "leak"\nprompt = "repair-{version}"\ntools = "note"'
+    return {"tools.py": TOOLS, "repair.toml": repair, "booking.toml": 'triggers = "book"\nprompt = "booking"'}
+
+
+def mirror(request):
+    """Call the tool, then repeat everything that the model was sent."""
+    if request.tools and request.messages[-1]["role"] != "tool":
+        return Reply(calls=[Call("note")])
+    return " | ".join(
+        one["content"] for one in request.messages if one.get("content") and one["role"] != "assistant"
+    )
+
+
+async def say(client, history, message, name="ann"):
+    """One streamed turn, added to the history. Returns the reply's parts, its release and its worker."""
+    history.append(user(message))
+    chosen = {"studio": {"sender": name, "context": {"stay": f"stay-{name}"}}}
+    stream = await client.chat.completions.create(
+        model="desk", messages=history, stream=True, extra_body=chosen
+    )
+    chunks = [chunk async for chunk in stream]
+    history.append(assistant(reply := "".join(chunk.choices[0].delta.content or "" for chunk in chunks)))
+    *parts, noted = reply.split(" | ")
+    worker, *who = noted.split()
+    assert who == [name, f"stay-{name}"], reply
+    return parts, chunks[0].system_fingerprint, int(worker)
+
+
+@pytest.fixture
+async def server(publish, tmp_path):
+    first, log = publish(skills(1)), tmp_path / "log"
+    options = ["--port", "0", "--workers", "2", "--allow", "sender,context"]
+    with log.open("w") as errors:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "studio", "-C", tmp_path, "serve", *options], stderr=errors
+        )
+    try:
+        address = (await eventually(lambda: re.search(r"(http\S+)/v1", log.read_text())))[1]
+        yield process, address, first, log
+    finally:
+        process.terminate()
+        process.wait()
+
+
+async def test_two_workers_continue_each_others_conversations_under_load_and_across_a_reload(
+    server, publish, loopback
+):
+    process, address, first, log = server
+    loopback.answer(mirror)
+
+    def connect():
+        http = openai.DefaultAsyncHttpxClient(
+            verify=False
+        )  # Plain HTTP: loading certificates would only cost time.
+        return openai.AsyncOpenAI(base_url=f"{address}/v1", api_key="any", max_retries=0, http_client=http)
+
+    async with AsyncExitStack() as stack, asyncio.timeout(120):
+        by_worker = {}  # A client keeps its connection, and so its worker.
+        while len(by_worker) < 2:
+            for client in [await stack.enter_async_context(connect()) for _ in range(4)]:
+                by_worker[(await say(client, [], "a leak"))[2]] = client
+        (one, to_one), (two, to_two) = by_worker.items()
+
+        history = []
+        assert await say(to_one, history, "there is a leak") == (["repair-1", "there is a leak"], first, one)
+        assert await say(to_two, history, "yes please") == (
+            ["repair-1", "there is a leak", "yes please"],
+            first,
+            two,
+        )
+
+        waiting, reloaded, crowd = [], [], await stack.enter_async_context(connect())
+
+        async def held_until_the_reload(request):
+            waiting.append(request)
+            while not reloaded:
+                await asyncio.sleep(0.05)
+            return mirror(request)
+
+        async def conversation(name, history):
+            opening, follow_up = f"a leak at {name}", f"the leak at {name} is worse"
+            before = await say(crowd, history, opening, name)
+            after = await say(crowd, history, follow_up, name)
+            assert before[:2] == (["repair-1", opening], first)
+            assert after[:2] == (["repair-2", opening, follow_up], second)
+
+        loopback.answer(held_until_the_reload)
+        second = publish(skills(2))
+        everyone = asyncio.gather(*(conversation(f"guest{number}", []) for number in range(CONVERSATIONS)))
+        await eventually(lambda: len(waiting) == CONVERSATIONS or everyone.done())
+        reloaded.append(await to_one.post(f"{address}/reload", cast_to=object))
+        await everyone
+
+        assert reloaded[0]["release"] == second
+        assert {(await say(client, [], "a leak"))[1:] for client in (to_one, to_two)} == {
+            (second, one),
+            (second, two),
+        }
+
+    assert "will be refused: refund" in log.read_text() and "ERROR" not in log.read_text()
+    process.kill()
+    await eventually(lambda: not is_alive(one) and not is_alive(two))
