@@ -12,6 +12,7 @@ CONFIG = "skills/studio.toml"
 HANDLERS = "skills/tools.py"
 FRAGMENTS = "skills/fragments/"
 CHECKS = "skills/checks/"
+RECORDINGS = "skills/checks/recordings/"
 
 MAX_FILE_BYTES = 2_000_000
 MAX_FILES = 100_000
@@ -58,7 +59,8 @@ class Layout:
         if path in (CONFIG, HANDLERS):
             self.operator.append(path)
         elif path.startswith(CHECKS):
-            self.checks.append(path)
+            if not path.startswith(RECORDINGS):  # They are generated, and read by their scenarios alone.
+                self.checks.append(path)
         elif path.startswith(FRAGMENTS):
             if path.lower().endswith(".md"):
                 self.fragments.append(path)
