@@ -78,6 +78,13 @@ class Review:
         return self.name == self.base and not self.changes
 
     @property
+    def routing(self) -> str:
+        """How the cases went, when they raise no objection."""
+        if self.cases is None:
+            return "no routing cases in skills/checks/"
+        return f"routing {self.cases.summary}{'; none broken by this draft' if self.base else ''}"
+
+    @property
     def failing(self) -> list[Result]:
         """The cases to show with the objections: the broken ones, else all that are wrong."""
         return list(self.broken) or (self.cases.wrong if self.cases and self.objections else [])

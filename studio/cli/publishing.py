@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from studio.cli.encoder import fetch_encoder
 from studio.cli.output import json_option, print_json, print_table, say, warn
 from studio.errors import InputError
 from studio.text import count, one_line
@@ -37,10 +38,14 @@ _LINE_COLOURS = {"+": "green", "-": "red", "@": "dim"}
 def publish(folder: Path, note: str, dry_run: bool, force: bool, min_accuracy: float, as_json: bool) -> None:
     """Freeze the draft as a release, unless it has errors or breaks a routing case."""
     from studio.authoring import publishing
+    from studio.checks.cases import case_files
     from studio.workspace import Workspace
 
     workspace = Workspace(folder)
-    review = publishing.review(workspace, workspace.draft.load(), min_accuracy)
+    draft = workspace.draft.load()
+    if case_files(draft) and not draft.errors:
+        fetch_encoder(draft)
+    review = publishing.review(workspace, draft, min_accuracy)
     refused = bool(review.errors or (review.objections and not force))
     if not refused and not dry_run:
         publishing.publish(workspace, review, note, force=force)
@@ -95,12 +100,8 @@ def _show_gate(review: "Review", refused: bool) -> None:
         say(f"    {in_words(result)}", (f"  {result.case.path}:{result.case.line}", "dim"))
     if len(review.failing) > _SHOWN:
         say((f"    and {len(review.failing) - _SHOWN:,} more; `studio eval --all` lists them", "dim"))
-    if review.cases and not review.objections:
-        say(
-            ("✓ ", "green"),
-            f"Routing {review.cases.summary}",
-            "; none newly" * bool(review.base and review.cases.wrong),
-        )
+    if not review.errors and not review.objections:
+        say(("✓ ", "green") if review.cases else ("– ", "dim"), review.routing)
 
 
 @click.command()

@@ -34,6 +34,12 @@ SECTIONS: dict[str, list[Command]] = {
                 "ctrl+l"),
     ],
     "Routing": [
+        Command("routing.why", "Why this route", "Every skill's verdict on the typed message or the selected turn",
+                "routing.why:show_why", "f3", "Why"),
+        Command("routing.correct", "Should have gone to…", "Add the message as an example or a routing case",
+                "routing.correction:should_have_gone", "ctrl+g"),
+        Command("routing.cases", "Routing cases", "Accuracy, and which skills are confused with which",
+                "routing.confusion:show_confusion", "alt+e"),
     ],
     "Editing": [
         Command("edit.new", "New skill or file", "From a template: skill, chain step, SKILL.md, fragment or check",
@@ -45,7 +51,7 @@ SECTIONS: dict[str, list[Command]] = {
         Command("edit.save", "Save", "Write the open file", "editor.saving:save", "ctrl+s"),
         Command("edit.save-all", "Save all", "Write every file that has unsaved text", "editor.saving:save_all"),
         Command("edit.revert", "Revert file", "Go back to the saved text", "editor.saving:revert"),
-        Command("edit.fix", "Quick fix", "Mend the problem nearest the cursor", "editor.navigating:quick_fix", "alt+q"),
+        Command("edit.fix", "Quick fix", "Mend the problem nearest the cursor", "editor.navigating:quick_fix", "alt+m"),
         Command("edit.problem", "Next problem", "In this file, then in the others", "editor.navigating:next_problem",
                 "alt+n"),
         Command("edit.find", "Find in file", "Text in the open file, in any case", "editor.navigating:find", "ctrl+f"),
@@ -93,6 +99,15 @@ SECTIONS: dict[str, list[Command]] = {
                 "checks.saving:save_scenario", "alt+s"),
     ],
     "Publishing": [
+        Command("publish", "Publish", "See what changed since the last release, and release it",
+                "publishing.releasing:publish", "alt+p", "Publish"),
+        Command("publish.reach", "Did my change reach this turn?", "For each skill: sent, or where it was held back",
+                "publishing.reaching:did_it_reach", "alt+r"),
+        Command("publish.history", "Release history", "Every publish and rollback", "publishing.releasing:history"),
+        Command("publish.rollback", "Roll back", "Publish the previous release again", "publishing.releasing:rollback"),
+        Command("import", "Import skills", "SKILL.md, Didactyl events or a JSON bundle",
+                "publishing.exchanging:import_from"),
+        Command("export", "Export skills", "As SKILL.md or Didactyl events", "publishing.exchanging:export_to"),
     ],
     "Tools": [
     ],

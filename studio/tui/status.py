@@ -8,6 +8,7 @@ from studio import events as ev
 from studio.errors import StudioError
 from studio.text import one_line
 from studio.tui.desk import Desk
+from studio.tui.editor.hints import key_of
 from studio.tui.widgets import MUTED, Piece, spread, styled
 from studio.wording import dollars
 
@@ -49,12 +50,14 @@ class StatusBar(Widget):
     def _read_version(self) -> None:
         desk = self.desk
         try:
+            released = desk.workspace.releases.current()
+            statuses = desk.workspace.releases.statuses(desk.library).values() if released else ()
+            changed = sum(status != "published" for status in statuses)
             if desk.published:
-                self._version = styled((f"published {desk.chat_library().version[:7]}", "bold $text-success"))
+                behind = f", lacks {changed} changed ({key_of(desk, 'publish.reach')})" if changed else ""
+                name = (f"published {desk.chat_library().version[:7]}", "bold $text-success")
+                self._version = styled(name, (behind, "$text-warning"))
             else:
-                released = desk.workspace.releases.current()
-                statuses = desk.workspace.releases.statuses(desk.library).values() if released else ()
-                changed = sum(status != "published" for status in statuses)
                 stale = (", last good text", "$text-warning") if desk.runnable.stale else ""
                 self._version = styled("draft", (f", {changed} changed" if changed else "", MUTED), stale)
         except (StudioError, OSError):

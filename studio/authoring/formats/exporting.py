@@ -22,6 +22,12 @@ from studio.text import unknown
 Format = Literal["skill-md", "didactyl"]
 
 
+class InTheWay(InputError):
+    def __init__(self, file: Path) -> None:
+        super().__init__(f"{file} exists and differs; choose another place, or add --force")
+        self.file = file
+
+
 @dataclass(frozen=True)
 class Export:
     format: Format
@@ -56,7 +62,7 @@ class Export:
         contents |= {file: read_resource(source) for file, source in resources.items()}
         for file, content in contents.items():
             if not overwrite and file.exists() and file.read_bytes() not in (content, b""):
-                raise InputError(f"{file} exists and differs; choose another place, or add --force")
+                raise InTheWay(file)
         for file, content in contents.items():
             write_atomically(file, content)
         for file, source in resources.items():

@@ -1,0 +1,1 @@
+"""Publishing, history, whether a change reached a turn, and import and export."""

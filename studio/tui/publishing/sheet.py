@@ -1,0 +1,124 @@
+"""The dialog that publishing shows everything in: a verdict, rows to read or open, and answers."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.events import Key
+from textual.widgets import Button, OptionList, Static
+
+from studio.authoring.publishing import FileChange
+from studio.tui.desk import Desk, Place
+from studio.tui.dialogs import Dialog, wait_for
+from studio.tui.widgets import MUTED, Row, Rows, styled
+
+_ROWS = 2000
+_LINE_STYLES = {"+": "$text-success", "-": "$text-error", " ": MUTED}
+
+
+class Answer(NamedTuple):
+    key: str
+    value: Any
+    """Of the row under the cursor."""
+
+
+class Sheet(Dialog[Answer]):
+    DEFAULT_CSS = """
+    Sheet.-large .dialog.dialog { height: auto; padding: 1 2; }
+    Sheet .dialog Rows { height: auto; max-height: 50vh; }
+    Sheet.-table .dialog Rows { text-wrap: nowrap; text-overflow: ellipsis; }
+    """
+
+    def __init__(
+        self,
+        title: str,
+        lead: Content | Callable[[Any], Content],
+        rows: Sequence[Row],
+        answers: dict[str, str],
+        *,
+        enter: str = "open the file",
+        cursor: int = 0,
+        table: bool = False,
+    ) -> None:
+        """A `lead` that is a function describes the row under the cursor."""
+        keys = [rows and "↑↓ move", rows and enter and f"enter {enter}", "esc close"]
+        super().__init__(title, " · ".join(str(key) for key in keys if key), large=True)
+        self.lead, self.rows, self.answers, self.cursor = lead, rows, answers, cursor
+        self.set_class(table, "-table")
+
+    def compose_body(self) -> ComposeResult:
+        yield Static(self._lead_at(self.cursor), classes="lead")
+        if self.rows:
+            yield Rows()
+        if self.answers:
+            with Horizontal(classes="answers"):
+                for key, label in self.answers.items():
+                    button = Button(styled((key, "bold $text-accent"), f" {label}"), name=key, compact=True)
+                    button.can_focus = bool(self.rows)  # So that a stray Enter answers nothing.
+                    yield button
+
+    def on_mount(self) -> None:
+        for rows in self.query(Rows):
+            rows.show(self.rows)
+            rows.highlighted = self.cursor
+            rows.focus()
+
+    def _lead_at(self, index: int) -> Content:
+        return self.lead if isinstance(self.lead, Content) else self.lead(self.rows[index].value)
+
+    def on_option_list_option_highlighted(self, moved: OptionList.OptionHighlighted) -> None:
+        self.query_one(".lead", Static).update(self._lead_at(moved.option_index))
+
+    def on_option_list_option_selected(self, selected: OptionList.OptionSelected) -> None:
+        if self.rows[selected.option_index].value is not None:
+            self._answer("enter")
+
+    def on_button_pressed(self, pressed: Button.Pressed) -> None:
+        self._answer(pressed.button.name or "")
+
+    def on_key(self, key: Key) -> None:
+        if key.key in self.answers and self.is_active:
+            key.stop()
+            self._answer(key.key)
+
+    def _answer(self, key: str) -> None:
+        row = self.query_one(Rows).row if self.rows else None
+        self.dismiss(Answer(key, row and row.value))
+
+
+async def show(desk: Desk, sheet: Sheet) -> Answer:
+    """The answer, whose key is empty if the sheet was closed. Enter on a place opens it."""
+    answer = await wait_for(desk.app, sheet) or Answer("", None)
+    if answer.key == "enter" and isinstance(answer.value, Place):
+        desk.open_file(*answer.value)
+    return answer
+
+
+def diff_rows(changes: Sequence[FileChange], *, openable: bool) -> list[Row]:
+    """Reads files, so call it off the event loop."""
+    rows = list(islice((row for change in changes for row in _rows_of(change, openable)), _ROWS + 1))
+    more = Row(styled(("… more; `studio publish --dry-run` prints every change", MUTED)))
+    return rows if len(rows) <= _ROWS else [*rows[:_ROWS], more]
+
+
+def _rows_of(change: FileChange, openable: bool) -> Iterator[Row]:
+    def place(line: int) -> Place | None:
+        return Place(change.path, line) if openable and change.after else None
+
+    yield Row(
+        styled((f"{change.status:<8}", MUTED), (change.path.removeprefix("skills/"), "bold")), value=place(1)
+    )
+    number = 0
+    for line in change.diff if change.status == "changed" else ():
+        if hunk := re.match(r"@@ -\S+ \+(\d+)", line):
+            yield from [Row(styled(("      ⋮", MUTED)))] if number else ()
+            number = int(hunk[1])
+            continue
+        gutter = f"{number:>5} " if line[0] in "+ " else " " * 6
+        text = (f"{line[0]} {line[1:2000]}", _LINE_STYLES.get(line[0], MUTED))
+        yield Row(styled((gutter, MUTED), text), value=place(max(number, 1)))
+        number += line[0] != "-"
