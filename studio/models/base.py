@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from studio.messages import Message, ToolSpec, Usage
 
@@ -73,6 +73,12 @@ class Answer:
 
 
 Chunk = Preparing | Adjusted | Delta | Answer
+
+
+@runtime_checkable
+class SlowToStart(Protocol):
+    async def ready(self, llm: str) -> None:
+        """Return once a call to this chain would spend its time on the model alone."""
 
 
 class Models(Protocol):

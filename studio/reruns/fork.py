@@ -10,7 +10,7 @@ from studio import events as ev
 from studio.errors import InputError
 from studio.library.library import Library
 from studio.messages import ToolCall, ToolSpec
-from studio.models.base import ROUTER_STEP, Answer, Chunk, Consent, ModelRequest, Models, Target
+from studio.models.base import ROUTER_STEP, Answer, Chunk, Consent, ModelRequest, Models, SlowToStart, Target
 from studio.reruns.edits import KeptRoute, RecordedEdits
 from studio.reruns.recorded import RecordedModels, RecordedTools
 from studio.reruns.recording import Recording
@@ -108,6 +108,10 @@ class _Models:
         step, said = self._recording.steps[request.step], {"", *(one.content for one in request.messages)}
         return step.status == "ok" and {step.prompt, step.input or self._recording.message} <= said
 
+    async def ready(self, llm: str) -> None:
+        if ROUTER_STEP not in self._earlier and isinstance(self._live, SlowToStart):
+            await self._live.ready(llm)
+
     def targets(self, request: ModelRequest) -> Sequence[Target]:
         return (self._recorded if self._is_kept(request) else self._live).targets(request)
 
@@ -150,6 +154,7 @@ class _Tools:
 
 class _Approvals(Supervisor):
     def __init__(self, person: Supervisor, tools: _Tools) -> None:
+        super().__init__(download=person.download)
         self._person, self._tools = person, tools
 
     async def approve(self, request: ev.ApprovalRequested) -> ev.Approval:
@@ -157,5 +162,5 @@ class _Approvals(Supervisor):
             return "once"
         return await self._person.approve(request.model_copy(update={"reason": UNRECORDED}))
 
-    async def allow_download(self, model: str, size: int | None) -> bool:
+    async def allow_download(self, model: str, size: int | None) -> bool | None:
         return await self._person.allow_download(model, size)

@@ -9,9 +9,8 @@ from studio.errors import InputError
 from studio.events import ContextValue, Notice, Options
 from studio.library.library import Library
 from studio.messages import Message
-from studio.models.base import ROUTER_STEP, ModelRequest
+from studio.models.base import ROUTER_STEP, ModelRequest, SlowToStart
 from studio.models.dry_run import DRY_RUN
-from studio.models.live import LiveModels
 from studio.planning.compose import Setting
 from studio.planning.plan import Plan
 from studio.routing.classifier import consult
@@ -98,6 +97,6 @@ async def decide(scope: Scope, router: Router, query: Query) -> Route:
         request = ModelRequest(llm, tuple(messages), temperature=0, max_tokens=200, step=ROUTER_STEP)
         return (await ModelCaller(scope).ask(request)).content
 
-    if isinstance(scope.models, LiveModels):  # Loading litellm would use up router_timeout.
+    if isinstance(scope.models, SlowToStart):  # Loading litellm would use up router_timeout.
         await scope.models.ready(llm)
     return await consult(router, query, route, ask)

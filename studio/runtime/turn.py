@@ -32,11 +32,8 @@ class Turn:
         """The fold of the events so far, once the turn has started."""
 
     def watch(self, watcher: Watcher) -> None:
-        """Let a debugger pause this turn. Watchers are asked in the order that they were added."""
-        scope = self._scope
-        if not scope.watchers:
-            scope.models = WatchedModels(scope.models, scope)
-        scope.watchers.append(watcher)
+        """Before the turn starts, let a debugger pause it. Watchers are asked in the order that they were added."""
+        self._scope.watchers.append(watcher)
 
     def cancel(self) -> None:
         if self._task and not self._cancelled:
@@ -130,7 +127,8 @@ class Turn:
         query = replace(self._query, context=frozenset(scope.context))
         route = await decide(scope, self._router, query)
         scope.emit(ev.Routed(route=route))
-        if scope.watchers:
+        if scope.watchers:  # Only from here on, so that no pause can count against router_timeout.
+            scope.models = WatchedModels(scope.models, scope)
             route = await self._pause_after(route, query)
         if not route.skills and scope.library.config.agents[scope.agent].no_match == "fail":
             raise StudioError(f'no skill matched, and agent {scope.agent} has no_match = "fail"')

@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 from studio.errors import ModelError
 from studio.events import Spot
-from studio.models.base import ROUTER_STEP, Chunk, Consent, ModelRequest, Models, Target
+from studio.models.base import Chunk, Consent, ModelRequest, Models, Target
 from studio.runtime.scope import Scope
 
 
@@ -28,9 +28,7 @@ class WatchedModels:
                 async for chunk in chunks:
                     yield chunk
         except ModelError as error:
-            if request.step != ROUTER_STEP:  # A pause there would count against router_timeout.
-                spot = Spot(
-                    point="failure", step=request.step, index=request.round, failure=f"{target.name}: {error}"
-                )
-                await scope.offer(scope.pause(spot, request=lambda: request))
+            failure = f"{target.name}: {error}"
+            spot = Spot(point="failure", step=request.step, index=request.round, failure=failure)
+            await scope.offer(scope.pause(spot, request=lambda: request))
             raise

@@ -48,15 +48,15 @@ class ChainPanel(Panel):
         self._drawn_at = 0.0
         self._planned: list[StepTrace] = []
         """The chain that the message being typed would run."""
+        self._planned_over: TurnTrace | None = None
+        """The turn that it hides. Choosing another puts the plan away."""
 
     def on_mount(self) -> None:
         self.desk.event_arrived.subscribe(self, self._on_event, immediate=True)
         self.desk.preview_changed.subscribe(self, self._plan_ahead)
 
     def _on_event(self, event: ev.Event) -> None:
-        if isinstance(event, ev.TurnStarted):
-            self._planned = []
-        elif event.at > self._drawn_at + _TICK:  # The bar of a step that streams keeps growing.
+        if event.at > self._drawn_at + _TICK:  # The bar of a step that streams keeps growing.
             self._redraw_soon(None)
 
     def _plan_ahead(self, _: None) -> None:
@@ -64,13 +64,15 @@ class ChainPanel(Panel):
         nodes = Graph(self.desk.chat_library(), preview.route.skills).nodes() if preview else ()
         planned = [StepTrace(node.step, node) for node in nodes] if len(nodes) > 1 else []
         if planned != self._planned:
-            self._planned = planned
+            self._planned, self._planned_over = planned, self.desk.trace
             self.redraw()
 
     def redraw(self) -> None:
+        if self.desk.trace is not self._planned_over:
+            self._planned = []
         if self._planned:
             self._due = False
-            self.border_subtitle = styled(_KEYS.split(" · ")[0] if self.has_focus_within else "next turn")
+            self.border_subtitle = styled("b break" if self.has_focus_within else "next turn")
             self.list.show(
                 self._row(one, 0.0, self.content_size.width - 1) for one in branches(self._planned)
             )

@@ -116,11 +116,12 @@ async def browse(desk: Desk) -> None:
     if not stored:
         raise InputError("There are no sessions yet. Each conversation is stored as it happens.")
     if (chosen := await wait_for(desk.app, Browser(stored, desk.session.id))) is None:
-        return None
+        return
     action, listing = chosen
     is_open = listing.id == desk.session.id
     if action == "diff" and not is_open and desk.session.turns:
-        return await show_diff(desk, listing.id, desk.session)
+        await show_diff(desk, listing.id, desk.session)
+        return
     session = desk.session if is_open else await asyncio.to_thread(desk.workspace.session, listing.id)
     if session.damage:
         desk.notify(session.damage, "warning")
