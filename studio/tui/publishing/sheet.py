@@ -28,8 +28,7 @@ class Answer(NamedTuple):
 
 class Sheet(Dialog[Answer]):
     DEFAULT_CSS = """
-    Sheet.-large .dialog.dialog { height: auto; padding: 1 2; }
-    Sheet .dialog Rows { height: auto; max-height: 50vh; }
+    Sheet .dialog Rows { height: auto; max-height: 45vh; }
     Sheet.-table .dialog Rows { text-wrap: nowrap; text-overflow: ellipsis; }
     """
 
