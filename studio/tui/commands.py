@@ -76,7 +76,7 @@ SECTIONS: dict[str, list[Command]] = {
         Command("debug.edit", "Edit the paused turn…", "Its route, prompt, previous output, model or tool call",
                 "debugger.editing:edit", "alt+d"),
         Command("debug.request", "Read the request", "What the paused step is about to send",
-                "debugger.editing:read_request", "alt+m"),
+                "debugger.editing:read_request", "alt+g"),
         Command("debug.rewind", "Rewind the turn", "Step backwards and forwards through the selected turn",
                 "debugger.stepping:rewind", "alt+w"),
     ],

@@ -45,7 +45,7 @@ class ChainPanel(Panel):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk, "Chain")
-        self._drawn_at = 0.0
+        self._drawn_at, self._typed = 0.0, ""
         self._planned: list[StepTrace] = []
         """The chain that the message being typed would run."""
         self._planned_over: TurnTrace | None = None
@@ -60,6 +60,9 @@ class ChainPanel(Panel):
             self._redraw_soon(None)
 
     def _plan_ahead(self, _: None) -> None:
+        typed, self._typed = self._typed, self.desk.typed
+        if typed == self._typed and not self._planned:  # Left-over text must not hide the turn that just ran.
+            return
         preview = None if self.desk.turn else self.desk.preview
         nodes = Graph(self.desk.chat_library(), preview.route.skills).nodes() if preview else ()
         planned = [StepTrace(node.step, node) for node in nodes] if len(nodes) > 1 else []
