@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from studio.library.patterns import Hit
+from studio.library.schema import Tier
 from studio.library.skill import Skill
 from studio.routing.preconditions import clash
-from studio.routing.route import Tier
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from studio.library.config import Mode
-from studio.library.schema import Complexity
+from studio.library.schema import Complexity, Tier
 from studio.messages import Message, Record
 
-Tier = Literal[
-    "hint", "triggers", "examples", "continuation", "model", "fallback", "always", "none", "edited"
-]
 Outcome = Literal["primary", "joined", "lost", "no_match", "vetoed", "ineligible", "not_routed", "invalid"]
 
 
