@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
+from heapq import nlargest
 
 _VISIBLE = (
     {code: 0x2400 + code for code in range(32) if chr(code) not in "\n\t"}  # ESC becomes ␛
@@ -38,10 +40,20 @@ def fold(text: str) -> str:
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that the word is most likely a slip for."""
+    return _nearest(word[:100].casefold(), tuple(choices))
+
+
+@lru_cache(maxsize=2048)
+def _nearest(word: str, choices: tuple[str, ...]) -> str | None:
     from difflib import get_close_matches
 
     by_fold = {choice.casefold(): choice for choice in choices}
-    close = get_close_matches(word[:100].casefold(), by_fold, n=1)
+    # difflib is slow, so of many choices it gets those that share the most pairs of letters.
+    pairs = {word[at : at + 2] for at in range(len(word) - 1)}
+    likely = nlargest(
+        50, by_fold, key=lambda one: len([p for p in pairs if p in one]) / (len(one) + len(word) + 1)
+    )
+    close = get_close_matches(word, likely, n=1)
     return by_fold[close[0]] if close else None
 
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from studio.library.config import Config
 from studio.library.diagnostics import Diagnostic
@@ -15,6 +15,14 @@ from studio.library.skill import Skill, read_fragment, read_skill
 from studio.library.skill_md import read_skill_md
 
 Parsed = TypeVar("Parsed")
+
+
+class _Disk(NamedTuple):
+    layout: Layout
+    texts: dict[str, str]
+    problems: list[Diagnostic]
+    unsaved: set[str]
+    """The files that were not read, since the editor had their text."""
 
 
 class Loader:
@@ -28,8 +36,10 @@ class Loader:
         self._lock = threading.RLock()
         self._parsed: dict[Hashable, Any] = {}
         self._used: dict[Hashable, Any] = {}
-        self._latest: tuple[Hashable, Library] | None = None
+        self._disk: _Disk | None = None
+        self._latest: tuple[object, Library] | None = None
         self._runnable: tuple[Library, Library] | None = None
+        self._stand_in: tuple[object, Library] | None = None
         self._good: dict[str, str] = {}
 
     def text(self, path: str) -> str | Diagnostic:
@@ -37,32 +47,37 @@ class Loader:
         unsaved = self.unsaved.get(path)
         return self.folder.read(path) if unsaved is None else unsaved
 
-    def load(self) -> Library:
-        """The library as it is written now, errors and all."""
+    def load(self, *, rescan: bool = True) -> Library:
+        """The library as it is written now, errors and all. Without `rescan`, only unsaved text is new."""
         with self._lock:
             unsaved = dict(self.unsaved)
-            paths, problems = self.folder.scan()
-            layout = Layout.of({*paths, *unsaved})
-            texts = {}
-            for path in layout.sources:
-                text = unsaved[path] if path in unsaved else self.folder.read(path)
-                if isinstance(text, Diagnostic):
-                    problems.append(text)
-                texts[path] = text if isinstance(text, str) else ""
-            state = (tuple(paths), tuple(texts.items()), tuple(problems))
+            if rescan or self._disk is None or self._disk.unsaved != unsaved.keys():
+                self._disk = self._read_disk(set(unsaved))
+            disk = self._disk
+            texts = {path: unsaved.get(path, text) for path, text in disk.texts.items()}
+            state = (disk.layout, texts, disk.problems)
             if self._latest is None or self._latest[0] != state:
                 self._parsed, self._used = self._used, {}
-                self._latest = state, self._build(layout, texts, problems)
+                self._latest = state, self._build(*state)
             return self._latest[1]
+
+    def _read_disk(self, unsaved: set[str]) -> _Disk:
+        paths, problems = self.folder.scan()
+        layout, texts = Layout.of({*paths, *unsaved}), {}
+        for path in layout.sources:
+            if isinstance(text := "" if path in unsaved else self.folder.read(path), Diagnostic):
+                problems.append(text)
+            texts[path] = text if isinstance(text, str) else ""
+        return _Disk(layout, texts, problems, unsaved)
 
     def load_runnable(self) -> Library:
         """As `load`, but a file with errors stands as it was when a call to this last found it valid."""
         return self.load_both()[1]
 
-    def load_both(self) -> tuple[Library, Library]:
+    def load_both(self, *, rescan: bool = True) -> tuple[Library, Library]:
         """What `load` and `load_runnable` give, from one reading."""
         with self._lock:
-            current = self.load()
+            current = self.load(rescan=rescan)
             if self._runnable is None or self._runnable[0] is not current:
                 self._runnable = current, self._mended(current)
             return self._runnable
@@ -82,7 +97,11 @@ class Loader:
         unread = [
             p for p in current.read_problems if p.code in ("encoding", "unreadable") and p.path not in older
         ]
-        return replace(self._build(current.layout, texts | older, unread), stale=tuple(older))
+        state = (current.layout, texts | older, unread)
+        # While the author types in a broken file this stays one Library, and what is cached for it holds.
+        if self._stand_in is None or self._stand_in[0] != (state, older):
+            self._stand_in = (state, older), replace(self._build(*state), stale=tuple(older))
+        return self._stand_in[1]
 
     def _once(self, parse: Callable[..., Parsed], *arguments: Hashable) -> Parsed:
         key = (parse, *arguments)

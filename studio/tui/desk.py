@@ -57,7 +57,7 @@ class Desk:
         self.editing = ""
         """The path of the file that the editor shows."""
         self._step: str | None = None
-        self._outdated = False
+        self._outdated = self._rescan = False
         self._reloaded = asyncio.Event()
         self._reloaded.set()
 
@@ -101,9 +101,10 @@ class Desk:
         self.reload()
         await self._reloaded.wait()
 
-    def reload(self) -> None:
+    def reload(self, *, rescan: bool = True) -> None:
         """Read the draft again off the event loop. Calls made meanwhile add up to one more reading."""
         self._outdated = True
+        self._rescan |= rescan
         if self._reloaded.is_set():
             self._reloaded.clear()
             self.spawn(self._reload())
@@ -112,8 +113,8 @@ class Desk:
         draft = self.workspace.draft
         try:
             while self._outdated:
-                self._outdated = False
-                library, runnable = await asyncio.to_thread(draft.load_both)
+                rescan, self._outdated, self._rescan = self._rescan, False, False
+                library, runnable = await asyncio.to_thread(draft.load_both, rescan=rescan)
                 if library is not self.library:
                     self.library, self.runnable = library, runnable
                     self._drop_stale_options()

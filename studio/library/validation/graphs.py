@@ -33,7 +33,9 @@ def check_cycles(library: "Library") -> Iterator[Diagnostic]:
 
 def _cycles(edges: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, str, str]]:
     """For each node of each cycle: the node, the next one, and the cycle in words."""
-    graph = {node: list(targets) for node, targets in edges.items() if targets}
+    # Most skills only lead to fragments that lead nowhere, and so cannot be on a cycle.
+    inner = {node: [one for one in targets if edges.get(one)] for node, targets in edges.items() if targets}
+    graph = {node: targets for node, targets in inner.items() if targets}
     while True:
         try:
             return TopologicalSorter(graph).prepare()

@@ -145,7 +145,7 @@ class EditorPane(Pane):
     def _on_edit(self) -> None:
         if (buffer := self.buffers.get(self.path)) and buffer.text != self.area.text:
             self.buffers.type(self.path, self.area.text)
-            self.desk.reload()
+            self.desk.reload(rescan=False)
             self._show_state()
             if self.path.startswith(CHECKS):
                 self.problems.recheck()

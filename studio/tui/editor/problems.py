@@ -11,14 +11,18 @@ from studio.library.folder import CHECKS
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.text import count, one_line
+from studio.tools.functions import in_thread
 from studio.tui.desk import Desk
 from studio.tui.editor.area import LARGE, CodeArea
 from studio.tui.editor.hints import key_of
 from studio.tui.widgets import MUTED, Piece, Row, Rows, mark, styled
+from studio.workspace import Workspace
 
 _LISTED = 60
 _PAUSE = 0.4
 """Seconds without a keystroke before the slower checks run."""
+_ROUTED_SKILLS = 300
+"""With more, routing every example after each pause would get in the way of typing."""
 
 
 class Note(NamedTuple):
@@ -34,6 +38,13 @@ def _check_files(loader: Loader, library: Library) -> list[Diagnostic]:
     from studio.authoring.check_files import check_file_problems
 
     return check_file_problems(loader, library)
+
+
+def _lint(workspace: Workspace, runnable: Library) -> list[Diagnostic]:
+    from studio.authoring.lint import lint
+
+    router = workspace.router(runnable) if len(runnable.entries) <= _ROUTED_SKILLS else None
+    return [one for one in lint(runnable, router) if one.path not in runnable.stale]
 
 
 class Problems(Rows):
@@ -56,6 +67,7 @@ class Problems(Rows):
         self.notes: dict[str, Sequence[Note]] = {}
         self._of_checks: list[Diagnostic] = []
         self._of_lint: list[Diagnostic] = []
+        self._linted: Library | None = None
         self._checking = self._outdated = False
         self._hinted: Diagnostic | None = None
 
@@ -100,20 +112,27 @@ class Problems(Rows):
         try:
             while self._outdated:
                 self._outdated = False
-                if not self.area.source.path.startswith(CHECKS):
-                    await asyncio.sleep(_PAUSE)
-                if not self._outdated:
-                    await self._check(self.desk.library)
+                await self._check()
         except Exception as error:
             self.notes["checks"] = [Note(f"The slower checks could not run: {describe(error)}")]
             self.redraw()
         finally:
             self._checking = False
 
-    async def _check(self, library: Library) -> None:
-        self._of_checks = await asyncio.to_thread(_check_files, self.desk.workspace.draft, library)
-        self.notes.pop("checks", None)
-        self.redraw()
+    async def _check(self) -> None:
+        """A check that is being edited does not wait for a pause."""
+        if not self.area.source.path.startswith(CHECKS):
+            await asyncio.sleep(_PAUSE)
+        if not self._outdated:
+            self._of_checks = await asyncio.to_thread(
+                _check_files, self.desk.workspace.draft, self.desk.library
+            )
+            self.notes.pop("checks", None)
+            self.redraw()
+        if not self._outdated and (runnable := self.desk.runnable) is not self._linted:
+            self._of_lint = await in_thread(partial(_lint, self.desk.workspace, runnable))
+            self._linted = runnable
+            self.redraw()
 
     def redraw(self) -> None:
         everything, here = self.everything, self.here
