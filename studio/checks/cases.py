@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -141,10 +141,10 @@ def parse_cases(text: str, path: str, skill: str | None = None) -> CaseSet:
     is_list = text.lstrip().startswith("[")
     for line, source in _list_items(text) if is_list else enumerate(text.split("\n"), 1):
         try:
-            if source.strip():
+            if source.strip() and not source.lstrip().startswith(("#", "//")):
                 found.cases.append(_case(json.loads(source), skill, path, line))
         except json.JSONDecodeError as error:
-            message = f"not JSON ({error.msg[0].lower()}{error.msg[1:]}); {'mend it' if is_list else _SHAPE}"
+            message = f"not JSON; {_remedy(error, is_list)}"
             found.problems.append(_problem(path, line + error.lineno - 1, message, error.colno))
         except (RecursionError, ValueError):
             found.problems.append(_problem(path, line, "a value is too deep or too long; simplify it"))
@@ -154,6 +154,17 @@ def parse_cases(text: str, path: str, skill: str | None = None) -> CaseSet:
         if len(found.problems) >= _MAX_PROBLEMS:
             break
     return found
+
+
+def _remedy(error: json.JSONDecodeError, is_list: bool) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if re.match(r",\s*[]}]|,\s*$", before[-1:] * (after[:1] != ",") + after):
+        return "remove the comma after the last item"
+    if after.startswith(("'", "“", "”")):
+        return 'put text in straight double quotes (")'
+    if after.startswith("```"):
+        return "remove the ``` lines"
+    return error.msg[0].lower() + error.msg[1:] if is_list else _SHAPE
 
 
 def _list_items(text: str) -> Iterator[tuple[int, str]]:
@@ -220,3 +231,18 @@ def case_line(case: Case) -> str:
     }
     entry = {"message": case.message, "expect": case.expect} | {k: v for k, v in optional.items() if v}
     return json.dumps(entry, ensure_ascii=False, default=str)
+
+
+def with_case(text: str, case: Case) -> str:
+    """A cases file with this case in place of one that asks the same, or else at its end."""
+    if text.lstrip().startswith("["):
+        raise InputError(f"{CASES} holds a JSON list; rename it to routing.json first")
+    lines = text.rstrip("\n").split("\n") if text.strip() else []
+    for old in parse_cases(text, "").cases:
+        if replace(old, expect=case.expect, family=case.family, path=case.path, line=case.line) == case:
+            entry = json.loads(lines[old.line - 1]) | {"expect": case.expect}
+            lines[old.line - 1] = json.dumps(entry, ensure_ascii=False)
+            break
+    else:
+        lines.append(case_line(case))
+    return "\n".join(lines) + "\n"

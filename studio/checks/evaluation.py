@@ -33,7 +33,7 @@ def evaluate(
 ) -> Report:
     """Judge the cases, by default the library's own, on the local tiers. An unreadable case is an InputError."""
     judge = Judge(router or Router(library), agent, mode)
-    return judge.report(map(judge.run, workspace_cases(library).checked() if cases is None else cases))
+    return Report(tuple(map(judge.run, workspace_cases(library).checked() if cases is None else cases)))
 
 
 class Judge:
@@ -46,7 +46,6 @@ class Judge:
         self._names = {skill.name for skill in self.library.entries}
         self._always = {name for name, one in self.library.skills.items() if one.spec.routing == "always"}
         self._unknown: dict[str, str] = {}
-        self._notes: dict[str, None] = {}
 
     def options(self, case: Case) -> Options:
         return Options(
@@ -65,8 +64,9 @@ class Judge:
         return self.router.route(replace(query, history=case.history))
 
     def run(self, case: Case) -> Result:
-        began = time.perf_counter()
         try:
+            self.router.warm(case.agent or self.agent)  # Fitting is paid once, and is no part of a latency.
+            began = time.perf_counter()
             route = self.route(case)
         except InputError as error:
             return Result(case, error=str(error))
@@ -85,7 +85,7 @@ class Judge:
                     case.message, self.options(case), Conversation(case.history), library=self.library
                 )
             result = self._judged(case, preview.route, began)
-            failure = next((note for note in preview.route.notes if note.startswith("router_llm")), None)
+            failure = next((note for note in result.notes if note.startswith("router_llm")), None)
             return replace(result, error=failure) if result.status == "miss" else result
 
         return await asyncio.gather(*map(decided, results))
@@ -94,12 +94,8 @@ class Judge:
         agent = self.library.config.agents.get(result.case.agent or self.agent)
         return bool(result.ambiguous and not result.error and agent and agent.router_llm)
 
-    def report(self, results: Iterable[Result]) -> Report:
-        return Report(tuple(results), tuple(self._notes))
-
     def _judged(self, case: Case, route: Route, began: float) -> Result:
         milliseconds = (time.perf_counter() - began) * 1000
-        self._notes |= dict.fromkeys(route.notes)
         got = tuple(name for name in route.skills if name not in self._always)
         missing = tuple(name for name in case.expect if name not in got and name not in self._always)
         extra = tuple(name for name in got if name not in case.expect and case.about in (None, name))
@@ -115,6 +111,7 @@ class Judge:
             route.ambiguous,
             milliseconds,
             why="; ".join(f"{one.skill}: {one.reason}" for one in verdicts),
+            notes=route.notes,
             error=self._unknown_skill(case),
         )
 

@@ -32,6 +32,7 @@ class Result:
     milliseconds: float = 0.0
     why: str = ""
     """The verdicts of the missing and extra skills."""
+    notes: tuple[str, ...] = ()
     error: str | None = None
     """Why the case could not be judged. That is no fault of the routing, so it is not a miss."""
 
@@ -53,7 +54,7 @@ class Result:
         return [(one, other) for one in self.missing or (NO_SKILL,) for other in rivals or (NO_SKILL,)]
 
     def as_json(self) -> dict[str, Any]:
-        own = ("got", "ranked", "status", "tier", "why", "error")
+        own = ("got", "ranked", "status", "tier", "why", "notes", "error")
         return {key: getattr(self.case, key) for key in ("message", "expect", "about", "family")} | {
             **{key: getattr(self, key) for key in own},
             "path": self.case.path,
@@ -79,8 +80,12 @@ class SkillScore(NamedTuple):
 class Report:
     results: tuple[Result, ...]
     """In the order of the cases."""
-    notes: tuple[str, ...] = ()
-    """What the router remarked on, each once."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What the router remarked of most cases, such as that it had no encoder."""
+        remarks = Counter(note for result in self.results for note in result.notes)
+        return [note for note, times in remarks.items() if times > len(self.results) / 2]
 
     @cached_property
     def counts(self) -> Counter[Status]:

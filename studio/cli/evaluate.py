@@ -64,7 +64,7 @@ def evaluate(
         warn(f"{count(invalid, 'invalid skill')} cannot be selected; `studio validate` says why")
     fetch_encoder(library)
     report = _run(workspace, Judge(workspace.router(library), agent, mode), cases, local)
-    for note in report.notes[:_SHOWN]:
+    for note in report.notes:
         warn(note)
     if as_json:
         print_json(report.as_json())
@@ -96,20 +96,22 @@ def _read(workspace: "Workspace", files: tuple[Path, ...], skill: str | None) ->
 def _run(workspace: "Workspace", judge: "Judge", cases: list["Case"], local: bool) -> "Report":
     import asyncio
 
+    from studio.checks.report import Report
+
     hidden = len(cases) < 500 or not sys.stderr.isatty()
     with click.progressbar(
         cases, label="Routing", file=sys.stderr, hidden=hidden, update_min_steps=50
     ) as bar:
         results = [judge.run(case) for case in bar]
     if local or not (doubtful := sum(map(judge.needs_model, results))):
-        return judge.report(results)
+        return Report(tuple(results))
     say((f"Asking router_llm about {count(doubtful, 'ambiguous case')}; --local would not", "dim"), err=True)
 
     async def consult() -> list["Result"]:
         async with workspace:
             return await judge.consult(workspace, results)
 
-    return judge.report(asyncio.run(consult()))
+    return Report(tuple(asyncio.run(consult())))
 
 
 def _show(report: "Report", limit: int | None) -> None:

@@ -38,6 +38,11 @@ _REMEDIES = {
     "Unclosed array": "put a comma between items and ] after the last",
     "Expected '='": 'write key = "value"',
 }
+_STRAY = {
+    **dict.fromkeys("“”‘’", 'replace the curly quotes with straight ones (")'),
+    "\u00a0": "this is a no-break space, as from a web page; type an ordinary space",
+    "`": "remove the backticks",
+}
 _EXPECTED = {
     "tuple_type": "should be text or a list of text",
     "string_type": "should be text in quotes",
@@ -150,8 +155,7 @@ class Document:
         remedy = next(
             (fix for start, fix in _REMEDIES.items() if message.startswith(start)), "mend the TOML here"
         )
-        if self.text.split("\n")[line - 1][column - 1 : column] in tuple("“”‘’"):
-            remedy = 'replace the curly quotes with straight ones (")'
+        remedy = _STRAY.get(self.text.split("\n")[line - 1][column - 1 : column], remedy)
         return Diagnostic(
             self.path, line, column, "error", "syntax", f"{message[:1].lower()}{message[1:]}; {remedy}"
         )

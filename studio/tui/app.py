@@ -67,6 +67,7 @@ class StudioApp(App[None]):
     async def on_ready(self) -> None:
         """Runs after the first frame. Keys typed meanwhile wait in the queue behind it, so none is lost."""
         from studio.tui.desk import Desk
+        from studio.tui.routing.impact import ImpactWatch
         from studio.workspace import Workspace
 
         for name in ("SIGTERM", "SIGHUP"):
@@ -76,6 +77,7 @@ class StudioApp(App[None]):
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), self.exit)
         self.desk = Desk(self, Workspace(self.root))
         await self.main.furnish(self.desk)
+        ImpactWatch(self.desk)
         self.apply_keys()
         self._complain()
         self._watcher = asyncio.create_task(self._watch_files())

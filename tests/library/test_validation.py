@@ -25,6 +25,7 @@ GUEST = 'audience = "guest"\n'
 
 ERRORS = [
     ("syntax", "straight quotes", {"a.toml": "priority = 1\ndescription = ‸hello"}),
+    ("syntax", "no-break", {"a.toml": 'description =‸\u00a0"hello"'}),
     ("syntax", "curly", {"a.toml": "description = ‸“hello”"}),
     ("syntax", "close the quote", {"a.toml": 'description = "hello‸\npriority = 1'}),
     ("syntax", "close the quote", {"a.toml": 'priority = 1\nprompt = ‸"""\nhello\n\nthere\n'}),

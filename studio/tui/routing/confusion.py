@@ -1,0 +1,184 @@
+"""The routing cases, grouped by what was confused with what."""
+
+import asyncio
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+from textual.content import Content
+from textual.widgets import OptionList, Static
+
+from studio.checks.cases import CASES, workspace_cases
+from studio.checks.impact import Abandoned, evaluate_politely
+from studio.checks.report import Report, Result, names
+from studio.errors import StudioError, describe
+from studio.text import count, one_line
+from studio.tui.desk import Desk
+from studio.tui.dialogs import Dialog
+from studio.tui.routing.why import open_in_editor, show_why_case
+from studio.tui.widgets import MUTED, Row, Rows, mark, styled
+from studio.wording import percent
+
+_LISTED = 300
+_MARKS = {"right": mark("ok"), "miss": mark("failed"), "error": mark("warning")}
+
+
+def show_confusion(desk: Desk) -> None:
+    desk.app.push_screen(ConfusionView(desk))
+
+
+class ConfusionView(Dialog[None]):
+    DEFAULT_CSS = """
+    ConfusionView #figures { max-height: 5; }
+    ConfusionView #lists { layout: horizontal; height: 1fr; }
+    ConfusionView #lists Rows {
+        text-wrap: nowrap; text-overflow: ellipsis;
+        border: none; border-top: solid $border-blurred; border-title-color: $text-muted;
+    }
+    ConfusionView #lists Rows:focus { border-top: solid $primary; border-title-color: $text-primary; }
+    ConfusionView #groups { width: 2fr; min-width: 32; margin-right: 1; }
+    ConfusionView #cases { width: 3fr; }
+    """
+    BINDINGS = [
+        Binding("left", "go('groups')", show=False, priority=True),
+        Binding("right", "go('cases')", show=False, priority=True),
+        Binding(
+            "f3,w", "why", "Why", id="confusion.why", tooltip="Every skill's verdict on the highlighted case"
+        ),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__("Routing cases", "↑↓ ←→ · enter open the case · w why · esc close", large=True)
+        self.desk = desk
+        self._stop = threading.Event()
+
+    def compose_body(self) -> ComposeResult:
+        yield Static(styled(("Routing the cases…", MUTED)), id="figures")
+        with Container(id="lists"):
+            for name in ("groups", "cases"):
+                rows = Rows(id=name)
+                rows.compact = False  # Which would forbid the border that carries the title.
+                rows.set_class(name == "groups", "-steered")
+                yield rows
+
+    def on_mount(self) -> None:
+        self.desk.library_changed.subscribe(self, self._start)
+        self._start()
+
+    def on_unmount(self) -> None:
+        self._stop.set()
+
+    def _start(self, _: object = None) -> None:
+        self._stop.set()
+        self._stop = threading.Event()
+        self.run_worker(self._fill(self._stop), exclusive=True)
+
+    async def _fill(self, stop: threading.Event) -> None:
+        figures, groups = self.query_one("#figures", Static), self.query_one("#groups", Rows)
+        try:
+            report, unread = await asyncio.to_thread(self._evaluate, stop)
+        except Abandoned:
+            return
+        except (StudioError, OSError) as error:
+            figures.update(styled(mark("failed"), f" {describe(error)}"))
+            return
+        figures.update(_figures(report))
+        groups.show([*unread, *self._groups(report)])
+        groups.highlighted = groups.highlighted or 0
+        self._list_cases()
+
+    def _evaluate(self, stop: threading.Event) -> tuple[Report, list[Row]]:
+        workspace = self.desk.workspace
+        library = workspace.draft.load_runnable()
+        found = workspace_cases(library, dict(workspace.draft.unsaved))
+        unread = [
+            Row(
+                styled(
+                    mark("failed"),
+                    f" {one.path.removeprefix('skills/')}:{one.line}\n  ",
+                    (one.message, MUTED),
+                ),
+                partial(open_in_editor, self.desk, one.path, one.line),
+            )
+            for one in found.problems
+        ]
+        return evaluate_politely(workspace.router(library), found.cases, stop), unread
+
+    def _groups(self, report: Report) -> Iterator[Row]:
+        def group(label: Content, results: list[Result]) -> Row:
+            return Row(label, partial(self.action_go, "cases"), results)
+
+        errors = [result for result in report.results if result.error]
+        for label, results in (
+            ("wrong", report.wrong),
+            ("errors", errors),
+            ("all cases", list(report.results)),
+        ):
+            if results:
+                yield group(styled(f"{len(results):>4} {label}"), results)
+        if report.confusions:
+            yield Row(styled(("\n     expected → selected", MUTED)), value=report.wrong)
+        for (expected, got), results in list(report.confusions.items())[:_LISTED]:
+            yield group(
+                styled(f"{len(results):>4} {one_line(expected)}", (" → ", MUTED), one_line(got)), results
+            )
+        by_skill = defaultdict(list)
+        for result in sorted(report.results, key=lambda result: result.status == "right"):
+            for name in {*result.case.expect, *result.extra}:
+                by_skill[name].append(result)
+        if report.skills:
+            yield Row(styled(("\nprecision recall", MUTED)), value=list(report.results))
+        for name, score in report.weakest_first()[:_LISTED]:
+            yield group(
+                styled(f"{percent(score.precision):>9} {percent(score.recall):>6} {one_line(name)}"),
+                by_skill[name],
+            )
+
+    @on(OptionList.OptionHighlighted, "#groups")
+    def _list_cases(self) -> None:
+        row, cases = self.query_one("#groups", Rows).row, self.query_one("#cases", Rows)
+        results: list[Result] = row.value if row and row.value else []
+        cut = f", the first {_LISTED}" if len(results) > _LISTED else ""
+        cases.border_title = f" {count(len(results), 'case')}{cut} "
+        cases.show(
+            Row(_case_lines(one), partial(open_in_editor, self.desk, one.case.path, one.case.line), one)
+            for one in results[:_LISTED]
+        )
+        cases.highlighted = 0
+
+    def action_go(self, to: str) -> None:
+        self.query_one(f"#{to}").focus()
+
+    def action_why(self) -> None:
+        if row := self.query_one("#cases", Rows).row:
+            self.desk.spawn(show_why_case(self.desk, row.value.case))
+
+
+def _figures(report: Report) -> Content:
+    if not report.results:
+        return styled(f"No routing cases yet. Press ctrl+g on a message in the chat, or write {CASES}.")
+    tiers = ", ".join(f"{tier} {share:.0%}" for tier, share in report.tiers.items())
+    return styled(
+        mark("warning" if report.wrong else "ok"),
+        (f" {report.summary}", "bold"),
+        (f"\n  decided by {tiers}", MUTED),
+        *((f"\n! {one_line(note)}", "$text-warning") for note in report.notes[:1]),
+    )
+
+
+def _case_lines(result: Result) -> Content:
+    outcome = (
+        names(result.got)
+        if result.status == "right"
+        else f"expected {result.wanted}, got {names(result.got)}"
+    )
+    return styled(
+        _MARKS[result.status],
+        f" {one_line(result.case.message)}\n  ",
+        (one_line(result.error or outcome), MUTED),
+    )

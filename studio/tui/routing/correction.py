@@ -1,0 +1,123 @@
+"""“This should have gone to X”: the message becomes an example of X, or a routing case."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import PurePosixPath
+
+from studio.authoring.edits import add_to_list, remove_from_list
+from studio.checks.cases import CASES, with_case
+from studio.checks.report import NO_SKILL, names
+from studio.errors import InputError
+from studio.library.skill import Skill
+from studio.text import fold, one_line
+from studio.tui.desk import Desk
+from studio.tui.dialogs import Choice, pick, question
+from studio.tui.editor.hooks import change_file
+from studio.tui.routing.subject import Subject, current_subject, subject_of
+from studio.tui.widgets import MUTED, Piece, styled
+
+_BARRED = ("ineligible", "vetoed", "not_routed", "invalid")
+
+
+async def should_have_gone(desk: Desk) -> None:
+    subject, skills = await current_subject(desk), desk.runnable.skills
+    verdicts = [one for one in subject.route.candidates if one.skill in skills]
+    choices: list[Choice[str | None]] = [
+        Choice(
+            one.skill,
+            one.skill,
+            one.reason if one.verdict in _BARRED else one_line(skills[one.skill].spec.description),
+        )
+        for one in sorted(
+            verdicts, key=lambda one: (one.verdict in _BARRED, one.skill in subject.route.skills)
+        )
+        if skills[one.skill].spec.routing in ("match", "fallback")
+    ]
+    if not any(
+        skills[one.skill].spec.routing == "fallback" and one.verdict not in _BARRED for one in verdicts
+    ):
+        choices.append(Choice(NO_SKILL, None, "It is out of scope."))
+    if choice := await pick(
+        desk.app, f"“{one_line(subject.case.message, 40)}” should have gone to…", choices
+    ):
+        await correct(desk, subject, choice.value)
+
+
+async def correct(desk: Desk, subject: Subject, name: str | None) -> Subject | None:
+    """Ask how to record that the message belongs to this skill, and do it. Returns how it routes then."""
+    skills = desk.runnable.skills
+    if name and (name not in skills or skills[name].spec.routing not in ("match", "fallback")):
+        raise InputError(f"{name} is not chosen by the message, so it can have no example or case.")
+    skill, wanted = (skills[name], (name,)) if name else (None, ())
+    teachable = skill is not None and skill.spec.routing == "match"
+    others = tuple(
+        one
+        for one in subject.route.skills
+        if one != name and one in skills and skills[one].spec.routing == "match"
+    )
+    answers = {"e": "Example"} if teachable else {}
+    if not subject.case.path:
+        answers |= {"c": "Case"} | ({"a": "Case, as well"} if teachable and others else {})
+    if not answers:
+        raise InputError(f"{name} is a fallback, which takes no examples.")
+    body = _explanation(subject, skill, answers, (*others, *wanted))
+    answer = await question(desk.app, f"Should have gone to {names(wanted)}", styled(*body), answers)
+    if answer is None:
+        return None
+    if answer == "e" and skill:
+        done = _add_example(desk, skill, subject.case.message)
+    else:
+        case = replace(subject.case, expect=(*others, *wanted) if answer == "a" else wanted)
+        done = change_file(desk, CASES, partial(with_case, case=case))
+    if not done:
+        return None
+    now = await subject_of(desk, subject.case)
+    where = f"the examples of {name}" if answer == "e" else CASES
+    is_right = name in now.route.skills if name else not others
+    desk.notify(
+        f"Added to {where}. It {'now goes' if is_right else 'still goes'} to {names(now.route.skills)}.",
+        "information" if is_right else "warning",
+    )
+    return replace(subject, route=now.route)
+
+
+def _explanation(
+    subject: Subject, skill: Skill | None, answers: dict[str, str], everyone: tuple[str, ...]
+) -> list[Piece]:
+    meanings = {
+        "e": "teaches the router this message and ones like it",
+        "c": f"checks on every edit that it goes to {f'{skill.name} alone' if skill else NO_SKILL}",
+        "a": f"checks that it goes to {names(everyone)}",
+    }
+    pieces: list[Piece] = [(f"“{one_line(subject.case.message, 300)}”\n", "bold")]
+    for key, label in answers.items():
+        pieces += [f"\n{label:<15}", (meanings[key], MUTED)]
+    if subject.case.history and "c" in answers:
+        pieces.append(("\n\nA case keeps the turns before it; an example stands alone.", MUTED))
+    for verdict in subject.route.candidates:
+        if skill and verdict.skill == skill.name and verdict.verdict in _BARRED:
+            pieces.append(
+                (f"\n\n! No example will help while {skill.name} {verdict.reason}.", "$text-warning")
+            )
+    return pieces
+
+
+def _add_example(desk: Desk, skill: Skill, message: str) -> bool:
+    """An example of two rival skills would teach the router nothing, so it moves."""
+    example = " ".join(message.split())
+    if not change_file(desk, _keys_file(skill), lambda text: add_to_list(text, "examples", example)):
+        return False
+    for other in desk.runnable.skills.values():
+        if other.name != skill.name and other.spec.audience == skill.spec.audience:
+            for twin in (one for one in other.spec.examples if fold(one) == fold(example)):
+                if change_file(desk, _keys_file(other), partial(_without_example, twin)):
+                    desk.notify(f"Removed the same example from {other.name}.")
+    return True
+
+
+def _without_example(example: str, text: str) -> str:
+    return remove_from_list(text, "examples", example)
+
+
+def _keys_file(skill: Skill) -> str:
+    return str(PurePosixPath(skill.path).with_name("skill.toml")) if skill.is_markdown else skill.path

@@ -1,0 +1,213 @@
+"""Every skill's verdict on one message."""
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Input, OptionList, Static
+
+from studio.checks.cases import Case
+from studio.checks.report import names
+from studio.library.skill import Skill
+from studio.routing.route import Verdict
+from studio.text import fold, one_line
+from studio.tui.desk import Desk
+from studio.tui.dialogs import Dialog
+from studio.tui.routing.correction import correct
+from studio.tui.routing.subject import Subject, current_subject, subject_of
+from studio.tui.widgets import MUTED, Piece, Row, Rows, styled
+
+_LISTED = 300
+_TALLEST = 60
+_BAR = 6
+_PRECONDITIONS = {"audience": "is for", "sender": "is only for", "requires": "requires"}
+_LOOKS = {
+    "primary": ("✓", "primary", "$text-success"),
+    "joined": ("+", "joined", "$text-success"),
+    "lost": ("✗", "lost", "$text-warning"),
+    "no_match": ("·", "no match", MUTED),
+    "vetoed": ("✗", "vetoed", "$text-warning"),
+    "ineligible": ("–", "ineligible", MUTED),
+    "not_routed": ("–", "not routed", MUTED),
+    "invalid": ("!", "invalid", "$text-error"),
+}
+
+
+async def show_why(desk: Desk) -> None:
+    desk.app.push_screen(WhyView(desk, await current_subject(desk)))
+
+
+async def show_why_case(desk: Desk, case: Case) -> None:
+    desk.app.push_screen(WhyView(desk, await subject_of(desk, case)))
+
+
+def open_in_editor(desk: Desk, path: str, line: int = 1) -> None:
+    """Close the dialogs that would hide the editor, then open the file."""
+
+    async def go() -> None:
+        while isinstance(desk.app.screen, Dialog):
+            await desk.app.screen.dismiss(None)
+        desk.open_file(path, line)
+
+    desk.spawn(go())
+
+
+class WhyView(Dialog[None]):
+    DEFAULT_CSS = """
+    WhyView #asked { max-height: 5; margin-bottom: 1; }
+    WhyView Rows { text-wrap: nowrap; text-overflow: ellipsis; }
+    WhyView #detail {
+        height: auto; min-height: 6; max-height: 9;
+        border-top: solid $border-blurred; border-title-color: $text;
+    }
+    """
+    BINDINGS = [
+        Binding("up", "move('cursor_up')", show=False),
+        Binding("down", "move('cursor_down')", show=False),
+        Binding("pageup", "move('page_up')", show=False),
+        Binding("pagedown", "move('page_down')", show=False),
+        Binding(
+            "ctrl+g",
+            "correct",
+            "Should have gone here",
+            id="why.correct",
+            tooltip="Teach the highlighted skill this message",
+        ),
+    ]
+
+    def __init__(self, desk: Desk, subject: Subject) -> None:
+        keys = "↑↓ move · enter open · ctrl+g should have gone here · esc close"
+        super().__init__(f"Why · {subject.origin}", keys, large=True)
+        self.desk, self.subject = desk, subject
+
+    def compose_body(self) -> ComposeResult:
+        yield Static(_heading(self.subject), id="asked")
+        yield Input(placeholder="Type to filter the skills", compact=True)
+        rows = Rows()
+        rows.can_focus = False
+        rows.add_class("-steered")
+        yield rows
+        yield Static(id="detail")
+
+    def on_mount(self) -> None:
+        self.query_one(".dialog").styles.max_height = min(len(self.subject.route.candidates) + 16, _TALLEST)
+        self._list("")
+
+    @on(Input.Changed)
+    def _filter(self, changed: Input.Changed) -> None:
+        self._list(fold(changed.value))
+
+    def _list(self, wanted: str) -> None:
+        found = [one for one in self.subject.route.candidates if wanted in fold(one.skill)]
+        listed, rows = found[:_LISTED], self.query_one(Rows)
+        width = min(max((len(one.skill) for one in listed), default=0), 28)
+        lines = [Row(_line(one, width), value=one) for one in listed]
+        if len(found) > _LISTED or not found:
+            rest = f"{len(found) - _LISTED:,} more; type a name to find one" if found else "No skill to show."
+            lines.append(Row(styled((rest, MUTED))))
+        rows.show(lines)
+        expected = [
+            at
+            for at, one in enumerate(listed)
+            if one.skill in self.subject.case.expect and one.skill not in self.subject.route.skills
+        ]
+        rows.highlighted = expected[0] if expected else 0
+        self._explain()
+
+    @property
+    def _verdict(self) -> Verdict | None:
+        row = self.query_one(Rows).row
+        return row.value if row else None
+
+    @on(OptionList.OptionHighlighted)
+    def _explain(self) -> None:
+        detail, verdict = self.query_one("#detail", Static), self._verdict
+        detail.border_title = styled(f" {verdict.skill} " if verdict else "")
+        detail.update(_detail(verdict) if verdict else "")
+
+    def action_move(self, how: str) -> None:
+        getattr(self.query_one(Rows), f"action_{how}")()
+
+    @on(Input.Submitted)
+    @on(OptionList.OptionSelected)
+    def _open_skill(self) -> None:
+        if (verdict := self._verdict) is None:
+            return
+        library = self.desk.library
+        if (skill := next((one for one in library.entries if one.name == verdict.skill), None)) is None:
+            self.desk.notify(f"The draft has no skill named {verdict.skill} any more.", "warning")
+        elif error := library.first_error(skill):
+            open_in_editor(self.desk, error.path, error.line)
+        else:
+            open_in_editor(self.desk, skill.keys.path, _deciding_line(skill, verdict))
+
+    def action_correct(self) -> None:
+        if verdict := self._verdict:
+            self.desk.spawn(self._correct(verdict.skill))
+
+    async def _correct(self, skill: str) -> None:
+        if corrected := await correct(self.desk, self.subject, skill):
+            self.subject = corrected
+            self.query_one("#asked", Static).update(_heading(corrected))
+            self._list(fold(self.query_one(Input).value))
+
+
+def _deciding_line(skill: Skill, verdict: Verdict) -> int:
+    """The line of the key that an author would change to get another verdict."""
+    keys = {
+        "ineligible": [key for key, cue in _PRECONDITIONS.items() if verdict.reason.startswith(cue)],
+        "vetoed": ["unless"],
+        "not_routed": ["route", "after"],
+    }.get(verdict.verdict, ["triggers"] if verdict.matched else ["examples", "triggers"])
+    spans = skill.keys.spans
+    return next((skill.keys.position(spans[key,].key_start)[0] for key in keys if (key,) in spans), 1)
+
+
+def _heading(subject: Subject) -> Content:
+    route, case = subject.route, subject.case
+    facts = [
+        route.skills and f"by {route.tier}",
+        route.ambiguous and "in doubt",
+        case.expect and f"expected {names(case.expect)}",
+        *(f"{one.key} from {one.source}" if one.present else f"no {one.key}" for one in subject.context[:4]),
+    ]
+    return styled(
+        (f"“{one_line(case.message, 140)}”\n", "bold"),
+        ("→ ", MUTED),
+        (names(route.skills), "bold $text-primary" if route.skills else "$text-warning"),
+        (f"  {' · '.join(str(fact) for fact in facts if fact)}", MUTED),
+        *((f"\n! {one_line(note)}", "$text-warning") for note in route.notes),
+    )
+
+
+def _line(verdict: Verdict, width: int) -> Content:
+    glyph, word, style = _LOOKS[verdict.verdict]
+    filled = round((verdict.score or 0) * _BAR)
+    score: tuple[Piece, ...] = (
+        (" " * (_BAR + 5),)
+        if verdict.score is None
+        else (
+            ("━" * filled, "$text-primary"),
+            ("─" * (_BAR - filled), "$foreground 20%"),
+            f" {verdict.score:.2f}",
+        )
+    )
+    name = styled(one_line(verdict.skill)).truncate(width, ellipsis=True, pad=True)
+    return styled(
+        (f"{glyph} ", style),
+        name,
+        (f"  {word:<10}  ", style),
+        *score,
+        (f"  {one_line(verdict.reason)}", MUTED),
+    )
+
+
+def _detail(verdict: Verdict) -> Content:
+    facts = {
+        "matched words": verdict.matched and f"“{verdict.matched}”",
+        "nearest example": verdict.example and f"“{verdict.example}”",
+        "words in common": ", ".join(verdict.words),
+        "beaten by": verdict.beaten_by,
+    }
+    lines = [styled((f"\n{label:<17}", MUTED), one_line(text, 90)) for label, text in facts.items() if text]
+    return styled(one_line(verdict.reason, 400), *lines)
