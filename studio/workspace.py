@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Container, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from studio import events as ev
 from studio.conversation import Conversation
+from studio.downloads import DownloadError
 from studio.errors import InputError
 from studio.library.keys import Keys
 from studio.library.library import Library
@@ -18,6 +20,7 @@ from studio.planning.compose import compose
 from studio.planning.prompt import Inputs
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
+from studio.runtime.by_hand import run_by_hand
 from studio.runtime.context import preview_context
 from studio.runtime.deciding import Preview, check_request, decide, query_for, setting_for
 from studio.runtime.scope import Scope
@@ -30,6 +33,7 @@ from studio.tools.base import Tools
 from studio.tools.functions import Function
 from studio.tools.live import Backends, LiveTools
 from studio.tools.mcp.servers import Servers
+from studio.trace import CallTrace
 
 _KEPT_ROUTERS = 3
 
@@ -89,8 +93,7 @@ class Workspace:
             found = library or self.read()
             found.require_config()
             self._backends.require_declared(found.config)
-            for agent in found.config.agents:  # The first route pays for whatever routing loads.
-                self.router(found).route(Query(message="hello", agent=agent))
+            _warm(self.router(found))
             return found, Keys(self.root, found.config)
 
         self._pinned = await asyncio.to_thread(prepared)
@@ -174,6 +177,27 @@ class Workspace:
         )
         return Turn(scope, self.router(library), scope.keys.redact(well_formed(message)))
 
+    async def run_tool(
+        self,
+        name: str,
+        arguments: str = "{}",
+        options: ev.Options | None = None,
+        conversation: Conversation | None = None,
+        *,
+        library: Library | None = None,
+    ) -> CallTrace:
+        """Call one tool with JSON arguments, checked as a model's call is. It asks no approval and stores nothing."""
+        library, scratch = library or self.library(), Conversation()
+        library.require_config()
+        if conversation:
+            scratch.id, scratch.memory, scratch.fixtures = (
+                conversation.id,
+                dict(conversation.memory),
+                conversation.fixtures,
+            )
+        scope = self._scope(library, options or ev.Options(), scratch, Supervisor(approve_all=True))
+        return await run_by_hand(scope, name, arguments)
+
     def _scope(
         self,
         library: Library,
@@ -187,6 +211,14 @@ class Workspace:
         models = models or self.live_models(library, keys)
         tools = tools or self.live_tools(library, keys, conversation.fixtures)
         return Scope(library, keys, models, tools, supervisor, conversation, options, agent)
+
+
+def _warm(router: Router) -> None:
+    if router.encoder.wanted and router.encoder.first_offer():
+        with suppress(DownloadError):  # Routing goes on without it, and each route's notes say so.
+            router.encoder.fetch()
+    for agent in router.library.config.agents:
+        router.warm(agent)
 
 
 def _functions(callables: Mapping[str, Callable[..., Any]] | None) -> dict[str, Function]:
