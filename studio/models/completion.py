@@ -3,7 +3,6 @@
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
-from typing import Any
 
 from studio.errors import ModelError
 from studio.messages import Message, Usage
@@ -27,11 +26,11 @@ class Completion:
         request: ModelRequest,
         timeout: float,
         redact: Callable[[str], str],
-        extra: dict[str, Any] | None = None,
+        began: float | None = None,
     ) -> None:
-        """`extra` are further arguments for litellm."""
+        """`began` is when the attempt did, if this is not its first completion."""
         self.endpoint, self.request, self.timeout, self.redact = endpoint, request, timeout, redact
-        self.extra = extra or {}
+        self.began = began
         self.dropped: dict[str, None] = {}
         self.messages: Sequence[Message] = request.messages
         if endpoint.context:
@@ -40,7 +39,7 @@ class Completion:
     async def stream(self) -> AsyncGenerator[Chunk, None]:
         litellm = gateway()
         await litellm.ready()
-        deadline = time.monotonic() + self.timeout
+        deadline = (self.began or time.monotonic()) + self.timeout
         try:
             while True:
                 spelling, assembly = Spelling(self.endpoint.provider, self.request.tools), Assembly()
@@ -77,13 +76,17 @@ class Completion:
             "response_format": self._response_format(),
             "stream_options": {"include_usage": True},
             "timeout": self.timeout + 5,  # Ours ends the attempt first.
-        } | self.extra
+        }
         return {name: value for name, value in call.items() if value is not None and name not in self.dropped}
 
     def _response_format(self) -> Note | None:
-        """Providers take only a schema of an object, and most stop calling tools when given one."""
+        """Hosted providers take only a schema of an object, and most stop calling tools when given one."""
         schema = self.request.output
-        if not schema or schema.get("type") != "object" or self.request.tools:
+        if (
+            not schema
+            or self.request.tools
+            or not (schema.get("type") == "object" or self.endpoint.any_schema)
+        ):
             return None
         return {"type": "json_schema", "json_schema": {"name": "output", "schema": schema}}
 

@@ -47,8 +47,9 @@ class Server:
             self.child.stop()
             logged = [line.partition(" E ")[2] for line in self.child.log if " E " in line]
             raise ModelError(f"it did not load: {logged[0] if logged else note['failure']}")
+        address = f"{note['address']}/v1"
         return Endpoint(
-            "local", "openai", "embedded", f"{note['address']}/v1", self._key, None, note["context"]
+            "local", "openai", "embedded", address, self._key, context=note["context"], any_schema=True
         )
 
     @property

@@ -10,7 +10,7 @@ from studio.library.config import Config
 from studio.library.keys import Keys
 from studio.models.base import ROUTER_STEP, Answer, Chunk, Consent, ModelRequest, Target
 from studio.models.completion import Completion
-from studio.models.constrained import constrained
+from studio.models.constrained import Constrained
 from studio.models.dry_run import DRY_RUN, dry_run
 from studio.models.embedded import embedded
 from studio.models.facts import facts_of
@@ -105,10 +105,8 @@ class LiveModels:
                 yield state
         assert model.server
         endpoint, timeout = model.server.endpoint(), self.config.limits.model_timeout
-        if model.server.calls_tools:
-            source = Completion(endpoint, request, timeout, self.keys.redact).stream()
-        else:
-            source = constrained(endpoint, request, timeout, self.keys.redact)
-        async with aclosing(source) as chunks:
+        way = Completion if model.server.calls_tools else Constrained
+        await gateway().ready()
+        async with aclosing(way(endpoint, request, timeout, self.keys.redact).stream()) as chunks:
             async for chunk in chunks:
                 yield replace(chunk, cost=0.0) if isinstance(chunk, Answer) else chunk

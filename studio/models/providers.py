@@ -48,6 +48,8 @@ class Endpoint:
     key: str | None = field(default=None, repr=False)
     key_name: str | None = None
     context: int | None = None
+    any_schema: bool = False
+    """Whether its answer can be held to any JSON Schema."""
 
 
 def endpoint_of(name: str, config: Config, keys: Keys) -> Endpoint:
