@@ -110,6 +110,8 @@ SECTIONS: dict[str, list[Command]] = {
         Command("export", "Export skills", "As SKILL.md or Didactyl events", "publishing.exchanging:export_to"),
     ],
     "Tools": [
+        Command("tools", "Tools", "Every tool and MCP server: run one by hand, or give it a fixture",
+                "tools.screen:open_tools", "alt+t"),
     ],
     "Studio": [
         Command("help", "Help", "Every key", "help:show_help", "f1", "Help"),

@@ -6,7 +6,7 @@ from textual.widget import Widget
 
 from studio import events as ev
 from studio.errors import StudioError
-from studio.text import one_line
+from studio.text import count, one_line
 from studio.tui.desk import Desk
 from studio.tui.editor.hints import key_of
 from studio.tui.widgets import MUTED, Piece, spread, styled
@@ -86,6 +86,8 @@ class StatusBar(Widget):
             for label, (chosen, default) in chips.items()
             if chosen or (default and (roomy or label in ("mode", "model")))
         ]
+        if fixtures := self.desk.session.fixtures:
+            shown.insert(1, _link("tools", (f"◆ {count(len(fixtures), 'fixture')}", "$text-accent")))
         left = styled((" Skill Studio ", "bold $background on $primary"), "  ", Content("   ").join(shown))
         return spread(
             left, styled(_link("chat.version", self._version), f"   {self._cost} "), self.size.width

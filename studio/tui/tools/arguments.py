@@ -1,0 +1,64 @@
+"""Asking for the arguments of a run by hand."""
+
+import json
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Static, TextArea
+
+from studio.library.json_schemas import violation
+from studio.messages import ToolSpec
+from studio.text import printable
+from studio.tui.dialogs import Dialog
+from studio.tui.tools.details import parameter_lines, parameters_of
+from studio.tui.widgets import styled
+
+_BLANKS = {"integer": 0, "number": 0, "boolean": False, "list": [], "object": {}}
+
+
+def _blank(spec: ToolSpec) -> str:
+    needed = {
+        one.name: _BLANKS.get(one.type.split(" ")[0], "") for one in parameters_of(spec) if one.required
+    }
+    return json.dumps(needed, indent=2, ensure_ascii=False)
+
+
+class ArgumentsForm(Dialog[str]):
+    """It stays open until the arguments fit, so that nothing typed is lost."""
+
+    DEFAULT_CSS = """
+    ArgumentsForm .parameters { height: auto; max-height: 20vh; margin-bottom: 1; }
+    ArgumentsForm TextArea, ArgumentsForm TextArea:focus { height: 6; padding: 0 1; background: $panel; }
+    ArgumentsForm #outcome { margin-top: 1; max-height: 3; }
+    """
+    AUTO_FOCUS = "TextArea"
+    BINDINGS = [Binding("ctrl+s", "run", "Run", id="tools.arguments.run", tooltip="Run with these arguments")]
+
+    def __init__(self, spec: ToolSpec, last: str | None, consequence: Content) -> None:
+        super().__init__(f"Run {spec.name}", "ctrl+s run · esc close")
+        self.spec, self.text, self.consequence = spec, last or _blank(spec), consequence
+
+    def compose_body(self) -> ComposeResult:
+        if parameters := parameters_of(self.spec):
+            yield VerticalScroll(
+                Static(Content("\n").join(parameter_lines(parameters))), classes="parameters"
+            )
+        area = TextArea(text := printable(self.text), compact=True, highlight_cursor_line=False)
+        area.cursor_blink = False
+        if len(lines := text.split("\n")) > 1:  # In the first value.
+            area.cursor_location = (1, len(lines[1].rstrip(",").removesuffix('"')))
+        yield area
+        yield Static(self.consequence, id="outcome")
+
+    def action_run(self) -> None:
+        text = self.query_one(TextArea).text.strip() or "{}"
+        try:
+            problem = violation(json.loads(text), self.spec.parameters)
+        except (ValueError, RecursionError) as error:
+            problem = f"this is not JSON: {error}"
+        if problem:
+            self.query_one("#outcome", Static).update(styled((f"✗ {problem}", "$text-error")))
+        else:
+            self.dismiss(text)

@@ -1,0 +1,160 @@
+"""All that there is to say about one tool or one server."""
+
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from textual.content import Content
+
+from studio.library.json_schemas import as_text
+from studio.messages import ToolSpec
+from studio.text import count, one_line
+from studio.tools.outlines import Parameter, outline
+from studio.tui.tools.listing import server_state
+from studio.tui.tools.shelf import Item, Shelf
+from studio.tui.widgets import MUTED, Piece, mark, styled
+from studio.wording import pretty_json
+
+_SHOWN_CHARS, _SHOWN_NAMES, _SHOWN_LINES = 4000, 30, 200
+
+
+def details(shelf: Shelf, item: Item) -> Content:
+    lines = _server(shelf, item) if item.kind == "server" else _tool(shelf, item)
+    return Content("\n").join(lines)
+
+
+def parameters_of(spec: ToolSpec) -> list[Parameter]:
+    """A server's schema is a stranger's, so nothing of its shape is taken for granted."""
+    properties, required = spec.parameters.get("properties"), spec.parameters.get("required")
+    return [
+        Parameter(name, _type_of(one), isinstance(required, list) and name in required, _about(one))
+        for name, one in (properties.items() if isinstance(properties, dict) else ())
+    ]
+
+
+def parameter_lines(parameters: Sequence[Parameter]) -> Iterator[Content]:
+    width = min(max((len(one.name) for one in parameters), default=0), 24)
+    for one in parameters:
+        yield styled(
+            (f"{one.name:<{width}}  ", "bold"),
+            (one_line(one.type, 80), "$text-accent"),
+            ("" if one.required else ", optional", MUTED),
+            (f"  {one_line(one.description)}", MUTED),
+        )
+    if not parameters:
+        yield styled(("none", MUTED))
+
+
+def _type_of(schema: Any) -> str:
+    if not isinstance(schema, dict):
+        return "any"
+    if isinstance(choices := schema.get("enum"), list):
+        return " | ".join(map(as_text, choices))
+    if isinstance(choices := schema.get("anyOf") or schema.get("oneOf"), list):
+        return " | ".join(map(_type_of, choices))
+    if (kind := schema.get("type", "object" if "$ref" in schema else "any")) == "array":
+        return f"list of {_type_of(schema.get('items'))}"
+    return " | ".join(map(str, kind)) if isinstance(kind, list) else str(kind)
+
+
+def _about(schema: Any) -> str:
+    return str(schema.get("description", "")) if isinstance(schema, dict) else ""
+
+
+def _fact(label: str, *pieces: Piece) -> Content:
+    return styled((f"{label:<10}", MUTED), *pieces)
+
+
+def _heading(text: str, note: Piece = "") -> Content:
+    return styled((f"\n{text}  ", "bold $text-primary"), note)
+
+
+def _names(names: Sequence[str], otherwise: str) -> Piece:
+    more = f" and {len(names) - _SHOWN_NAMES:,} more" if len(names) > _SHOWN_NAMES else ""
+    return ", ".join(names[:_SHOWN_NAMES]) + more if names else (otherwise, MUTED)
+
+
+def _excerpt(value: Any) -> Content:
+    text = pretty_json(as_text(value))
+    return styled(text[:_SHOWN_CHARS], ("\n… v shows all of it" if len(text) > _SHOWN_CHARS else "", MUTED))
+
+
+def _tool(shelf: Shelf, item: Item) -> Iterator[Content]:
+    spec, declared = shelf.spec(item), shelf.tools.declared(item.name)
+    written = outline(shelf.library, declared.handler)
+    if description := (spec.description if spec else declared.description) or (
+        written and written.description
+    ):
+        yield styled(description.strip()[:_SHOWN_CHARS], "\n")
+    if problem := shelf.problem(item):
+        yield styled((f"✗ {problem}\n", "$text-error"))
+    if item.kind == "offer":
+        yield styled(
+            (f"Server {item.server} offers it, but no agent can use it yet. a adds it to studio.toml.", MUTED)
+        )
+    else:
+        yield from _standing(shelf, item)
+    yield _heading("Parameters")
+    if spec or written:
+        yield from parameter_lines(parameters_of(spec) if spec else written.parameters if written else ())
+    else:
+        yield styled((f"l {'starts its server' if item.server else 'loads its handler'} to find out.", MUTED))
+    if item.kind == "tool":
+        yield from _answers(shelf, item.name)
+
+
+def _standing(shelf: Shelf, item: Item) -> Iterator[Content]:
+    entry, handler = shelf.entries[item.name], shelf.tools.declared(item.name).handler
+    sources = {
+        "python": f"Python, {handler or 'no handler'}",
+        "fixed": "a fixed answer",
+        "built-in": "built in",
+    }
+    yield _fact("Source", sources.get(entry.source, f"MCP server {item.server}"))
+    if entry.approval == "auto":
+        yield _fact("Approval", "runs without asking")
+    elif item.name in shelf.desk.session.approved:
+        yield _fact("Approval", "allowed for this session", ("  x makes it ask again", MUTED))
+    else:
+        yield _fact("Approval", "asks before each call")
+    yield _fact("Agents", _names(entry.agents, "none permits it"))
+    yield _fact("Skills", _names(entry.skills, "none gets it"))
+    if entry.denied:
+        yield _fact("Denied", _names(entry.denied, ""), ("  asked for, but not permitted", "$text-warning"))
+
+
+def _answers(shelf: Shelf, name: str) -> Iterator[Content]:
+    if name in (fixtures := shelf.desk.session.fixtures):
+        yield _heading("◆ Fixture", ("for this session; x goes back to the real tool", MUTED))
+        yield _excerpt(fixtures[name])
+    elif shelf.tools.is_fixed(name):
+        yield _heading("Returns")
+        yield _excerpt(shelf.tools.declared(name).returns)
+    if run := shelf.runs.get(name):
+        glyph, style = mark(run.status)
+        yield _heading("Run by hand", (f"{glyph} {run.status}", style))
+        yield styled((one_line(run.call.arguments), MUTED))
+        yield _excerpt(run.result)
+
+
+def _server(shelf: Shelf, item: Item) -> Iterator[Content]:
+    settings, server = shelf.config.mcp[item.name], shelf.server(item.name)
+    problem = shelf.problem(item)
+    hint = "  it starts on first use, or with l" if server.state == "stopped" and not problem else ""
+    yield _fact(
+        "State", server_state(shelf, item.name), (f"  {problem}", "$text-error") if problem else (hint, MUTED)
+    )
+    command = settings.command[0] if len(settings.command) == 1 else shlex.join(settings.command)
+    yield _fact("Address" if settings.url else "Command", shelf.tools.keys.redact(settings.url or command))
+    passed = [*settings.env, *filter(None, [settings.token_env]), *settings.headers_env.values()]
+    yield _fact("Keys", _names(passed, "none is passed to it"))
+    offered = f" of {len(server.offered):,} offered" if server.offered else ""
+    yield _fact("Tools", f"{count(len(settings.tools), 'tool')} listed{offered}")
+    yield _heading("Log", ("newest first", MUTED))
+    lines = server.log.lines[-_SHOWN_LINES:]
+    for line in reversed(lines):
+        when = time.strftime("%H:%M:%S  ", time.localtime(line.time))
+        yield styled((when, MUTED), (f"· {line.text}", MUTED) if line.ours else line.text)
+    if not lines:
+        yield styled(("empty", MUTED))

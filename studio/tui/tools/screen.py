@@ -1,0 +1,249 @@
+"""The Tools screen: see every tool and server, run one by hand, or stand a fixture in for it."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, VerticalScroll
+from textual.screen import Screen
+from textual.widgets import Footer, OptionList, Static
+
+from studio.authoring.edits import add_to_list
+from studio.errors import describe
+from studio.library.folder import CONFIG, HANDLERS
+from studio.library.json_schemas import as_text
+from studio.messages import ToolCall
+from studio.text import count
+from studio.tools.catalog import check_tool
+from studio.tools.outlines import outline
+from studio.trace import CallTrace
+from studio.tui.desk import Desk
+from studio.tui.dialogs import edit_text, show_text, wait_for
+from studio.tui.editor.hooks import change_file
+from studio.tui.tools.arguments import ArgumentsForm
+from studio.tui.tools.details import details
+from studio.tui.tools.listing import ToolList
+from studio.tui.tools.shelf import Item, Shelf
+from studio.tui.widgets import MUTED, Pane, styled
+from studio.wording import pretty_json
+
+
+def _key(key: str, action: str, label: str, tooltip: str) -> Binding:
+    return Binding(key, f"act('{action}')", label, id=f"tools.{action}", tooltip=tooltip)
+
+
+class ToolsScreen(Screen[None]):
+    DEFAULT_CSS = """
+    ToolsScreen { background: $background; }
+    ToolsScreen #summary { height: 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
+    ToolsScreen #shelf { width: 40%; max-width: 44; }
+    ToolsScreen #details VerticalScroll { padding: 0 1; }
+    ToolsScreen ToolList > .option-list--option-highlighted { background: $primary 12%; }
+    """
+    BINDINGS = [
+        _key("r", "run", "Run", "Run it with arguments of your own; Enter does too"),
+        _key("f", "fixture", "Fixture", "Give it a fixed answer for this session"),
+        _key("x", "undo", "Reset", "Drop its fixture and its approval for this session"),
+        _key("l", "load", "Load", "Load its handler, or start its server and list what that offers"),
+        _key("s", "stop", "Stop", "Stop the server; its next use starts it again"),
+        _key("a", "add", "Add", "List it under its server in studio.toml"),
+        _key("v", "view", "View", "The whole schema and result, or the whole log"),
+        _key("e", "edit", "Edit", "Open its handler or its settings in the editor"),
+        Binding("escape,alt+t", "app.pop_screen", "Back", id="tools.back", tooltip="Back to the studio"),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk, self.shelf, self.list = desk, Shelf(desk), ToolList()
+        self.shelf.stock(desk.chat_library())
+        self._shown = styled()
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="summary")
+        with Horizontal():
+            with Pane("Tools", id="shelf"):
+                yield self.list
+            with Pane(id="details"), VerticalScroll():
+                yield Static(id="about")
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self.desk.library_changed.subscribe(self, lambda _: self.is_active and self.on_screen_resume())
+        # A server prints and dies on its own, from another thread.
+        self.set_interval(0.25, lambda: self.is_active and self.shelf.config.mcp and self._redraw())
+
+    def on_screen_resume(self) -> None:
+        self.desk.spawn(self._restock())
+
+    async def _restock(self) -> None:
+        if (library := await self.desk.fresh_library()) is not self.shelf.library:
+            self.shelf.stock(library)
+        self._redraw()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._redraw)
+
+    def _redraw(self) -> None:
+        shelf = self.shelf
+        facts = ["published" if self.desk.published else "draft", count(len(shelf.entries), "tool")]
+        facts += [count(len(shelf.config.mcp), "server")] if shelf.config.mcp else []
+        broken = f"   ✗ {shelf.library.config_errors[0]}" if shelf.library.config_errors else ""
+        title = (" Tools ", "bold $background on $primary")
+        summary = styled(title, (f"  {' · '.join(facts)}", MUTED), (broken, "$text-error"))
+        self.query_one("#summary", Static).update(summary, layout=False)
+        self.list.display_shelf(shelf)
+        self._describe()
+
+    @on(OptionList.OptionHighlighted)
+    def _describe(self) -> None:
+        if (item := self.list.item) is None:
+            return
+        self.query_one("#details").border_title = styled(
+            f"Server {item.name}" if item.kind == "server" else item.name
+        )
+        if not (text := details(self.shelf, item)).is_same(self._shown):
+            self._shown = text
+            self.query_one("#about", Static).update(text)
+            self.refresh_bindings()
+
+    def _actions(self, item: Item) -> dict[str, Callable[[Item], Awaitable[None]]]:
+        actions = {"view": self._view, "edit": self._edit}
+        if item.kind == "offer":
+            return actions | ({} if self.desk.published else {"add": self._add})
+        if item.kind == "server":
+            is_up = self.shelf.server(item.name).state in ("starting", "running")
+            return actions | {"load": self._load} | ({"stop": self._stop} if is_up else {})
+        actions |= {"run": self._run, "fixture": self._fixture}
+        if item.server or self.shelf.entries[item.name].source == "python":
+            actions["load"] = self._load
+        if item.name in (*self.desk.session.fixtures, *self.desk.session.approved):
+            actions["undo"] = self._undo
+        return actions
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "act" or bool(self.list.item and parameters[0] in self._actions(self.list.item))
+
+    @on(OptionList.OptionSelected)
+    def _selected(self) -> None:
+        if item := self.list.item:
+            self.action_act({"tool": "run", "server": "load", "offer": "view"}[item.kind])
+
+    def action_act(self, name: str) -> None:
+        async def act(item: Item) -> None:
+            try:
+                await self._actions(item)[name](item)
+            finally:
+                if self.is_attached and self.app.is_running:
+                    self._redraw()
+
+        if self.list.item:
+            self.desk.spawn(act(self.list.item))
+
+    async def _load(self, item: Item) -> None:
+        shelf = self.shelf
+        shelf.stock(shelf.library)  # Reads the keys again, since a missing one may have been set.
+        if item.kind == "tool" and not item.server:
+            if problem := (await check_tool(shelf.entries[item.name], shelf.tools)).problem:
+                shelf.problems[item] = problem
+            return
+        try:
+            await shelf.tools.mcp.offered(str(item.server), fresh=True)
+        except Exception as error:
+            shelf.problems[item] = shelf.tools.keys.redact(describe(error))
+
+    async def _stop(self, item: Item) -> None:
+        await self.shelf.server(item.name).stop()
+
+    async def _run(self, item: Item) -> None:
+        shelf, desk, name = self.shelf, self.desk, item.name
+        if (last := shelf.runs.get(name)) and last.status == "running":
+            return desk.notify(f"{name} is still running.")
+        is_real = name not in desk.session.fixtures and not shelf.tools.is_fixed(name)
+        if is_real and "load" in self._actions(item):
+            await self._load(item)
+        if is_real and (problem := shelf.problem(item)):
+            return desk.notify(problem, "error")
+        spec = shelf.spec(item) or await desk.workspace.live_tools(shelf.library, None, [name]).describe(name)
+        real = (
+            f"! This runs the real tool, as {desk.options.sender or 'no sender'}, with no further question.",
+            "$text-warning",
+        )
+        consequence = styled(real if is_real and spec.effects else ("Nothing is changed by this.", MUTED))
+        if arguments := await wait_for(
+            self.app, ArgumentsForm(spec, last and last.call.arguments, consequence)
+        ):
+            shelf.runs[name] = running = CallTrace(ToolCall(id="", name=name, arguments=arguments), "running")
+            self._redraw()
+            try:
+                run = desk.workspace.run_tool(
+                    name, arguments, desk.options, desk.session, library=shelf.library
+                )
+                shelf.runs[name] = await run
+            except Exception as error:
+                running.status, running.result = "error", shelf.tools.keys.redact(describe(error))
+        return None
+
+    async def _fixture(self, item: Item) -> None:
+        fixtures, run = self.desk.session.fixtures, self.shelf.runs.get(item.name)
+        start = fixtures.get(item.name, run.result if run and run.status == "ok" else "")
+        title = f"What {item.name} answers for this session: text or JSON"
+        if (text := await edit_text(self.app, title, as_text(start))) is not None:
+            fixtures[item.name] = text.strip()
+            self.desk.settings_changed.publish(None)
+
+    async def _undo(self, item: Item) -> None:
+        self.desk.session.fixtures.pop(item.name, None)
+        self.desk.session.approved.discard(item.name)
+        self.desk.settings_changed.publish(None)
+
+    async def _add(self, item: Item) -> None:
+        if item.name in self.shelf.entries:
+            return self.desk.notify(f"There is already a tool named {item.name}.", "warning")
+        key = ("mcp", str(item.server), "tools")
+        if change_file(self.desk, CONFIG, partial(add_to_list, key=key, item=item.name)):
+            await self._restock()
+            self.desk.notify(f"Added {item.name}. Next, put it in an agent's tools and in a skill's.")
+        return None
+
+    async def _view(self, item: Item) -> None:
+        if item.kind == "server":
+            text = "\n".join(line.text for line in self.shelf.server(item.name).log.lines)
+            return show_text(self.app, f"Log of {item.name}", text)
+        spec, run = self.shelf.spec(item), self.shelf.runs.get(item.name)
+        parts = {
+            "Result": run and run.result,
+            "Fixture": self.desk.session.fixtures.get(item.name),
+            "Returns": self.shelf.tools.declared(item.name).returns,
+            "Description": spec and spec.description,
+            "Schema": spec.parameters if spec else "Not known until it is loaded, with l.",
+        }
+        text = "\n\n".join(
+            f"# {title}\n{pretty_json(as_text(part))}" for title, part in parts.items() if part
+        )
+        return show_text(self.app, item.name, text)
+
+    async def _edit(self, item: Item) -> None:
+        draft, declared = self.desk.library, self.shelf.tools.declared(item.name)
+        key = (
+            ("mcp", item.server)
+            if item.server
+            else ("nostr",)
+            if "nostr" in item.name
+            else ("tools", item.name)
+        )
+        await self.app.pop_screen()
+        if item.kind == "tool" and (written := outline(draft, declared.handler)):
+            self.desk.open_file(HANDLERS, written.line)
+        elif document := draft.documents.get(CONFIG):
+            self.desk.open_file(CONFIG, *document.position(document.locate(key)[0]))
+        else:
+            self.desk.open_file(CONFIG)
+
+
+async def open_tools(desk: Desk) -> None:
+    """The screen is kept, and with it the arguments and results of runs by hand."""
+    if not desk.app.is_screen_installed("tools"):
+        desk.app.install_screen(ToolsScreen(desk), "tools")
+    await desk.app.push_screen("tools")
