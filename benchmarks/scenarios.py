@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.report import report
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.suite import Source, Suite, select
 from studio.library.validation.scenarios import parse_scenario
@@ -83,30 +84,36 @@ async def timed(workspace: Workspace, family: str, source: Source) -> tuple[floa
     return took, sum(len(outcome.seconds) for outcome in outcomes)
 
 
-async def measure(root: Path, server: Loopback) -> bool:
+async def measure(root: Path, server: Loopback) -> None:
     async with Workspace(root) as workspace:
         await timed(workspace, "warm-up", "live")  # Start-up: litellm's import and the router's training.
         server.answer(answer_slowly)
         took, turns = await timed(workspace, "live", "live")
-        share = took / (turns * DELAY)
-        print(
-            f"{turns} live scenarios: {took:.2f} s, {share:.3f} of {turns * DELAY:.0f} s (target {LIVE_TARGET})"
+        serial = turns * DELAY  # The server's delays alone, which is less than any real serial run.
+        report(
+            f"test --live: {turns} scenarios, {DELAY} s an answer",
+            took,
+            " s",
+            serial * LIVE_TARGET,
+            f"serial: over {serial:g} s",
         )
         server.answer(answer)
         await timed(workspace, "long", "record")
         server.requests.clear()
         took, turns = await timed(workspace, "long", "recordings")
-        print(
-            f"{turns:,} recorded turns: {took:.2f} s, {len(server.requests)} calls (target {REPLAY_TARGET:g} s)"
+        report(
+            f"test: {turns:,} recorded turns",
+            took,
+            " s",
+            REPLAY_TARGET,
+            f"{len(server.requests)} model calls",
         )
-    return share < LIVE_TARGET and took < REPLAY_TARGET
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Loopback(answer) as server:
         write_workspace(Path(folder), server.provider())
-        print("Serial time is taken as the server's delays alone, which is less than any real serial run.")
-        sys.exit(0 if asyncio.run(measure(Path(folder), server)) else "A target was missed.")
+        asyncio.run(measure(Path(folder), server))
 
 
 if __name__ == "__main__":

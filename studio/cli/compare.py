@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from studio.cli.encoder import fetch_encoder
 from studio.cli.output import Piece, json_option, print_json, print_table, say, warn
 from studio.cli.scenario_runs import check_writable, progress, run_until_stopped, scenario_options
 from studio.errors import InputError
@@ -84,6 +85,7 @@ def compare(
         return None
     if not yes and sys.stdin.isatty() and sys.stderr.isatty():
         click.confirm("Start?", default=True, abort=True, err=True)
+    fetch_encoder(workspace.library())
     with progress(comparison.planned) as advance:
         run_until_stopped(workspace, lambda: comparison.run(lambda _: advance()))
     if out:

@@ -1,11 +1,13 @@
 """`studio test`."""
 
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from studio.cli.encoder import fetch_encoder
 from studio.cli.output import json_option, print_json, say, warn
 from studio.cli.scenario_runs import (
     check_writable,
@@ -67,6 +69,7 @@ def test(
         select(workspace, names, families),
         Suite(workspace, Allowance(budget, max_calls), jobs=jobs),
     )
+    fetch_encoder(workspace.library())
     if source != "recordings":
         say((forecast(workspace, files), "dim"), err=True)
     outcomes: list[Outcome] = []
@@ -102,7 +105,11 @@ def _show(outcomes: list["Outcome"]) -> None:
             facts = [outcome.file.family, "error" if status == "error" else "", "recorded" * outcome.recorded]
             say(mark, f" {outcome.file.name:<{width}}  ", (", ".join(filter(None, facts)), "dim"))
             show_problems(outcome)
-    for note in dict.fromkeys(f"{one.file.name}: {note}" for one in outcomes for note in one.notes):
-        warn(note)
+    noted = defaultdict(list)
+    for outcome in outcomes:
+        for note in outcome.notes:
+            noted[note].append(outcome.file.name)
+    for note, (first, *others) in noted.items():
+        warn(f"{first} and {len(others):,} more: {note}" if others else f"{first}: {note}")
     if any(failure.diff for outcome in outcomes for failure in outcome.failures):
         say(("\nIf a change is meant, `studio test --record NAME` asks the real model again.", "dim"))

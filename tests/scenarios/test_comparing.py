@@ -84,7 +84,7 @@ def test_the_calls_are_stated_before_any_is_made(recorded):
 def test_the_table_the_csv_and_the_file_agree(lab):
     lab.scenario(BOTH.replace("multi-intent", "=sum"))
     table = lab.run("compare", *MODES, "--out", lab.root / "out.csv").stdout
-    assert "██████████  100% 1/1" in table and "░░░░░░░░··    0% 0/1" in table
+    assert "━━━━━━━━━━  100% 1/1" in table and "┄┄┄┄┄┄┄┄      0% 0/1" in table
     for text in ((lab.root / "out.csv").read_text(), lab.run("compare", *MODES, "--csv").stdout):
         rows = [(row["family"], row["variant"], row["success"]) for row in csv.DictReader(text.splitlines())]
         assert rows == [("'=sum", "single", "0.0"), ("'=sum", "multi", "1.0")]

@@ -48,7 +48,7 @@ def variants_of(
     llms: Sequence[str] = (), modes: Sequence[Mode] = (), releases: Sequence[str] = ()
 ) -> list[Variant]:
     """Every combination."""
-    combinations = product(releases or [None], llms or [None], modes or [None])
+    combinations = product([*releases] or [None], [*llms] or [None], [*modes] or [None])
     return list(dict.fromkeys(Variant(llm, mode, release) for release, llm, mode in combinations))
 
 
@@ -115,5 +115,7 @@ class Comparison:
                 self.runs.append(Run(variant, repeat, outcome))
                 report(self.runs[-1])
 
+        for bench in self._benches.values():
+            await self.suite.warm_up(bench, self.files)
         order = product(range(1, self.repeats + 1), self.files, self.variants)
         await self.suite.each(partial(one, *job) for job in order)

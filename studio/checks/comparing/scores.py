@@ -41,11 +41,11 @@ class Score:
     failed_at: dict[str, int]
 
     def bar(self, width: int) -> str:
-        """Solid as far as the rate, then shaded to the top of its interval."""
+        """Solid as far as the rate, then dotted to the top of its interval."""
         if self.success is None:
-            return "·" * width
+            return " " * width
         solid = round(self.success * width)
-        return ("█" * solid).ljust(round(self.success_high * width), "░").ljust(width, "·")
+        return ("━" * solid).ljust(round(self.success_high * width), "┄").ljust(width)
 
     def cells(self, bar_width: int) -> tuple[str, ...]:
         """As HEADINGS."""

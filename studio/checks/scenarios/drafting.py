@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import tomlkit
-from tomlkit.items import Item
+import tomli_w
 
 from studio.checks.scenarios.calls import arguments_of
 from studio.checks.scenarios.recordings import RecordedTurn
@@ -19,6 +18,7 @@ from studio.trace import TurnTrace
 
 _SETUP = ("agent", "channel", "sender", "mode", "llm", "context", "fixtures", "approve")
 _REFERENCE = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{3,24}(?![\w-])")
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _WIDTH = 100
 
 
@@ -126,21 +126,21 @@ def _fits_toml(value: Any, depth: int = 0) -> bool:
 def _pairs(table: dict[str, Any]) -> str:
     lines = []
     for key, value in table.items():
-        item = _inline(value)
-        if isinstance(item, tomlkit.items.Array) and len(key + item.as_string()) > _WIDTH:
-            item.multiline(True)
-        lines.append(f"{key} = {item.as_string()}\n")
+        text = _inline(value)
+        if isinstance(value, list) and len(key + text) > _WIDTH:
+            text = "[\n" + "".join(f"    {_inline(item)},\n" for item in value) + "]"
+        lines.append(f"{key} = {text}\n")
     return "".join(lines)
 
 
-def _inline(value: Any) -> Item:
+def _inline(value: Any) -> str:
     """Inline tables keep their keys in order, and so a result or a context value its exact text."""
     if isinstance(value, dict):
-        table = tomlkit.inline_table()
-        table.update({key: _inline(item) for key, item in value.items()})
-        return table
+        pairs = (
+            f"{key if _BARE_KEY.fullmatch(key) else _inline(key)} = {_inline(item)}"
+            for key, item in value.items()
+        )
+        return f"{{ {', '.join(pairs)} }}" if value else "{}"
     if isinstance(value, list):
-        array = tomlkit.array()
-        array.extend(map(_inline, value))
-        return array
-    return tomlkit.item(value)
+        return f"[{', '.join(map(_inline, value))}]"
+    return tomli_w.dumps({"v": value}).removeprefix("v = ").removesuffix("\n")

@@ -21,7 +21,7 @@ def drift(recorded: Recording, now: Recording) -> Failure | None:
 
 
 def _changed(stage: Stage, what: str, lines: list[str]) -> Failure:
-    return Failure(stage, f"{what} since it was recorded (- recorded, + now)", diff="\n".join(lines))
+    return Failure(stage, f"{what} (- recorded, + now)", diff="\n".join(lines))
 
 
 def _calls(step: RecordedStep) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from studio.errors import InputError
-from studio.library.folder import CHECKS
+from studio.library.folder import RECORDINGS
 from studio.messages import Record
 from studio.reruns.recording import Recording
 from studio.trace import TurnTrace
@@ -35,7 +35,7 @@ class RecordedTurn(Recording):
 
 
 def recording_path(name: str) -> str:
-    return f"{CHECKS}recordings/{name}.json"
+    return f"{RECORDINGS}{name}.json"
 
 
 def read_recording(root: Path, name: str) -> list[RecordedTurn] | None:
@@ -68,7 +68,8 @@ def parse_recording(content: str | bytes, name: str) -> list[RecordedTurn]:
 
 def format_recording(turns: list[RecordedTurn]) -> str:
     """Each tool is described once. Token counts and providers' random call ids are left out."""
-    entries, tools, ids = [turn.compact() for turn in turns], {}, count(1)
+    entries, ids = [turn.compact() for turn in turns], count(1)
+    tools: dict[str, Any] = {}
     for entry in entries:
         entry.pop("options", None)  # The scenario has them.
         entry.pop("edits", None)  # What was changed in the debugger is not done again.

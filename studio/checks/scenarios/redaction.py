@@ -48,7 +48,8 @@ class Redaction:
         groups = (f"({_pattern(term)})" for term in self._longest_first)
         self._pattern = re.compile("|".join(groups), re.IGNORECASE) if terms else None
         config = library.config
-        prompts = [one.prompt for one in (*config.agents.values(), *config.channels.values())]
+        prompts = [agent.prompt for agent in config.agents.values()]
+        prompts += [channel.prompt for channel in config.channels.values()]
         prompts += [skill.spec.prompt for skill in library.named.values()]
         self._authored = {line.strip() for prompt in prompts for line in prompt.split("\n")}
 

@@ -100,7 +100,7 @@ class ScenarioRun:
         trace = await self._play(turn, tools, RecordedModels(recorded) if replaying else None)
         took = max(0.0, trace.elapsed - (self.models.waited - waited if self.models else 0.0))
         cost = trace.cost
-        self._account(took, cost, tools.notes)
+        self._account(took, cost, [*tools.notes, *(trace.route.notes if trace.route else ())])
 
         expect, any_mode = self._expected(turn), bench.mode is not None
         failures += tools.failures

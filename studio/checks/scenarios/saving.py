@@ -12,7 +12,7 @@ from studio.checks.scenarios.redaction import Redaction, looks_private
 from studio.checks.scenarios.running import ScenarioRun, unanswered
 from studio.checks.scenarios.suite import Suite
 from studio.errors import InputError
-from studio.library.folder import CHECKS
+from studio.library.folder import CHECKS, RECORDINGS
 from studio.library.json_schemas import as_text
 from studio.library.library import Library
 from studio.library.validation.scenarios import parse_scenario
@@ -105,7 +105,7 @@ class Saver:
         return turn.model_copy(update=redaction.recording(turn.model_copy(update={"options": options})))
 
     def check_name(self, name: str) -> None:
-        if not _NAME.fullmatch(name) or name.startswith("recordings/"):
+        if not _NAME.fullmatch(name) or f"{CHECKS}{name}".startswith(RECORDINGS):
             raise InputError(
                 "name it with letters, digits and hyphens, such as sink-leak or guests/sink-leak"
             )

@@ -23,14 +23,14 @@ _MISSING_HERE = (ImportError, KeyError, OSError)
 
 class ScriptedApprovals(Supervisor):
     def __init__(self, turn: ScenarioTurn, supervisor: Supervisor) -> None:
-        super().__init__()
+        super().__init__(download=supervisor.download)
         self.turn, self.supervisor = turn, supervisor
 
     async def approve(self, request: ApprovalRequested) -> Approval:
         name, arguments = request.call.name, arguments_of(request.call)
         return "once" if any(fits(one, name, arguments) for one in self.turn.approve) else "refuse"
 
-    async def allow_download(self, model: str, size: int | None) -> bool:
+    async def allow_download(self, model: str, size: int | None) -> bool | None:
         return await self.supervisor.allow_download(model, size)
 
 

@@ -113,6 +113,14 @@ class Suite:
         tools = self.workspace.live_tools(library)
         return Bench(self.workspace, library, tools, self.supervisor, mode, self.keep_events)
 
+    async def warm_up(self, bench: Bench, files: Iterable[ScenarioFile]) -> None:
+        """An agent's first route loads and trains. That must neither block the event loop nor count as latency."""
+        scenarios = [file.scenario for file in files if file.scenario]
+        agents = {turn.agent or one.agent for one in scenarios for turn in one.turns}
+        config, router = bench.library.config, await asyncio.to_thread(self.workspace.router, bench.library)
+        for agent in {config.agent_name(name) for name in agents & {None, *config.agents}}:
+            await asyncio.to_thread(router.warm, agent)
+
     def spending(self) -> str:
         """What has gone to real models, in words."""
         allowance, pauses = self.allowance, sum(gate.pauses for gate in self.gates.values())
@@ -122,14 +130,16 @@ class Suite:
 
     async def test(
         self,
-        files: Iterable[ScenarioFile],
+        files: Sequence[ScenarioFile],
         report: Callable[[Outcome], None],
         source: Source = "recordings",
         llm: str | None = None,
     ) -> None:
         """Run each scenario once. Outcomes are reported as they come, so cancelling loses none."""
-        bench = self.bench(self.workspace.library())
+        bench = await asyncio.to_thread(lambda: self.bench(self.workspace.library()))
         check_request(bench.library, "any message", Options(llm=llm))
+
+        await self.warm_up(bench, files)
 
         async def one(file: ScenarioFile) -> None:
             if outcome := await self.run(bench, file, source, llm):

@@ -1,8 +1,10 @@
 """A scenario and its outcome, as the Checks screen tells them."""
 
+import re
 from collections.abc import Iterator
 
 from textual.content import Content
+from textual.widgets import Static
 
 from studio.checks.scenarios.calls import in_words
 from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome
@@ -13,9 +15,30 @@ from studio.wording import dollars, seconds
 
 _MARKS = {"passed": "ok", "failed": "failed", "error": "warning"}
 _DIFF_STYLES = {"-": "$text-error", "+": "$text-success"}
+_LEAD = re.compile(r" *(?:[✓✗!○] (?:\d+ )?|[-+] )?")
 _DIFF_LINES = 300
 _TURNS = 30
 _ACCOUNTS = 20
+
+
+class Account(Static):
+    """Text whose wrapped lines hang under their first word, so that a difference keeps its - and + in a column."""
+
+    _text = Content()
+
+    def tell(self, text: Content) -> None:
+        self._text = text
+        self.update(Content("\n").join(self._hanging(line) for line in text.split(allow_blank=True)))
+
+    def on_resize(self) -> None:
+        self.tell(self._text)
+
+    def _hanging(self, line: Content) -> Content:
+        lead = _LEAD.match(line.plain)
+        indent, width = lead.end() if lead else 0, self.size.width
+        if line.cell_length <= width or width < indent + 10:
+            return line
+        return line[:indent] + Content("\n" + " " * indent).join(line[indent:].wrap(width - indent))
 
 
 def mark_of(outcome: Outcome | None, *, running: bool = False) -> tuple[str, str]:
@@ -75,7 +98,7 @@ def _stages(failure: Failure) -> Content:
     for index, stage in enumerate(STAGES):
         status = "ok" if index < reached else "failed" if index == reached else "skipped"
         pieces += [
-            ("  →  " if index else "  ", MUTED),
+            (" → " if index else "  ", MUTED),
             mark(status),
             (f" {stage}", "bold" if index == reached else MUTED),
         ]

@@ -5,7 +5,6 @@ import math
 
 from textual import on, work
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.widgets import Input, Static
 
 from studio.checks.comparing.comparison import Comparison, Variant, variants_of
@@ -14,10 +13,9 @@ from studio.checks.scenarios.suite import Suite
 from studio.errors import InputError, StudioError
 from studio.library.config import Mode
 from studio.text import unknown
-from studio.tui.checks.field import Field
+from studio.tui.checks.form import Field, Form
 from studio.tui.checks.scenario_list import Selection
 from studio.tui.desk import Desk
-from studio.tui.dialogs import Dialog
 from studio.tui.widgets import mark, styled
 
 _MODES: dict[str, Mode] = {"single": "single", "multi": "multi"}
@@ -31,37 +29,34 @@ _FIELDS = {
 """Each field's first value and its placeholder."""
 
 
-class CompareForm(Dialog[Comparison]):
+class CompareForm(Form[Comparison]):
     DEFAULT_CSS = "CompareForm #forecast { margin-top: 1; }"
-    BINDINGS = [
-        Binding("up", "app.focus_previous", show=False),
-        Binding("down", "app.focus_next", show=False),
-    ]
 
     def __init__(self, desk: Desk, selection: Selection) -> None:
-        super().__init__(f"Compare: {selection.title}", "↑↓ field · enter start · esc close")
+        fields = [Field(name, *texts) for name, texts in _FIELDS.items()]
+        super().__init__(f"Compare: {selection.title}", "↑↓ field · enter start · esc close", fields)
+        self.forecast = Static(id="forecast")
         self.desk, self.files = desk, selection.files
-        self._forecast: tuple[dict[str, str], Comparison] | None = None
+        self._counted: tuple[dict[str, str], Comparison] | None = None
 
     def compose_body(self) -> ComposeResult:
         yield Static("Every combination runs on real models. Put spaces between names.", classes="lead")
-        yield from (Field(name, *texts) for name, texts in _FIELDS.items())
-        yield Static(id="forecast")
+        yield from (*self.fields.values(), self.forecast)
 
-    def _typed(self) -> dict[str, str]:
-        return {name: self.query_one(f"#{name}", Input).value.strip() for name in _FIELDS}
+    def _choices(self) -> dict[str, str]:
+        return {name: self.typed(name) for name in _FIELDS}
 
     @on(Input.Changed)
     @work(exclusive=True)
     async def _count_calls(self) -> None:
-        typed = self._typed()
+        typed = self._choices()
         try:
             comparison = await asyncio.to_thread(self._comparison, typed)
             line = styled((await asyncio.to_thread(comparison.forecast), "bold"))
-            self._forecast = typed, comparison
+            self._counted = typed, comparison
         except (StudioError, OSError) as error:
             line = styled(mark("failed"), f" {error}")
-        self.query_one("#forecast", Static).update(line)
+        self.forecast.update(line)
 
     def _comparison(self, typed: dict[str, str]) -> Comparison:
         budget = _number(typed["budget"].lstrip("$"), "budget") if typed["budget"] else None
@@ -74,8 +69,8 @@ class CompareForm(Dialog[Comparison]):
     @on(Input.Submitted)
     def _start(self) -> None:
         """Only what the forecast on the screen is about."""
-        if self._forecast and self._forecast[0] == self._typed():
-            self.dismiss(self._forecast[1])
+        if self._counted and self._counted[0] == self._choices():
+            self.dismiss(self._counted[1])
 
 
 def _variants(typed: dict[str, str]) -> list[Variant]:

@@ -1,110 +1,100 @@
 """Save as scenario: what would go into git is shown, and can be redacted, before it is written."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.events import Key
 from textual.widgets import Input, Static, TextArea
 
 from studio.checks.scenarios.saving import Draft, Saver
 from studio.errors import StudioError, describe
 from studio.text import one_line, printable
-from studio.tui.checks.field import Field
+from studio.tui.checks.form import Field, Form
 from studio.tui.desk import Desk
-from studio.tui.dialogs import Dialog, wait_for
+from studio.tui.dialogs import wait_for
 from studio.tui.widgets import MUTED, mark, styled
 
 _TYPING_PAUSE = 0.15
 
 
-class SaveDialog(Dialog[str]):
+class SaveDialog(Form[str]):
     DEFAULT_CSS = """
     SaveDialog #findings { height: auto; max-height: 6; margin: 1 0; }
     SaveDialog TextArea, SaveDialog TextArea:focus { height: 1fr; background: $background; }
     """
     BINDINGS = [
-        Binding("ctrl+s", "save", "Save", id="scenario.write"),
+        Binding("enter,ctrl+s", "save", "Save", id="scenario.write"),
         Binding("ctrl+r", "redact", "Redact the selection", id="scenario.redact"),
-        Binding("up", "app.focus_previous", show=False),
-        Binding("down", "app.focus_next", show=False),
     ]
 
     def __init__(self, saver: Saver, suggested: list[str]) -> None:
-        super().__init__(
-            "Save as scenario", "enter save · tab next · ctrl+r redact selection · esc cancel", large=True
+        keys = "enter save · tab next · ctrl+r redact selection · esc cancel"
+        terms, hint = (
+            "".join(f"{term}, " for term in suggested),
+            "names and other private text, with commas between",
         )
-        self.saver, self.suggested = saver, suggested
-        self._shown: tuple[tuple[str, str], Draft] | None = None
+        fields = [
+            Field("name", saver.suggested_name()),
+            Field("family", saver.suggested_family()),
+            Field("redact", terms, hint, adds=True),
+        ]
+        super().__init__("Save as scenario", keys, fields, large=True)
+        self.saver = saver
+        self.findings = Static(id="findings")
+        self.preview = TextArea(read_only=True, compact=True, highlight_cursor_line=False)
+        self.preview.cursor_blink = False
+        self._is_saving = False
 
     def compose_body(self) -> ComposeResult:
-        yield Field("name", self.saver.suggested_name())
-        yield Field("family", self.saver.suggested_family())
-        yield Field("redact", ", ".join(self.suggested), "names and other private text, with commas between")
-        yield Static(id="findings")
-        preview = TextArea(read_only=True, compact=True, highlight_cursor_line=False)
-        preview.cursor_blink = False
-        yield preview
+        yield from (*self.fields.values(), self.findings, self.preview)
 
-    def _value(self, name: str) -> str:
-        return self.query_one(f"#{name}", Input).value.strip()
-
-    def _wanted(self) -> tuple[str, str]:
-        return self._value("family"), self._value("redact")
+    async def _draft(self) -> Draft:
+        return await self.saver.draft(self.typed("family"), self.typed("redact").split(","))
 
     @on(Input.Changed)
     @work(exclusive=True)
     async def _redraft(self) -> None:
-        if self._shown is None or self._shown[0] != self._wanted():
-            await asyncio.sleep(_TYPING_PAUSE if self._shown else 0)
-            family, terms = wanted = self._wanted()
-            try:
-                draft = await self.saver.draft(family, terms.split(","))
-            except (StudioError, OSError) as error:
-                return self._say(styled(mark("failed"), f" {describe(error)}"))
-            self._shown = wanted, draft
-            area, text = (
-                self.query_one(TextArea),
-                f"# The scenario\n{draft.scenario}\n# Its recording\n{draft.recording}",
-            )
-            scrolled, area.text = area.scroll_y, printable(text)
-            area.scroll_y = scrolled
-        return self._say(*_findings(self._shown[1], self._value("name")))
-
-    def _say(self, *lines: Content) -> None:
-        self.query_one("#findings", Static).update(Content("\n").join(lines))
+        await asyncio.sleep(_TYPING_PAUSE if self.preview.text else 0)
+        with self._reporting():
+            draft = await self._draft()
+            text = printable(f"# The scenario\n{draft.scenario}\n# Its recording\n{draft.recording}")
+            if self.is_current:
+                self.findings.update(Content("\n").join(_findings(draft, self.typed("name"))))
+                if text != self.preview.text:
+                    scrolled, self.preview.text = self.preview.scroll_y, text
+                    self.preview.scroll_y = scrolled
 
     def action_redact(self) -> None:
-        if not (selected := " ".join(self.query_one(TextArea).selected_text.split())):
-            self._say(
-                styled(
-                    mark("warning"), " Select text below with the mouse or shift+arrows, then press ctrl+r."
-                )
+        if selected := " ".join(self.preview.selected_text.split()):
+            self.fields["redact"].line.value = ", ".join(
+                filter(None, (self.typed("redact").rstrip(","), selected))
             )
-            return
-        self.query_one("#redact", Input).value = ", ".join(filter(None, (self._value("redact"), selected)))
+        else:
+            self.findings.update(
+                styled(mark("warning"), " First select text below, with the mouse or shift+arrows.")
+            )
 
     @on(Input.Submitted)
-    @work(exclusive=True, group="saving")
+    @work(group="saving")
     async def action_save(self) -> None:
-        family, terms = wanted = self._wanted()
-        try:
-            # Enter may come hard on a keystroke, and what was typed to be redacted must be.
-            is_current = self._shown and self._shown[0] == wanted
-            draft = (
-                self._shown[1]
-                if self._shown and is_current
-                else await self.saver.draft(family, terms.split(","))
-            )
-            self.dismiss(await asyncio.to_thread(self.saver.write, self._value("name"), draft))
-        except (StudioError, OSError) as error:
-            self._say(styled(mark("failed"), f" {describe(error)}"))
+        if not self._is_saving:
+            self._is_saving = True
+            with self._reporting():
+                path = await asyncio.to_thread(self.saver.write, self.typed("name"), await self._draft())
+                if self.is_active:
+                    self.dismiss(path)
+            self._is_saving = False
 
-    def on_key(self, key: Key) -> None:
-        if key.key == "enter" and self.query_one(TextArea).has_focus:
-            self.action_save()
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (StudioError, OSError) as error:
+            self.findings.update(styled(mark("failed"), f" {describe(error)}"))
 
 
 def _findings(draft: Draft, name: str) -> list[Content]:

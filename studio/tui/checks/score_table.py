@@ -17,12 +17,13 @@ _NARROW_DROPS = (6, 8)
 
 class ScoreTable(Pane):
     DEFAULT_CSS = """
-    ScoreTable Rows { height: auto; max-height: 14; text-wrap: nowrap; text-overflow: ellipsis; }
+    ScoreTable Rows { text-wrap: nowrap; text-overflow: ellipsis; }
     ScoreTable Static { text-wrap: nowrap; }
     """
 
     def __init__(self) -> None:
         super().__init__("Comparison", id="scores")
+        self.border_subtitle = styled("tab switch · enter open a loss · x export")
         self.comparison: Comparison | None = None
 
     def compose(self) -> ComposeResult:
@@ -33,7 +34,7 @@ class ScoreTable(Pane):
         if (comparison := self.comparison) is None:
             return
         scores, wide = scores_of(comparison), self.app.size.width >= 110
-        table = [("family", *HEADINGS)]
+        table: list[tuple[str, ...]] = [("family", *HEADINGS)]
         for index, score in enumerate(scores):
             is_first = index == 0 or scores[index - 1].family != score.family
             table.append((score.family * is_first, *score.cells(20 if wide else 8)))
@@ -41,7 +42,7 @@ class ScoreTable(Pane):
         self.query_one(Static).update(styled((heading.plain, MUTED)))
         self.query_one(Rows).show(Row(line, value=score) for line, score in zip(lines, scores, strict=True))
         runs = f"{len(comparison.runs):,} of {count(comparison.planned, 'run')}"
-        self.border_subtitle = styled(f"{runs}, {comparison.suite.spending()}")
+        self.border_title = styled(f"Comparison: {runs}, {comparison.suite.spending()}")
 
     def losses(self) -> list[Outcome]:
         """The failures and errors of the highlighted row, one for each scenario."""

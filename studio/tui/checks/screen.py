@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
+from dataclasses import replace
 from typing import Any
 
 from textual import on
@@ -14,18 +15,17 @@ from textual.widgets import Footer, OptionList, Static
 
 from studio.checks.comparing.scores import export
 from studio.checks.scenarios.outcomes import Outcome
-from studio.checks.scenarios.reopening import as_session
 from studio.checks.scenarios.reports import summary
 from studio.checks.scenarios.suite import Source, Suite, forecast
-from studio.errors import InputError
 from studio.library.library import Library
 from studio.library.validation.scenarios import ScenarioFile, read_scenarios
-from studio.tui.checks.account import account, overview
+from studio.tui.checks.account import Account, account, overview
 from studio.tui.checks.compare_form import CompareForm
-from studio.tui.checks.scenario_list import ScenarioList
+from studio.tui.checks.opening import open_in_chat, open_in_editor
+from studio.tui.checks.scenario_list import ScenarioList, Selection
 from studio.tui.checks.score_table import ScoreTable
 from studio.tui.desk import Desk
-from studio.tui.dialogs import Choice, ask, confirm, pick, wait_for
+from studio.tui.dialogs import ask, confirm, wait_for
 from studio.tui.widgets import MUTED, Pane, mark, styled
 
 _EMPTY = """\
@@ -37,13 +37,16 @@ _ACTIVITIES: dict[Source, str] = {"recordings": "offline", "live": "live", "reco
 
 
 class ChecksScreen(Screen[None]):
-    DEFAULT_CSS = """
+    # Not DEFAULT_CSS, which the sizes that the studio gives every Pane would override.
+    CSS = """
     ChecksScreen { background: $background; }
     ChecksScreen #verdict { height: 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
     ChecksScreen #upper { height: 1fr; }
-    ChecksScreen #scenarios { width: 35%; max-width: 48; }
+    ChecksScreen #scenarios { width: 32%; max-width: 40; }
     ChecksScreen #account VerticalScroll { padding: 0 1; }
     ChecksScreen #scores { height: auto; display: none; }
+    ChecksScreen Rows, ChecksScreen #scores Static { padding-left: 1; }
+    ChecksScreen #scores Rows { height: auto; max-height: 35vh; }
     ChecksScreen ScenarioList > .option-list--option-highlighted { background: $primary 12%; }
     """
     BINDINGS = [
@@ -64,7 +67,14 @@ class ChecksScreen(Screen[None]):
         ),
         Binding("d", "open(True)", "Debug", id="checks.debug", tooltip="Step through the failing turn"),
         Binding("e", "edit", "Edit", id="checks.edit", tooltip="Open the scenario in the editor"),
-        Binding("x", "export", "Export", id="checks.export", tooltip="Write the comparison as CSV or JSON"),
+        Binding(
+            "x",
+            "export",
+            "Export",
+            show=False,
+            id="checks.export",
+            tooltip="Write the comparison as CSV or JSON",
+        ),
         Binding("escape", "stop", "Stop", id="checks.stop", tooltip="Stop, and keep the results so far"),
         Binding("escape,f8", "back", "Back", id="checks.back", tooltip="Back to the studio"),
     ]
@@ -87,23 +97,34 @@ class ChecksScreen(Screen[None]):
             with Pane("Scenarios", id="scenarios"):
                 yield ScenarioList()
             with Pane(id="account"), VerticalScroll():
-                yield Static()
+                yield Account()
         yield ScoreTable()
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self.set_interval(0.1, lambda: self._outdated and self._redraw())
+        self.set_interval(0.1, lambda: self._redraw() if self._outdated else None)
 
     def on_resize(self) -> None:
         self._outdated = True
 
     async def catch_up(self) -> None:
         """Read the scenarios again, and run them offline unless that would replace live results that still stand."""
+        await self._read()
+        if self.files and not self._job and self._live_on is not self.desk.library:
+            await self._test(self.files, "recordings")
+
+    async def _read(self) -> None:
         draft = self.desk.workspace.draft
         self.files = await asyncio.to_thread(lambda: read_scenarios(draft, draft.load()))
         self._redraw()
-        if self.files and not self._job and self._live_on is not self.desk.library:
-            await self._test(self.files, "recordings")
+        self.refresh_bindings()
+
+    async def _selected_files(self) -> Selection:
+        """The selection as its files are now, since they may have been edited elsewhere."""
+        selection = self.query_one(ScenarioList).selection
+        names = {file.name for file in selection.files}
+        await self._read()
+        return replace(selection, files=[file for file in self.files if file.name in names])
 
     def _redraw(self) -> None:
         self._outdated = False
@@ -131,7 +152,7 @@ class ChecksScreen(Screen[None]):
             [file] = selection.files
             title, text = selection.title, account(file, self.outcomes.get(file.name))
         self.query_one("#account").border_title = styled(title)
-        self.query_one("#account Static", Static).update(text)
+        self.query_one(Account).tell(text)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match action:
@@ -144,7 +165,10 @@ class ChecksScreen(Screen[None]):
         return action not in ("stop", "back") or (action == "stop") == bool(self._job)
 
     def action_test(self, source: Source) -> None:
-        self.desk.spawn(self._test(self.query_one(ScenarioList).selection.files, source))
+        async def test() -> None:
+            await self._test((await self._selected_files()).files, source)
+
+        self.desk.spawn(test())
 
     async def _test(self, files: list[ScenarioFile], source: Source) -> None:
         workspace = self.desk.workspace
@@ -186,7 +210,7 @@ class ChecksScreen(Screen[None]):
         self.desk.spawn(self._compare())
 
     async def _compare(self) -> None:
-        form = CompareForm(self.desk, self.query_one(ScenarioList).selection)
+        form = CompareForm(self.desk, await self._selected_files())
         if (comparison := await wait_for(self.app, form)) is None:
             return
         table, before = self.query_one(ScoreTable), self._activity
@@ -214,54 +238,26 @@ class ChecksScreen(Screen[None]):
             await asyncio.to_thread(export, comparison, path)
             self.desk.notify(f"Wrote {name}")
 
-    async def _chosen_loss(self) -> Outcome | None:
-        table = self.query_one(ScoreTable)
-        found = [self.outcomes.get(file.name) for file in self.query_one(ScenarioList).selection.files]
-        losses = (
-            table.losses()
-            if table.has_focus_within
-            else [one for one in found if one and one.status != "passed"]
-        )
-        if not losses:
-            raise InputError("Nothing here has failed, so there is nothing to open.")
-        if len(losses) == 1:
-            return losses[0]
-        chosen = await pick(
-            self.app, "Which one?", [Choice(one.file.name, one, one.headline) for one in losses]
-        )
-        return chosen.value if chosen else None
-
     @on(OptionList.OptionSelected)
     def _selected(self) -> None:
         self.action_open()
 
     def action_open(self, debug: bool = False) -> None:
-        self.desk.spawn(self._open(debug))
-
-    async def _open(self, debug: bool) -> None:
-        if (outcome := await self._chosen_loss()) is None:
-            return None
-        if not outcome.events:  # It never ran, so the fault is in its file.
-            return self._edit(outcome.file, outcome)
-        self.desk.require_idle()
-        session = await asyncio.to_thread(as_session, self.desk.workspace, outcome)
-        await self.app.pop_screen()
-        self.desk.switch_session(session)
-        first = outcome.failures[0].message if outcome.failures else outcome.error or ""
-        self.desk.notify(f"{outcome.file.name}, {outcome.headline}: {first}", "warning")
-        return None
+        table = self.query_one(ScoreTable)
+        found = (self.outcomes.get(file.name) for file in self.query_one(ScenarioList).selection.files)
+        losses = (
+            table.losses()
+            if table.has_focus_within
+            else [one for one in found if one and one.status != "passed"]
+        )
+        self.desk.spawn(open_in_chat(self.desk, losses, debug=debug))
 
     def action_edit(self) -> None:
         selection = self.query_one(ScenarioList).selection
         if selection.is_group:
             self.desk.notify("Move to one scenario to edit it.")
         else:
-            self._edit(selection.files[0], self.outcomes.get(selection.files[0].name))
-
-    def _edit(self, file: ScenarioFile, outcome: Outcome | None) -> None:
-        line = outcome.line_of(outcome.failures[0]) if outcome and outcome.failures else 1
-        self.app.pop_screen()
-        self.desk.open_file(file.document.path, file.problems[0].line if file.problems else line)
+            open_in_editor(self.desk, selection.files[0], self.outcomes.get(selection.files[0].name))
 
     def action_stop(self) -> None:
         if self._job:

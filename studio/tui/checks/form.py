@@ -1,0 +1,49 @@
+"""A dialog of labelled lines to fill in."""
+
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.widgets import Input, Label
+
+from studio.text import printable
+from studio.tui.dialogs import Dialog, Value
+
+
+class Field(Horizontal):
+    DEFAULT_CSS = """
+    Field { height: 1; }
+    Field Label { width: 10; color: $text-muted; }
+    Field:focus-within Label { color: $text-primary; text-style: bold; }
+    Field Input { width: 1fr; }
+    """
+
+    def __init__(self, name: str, value: str, placeholder: str = "", *, adds: bool = False) -> None:
+        """With `adds`, typing goes after the first value instead of replacing it."""
+        line = Input(printable(value), placeholder, id=name, select_on_focus=not adds, compact=True)
+        line.cursor_blink = False
+        super().__init__(Label(name.title()), line, name=name)
+        self.line = line
+
+
+class Form(Dialog[Value]):
+    # With priority the focus moves before the next key is dealt out, however fast that comes.
+    BINDINGS = [
+        Binding("up", "field(-1)", show=False, priority=True),
+        Binding("down", "field(1)", show=False, priority=True),
+        Binding("shift+tab", "move(-1)", show=False, priority=True),
+        Binding("tab", "move(1)", show=False, priority=True),
+    ]
+
+    def __init__(self, title: str, keys: str, fields: list[Field], *, large: bool = False) -> None:
+        super().__init__(title, keys, large=large)
+        self.fields = {str(field.name): field for field in fields}
+
+    def typed(self, name: str) -> str:
+        return self.fields[name].line.value.strip()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "field" or isinstance(self.focused, Input)
+
+    def action_move(self, by: int) -> None:
+        self.focus_next() if by > 0 else self.focus_previous()
+
+    action_field = action_move
