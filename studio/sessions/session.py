@@ -40,7 +40,7 @@ class Session(Conversation):
         self._lines = 0
         self._warned = False
         self._read_on()
-        if self.damaged and not self.turns and self.damaged[0] == 1:
+        if self.damaged and not self.turns and type_of(self._journal.read(0, 80)) != b"session":
             raise InputError(
                 f"{self.path}:1: this is not a session file; `studio sessions` lists those that are"
             )

@@ -1,12 +1,16 @@
 """Reading and changing a paused turn. No edit resumes it."""
 
-from studio.errors import InputError
+from textual.app import ComposeResult
+from textual.widgets import Static, TextArea
+
+from studio.errors import InputError, StudioError
 from studio.runtime.pauses import Pause, Value, request_as_text
-from studio.text import one_line
+from studio.text import one_line, printable
 from studio.tui.chat.settings import model_choices
 from studio.tui.debugger.bar import key_of
 from studio.tui.desk import Desk
-from studio.tui.dialogs import Choice, ask, edit_text, pick, show_text
+from studio.tui.dialogs import Choice, TextDialog, pick, show_text, wait_for
+from studio.tui.widgets import MUTED, styled
 from studio.wording import pretty_json
 
 
@@ -37,38 +41,45 @@ async def edit(desk: Desk) -> None:
         )
     choices = [Choice(_title(one, pause), one, one_line(one.read(), 60)) for one in pause.values]
     if (choice := await pick(desk.app, "Change what happens next", choices)) is None:
-        return None
+        return
     value = choice.value
     if value.what in ("skip", "fail"):
-        return pause.edit(value.what, "", value.step)
-    text: str | None = value.read()
-    problem = ""
-    while (text := await _ask(desk, value, choice.label, text or "", problem)) not in (None, value.read()):
+        pause.edit(value.what, "", value.step)
+    elif value.what != "model":
+        await wait_for(desk.app, _ValueEditor(choice.label, pause, value))
+    elif model := await pick(desk.app, choice.label, model_choices(desk), value.read(), free_text=True):
+        pause.edit("model", model.value)
+
+
+class _ValueEditor(TextDialog):
+    """It stays open on a text that is refused, so that a slip costs no typing."""
+
+    def __init__(self, title: str, pause: Pause, value: Value) -> None:
+        super().__init__(title, value.read(), editable=True)
+        self.pause, self.value = pause, value
+
+    def compose_body(self) -> ComposeResult:
+        yield from super().compose_body()
+        yield Static(styled(("The turn stays paused.", MUTED)), id="verdict")
+
+    def action_accept(self) -> None:
+        text = self.query_one(TextArea).text
         try:
-            return pause.edit(value.what, text or "", value.step)
-        except InputError as error:  # The text is offered again, so that a slip costs no typing.
-            if not pause.open:
-                raise
-            problem = str(error)
-    return None
-
-
-async def _ask(desk: Desk, value: Value, title: str, text: str, problem: str) -> str | None:
-    if value.what == "route":
-        return await ask(desk.app, title, text, problem or "Skills, the primary first, with commas between.")
-    if problem:
-        desk.notify(problem, "error")
-    if value.what == "model":
-        choice = await pick(desk.app, title, model_choices(desk), text, free_text=True)
-        return choice.value if choice else None
-    return await edit_text(desk.app, title, text)
+            if text != printable(self.text):
+                self.pause.edit(self.value.what, text, self.value.step)
+        except StudioError as error:
+            self.query_one("#verdict", Static).update(
+                styled((f"✗ {one_line(str(error), 400)}", "$text-error"))
+            )
+        else:
+            self.dismiss(None)
 
 
 def _title(value: Value, pause: Pause) -> str:
     if value.what == "result" and pause.spot.point == "tool":
         return "Answer in the tool's place"
     return {
-        "route": "Route",
+        "route": "Route: skills, with commas between",
         "prompt": "Prompt",
         "model": "Model",
         "output": f"Output of {value.step}",

@@ -1,0 +1,85 @@
+import json
+
+import pytest
+
+from tests.support.chains import branching, run
+from tests.support.cli import studio
+from tests.support.files import write_files
+
+
+@pytest.fixture
+def root(workspace_of):
+    return workspace_of(branching({"agents": {"one": {"llm": "dry-run"}}})).root
+
+
+def said(root, *messages):
+    id = None
+    for message in messages:
+        lines = studio(root, "run", message, "--json", *(["--session", id] if id else [])).stdout.splitlines()
+        id = json.loads(lines[-1])["session"]
+    return id
+
+
+def test_listing_and_searching(root):
+    assert json.loads(studio(root, "sessions", "--json").stdout) == []
+    first, second = said(root, "hello", "Crème brûlée"), said(root, "other")
+    (root / "sessions" / "future.jsonl").write_text('{"type": "session", "format": 9}\n')
+    listed = {one["id"]: one for one in json.loads(studio(root, "sessions", "--json").stdout)}
+    assert (listed[first]["title"], listed[first]["turns"], listed["future"]["status"]) == (
+        "hello",
+        2,
+        "unreadable",
+    )
+    found = studio(root, "sessions", "CREME", "hello").stdout
+    assert first in found and second not in found
+
+
+@pytest.mark.parametrize("name", ["nothing", "../skills/start", "", "x" * 300, "2"])
+def test_an_unknown_or_ambiguous_id_is_bad_usage(root, name):
+    said(root, "a"), said(root, "b")
+    result = studio(root, "replay", name)
+    assert result.exit_code == 2 and ("unknown session" in result.stderr or "fits 2" in result.stderr)
+
+
+async def test_an_export_keeps_text_as_text(workspace_of):
+    workspace = workspace_of(branching())
+    await run(workspace, {"start": "left \x1b[2J"}, session := workspace.session(), "```\n# not a heading")
+    text = studio(workspace.root, "sessions", "--export", session.id[-6:]).stdout
+    assert "````text\n```\n# not a heading\n````" in text and "\x1b" not in text
+    assert "internal output: left" in text and "### right: skipped" in text
+
+
+def test_replay_exits_1_at_the_first_difference(root):
+    id = said(root, "one", "two")
+    assert studio(root, "replay", id).exit_code == 0
+    write_files(root, {"special.toml": 'triggers = "two"'})
+    result = studio(root, "replay", "last")
+    assert (
+        result.exit_code == 1
+        and "turn 2" in result.stdout
+        and "- start" in result.stdout
+        and "+ special" in result.stdout
+    )
+    difference = json.loads(studio(root, "replay", id, "--json").stdout)["difference"]
+    assert (difference["turn"], difference["kind"]) == (2, "route")
+
+
+def test_fork_then_diff(root):
+    id = said(root, "one", "two")
+    write_files(root, {"start.toml": 'route = "fallback"\nprompt = "You are new."'})
+    forked = json.loads(studio(root, "fork", id, "--json").stdout.splitlines()[-1])["session"]
+    first, second = json.loads(studio(root, "diff", id, forked, "--json").stdout)["turns"]
+    assert (first["same"], second["same"]) == (True, False)
+    assert second["steps"][0]["prompt"] == {"a": "You are start.", "b": "You are new.", "differs": True}
+    shown = studio(root, "diff", id, forked).stdout
+    assert "= turn 1 is the same" in shown and "≠ prompt" in shown
+    assert "≠ message" in studio(root, "diff", f"{id}:1", f"{id}:2").stdout
+    assert studio(root, "diff", f"{id}:3", id).exit_code == 2
+    assert "did you mean 'left'" in studio(root, "fork", id, "--step", "lft").stderr
+
+
+def test_diff_aligns_turns_by_their_messages(root):
+    turns = json.loads(
+        studio(root, "diff", said(root, "a", "b", "c"), said(root, "a", "c"), "--json").stdout
+    )["turns"]
+    assert [(turn["a"], turn["b"]) for turn in turns] == [(1, 1), (2, None), (3, 2)]
