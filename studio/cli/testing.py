@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from studio.checks.scenarios.outcomes import Outcome
     from studio.checks.scenarios.suite import Source
 
-_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "error": ("!", "yellow")}
+_MARKS = {"passed": ("✓", "green"), "known": ("–", "dim"), "failed": ("✗", "red"), "error": ("!", "yellow")}
 _PASSES_LISTED = 50
 
 
@@ -83,7 +83,7 @@ def test(
     outcomes.sort(key=lambda outcome: outcome.file.name)
     if not_run := sorted({file.name for file in files} - {outcome.file.name for outcome in outcomes}):
         warn(f"stopped early: {suite.allowance.stopped or 'it was interrupted'}")
-    is_fine = not not_run and all(outcome.status == "passed" for outcome in outcomes)
+    is_fine = not not_run and all(outcome.is_fine for outcome in outcomes)
     if as_json:
         print_json(reports.as_json(outcomes, len(files)))
     else:
@@ -104,7 +104,10 @@ def _show(outcomes: list["Outcome"]) -> None:
         for outcome in found if status != "passed" or len(found) <= _PASSES_LISTED else ():
             facts = [outcome.file.family, "error" if status == "error" else "", "recorded" * outcome.recorded]
             say(mark, f" {outcome.file.name:<{width}}  ", (", ".join(filter(None, facts)), "dim"))
-            show_problems(outcome)
+            if outcome.excuse:
+                say((f"    known failure: {outcome.excuse}", "dim"))
+            else:
+                show_problems(outcome)
     noted = defaultdict(list)
     for outcome in outcomes:
         for note in outcome.notes:

@@ -85,6 +85,9 @@ class ScenarioTurn(Setup):
 class Scenario(Setup):
     description: str = Field("", description="What it guards against.")
     family: str = Field("general", description="The group that `studio compare` reports it in.")
+    known_failure: str | None = Field(
+        None, description="Why the model misses its calls or reply today. `test` then lets those misses by."
+    )
     live_tools: Names = Field((), description="Tools that may really run when nothing stands in for them.")
     live_context: Names = Field((), description="Context keys whose handlers may really run.")
     turns: Annotated[tuple[ScenarioTurn, ...], Listed] = Field(description="The conversation: [[turns]].")

@@ -231,6 +231,18 @@ def test_a_broken_scenario_is_placed_by_validate_and_is_an_error_in_test(lab, li
     assert message in problem["message"] and message in lab.test()["error"]
 
 
+def test_a_known_failure_excuses_the_models_misses_and_nothing_else(recorded):
+    known = f'known_failure = "It forgets."{recorded.LEAK}'
+    recorded.scenario(known)
+    assert "can go" in recorded.test()["notes"][0]
+    recorded.scenario(known.replace("t-14", "plumber"))
+    assert recorded.test()["status"] == "known"
+    [score] = json.loads(recorded.run("compare", "--mode", "multi", "--json").stdout)["scores"]
+    assert (score["passed"], score["failed"]) == (0, 1)
+    recorded.edit("repair.toml", "Log the fault.", "Ignore it.")
+    assert recorded.test()["status"] == "failed"
+
+
 def test_filters(recorded):
     recorded.scenario(recorded.LEAK.replace("repairs", "other"), "more/leak")
 

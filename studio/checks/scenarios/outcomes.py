@@ -9,7 +9,7 @@ from studio.library.validation.scenarios import ScenarioFile
 
 Stage = Literal["route", "prompt", "tool", "reply"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
-Status = Literal["passed", "failed", "error"]
+Status = Literal["passed", "known", "failed", "error"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,11 @@ class Failure:
     """Where in its turn the expectation stands."""
     diff: str = ""
     turn: int = 0
+
+    @property
+    def is_shortfall(self) -> bool:
+        """The model was asked the right thing, and left out a call or answered badly."""
+        return len(self.key) > 1 and str(self.key[1]).startswith(("calls", "reply_", "rubric"))
 
 
 @dataclass
@@ -43,7 +48,19 @@ class Outcome:
     """Its recording was written anew."""
 
     @property
+    def is_fine(self) -> bool:
+        return self.status in ("passed", "known")
+
+    @property
+    def excuse(self) -> str | None:
+        """The scenario's `known_failure`, if that accounts for everything that went wrong."""
+        covered = self.failures and not self.error and all(one.is_shortfall for one in self.failures)
+        return self.file.scenario.known_failure if covered and self.file.scenario else None
+
+    @property
     def status(self) -> Status:
+        if self.excuse:
+            return "known"
         return "failed" if self.failures else "error" if self.error else "passed"
 
     @property

@@ -14,6 +14,7 @@ def summary(outcomes: Sequence[Outcome], planned: int) -> str:
     tally = Counter(outcome.status for outcome in outcomes)
     parts = [
         f"{tally['passed']:,} passed",
+        tally["known"] and count(tally["known"], "known failure"),
         tally["failed"] and f"{tally['failed']:,} failed",
         tally["error"] and count(tally["error"], "error"),
         len(outcomes) < planned and f"{planned - len(outcomes):,} not run",
@@ -51,6 +52,7 @@ def as_json(outcomes: Sequence[Outcome], planned: int) -> dict[str, Any]:
     tally = Counter(outcome.status for outcome in outcomes)
     return {
         "passed": tally["passed"],
+        "known_failures": tally["known"],
         "failed": tally["failed"],
         "errors": tally["error"],
         "not_run": planned - len(outcomes),
@@ -86,7 +88,9 @@ def _case(outcome: Outcome) -> xml.Element:
     names = {"name": file.name, "classname": file.family, "file": file.document.path}
     case = xml.Element("testcase", {key: _safe(text) for key, text in names.items()})
     case.set("time", f"{sum(outcome.seconds):.3f}")
-    if outcome.failures:
+    if outcome.excuse:
+        xml.SubElement(case, "skipped", message=_safe(f"known failure: {outcome.excuse}"))
+    elif outcome.failures:
         first = outcome.failures[0]
         child = xml.SubElement(
             case, "failure", type=first.stage, message=_safe(first.message.partition("\n")[0])

@@ -82,6 +82,8 @@ class ScenarioRun:
         outcome.notes = list(dict.fromkeys(outcome.notes))
         if outcome.status == "passed":
             outcome.events = []
+            if self.scenario.known_failure:
+                outcome.notes.append("it passes now, so its known_failure can go")
         return outcome
 
     async def _turn(self, turn: ScenarioTurn, recorded: RecordedTurn, failures: list[Failure]) -> bool:

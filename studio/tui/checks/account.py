@@ -13,9 +13,9 @@ from studio.text import count, one_line
 from studio.tui.widgets import MUTED, Piece, mark, styled
 from studio.wording import dollars, seconds
 
-_MARKS = {"passed": "ok", "failed": "failed", "error": "warning"}
+_MARKS = {"passed": "ok", "known": "skipped", "failed": "failed", "error": "warning"}
 _DIFF_STYLES = {"-": "$text-error", "+": "$text-success"}
-_LEAD = re.compile(r" *(?:[✓✗!○] (?:\d+ )?|[-+] )?")
+_LEAD = re.compile(r" *(?:[✓✗!○–] (?:\d+ )?|[-+] )?")
 _DIFF_LINES = 300
 _TURNS = 30
 _ACCOUNTS = 20
@@ -57,10 +57,11 @@ def account(file: ScenarioFile, outcome: Outcome | None) -> Content:
     return Content("\n").join([*lines, Content(), *_turns(file, outcome)])
 
 
-def overview(files: list[ScenarioFile], outcomes: dict[str, Outcome]) -> Content:
+def overview(files: list[ScenarioFile], outcomes: dict[str, Outcome], *, every_loss: bool = False) -> Content:
     """Several scenarios: those that need attention in full, or else a line for each."""
     found = [outcomes[file.name] for file in files if file.name in outcomes]
-    wrong = sorted((one for one in found if one.status != "passed"), key=lambda one: one.status == "error")
+    wrong = [one for one in found if (one.status != "passed" if every_loss else not one.is_fine)]
+    wrong.sort(key=lambda one: one.status == "error")
     blocks = [Content("\n").join([_heading(one.file, one), *_problems(one)]) for one in wrong[:_ACCOUNTS]]
     if len(wrong) > _ACCOUNTS:
         blocks.append(styled((f"… and {len(wrong) - _ACCOUNTS:,} more, in the list", MUTED)))
@@ -74,11 +75,14 @@ def _heading(file: ScenarioFile, outcome: Outcome | None) -> Content:
     if outcome and outcome.seconds:
         facts += [seconds(sum(outcome.seconds))] if outcome.live else []
         facts += [dollars(outcome.cost)] if outcome.live else ["offline"]
+    facts += ["known failure"] if outcome and outcome.excuse else []
     facts += ["recorded anew"] if outcome and outcome.recorded else []
     return styled(mark_of(outcome), " ", (file.name, "bold"), (f"  {' · '.join(facts)}", MUTED))
 
 
 def _problems(outcome: Outcome) -> Iterator[Content]:
+    if outcome.excuse:
+        yield styled((f"  known failure: {outcome.excuse}", MUTED))
     if outcome.failures:
         yield _stages(outcome.failures[0])
     for failure in outcome.failures[:_ACCOUNTS]:

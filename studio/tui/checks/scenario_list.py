@@ -40,8 +40,12 @@ class ScenarioList(Rows):
             add_group(family, members := [*group])
             for file in members:
                 outcome = outcomes.get(file.name)
-                name = styled(" ", mark_of(outcome, running=file.name in running), f" {file.name}")
-                stage = "" if not outcome or outcome.status == "passed" else outcome.stage or "error"
+                name = styled(
+                    " ",
+                    mark_of(outcome, running=file.name in running),
+                    f" {file.name.removeprefix(f'{family}/')}",
+                )
+                stage = "" if not outcome or outcome.is_fine else outcome.stage or "error"
                 text = spread(name, styled((stage, mark_of(outcome)[1])), width)
                 rows.append(Row(text, value=Selection(file.document.path, [file], is_group=False)))
         self.show(rows)

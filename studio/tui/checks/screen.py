@@ -132,7 +132,7 @@ class ChecksScreen(Screen[None]):
         self.query_one(ScoreTable).redraw()
         self._show_account()
         found = [self.outcomes[file.name] for file in self.files if file.name in self.outcomes]
-        all_passed = all(outcome.status == "passed" for outcome in found)
+        all_passed = all(outcome.is_fine for outcome in found)
         status = mark("running" if self._job else "ok" if all_passed else "failed")
         verdict = styled(status, f" {summary(found, len(self.files))}") if self.files else ""
         line = styled((" Checks   ", "bold $text-primary"), verdict, (f"   {self._activity}", MUTED))
@@ -145,7 +145,9 @@ class ChecksScreen(Screen[None]):
         if table.has_focus_within:
             losses = {outcome.file.name: outcome for outcome in table.losses()}
             title = "What this row lost"
-            text = overview([one.file for one in losses.values()], losses) or styled(("Nothing.", MUTED))
+            text = overview([one.file for one in losses.values()], losses, every_loss=True) or styled(
+                ("Nothing.", MUTED)
+            )
         elif selection.is_group:
             title, text = selection.title, overview(selection.files, self.outcomes) or styled(_EMPTY)
         else:

@@ -1,0 +1,20 @@
+"""After a change to the example's skills: `studio test --record --llm local` in the repository's root."""
+
+import json
+
+import pytest
+
+from tests.support.cli import studio
+
+
+@pytest.mark.parametrize("tier", ["lexical", "encoder"])
+def test_the_examples_scenarios_pass_with_no_key_and_no_language_model(example, tier, request, monkeypatch):
+    if tier == "encoder":
+        request.getfixturevalue("encoder")
+    monkeypatch.setattr("studio.models.live.gateway", lambda: pytest.fail("a model was called"))
+    result = studio(example, "test")
+    assert result.exit_code == 0, result.stdout
+    scenarios = json.loads(studio(example, "test", "--json").stdout)["scenarios"]
+    families = {one["family"] for one in scenarios if one["status"] == "passed"}
+    assert families == {"booking", "maintenance", "multi-intent", "continuation", "chain"}
+    assert json.loads(studio(example, "validate", "--json").stdout) == []
