@@ -77,7 +77,7 @@ def key_to_problem(terminal: Terminal, pauses: list[float]) -> list[float]:
     for number, pause in enumerate(pauses):
         letter = chr(0x410 + number % 64)
         pressed = terminal.press(f"\x7f{letter}")
-        delays.append((terminal.wait_for(f"tool '{letter}'") - pressed) * 1000)
+        delays.append((terminal.wait_for(f"tool '{letter}'", 20) - pressed) * 1000)
         terminal.rest(pause)
     return delays
 

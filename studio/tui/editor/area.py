@@ -1,5 +1,6 @@
 """The text area: highlighting, underlines and gutter marks, and each file's own cursor and undo history."""
 
+import asyncio
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -10,6 +11,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.binding import Binding
 from textual.strip import Strip
 from textual.widgets import TextArea
 from textual.widgets.text_area import (
@@ -35,6 +37,7 @@ LARGE = 200_000
 
 _LONGEST_WRAPPED_LINE = 5_000  # Textual splits the whole line again for each row of it that it draws.
 _REMEMBERED_FILES = 50
+_OWN_KEYS = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)}
 _SEPARATORS = dict.fromkeys((0x2028, 0x2029), "␤")
 
 
@@ -136,16 +139,22 @@ class CodeArea(TextArea):
             self.soft_wrap = quick
         self._edited()
 
-    def on_key(self, key: events.Key) -> None:
-        if key.key == "enter" and not self.read_only:
+    async def on_key(self, key: events.Key) -> None:
+        # A binding would run only after bubbling up to the app, and letters typed just after it would overtake it.
+        action = "newline" if key.key == "enter" else _OWN_KEYS.get(key.key)
+        if action and await self.app.run_action(action, self):
             key.prevent_default().stop()
-            row, column = min(self.selection)
-            line = self.document[row][:column]
-            self.replace(
-                f"\n{line[: len(line) - len(line.lstrip())]}",
-                *self.selection,
-                maintain_selection_offset=False,
-            )
+
+    def action_newline(self) -> None:
+        row, column = min(self.selection)
+        line = self.document[row][:column]
+        self._replace_via_keyboard(f"\n{line[: len(line) - len(line.lstrip())]}", *self.selection)
+
+    async def caught_up(self) -> None:
+        """Wait for the keys that were typed before a command's key, which jumps the queue."""
+        handled = asyncio.Event()
+        if self.call_later(handled.set):
+            await handled.wait()
 
     def find_matching_bracket(self, bracket: str, search_from: Location) -> Location | None:
         return None if len(self.text) > LARGE else super().find_matching_bracket(bracket, search_from)

@@ -131,7 +131,7 @@ class CompletingArea(CodeArea):
         if chosen.closing:
             self._offer()
 
-    def on_key(self, key: events.Key) -> None:
+    async def on_key(self, key: events.Key) -> None:
         if self.read_only:
             return
         if self.popup.offers and key.key in ("up", "down", "tab", "enter", "escape"):

@@ -84,6 +84,7 @@ async def quick_fix(desk: Desk) -> None:
     chosen = editor.problems.row.value if editor.problems.has_focus and editor.problems.row else None
     if chosen:
         desk.open_file(chosen.path, chosen.line, chosen.column)
+    await editor.area.caught_up()
     await desk.caught_up()
     for problem in [chosen] if chosen else editor.problems.nearest_first()[:20]:
         if fixes := fixes_for(draft, desk.library, problem, editor.area.text):

@@ -36,6 +36,7 @@ async def save_all(desk: Desk) -> None:
 async def _save(desk: Desk, path: str) -> bool:
     """Whether the buffer and the file are now the same."""
     editor = editor_of(desk)
+    await editor.area.caught_up()
     try:
         try:
             editor.buffers.save(path)
@@ -113,6 +114,7 @@ def _run(command: list[str]) -> str:
 
 async def quit_studio(desk: Desk) -> None:
     buffers = editor_of(desk).buffers
+    await editor_of(desk).area.caught_up()
     try:
         buffers.journal.write(unsaved := buffers.unsaved())
     except OSError as error:
