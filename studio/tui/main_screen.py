@@ -2,9 +2,10 @@
 
 import inspect
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from textual import events
+from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Horizontal
@@ -19,6 +20,10 @@ from studio.tui.preferences import Preferences
 if TYPE_CHECKING:
     from studio.tui.desk import Desk
     from studio.tui.widgets import Pane
+
+# Textual reads alt+digit as the characters that a Mac's option key types, so that alt+3 would be a £.
+for _digit in "1234":
+    cast(dict[str, object], ANSI_SEQUENCES_KEYS).pop(f"\x1b{_digit}", None)
 
 _AREAS = ("skills", "editor", "chat", "panels")
 _PANELS = ("chain", "models", "tools", "prompt")

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 from textual import events
+from textual._xterm_parser import XTermParser
 
 from studio.errors import ModelError
 from studio.messages import Message
@@ -257,3 +258,11 @@ async def test_a_resize_mid_turn_keeps_the_turn_and_the_focus(example):
         release.set()
         await until(pilot, "All mended.")
         assert composer(pilot).has_focus
+
+
+async def test_keys_that_arrive_in_one_burst_keep_their_order(example):
+    async with open_studio(example, Scripted()) as pilot:
+        for key in XTermParser().feed("leaks\x7fing\rnext\x1b[Dx"):
+            pilot.app.post_message(key)
+        await until(pilot, "maintenance says hello")
+        assert (pilot.app.desk.session.turns[0].message, composer(pilot).message) == ("leaking", "nexxt")

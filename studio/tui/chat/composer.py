@@ -1,6 +1,7 @@
 """Where a message is typed."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from textual import events
 from textual.binding import Binding
@@ -16,7 +17,7 @@ class Composer(TextArea):
     Composer, Composer:focus { background: transparent; background-tint: transparent; }
     """
     BINDINGS = [
-        Binding("enter", "send", "Send", priority=True, id="composer.send", tooltip="Run a turn"),
+        Binding("enter", "send", "Send", id="composer.send", tooltip="Run a turn"),
         Binding("ctrl+j", "new_line", "New line", False, id="composer.newline", tooltip="Start another line"),
         Binding(
             "up", "recall(-1)", "Recall", False, id="composer.up", tooltip="An earlier or suggested message"
@@ -24,8 +25,9 @@ class Composer(TextArea):
         Binding("down", "recall(1)", show=False),
     ]
 
+    @dataclass
     class Sent(Message):
-        pass
+        text: str
 
     def __init__(self, recallable: Callable[[], Sequence[str]]) -> None:
         super().__init__(compact=True, highlight_cursor_line=False, placeholder="Message…")
@@ -53,6 +55,12 @@ class Composer(TextArea):
         self._held[token] = text
         return token
 
+    async def on_key(self, key: events.Key) -> None:
+        # Left to bubble, a binding would be overtaken by the letters typed just after it.
+        bound = None if key.is_printable else self.screen.active_bindings.get(key.key)
+        if bound and bound.node is self and await self.app.run_action(bound.binding.action, self):
+            key.prevent_default().stop()
+
     def on_paste(self, paste: events.Paste) -> None:
         paste.stop()
         paste.prevent_default()
@@ -60,7 +68,9 @@ class Composer(TextArea):
         self.move_cursor(self.replace(self._short(text), *self.selection).end_location)
 
     def action_send(self) -> None:
-        self.post_message(self.Sent())
+        if message := self.message:
+            self.put("")
+            self.post_message(self.Sent(message))
 
     def action_new_line(self) -> None:
         self.insert("\n")

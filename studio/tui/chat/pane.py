@@ -84,10 +84,8 @@ class ChatPane(Pane):
         self.desk.typed = self.composer.message
         self.route_preview.recompute()
 
-    def on_composer_sent(self) -> None:
-        if message := self.composer.message:
-            self.composer.put("")
-            self.send(message)
+    def on_composer_sent(self, sent: Composer.Sent) -> None:
+        self.send(sent.text)
 
     def send(self, message: str) -> None:
         self.composer.focus()
