@@ -6,6 +6,7 @@ made-up exchanges below. They also repeat a call when offered it again, so a ste
 """
 
 import json
+import re
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing
@@ -18,20 +19,23 @@ from studio.models.assembly import new_call_id
 from studio.models.base import Adjusted, Answer, Chunk, ModelRequest
 from studio.models.completion import Completion
 from studio.models.providers import Endpoint
-from studio.models.trimming import tokens_in, trim
+from studio.text import one_line
 
 _NO_TOOL = "chat"
-_HISTORY_TOKENS = 600
-"""More than this distracts a small model, and on a CPU is read again whenever the skill changes."""
+_RECALLED = 3
+_RECALLED_CHARS = 400
 _LONGEST_ANSWER = 1024
 
-_CHOICE_EXAMPLE = ("Hello", json.dumps({"action": _NO_TOOL}))
-_RESULT_EXAMPLE = (
-    "I need a taxi, and what day comes after Monday?\n\n"
-    "[order_taxi returned: taxi number: 57; pickup: in ten minutes]",
-    "I have ordered a taxi. Your taxi number is 57, and pickup is in ten minutes.\n\n"
-    "The day after Monday is Tuesday.",
+_TWO_PARTS = re.compile(r"[.!?]\s+\w|,\s+and\s")
+_ORDERED = "[order_taxi returned: order number: A-57; pickup: in ten minutes]"
+_CONFIRMED = "I have ordered a taxi. Your order number is A-57, and pickup is in ten minutes."
+_CHOICE_EXAMPLE = ("Hello, and thank you", json.dumps({"action": _NO_TOOL}))
+_REQUEST_EXAMPLE = (f"I need a taxi\n\n{_ORDERED}", _CONFIRMED)
+_TWO_PART_EXAMPLE = (
+    f"I need a taxi, and what day comes after Monday?\n\n{_ORDERED}",
+    f"{_CONFIRMED}\n\nThe day after Monday is Tuesday.",
 )
+_QUESTION_EXAMPLE = ("What colour is the door?\n\n[look returned: door: red; roof: grey]", "The door is red.")
 _FAILURE_EXAMPLE = (
     "Please order a taxi\n\n[order_taxi returned: Not run: the line is busy.]",
     "Sorry, I could not order a taxi, because the line is busy.",
@@ -45,20 +49,12 @@ class Constrained:
         self.endpoint, self.request, self.timeout, self.redact = endpoint, request, timeout, redact
         self.began = time.monotonic()
         last = max(index for index, one in enumerate(request.messages) if one.role == "user")
-        self.prompt = "".join(one.content for one in request.messages[:1] if one.role == "system")
         self.message, self.since = request.messages[last].content, request.messages[last + 1 :]
-        current = tokens_in(request.messages[last:]) + tokens_in(request.messages[: bool(self.prompt)])
-        kept = trim(request.messages, current + _HISTORY_TOKENS)
-        self.trimmed = len(request.messages) - len(kept)
-        earlier = kept[: len(kept) - len(self.since) - 1]
-        self.history = [
-            Message(role=one.role, content=one.content)
-            for one in earlier
-            if one.role in ("user", "assistant") and one.content
-        ]
+        self.prompt = "".join(one.content for one in request.messages[:last] if one.role == "system")
+        self.history = [one for one in request.messages[:last] if one.role != "system"]
 
     async def stream(self) -> AsyncGenerator[Chunk, None]:
-        yield Adjusted(trimmed=self.trimmed)
+        yield Adjusted(trimmed=len(self.history) - len(self._recalled()))
         spent = Usage()
         if self.request.tools and not self.since:
             choice = await self._choose()
@@ -105,18 +101,25 @@ class Constrained:
         names = {call.id: call.name for one in self.since for call in one.tool_calls}
         results = [one for one in self.since if one.role == "tool"]
         notes = [f"[{names[one.tool_call_id or '']} returned: {_readable(one.content)}]" for one in results]
-        has_failed = any(one.content.startswith(("Not run:", "Error:")) for one in results)
-        example = (_FAILURE_EXAMPLE if has_failed else _RESULT_EXAMPLE) if results else None
         schema = self.request.output
-        return self._complete(
-            self.prompt, None if schema else example, "\n\n".join([self.message, *notes]), schema
+        example = _example_for(self.message, results) if results and not schema else None
+        prompt = self.prompt
+        if recalled := "".join(f"- {one_line(text, _RECALLED_CHARS)}\n" for text in self._recalled()):
+            prompt = f"Earlier, the user said:\n{recalled}\n{prompt}"
+        return self._complete(prompt, example, "\n\n".join([self.message, *notes]), schema)
+
+    def _recalled(self) -> list[str]:
+        """Only the user's side: shown its own replies, a small model repeats them, old task numbers and all."""
+        return (
+            []
+            if self.request.tools
+            else [one.content for one in self.history if one.role == "user"][-_RECALLED:]
         )
 
     def _complete(
         self, prompt: str, example: tuple[str, str] | None, message: str, schema: dict[str, Any] | None
     ) -> AsyncGenerator[Chunk, None]:
         messages = [Message(role="system", content=prompt)] if prompt else []
-        messages += self.history
         if example:
             messages += [
                 Message(role="user", content=example[0]),
@@ -130,6 +133,15 @@ class Constrained:
             max_tokens=self.request.max_tokens or _LONGEST_ANSWER,
         )
         return Completion(self.endpoint, request, self.timeout, self.redact, self.began).stream()
+
+
+def _example_for(message: str, results: Sequence[Message]) -> tuple[str, str]:
+    """The example that is shaped like the reply that is due."""
+    if any(one.content.startswith(("Not run:", "Error:")) for one in results):
+        return _FAILURE_EXAMPLE
+    if "?" not in message:
+        return _REQUEST_EXAMPLE
+    return _TWO_PART_EXAMPLE if _TWO_PARTS.search(message) else _QUESTION_EXAMPLE
 
 
 def _choices(tools: Sequence[ToolSpec]) -> dict[str, Any]:
