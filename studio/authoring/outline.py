@@ -43,6 +43,12 @@ def outline(library: Library, unfolded: Collection[str] = ()) -> dict[str, list[
     return {heading: entries for heading, entries in groups.items() if entries}
 
 
+def shape_of(library: Library) -> object:
+    """All that the outline depends on, which is far quicker to compare than the outline is to make."""
+    skills = [(one.name, one.spec.after, one.spec.description) for one in library.entries]
+    return library.layout, skills, list(library.fragments.values())
+
+
 def every_file(library: Library) -> list[Entry]:
     return [entry for entries in outline(library, library.layout.agent_skills).values() for entry in entries]
 

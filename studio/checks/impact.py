@@ -67,6 +67,8 @@ class Impact:
 
     def of(self, draft: Library, stop: threading.Event) -> list[Shift]:
         """Blocks. Call it from one thread at a time, and set `stop` to abandon it."""
+        if not case_files(draft):
+            return []
         saved = self._disk.load_runnable()
         baseline = self._saved if saved.version == draft.version else saved
         found = self._between(baseline, draft, stop)
@@ -74,7 +76,7 @@ class Impact:
         return found
 
     def _between(self, baseline: Library, draft: Library, stop: threading.Event) -> list[Shift]:
-        if draft.config_errors or baseline.config_errors or not case_files(draft):
+        if draft.config_errors or baseline.config_errors:
             return []
         old, new = _routing_inputs(baseline), _routing_inputs(draft)
         if old == new:

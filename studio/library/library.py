@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from studio.library.documents import Document
 from studio.library.folder import CONFIG, Layout
 from studio.library.skill import Fragment, Skill, digest
 from studio.library.validation import validate
+from studio.library.validation.incremental import SkillChecks
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Library:
     release: str | None = None
     stale: tuple[str, ...] = ()
     """Files that are broken now, and stand here as they last worked."""
+    checks: SkillChecks = field(default_factory=SkillChecks)
 
     @cached_property
     def version(self) -> str:

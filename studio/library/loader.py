@@ -13,6 +13,7 @@ from studio.library.folder import CONFIG, FRAGMENTS, Folder, Layout
 from studio.library.library import Library
 from studio.library.skill import Skill, read_fragment, read_skill
 from studio.library.skill_md import read_skill_md
+from studio.library.validation.incremental import SkillChecks
 
 Parsed = TypeVar("Parsed")
 
@@ -36,6 +37,7 @@ class Loader:
         self._lock = threading.RLock()
         self._parsed: dict[Hashable, Any] = {}
         self._used: dict[Hashable, Any] = {}
+        self._checks = SkillChecks()
         self._disk: _Disk | None = None
         self._latest: tuple[object, Library] | None = None
         self._runnable: tuple[Library, Library] | None = None
@@ -129,6 +131,7 @@ class Loader:
             fragments={fragment.name: fragment for fragment in fragments},
             read_problems=(*problems, *config_problems),
             release=self.release,
+            checks=self._checks,
         )
 
 

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from studio.library.diagnostics import Diagnostic
-from studio.library.validation.authority import check_authority
 from studio.library.validation.graphs import check_cycles, check_depth, check_includes
-from studio.library.validation.names import check_config, check_duplicates, check_files, check_names
+from studio.library.validation.names import check_config, check_duplicates, check_files
 
 if TYPE_CHECKING:
     from studio.library.library import Library
@@ -17,10 +16,10 @@ def validate(library: "Library") -> Iterator[Diagnostic]:
     problems += [
         *check_files(library),
         *check_duplicates(library),
-        *check_names(library),
+        *library.checks.run(library),
         *check_cycles(library),
     ]
-    if not library.config_errors:  # Otherwise one slip in studio.toml would be reported in every skill.
-        problems += [*check_config(library), *check_authority(library), *check_depth(library)]
+    if not library.config_errors:
+        problems += [*check_config(library), *check_depth(library)]
     yield from problems
     yield from check_includes(library, [*library.read_problems, *problems])

@@ -46,9 +46,9 @@ def agents_for(library: "Library", skill: Skill) -> dict[str, Agent]:
     }
 
 
-def check_authority(library: "Library") -> Iterator[Diagnostic]:
+def check_authority(library: "Library", skills: list[Skill]) -> Iterator[Diagnostic]:
     tools = tuple(library.config.tool_names())
-    for skill in library.entries:
+    for skill in skills:
         agents = agents_for(library, skill)
         if not agents:
             audiences = {agent.audience for agent in library.config.agents.values() if agent.audience}

@@ -33,9 +33,9 @@ def check_duplicates(library: "Library") -> Iterator[Diagnostic]:
             yield from (twin.document.problem("duplicate-name", message) for twin in twins)
 
 
-def check_names(library: "Library") -> Iterator[Diagnostic]:
+def check_names(library: "Library", skills: list[Skill]) -> Iterator[Diagnostic]:
     names = _Names(library)
-    for skill in (*library.entries, *library.fragments.values()):
+    for skill in skills:
         yield from names.in_skill(skill)
 
 

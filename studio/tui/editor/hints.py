@@ -1,12 +1,19 @@
-"""Keys as hints on the screen, as they are bound now."""
+"""What the borders say: titles, and keys as they are bound now."""
 
 from textual.content import Content
 from textual.style import Style
+from textual.widget import Widget
 
 from studio.tui.app import studio_of
 from studio.tui.commands import COMMANDS
 from studio.tui.desk import Desk
 from studio.tui.widgets import styled
+
+
+def retitle(widget: Widget, title: Content) -> None:
+    """Setting a title repaints the whole widget, even if it is the same one."""
+    if widget.border_title != title.markup:
+        widget.border_title = title
 
 
 def key_of(desk: Desk, command: str) -> str:

@@ -14,7 +14,7 @@ from studio.text import count, one_line
 from studio.tui.desk import Desk, Place
 from studio.tui.editor.completing import CompletingArea, Popup
 from studio.tui.editor.find import FindBar
-from studio.tui.editor.hints import hints, key_of
+from studio.tui.editor.hints import hints, key_of, retitle
 from studio.tui.editor.problems import Problems, short_name
 from studio.tui.widgets import Pane, styled
 
@@ -131,7 +131,7 @@ class EditorPane(Pane):
     def _show_state(self) -> None:
         buffer = self.buffers.get(self.path)
         unsaved = (" ● unsaved", "$text-warning") if buffer and buffer.unsaved else ""
-        self.border_title = styled(one_line(short_name(self.path)) or "Editor", unsaved)
+        retitle(self, styled(one_line(short_name(self.path)) or "Editor", unsaved))
         self._banner.display = bool(buffer and buffer.conflict)
         if self._banner.display:
             self._banner.update(

@@ -14,7 +14,7 @@ from studio.text import count, one_line
 from studio.tools.functions import in_thread
 from studio.tui.desk import Desk
 from studio.tui.editor.area import LARGE, CodeArea
-from studio.tui.editor.hints import key_of
+from studio.tui.editor.hints import key_of, retitle
 from studio.tui.widgets import MUTED, Piece, Row, Rows, mark, styled
 from studio.workspace import Workspace
 
@@ -142,7 +142,7 @@ class Problems(Rows):
             for kind, number in (("error", errors), ("warning", len(everything) - errors))
             if number
         ]
-        self.border_title = styled(" Problems", *tally, " ")
+        retitle(self, styled(" Problems", *tally, " "))
         self._hinted = next(iter(self.nearest_first()), None)
         self.area.underline(here)
         self.show(self._rows(everything, here))

@@ -68,9 +68,12 @@ class Listing(ScrollView, can_focus=True):
         return line if isinstance(line, Entry) else None
 
     def show(self, groups: dict[str, list[Entry]]) -> None:
-        self.lines = [line for heading, entries in groups.items() for line in (heading, *entries)]
-        self.virtual_size = Size(0, len(self.lines))
-        self.refresh()
+        lines: list[Entry | str] = [
+            line for heading, entries in groups.items() for line in (heading, *entries)
+        ]
+        if lines != self.lines:
+            self.lines, self.virtual_size = lines, Size(0, len(lines))
+            self.refresh()
 
     def point_at(self, path: str) -> None:
         at = (index for index, line in enumerate(self.lines) if isinstance(line, Entry) and line.path == path)

@@ -8,12 +8,11 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
-from studio.authoring.outline import Entry, outline
+from studio.authoring.outline import Entry, outline, shape_of
 from studio.errors import StudioError
-from studio.library.library import Library
 from studio.text import one_line
 from studio.tui.desk import Desk, Place
-from studio.tui.editor.hints import hints
+from studio.tui.editor.hints import hints, retitle
 from studio.tui.skills.listing import Listing
 from studio.tui.widgets import MUTED, Pane, spread, styled
 
@@ -48,10 +47,11 @@ class SkillsPane(Pane):
         self.auto_links = False
         self.listing = Listing(self._line, self._open)
         self._about = Static(id="about")
-        self._listed: tuple[Library, str] | None = None
+        self._listed: object = None
         self._faults: dict[str, Mark] = {}
         self._statuses: dict[str, str] = {}
         self._used: set[str] = set()
+        self._drawn: object = None
 
     def compose(self) -> ComposeResult:
         yield from (self.listing, self._about)
@@ -79,16 +79,14 @@ class SkillsPane(Pane):
     def _update(self, _: object = None) -> None:
         library, path = self.desk.library, self.desk.editing
         homes = [one for one in library.layout.agent_skills if path.startswith(one[: -len("skill.md")])]
-        if self._listed != (listed := (library, max(homes, key=len, default=""))):
+        unfolded = [max(homes, key=len)] if homes else []
+        if self._listed != (listed := (shape_of(library), unfolded)):
             self._listed = listed
-            self.listing.show(outline(library, listed[1:]))
-            self._faults = {one.path: _WARNED for one in library.diagnostics} | dict.fromkeys(
-                library.errors, _INVALID
-            )
-            self._faults |= {
-                one.path: _INVALID for one in library.entries if one.sidecar and library.first_error(one)
-            }
-            self.border_title = styled("Skills ", (f"{len(library.entries):,}", MUTED))
+            self.listing.show(outline(library, unfolded))
+            retitle(self, styled("Skills ", (f"{len(library.entries):,}", MUTED)))
+        faults = {one.path: _WARNED for one in library.diagnostics} | dict.fromkeys(library.errors, _INVALID)
+        sidecars = library.layout.sidecars.items()
+        self._faults = faults | {skill: _INVALID for skill, sidecar in sidecars if sidecar in library.errors}
         self.listing.point_at(path)
         self._redraw()
 
@@ -116,7 +114,11 @@ class SkillsPane(Pane):
         self._redraw()
 
     def _redraw(self) -> None:
-        self.listing.refresh()
+        """Most keystrokes change no mark, and then cost no painting."""
+        drawn = (self._faults, self._statuses, self._used, set(self.desk.workspace.draft.unsaved))
+        if drawn != self._drawn:
+            self._drawn = drawn
+            self.listing.refresh()
         self._describe()
 
     def _marks(self, path: str) -> Iterator[Mark]:
