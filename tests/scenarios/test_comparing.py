@@ -106,6 +106,14 @@ def test_a_budget_is_kept_and_spent_on_whole_runs(lab):
     assert len(lab.server.requests) * 0.00045 == pytest.approx(report["cost"]) and report["cost"] <= 0.005
 
 
+def test_a_cheap_first_run_does_not_let_a_dear_model_flood_the_budget(lab):
+    lab.scenario()
+    _, report, _ = compare(
+        lab, "--llm", "lab/gpt-4o-mini", "--llm", "lab/gpt-4o", "-n", 40, "--budget", 0.003
+    )
+    assert 0.002 < report["cost"] <= 0.003 and len(report["runs"]) >= 5
+
+
 @pytest.mark.parametrize(
     ("limit", "calls", "reason"),
     [

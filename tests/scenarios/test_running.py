@@ -1,4 +1,5 @@
 import json
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -17,7 +18,7 @@ def test_recording_again_gives_the_same_bytes(recorded):
     before = recorded.read(RECORDING)
     recorded.test("--record")
     assert recorded.read(RECORDING) == before and len(before) < 1500
-    assert '          "Log the fault.",' in before.split("\n") or '"Log the fault.",' in before
+    assert '"Log the fault.",' in before
 
 
 @pytest.mark.parametrize(
@@ -163,6 +164,27 @@ def test_a_machine_without_the_backend_still_replays(recorded):
     recorded.edit("tools.py", "from pathlib", "import the_backend\nfrom pathlib")
     result = recorded.test()
     assert result["status"] == "passed" and "the_backend" in result["notes"][0]
+
+
+def test_an_mcp_tool_replays_where_its_server_is_not_installed(lab):
+    command = json.dumps([sys.executable, "-m", "mcp_server_time"])
+    lab.edit("studio.toml", '"hours"]', '"get_current_time"]')
+    lab.edit(
+        "studio.toml", "[limits]", f'[mcp.clock]\ncommand = {command}\ntools = "get_current_time"\n[limits]'
+    )
+    lab.edit("times.toml", '"hours"', '"get_current_time"')
+    lab.server.answer(
+        Reply(calls=[Call("get_current_time", {"timezone": "UTC"})]), lambda request: request.last
+    )
+    lab.scenario("""
+        context.stay = false
+        live_tools = "get_current_time"
+        approve = "get_current_time"
+        turns = { message = "checkout?", expect.reply_contains = "datetime" }
+    """)
+    assert lab.test("--record")["status"] == "passed"
+    lab.edit("studio.toml", command, '"not-installed-here"')
+    assert (lab.test()["status"], lab.test()["notes"]) == ("passed", [])
 
 
 def test_an_outage_is_an_error_and_keeps_the_recording(recorded):

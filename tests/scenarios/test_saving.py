@@ -83,6 +83,11 @@ async def test_equal_calls_with_different_results_are_left_to_the_recording(lab)
     assert "fixtures" not in draft.scenario and draft.outcome.status == "passed"
 
 
+async def test_a_context_value_with_a_null_survives(lab):
+    saver = await chat(lab, ("leaking", {"context": {"stay": {"id": "B-9", "left": None}}}))
+    assert (await saver.draft("repairs")).outcome.status == "passed"
+
+
 async def test_a_turn_that_no_model_answered_is_left_out(lab):
     lab.server.answer(Error(500), "At eleven.")
     draft = await (await chat(lab, "checkout?", "and checkout?")).draft("times")

@@ -117,5 +117,6 @@ class Comparison:
 
         for bench in self._benches.values():
             await self.suite.warm_up(bench, self.files)
+        self.suite.allowance.trials = len(self.variants)
         order = product(range(1, self.repeats + 1), self.files, self.variants)
         await self.suite.each(partial(one, *job) for job in order)

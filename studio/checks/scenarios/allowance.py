@@ -1,7 +1,6 @@
 """What many runs may spend on real models between them."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,16 +23,19 @@ class Allowance:
         self.unpriced = 0
         """Answers that `spent` lacks, because their price is unknown."""
         self.stopped: str | None = None
-        self._dearest_call: dict[str, float] = defaultdict(float)
-        self._dearest_run: Spending | None = None
+        self.trials = 1
+        """How many runs must still go one by one, to show what a run takes."""
+        self._dearest_call: dict[str, float] = {}
+        self._dearest_run = Spending()
         self._reserved = 0.0
 
     def room(self) -> float:
         """How many runs may be under way at once, so that the allowance ends between runs and not inside all."""
         if self.budget is None and self.max_calls is None:
             return math.inf
-        if (run := self._dearest_run) is None:
+        if self.trials > 0:
             return 1
+        run = self._dearest_run
         pairs = (
             (self.budget, self.spent.dollars, run.dollars),
             (self.max_calls, self.spent.calls, run.calls),
@@ -42,8 +44,13 @@ class Allowance:
         return max(1, min(fitting, default=math.inf))
 
     def run_finished(self, spent: Spending) -> None:
-        most = self._dearest_run or Spending()
+        self.trials -= spent.calls > 0
+        most = self._dearest_run
         self._dearest_run = Spending(max(most.calls, spent.calls), max(most.dollars, spent.dollars))
+
+    def is_blind_to(self, model: str) -> bool:
+        """Under a budget, a model's first call goes alone, since only its answer tells what one costs."""
+        return self.budget is not None and model not in self._dearest_call
 
     def permits(self, model: str, *, is_free: bool) -> bool:
         """A call is taken to cost as much as the model's dearest so far."""
@@ -51,13 +58,13 @@ class Allowance:
             self.stopped = self.stopped or f"it reached its limit of {count(self.max_calls, 'call')}"
         if self.budget is not None and not is_free:
             left = self.budget - self.spent.dollars - self._reserved
-            if left <= 0 or self._dearest_call[model] > left + 1e-12:
+            if left <= 0 or self._dearest_call.get(model, 0.0) > left + 1e-12:
                 self.stopped = self.stopped or f"another call could pass the budget of ${self.budget:g}"
         return self.stopped is None
 
     @contextmanager
     def call(self, model: str) -> Iterator[None]:
-        price = self._dearest_call[model]
+        price = self._dearest_call.get(model, 0.0)
         self.spent.calls += 1
         self._reserved += price
         try:
@@ -68,7 +75,7 @@ class Allowance:
     def charge(self, model: str, cost: float | None) -> None:
         self.spent.dollars += cost or 0.0
         self.unpriced += cost is None
-        self._dearest_call[model] = max(self._dearest_call[model], cost or 0.0)
+        self._dearest_call[model] = max(self._dearest_call.get(model, 0.0), cost or 0.0)
         if cost is None and self.budget is not None:
             self.stopped = (
                 f"the price of {model} is unknown, so no budget can be kept; limit the calls instead"

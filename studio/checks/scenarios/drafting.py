@@ -49,7 +49,7 @@ def _turn(recorded: RecordedTurn, trace: TurnTrace, config: Config) -> dict[str,
         "message": recorded.message,
         **options.model_dump(include={"channel", "sender", "hint", "mode", "llm"}),
         "agent": trace.started.agent,
-        "context": {key: value for key, value in context.items() if _fits_toml(value)},
+        "context": {key: value for key, value in context.items() if fits_toml(value)},
         "fixtures": list(_fixtures(calls, config)),
         "approve": [name for name in asking if any(call.name == name for call in calls)],
         "expect": _expect(recorded, trace, calls),
@@ -79,7 +79,7 @@ def _expected_call(call: RecordedCall) -> Any:
     arguments = {
         key: value
         for key, value in _arguments(call).items()
-        if isinstance(value, int | float | str) and _fits_toml(value) and " " not in str(value)
+        if isinstance(value, int | float | str) and fits_toml(value) and " " not in str(value)
     }
     return {"tool": call.name, "arguments": arguments} if arguments else call.name
 
@@ -97,7 +97,7 @@ def _fixtures(calls: list[RecordedCall], config: Config) -> Iterator[dict[str, A
         elif len({as_text(_arguments(call)) for call in own}) == len(own):
             # Otherwise equal calls had different results, which only the recording can tell apart.
             ordered = sorted(own, key=lambda call: -len(as_text(_arguments(call))))
-            if all(_fits_toml(_arguments(call)) for call in own):
+            if all(fits_toml(_arguments(call)) for call in own):
                 yield from ({"tool": name, "arguments": _arguments(one), **_answer(one)} for one in ordered)
 
 
@@ -106,7 +106,7 @@ def _answer(call: RecordedCall) -> dict[str, Any]:
         return {"error": call.result.removeprefix("Error: ")}
     try:
         value = json.loads(call.result)
-        return {"returns": value if _fits_toml(value) and as_text(value) == call.result else call.result}
+        return {"returns": value if fits_toml(value) and as_text(value) == call.result else call.result}
     except (ValueError, RecursionError):
         return {"returns": call.result}
 
@@ -115,11 +115,11 @@ def _arguments(call: RecordedCall) -> dict[str, Any]:
     return arguments_of(ToolCall(id="", name=call.name, arguments=call.arguments))
 
 
-def _fits_toml(value: Any, depth: int = 0) -> bool:
+def fits_toml(value: Any, depth: int = 0) -> bool:
     """TOML has no null. What has one stays in the recording."""
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
-        return depth < 20 and all(_fits_toml(item, depth + 1) for item in items)
+        return depth < 20 and all(fits_toml(item, depth + 1) for item in items)
     return value is not None and value == value
 
 

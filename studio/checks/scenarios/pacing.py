@@ -4,9 +4,10 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 
 from studio.checks.scenarios.allowance import Allowance, Spending
 from studio.errors import ModelError, StudioError
@@ -46,11 +47,11 @@ class Gate:
         """A used-up quota also answers 429, and no wait mends that."""
         return self.strikes >= _PAUSES
 
-    async def enter(self, widest: float, *, at_once: bool = False) -> None:
+    async def enter(self, alone: Callable[[], bool], *, at_once: bool = False) -> None:
         while not at_once:
             if (pause := self.opens_at - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
-            elif self.inside + 1 > min(self.width, widest):
+            elif self.inside + 1 > (1 if alone() else self.width):
                 self._left.clear()
                 await self._left.wait()
             else:
@@ -109,9 +110,7 @@ class PacedModels:
         while True:
             asked_at, has_begun = time.monotonic(), False
             # The router has a deadline, and a wait of ours must not change the route.
-            await gate.enter(
-                1 if self._is_embedded(target) else math.inf, at_once=request.step == ROUTER_STEP
-            )
+            await gate.enter(partial(self._goes_alone, target), at_once=request.step == ROUTER_STEP)
             entered_at = self._waited_since(asked_at)
             try:
                 async with aclosing(self._call(request, target, consent)) as chunks:
@@ -147,6 +146,9 @@ class PacedModels:
                         self.spent.dollars += chunk.cost or 0.0
                         self.allowance.charge(target.name, chunk.cost)
                     yield chunk
+
+    def _goes_alone(self, target: Target) -> bool:
+        return self._is_embedded(target) or self.allowance.is_blind_to(target.name)
 
     def _is_embedded(self, target: Target) -> bool:
         return isinstance(self.models, LiveModels) and self.models.is_embedded(target.name)

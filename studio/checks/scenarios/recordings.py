@@ -53,7 +53,7 @@ def parse_recording(content: str | bytes, name: str) -> list[RecordedTurn]:
         data = json.loads(content)
         if data["format"] == FORMAT:
             return [_from_json(turn, data.get("tools", {})) for turn in data["turns"]]
-        line, problem = 1, f"its format is {data['format']}, and this version reads {FORMAT}"
+        line, problem = 1, f"its format is {data['format']!r}, and this version reads {FORMAT}"
     except json.JSONDecodeError as error:
         line, problem = error.lineno, f"not JSON ({error.msg})"
     except ValidationError as error:

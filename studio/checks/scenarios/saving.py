@@ -5,13 +5,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from studio.checks.scenarios.drafting import scenario_text
+from studio.checks.scenarios.drafting import fits_toml, scenario_text
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.recordings import RecordedTurn, format_recording, parse_recording, recording_path
 from studio.checks.scenarios.redaction import Redaction, looks_private
 from studio.checks.scenarios.running import ScenarioRun, unanswered
 from studio.checks.scenarios.suite import Suite
 from studio.errors import InputError
+from studio.events import ContextValue, Options
 from studio.library.folder import CHECKS, RECORDINGS
 from studio.library.json_schemas import as_text
 from studio.library.library import Library
@@ -102,7 +103,10 @@ class Saver:
             options = options.model_copy(update={"context": touched | options.context})
         elif options.sender:
             options = options.model_copy(update={"sender": redaction.text(options.sender)})
-        return turn.model_copy(update=redaction.recording(turn.model_copy(update={"options": options})))
+        turn = turn.model_copy(
+            update={"options": options, "context": (*turn.context, *_beyond_toml(options))}
+        )
+        return turn.model_copy(update=redaction.recording(turn))
 
     def check_name(self, name: str) -> None:
         if not _NAME.fullmatch(name) or f"{CHECKS}{name}".startswith(RECORDINGS):
@@ -122,6 +126,14 @@ class Saver:
     def _taken(self, name: str) -> bool:
         path = f"{CHECKS}{name}.toml"
         return path in self.workspace.draft.unsaved or (self.workspace.root / path).exists()
+
+
+def _beyond_toml(options: Options) -> list[ContextValue]:
+    """Supplied values that the scenario cannot hold. The recording gives them, as if a handler had."""
+    values = ((key, value) for key, value in options.context.items() if value is not None)
+    return [
+        ContextValue(key=key, value=value, source="handler") for key, value in values if not fits_toml(value)
+    ]
 
 
 def _is_whole(trace: TurnTrace) -> bool:

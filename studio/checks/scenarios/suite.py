@@ -203,5 +203,8 @@ class Suite:
             outcome.notes.append("it did not run to its end, so its recording was left as it was")
         elif any(turn.llm != DRY_RUN or turn.expect.rubric for turn in turns):
             path = self.workspace.root / recording_path(outcome.file.name)
-            await asyncio.to_thread(write_atomically, path, format_recording(run.fresh))
-            outcome.recorded = True
+            try:
+                await asyncio.to_thread(write_atomically, path, format_recording(run.fresh))
+                outcome.recorded = True
+            except OSError as error:
+                outcome.error = f"its recording cannot be written: {describe(error)}"
