@@ -8,6 +8,7 @@ from typing import Any
 
 from studio.errors import InputError, ToolError
 from studio.library.config import BUILT_IN_TOOLS, Config, Tool
+from studio.library.folder import HANDLERS
 from studio.library.keys import Keys
 from studio.library.library import Library
 from studio.messages import ToolSpec
@@ -28,8 +29,8 @@ class Backends:
     context: Mapping[str, Function]
     """With `tools`, the host program's callables, which stand in for declared ones."""
     handlers: Handlers = field(default_factory=Handlers)
-    described: dict[str, ToolSpec] = field(default_factory=dict)
-    """Each handler's schema when it last loaded."""
+    described: dict[str, tuple[object, ToolSpec]] = field(default_factory=dict)
+    """Each handler's schema when it last loaded, after what that depended on."""
 
     def require_declared(self, config: Config) -> None:
         """A callable under a misspelt name would leave the declared handler running in its place."""
@@ -69,11 +70,12 @@ class LiveTools:
     def is_python(self, name: str) -> bool:
         return name in self.backends.tools or bool(self.declared(name).handler)
 
-    def known(self, name: str) -> ToolSpec | None:
+    def known(self, name: str, *, stale: bool = False) -> ToolSpec | None:
         """The tool as far as it is known without running code or reaching a server."""
         server = self.config.server_of(name)
         if self.is_python(name):
-            spec = self.backends.described.get(name)
+            origin, spec = self.backends.described.get(name, (None, None))
+            spec = spec if stale or origin == self._origin(name) else None
         elif server:
             spec = self.backends.servers[server].offered.get(name)
         else:
@@ -90,7 +92,7 @@ class LiveTools:
         with suppress(ToolError, TimeoutError):
             async with asyncio.timeout(self.config.limits.tool_timeout / 2):
                 return self._as_declared(await self._from_backend(name))
-        return self._as_declared(self._undescribed(name))
+        return self.known(name, stale=True) or self._as_declared(self._undescribed(name))
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
         if self.is_python(name):
@@ -115,15 +117,20 @@ class LiveTools:
         if self.is_python(name):
             function = await self._function(name)
             parameters = self.declared(name).parameters or function.schema
-            spec = self.backends.described[name] = self._undescribed(name).model_copy(
+            spec = self._undescribed(name).model_copy(
                 update={"description": function.description, "parameters": parameters}
             )
+            self.backends.described[name] = self._origin(name), spec
             return spec
         if server := self.config.server_of(name):
             return await self.mcp.describe(server, name)
         if name in NOSTR_TOOLS:
             return nostr_spec(name, self.config.nostr)
         raise _no_backend(name)
+
+    def _origin(self, name: str) -> object:
+        source = self.library.documents.get(HANDLERS)
+        return self.declared(name), source and source.text
 
     def _undescribed(self, name: str) -> ToolSpec:
         return ToolSpec(

@@ -47,5 +47,5 @@ def _parameters(given: ast.arguments) -> tuple[Parameter, ...]:
     return tuple(
         Parameter(one.arg, ast.unparse(one.annotation) if one.annotation else "any", default is None)
         for one, default in zip((*given.args, *given.kwonlyargs), defaults, strict=False)
-        if one.arg != "ctx"
+        if one.arg != "ctx" and "ToolContext" not in ast.unparse(one)
     )

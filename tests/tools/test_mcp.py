@@ -127,7 +127,7 @@ async def test_a_server_that_dies_says_why_and_is_started_again(with_config):
 
     result = (await run(workspace, calls("die"))).calls[0].result
 
-    assert "effect unknown: out of cheese [exited] status 3" in result
+    assert "effect unknown: out of cheese (exited with status 3)" in result
     assert server_of(workspace).state == "failed"
     assert await call(workspace, "pid") != before
 
@@ -164,7 +164,7 @@ async def test_a_server_that_never_greets_fails_the_step_and_is_stopped(with_con
 @pytest.mark.parametrize(
     ("config", "problem"),
     [
-        (awkward("broken", tools=["pid"]), "did not start: no such database [exited] status 1"),
+        (awkward("broken", tools=["pid"]), "did not start: no such database (exited with status 1)"),
         (awkward(tools=["pids"]), "unknown tool 'pids'; did you mean 'pid'?"),
         (awkward(tools=["pid"]) + 'env = "NOT_SET"', "needs NOT_SET; set it in the environment or in .env"),
         ('[mcp.x]\ncommand = "no-such-program"\ntools = "pid"', "there is no program 'no-such-program'"),

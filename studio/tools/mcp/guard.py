@@ -12,7 +12,6 @@ import threading
 import time
 from contextlib import suppress
 
-EXITED = "[exited]"
 _POLL, _GRACE = 0.25, 2.0
 
 
@@ -33,11 +32,11 @@ def _run(studio: int, command: list[str]) -> str:
     os.closerange(0, 2)
     threading.Thread(target=_follow, args=(studio,), daemon=True).start()
     status = server.wait()
-    return f"status {status}" if status >= 0 else f"signal {-status}"
+    return f"exited with status {status}" if status >= 0 else f"killed by signal {-status}"
 
 
 if __name__ == "__main__":
     outcome = _run(int(sys.argv[1]), sys.argv[2:])
     with suppress(OSError):
-        print(EXITED, outcome, file=sys.stderr, flush=True)
+        print(f"({outcome})", file=sys.stderr, flush=True)
     os.killpg(os.getpid(), signal.SIGKILL)

@@ -12,9 +12,10 @@ from studio.library.json_schemas import violation
 from studio.messages import ToolSpec
 from studio.text import printable
 from studio.tui.dialogs import Dialog
-from studio.tui.tools.details import parameter_lines, parameters_of
+from studio.tui.tools.details import laid_out, parameter_lines, parameters_of
 from studio.tui.widgets import styled
 
+_TEXT_WIDTH = 69
 _BLANKS = {"integer": 0, "number": 0, "boolean": False, "list": [], "object": {}}
 
 
@@ -43,7 +44,7 @@ class ArgumentsForm(Dialog[str]):
     def compose_body(self) -> ComposeResult:
         if parameters := parameters_of(self.spec):
             yield VerticalScroll(
-                Static(Content("\n").join(parameter_lines(parameters))), classes="parameters"
+                Static(laid_out(parameter_lines(parameters), _TEXT_WIDTH)), classes="parameters"
             )
         area = TextArea(text := printable(self.text), compact=True, highlight_cursor_line=False)
         area.cursor_blink = False

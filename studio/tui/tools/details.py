@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from textual.content import Content
@@ -18,10 +18,20 @@ from studio.wording import pretty_json
 
 _SHOWN_CHARS, _SHOWN_NAMES, _SHOWN_LINES = 4000, 30, 200
 
+Line = Content | tuple[Content, Content]
+"""Text, or a label and the text that wraps beside it."""
 
-def details(shelf: Shelf, item: Item) -> Content:
-    lines = _server(shelf, item) if item.kind == "server" else _tool(shelf, item)
-    return Content("\n").join(lines)
+
+def details(shelf: Shelf, item: Item, width: int) -> Content:
+    return laid_out(_server(shelf, item) if item.kind == "server" else _tool(shelf, item), width)
+
+
+def laid_out(lines: Iterable[Line], width: int) -> Content:
+    def hung(label: Content, text: Content) -> Content:
+        indent = label.cell_length
+        return label + Content("\n" + " " * indent).join(text.wrap(max(width - indent, 16)))
+
+    return Content("\n").join(hung(*line) if isinstance(line, tuple) else line for line in lines)
 
 
 def parameters_of(spec: ToolSpec) -> list[Parameter]:
@@ -33,14 +43,16 @@ def parameters_of(spec: ToolSpec) -> list[Parameter]:
     ]
 
 
-def parameter_lines(parameters: Sequence[Parameter]) -> Iterator[Content]:
+def parameter_lines(parameters: Sequence[Parameter]) -> Iterator[Line]:
     width = min(max((len(one.name) for one in parameters), default=0), 24)
     for one in parameters:
-        yield styled(
-            (f"{one.name:<{width}}  ", "bold"),
-            (one_line(one.type, 80), "$text-accent"),
-            ("" if one.required else ", optional", MUTED),
-            (f"  {one_line(one.description)}", MUTED),
+        yield (
+            styled((f"{one.name:<{width}}  ", "bold")),
+            styled(
+                (one_line(one.type, 80), "$text-accent"),
+                ("" if one.required else ", optional", MUTED),
+                (f"  {one_line(one.description)}", MUTED),
+            ),
         )
     if not parameters:
         yield styled(("none", MUTED))
@@ -62,8 +74,12 @@ def _about(schema: Any) -> str:
     return str(schema.get("description", "")) if isinstance(schema, dict) else ""
 
 
-def _fact(label: str, *pieces: Piece) -> Content:
-    return styled((f"{label:<10}", MUTED), *pieces)
+def _fact(label: str, *pieces: Piece) -> Line:
+    return styled((f"{label:<10}", MUTED)), styled(*pieces)
+
+
+def _press(key: str, effect: str) -> Content:
+    return styled(("Press ", MUTED), (key, "$text-accent"), (f" to {effect}.", MUTED))
 
 
 def _heading(text: str, note: Piece = "") -> Content:
@@ -77,10 +93,12 @@ def _names(names: Sequence[str], otherwise: str) -> Piece:
 
 def _excerpt(value: Any) -> Content:
     text = pretty_json(as_text(value))
-    return styled(text[:_SHOWN_CHARS], ("\n… v shows all of it" if len(text) > _SHOWN_CHARS else "", MUTED))
+    return styled(
+        text[:_SHOWN_CHARS], *(("…\n", _press("v", "see all of it")) if len(text) > _SHOWN_CHARS else ())
+    )
 
 
-def _tool(shelf: Shelf, item: Item) -> Iterator[Content]:
+def _tool(shelf: Shelf, item: Item) -> Iterator[Line]:
     spec, declared = shelf.spec(item), shelf.tools.declared(item.name)
     written = outline(shelf.library, declared.handler)
     if description := (spec.description if spec else declared.description) or (
@@ -91,7 +109,8 @@ def _tool(shelf: Shelf, item: Item) -> Iterator[Content]:
         yield styled((f"✗ {problem}\n", "$text-error"))
     if item.kind == "offer":
         yield styled(
-            (f"Server {item.server} offers it, but no agent can use it yet. a adds it to studio.toml.", MUTED)
+            (f"Server {item.server} offers it, but studio.toml does not list it. ", MUTED),
+            _press("a", "add it"),
         )
     else:
         yield from _standing(shelf, item)
@@ -99,12 +118,12 @@ def _tool(shelf: Shelf, item: Item) -> Iterator[Content]:
     if spec or written:
         yield from parameter_lines(parameters_of(spec) if spec else written.parameters if written else ())
     else:
-        yield styled((f"l {'starts its server' if item.server else 'loads its handler'} to find out.", MUTED))
+        yield _press("l", "start its server and see them" if item.server else "load its handler and see them")
     if item.kind == "tool":
         yield from _answers(shelf, item.name)
 
 
-def _standing(shelf: Shelf, item: Item) -> Iterator[Content]:
+def _standing(shelf: Shelf, item: Item) -> Iterator[Line]:
     entry, handler = shelf.entries[item.name], shelf.tools.declared(item.name).handler
     sources = {
         "python": f"Python, {handler or 'no handler'}",
@@ -115,7 +134,7 @@ def _standing(shelf: Shelf, item: Item) -> Iterator[Content]:
     if entry.approval == "auto":
         yield _fact("Approval", "runs without asking")
     elif item.name in shelf.desk.session.approved:
-        yield _fact("Approval", "allowed for this session", ("  x makes it ask again", MUTED))
+        yield _fact("Approval", "allowed for this session  ", _press("x", "be asked again"))
     else:
         yield _fact("Approval", "asks before each call")
     yield _fact("Agents", _names(entry.agents, "none permits it"))
@@ -124,9 +143,9 @@ def _standing(shelf: Shelf, item: Item) -> Iterator[Content]:
         yield _fact("Denied", _names(entry.denied, ""), ("  asked for, but not permitted", "$text-warning"))
 
 
-def _answers(shelf: Shelf, name: str) -> Iterator[Content]:
+def _answers(shelf: Shelf, name: str) -> Iterator[Line]:
     if name in (fixtures := shelf.desk.session.fixtures):
-        yield _heading("◆ Fixture", ("for this session; x goes back to the real tool", MUTED))
+        yield _heading("◆ Fixture for this session", _press("x", "drop it"))
         yield _excerpt(fixtures[name])
     elif shelf.tools.is_fixed(name):
         yield _heading("Returns")
@@ -134,17 +153,15 @@ def _answers(shelf: Shelf, name: str) -> Iterator[Content]:
     if run := shelf.runs.get(name):
         glyph, style = mark(run.status)
         yield _heading("Run by hand", (f"{glyph} {run.status}", style))
-        yield styled((one_line(run.call.arguments), MUTED))
+        yield styled((f"with {one_line(run.call.arguments)}", MUTED))
         yield _excerpt(run.result)
 
 
-def _server(shelf: Shelf, item: Item) -> Iterator[Content]:
+def _server(shelf: Shelf, item: Item) -> Iterator[Line]:
     settings, server = shelf.config.mcp[item.name], shelf.server(item.name)
     problem = shelf.problem(item)
-    hint = "  it starts on first use, or with l" if server.state == "stopped" and not problem else ""
-    yield _fact(
-        "State", server_state(shelf, item.name), (f"  {problem}", "$text-error") if problem else (hint, MUTED)
-    )
+    hint = _press("l", "start it, and see what it offers") if server.state == "stopped" else ""
+    yield _fact("State", server_state(shelf, item.name), "  ", (problem, "$text-error") if problem else hint)
     command = settings.command[0] if len(settings.command) == 1 else shlex.join(settings.command)
     yield _fact("Address" if settings.url else "Command", shelf.tools.keys.redact(settings.url or command))
     passed = [*settings.env, *filter(None, [settings.token_env]), *settings.headers_env.values()]
@@ -154,7 +171,7 @@ def _server(shelf: Shelf, item: Item) -> Iterator[Content]:
     yield _heading("Log", ("newest first", MUTED))
     lines = server.log.lines[-_SHOWN_LINES:]
     for line in reversed(lines):
-        when = time.strftime("%H:%M:%S  ", time.localtime(line.time))
-        yield styled((when, MUTED), (f"· {line.text}", MUTED) if line.ours else line.text)
+        when = time.strftime("%H:%M:%S", time.localtime(line.time))
+        yield _fact(when, (f"· {line.text}", MUTED) if line.ours else line.text)
     if not lines:
         yield styled(("empty", MUTED))

@@ -38,8 +38,7 @@ class ToolsScreen(Screen[None]):
     DEFAULT_CSS = """
     ToolsScreen { background: $background; }
     ToolsScreen #summary { height: 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
-    ToolsScreen #shelf { width: 40%; max-width: 44; }
-    ToolsScreen #details VerticalScroll { padding: 0 1; }
+    ToolsScreen #details VerticalScroll { padding: 0 1; scrollbar-gutter: stable; }
     ToolsScreen ToolList > .option-list--option-highlighted { background: $primary 12%; }
     """
     BINDINGS = [
@@ -59,6 +58,7 @@ class ToolsScreen(Screen[None]):
         self.desk, self.shelf, self.list = desk, Shelf(desk), ToolList()
         self.shelf.stock(desk.chat_library())
         self._shown = styled()
+        self._servers: object = None
 
     def compose(self) -> ComposeResult:
         yield Static(id="summary")
@@ -72,7 +72,13 @@ class ToolsScreen(Screen[None]):
     def on_mount(self) -> None:
         self.desk.library_changed.subscribe(self, lambda _: self.is_active and self.on_screen_resume())
         # A server prints and dies on its own, from another thread.
-        self.set_interval(0.25, lambda: self.is_active and self.shelf.config.mcp and self._redraw())
+        self.set_interval(0.25, self._follow_servers)
+
+    def _follow_servers(self) -> None:
+        servers = map(self.shelf.server, self.shelf.config.mcp)
+        if self.is_active and (now := [(one.state, one.log.lines[-1:]) for one in servers]) != self._servers:
+            self._servers = now
+            self._redraw()
 
     def on_screen_resume(self) -> None:
         self.desk.spawn(self._restock())
@@ -83,6 +89,7 @@ class ToolsScreen(Screen[None]):
         self._redraw()
 
     def on_resize(self) -> None:
+        self.query_one("#shelf").styles.width = min(44, self.size.width * 2 // 5)
         self.call_after_refresh(self._redraw)
 
     def _redraw(self) -> None:
@@ -103,7 +110,8 @@ class ToolsScreen(Screen[None]):
         self.query_one("#details").border_title = styled(
             f"Server {item.name}" if item.kind == "server" else item.name
         )
-        if not (text := details(self.shelf, item)).is_same(self._shown):
+        width = self.query_one(VerticalScroll).scrollable_content_region.width
+        if not (text := details(self.shelf, item, width)).is_same(self._shown):
             self._shown = text
             self.query_one("#about", Static).update(text)
             self.refresh_bindings()
@@ -167,7 +175,7 @@ class ToolsScreen(Screen[None]):
             return desk.notify(problem, "error")
         spec = shelf.spec(item) or await desk.workspace.live_tools(shelf.library, None, [name]).describe(name)
         real = (
-            f"! This runs the real tool, as {desk.options.sender or 'no sender'}, with no further question.",
+            "! This runs the real tool, with the chat's sender and context.",
             "$text-warning",
         )
         consequence = styled(real if is_real and spec.effects else ("Nothing is changed by this.", MUTED))

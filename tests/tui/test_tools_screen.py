@@ -1,0 +1,130 @@
+import pytest
+
+from studio.tui.app import StudioApp
+from studio.tui.tools.listing import ToolList
+from tests.support.files import write_files
+from tests.support.peers import awkward, is_alive
+from tests.support.screen import SIZES, open_studio, screen_text, send, settled, started, until
+from tests.support.scripted import Scripted, calls
+
+CONFIG = """
+agents.desk.tools = ["refund", "echo", "status"]
+senders.maria.context = { stay = "B-7" }
+tools.refund.handler = "tools:refund"
+tools.status = { description = "Look up a [/bold] task.", returns = { state = "list[int]" } }
+tools.earnings.handler = "tools:misspelt"
+"""
+TOOLS = '''
+    from pathlib import Path
+
+    (LOADED := Path(__file__).parent.parent / "loaded").touch()
+
+    def refund(amount: int, ctx, reason: str = "none"):
+        """Pay a guest back, to the card that they booked with."""
+        LOADED.write_text("refunded")
+        return {"refunded": amount, "stay": ctx.context.get("stay")}
+'''
+
+
+@pytest.fixture
+def root(tmp_path):
+    files = {"tools.py": TOOLS, "money.toml": 'route = "fallback"\ntools = ["refund", "earnings"]'}
+    write_files(tmp_path, files | {"studio.toml": CONFIG + awkward(tools=["echo", "pid", "die"])})
+    return tmp_path
+
+
+async def open_tools(pilot):
+    await pilot.press("alt+t")
+    await until(pilot, "Built in")
+
+
+async def on(pilot, name, key=None, shown=None):
+    rows = pilot.app.screen.query_one(ToolList)
+    rows.highlighted = next(at for at, row in enumerate(rows.rows) if row.value and row.value.name == name)
+    await pilot.pause()
+    await pilot.press(*filter(None, [key]))
+    if shown:
+        await until(pilot, shown)
+
+
+async def fill(pilot, text, shown):
+    await until(pilot, lambda: pilot.app.screen.query("TextArea"))
+    pilot.app.screen.query_one("TextArea").text = text
+    await pilot.press("ctrl+s")
+    await until(pilot, shown)
+
+
+async def test_looking_runs_nothing_and_a_run_by_hand_is_checked_and_has_the_chats_context(root):
+    async with open_studio(root) as pilot:
+        pilot.app.desk.choose(sender="maria")
+        await open_tools(pilot)
+        assert all(
+            fact in screen_text(pilot.app) for fact in ("Pay a guest back", "amount  int", "○ stopped")
+        )
+        await on(pilot, "status", shown="Look up a [/bold] task.")
+        assert not (root / "loaded").exists()
+
+        await on(pilot, "refund", "enter", "runs the real tool")
+        await fill(pilot, '{"amount": "ten"}', "'ten' is not of type 'integer'")
+        await fill(pilot, '{"amount": 10}', '"stay": "B-7"')
+
+        await on(pilot, "earnings", "l", "unknown function 'misspelt'")
+        assert not pilot.app.desk.session.turns
+
+
+async def test_a_fixture_answers_in_the_chat_until_it_is_dropped(root):
+    models = Scripted({"money": [calls("refund", amount=5), lambda request: request.messages[-1].content]})
+    write_files(root, {"money.toml": 'route = "fallback"\ntools = "refund"'})
+    async with open_studio(root, models) as pilot:
+        await open_tools(pilot)
+        await on(pilot, "refund", "f")
+        await fill(pilot, "card declined", "◆ fixture")
+        await pilot.press("escape")
+        await until(pilot, "◆ 1 fixture")
+        await send(pilot, "my money back")
+        assert (pilot.app.desk.session.turns[0].reply, (root / "loaded").read_text()) == ("card declined", "")
+
+        pilot.app.desk.session.approved.add("refund")
+        await open_tools(pilot)
+        await on(pilot, "refund", "x", "asks before each call")
+        assert not pilot.app.desk.session.fixtures
+
+
+async def test_a_server_is_browsed_added_to_and_seen_to_die(root):
+    async with open_studio(root) as pilot:
+        await open_tools(pilot)
+        await on(pilot, "awkward", "enter", "3 tools listed of 8 offered")
+        await on(pilot, "picture", "a", "MCP server awkward")
+        assert '"die", "picture"]' in (root / "skills" / "studio.toml").read_text()
+
+        await on(pilot, "die", "r")
+        await fill(pilot, "{}", "✗ failed")
+        await on(pilot, "awkward", "v", "out of cheese")
+        await pilot.press("escape")
+
+        await on(pilot, "pid", "r")
+        await fill(pilot, "{}", "✓ ok")
+        pid = pilot.app.screen.shelf.runs["pid"].result
+        assert is_alive(pid)
+    assert not is_alive(pid)
+
+
+async def test_edit_goes_to_the_handler(root):
+    async with open_studio(root) as pilot:
+        await open_tools(pilot)
+        await on(pilot, "refund", "e", "def refund(")
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_snapshots(root, snap_compare, size):
+    async def prepare(pilot):
+        (await started(pilot)).session.fixtures["echo"] = "canned"
+        await open_tools(pilot)
+        await on(pilot, "awkward", "l", "8 offered")
+        await on(pilot, "refund", "r")
+        await fill(pilot, '{"amount": 10}', "✓ ok")
+        await settled(pilot)
+        if size == "medium":
+            await on(pilot, "refund", "r", "runs the real tool")
+
+    assert snap_compare(StudioApp(root), terminal_size=SIZES[size], run_before=prepare)
