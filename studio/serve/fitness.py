@@ -80,5 +80,14 @@ def warnings(workspace: Workspace, library: Library, settings: Settings) -> list
         and f"these tools need approval, and will be refused: {', '.join(refused)} (--approve TOOL allows one)",
         fixed and f"these tools give a fixed answer and do nothing: {', '.join(fixed)}",
         *(one.problem for one in tools),
+        *_unusable_chains(workspace, library, settings),
     ]
     return [str(warning) for warning in found if warning]
+
+
+def _unusable_chains(workspace: Workspace, library: Library, settings: Settings) -> Iterator[str]:
+    models = LiveModels(library.config, workspace.keys(library), workspace.root)
+    for owner, llm in chains(library, settings):
+        targets = models.targets(ModelRequest(llm, (), step=ROUTER_STEP))
+        if targets and all(one.skip and not models.is_embedded(one.name) for one in targets):
+            yield f"{owner} has no model that can answer; {targets[0].name}: {targets[0].skip}"

@@ -264,6 +264,14 @@ def test_the_embedded_model_serves_only_when_it_is_named(tmp_path, started, monk
     assert status("") == 0
 
 
+def test_a_chain_that_cannot_answer_is_named_at_the_start(publish, tmp_path, started):
+    publish({"repair.toml": 'llm = "anthropic/any"'})
+    assert (
+        "skill repair has no model that can answer; anthropic/any: no key"
+        in studio(tmp_path, "serve", "--port", 0).stderr
+    )
+
+
 def test_what_is_missing_is_named(tmp_path, publish, loopback, started, monkeypatch):
     write_files(tmp_path, {})
     assert "studio publish" in studio(tmp_path, "serve").stderr

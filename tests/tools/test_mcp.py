@@ -8,12 +8,15 @@ from contextlib import asynccontextmanager
 
 import pytest
 from mcp.server.mcpserver import MCPServer
-from starlette.responses import Response
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from studio import Supervisor, ToolContext
 from studio.conversation import Conversation
 from studio.errors import ToolError
 from studio.tools.catalog import check_tools
+from tests.support.awkward_server import answer
 from tests.support.files import write_files
 from tests.support.peers import awkward, eventually, free_port, is_alive, serving
 from tests.support.scripted import Scripted, calls
@@ -298,3 +301,29 @@ async def test_streamable_http_with_a_token_and_an_outage(with_config, monkeypat
         await call(workspace, "add", a=1, b=2)
     async with adding_server(port):
         assert await call(workspace, "add", a=2, b=2) == 4
+
+
+async def test_a_server_that_forgot_its_session_gets_a_new_one_and_runs_the_call_once(with_config):
+    sessions, ran = [], []
+
+    async def older_protocol(request):
+        message = await request.json()
+        if message["method"] == "initialize":
+            sessions.append(os.urandom(4).hex())
+        elif (session := request.headers.get("mcp-session-id")) not in sessions:
+            return Response(status_code=404 if session else 400)
+        if "id" not in message:
+            return Response(status_code=202)
+        ran.append(message["method"])
+        result = answer(message["method"], message.get("params") or {})
+        return JSONResponse(
+            {"jsonrpc": "2.0", "id": message["id"], "result": result},
+            headers={"mcp-session-id": sessions[-1]},
+        )
+
+    async with serving(Starlette(routes=[Route("/", older_protocol, methods=["POST"])])) as address:
+        workspace = with_config(f'[mcp.old]\nurl = "{address}"\ntools = "echo"')
+        await call(workspace, "echo", text="one")
+        sessions.clear()
+        assert await call(workspace, "echo", text="two") == {"text": "two"}
+    assert (ran.count("initialize"), ran.count("tools/call")) == (2, 2)

@@ -1,6 +1,6 @@
 """The Tools screen: see every tool and server, run one by hand, or stand a fixture in for it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
 from textual import on
@@ -70,9 +70,13 @@ class ToolsScreen(Screen[None]):
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self.desk.library_changed.subscribe(self, lambda _: self.is_active and self.on_screen_resume())
+        self.desk.library_changed.subscribe(self, self._follow_draft)
         # A server prints and dies on its own, from another thread.
         self.set_interval(0.25, self._follow_servers)
+
+    def _follow_draft(self, _: object) -> None:
+        if self.is_active:
+            self.on_screen_resume()
 
     def _follow_servers(self) -> None:
         servers = map(self.shelf.server, self.shelf.config.mcp)
@@ -116,7 +120,7 @@ class ToolsScreen(Screen[None]):
             self.query_one("#about", Static).update(text)
             self.refresh_bindings()
 
-    def _actions(self, item: Item) -> dict[str, Callable[[Item], Awaitable[None]]]:
+    def _actions(self, item: Item) -> Mapping[str, Callable[[Item], Awaitable[None]]]:
         actions = {"view": self._view, "edit": self._edit}
         if item.kind == "offer":
             return actions | ({} if self.desk.published else {"add": self._add})
@@ -180,7 +184,7 @@ class ToolsScreen(Screen[None]):
         )
         consequence = styled(real if is_real and spec.effects else ("Nothing is changed by this.", MUTED))
         if arguments := await wait_for(
-            self.app, ArgumentsForm(spec, last and last.call.arguments, consequence)
+            self.app, ArgumentsForm(spec, last.call.arguments if last else None, consequence)
         ):
             shelf.runs[name] = running = CallTrace(ToolCall(id="", name=name, arguments=arguments), "running")
             self._redraw()
