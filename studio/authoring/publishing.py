@@ -97,8 +97,12 @@ def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCUR
         released = workspace.release(base) if base else None
     except InputError as error:  # Publishing is how a damaged release is replaced.
         released, notes = None, (f"not compared with the last release: {error}",)
-    changes = changes_between(released, draft, workspace.keys(draft))
-    found = Review(draft, snapshot.name, base, changes, workspace.releases.obstacles(snapshot), notes=notes)
+    errors = workspace.releases.obstacles(snapshot)
+    outside = {error.path for error in errors if error.code == "outside-workspace"}
+    changes = [
+        one for one in changes_between(released, draft, workspace.keys(draft)) if one.path not in outside
+    ]
+    found = Review(draft, snapshot.name, base, changes, errors, notes=notes)
     cases = workspace_cases(draft, workspace.draft.unsaved)
     if found.errors or cases.problems or not cases.cases:
         return replace(found, objections=tuple(map(str, cases.problems[:20])))
@@ -128,8 +132,8 @@ def _objections(
 
 
 def _excused(draft: Library, report: Report) -> int:
-    """Offline, before the encoder has ever been fetched, a skill that relies on examples is not at its best."""
-    if not EncoderFiles.of(draft).wanted:
+    """Without the encoder, as on a machine that is offline, a skill that relies on examples is not at its best."""
+    if EncoderFiles.of(draft).cached:
         return 0
     return sum(
         one.tier != "triggers" and any(draft.named[name].spec.examples for name in one.missing)

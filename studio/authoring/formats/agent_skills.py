@@ -169,7 +169,9 @@ def _restored(skill: Incoming, origin: dict[str, str], fields: dict[str, Any], b
     carried = {key.removeprefix(_FRAGMENT): text for key, text in origin.items() if key.startswith(_FRAGMENT)}
     return [
         *(
-            Incoming(safe_name(name), skill.source, "fragment", text, original_name=name)
+            Incoming(
+                "/".join(map(safe_name, name.split("/"))), skill.source, "fragment", text, original_name=name
+            )
             for name, text in carried.items()
         ),
         skill,

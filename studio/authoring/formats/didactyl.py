@@ -147,7 +147,7 @@ def _event(name: str, keys: Keys, record: dict[str, Any]) -> Event:
 def _our_tag(keys: Keys, tags: Tags, content: str, record: dict[str, Any]) -> Tags:
     """Whatever the other tags fail to say. An event with this tag has nothing inferred, not even `reply`."""
     said = tagging.keys_of(tags, content)
-    rest = {key: keys.get(key) for key in (*keys, *said) if keys.get(key) != said.get(key)}
+    rest = {key: keys.get(key) for key in sorted({*keys, *said}) if keys.get(key) != said.get(key)}
     if (earlier := json_object(first(tags, OUR_TAG))) == rest:
         return [tag for tag in tags if tagging.group_of(tag) == OUR_TAG]
     inferred = {"reply": True} if record.get("last") else {}

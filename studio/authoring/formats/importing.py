@@ -14,7 +14,7 @@ from studio.authoring.formats.sources import read_source
 from studio.authoring.lint import lint
 from studio.authoring.symbols import Occurrence, occurrences
 from studio.errors import InputError, describe
-from studio.library.folder import FRAGMENTS
+from studio.library.folder import FRAGMENTS, MAX_FILE_BYTES
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.skill import Fragment, Skill
@@ -42,7 +42,10 @@ def import_skills(loader: Loader, source: Path) -> ImportReport:
     report = ImportReport(skipped=[one for one in found if isinstance(one, Skipped)])
     items = _distinct([one for one in found if isinstance(one, Incoming)], report)
     names, present = _choose_names(items, library)
-    moved = {item.name: name for item, name in reversed(list(zip(items, names, strict=True)))}
+    moved: dict[str, str] = {}
+    for item, name in zip(items, names, strict=True):  # A name that two of them have means the first.
+        moved.setdefault(item.name, name)
+        moved.setdefault(item.original_name or item.name, name)
     for index, (item, name) in enumerate(zip(items, names, strict=True)):
         if index in present:
             report.skipped.append(Skipped(item.source, f"{name} is already here, unchanged"))
@@ -133,6 +136,8 @@ def _write(skills: Path, item: Incoming, name: str, moved: Mapping[str, str]) ->
     target, scratch = skills / home, skills / f".import-{os.urandom(4).hex()}.tmp"
     if not target.parent.resolve().is_relative_to(skills.resolve()):
         raise InputError(f"{target.parent} is a link out of skills/, and an import writes only inside it")
+    if len(text.encode()) > MAX_FILE_BYTES:
+        raise InputError(f"it is larger than {MAX_FILE_BYTES // 10**6} MB; split it")
     staged = scratch / "item"
     try:
         scratch.mkdir()
@@ -142,7 +147,7 @@ def _write(skills: Path, item: Incoming, name: str, moved: Mapping[str, str]) ->
             staged.write_bytes(text.encode())
         if os.path.lexists(target):
             raise InputError(f"{target} is in the way; move it, then import again")
-        target.parent.mkdir(exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         staged.rename(target)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

@@ -14,10 +14,13 @@ from studio.authoring.formats.didactyl import is_event, read_events
 from studio.authoring.formats.parcels import Incoming, Skipped
 from studio.errors import InputError, describe
 from studio.library.folder import MAX_DEPTH, MAX_FILE_BYTES, MAX_FILES
+from studio.library.front_matter import read_front_matter
 from studio.library.library import Library
+from studio.library.skill_md import standard_name
 from studio.library.snapshots import MAX_RESOURCE_BYTES
 
 MAX_JSON_BYTES = 100_000_000
+MAX_BAD_LINES = 100
 
 _PASSED_OVER = {".git", ".releases", ".venv", "node_modules", "__pycache__", "__MACOSX"}
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
@@ -29,12 +32,25 @@ Found = Incoming | Skipped
 def read_source(path: Path, library: Library) -> list[Found]:
     if not path.exists():
         raise InputError(f"{path} does not exist; give {_EXPECTED}")
-    if path.is_dir() or path.name.lower() == "skill.md":
+    if path.is_dir():
         return list(_read_folder(path, library))
+    if path.name.lower() == "skill.md":
+        return _read_lone_file(path, library)
     text = _text_of(path, MAX_JSON_BYTES)
     if path.suffix.lower() == ".md" or text.lstrip().startswith("---"):
         return list(read_agent_skill(_text_of(path), path.stem, str(path), None, {}, alone=True))
     return list(_read_json([(str(path), text)], library))
+
+
+def _read_lone_file(file: Path, library: Library) -> list[Found]:
+    """Its neighbours come too only if the folder has its name. Otherwise that could be all of Downloads."""
+    text, folder = _text_of(file), file.parent.resolve().name
+    if standard_name(str(read_front_matter(text).fields.get("name"))) == standard_name(folder):
+        return [one for one in _read_folder(file.parent, library) if one.source == str(file)]
+    found = read_agent_skill(text, folder, str(file), None, {}, alone=True)
+    if found[-1].kind == "markdown" and any(one != file for one in file.parent.iterdir()):
+        found[-1].notes.append("only this file was taken; import its folder to bring the files beside it")
+    return list(found)
 
 
 def _text_of(file: Path, limit: int = MAX_FILE_BYTES) -> str:
@@ -67,7 +83,7 @@ def _read_json(files: list[tuple[str, str]], library: Library) -> Iterator[Found
 def _json_values(path: str, text: str) -> Iterator[tuple[str, Any]]:
     """Each value of an object, an array or JSON lines, with its line. In JSON lines, a bad line costs only itself."""
     decoder, offset, line, counted = json.JSONDecoder(strict=False), 0, 1, 0
-    in_array = False
+    in_array, bad_lines = False, 0
     while (offset := _BETWEEN.match(text, offset).end()) < len(text):  # type: ignore[union-attr]
         if text[offset] == ("]" if in_array else "["):
             offset, in_array = offset + 1, not in_array
@@ -82,7 +98,8 @@ def _json_values(path: str, text: str) -> Iterator[tuple[str, Any]]:
                 getattr(error, "msg", "too deep, too long or not Unicode"),
             )
             offset = text.find("\n", counted) + 1 or len(text)
-            if in_array or not text.startswith('{"', counted):
+            bad_lines += 1
+            if in_array or bad_lines > MAX_BAD_LINES or not text.startswith('{"', counted):
                 raise InputError(f"{path}:{place}: not JSON ({reason}); give {_EXPECTED}") from None
             value = Skipped(f"{path}:{line}", f"not JSON ({reason}); mend the line")
         yield f"{path}:{line}", value
@@ -114,12 +131,9 @@ class _Home:
             self.files[name] = real
 
 
-def _read_folder(path: Path, library: Library) -> Iterator[Found]:
-    root = path if path.is_dir() else path.parent
+def _read_folder(root: Path, library: Library) -> Iterator[Found]:
     homes: list[_Home] = []
     yield from _walk(root, None, homes, 0, iter(range(MAX_FILES)))
-    if not path.is_dir():
-        homes = homes[:1]
     for home in homes:
         try:
             yield from _read_home(home, root)

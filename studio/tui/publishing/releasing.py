@@ -24,7 +24,7 @@ async def publish(desk: Desk) -> None:
         return
     workspace = desk.workspace
     review = await asyncio.to_thread(lambda: publishing.review(workspace, workspace.draft.load()))
-    rows = [*_gate_rows(review), *await asyncio.to_thread(diff_rows, review.changes, openable=True)]
+    rows = [*_gate_rows(review), *await asyncio.to_thread(diff_rows, desk, review.changes, openable=True)]
     answer = await show(desk, Sheet("Publish", _verdict(review), rows, _answers(review)))
     if answer.key == "h":
         await history(desk)
@@ -135,7 +135,7 @@ async def _roll_back_to(desk: Desk, name: str) -> None:
         target = workspace.releases.load(name)
         try:
             return diff_rows(
-                changes_between(workspace.release(), target, workspace.keys(target)), openable=False
+                desk, changes_between(workspace.release(), target, workspace.keys(target)), openable=False
             )
         except InputError as error:  # A damaged release is a good reason to roll back.
             return [Row(styled(mark("warning"), f" {error}"))]

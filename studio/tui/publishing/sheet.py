@@ -1,6 +1,7 @@
 """The dialog that publishing shows everything in: a verdict, rows to read or open, and answers."""
 
 import re
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from studio.tui.dialogs import Dialog, wait_for
 from studio.tui.widgets import MUTED, Row, Rows, styled
 
 _ROWS = 2000
+_WIDTH, _MARGINS = 110, 16
 _LINE_STYLES = {"+": "$text-success", "-": "$text-error", " ": MUTED}
 
 
@@ -97,14 +99,15 @@ async def show(desk: Desk, sheet: Sheet) -> Answer:
     return answer
 
 
-def diff_rows(changes: Sequence[FileChange], *, openable: bool) -> list[Row]:
+def diff_rows(desk: Desk, changes: Sequence[FileChange], *, openable: bool) -> list[Row]:
     """Reads files, so call it off the event loop."""
-    rows = list(islice((row for change in changes for row in _rows_of(change, openable)), _ROWS + 1))
+    width = max(min(desk.app.size.width * 96 // 100, _WIDTH) - _MARGINS, 20)
+    rows = list(islice((row for change in changes for row in _rows_of(change, openable, width)), _ROWS + 1))
     more = Row(styled(("… more; `studio publish --dry-run` prints every change", MUTED)))
     return rows if len(rows) <= _ROWS else [*rows[:_ROWS], more]
 
 
-def _rows_of(change: FileChange, openable: bool) -> Iterator[Row]:
+def _rows_of(change: FileChange, openable: bool, width: int) -> Iterator[Row]:
     def place(line: int) -> Place | None:
         return Place(change.path, line) if openable and change.after else None
 
@@ -118,6 +121,7 @@ def _rows_of(change: FileChange, openable: bool) -> Iterator[Row]:
             number = int(hunk[1])
             continue
         gutter = f"{number:>5} " if line[0] in "+ " else " " * 6
-        text = (f"{line[0]} {line[1:2000]}", _LINE_STYLES.get(line[0], MUTED))
-        yield Row(styled((gutter, MUTED), text), value=place(max(number, 1)))
+        text = f"\n{' ' * 6}{line[0]} ".join(textwrap.wrap(line[1:], width, max_lines=40))
+        shown = (f"{line[0]} {text}", _LINE_STYLES.get(line[0], MUTED))
+        yield Row(styled((gutter, MUTED), shown), value=place(max(number, 1)))
         number += line[0] != "-"
