@@ -20,7 +20,7 @@ from studio.routing.dialogue import Dialogue
 from studio.routing.encoder import load_encoder
 from studio.routing.encoder_files import EncoderFiles
 from studio.routing.history import Exchange
-from studio.routing.intents import leading, separateness, split
+from studio.routing.intents import companions, companionship, find_intents, leading, separateness, split
 from studio.routing.reader import Reader
 
 Observation = tuple[Features, bool, float]
@@ -36,7 +36,7 @@ def scope_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
     for case in cases:
         reading = reader.read(case["message"])
         if not case["expect"]:
-            yield reading.features, False, 0.4 / outside
+            yield reading.features, False, 0.3 / outside
         elif reader.names[reading.best] in case["expect"]:
             yield reading.features, True, 1 / (len(cases) - outside)
 
@@ -63,14 +63,31 @@ def clause_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
                         yield separateness(reader, whole, [lead], part), wanted, weight
 
 
+def companion_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
+    cases = [case for case in data.cases if not case.get("history")]
+    for case in cases:
+        whole = reader.read(case["message"])
+        intents = find_intents(reader, whole)
+        if intents and not intents[0].clause and reader.names[whole.best] in case["expect"]:
+            for skill in companions(whole):
+                wanted = reader.names[skill] in case["expect"]
+                yield companionship(reader, whole, skill), wanted, 1 / len(cases)
+
+
 def switch_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
     """The set's own conversations, and openings put after one another as changes of subject."""
     chance = random.Random(0)
-    real = [
-        (Exchange(tuple(last["expect"]), last["message"], case["history"][-1]["content"]), case)
-        for last, case in pairwise(data.cases)
-        if case.get("history") and last["expect"]
-    ]
+    real, guess = [], ()
+    for last, case in pairwise(data.cases):
+        if not case.get("history"):
+            continue
+        if len(case["history"]) <= 2 or not guess:
+            guess = (reader.names[reader.read(last["message"]).best],)
+        # Once from the true route and once from the router's own, so that it learns to recover from a slip.
+        said = last["message"], case["history"][-1]["content"]
+        real += [(Exchange(skills, *said), case) for skills in (tuple(last["expect"]), guess) if skills]
+        move = Dialogue(reader, reader.read(case["message"]), Exchange(guess, *said)).move()
+        guess = tuple(reader.names[one.skill] for one in move.intents) or guess
     inside = [case for case in data.openings if case["expect"]]
     made = [
         (Exchange(tuple(last["expect"]), last["message"], ""), case)
@@ -78,11 +95,13 @@ def switch_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
             (chance.choice(inside), chance.choice(data.openings)) for _ in range(40 if inside else 0)
         )
     ]
-    for group, weight in ((real, 4.0), (made, 0.2)):
+    # In a conversation, a missed switch also costs the turns that follow it.
+    for group, weight, miss in ((real, 4.0, 2.5), (made, 0.2, 1)):
         for before, case in group:
             dialogue = Dialogue(reader, reader.read(case["message"]), before)
             for skill in dialogue.rivals():
-                yield dialogue.signs(skill), reader.names[skill] in case["expect"], weight / len(group)
+                wanted = reader.names[skill] in case["expect"]
+                yield dialogue.signs(skill), wanted, weight * (miss if wanted else 1) / len(group)
 
 
 def fit_odds(observations: list[Observation]) -> Odds:
@@ -113,10 +132,13 @@ def main(folder: Path, fitted_to: Callable[[DataSet], bool] = lambda data: True)
     draws = Counter(data.name for data in small)
     weights = [WHOLE_SET_WEIGHT] * len(sets) + [1 / draws[data.name] for data in small]
     readers = [(Reader(lessons_of(data.skills), encoder), data) for data in (*sets, *small)]
-    # In this order, since the later two take the first one's odds as evidence.
+    # In this order, since each builds on those before it, and the last on its own first fit.
+    calibration = readers[0][0].calibration
     for name, evidence in (
         ("in_scope", scope_evidence),
         ("separate", clause_evidence),
+        ("companion", companion_evidence),
+        ("switch", switch_evidence),
         ("switch", switch_evidence),
     ):
         observations = []
@@ -125,8 +147,9 @@ def main(folder: Path, fitted_to: Callable[[DataSet], bool] = lambda data: True)
             observations += [
                 (signs, truth, weight * scale) for signs, truth, weight in evidence(reader, data)
             ]
-        odds, current = fit_odds(observations), getattr(readers[0][0].calibration, name)
+        odds, current = fit_odds(observations), getattr(calibration, name)
         current.bias, current.weights = odds.bias, odds.weights
+    for name, odds in vars(calibration).items():
         print(
             f"    {name}=Odds({odds.bias}, {', '.join(f'{key}={value}' for key, value in odds.weights.items())}),"
         )

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from studio.errors import StudioError, describe
 from studio.storage import cache_folder
@@ -79,7 +80,7 @@ class Download:
             raise DownloadError(f"{self.repo} lists a file outside its own folder")
         with _explained(self.repo) as hub:
             url = hub.hf_hub_url(self.repo, name, revision=revision, endpoint=_endpoint())
-            found = hub.get_hf_file_metadata(url, timeout=_TIMEOUT, endpoint=_endpoint())
+            found = hub.get_hf_file_metadata(url, timeout=_timeouts(), endpoint=_endpoint())
         if found.size is None:
             raise DownloadError(f"could not fetch {self.repo}: the server does not give the size of {name}")
         return _File(url, self.folder / name, found.size, found.etag or "")
@@ -142,6 +143,13 @@ def _is_intact(file: _File) -> bool:
         return True
     with file.partial.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest() == file.etag
+
+
+def _timeouts() -> Any:
+    """A network that drops every packet is given up on quickly, and a slow server is waited for."""
+    import httpx2
+
+    return httpx2.Timeout(_TIMEOUT, connect=3.0)
 
 
 def _endpoint() -> str | None:

@@ -1,129 +1,124 @@
 """A message in a conversation: it continues the previous route, turns to another skill, or ends it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from studio.routing.calibration import Features
-from studio.routing.everyday import Act
 from studio.routing.history import Exchange
-from studio.routing.intents import Intent, find_intents
-from studio.routing.lexical import words_of
-from studio.routing.reader import SENTENCE_END, Reader, Reading, acts_of, overlap
+from studio.routing.intents import Intent, find_intents, split
+from studio.routing.reader import Reader, Reading, overlap
+from studio.routing.replies import Reply
 
-_CLOSING = 0.5
-_RELATED = 0.2
+_RELATED = 0.25
 _UNSURE = 0.7
-_FAMILIAR = 0.25
-_FRAGMENT = 4
-"""So few words rarely stand on their own."""
+_CLEAR = 1.0
+"""The odds at which a message asks for a skill in its own right, whatever came before."""
 
 
 @dataclass(frozen=True, slots=True)
 class Move:
     kind: Literal["request", "accept", "continue", "end", "leave"]
-    """`accept` takes up what the assistant offered, and `leave` turns to something that no skill does."""
+    """`accept` takes up what the assistant spoke of, and `leave` turns to something that no skill does."""
     intents: Sequence[Intent] = ()
     unsure: bool = False
+
+
+def plain_move(text: str, before: Exchange) -> Move:
+    """The move where no skill has examples."""
+    reply = Reply(text, before, None)
+    return Move("end" if reply.is_ending else "continue" if reply.follows_by_words() else "leave")
 
 
 class Dialogue:
     def __init__(self, reader: Reader, whole: Reading, before: Exchange) -> None:
         self._reader, self._whole, self._before = reader, whole, before
         self._previous = [reader.numbers[name] for name in before.skills if name in reader.numbers]
-        self._intents = find_intents(reader, whole)
-        self._acts = acts_of(whole.text, reader.encoder)
-        question = _last_question(before.answered)
-        self._offer = reader.read(question) if question else None
+        self._reply = reply = Reply(whole.text, before, reader.encoder)
+        self._core = max([whole, *(part.reading for part in split(reader, whole))], key=lambda one: one.odds)
+        """The message, or the clause of it that most clearly asks for something."""
+        spoken = reply.offer or before.answered
+        self._spoken = reader.read(spoken) if spoken else None
 
     def move(self) -> Move:
-        intents, whole = self._intents, self._whole
-        if len(intents) > 1 or (intents and intents[0].skill in self._previous):
+        whole, reply = self._whole, self._reply
+        intents = find_intents(self._reader, whole)
+        if len(intents) > 1 and all(one.reading.odds > _CLEAR for one in intents):
             return Move("request", intents)
-        odds, rival = -9.0, whole.best
-        for skill in self.rivals():
-            odds, rival = max((odds, rival), (self._reader.calibration.switch(self.signs(skill)), skill))
-        if odds > 0 and rival != whole.best and self._offer and rival == self._offer.best:
-            return Move("accept", [Intent(rival, self._offer)], odds < _UNSURE)
-        if odds > 0:
-            return Move("request", [Intent(rival, whole)], odds < _UNSURE)
-        if _is_ending(self._acts):
+        if reply.is_ending and self._core.odds < 2 * _CLEAR:
             return Move("end")
+        switch = self._reader.calibration.switch
+        odds, rival = max(((switch(self.signs(skill)), skill) for skill in self.rivals()), default=(-9, 0))
+        if odds > 0 and self._spoken and self._spoken.scores[rival] > self._core.scores[rival]:
+            return Move("accept", [Intent(rival, self._spoken)], odds < _UNSURE)
+        if odds > 0:
+            return Move("request", [Intent(rival, self._core)], odds < _UNSURE)
+        if whole.best in self._previous and whole.odds > _CLEAR:
+            return Move("request", [Intent(whole.best, whole)])
         if self._is_unrelated():
             return Move("request", intents) if intents else Move("leave")
         return Move("continue", unsure=odds > -_UNSURE)
 
     def rivals(self) -> set[int]:
         """The skills that the conversation may be turning to."""
-        found = {self._whole.best}
-        if self._offer:
-            found |= {self._offer.best, int((self._whole.scores + self._offer.scores).argmax())}
+        readings = [self._core, *([self._spoken] if self._spoken else [])]
+        found = {self._whole.best, *(reading.best for reading in readings)}
         if self._previous:  # "Book it" means the kind of booking that is nearest to the subject at hand.
             kinship = self._reader.kinship(self._previous[0])
-            kinship[self._previous] = -1
-            found.add(int((self._whole.scores + kinship / 2).argmax()))
+            kinship[self._previous] = -9
+            found |= {int((reading.scores + kinship).argmax()) for reading in readings}
         return found - set(self._previous)
 
     def signs(self, skill: int) -> Features:
         """The signs that the conversation turns to this skill."""
-        reader, whole, offer, previous = self._reader, self._whole, self._offer, self._previous
-        offered = max(float(offer.scores[skill]), 0) if offer else 0
+        reader, core, spoken, reply = self._reader, self._core, self._spoken, self._reply
+        kinship = max((float(reader.kinship(skill)[one]) for one in self._previous), default=0)
+        said, meant = self._lead(spoken, skill)
+        asked, typical = self._lead(core, skill)
+        accepts = reply.assent if reply.offer else 0
         return {
-            "score": float(whole.scores[skill]),
-            "typical": reader.typical(whole.sample, skill),
-            "odds": max(-4, min(whole.odds, 4)) if skill == whole.best else -4,
-            "previous_score": max((float(whole.scores[one]) for one in previous), default=0),
-            "kinship": max((float(reader.kinship(skill)[one]) for one in previous), default=0),
-            "offered": offered,
-            "offer_agreed": offered * (self._opening("agree") - self._opening("decline")),
-            "previous_offered": max((float(offer.scores[one]) for one in previous), default=0)
-            if offer
-            else 0,
-            "answering": offer is not None,
-            "detail": self._acts["detail"],
+            "score": math.sqrt(max(self._whole.scores[skill], 0)),
+            "core_score": float(core.scores[skill]),
+            "own_word": self._hallmark([skill]),
+            "previous_word": self._hallmark(self._previous),
+            "assent": reply.assent,
+            "kindred_score": kinship * float(self._whole.scores[skill]),
+            "lead": asked,
+            "typical_lead": typical,
+            "typical": reader.typical(core.sample, skill),
+            "odds": max(-3, min(core.odds, 3)),
+            "kinship": kinship,
+            "kindred_request": kinship * max(-3, min(core.odds, 3)),
+            "spoken_lead": said,
+            "spoken_typical_lead": meant,
+            "accepted": accepts,
+            "accepted_lead": accepts * said,
+            "accepted_typical": accepts * reader.typical(spoken.sample, skill) if spoken else 0,
+            "answering": bool(reply.question and not reply.offer),
+            "detail": reply.acts["detail"],
         }
 
-    def _opening(self, act: Act) -> float:
-        opening = self._whole.text.replace(".", ",").replace("!", ",").partition(",")[0]
-        return max(self._acts[act], acts_of(opening, self._reader.encoder)[act] if opening else 0)
+    def _hallmark(self, skills: Sequence[int]) -> float:
+        marks = (self._reader.hallmarks(self._whole.text, skill).values() for skill in skills)
+        return max((mark for each in marks for mark in each), default=0)
+
+    def _lead(self, reading: Reading | None, skill: int) -> tuple[float, float]:
+        """How far the text favours the skill over the previous ones: in score, and in being typical."""
+        if reading is None:
+            return 0, 0
+        reader, sample = self._reader, reading.sample
+        score = max((float(reading.scores[one]) for one in self._previous), default=0)
+        typical = max((reader.typical(sample, one) for one in self._previous), default=0)
+        return float(reading.scores[skill]) - score, reader.typical(sample, skill) - typical
 
     def _is_unrelated(self) -> bool:
         """Whether the message stands on its own, with nothing in common with what came before."""
         reader, whole, before = self._reader, self._whole, self._before
         if not reader.encoder:
-            return not _follows_by_words(whole.text, self._acts, before)
-        if self._acts["other"] + self._acts["greet"] < 0.4:
+            return not self._reply.follows_by_words()
+        if self._reply.leans_back():
             return False
-        said = [reader.read(text) for text in (before.asked, before.answered) if text]
-        links = [overlap(whole, one) for one in said] + [
-            reader.closest(whole.sample, one) for one in self._previous
-        ]
-        return max(links, default=0) < _RELATED
-
-
-def plain_move(text: str, before: Exchange) -> Move:
-    """The move by words alone, where no skill has examples."""
-    acts = acts_of(text, None)
-    if _is_ending(acts):
-        return Move("end")
-    return Move("continue" if _follows_by_words(text, acts, before) else "leave")
-
-
-def _is_ending(acts: dict[Act, float]) -> bool:
-    declined = min(acts["decline"], acts["thank"]) * 2  # "No, thank you."
-    return acts["close"] + declined > _CLOSING
-
-
-def _follows_by_words(text: str, acts: dict[Act, float], before: Exchange) -> bool:
-    words, act = words_of(text), max(acts, key=acts.__getitem__)
-    if {word for word in words if len(word) > 4} & set(words_of(f"{before.asked} {before.answered}")):
-        return True
-    if act in ("other", "greet") and acts[act] > _FAMILIAR:
-        return False
-    answers = _last_question(before.answered) is not None and not text.rstrip().endswith("?")
-    return answers or len(words) <= _FRAGMENT or acts[act] > _FAMILIAR
-
-
-def _last_question(answer: str) -> str | None:
-    sentences = SENTENCE_END.split(answer[-400:].strip())
-    return next((sentence for sentence in reversed(sentences[-2:]) if sentence.endswith(("?", "？"))), None)
+        said = [overlap(whole, reader.read(text)) for text in (before.asked, before.answered) if text]
+        known = [reader.closest(whole.sample, one) for one in self._previous]
+        return max(said + known, default=0) < _RELATED

@@ -1,6 +1,7 @@
 """The sentence encoder: text becomes a unit vector, through onnxruntime."""
 
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -16,9 +17,11 @@ from studio.storage import cache_folder
 from studio.text import well_formed
 
 _TOKENS = 128
-_POOLING = "mean of known words"
+_POOLING = "mean of known words, last and middle layers"
 """Part of the disk cache's name: change it whenever `_encode` would give other vectors."""
 _KEPT = 30_000
+_LAYER = re.compile(rb"/encoder/layer\.(\d+)/output/LayerNorm/Add_1_output_0")
+_MIDDLE_SHARE = 0.6
 
 
 class Encoder:
@@ -30,9 +33,12 @@ class Encoder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # A sentence is too small to share out, and idle threads spin.
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(folder / model, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            _with_middle_layer(folder / model), options, ["CPUExecutionProvider"]
+        )
         self._inputs = [one.name for one in self._session.get_inputs()]
-        self._output = [self._session.get_outputs()[0].name]
+        first, *rest = (one.name for one in self._session.get_outputs())
+        self._outputs = [first, *(name for name in rest if _LAYER.fullmatch(name.encode()))]
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_TOKENS)
@@ -64,13 +70,31 @@ class Encoder:
         tokens = self._tokenizer.encode(well_formed(text))
         ids = np.array([tokens.ids], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        states = self._session.run(self._output, {name: feed[name] for name in self._inputs})[0][0]
-        if states.ndim == 1:  # The model pools by itself.
-            return unit(states.astype(np.float32))
+        last, *middle = self._session.run(self._outputs, {name: feed[name] for name in self._inputs})
+        if last.ndim == 2:  # The model pools by itself.
+            return unit(last[0].astype(np.float32))
         # Left in, unknown tokens would make all texts in a script that the model lacks look alike.
         pairs = zip(tokens.ids, tokens.special_tokens_mask, strict=True)
         words = np.array([not special and id != self._unknown for id, special in pairs], np.float32)
-        return unit((words @ states).astype(np.float32))
+        vector = unit(words @ last[0])
+        if middle:
+            vector = unit(vector + _MIDDLE_SHARE * unit(words @ middle[0][0]))
+        return vector.astype(np.float32)
+
+
+def _with_middle_layer(path: Path) -> bytes | Path:
+    """The model with its middle layer as one more output, if it is a BERT exported in the usual way.
+
+    The last layer knows a sentence's topic; the middle one still knows how it was asked, and costs nothing.
+    """
+    model = path.read_bytes()
+    layers = {int(found[1]): found[0] for found in _LAYER.finditer(model)}
+    if not layers or len(model) < 5_000_000:  # A file so small keeps its weights in others beside it.
+        return path
+    field = layers.get(max(layers) // 2, layers[max(layers)])
+    for number in (1, 12, 7):  # ValueInfoProto.name, within GraphProto.output, within ModelProto.graph.
+        field = bytes([number << 3 | 2, len(field)]) + field
+    return model + field  # Protocol buffers that are joined end to end merge.
 
 
 @lru_cache(maxsize=2)

@@ -21,13 +21,13 @@ _PHRASES: dict[Act, str] = {
     """,
     "thank": """
         thanks | thank you | thank you so much | great, thanks | thanks for your help | much appreciated
-        cheers | ok, thank you | that's very helpful | lovely, thanks a lot
+        cheers | ok, thank you | that's very helpful | lovely, thanks a lot | thanks for all of that
     """,
     "close": """
         bye | goodbye | thanks, bye | that's all | that's all, thanks | no, that's everything | nothing else
         no thanks, that will be all | I'm all set | we're done here | never mind | forget it | see you later
         no, I'm good, thanks | that's all I needed, thank you | have a nice day | no, you've been a great help
-        good night | that's it for now | stop
+        good night | that's it for now | stop | no, that's it | nothing more, thanks
     """,
     "greet": """
         hi | hello | hey there | good morning | good evening | hi, how are you? | is anyone there?

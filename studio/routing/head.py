@@ -10,6 +10,8 @@ from studio.routing.lexical import Lexicon
 from studio.routing.ridge import Floats, Indices, solve, unit
 
 _WORDS_SHARE = 0.15
+_COHESION = 0.4
+"""How far each example is drawn towards its class's mean, which takes out some of its accidents."""
 _SHARPNESS = 2.0
 _RIDGE = 0.03
 _LEXICAL_RIDGE = 0.3
@@ -41,11 +43,14 @@ class Head:
         self._encoder = encoder
         self.lexicon = Lexicon(self.texts, spelling=encoder is None)
         self.vectors: Floats | None = None
+        self.centroids: Floats | None = None
         if encoder:
             # Centring takes out what all the examples share, which differs from encoder to encoder.
             vectors = encoder.examples(self.texts)
             self._centre = vectors.mean(axis=0)
-            self.vectors = self._centred(vectors)
+            vectors, counts = self._centred(vectors), self.counts[self.counts > 0]
+            means = np.add.reduceat(vectors, self.starts[: len(counts)]) / counts[:, None].astype(np.float32)
+            self.vectors, self.centroids = unit(vectors + _COHESION * means[self.labels]), unit(means)
         self._weights: Floats | None = None
         if len(self.texts) <= _EXACT_ROWS:
             targets = np.eye(len(classes), dtype=np.float32)[self.labels]

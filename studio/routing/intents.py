@@ -18,6 +18,7 @@ _CLAUSES = 8
 _DECISIVE = 0.75
 """A whole message that favours one skill by this margin leaves no room for another."""
 _RESCUE = 2.5
+_COMPANION = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,13 +51,19 @@ def clauses_of(text: str) -> list[Clause]:
 def find_intents(reader: Reader, whole: Reading) -> list[Intent]:
     """What the message asks for, best first."""
     single = [Intent(whole.best, whole)] if whole.odds > 0 else []
-    if whole.margin > _DECISIVE or not (parts := split(reader, whole)):
+    if whole.margin > _DECISIVE:
         return single
-    lead = leading(parts, whole)
+    parts = split(reader, whole)
+    lead = leading(parts, whole) if parts else Intent(whole.best, whole)
     if others := joiners(reader, whole, [lead], parts):
         return sorted([lead, *others], key=lambda one: -whole.scores[one.reading.best])
+    if single:
+        joins = reader.calibration.companion
+        return single + [
+            Intent(one, whole) for one in companions(whole) if joins(companionship(reader, whole, one)) > 0
+        ]
     # Small talk around a request can drown it.
-    return single or ([lead] if lead.reading.odds > _RESCUE and lead.skill == whole.best else [])
+    return [lead] if lead.reading.odds > _RESCUE and lead.skill == whole.best else []
 
 
 def split(reader: Reader, whole: Reading) -> list[Intent]:
@@ -99,4 +106,28 @@ def separateness(reader: Reader, whole: Reading, known: Sequence[Intent], part: 
         "emphatic": bool(_EMPHATIC.search(joint)),
         "contrast": "but" in joint.lower(),
         "skills": reading.features["skills"],
+    }
+
+
+def companions(whole: Reading) -> list[int]:
+    """The skills that score well enough to be needed beside the best one."""
+    return [skill for skill in whole.runners_up if whole.scores[skill] > _COMPANION]
+
+
+def companionship(reader: Reader, whole: Reading, skill: int) -> Features:
+    """The signs that a skill accounts for a part of the message that the best one does not."""
+    own, best = reader.hallmarks(whole.text, skill), reader.hallmarks(whole.text, whole.best)
+    kinship, typical = float(reader.kinship(whole.best)[skill]), reader.typical(whole.sample, skill)
+    own_word = max((mark for word, mark in own.items() if mark > best.get(word, 0)), default=0)
+    best_word = max((mark for word, mark in best.items() if mark > own.get(word, 0)), default=0)
+    return {
+        "score": float(whole.scores[skill]),
+        "best_score": whole.features["score"],
+        "kinship": kinship,
+        "typical": typical,
+        "unexplained": typical - kinship * whole.features["typical"],
+        "own_word": own_word,
+        "each_a_word": min(own_word, best_word),
+        "length": math.log(len(whole.text.split())),
+        "scarcity": max(1 / int(reader.head.counts[skill]), whole.features["scarcity"]),
     }

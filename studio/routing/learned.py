@@ -13,6 +13,8 @@ from studio.text import one_line
 
 _CLOSE = 0.12
 """Scores this near each other are a close call."""
+_EQUAL = 0.04
+"""Scores this near each other are equal, and priority decides."""
 _UNSURE = 0.7
 _DOUBT_TRIGGER = 0.0
 _OVERRULE_TRIGGER = 1.5
@@ -59,8 +61,9 @@ class LearnedTier:
             return self._claim(move.intents, Proposal(unsure=move.unsure))
         if move.kind == "accept":
             offer = move.intents[0]
-            if skill := self._eligible.get(self._reader.names[offer.reading.best]):
-                reason = f'answers the question "{one_line(offer.reading.text, 60)}"'
+            assert offer.skill is not None
+            if skill := self._eligible.get(self._reader.names[offer.skill]):
+                reason = f'follows on from "{one_line(offer.reading.text, 60)}"'
                 return Proposal([Claim(skill, "continuation", reason)], unsure=move.unsure)
             move = Move("continue", unsure=True)
         return _follow(move, before, self._eligible)
@@ -124,21 +127,22 @@ class LearnedTier:
             reading, rivals = intent.reading, self._close_calls(intent.reading, intent.skill)
             if not rivals:
                 continue
-            skill = max(rivals, key=lambda one: one.spec.priority)
-            tied = sum(one.spec.priority == skill.spec.priority for one in rivals) > 1
-            proposal.unsure |= tied or reading.odds < _UNSURE
+            scores = {
+                skill: round(float(reading.scores[self._reader.numbers[skill.name]]), 2) for skill in rivals
+            }
+            equals = [skill for skill in rivals if scores[skill] >= max(scores.values()) - _EQUAL]
+            skill = max(equals, key=lambda one: one.spec.priority)
+            settled = all(one is skill or one.spec.priority < skill.spec.priority for one in rivals)
+            proposal.unsure |= not settled or reading.odds < _UNSURE
             proposal.claims.append(Claim(skill, "examples", self._reason(skill, intent)))
         return proposal
 
     def _close_calls(self, reading: Reading, best: int) -> list[Skill]:
         """The eligible skills that fit about as well as this one, best first."""
-        names, scores = self._reader.names, reading.scores
-        if best != reading.best or reading.margin > _CLOSE:
-            numbers = [best]
-        else:  # Rounded, so that skills with the same examples come in name order.
-            numbers = sorted(
-                (scores > scores[best] - _CLOSE).nonzero()[0], key=lambda n: -round(scores[n], 3)
-            )
+        names, scores, numbers = self._reader.names, reading.scores, [best]
+        if best == reading.best and reading.margin <= _CLOSE:
+            close = (scores > scores[best] - _CLOSE).nonzero()[0].tolist()
+            numbers = sorted(close, key=lambda one: -round(scores[one], 3))  # Equals stay in name order.
         return [self._eligible[names[number]] for number in numbers if names[number] in self._eligible]
 
     def _reason(self, skill: Skill, intent: Intent) -> str:

@@ -3,7 +3,7 @@
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, pairwise
 
@@ -71,18 +71,14 @@ class Lexicon:
         texts, weights = (np.concatenate([column[span] for span in spans]) for column in self._postings)
         return (np.bincount(texts, weights, self._size) / norm).astype(np.float32)
 
-    def telling(self, text: str, rows: slice) -> tuple[str, ...]:
-        """The words of the text that are at least five times likelier in these texts than in all."""
-        found = []
+    def uses(self, text: str, rows: slice) -> Iterator[tuple[str, int, int]]:
+        """Each word of the text that these texts use, with how many of them do, and how many of all."""
         for word in dict.fromkeys(words_of(text)):
-            if len(word) > 2 and (term := self._ids.get(word[:_STEM])) is not None:
+            if (term := self._ids.get(word[:_STEM])) is not None:
                 start, stop = self._starts[term : term + 2]
-                inside = bisect_left(self._holders, rows.stop, start, stop) - bisect_left(
-                    self._holders, rows.start, start, stop
-                )
-                if inside * self._size >= 5 * (stop - start) * (rows.stop - rows.start):
-                    found.append(word)
-        return tuple(found[:8])
+                first = bisect_left(self._holders, rows.start, start, stop)
+                if inside := bisect_left(self._holders, rows.stop, first, stop) - first:
+                    yield word, inside, stop - start
 
     def among(self, rows: Indices) -> Floats:
         """The cosine of each pair of these texts."""

@@ -21,10 +21,12 @@ from studio.routing.ridge import Floats, Indices, unit
 Lessons = tuple[tuple[str, tuple[str, ...]], ...]
 """Each skill's name, and the texts that it is learned from."""
 
-_CLAIMED = 0.55
+_CLAIMED = 0.5
 """An everyday phrase as like an example as this belongs to that skill, as "thanks" may."""
-_SAME = 0.97
+_SAME = 0.98
 _SURE = 8.0
+_TELLING = 5
+"""A word tells of a skill if it is this many times likelier in its examples than in all."""
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 
@@ -44,6 +46,7 @@ class Reading:
     scores: Floats
     """For each skill, by its number."""
     best: int
+    runners_up: list[int]
     margin: float
     """The best score's lead over the second."""
     features: Features
@@ -62,17 +65,14 @@ class Reader:
         self.head = head = Head([*classes, _unclaimed(examples, encoder)], encoder)
         self._own = len(examples)
         self._rows = [slice(*bounds) for bounds in pairwise(head.starts.tolist())]
-        self._centroids: Floats | None = None
-        if head.vectors is not None:
-            self._centroids = unit(np.add.reduceat(head.vectors[: self._own], head.starts[:-1]))
+        self._centroids = None if head.centroids is None else head.centroids[: len(lessons)]
         self.read = lru_cache(128)(self._read)
 
     def _read(self, text: str) -> Reading:
         sample = self.head.sample(text)
         scores = sample.scores[:-1]
-        best = int(scores.argmax())
-        top = float(scores[best])
-        second = float(np.partition(scores, -2)[-2]) if len(scores) > 1 else 0.0
+        best, *runners_up = (-scores).argsort(kind="stable")[:3].tolist()
+        top, second = float(scores[best]), float(scores[runners_up[0]]) if runners_up else 0.0
         rows = self._rows[best]
         features = {
             "score": top,
@@ -84,11 +84,11 @@ class Reader:
             "scarcity": 1 / int(rows.stop - rows.start),
         }
         odds = self.calibration.in_scope(features)
-        if sample.likeness[rows].max() > _SAME:
+        if features["shared"] > _SAME:
             odds = max(odds, _SURE)
         elif not features["shared"] and (sample.vector is None or not sample.vector.any()):
             odds = -_SURE
-        return Reading(text, sample, scores, best, top - second, features, odds)
+        return Reading(text, sample, scores, best, runners_up, top - second, features, odds)
 
     def typical(self, sample: Sample, skill: int) -> float:
         """How like the skill's examples as a whole the text is."""
@@ -120,7 +120,16 @@ class Reader:
 
     def shared_words(self, text: str, skill: int) -> tuple[str, ...]:
         """The text's telling words that the skill's examples use too."""
-        return self.head.lexicon.telling(text, self._rows[skill])
+        usual = self.head.counts[skill] / len(self.head.texts)
+        uses = self.head.lexicon.uses(text, self._rows[skill])
+        return tuple(
+            word for word, inside, total in uses if len(word) > 2 and inside > _TELLING * usual * total
+        )[:8]
+
+    def hallmarks(self, text: str, skill: int) -> dict[str, float]:
+        """For the text's words, how far each is both usual in the skill's examples and rare outside them."""
+        count, uses = int(self.head.counts[skill]), self.head.lexicon.uses(text, self._rows[skill])
+        return {word: inside / math.sqrt(count * (total + 1)) for word, inside, total in uses}
 
 
 def acts_of(text: str, encoder: Encoder | None) -> dict[Act, float]:
@@ -140,7 +149,9 @@ def overlap(one: Reading, other: Reading) -> float:
 def _unclaimed(examples: list[str], encoder: Encoder | None) -> list[str]:
     phrases = [phrase for group in EVERYDAY.values() for phrase in group]
     if encoder:
-        closest = (encoder.examples(phrases) @ encoder.examples(examples).T).max(axis=1).tolist()
+        everyday = encoder.examples(phrases)
+        centre = everyday.mean(axis=0)
+        closest = (unit(everyday - centre) @ unit(encoder.examples(examples) - centre).T).max(axis=1).tolist()
     else:
         lexicon = Lexicon(examples, spelling=False)
         closest = [lexicon.likeness(phrase).max() for phrase in phrases]
