@@ -214,7 +214,7 @@ class Workspace:
 
 
 def _warm(router: Router) -> None:
-    if router.encoder.wanted and router.encoder.first_offer():
+    if router.encoder.should_offer():
         with suppress(DownloadError):  # Routing goes on without it, and each route's notes say so.
             router.encoder.fetch()
     for agent in router.library.config.agents:

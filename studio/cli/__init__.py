@@ -1,5 +1,7 @@
 """The command line. A command's module, and the engine behind it, load only when it runs."""
 
+import io
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -31,6 +33,7 @@ COMMANDS = {
     "export": "exchange",
     "schema": "exchange",
     "serve": "serve",
+    "doctor": "doctor",
 }
 """Each command's module in this package, in the order of the help."""
 
@@ -72,6 +75,9 @@ class _Commands(click.Group):
 def main(ctx: click.Context, folder: Path) -> None:
     """Write an LLM agent's skills, and see why each one fired. With no command, open the studio."""
     ctx.obj = folder
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The router's matrices are small, and idle threads spin.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot encode ✓, or every reply.
+        sys.stdout.reconfigure(errors="replace")
     if ctx.invoked_subcommand is None:
         from studio.storage import find_root
 

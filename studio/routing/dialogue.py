@@ -12,6 +12,7 @@ from studio.routing.reader import Reader, Reading, overlap
 from studio.routing.replies import Reply
 
 _RELATED = 0.25
+_PLAIN_DETAIL = 0.8
 _UNSURE = 0.7
 _CLEAR = 1.0
 """The odds at which a message asks for a skill in its own right, whatever came before."""
@@ -28,7 +29,9 @@ class Move:
 def plain_move(text: str, before: Exchange) -> Move:
     """The move where no skill has examples."""
     reply = Reply(text, before, None)
-    return Move("end" if reply.is_ending else "continue" if reply.follows_by_words() else "leave")
+    if reply.is_ending:
+        return Move("end")
+    return Move("continue", unsure=not reply.is_plain) if reply.follows_by_words() else Move("leave")
 
 
 class Dialogue:
@@ -58,7 +61,7 @@ class Dialogue:
             return Move("request", [Intent(whole.best, whole)])
         if self._is_unrelated():
             return Move("request", intents) if intents else Move("leave")
-        return Move("continue", unsure=odds > -_UNSURE)
+        return Move("continue", unsure=odds > -_UNSURE or not (reply.is_plain or self._is_on_topic()))
 
     def rivals(self) -> set[int]:
         """The skills that the conversation may be turning to."""
@@ -111,6 +114,10 @@ class Dialogue:
         score = max((float(reading.scores[one]) for one in self._previous), default=0)
         typical = max((reader.typical(sample, one) for one in self._previous), default=0)
         return float(reading.scores[skill]) - score, reader.typical(sample, skill) - typical
+
+    def _is_on_topic(self) -> bool:
+        typical = max((self._reader.typical(self._whole.sample, one) for one in self._previous), default=0)
+        return typical > _RELATED or self._reply.acts["detail"] > _PLAIN_DETAIL
 
     def _is_unrelated(self) -> bool:
         """Whether the message stands on its own, with nothing in common with what came before."""

@@ -9,11 +9,10 @@ from studio import downloads
 from studio.library.config import Routing
 from studio.library.library import Library
 from studio.library.skill import Skill
-from studio.storage import cache_folder
 
 TOKENIZER = "tokenizer.json"
 _DEFAULT_SIZE = 23_684_031
-_offered: set[tuple[Path, str]] = set()
+_settled: set[tuple[str | None, str]] = set()
 
 
 @dataclass(frozen=True)
@@ -72,17 +71,21 @@ class EncoderFiles:
             return f"{self.local} lacks {self.model} or {TOKENIZER}; mend [routing] in studio.toml"
         return f"the encoder {self.name} is not downloaded; `studio route` fetches it when online"
 
-    def first_offer(self) -> bool:
-        """True once in a process, unless a download was tried: an outage or a no must not delay every turn."""
-        key = cache_folder(), self.name
-        first = key not in _offered
-        _offered.add(key)
-        return first
+    def should_offer(self) -> bool:
+        """Whether it is wanted, but once only in a process: an outage or a no must not delay every turn."""
+        if not self.useful or self._key in _settled:
+            return False
+        _settled.add(self._key)
+        return self.wanted
+
+    @property
+    def _key(self) -> tuple[str | None, str]:
+        return os.environ.get("STUDIO_CACHE"), self.name
 
     def fetch(self, progress: downloads.Progress = lambda done, total: None) -> None:
         """Download what is missing, blocking. Routers take the encoder up as soon as it is there."""
         if not self.off and not self.local:
-            self.first_offer()
+            _settled.add(self._key)
             downloads.fetch(self.name, (self.model, TOKENIZER), progress)
 
 

@@ -54,19 +54,20 @@ class Head:
         self._weights: Floats | None = None
         if len(self.texts) <= _EXACT_ROWS:
             targets = np.eye(len(classes), dtype=np.float32)[self.labels]
-            self._weights = solve(self._gram(np.arange(len(self.texts))), targets)
+            self._weights = solve(self._gram(np.arange(len(self.texts))), targets).T.copy()
 
     def sample(self, text: str) -> Sample:
         shared = self.lexicon.likeness(text)
         if self._encoder is None or self.vectors is None:
             return Sample(self._scores(shared), shared, shared, None)
         vector = self._centred(self._encoder.message(text))
-        likeness = self.vectors @ vector
+        likeness = np.vecdot(self.vectors, vector)  # `@` would wake BLAS's threads, which then spin.
         return Sample(self._scores(_kernel(likeness.copy(), shared)), likeness, shared, vector)
 
     def _scores(self, kernel: Floats) -> Floats:
         if self._weights is not None:
-            return kernel @ self._weights
+            scores: Floats = np.vecdot(self._weights, kernel)
+            return scores
         rows = np.argpartition(kernel, -_NEIGHBOURS)[-_NEIGHBOURS:]
         shares = solve(self._gram(rows), kernel[rows])
         return np.bincount(self.labels[rows], shares, len(self.counts)).astype(np.float32)

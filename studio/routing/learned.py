@@ -16,9 +16,12 @@ _CLOSE = 0.12
 _EQUAL = 0.04
 """Scores this near each other are equal, and priority decides."""
 _UNSURE = 0.7
-_DOUBT_TRIGGER = 0.0
-_OVERRULE_TRIGGER = 1.5
-_MERE_WORDS = 0.5
+_RIVAL_ODDS, _RIVALLED = 1.0, 0.65
+"""A trigger is doubted when another skill has these odds, and its own has less than this share of that score."""
+_OVERRULE_ODDS, _OVERRULED = 2.0, 0.2
+_STRAY_ODDS = -1.0
+_FOREIGN = 0.2
+_MERE_WORDS = 0.6
 """A message that is less like its trigger than this is not just the trigger in other words."""
 
 
@@ -77,7 +80,8 @@ class LearnedTier:
         for match in matches:
             place = self._place(match, parts)
             known.append(Intent(reader.numbers.get(match.skill.name), place.reading, place.clause))
-            if place.skill not in matched and self._contest(match, place, proposal):
+            is_explained = place.skill in matched and place.reading.odds > 0
+            if not is_explained and self._contest(match, place, proposal):
                 known[-1] = place
         if all(one.clause for one in known):
             self._claim(joiners(reader, self._whole, known, parts), proposal)
@@ -92,34 +96,46 @@ class LearnedTier:
         return Intent(self._whole.best, self._whole)
 
     def _contest(self, match: Claim, place: Intent, proposal: Proposal) -> bool:
-        """Doubt a trigger whose clause reads as another skill's, and say whether that skill takes over."""
+        """Doubt a trigger whose clause is about something else, and say whether another skill takes over."""
         assert match.hit
-        reader, reading = self._reader, place.reading
-        number = reader.numbers.get(match.skill.name)
-        rival = self._eligible.get(reader.names[reading.best])
-        own, best = 0 if number is None else reading.scores[number], reading.scores[reading.best]
-        if number == self._whole.best or match.hit.words not in Subject(reading.text).folded:
+        reader, reading, words = self._reader, place.reading, one_line(match.hit.words, 60)
+        if match.hit.words.casefold() not in Subject(reading.text).folded:  # It lies beyond what was read.
             return False
-        if rival is None or reading.odds < _DOUBT_TRIGGER or own > best * 0.7:
+        number, rival = reader.numbers.get(match.skill.name), self._eligible.get(reader.names[reading.best])
+        share = 0 if number is None else reading.scores[number] / max(reading.scores[reading.best], 0.01)
+        rivalled = reading.odds > _RIVAL_ODDS and share < _RIVALLED and number != self._whole.best
+        if rival and rivalled:
+            doubt = f"reads like {rival.name}"
+        elif reading.odds < _STRAY_ODDS and self._is_foreign(match, reading, examples=3):
+            doubt = "is nothing like its examples"
+        else:
             return False
-        words = one_line(match.hit.words, 60)
         proposal.doubted.append(match)
         proposal.unsure = True
         proposal.notes.append(
-            f'{match.skill.name} matched "{words}", but the message reads like {rival.name}; '
+            f'{match.skill.name} matched "{words}", but the message {doubt}; '
             "narrow the trigger, add an `unless`, or add an example"
         )
-        # Only a skill's own examples can show that a message is not for it.
         overruled = (
-            bool(match.skill.spec.examples)
-            and reading.odds > _OVERRULE_TRIGGER
-            and own < best / 3
-            and overlap(reading, reader.read(words)) < _MERE_WORDS
+            reading.odds > _OVERRULE_ODDS and share < _OVERRULED and self._is_foreign(match, reading, 1)
         )
-        if overruled:
-            proposal.losses.append(Loss(match, f"the message reads like {rival.name}", rival.name))
+        if rival and overruled:
+            proposal.losses.append(Loss(match, f"the message {doubt}", rival.name))
             self._claim([place], proposal)
         return overruled
+
+    def _is_foreign(self, match: Claim, reading: Reading, examples: int) -> bool:
+        """Whether a skill with so many examples shows by them that the text is not for it."""
+        assert match.hit
+        reader, number = self._reader, self._reader.numbers.get(match.skill.name)
+        if number is None or len(match.skill.spec.examples) < examples:
+            return False
+        if reading.odds < 0 and (
+            not reader.encoder or len(reading.text.split()) < len(match.hit.words.split()) + 3
+        ):
+            return False  # Words alone, or so few of them, cannot tell a new subject from a new wording.
+        trigger = reader.read(excerpt(match.hit.words))
+        return reader.typical(reading.sample, number) < _FOREIGN and overlap(reading, trigger) < _MERE_WORDS
 
     def _claim(self, intents: Sequence[Intent], proposal: Proposal) -> Proposal:
         for intent in intents:

@@ -104,7 +104,8 @@ class Reader:
         """How like this skill each skill is. Unknown, and so zero, without an encoder."""
         if self._centroids is None:
             return np.zeros(len(self.names), np.float32)
-        return self._centroids @ self._centroids[skill]  # type: ignore[no-any-return]
+        kinship: Floats = np.vecdot(self._centroids, self._centroids[skill])
+        return kinship
 
     def nearest(self, reading: Reading) -> Indices:
         """For each skill, the place in `head.texts` of its example nearest to the text."""

@@ -62,6 +62,11 @@ class Reply:
             return acts["decline"] + acts["close"] + acts["thank"] > _STRONG
         return acts["close"] > max(_STRONG, acts["thank"]) or min(acts["decline"], acts["thank"]) > _FAMILIAR
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is beyond doubt a reply: a few words, or an answer to a question."""
+        return not self._asks and (self.question is not None or len(words_of(self._text)) <= _FRAGMENT - 1)
+
     def leans_back(self) -> bool:
         """Whether it needs what came before in order to make sense."""
         acts, words = self.acts, words_of(self._text)

@@ -76,7 +76,7 @@ class Verdicts:
         source = "examples" if skill.spec.examples else "description"
         reason = f"not close enough to its {source}" if score >= _FAINT else f"nothing like its {source}"
         if skill.triggers:
-            reason = f"no trigger matched, and {reason}"
+            reason += ", and no trigger matched"
         if score >= _FAINT:
             reason += "; if the message belongs here, add it to `examples`"
         verdict = Verdict(skill=skill.name, verdict="no_match", reason=reason, **evidence)

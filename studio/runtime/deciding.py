@@ -75,7 +75,7 @@ def setting_for(query: Query, options: Options, conversation: Conversation | Non
 
 async def _fetch_encoder(scope: Scope, files: EncoderFiles) -> None:
     """A host program's first turn gets the encoder too, so that it routes as the author saw."""
-    if not (scope.supervisor.download and files.wanted and files.first_offer()):
+    if not (scope.supervisor.download and files.should_offer()):
         return
     if await scope.supervisor.allow_download(files.name, files.size):
         scope.emit(Notice(text=f"downloading the encoder {files.name}, once"))
