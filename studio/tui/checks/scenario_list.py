@@ -19,6 +19,8 @@ class Selection:
 
 
 class ScenarioList(Rows):
+    DEFAULT_CSS = "ScenarioList { text-wrap: nowrap; }"
+
     @property
     def selection(self) -> Selection:
         return self.row.value if self.row else Selection("All scenarios", [])

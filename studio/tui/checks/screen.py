@@ -1,6 +1,7 @@
 """The Checks screen: run scenarios, compare variants, and open a failure where it can be mended."""
 
 import asyncio
+import time
 from collections.abc import Coroutine
 from dataclasses import replace
 from typing import Any
@@ -33,6 +34,7 @@ There is no scenario yet.
 
 Chat until the conversation shows something worth keeping, right or wrong, then choose Save as scenario \
 (alt+s). It becomes a test in skills/checks/ that runs offline, here and with `studio test`."""
+_ROWS_A_SECOND = 400
 _ACTIVITIES: dict[Source, str] = {"recordings": "offline", "live": "live", "record": "recording"}
 
 
@@ -89,7 +91,7 @@ class ChecksScreen(Screen[None]):
         self._activity = ""
         self._live_on: Library | None = None
         """The draft that the latest results are from, if they cost something and so are worth keeping."""
-        self._outdated = False
+        self._outdated, self._drawn_at = False, 0.0
 
     def compose(self) -> ComposeResult:
         yield Static(id="verdict")
@@ -102,7 +104,13 @@ class ChecksScreen(Screen[None]):
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self.set_interval(0.1, lambda: self._redraw() if self._outdated else None)
+        self.set_interval(0.1, self._tick)
+
+    def _tick(self) -> None:
+        """A long list is redrawn less often during a run, which would otherwise spend its time being shown."""
+        rest = len(self.files) / _ROWS_A_SECOND if self._job else 0
+        if self._outdated and time.monotonic() - self._drawn_at >= rest:
+            self._redraw()
 
     def on_resize(self) -> None:
         self._outdated = True
@@ -127,7 +135,7 @@ class ChecksScreen(Screen[None]):
         return replace(selection, files=[file for file in self.files if file.name in names])
 
     def _redraw(self) -> None:
-        self._outdated = False
+        self._outdated, self._drawn_at = False, time.monotonic()
         self.query_one(ScenarioList).fill(self.files, self.outcomes, self._pending)
         self.query_one(ScoreTable).redraw()
         self._show_account()
