@@ -2,7 +2,7 @@ import asyncio
 import json
 import sys
 
-import httpx
+import httpx2
 import openai
 import pytest
 
@@ -18,7 +18,7 @@ CHAT = "/v1/chat/completions"
 
 
 async def raw(client, method, path, **request):
-    async with httpx.AsyncClient(
+    async with httpx2.AsyncClient(
         verify=False
     ) as http:  # Plain HTTP: loading certificates would only cost time.
         return await http.request(method, f"http://127.0.0.1:{client.base_url.port}{path}", **request)
@@ -132,8 +132,10 @@ async def test_without_a_token_a_web_page_is_turned_away(serve, loopback):
 
 async def test_without_a_token_another_machine_is_turned_away_whatever_was_bound(publish, tmp_path):
     publish()
-    in_process = httpx.ASGITransport(create_app(Workspace(tmp_path, published=True)), client=("192.0.2.1", 1))
-    async with httpx.AsyncClient(transport=in_process) as http:
+    in_process = httpx2.ASGITransport(
+        create_app(Workspace(tmp_path, published=True)), client=("192.0.2.1", 1)
+    )
+    async with httpx2.AsyncClient(transport=in_process) as http:
         assert (await http.get("http://localhost/v1/models")).status_code == 403
 
 

@@ -50,7 +50,8 @@ async def say(client, history, message, name="ann"):
 
 
 @pytest.fixture
-async def server(publish, tmp_path):
+async def server(publish, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # It is killed at the end, and so leaves its marker.
     first, log = publish(skills(1)), tmp_path / "log"
     options = ["--port", "0", "--workers", "2", "--allow", "sender,context"]
     with log.open("w") as errors:

@@ -23,7 +23,10 @@ from tests.support.scripted import Scripted, calls
 
 
 @pytest.fixture
-async def with_config(workspace_of):
+async def with_config(workspace_of, monkeypatch):
+    monkeypatch.setattr(
+        "mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.3
+    )  # How long a hung one is waited for.
     made = []
 
     def make(config, *tools):
@@ -216,6 +219,11 @@ async def test_a_child_gets_only_the_variables_named_and_they_are_hidden(with_co
 def test_a_value_in_place_of_a_name_is_an_error_that_does_not_repeat_it(with_config, line):
     [error] = with_config(awkward() + line).library().config_errors
     assert "should name variables" in error.message and "ghp_" not in str(error)
+
+
+def test_a_key_that_would_not_be_passed_is_an_error(with_config):
+    [error] = with_config(awkward() + 'token_env = "T"').library().diagnostics
+    assert "a command takes env" in error.message
 
 
 async def test_noise_and_pictures_stay_harmless_text(with_config, capfd):
