@@ -36,9 +36,9 @@ def warn(text: str) -> None:
 @contextmanager
 def reserved_stdout() -> Iterator[TextIO]:
     """Standard output for the caller alone. What a handler or its child prints goes to standard error."""
-    out = sys.stdout
+    out, is_real = sys.stdout, sys.stdout is sys.__stdout__
     with redirect_stdout(sys.stderr):
-        if out is not sys.__stdout__:
+        if not is_real:
             yield out
             return
         out.flush()

@@ -152,3 +152,8 @@ def test_the_same_input_gives_the_same_bytes(example):
     one, other = (json.loads(in_a_process(example, *arguments, PYTHONHASHSEED=seed).stdout) for seed in "12")
     assert len(one["skills"]) > 1
     assert (one["fragments"], one["tools"]) == (other["fragments"], other["tools"])
+
+
+def test_output_that_cannot_hold_every_character(example):
+    result = in_a_process(example, "validate", PYTHONIOENCODING="cp1252")
+    assert (result.returncode, result.stderr) == (0, "") and "no problems" in result.stdout
