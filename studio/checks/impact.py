@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,7 +42,7 @@ def shifts(before: Report, after: Report) -> list[Shift]:
     return sorted(moved, key=lambda shift: _ORDER.index(shift.effect))
 
 
-def evaluate_politely(router: Router, cases: list[Case], stop: threading.Event) -> Report:
+def evaluate_politely(router: Router, cases: Iterable[Case], stop: threading.Event) -> Report:
     """As `evaluate`, from a thread that must not hold up the screen."""
 
     def paced() -> Iterator[Case]:

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from textual import on
@@ -11,9 +12,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.content import Content
+from textual.message import Message
 from textual.widgets import OptionList, Static
 
-from studio.checks.cases import CASES, workspace_cases
+from studio.checks.cases import CASES, Case, workspace_cases
 from studio.checks.impact import Abandoned, evaluate_politely
 from studio.checks.report import Report, Result, names
 from studio.errors import StudioError, describe
@@ -25,6 +27,7 @@ from studio.tui.widgets import MUTED, Row, Rows, mark, styled
 from studio.wording import percent
 
 _LISTED = 300
+_PROGRESS_EVERY = 50
 _MARKS = {"right": mark("ok"), "miss": mark("failed"), "error": mark("warning")}
 
 
@@ -37,12 +40,12 @@ class ConfusionView(Dialog[None]):
     ConfusionView #figures { max-height: 5; }
     ConfusionView #lists { layout: horizontal; height: 1fr; }
     ConfusionView #lists Rows {
-        text-wrap: nowrap; text-overflow: ellipsis;
         border: none; border-top: solid $border-blurred; border-title-color: $text-muted;
     }
     ConfusionView #lists Rows:focus { border-top: solid $primary; border-title-color: $text-primary; }
     ConfusionView #groups { width: 2fr; min-width: 32; margin-right: 1; }
     ConfusionView #cases { width: 3fr; }
+    ConfusionView Rows { text-wrap: nowrap; text-overflow: ellipsis; }
     """
     BINDINGS = [
         Binding("left", "go('groups')", show=False, priority=True),
@@ -51,6 +54,11 @@ class ConfusionView(Dialog[None]):
             "f3,w", "why", "Why", id="confusion.why", tooltip="Every skill's verdict on the highlighted case"
         ),
     ]
+
+    @dataclass
+    class Progressed(Message):
+        done: int
+        total: int
 
     def __init__(self, desk: Desk) -> None:
         super().__init__("Routing cases", "↑↓ ←→ · enter open the case · w why · esc close", large=True)
@@ -87,7 +95,7 @@ class ConfusionView(Dialog[None]):
         except (StudioError, OSError) as error:
             figures.update(styled(mark("failed"), f" {describe(error)}"))
             return
-        figures.update(_figures(report))
+        self.call_later(figures.update, _figures(report))  # Behind any word of progress that still waits.
         groups.show([*unread, *self._groups(report)])
         groups.highlighted = groups.highlighted or 0
         self._list_cases()
@@ -107,7 +115,18 @@ class ConfusionView(Dialog[None]):
             )
             for one in found.problems
         ]
-        return evaluate_politely(workspace.router(library), found.cases, stop), unread
+        return evaluate_politely(workspace.router(library), self._counted(found.cases), stop), unread
+
+    def _counted(self, cases: list[Case]) -> Iterator[Case]:
+        for done, case in enumerate(cases):
+            if done % _PROGRESS_EVERY == 0 and done:
+                self.post_message(self.Progressed(done, len(cases)))
+            yield case
+
+    @on(Progressed)
+    def _show_progress(self, progress: Progressed) -> None:
+        text = f"Routing the cases… {progress.done:,} of {progress.total:,}"
+        self.query_one("#figures", Static).update(styled((text, MUTED)))
 
     def _groups(self, report: Report) -> Iterator[Row]:
         def group(label: Content, results: list[Result]) -> Row:
@@ -116,8 +135,8 @@ class ConfusionView(Dialog[None]):
         errors = [result for result in report.results if result.error]
         for label, results in (
             ("wrong", report.wrong),
-            ("errors", errors),
-            ("all cases", list(report.results)),
+            ("in error", errors),
+            ("in all", list(report.results)),
         ):
             if results:
                 yield group(styled(f"{len(results):>4} {label}"), results)
@@ -166,7 +185,7 @@ def _figures(report: Report) -> Content:
     return styled(
         mark("warning" if report.wrong else "ok"),
         (f" {report.summary}", "bold"),
-        (f"\n  decided by {tiers}", MUTED),
+        (f"\n  tiers: {tiers}", MUTED),
         *((f"\n! {one_line(note)}", "$text-warning") for note in report.notes[:1]),
     )
 
