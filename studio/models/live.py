@@ -18,6 +18,8 @@ from studio.models.gateway import gateway
 from studio.models.model_files import LOCAL, stored
 from studio.models.providers import FURTHER_TIERS, TIERS, endpoint_of
 
+NOT_DOWNLOADED = "not downloaded"
+
 
 def warm_up() -> None:
     """Start loading litellm, in another process, so that the first turn need not wait. Returns at once."""
@@ -55,9 +57,7 @@ class LiveModels:
         try:
             if self.is_embedded(name):
                 if stored(name, self.root) is None:
-                    return Target(
-                        name, embedded(name, self.root).setback if may_download else "not downloaded"
-                    )
+                    return Target(name, embedded(name, self.root).setback if may_download else NOT_DOWNLOADED)
             elif name != DRY_RUN:
                 endpoint_of(name, self.config, self.keys)
         except ModelError as error:

@@ -1,0 +1,75 @@
+"""`studio doctor`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import click
+
+from studio.cli.output import Piece, json_option, print_json, print_table, say
+from studio.text import one_line
+
+
+@click.command()
+@click.option("--llm", metavar="CHAIN", help="Check this chain instead of the workspace's models.")
+@click.option("--call", is_flag=True, help="Ask each usable model for a few tokens, which may cost a little.")
+@click.option(
+    "--download", is_flag=True, help="Fetch the embedded model and the encoder, if they are needed."
+)
+@json_option
+@click.pass_obj
+def doctor(folder: Path, llm: str | None, call: bool, download: bool, as_json: bool) -> None:
+    """Say which models and tools are usable, and how to mend the rest.
+
+    This loads tools.py and starts the MCP servers, but calls no tool. Exit with 1 if a chain has no usable
+    model or a tool is broken.
+    """
+    import asyncio
+
+    from studio.cli.findings import examine
+
+    with redirect_stdout(sys.stderr):  # What tools.py prints must not mix with the report.
+        report = asyncio.run(examine(folder, llm, call=call, download=download))
+    if as_json:
+        print_json(report)
+    else:
+        _print(report)
+    sys.exit(0 if report["ok"] else 1)
+
+
+def _print(report: dict[str, Any]) -> None:
+    alike: dict[str, list[dict[str, Any]]] = {}
+    for chain in report["models"]:
+        alike.setdefault(str(chain["members"]), []).append(chain)
+    for chains in alike.values():
+        names = " · ".join(one["llm"] for one in chains)
+        failure = "" if chains[0]["usable"] else "  no usable model; --llm dry-run needs none"
+        _section(f"Models: {names}", chains[0]["members"], is_fault=not chains[0]["usable"], note=failure)
+    _section("Routing encoder", [report["encoder"]], is_fault=False)
+    _section("Tools", report["tools"], is_fault=True)
+    _section("MCP servers", report["mcp"], is_fault=True)
+    if any(one["detail"].startswith("no key") for chain in report["models"] for one in chain["members"]):
+        say(("Keys come from the environment, or from a .env file beside skills/.", "dim"))
+    if report["errors"]:
+        say(("! ", "yellow"), "Some skills have errors; `studio validate` lists them.")
+    say(*((("✓ ", "green"), "Ready.") if report["ok"] else (("✗ ", "red"), "Mend what is marked ✗.")))
+
+
+def _section(title: str, rows: list[dict[str, Any]], *, is_fault: bool, note: str = "") -> None:
+    if not rows:
+        return
+    unusable: Piece = ("✗", "red") if is_fault else ("–", "dim")
+    say((title, "bold"), (note, "red"))
+    print_table(
+        (
+            (
+                ("✓", "green") if row["usable"] else unusable,
+                row["name"],
+                (one_line(row["detail"], 600), "dim"),
+            )
+            for row in rows
+        ),
+        indent="  ",
+    )
+    say()
