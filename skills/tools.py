@@ -6,19 +6,22 @@ HOMES = {
     "Gull Cottage": {
         "sleeps": 4,
         "per_night": 120,
-        "wifi": "GullGuest, password saltwater",
+        "wifi_network": "GullGuest",
+        "wifi_password": "saltwater",
         "parking": "bay 3",
     },
     "The Net Loft": {
         "sleeps": 2,
         "per_night": 85,
-        "wifi": "NetLoft, password mackerel",
+        "wifi_network": "NetLoft",
+        "wifi_password": "mackerel",
         "parking": "on the quay",
     },
     "Lighthouse Barn": {
         "sleeps": 8,
         "per_night": 260,
-        "wifi": "Barn, password beacon22",
+        "wifi_network": "Barn",
+        "wifi_password": "beacon22",
         "parking": "in the yard",
     },
 }
@@ -49,7 +52,7 @@ def report_issue(problem: str, ctx: ToolContext) -> dict[str, str]:
     """Log a fault in the guest's home so that someone comes to mend it."""
     task = f"T-{12 + len(TASKS)}"
     TASKS[task] = {"home": _stay(ctx).get("home", "unknown"), "problem": problem, "status": "logged"}
-    return {"task": task, "help_arrives": "within 2 hours"}
+    return {"task_number": task, "help_arrives": "within 2 hours"}
 
 
 def get_task_status(task: str) -> dict[str, str]:
@@ -61,7 +64,7 @@ def get_task_status(task: str) -> dict[str, str]:
 def get_house_guide(ctx: ToolContext) -> dict[str, object]:
     """Get the Wi-Fi password and the parking place of the guest's home."""
     home = HOMES.get(_stay(ctx).get("home", ""), {})
-    return {topic: home.get(topic, "ask the host") for topic in ("wifi", "parking")}
+    return {topic: home.get(topic, "ask the host") for topic in ("wifi_network", "wifi_password", "parking")}
 
 
 def search_homes(guests: int = 2) -> list[dict[str, object]]:

@@ -1,14 +1,12 @@
 """Tool calling for an embedded model whose chat template has no place for tools.
 
 A first completion, held to a JSON Schema, chooses one tool or none. The reply is a second, free one, so
-it streams. Such models are small, and follow an example far better than an instruction: hence the
-made-up exchanges below. They also repeat a call when offered it again, so a step makes at most one.
+it streams. Such models are small, and repeat a call when offered it again, so a step makes at most one.
 """
 
 import json
-import re
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
@@ -16,7 +14,8 @@ from typing import Any
 from studio.errors import ModelError
 from studio.messages import Message, ToolCall, ToolSpec, Usage
 from studio.models.assembly import new_call_id
-from studio.models.base import Adjusted, Answer, Chunk, ModelRequest
+from studio.models.base import Adjusted, Answer, Chunk, Delta, ModelRequest
+from studio.models.coaching import EchoFilter, exchange, with_results
 from studio.models.completion import Completion
 from studio.models.providers import Endpoint
 from studio.text import one_line
@@ -26,21 +25,6 @@ _RECALLED = 3
 _RECALLED_CHARS = 400
 _LONGEST_ANSWER = 1024
 
-_TWO_PARTS = re.compile(r"[.!?]\s+\w|,\s+and\s")
-_ORDERED = "[order_taxi returned: order number: A-57; pickup: in ten minutes]"
-_CONFIRMED = "I have ordered a taxi. Your order number is A-57, and pickup is in ten minutes."
-_CHOICE_EXAMPLE = ("Hello, and thank you", json.dumps({"action": _NO_TOOL}))
-_REQUEST_EXAMPLE = (f"I need a taxi\n\n{_ORDERED}", _CONFIRMED)
-_TWO_PART_EXAMPLE = (
-    f"I need a taxi, and what day comes after Monday?\n\n{_ORDERED}",
-    f"{_CONFIRMED}\n\nThe day after Monday is Tuesday.",
-)
-_QUESTION_EXAMPLE = ("What colour is the door?\n\n[look returned: door: red; roof: grey]", "The door is red.")
-_FAILURE_EXAMPLE = (
-    "Please order a taxi\n\n[order_taxi returned: Not run: the line is busy.]",
-    "Sorry, I could not order a taxi, because the line is busy.",
-)
-
 
 class Constrained:
     def __init__(
@@ -48,13 +32,17 @@ class Constrained:
     ) -> None:
         self.endpoint, self.request, self.timeout, self.redact = endpoint, request, timeout, redact
         self.began = time.monotonic()
-        last = max(index for index, one in enumerate(request.messages) if one.role == "user")
-        self.message, self.since = request.messages[last].content, request.messages[last + 1 :]
-        self.prompt = "".join(one.content for one in request.messages[:last] if one.role == "system")
-        self.history = [one for one in request.messages[:last] if one.role != "system"]
+        messages = request.messages
+        last = max(index for index, one in enumerate(messages) if one.role == "user")
+        self.prompt = "".join(one.content for one in messages[:last] if one.role == "system")
+        self.history = [one for one in messages[:last] if one.role != "system"]
+        self.message, self.since = messages[last], messages[last + 1 :]
+        # Only the user's side, and never beside tools: shown a reply it repeats it, old task number and all.
+        said = [one.content for one in self.history if one.role == "user"]
+        self.recalled = [] if request.tools else said[-_RECALLED:]
 
     async def stream(self) -> AsyncGenerator[Chunk, None]:
-        yield Adjusted(trimmed=len(self.history) - len(self._recalled()))
+        yield Adjusted(trimmed=len(self.history) - len(self.recalled))
         spent = Usage()
         if self.request.tools and not self.since:
             choice = await self._choose()
@@ -62,12 +50,19 @@ class Constrained:
                 yield choice
                 return
             spent = choice.usage or spent
+        echoes, shown = EchoFilter("".join(one.content for one in self.request.messages)), ""
         async with aclosing(self._reply()) as chunks:
             async for chunk in chunks:
-                if isinstance(chunk, Answer):
-                    yield replace(chunk, usage=_sum(spent, chunk.usage or Usage()))
-                elif not isinstance(chunk, Adjusted):
-                    yield chunk
+                if isinstance(chunk, Delta) and (
+                    text := chunk.text if chunk.thinking else echoes.feed(chunk.text)
+                ):
+                    shown += "" if chunk.thinking else text
+                    yield replace(chunk, text=text)
+                elif isinstance(chunk, Answer):
+                    if rest := echoes.flush():
+                        yield Delta(rest)
+                    message = Message(role="assistant", content=shown + rest)
+                    yield replace(chunk, message=message, usage=_sum(spent, chunk.usage or Usage()))
 
     async def _choose(self) -> Answer:
         tools = self.request.tools
@@ -79,69 +74,43 @@ class Constrained:
             f"{self.prompt}\n\nActions:\n{listing}\n- {_NO_TOOL}(): Answer a greeting or thanks.\n\n"
             "Choose the action for the message, as JSON."
         )
-        chunks = self._complete(prompt, _CHOICE_EXAMPLE, self.message, _choices(tools))
-        answer = [chunk async for chunk in chunks][-1]
+        example = exchange("Hello, and thank you", json.dumps({"action": _NO_TOOL}))
+        answer = [chunk async for chunk in self._complete(prompt, [*example, self.message], _choices(tools))][
+            -1
+        ]
         assert isinstance(answer, Answer)
         try:
-            chosen = json.loads(answer.message.content)
+            chosen = json.loads(answer.message.content, strict=False)
         except ValueError:
             raise ModelError(
-                "the answer reached its token limit inside a tool call, so nothing ran"
+                "the answer ended inside a tool call, so nothing ran; raise max_tokens"
             ) from None
         if "arguments" not in chosen:
             return answer
-        call = ToolCall(
-            id=new_call_id(),
-            name=chosen["action"],
-            arguments=json.dumps(chosen["arguments"], ensure_ascii=False),
-        )
+        arguments = json.dumps(chosen["arguments"], ensure_ascii=False)
+        call = ToolCall(id=new_call_id(), name=chosen["action"], arguments=arguments)
         return Answer(Message(role="assistant", tool_calls=(call,)), answer.usage)
 
     def _reply(self) -> AsyncGenerator[Chunk, None]:
-        names = {call.id: call.name for one in self.since for call in one.tool_calls}
-        results = [one for one in self.since if one.role == "tool"]
-        notes = [f"[{names[one.tool_call_id or '']} returned: {_readable(one.content)}]" for one in results]
-        schema = self.request.output
-        example = _example_for(self.message, results) if results and not schema else None
         prompt = self.prompt
-        if recalled := "".join(f"- {one_line(text, _RECALLED_CHARS)}\n" for text in self._recalled()):
+        if recalled := "".join(f"- {one_line(text, _RECALLED_CHARS)}\n" for text in self.recalled):
             prompt = f"Earlier, the user said:\n{recalled}\n{prompt}"
-        return self._complete(prompt, example, "\n\n".join([self.message, *notes]), schema)
-
-    def _recalled(self) -> list[str]:
-        """Only the user's side: shown its own replies, a small model repeats them, old task numbers and all."""
-        return (
-            []
-            if self.request.tools
-            else [one.content for one in self.history if one.role == "user"][-_RECALLED:]
-        )
+        messages = with_results(prompt, self.message.content, self.since) if self.since else [self.message]
+        schema = self.request.output
+        return self._complete(prompt, messages[-1:] if schema else messages, schema)
 
     def _complete(
-        self, prompt: str, example: tuple[str, str] | None, message: str, schema: dict[str, Any] | None
+        self, prompt: str, messages: list[Message], schema: dict[str, Any] | None
     ) -> AsyncGenerator[Chunk, None]:
-        messages = [Message(role="system", content=prompt)] if prompt else []
-        if example:
-            messages += [
-                Message(role="user", content=example[0]),
-                Message(role="assistant", content=example[1]),
-            ]
+        system = [Message(role="system", content=prompt)] if prompt else []
         request = replace(
             self.request,
-            messages=(*messages, Message(role="user", content=message)),
+            messages=(*system, *messages),
             tools=(),
             output=schema,
             max_tokens=self.request.max_tokens or _LONGEST_ANSWER,
         )
         return Completion(self.endpoint, request, self.timeout, self.redact, self.began).stream()
-
-
-def _example_for(message: str, results: Sequence[Message]) -> tuple[str, str]:
-    """The example that is shaped like the reply that is due."""
-    if any(one.content.startswith(("Not run:", "Error:")) for one in results):
-        return _FAILURE_EXAMPLE
-    if "?" not in message:
-        return _REQUEST_EXAMPLE
-    return _TWO_PART_EXAMPLE if _TWO_PARTS.search(message) else _QUESTION_EXAMPLE
 
 
 def _choices(tools: Sequence[ToolSpec]) -> dict[str, Any]:
@@ -156,27 +125,6 @@ def _choices(tools: Sequence[ToolSpec]) -> dict[str, Any]:
     calls = [only(action={"const": one.name}, arguments={"type": "object"} | one.parameters) for one in tools]
     definitions = {name: schema for one in tools for name, schema in one.parameters.get("$defs", {}).items()}
     return {"anyOf": [*calls, only(action={"const": _NO_TOOL})], "$defs": definitions}
-
-
-def _readable(result: str) -> str:
-    """JSON as words, which a small model restates where it would copy the braces."""
-    try:
-        return "".join(_words(json.loads(result)))
-    except (ValueError, RecursionError):
-        return result
-
-
-def _words(value: Any) -> Iterator[str]:
-    if not isinstance(value, dict | list) or not value:
-        yield value if isinstance(value, str) else json.dumps(value)
-        return
-    for index, (name, item) in enumerate(
-        value.items() if isinstance(value, dict) else (("", one) for one in value)
-    ):
-        is_nested = isinstance(item, dict | list)
-        yield "\n" if is_nested else "; " if index else ""
-        yield f"{name.replace('_', ' ')}: " if name else ""
-        yield from _words(item)
 
 
 def _sum(first: Usage, second: Usage) -> Usage:

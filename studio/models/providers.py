@@ -15,11 +15,11 @@ TIERS = {
 FURTHER_TIERS = {
     "cheap": (
         *("groq/openai/gpt-oss-20b", "mistral/mistral-small-latest", "deepseek/deepseek-flash"),
-        *("xai/grok-4.3", "openrouter/openai/gpt-5.4-mini"),
+        *("xai/grok-4.3", "openrouter/deepseek/deepseek-v4-flash"),
     ),
     "best": (
         *("mistral/mistral-large-latest", "xai/grok-4.7", "deepseek/deepseek-v4-pro"),
-        *("groq/openai/gpt-oss-120b", "openrouter/openai/gpt-5.4"),
+        *("groq/openai/gpt-oss-120b", "openrouter/openai/gpt-6.2-sol"),
     ),
 }
 """Members only when their key is set, so that a trace is not a list of every provider there is."""
