@@ -1,0 +1,157 @@
+"""Downloading, converting and serving, with a tiny model from a stand-in Hub."""
+
+import asyncio
+import json
+import os
+
+import httpx
+import pytest
+
+from studio import downloads
+from studio.events import Options
+from studio.models.embedded import embedded
+from studio.models.model_files import CONVERTED, LOCAL
+from studio.runtime.supervisor import Supervisor
+from tests.support.cli import studio
+from tests.support.hub import tiny_model
+
+FIRST, SECOND = (name.removeprefix("local/") for name in LOCAL)
+BLOB = os.urandom(3_000_000)
+
+
+class Person(Supervisor):
+    def __init__(self, answer):
+        super().__init__()
+        self.answer, self.asked = answer, []
+
+    async def allow_download(self, model, size):
+        self.asked.append((model, size))
+        return self.answer
+
+
+@pytest.fixture
+def lab(lab, hub):
+    lab.set_up(agent="max_tokens = 3\ntemperature = 0", skill="")
+    yield lab
+    for name in (*LOCAL, "local/broken.gguf"):
+        if server := embedded(name, lab.root).server:
+            server.child.stop()
+
+
+async def test_first_use_asks_once_downloads_converts_and_answers(lab, hub):
+    hub.repos[SECOND], person = tiny_model(), Person(True)
+    other = lab.workspace.turn("go", Options(llm="local"), supervisor=person)
+    trace, _ = await asyncio.gather(lab.ask(llm="local", supervisor=person), other.wait())
+    assert person.asked == [(SECOND, sum(map(len, hub.repos[SECOND].values())))]
+    assert "the Hub refused (403)" in trace.attempts[0].reason
+    assert (trace.finished.reply, other.trace.finished.reply, trace.finished.cost) == ("aaa", "aaa", 0)
+    assert any(event.type == "model_preparing" for event in lab.events)
+    assert not (downloads.folder_of(SECOND) / "model.safetensors").exists()
+
+    hub.requests.clear()
+    server = embedded(LOCAL[1], lab.root).server
+    address = server.endpoint().api_base
+    assert httpx.post(f"{address}/chat/completions", json={}, trust_env=False).status_code == 401
+    assert not server.calls_tools
+    server.child.stop()
+    trace = await lab.ask(llm="local", supervisor=person)
+    assert [(one.status, one.reason) for one in trace.attempts[:1]] == [("skipped", "not downloaded")]
+    assert (trace.finished.reply, hub.requests, len(person.asked)) == ("aaa", [], 1)
+
+
+async def test_a_gguf_repository_gives_one_file_and_a_template_with_tools_is_used(lab, hub, tmp_path):
+    from studio.models.conversion import convert
+
+    template = (
+        "{% for t in tools or [] %}{{ t | tojson }}{% endfor %}{% for m in messages %}{{ m.content }}"
+        "{% for c in m.tool_calls or [] %}<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}{% endfor %}"
+    )
+    for name, content in tiny_model(template).items():
+        (tmp_path / name).write_bytes(content)
+    convert(tmp_path, tmp_path / CONVERTED, lambda done, total: None)
+    hub.repos[FIRST] = {
+        "m-F16.gguf": b"",
+        "mmproj-Q4_K_M.gguf": b"",
+        "m-Q8_0.gguf": (tmp_path / CONVERTED).read_bytes(),
+    }
+    lab.set_up(agent="max_tokens = 3\ntemperature = 0")
+    trace = await lab.ask(llm="local")
+    assert (trace.finished.reply, hub.fetched) == ("aaa", [("m-Q8_0.gguf", 0)])
+    assert embedded(LOCAL[0], lab.root).server.calls_tools
+
+
+async def test_a_refusal_and_a_failure_are_not_asked_about_again(lab, hub):
+    hub.repos[SECOND], person = tiny_model(), Person(False)
+    await lab.ask(llm="local", supervisor=person)
+    hub.requests.clear()
+    trace = await lab.ask(llm="local", supervisor=person)
+    assert [one.status for one in trace.attempts] == ["skipped", "skipped"]
+    assert (len(person.asked), hub.requests) == (1, [])
+    assert "studio doctor --download" in trace.finished.error
+
+
+async def test_a_turn_that_may_not_download_does_not_speak_for_the_next(lab, hub):
+    hub.repos[SECOND], person = tiny_model(), Person(False)
+    await lab.ask(llm="local", supervisor=Supervisor(download=False))
+    await lab.ask(llm="local", supervisor=person)
+    assert (len(person.asked), hub.fetched) == (1, [])
+
+
+async def test_offline_the_turn_is_routed_and_says_how_to_get_a_model(lab, hub):
+    hub.shutdown()
+    hub.server_close()
+    trace = await lab.ask(llm="cheap")
+    assert trace.route.skills == ("help",)
+    for advice in ("OPENAI_API_KEY", "connect to the internet once", "dry-run", "studio doctor"):
+        assert advice in trace.finished.error
+
+
+async def test_a_file_that_is_not_a_model_fails_with_the_reason(lab):
+    (lab.root / "broken.gguf").write_bytes(b"not a model at all")
+    assert "it did not load: " in (await lab.ask(llm="local/broken.gguf")).attempts[0].reason
+
+
+async def test_a_cancelled_download_leaves_no_model_and_resumes(lab, hub):
+    hub.repos[FIRST], hub.cut_at = {"m.gguf": BLOB}, 1_500_000
+    hub.go_on.clear()
+    async for event in (turn := lab.turn(llm="local")):
+        if event.type == "model_preparing" and event.done:
+            turn.cancel()
+    assert turn.trace.finished.status == "cancelled"
+    assert not downloads.cached(FIRST, ["m.gguf"])
+    hub.go_on.set()
+    await asyncio.to_thread(downloads.fetch, FIRST, ["m.gguf"])
+    assert hub.fetched[1][1] > 1_000_000
+
+
+@pytest.mark.parametrize("honours_ranges", [True, False])
+def test_a_broken_download_resumes_or_restarts(hub, honours_ranges):
+    hub.repos["a/b"], hub.cut_at, hub.honours_ranges = {"m": BLOB}, 1_500_000, honours_ranges
+    with pytest.raises(downloads.DownloadError, match="resumes"):
+        downloads.fetch("a/b", ["m"])
+    seen = []
+    folder = downloads.fetch("a/b", ["m"], lambda done, total: seen.append((done, total)))
+    assert (folder / "m").read_bytes() == BLOB
+    assert (seen[0][0], seen[-1]) == (1_500_000, (len(BLOB), len(BLOB)))
+    assert list(folder.glob("*.part")) == []
+
+
+def test_a_damaged_download_is_deleted(hub):
+    hub.repos["a/b"], hub.damages = {"m": BLOB}, True
+    with pytest.raises(downloads.DownloadError, match="damaged"):
+        downloads.fetch("a/b", ["m"])
+    assert list(downloads.folder_of("a/b").glob("m*")) == []
+
+
+def test_a_listed_file_cannot_leave_its_folder(hub):
+    with pytest.raises(downloads.DownloadError, match="outside its own folder"):
+        downloads.fetch("a/b", ["../../m.gguf"])
+
+
+def test_doctor_downloads_only_when_told(lab, hub):
+    hub.repos[SECOND] = tiny_model()
+    assert "downloaded on first use" in studio(lab.root, "doctor", "--llm", "local").stdout
+    assert hub.requests == []
+    result = studio(lab.root, "doctor", "--llm", "local", "--download", "--json")
+    assert [one["usable"] for one in json.loads(result.stdout)["models"][0]["members"]] == [False, True]
+    assert (downloads.folder_of(SECOND) / CONVERTED).exists()

@@ -1,0 +1,107 @@
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from studio.library.json_schemas import violation
+from studio.messages import Message, ToolCall, ToolSpec
+from studio.models.assembly import Assembly
+from studio.models.base import ModelRequest
+from studio.models.coaching import EchoFilter
+from studio.models.dry_run import dry_run
+from studio.models.spelling import Spelling
+from studio.models.trimming import tokens_in, trim
+
+
+@given(st.lists(st.text("ab._", min_size=1, max_size=3) | st.text(min_size=1, max_size=90), unique=True))
+def test_any_tool_names_are_spelled_safely_and_map_back(names):
+    spelling = Spelling("lab", [ToolSpec(name=name) for name in names])
+    spelled = [tool["function"]["name"] for tool in spelling.tools()]
+    assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in spelled)
+    assert [spelling.real_name(name) for name in spelled] == names
+
+
+@given(st.lists(st.text("ab{}", min_size=1, max_size=8), max_size=5), st.randoms())
+def test_fragments_in_any_interleaving_make_the_same_calls(arguments, dice):
+    assembly, left = Assembly(), {index: list(text) for index, text in enumerate(arguments)}
+    for index in left:
+        list(assembly.add({"tool_calls": [{"index": index, "id": f"c{index}", "function": {"name": "f"}}]}))
+    while open := [index for index, rest in left.items() if rest]:
+        index = dice.choice(open)
+        list(assembly.add({"tool_calls": [{"index": index, "function": {"arguments": left[index].pop(0)}}]}))
+    assert [call.arguments for call in assembly.message("lab", str, set()).tool_calls] == arguments
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 200), st.integers(0, 3)), min_size=1, max_size=12), st.integers(0, 900)
+)
+def test_trimming_keeps_the_prompt_the_last_exchange_and_every_pair(exchanges, room):
+    messages = [Message(role="system", content="prompt")]
+    for number, (length, calls) in enumerate(exchanges):
+        messages.append(Message(role="user", content="x" * length))
+        for id in (f"{number}.{call}" for call in range(calls)):
+            messages.append(Message(role="assistant", tool_calls=(ToolCall(id=id, name="f"),)))
+            messages.append(Message(role="tool", content="y" * length, tool_call_id=id))
+    kept = list(trim(messages, room))
+    assert kept == [messages[0], *messages[1 - len(kept) :]]
+    assert kept[1].role == "user"
+    assert tokens_in(kept) <= room or sum(one.role == "user" for one in kept) == 1
+
+
+LEAVES = st.sampled_from(
+    [
+        {"type": "string", "minLength": 12},
+        {"type": "string", "maxLength": 2},
+        {"type": "string", "pattern": "^T-\\d+$", "examples": ["T-1"]},
+        {"type": "integer", "exclusiveMinimum": 3, "multipleOf": 3},
+        {"type": "integer", "maximum": -2.5},
+        {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
+        {"type": ["boolean", "null"]},
+        {"enum": ["x", "y"]},
+        {"const": 0},
+        {"$ref": "#/$defs/name"},
+    ]
+)
+
+
+def containers(inner):
+    return (
+        st.dictionaries(st.sampled_from("abc"), inner).map(
+            lambda one: {"type": "object", "properties": one, "required": [*one]}
+        )
+        | inner.map(lambda one: {"type": "array", "items": one, "minItems": 2})
+        | st.lists(inner, min_size=1, max_size=2).map(lambda some: {"anyOf": some})
+    )
+
+
+def dry_output(schema):
+    return json.loads(list(dry_run(ModelRequest("dry-run", (), output=schema)))[-1].message.content)
+
+
+@given(st.recursive(LEAVES, containers))
+def test_a_dry_run_meets_the_output_schema(schema):
+    schema = schema | {"$defs": {"name": {"type": "string"}}}
+    assert violation(dry_output(schema), schema) is None
+
+
+@pytest.mark.parametrize("items", [{"$ref": "#"}, {"type": "string", "minLength": 10**9}])
+def test_a_dry_run_of_an_enormous_schema_is_bounded(items):
+    assert len(json.dumps(dry_output({"type": "array", "minItems": 10**9, "items": items}))) < 5_000_000
+
+
+def filtered(reply, real_input="The oven is broken"):
+    echoes = EchoFilter(real_input)
+    return "".join(map(echoes.feed, re.findall(r"\s*\w+|\s*\W", reply))) + echoes.flush()
+
+
+def test_the_example_is_dropped_from_a_reply_unless_the_user_spoke_of_it():
+    reply = "I have ordered a taxi. I have reported it.\n\nThe day after Monday is Tuesday. The day"
+    assert filtered(reply) == "I have reported it. The day"
+    assert filtered(reply, "A taxi, please") == reply
+
+
+@given(st.lists(st.sampled_from(["I", " have", " ordered", " a", " pizza", ".", "\n", "The", " day"])))
+def test_any_other_reply_passes_whole(pieces):
+    assert filtered("".join(pieces)) == "".join(pieces).lstrip()

@@ -1,0 +1,48 @@
+"""The example workspace on the real embedded model, which is downloaded on first use."""
+
+import json
+
+from studio.conversation import Conversation
+from studio.events import Options
+from studio.workspace import Workspace
+
+SMOL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+async def ask(workspace, message, conversation=None, **options):
+    turn = workspace.turn(message, Options(llm=SMOL, **options), conversation)
+    pieces = [event.text async for event in turn if event.type == "text_delta"]
+    assert turn.trace.finished.status == "ok", turn.trace.finished.error
+    return turn.trace, pieces
+
+
+def calls(trace):
+    return [(one.call.name, one.status) for one in trace.first_step.calls]
+
+
+async def test_the_first_suggested_messages_log_the_fault_and_answer_the_question(example):
+    workspace, conversation = Workspace(example), Conversation()
+    trace, pieces = await ask(workspace, "The sink is leaking", conversation)
+    assert calls(trace) == [("report_issue", "ok")]
+    assert "T-14" in trace.finished.reply
+    assert len(pieces) > 5
+    assert "".join(pieces).strip() == trace.finished.reply
+
+    trace, _ = await ask(workspace, "The sink is leaking, and what time is checkout?", conversation)
+    assert trace.route.skills == ("maintenance", "checkout")
+    assert "T-15" in trace.finished.reply
+    assert "11:00" in trace.finished.reply
+
+
+async def test_a_refused_call_is_not_reported_as_done(example):
+    trace, _ = await ask(Workspace(example), "Please cancel my booking")
+    assert calls(trace) == [("cancel_booking", "refused")]
+    assert "could not" in trace.finished.reply
+
+
+async def test_an_output_schema_holds_the_answer(workspace_of):
+    output = 'output = { type = "array", minItems = 2, maxItems = 2, items = { enum = ["red", "blue"] } }'
+    workspace = workspace_of({"colours.toml": f'route = "fallback"\ntemperature = 0\n{output}'})
+    trace, _ = await ask(workspace, "Name two colours")
+    assert len(trace.attempts) == 1
+    assert set(json.loads(trace.finished.reply)) <= {"red", "blue"}
