@@ -10,6 +10,7 @@ from pathlib import Path
 
 import skills_ref
 
+from benchmarks.report import report
 from studio.cli import main as studio
 
 SKILLS = 1500
@@ -63,10 +64,9 @@ def main() -> None:
             ours.append(timed(validate, Path(scratch)))
             theirs.append(timed(validate_by_reference, folders))
     best, reference = min(ours[1:]), min(theirs[1:])
-    print(f"{SKILLS:,} SKILL.md files of {BYTES // 1024} KB, CPU time, start-up aside, best of {RUNS}")
-    print(f"  studio validate  {best:.3f} s")
-    print(f"  skills-ref       {reference:.3f} s")
-    print(f"  ratio            {best / reference:.2f} (target: at most {TARGET})")
+    report(f"validate, {SKILLS:,} SKILL.md files of 8 KB, CPU, start-up aside", best, " s")
+    report("skills-ref on the same files", reference, " s")
+    report("validate's share of that time", best / reference, "", TARGET)
 
 
 if __name__ == "__main__":

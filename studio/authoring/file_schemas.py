@@ -26,6 +26,20 @@ class _ForToml(GenerateJsonSchema):
         is_null = schema.get("default", ...) is None
         return self.generate_inner(schema["schema"]) if is_null else super().default_schema(schema)
 
+    def function_before_schema(self, schema: Any) -> JsonSchemaValue:
+        """The two shorthands that declare no type of their own: one item for a list, and a name for a table."""
+        full = super().function_before_schema(schema)
+        if "json_schema_input_schema" in schema:
+            return full
+        return {"anyOf": [full, full.get("items", {"type": "string"})]}
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        """pydantic closes a table at the top, where beside `anyOf` that would forbid every key."""
+        table = super().model_schema(schema)
+        if "anyOf" in table:
+            table["anyOf"][0]["additionalProperties"] = table.pop("additionalProperties", False)
+        return table
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 

@@ -92,7 +92,8 @@ class Review:
 
 def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCURACY) -> Review:
     """Nothing is written, no model is called, and no workspace code runs."""
-    base, snapshot, notes = workspace.releases.current(), Snapshot(draft), ()
+    base, snapshot = workspace.releases.current(), Snapshot(draft)
+    notes: tuple[str, ...] = ()
     try:
         released = workspace.release(base) if base else None
     except InputError as error:  # Publishing is how a damaged release is replaced.

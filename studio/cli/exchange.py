@@ -13,7 +13,7 @@ from studio.errors import InputError
 if TYPE_CHECKING:
     from studio.authoring.formats.exporting import Format
 
-_COLOURS = {
+_MARKS = {
     "ok": ("✓ ", "green"),
     "warning": ("! ", "yellow"),
     "skipped": ("– ", "dim"),
@@ -36,7 +36,7 @@ def import_(folder: Path, path: Path, as_json: bool) -> None:
         print_json(asdict(report))
     else:
         for line in report.lines():
-            say(*([_COLOURS[line.status], line.text] if line.status else ["\n", (line.text, "bold")]))
+            say(_MARKS.get(line.status, "\n"), (line.text, "" if line.status else "bold"))
         say("\n", (report.summary, "bold"))
     if not report.imported and not report.present:
         raise InputError(f"nothing could be imported; {report.skipped[0].source}: {report.skipped[0].reason}")

@@ -1,6 +1,7 @@
 """The JSON bundle: a `capability` with its triggers, `prompt_fragment`, tools and prose `requires`."""
 
 import re
+import unicodedata
 from typing import Any
 
 from studio.authoring.formats.parcels import Incoming, as_literal, safe_name, skill_toml
@@ -20,7 +21,11 @@ def read_bundle(bundle: dict[str, Any], source: str) -> Incoming:
     if not isinstance(name, str) or not name.strip() or not isinstance(prompt, str):
         raise InputError('a bundle needs "capability", its name, and "prompt_fragment", both as text')
     needs = keys.pop("requires", [])
-    needs = [str(need).strip() for need in (needs if isinstance(needs, list) else [needs]) if need]
+    needs = [
+        unicodedata.normalize("NFC", str(need)).strip()
+        for need in (needs if isinstance(needs, list) else [needs])
+        if need
+    ]
     others = {key: keys.pop(key) for key in list(keys) if key not in SkillSpec.model_fields}
     notes = [
         f'"{need}" became the context key {_context_key(need)}'

@@ -61,7 +61,7 @@ def _address(event: Event) -> tuple[str, str | None]:
 
 def _fault(event: Event) -> str | None:
     kind, tags, content = event.get("kind"), event.get("tags"), event.get("content", "")
-    if kind not in (PUBLIC, PRIVATE):
+    if str(kind) not in (str(PUBLIC), str(PRIVATE)):
         what = "the list of adopted skills" if kind == ADOPTED else f"an event of kind {kind!r}"
         return f"this is {what}; a skill is of kind {PUBLIC} or {PRIVATE}"
     if (
@@ -128,7 +128,7 @@ def write_event(skill: Skill) -> tuple[Event, list[str]]:
 
 def _event(name: str, keys: Keys, record: dict[str, Any]) -> Event:
     tags: Tags = record.get("tags", [])
-    content = record.get("content", keys.get("prompt", ""))
+    content: str = record.get("content", keys.get("prompt", ""))
     before = tagging.keys_of(tags, content)
     if before.get("prompt") != keys.get("prompt"):
         old = tagging.old_content(content)

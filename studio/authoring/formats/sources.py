@@ -25,6 +25,7 @@ MAX_BAD_LINES = 100
 _PASSED_OVER = {".git", ".releases", ".venv", "node_modules", "__pycache__", "__MACOSX"}
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _EXPECTED = "a SKILL.md, a folder of them, Didactyl events or a JSON bundle"
+_REMEDY = f"remove any comment, code fence or stray comma, or give {_EXPECTED}"
 
 Found = Incoming | Skipped
 
@@ -100,7 +101,7 @@ def _json_values(path: str, text: str) -> Iterator[tuple[str, Any]]:
             offset = text.find("\n", counted) + 1 or len(text)
             bad_lines += 1
             if in_array or bad_lines > MAX_BAD_LINES or not text.startswith('{"', counted):
-                raise InputError(f"{path}:{place}: not JSON ({reason}); give {_EXPECTED}") from None
+                raise InputError(f"{path}:{place}: not JSON ({reason}); {_REMEDY}") from None
             value = Skipped(f"{path}:{line}", f"not JSON ({reason}); mend the line")
         yield f"{path}:{line}", value
     if in_array:

@@ -8,7 +8,7 @@ from typing import Any
 
 from studio.library.diagnostics import Diagnostic
 from studio.library.library import Library
-from studio.library.patterns import Hit, Subject, Trigger, regex_source
+from studio.library.patterns import Hit, Subject, Trigger, compile_regex, regex_source
 from studio.library.skill import Skill
 from studio.library.spans import KeyPath
 from studio.library.validation.authority import agents_for
@@ -104,7 +104,7 @@ def _regex_set(group: list[Owned]) -> Any:
     """One pass over a text tries them all. None if together they are too large for RE2."""
     import re2
 
-    regexes = re2.Set.SearchSet(group[0][1].regex.options)
+    regexes = re2.Set.SearchSet(compile_regex(".").options)
     try:
         for _, trigger in group:
             regexes.Add(regex_source(trigger.text))

@@ -14,7 +14,7 @@ from studio.text import one_line
 if TYPE_CHECKING:
     from studio.routing.router import Router
 
-_VERDICTS = 100_000
+_VERDICTS = 40_000
 """A route weighs every skill, so the more skills there are, the fewer examples the router is given."""
 
 
@@ -82,7 +82,7 @@ def _taken(rivals: Rivals, skill: Skill, subject: Subject) -> str | None:
         own = best_hit(skill.triggers, subject)
         if not own or (_beats(other, hit, skill, own) and not rivals.compose(skill, other)):
             return (
-                f"this example routes to {other.name}, by its trigger {_quoted(hit.trigger)}; "
+                f"{other.name}'s trigger {_quoted(hit.trigger)} claims this example, so it may route there; "
                 "narrow that trigger, add a more specific one here, or reword the example"
             )
     return None

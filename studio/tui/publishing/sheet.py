@@ -18,6 +18,7 @@ from studio.tui.dialogs import Dialog, wait_for
 from studio.tui.widgets import MUTED, Row, Rows, styled
 
 _ROWS = 2000
+_FRAME_LINES = 9
 _WIDTH, _MARGINS = 110, 16
 _LINE_STYLES = {"+": "$text-success", "-": "$text-error", " ": MUTED}
 
@@ -30,7 +31,7 @@ class Answer(NamedTuple):
 
 class Sheet(Dialog[Answer]):
     DEFAULT_CSS = """
-    Sheet .dialog Rows { height: auto; max-height: 45vh; }
+    Sheet .dialog Rows { height: auto; }
     Sheet.-table .dialog Rows { text-wrap: nowrap; text-overflow: ellipsis; }
     """
 
@@ -68,6 +69,12 @@ class Sheet(Dialog[Answer]):
             rows.highlighted = self.cursor
             rows.focus()
 
+    def on_resize(self) -> None:
+        """The rows get what the verdict and the answers leave, so those are never pushed off the screen."""
+        lead = self._lead_at(self.cursor).plain.count("\n") + 1
+        for rows in self.query(Rows):
+            rows.styles.max_height = max(self.size.height * 9 // 10 - lead - _FRAME_LINES, 3)
+
     def _lead_at(self, index: int) -> Content:
         return self.lead if isinstance(self.lead, Content) else self.lead(self.rows[index].value)
 
@@ -95,7 +102,7 @@ async def show(desk: Desk, sheet: Sheet) -> Answer:
     """The answer, whose key is empty if the sheet was closed. Enter on a place opens it."""
     answer = await wait_for(desk.app, sheet) or Answer("", None)
     if answer.key == "enter" and isinstance(answer.value, Place):
-        desk.open_file(*answer.value)
+        desk.open_file(answer.value.path, answer.value.line, answer.value.column)
     return answer
 
 
