@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +16,7 @@ from studio.routing.router import Router
 from studio.workspace import Workspace
 
 Effect = Literal["broken", "fixed", "changed"]
+_LOOK_AGAIN_SECONDS = 0.1
 _ORDER = ("broken", "fixed", "changed")
 _NOT_FOR_ROUTING = {"prompt", "include", "tools", "llm", "temperature", "max_tokens", "output"}
 
@@ -42,11 +43,15 @@ def shifts(before: Report, after: Report) -> list[Shift]:
     return sorted(moved, key=lambda shift: _ORDER.index(shift.effect))
 
 
-def evaluate_politely(router: Router, cases: Iterable[Case], stop: threading.Event) -> Report:
+def evaluate_politely(
+    router: Router, cases: Iterable[Case], stop: threading.Event, is_typing: Callable[[], bool] = bool
+) -> Report:
     """As `evaluate`, from a thread that must not hold up the screen."""
 
     def paced() -> Iterator[Case]:
         for case in cases:
+            while is_typing() and not stop.wait(_LOOK_AGAIN_SECONDS):
+                pass
             if stop.is_set():
                 raise Abandoned
             time.sleep(0)  # Lets a waiting keystroke have the interpreter at once.
@@ -58,7 +63,8 @@ def evaluate_politely(router: Router, cases: Iterable[Case], stop: threading.Eve
 class Impact:
     """Compares the draft with the saved files; or, if all is saved, with what they were before."""
 
-    def __init__(self, workspace: Workspace, start: Library) -> None:
+    def __init__(self, workspace: Workspace, start: Library, is_typing: Callable[[], bool] = bool) -> None:
+        self._is_typing = is_typing
         self._workspace = workspace
         self._disk = Loader(workspace.draft.folder.path)
         self._saved = start
@@ -88,7 +94,9 @@ class Impact:
 
     def _report(self, key: Hashable, library: Library, stop: threading.Event) -> Report:
         if key not in self._reports:
-            self._reports[key] = evaluate_politely(self._workspace.router(library), self._cases, stop)
+            self._reports[key] = evaluate_politely(
+                self._workspace.router(library), self._cases, stop, self._is_typing
+            )
         return self._reports[key]
 
 

@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import signal
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from textual import events
 from textual.app import App
 from textual.command import Provider
 from textual.filter import LineFilter
@@ -39,6 +41,8 @@ class StudioApp(App[None]):
     COMMANDS = {_palette}
 
     desk: "Desk"
+    last_key = 0.0
+    """When a key was last pressed, on the monotonic clock. Background work gives way to typing."""
 
     def __init__(self, root: Path) -> None:
         self._no_escapes = NoEscapes()
@@ -61,6 +65,11 @@ class StudioApp(App[None]):
         self.main = MainScreen(self.preferences)
         return self.main
 
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key):
+            self.last_key = time.monotonic()
+        await super().on_event(event)
+
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), self._no_escapes]
 
@@ -82,6 +91,13 @@ class StudioApp(App[None]):
         self._complain()
         self._watcher = asyncio.create_task(self._watch_files())
         self.ready.set()
+
+    async def action_quit(self) -> None:
+        """Textual's own ctrl+q comes before the screen's, which first makes sure of the unsaved text."""
+        if self.main.desk:
+            self.main.action_command("quit")
+        else:
+            self.exit()
 
     def apply_keys(self) -> None:
         from studio.tui.help import remappable_keys

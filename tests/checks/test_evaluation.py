@@ -5,7 +5,7 @@ import pytest
 
 from studio.checks.cases import workspace_cases
 from studio.checks.evaluation import evaluate
-from studio.checks.impact import Abandoned, Impact
+from studio.checks.impact import Abandoned, Impact, evaluate_politely
 from studio.errors import ModelError
 from studio.library.loader import Loader
 from studio.models.base import ROUTER_STEP
@@ -156,6 +156,21 @@ def test_impact_compares_the_draft_with_what_is_saved(root):
     unsaved["skills/key.toml"] = 'triggers = "keys"'
     with pytest.raises(Abandoned):
         moved()
+
+
+def test_no_case_is_run_while_the_author_types(root):
+    workspace, stop, looks = Workspace(root), threading.Event(), []
+
+    def is_typing():
+        looks.append(1)
+        if len(looks) == 2:
+            stop.set()
+        return True
+
+    cases = iter(workspace_cases(workspace.library()).cases)
+    with pytest.raises(Abandoned):
+        evaluate_politely(workspace.router(workspace.library()), cases, stop, is_typing)
+    assert next(cases).line == 2
 
 
 def test_the_example_has_cases_for_every_skill_and_none_is_an_example(example):

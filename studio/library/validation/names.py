@@ -73,10 +73,10 @@ def _in_declarations(config: Config, document: Document) -> Iterator[Diagnostic]
     for name, server in config.mcp.items():
         if bool(server.command) == bool(server.url):
             yield document.problem("bad-value", f"server '{name}' needs either command or url", ("mcp", name))
-        for key in ("env",) if server.url else ("token_env", "headers_env"):
-            if getattr(server, key):
-                message = f"{key} does nothing here; a command takes env, and a url token_env or headers_env"
-                yield document.problem("bad-value", message, ("mcp", name, key), at_key=True)
+        for idle in ("env",) if server.url else ("token_env", "headers_env"):
+            if getattr(server, idle):
+                message = f"{idle} does nothing here; a command takes env, and a url token_env or headers_env"
+                yield document.problem("bad-value", message, ("mcp", name, idle), at_key=True)
         for index, served in enumerate(server.tools):
             if (first := sources.setdefault(served, f"[mcp.{name}]")) != f"[mcp.{name}]":
                 message = f"tool '{served}' comes from both {first} and [mcp.{name}]; keep one"

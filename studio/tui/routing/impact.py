@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from studio.text import count, one_line
+from studio.tui.app import studio_of
 from studio.tui.desk import Desk
 from studio.tui.editor.hooks import Note, show_notes
 from studio.tui.widgets import MUTED, mark, styled
@@ -50,10 +52,13 @@ class ImpactWatch:
             self._running = False
             self._edited.set()  # If the studio is closing, the thread must not keep it waiting.
 
+    def _is_typing(self) -> bool:
+        return time.monotonic() - studio_of(self.desk).last_key < QUIET_SECONDS
+
     def _measure(self) -> "list[Shift] | None":
         from studio.checks.impact import Abandoned, Impact
 
-        self._impact = self._impact or Impact(self.desk.workspace, self._start)
+        self._impact = self._impact or Impact(self.desk.workspace, self._start, self._is_typing)
         try:
             return self._impact.of(self.desk.runnable, self._edited)
         except Abandoned:
