@@ -70,6 +70,17 @@ expect.skills = "repair"
 expect.calls = { tool = "report", arguments = { problem = "/sink/" } }
 expect.reply_contains = "t-14"
 """
+BOTH = """
+description = "Two requests in one message."
+family = "multi-intent"
+context.stay = "B-2"
+fixtures = { tool = "report", returns = "T-14" }
+
+[[turns]]
+message = "The sink is leaking, and when is checkout?"
+expect.skills = ["repair", "times"]
+expect.reply_contains = ["T-14", "11:00"]
+"""
 
 
 def obliging(request):
@@ -87,7 +98,7 @@ def obliging(request):
 class Lab:
     """A workspace whose model is a loopback server, and whose handlers note each time that they run."""
 
-    LEAK, obliging = LEAK, staticmethod(obliging)
+    LEAK, BOTH, obliging = LEAK, BOTH, staticmethod(obliging)
 
     def __init__(self, root, server):
         self.root, self.server = root, server

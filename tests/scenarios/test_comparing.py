@@ -16,16 +16,6 @@ from studio.library.scenario import Call
 from studio.messages import ToolCall
 from tests.support.loopback import STALL, Error
 
-BOTH = """
-family = "multi-intent"
-context.stay = "B-2"
-fixtures = { tool = "report", returns = "T-14" }
-
-[[turns]]
-message = "The sink is leaking, and when is checkout?"
-expect.skills = ["repair", "times"]
-expect.reply_contains = ["T-14", "11:00"]
-"""
 MODES = ("--mode", "single", "--mode", "multi")
 
 
@@ -36,7 +26,7 @@ def compare(lab, *arguments):
 
 
 def test_single_loses_on_what_the_user_asked_not_on_its_route(lab):
-    lab.scenario(BOTH, "both")
+    lab.scenario(lab.BOTH, "both")
     lab.scenario()
     result, report, scores = compare(lab, *MODES, "--repeats", 3)
     assert {key: one["success"] for key, one in scores.items()} == {
@@ -82,7 +72,7 @@ def test_the_calls_are_stated_before_any_is_made(recorded):
 
 
 def test_the_table_the_csv_and_the_file_agree(lab):
-    lab.scenario(BOTH.replace("multi-intent", "=sum"))
+    lab.scenario(lab.BOTH.replace("multi-intent", "=sum"))
     table = lab.run("compare", *MODES, "--out", lab.root / "out.csv").stdout
     assert "━━━━━━━━━━  100% 1/1" in table and "┄┄┄┄┄┄┄┄      0% 0/1" in table
     for text in ((lab.root / "out.csv").read_text(), lab.run("compare", *MODES, "--csv").stdout):

@@ -15,18 +15,6 @@ from tests.support.screen import (
     until,
 )
 
-BOTH = """
-description = "Two requests in one message."
-family = "multi-intent"
-context.stay = "B-2"
-fixtures = { tool = "report", returns = "T-14" }
-
-[[turns]]
-message = "The sink is leaking, and when is checkout?"
-expect.skills = ["repair", "times"]
-expect.reply_contains = ["T-14", "11:00"]
-"""
-
 
 async def test_chat_save_break_open_and_mend(lab):
     async with open_studio(lab.root) as pilot:
@@ -76,7 +64,7 @@ async def test_recording_asks_first_and_a_broken_file_opens_in_the_editor(lab):
 
 async def test_a_stopped_comparison_keeps_its_results_and_opens_a_loss(lab):
     stalled = threading.Event()
-    lab.scenario(BOTH, "both")
+    lab.scenario(lab.BOTH, "both")
     lab.server.answer(
         lambda request: stalled.set() or STALL if "hours" in request.tools else lab.obliging(request)
     )
@@ -103,7 +91,7 @@ async def test_a_stopped_comparison_keeps_its_results_and_opens_a_loss(lab):
 @pytest.fixture
 def picture(recorded, snap_compare, monkeypatch):
     stop_the_clock(monkeypatch)
-    recorded.scenario(BOTH, "both")
+    recorded.scenario(recorded.BOTH, "both")
     recorded.scenario('llm = "dry-run"\ncontext.stay = false\n[[turns]]\nmessage = "checkout?"', "route-only")
     recorded.test("--record", "both")
 
