@@ -26,6 +26,10 @@ def warm_up() -> None:
     gateway()
 
 
+async def _never(model: str, size: int | None) -> None:
+    """The consent that lets nothing be downloaded."""
+
+
 class LiveModels:
     def __init__(self, config: Config, keys: Keys, root: Path = Path()) -> None:
         """A model's file is named relative to `root`."""
@@ -71,6 +75,12 @@ class LiveModels:
         """Wait for litellm if this chain will need it, so that a short deadline is spent on the model alone."""
         if any(not one.skip and one.name != DRY_RUN for one in self.targets(ModelRequest(llm, ()))):
             await gateway().ready()
+
+    async def load(self, name: str) -> None:
+        """Start an embedded model that is already downloaded, so that loading it is no part of a timed call."""
+        if self.is_embedded(name) and stored(name, self.root):
+            async for _ in embedded(name, self.root).prepare(name, self.root, _never):
+                pass
 
     async def stream(
         self, request: ModelRequest, target: Target, consent: Consent
