@@ -86,7 +86,7 @@ def cursor_in(text: str, offset: int) -> Cursor | None:
             start = token.start() + len(quote)
         elif not token[0].startswith("#"):
             reader.take(previous := token[0])
-    if previous not in "\n=,.[{":
+    if previous not in "\n=,.[{" or (reader.in_value and not reader.path):
         return None
     return Cursor(
         "value" if reader.in_value else "header" if reader.header else "key", reader.path, start, quote

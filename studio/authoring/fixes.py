@@ -17,7 +17,7 @@ from studio.authoring.edits import (
     set_value,
 )
 from studio.authoring.new_files import FRAGMENT, SKILL, Seed, create, name_from
-from studio.authoring.refactoring import extract_fragment, owner_of, rename
+from studio.authoring.refactoring import extract_fragment, owner_of, rename, use_fragment
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CHECKS, CONFIG
@@ -104,6 +104,7 @@ class _Site:
             "Use straight quotes": re.sub(
                 r"(?<!\w)[“”‘’]|[“”‘’](?!\w)", lambda one: one[0].translate(_STRAIGHT), self.line
             ),
+            "Use ordinary spaces": self.line.replace("\u00a0", " "),
             "Double the backslashes": re.sub(r'\\\\|\\(?!")', r"\\\\", self.line),
             "Close the quote": re.sub(r"(?=[\], ]*$)", '"', self.line, count=1)
             if len(self.line) < 2_000
@@ -146,10 +147,20 @@ class _Site:
             yield Fix(title, lambda _: create(self.library, template, name, Seed()), saves=True)
 
     def refactorings(self) -> Iterator[Fix]:
-        path = self.problem.path
+        path, library, text = self.problem.path, self.library, self.subject
         if self.code == "repeated-paragraph":
-            extract = partial(extract_fragment, self.library, self.subject)
-            yield Fix("Extract a fragment", extract, name_from(self.subject), saves=True)
+            fragments = library.fragments.items()
+            if name := next((name for name, one in fragments if one.spec.prompt.split() == text.split()), ""):
+                yield Fix(
+                    f"Use {{{{{name}}}}} instead", lambda _: use_fragment(library, text, name), saves=True
+                )
+            else:
+                yield Fix(
+                    "Extract a fragment",
+                    partial(extract_fragment, library, text),
+                    name_from(text),
+                    saves=True,
+                )
         elif self.code == "duplicate-name" and (skill := owner_of(self.library, path)):
             yield Fix("Rename this one", partial(rename, self.loader, path), f"{skill.name}-2", saves=True)
 

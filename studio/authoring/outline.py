@@ -34,7 +34,7 @@ def outline(library: Library, unfolded: Collection[str] = ()) -> dict[str, list[
     groups["checks"] = [
         Entry(path.removeprefix(CHECKS), path)
         for path in library.layout.checks
-        if path.endswith((".toml", ".jsonl"))
+        if path.endswith((".toml", ".jsonl", ".json"))
     ]
     groups["set-up"] = [
         Entry("studio.toml", CONFIG, help="Agents, models, tools and limits"),

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from pathlib import PurePosixPath
 
 from studio.authoring.changes import Change
 from studio.authoring.edits import Edit, set_value, splice, value_at
@@ -45,7 +46,26 @@ def rename(loader: Loader, path: str, typed: str) -> Change:
             edits[path] = partial(renamed, name=name)
     home = home_of(library, path)
     new_home = new_path if home == path else new_path.rpartition("/")[0]
-    return Change(edits, moves={home: new_home}, opens=new_path)
+    moves = {home: new_home} | _named_after(
+        library, owner.name if owner else path, name if owner else new_path
+    )
+    return Change(edits, moves=moves, opens=new_path)
+
+
+def _named_after(library: Library, old: str, new: str) -> dict[str, str]:
+    """The checks that belong to a skill or a scenario by their name alone: trigger tests, and a recording."""
+    from studio.checks.cases import case_files
+    from studio.checks.scenarios.recordings import recording_path
+
+    if old.startswith(CHECKS):
+        kept, moved = (recording_path(one.removeprefix(CHECKS).removesuffix(".toml")) for one in (old, new))
+        return {kept: moved} if (library.folder / kept.removeprefix("skills/")).exists() else {}
+    tests = (PurePosixPath(one) for one in case_files(library) if one.endswith(".json"))
+    return {
+        str(file): str(file.with_name(new + file.name[len(old) :]))
+        for file in tests
+        if file.name.partition(".")[0] == old
+    }
 
 
 def _references(loader: Loader, old: str, new: str) -> dict[str, Edit]:
@@ -94,19 +114,24 @@ def extract_fragment(library: Library, paragraph: str, typed: str) -> Change:
     name = checked_name(typed)
     path = f"{FRAGMENTS}{name}.md"
     require_free(library, path, name)
+    edits = use_fragment(library, paragraph, name).edits
+    return Change({**edits, path: fresh(path, f"{paragraph.strip()}\n")}, opens=path)
+
+
+def use_fragment(library: Library, paragraph: str, name: str) -> Change:
+    """Put a fragment's placeholder wherever a prompt has the paragraph, however it is wrapped."""
     words = r"\s+".join(map(re.escape, paragraph.split()))
     pattern = re.compile(rf"^[ \t]*{words}[ \t]*$", re.MULTILINE)
-    edits: dict[str, Edit] = {path: fresh(path, f"{paragraph.strip()}\n")}
-    for one in (*library.entries, *library.fragments.values()):
+    replace = partial(pattern.sub, lambda _: f"{{{{{name}}}}}")
+    edits: dict[str, Edit] = {
+        one.path: replace if isinstance(one, Fragment) else partial(_in_prompt, replace)
+        for one in (*library.entries, *library.fragments.values())
         # A SKILL.md body is not a template, and other hosts must still find the text in it.
-        if not one.is_markdown and pattern.search(one.spec.prompt):
-            replace = partial(pattern.sub, f"{{{{{name}}}}}")
-            edits[one.path] = replace if isinstance(one, Fragment) else partial(_in_prompt, replace)
-    if len(edits) == 1:
-        raise InputError(
-            "no TOML skill or fragment has this text on lines of its own, so nothing can be extracted"
-        )
-    return Change(edits, opens=path)
+        if one.name != name and not one.is_markdown and pattern.search(one.spec.prompt)
+    }
+    if not edits:
+        raise InputError("no TOML skill or fragment has this text on lines of its own")
+    return Change(edits)
 
 
 def _in_prompt(edit: Edit, text: str) -> str:

@@ -31,7 +31,7 @@ EDITS = st.one_of(
 
 @pytest.fixture
 def loader(workspace_of):
-    files = dict.fromkeys(["a.toml", "b.toml", "c.toml", "fragments/f.md", "m/SKILL.md"], "")
+    files = dict.fromkeys(["a.toml", "b.toml", "c.toml", "fragments/f.md", "m/SKILL.md"], "# Fine")
     return workspace_of(files | {"studio.toml": CONFIGS[0]}).draft
 
 

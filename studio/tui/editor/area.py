@@ -12,6 +12,7 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
+from textual.geometry import Offset
 from textual.strip import Strip
 from textual.widgets import TextArea
 from textual.widgets.text_area import (
@@ -155,6 +156,12 @@ class CodeArea(TextArea):
         handled = asyncio.Event()
         if self.call_later(handled.set):
             await handled.wait()
+
+    def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
+        # In the middle of an undo Textual asks this with the cursor still on a line that has gone.
+        if self.cursor_location[0] >= self.document.line_count:
+            return Offset()
+        return super().scroll_cursor_visible(center, animate)
 
     def find_matching_bracket(self, bracket: str, search_from: Location) -> Location | None:
         return None if len(self.text) > LARGE else super().find_matching_bracket(bracket, search_from)
