@@ -128,7 +128,7 @@ def write_event(skill: Skill) -> tuple[Event, list[str]]:
 
 def _event(name: str, keys: Keys, record: dict[str, Any]) -> Event:
     tags: Tags = record.get("tags", [])
-    content: str = record.get("content", keys.get("prompt", ""))
+    content = str(record.get("content", keys.get("prompt", "")))
     before = tagging.keys_of(tags, content)
     if before.get("prompt") != keys.get("prompt"):
         old = tagging.old_content(content)
