@@ -99,7 +99,7 @@ class PacedModels:
     async def ready(self, llm: str) -> None:
         began = time.monotonic()
         if isinstance(self.models, LiveModels):
-            await self.models.ready(llm)
+            await asyncio.gather(self.models.ready(llm), self.models.load(llm))
         self._waited_since(began)
 
     async def stream(
