@@ -26,6 +26,7 @@ _HOW = "`studio doctor --download` fetches it"
 
 class Server:
     def __init__(self, name: str, path: Path) -> None:
+        self.path = path
         self.state = Preparing(f"loading {name.removeprefix('local/')}")
         self._loading, self._key = self.state, secrets.token_hex(16)
         self.started: Future[Note] = Future()
@@ -46,7 +47,10 @@ class Server:
         if "failure" in note:
             self.child.stop()
             logged = [line.partition(" E ")[2] for line in self.child.log if " E " in line]
-            raise ModelError(f"it did not load: {logged[0] if logged else note['failure']}")
+            reason = logged[0] if logged else note["failure"]
+            raise ModelError(
+                f"it did not load: {reason}; if {self.path} is damaged, delete it and fetch it again"
+            )
         address = f"{note['address']}/v1"
         return Endpoint(
             "local", "openai", "embedded", address, self._key, context=note["context"], any_schema=True

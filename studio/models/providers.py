@@ -66,7 +66,7 @@ def endpoint_of(name: str, config: Config, keys: Keys) -> Endpoint:
     key_name = declared.api_key_env or (_own_key(provider, keys) if kind == provider else None)
     key = keys.get(key_name) if key_name else None
     base = declared.api_base or (_own_base(provider, keys) if kind == provider else None)
-    if not key and (declared.api_key_env or (kind in HOSTED and not base)):
+    if not key and (declared.api_key_env or (kind in HOSTED and not declared.api_base)):
         raise ModelError(f"no key: set {key_name or f'api_key_env under [providers.{provider}]'}")
     if key and not (key.isascii() and key.isprintable()):
         raise ModelError(f"{key_name} holds a character that no key has; paste it again")

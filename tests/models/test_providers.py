@@ -38,6 +38,11 @@ def test_one_key_keeps_local_out(lab, monkeypatch, variable):
     assert not usable.startswith("local")
 
 
+def test_an_address_in_the_environment_is_not_a_key(lab, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", lab.server.url)
+    assert targets(lab, "anthropic/x") == {"anthropic/x": "no key: set ANTHROPIC_API_KEY"}
+
+
 async def test_local_does_not_cover_an_outage(lab):
     (lab.root / ".env").write_text(f"OPENAI_API_KEY=from-the-file\nOPENAI_BASE_URL={lab.server.url}\n")
     lab.server.answer(Error(503))
