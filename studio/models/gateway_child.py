@@ -52,7 +52,19 @@ def _litellm() -> Any:
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     litellm.acompletion  # noqa: B018  Loaded on first use.
+    _skip_bookkeeping()
     return litellm
+
+
+def _skip_bookkeeping() -> None:
+    """Over a third of a call's CPU goes on pricing it for success callbacks. We have none, and `_cost` prices it."""
+    from litellm.litellm_core_utils.litellm_logging import Logging
+
+    async def nothing(*_: Any, **__: Any) -> None:
+        pass
+
+    logging: Any = Logging
+    logging.dispatch_success_handlers, logging.response_cost_calculator = nothing, lambda *_, **__: None
 
 
 async def _serve(id: int, call: Note, send: Callable[[Note], None]) -> None:
