@@ -45,10 +45,10 @@ class Variant:
 
 
 def variants_of(
-    llms: Sequence[str] = (), modes: Sequence[Mode] = (), releases: Sequence[str] = ()
+    llms: Sequence[str | None] = (), modes: Sequence[Mode | None] = (), releases: Sequence[str | None] = ()
 ) -> list[Variant]:
     """Every combination."""
-    combinations = product([*releases] or [None], [*llms] or [None], [*modes] or [None])
+    combinations = product(releases or [None], llms or [None], modes or [None])
     return list(dict.fromkeys(Variant(llm, mode, release) for release, llm, mode in combinations))
 
 
