@@ -106,7 +106,11 @@ class _Printer:
             case ev.AttemptFinished():
                 self._result(event.status, event.model, attempt_facts(event))
             case ev.ToolFinished(call=call):
-                self._result(event.status, f"{call.name} {one_line(call.arguments, 80)}", event.result)
+                self._result(
+                    event.status,
+                    f"{call.name} {one_line(call.arguments, 80)}",
+                    f"{'recorded: ' if event.recorded else ''}{event.result}",
+                )
             case ev.StepFinished(status="ok") if not alone:
                 self.line((f"  {event.step}: {one_line(event.output)}", "dim"))
             case ev.Notice():

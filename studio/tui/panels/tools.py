@@ -43,7 +43,7 @@ class ToolsPanel(Panel):
 
     def _call(self, trace: CallTrace, width: int) -> Row:
         call = trace.call
-        state = "called" if trace.status == "ok" else trace.status
+        state = "recorded" if trace.recorded else "called" if trace.status == "ok" else trace.status
         line = spread(styled(mark(trace.status), f" {one_line(call.name)}"), styled((state, MUTED)), width)
         for arrow, text in (("→", call.arguments), ("←", trace.result)):
             if text and text != "{}":

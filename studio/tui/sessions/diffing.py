@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
@@ -34,7 +35,7 @@ async def choose_diff(desk: Desk) -> None:
         return await show_diff(desk, origin.session, session)
     turns = [one for one in reversed(session.turns) if one.number != number][:_OFFERED]
     stored = await asyncio.to_thread(list, islice(listings(session.path.parent), _OFFERED))
-    choices: list[Choice[int | str]] = [
+    choices: list[Choice[Any]] = [
         *(Choice(f"Turn {one.number}", one.number, one_line(one.message, 60)) for one in turns),
         *(Choice(one.id, one.id, one_line(one.title, 60)) for one in stored if one.id != session.id),
     ]
