@@ -28,7 +28,7 @@ class Buffer:
 
     @property
     def unsaved(self) -> bool:
-        return self.text != self.base
+        return self.text != (self.base or "")
 
     @property
     def conflict(self) -> bool:
@@ -51,7 +51,7 @@ class Buffers:
         return self._open.get(path)
 
     def open(self, path: str) -> Buffer:
-        """The file's buffer. A file that does not exist starts empty and unsaved."""
+        """The file's buffer. A file that does not exist starts empty, and is made when it is saved."""
         if path not in self._open:
             self._keep(self._current(path))
         return self._open[path]
@@ -67,15 +67,19 @@ class Buffers:
         if buffer.conflict:
             raise ConflictError(f"{path} changed on disk while you edited it; choose which version to keep")
         if buffer.unsaved:
-            write_all(self.loader.folder, {path: buffer.text}, Change())
-        self._keep(Buffer(path, buffer.text, buffer.text, buffer.text))
+            self._write(buffer)
+
+    def _write(self, buffer: Buffer) -> None:
+        write_all(self.loader.folder, {buffer.path: buffer.text}, Change())
+        buffer.base = buffer.disk = buffer.text
+        self._keep(buffer)
 
     def sync(self) -> None:
         """Take in what changed on disk. A buffer with unsaved text keeps it, and is then in conflict."""
         for buffer in self:
             with suppress(InputError):  # It stays as it was last read, and the library reports why.
                 disk = self._read(buffer.path)
-                if disk is None and not buffer.unsaved:
+                if disk is None and buffer.disk is not None and not buffer.unsaved:
                     self._close(buffer.path)
                 else:
                     self._follow(buffer, disk)
@@ -84,8 +88,7 @@ class Buffers:
         """Save over the other version. Returns where a copy of that was kept."""
         buffer, disk = self.open(path), self._read(path)
         copy = keep_copy(self.loader.folder.path, path, disk or "")
-        write_all(self.loader.folder, {path: buffer.text}, Change())
-        self._keep(Buffer(path, buffer.text, buffer.text, buffer.text))
+        self._write(buffer)
         return str(copy)
 
     def revert(self, path: str) -> str:

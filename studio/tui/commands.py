@@ -51,6 +51,8 @@ SECTIONS: dict[str, list[Command]] = {
         Command("edit.save", "Save", "Write the open file", "editor.saving:save", "ctrl+s"),
         Command("edit.save-all", "Save all", "Write every file that has unsaved text", "editor.saving:save_all"),
         Command("edit.revert", "Revert file", "Go back to the saved text", "editor.saving:revert"),
+        Command("edit.complete", "Complete", "Offer the keys, names or placeholders that fit at the cursor",
+                "editor.navigating:complete", "ctrl+space,ctrl+@"),
         Command("edit.fix", "Quick fix", "Mend the problem nearest the cursor", "editor.navigating:quick_fix", "alt+m"),
         Command("edit.problem", "Next problem", "In this file, then in the others", "editor.navigating:next_problem",
                 "alt+n"),

@@ -92,6 +92,13 @@ def test_a_clean_buffer_follows_the_disk(buffers, file):
     assert buffers.get(A) is None
 
 
+def test_looking_at_a_file_that_does_not_exist_changes_nothing(buffers):
+    buffers.open("skills/studio.toml")
+    buffers.sync()
+    assert buffers.get("skills/studio.toml").text == ""
+    assert not buffers.loader.unsaved
+
+
 def test_unsaved_text_outlives_its_file(buffers, file):
     buffers.type(A, "priority = 2\n")
     file.unlink()

@@ -22,14 +22,13 @@ from textual.widgets.text_area import (
     EditResult,
     Location,
     Selection,
-    WrappedDocument,
 )
 
 from studio.authoring.line_ends import plain
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import MAX_FILE_BYTES
 from studio.text import printable, well_formed
-from studio.tui.editor.document import Source
+from studio.tui.editor.document import Source, Wrapping
 from studio.tui.editor.highlighting import KINDS
 from studio.tui.widgets import mark
 
@@ -77,6 +76,7 @@ class CodeArea(TextArea):
     def __init__(self, edited: Callable[[], None]) -> None:
         """`edited` is called at once, since a message could arrive after another file has been opened."""
         self.source = Source("", "")
+        self._wrapping = Wrapping(self.source)
         self.sought = ""
         """Text whose occurrences are marked."""
         self._edited = edited
@@ -103,7 +103,7 @@ class CodeArea(TextArea):
     def _restore(self, view: _View) -> None:
         self.document = self.source = view.source
         self.history, self._marks = view.history, {}
-        self.wrapped_document = WrappedDocument(view.source, tab_width=self.indent_width)
+        self.wrapped_document = self._wrapping = Wrapping(view.source, tab_width=self.indent_width)
         self.navigator = DocumentNavigator(self.wrapped_document)
         self.set_reactive(TextArea.selection, Selection())
         self.set_reactive(TextArea.soft_wrap, _wraps_quickly(view.source.text))
@@ -133,6 +133,17 @@ class CodeArea(TextArea):
         if not _wraps_quickly(edit.text):
             self.soft_wrap = False
         return super().edit(edit)
+
+    def undo(self) -> None:
+        self._replay(super().undo)
+
+    def redo(self) -> None:
+        self._replay(super().redo)
+
+    def _replay(self, batch: Callable[[], None]) -> None:
+        self._wrapping.exact = False
+        batch()
+        self._wrapping.exact = True
 
     def update_suggestion(self) -> None:
         """Textual calls this after every edit, undo and redo."""

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from textual import events
-from textual.binding import Binding
 from textual.content import Content
 from textual.geometry import Offset
 from textual.widget import Widget
@@ -87,16 +86,6 @@ class Popup(Widget):
 
 
 class CompletingArea(CodeArea):
-    BINDINGS = [
-        Binding(
-            "ctrl+space,ctrl+@",
-            "complete",
-            "Complete",
-            id="editor.complete",
-            tooltip="Offer the keys, names or placeholders that fit here",
-        ),
-    ]
-
     def __init__(self, desk: Desk, popup: Popup, edited: Callable[[], None]) -> None:
         super().__init__(edited)
         self.desk, self.popup = desk, popup
@@ -105,10 +94,7 @@ class CompletingArea(CodeArea):
         self._closing = ""
         """Quotes and brackets that a completion added. Typing one steps over it."""
 
-    def action_complete(self) -> None:
-        self._offer(asked=True)
-
-    def _offer(self, asked: bool = False) -> None:
+    def offer(self, asked: bool = False) -> None:
         from studio.authoring.completion import complete
 
         text, offers = self.text, []
@@ -129,7 +115,7 @@ class CompletingArea(CodeArea):
         self.move_cursor(at(chosen.start + len(chosen.text)))
         self._closing = chosen.closing or self._closing.lstrip('"')
         if chosen.closing:
-            self._offer()
+            self.offer()
 
     async def on_key(self, key: events.Key) -> None:
         if self.read_only:
@@ -140,7 +126,7 @@ class CompletingArea(CodeArea):
             self._type(key.character)
         elif key.key == "backspace" and self.popup.offers:
             self.action_delete_left()
-            self._offer()
+            self.offer()
         else:
             self.popup.close()
             return
@@ -162,7 +148,7 @@ class CompletingArea(CodeArea):
             self._closing = self._closing[width:]
         else:
             self.replace(character, *self.selection, maintain_selection_offset=False)
-        self._offer()
+        self.offer()
 
     def update_suggestion(self) -> None:
         self.popup.close()  # Its offsets are those of the old text.

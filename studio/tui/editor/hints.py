@@ -16,8 +16,9 @@ def retitle(widget: Widget, title: Content) -> None:
         widget.border_title = title
 
 
-def key_of(desk: Desk, command: str) -> str:
-    key = studio_of(desk).preferences.keys.get(command, COMMANDS[command].key)
+def key_of(desk: Desk, command: str, default: str = "") -> str:
+    """The key of a command, or of a widget's binding with that id and `default`."""
+    key = studio_of(desk).preferences.keys.get(command, default or COMMANDS[command].key)
     return key.split(",")[0].replace("ctrl+", "^")
 
 

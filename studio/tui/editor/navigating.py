@@ -32,6 +32,13 @@ def find(desk: Desk) -> None:
     editor_of(desk).find.open()
 
 
+async def complete(desk: Desk) -> None:
+    area = editor_of(desk).area
+    await area.caught_up()
+    if area.has_focus:
+        area.offer(asked=True)
+
+
 def _symbol(desk: Desk) -> Symbol | None:
     area = editor_of(desk).area
     return symbol_at(desk.library, area.source.path, area.text, area.cursor_index)

@@ -19,7 +19,13 @@ from studio.tui.editor.problems import Problems, short_name
 from studio.tui.widgets import Pane, styled
 
 _JOURNAL_DELAY = 0.2
-_HINTS = {"edit.save": "save", "edit.find": "find", "edit.definition": "definition", "edit.usages": "usages"}
+_HINTS = {
+    "edit.save": "save",
+    "edit.complete": "complete",
+    "edit.find": "find",
+    "edit.definition": "definition",
+    "edit.usages": "usages",
+}
 
 
 class EditorPane(Pane):

@@ -13,6 +13,18 @@ from studio.authoring.outline import Entry
 from studio.text import one_line
 from studio.tui.widgets import MUTED, styled
 
+FILE_KEYS = [
+    Binding(
+        "r", "screen.command('edit.rename')", "Rename", False, id="skills.rename", tooltip="References follow"
+    ),
+    Binding(
+        "c", "screen.command('edit.duplicate')", "Copy", False, id="skills.copy", tooltip="Under a new name"
+    ),
+    Binding(
+        "d,delete", "screen.command('edit.delete')", "Delete", False, id="skills.delete", tooltip="With undo"
+    ),
+]
+
 
 class Listing(ScrollView, can_focus=True):
     ALLOW_SELECT = False
@@ -32,27 +44,11 @@ class Listing(ScrollView, can_focus=True):
         Binding("pagedown", "page(1)", show=False),
         Binding("home", "page(-1000000)", show=False),
         Binding("end", "page(1000000)", show=False),
-        Binding("enter", "edit", "Edit", id="skills.edit", tooltip="Go to this file in the editor"),
+        Binding("enter", "edit", "Edit", False, id="skills.edit", tooltip="Go to this file in the editor"),
         Binding(
-            "r", "screen.command('edit.rename')", "Rename", id="skills.rename", tooltip="References follow"
+            "slash", "screen.command('edit.open')", "Search", False, id="skills.search", tooltip="By name"
         ),
-        Binding(
-            "c", "screen.command('edit.duplicate')", "Copy", id="skills.copy", tooltip="Duplicate this file"
-        ),
-        Binding(
-            "d,delete",
-            "screen.command('edit.delete')",
-            "Delete",
-            id="skills.delete",
-            tooltip="It can be undone",
-        ),
-        Binding(
-            "slash",
-            "screen.command('edit.open')",
-            "Search",
-            id="skills.search",
-            tooltip="Open a file by name",
-        ),
+        *FILE_KEYS,
     ]
 
     def __init__(self, draw: Callable[[Entry, int], Content], chosen: Callable[[Entry, bool], None]) -> None:

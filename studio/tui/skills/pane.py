@@ -12,8 +12,8 @@ from studio.authoring.outline import Entry, outline, shape_of
 from studio.errors import StudioError
 from studio.text import one_line
 from studio.tui.desk import Desk, Place
-from studio.tui.editor.hints import hints, retitle
-from studio.tui.skills.listing import Listing
+from studio.tui.editor.hints import hints, key_of, retitle
+from studio.tui.skills.listing import FILE_KEYS, Listing
 from studio.tui.widgets import MUTED, Pane, spread, styled
 
 _PAUSE = 0.3
@@ -30,7 +30,7 @@ _INVALID = Mark("✗", "$text-error", "has errors")
 _WARNED = Mark("!", "$text-warning", "has warnings")
 _UNSAVED = Mark("●", "$text-warning", "unsaved")
 _SINCE_RELEASE = {
-    "changed": Mark("~", "$text-secondary", "changed since publishing"),
+    "changed": Mark("~", "$text-secondary", "changed"),
     "draft": Mark("+", "$text-secondary", "not published"),
 }
 
@@ -136,10 +136,16 @@ class SkillsPane(Pane):
         return spread(left, styled(*(one[:2] for one in self._marks(entry.path))), width - 1)
 
     def _describe(self) -> None:
-        if self.has_focus_within and (entry := self.listing.entry):
-            marks = [*self._marks(entry.path), *([_USED] if entry.path in self._used else [])]
-            words = [styled((f"{one.glyph} {one.meaning}", one.style)) for one in marks]
-            about = styled((one_line(entry.help or entry.path), MUTED))
-            self._about.update(
-                Content("\n").join([Content("  ").join(words), about] if words else [about]), layout=False
-            )
+        if not (self.has_focus_within and (entry := self.listing.entry)):
+            return
+        keys = [
+            styled((key_of(self.desk, str(one.id), one.key), "$text-accent"), f" {one.description.lower()}")
+            for one in FILE_KEYS
+        ]
+        marks = [*self._marks(entry.path), *([_USED] if entry.path in self._used else [])]
+        lines = [
+            Content("  ").join(keys),
+            *(styled((f"{one.glyph} {one.meaning}", one.style)) for one in marks),
+            styled((one_line(entry.help or entry.path), MUTED)),
+        ]
+        self._about.update(Content("\n").join(lines), layout=False)
