@@ -4,14 +4,14 @@ Each set becomes a real workspace, and is scored as `studio eval` scores it. `--
 begin, drawn from the sets with another seed than the calibration's. STUDIO_ENCODER=none scores the lexical model.
 """
 
-import argparse
 import json
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.routing_data import DataSet, read_sets, small_workspaces
+from benchmarks.routing_data import DataSet, data_folder, read_sets, small_workspaces
 from studio.checks.cases import read_cases
 from studio.checks.evaluation import evaluate
 from studio.checks.report import Result
@@ -48,13 +48,9 @@ def figures(results: Sequence[Result]) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--small", action="store_true")
-    arguments = parser.parse_args()
-    sets = read_sets(arguments.data)
+    sets = read_sets(data_folder())
     results: dict[str, list[Result]] = defaultdict(list)
-    for data in small_workspaces(sets, seed=1, draws=4) if arguments.small else sets:
+    for data in small_workspaces(sets, seed=1, draws=4) if "--small" in sys.argv else sets:
         results[data.name] += run(data)
     for name, group in results.items():
         print(f"{name} ({len(group):,} cases)")

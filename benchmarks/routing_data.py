@@ -4,7 +4,9 @@ docs/routing.md names the sets and their authors. None of them is part of this p
 """
 
 import json
+import os
 import random
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -47,6 +49,14 @@ class DataSet:
         workspace = Workspace(root)
         EncoderFiles.of(workspace.library()).fetch()
         return workspace
+
+
+def data_folder() -> Path:
+    """The script's first argument, else the folder that ROUTING_DATA names."""
+    named = next((word for word in sys.argv[1:] if not word.startswith("-")), os.environ.get("ROUTING_DATA"))
+    if not named:
+        raise SystemExit("name the folder of routing sets, as an argument or in ROUTING_DATA")
+    return Path(named)
 
 
 def read_sets(folder: Path) -> list[DataSet]:

@@ -47,7 +47,7 @@ class Dialogue:
     def move(self) -> Move:
         whole, reply = self._whole, self._reply
         intents = find_intents(self._reader, whole)
-        if len(intents) > 1 and all(one.reading.odds > _CLEAR for one in intents):
+        if whole.is_example or (len(intents) > 1 and all(one.reading.odds > _CLEAR for one in intents)):
             return Move("request", intents)
         if reply.is_ending and self._core.odds < 2 * _CLEAR:
             return Move("end")

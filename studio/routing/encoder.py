@@ -17,11 +17,14 @@ from studio.storage import cache_folder
 from studio.text import well_formed
 
 _TOKENS = 128
+_ONES, _ZEROS = np.ones((1, _TOKENS), np.int64), np.zeros((1, _TOKENS), np.int64)
 _POOLING = "mean of known words, last and middle layers"
 """Part of the disk cache's name: change it whenever `_encode` would give other vectors."""
 _KEPT = 30_000
 _LAYER = re.compile(rb"/encoder/layer\.(\d+)/output/LayerNorm/Add_1_output_0")
 _MIDDLE_SHARE = 0.6
+_GRAPH_BYTES = 2_000_000
+"""The graph comes first in the file, and the weights after it."""
 
 
 class Encoder:
@@ -69,7 +72,11 @@ class Encoder:
         # One text at a time: a quantised model scales by batch, so a vector would depend on its neighbours.
         tokens = self._tokenizer.encode(well_formed(text))
         ids = np.array([tokens.ids], np.int64)
-        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        feed = {
+            "input_ids": ids,
+            "attention_mask": _ONES[:, : ids.size],
+            "token_type_ids": _ZEROS[:, : ids.size],
+        }
         last, *middle = self._session.run(self._outputs, {name: feed[name] for name in self._inputs})
         if last.ndim == 2:  # The model pools by itself.
             return unit(last[0].astype(np.float32))
@@ -88,8 +95,8 @@ def _with_middle_layer(path: Path) -> bytes | Path:
     The last layer knows a sentence's topic; the middle one still knows how it was asked, and costs nothing.
     """
     model = path.read_bytes()
-    layers = {int(found[1]): found[0] for found in _LAYER.finditer(model)}
-    if not layers or len(model) < 5_000_000:  # A file so small keeps its weights in others beside it.
+    layers = {int(found[1]): found[0] for found in _LAYER.finditer(model, 0, _GRAPH_BYTES)}
+    if not layers or len(model) < _GRAPH_BYTES:  # A file so small keeps its weights in others beside it.
         return path
     field = layers.get(max(layers) // 2, layers[max(layers)])
     for number in (1, 12, 7):  # ValueInfoProto.name, within GraphProto.output, within ModelProto.graph.

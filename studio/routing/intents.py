@@ -13,12 +13,11 @@ _BREAK = re.compile(
     r"|\b(?:and|also|then|plus|but|as well as|by the way|btw)\b)\s*)+)",
     re.IGNORECASE,
 )
-_EMPHATIC = re.compile(r"also|then|plus|as well as|by the way|btw", re.IGNORECASE)
+_EMPHATIC = re.compile(r"\b(?:also|then|plus|as well as|by the way|btw)\b", re.IGNORECASE)
 _CLAUSES = 8
-_DECISIVE = 0.75
-"""A whole message that favours one skill by this margin leaves no room for another."""
+_ANOTHER_SUBJECT = 0.08
 _RESCUE = 2.5
-_COMPANION = 0.1
+_COMPANION = 0.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +50,9 @@ def clauses_of(text: str) -> list[Clause]:
 def find_intents(reader: Reader, whole: Reading) -> list[Intent]:
     """What the message asks for, best first."""
     single = [Intent(whole.best, whole)] if whole.odds > 0 else []
-    if whole.margin > _DECISIVE:
+    if whole.is_example:
         return single
-    parts = split(reader, whole)
+    parts = split(reader, whole) if _is_worth_splitting(reader, whole) else []
     lead = leading(parts, whole) if parts else Intent(whole.best, whole)
     if others := joiners(reader, whole, [lead], parts):
         return sorted([lead, *others], key=lambda one: -whole.scores[one.reading.best])
@@ -64,6 +63,13 @@ def find_intents(reader: Reader, whole: Reading) -> list[Intent]:
         ]
     # Small talk around a request can drown it.
     return [lead] if lead.reading.odds > _RESCUE and lead.skill == whole.best else []
+
+
+def _is_worth_splitting(reader: Reader, whole: Reading) -> bool:
+    """Each clause costs an encoding, so look first for a trace of a skill unlike the best one."""
+    if whole.odds <= 0 or _EMPHATIC.search(whole.text):
+        return True
+    return bool((whole.scores * (1 - reader.kinship(whole.best).clip(0, 1))).max() > _ANOTHER_SUBJECT)
 
 
 def split(reader: Reader, whole: Reading) -> list[Intent]:

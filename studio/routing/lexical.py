@@ -2,8 +2,7 @@
 
 import math
 import re
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain, pairwise
 
@@ -55,7 +54,6 @@ class Lexicon:
         # The same entries in term order.
         order = np.argsort(self._term, kind="stable")
         self._postings = self._text[order], (self._weight * idf[self._term])[order]
-        self._holders: list[int] = self._postings[0].tolist()
         self._starts: list[int] = [0, *np.cumsum(counts).tolist()]
 
     def likeness(self, text: str) -> Floats:
@@ -71,14 +69,10 @@ class Lexicon:
         texts, weights = (np.concatenate([column[span] for span in spans]) for column in self._postings)
         return (np.bincount(texts, weights, self._size) / norm).astype(np.float32)
 
-    def uses(self, text: str, rows: slice) -> Iterator[tuple[str, int, int]]:
-        """Each word of the text that these texts use, with how many of them do, and how many of all."""
-        for word in dict.fromkeys(words_of(text)):
-            if (term := self._ids.get(word[:_STEM])) is not None:
-                start, stop = self._starts[term : term + 2]
-                first = bisect_left(self._holders, rows.start, start, stop)
-                if inside := bisect_left(self._holders, rows.stop, first, stop) - first:
-                    yield word, inside, stop - start
+    def holders(self, word: str) -> Indices:
+        """The texts that use the word."""
+        term = self._ids.get(word[:_STEM])
+        return self._postings[0][slice(0) if term is None else slice(*self._starts[term : term + 2])]
 
     def among(self, rows: Indices) -> Floats:
         """The cosine of each pair of these texts."""

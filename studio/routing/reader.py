@@ -52,6 +52,8 @@ class Reading:
     features: Features
     odds: float
     """The log odds that the text asks for one of the skills at all."""
+    is_example: bool
+    """Whether the text is, word for word, one of the best skill's examples."""
 
 
 class Reader:
@@ -66,7 +68,10 @@ class Reader:
         self._own = len(examples)
         self._rows = [slice(*bounds) for bounds in pairwise(head.starts.tolist())]
         self._centroids = None if head.centroids is None else head.centroids[: len(lessons)]
+        self._counts: list[int] = head.counts.tolist()
         self.read = lru_cache(128)(self._read)
+        self._uses = lru_cache(8)(self._count_uses)
+        self._word_uses = lru_cache(1024)(self._count_word)
 
     def _read(self, text: str) -> Reading:
         sample = self.head.sample(text)
@@ -84,11 +89,11 @@ class Reader:
             "scarcity": 1 / int(rows.stop - rows.start),
         }
         odds = self.calibration.in_scope(features)
-        if features["shared"] > _SAME:
+        if is_example := features["shared"] > _SAME:
             odds = max(odds, _SURE)
         elif not features["shared"] and (sample.vector is None or not sample.vector.any()):
             odds = -_SURE
-        return Reading(text, sample, scores, best, runners_up, top - second, features, odds)
+        return Reading(text, sample, scores, best, runners_up, top - second, features, odds, is_example)
 
     def typical(self, sample: Sample, skill: int) -> float:
         """How like the skill's examples as a whole the text is."""
@@ -121,16 +126,28 @@ class Reader:
 
     def shared_words(self, text: str, skill: int) -> tuple[str, ...]:
         """The text's telling words that the skill's examples use too."""
-        usual = self.head.counts[skill] / len(self.head.texts)
-        uses = self.head.lexicon.uses(text, self._rows[skill])
+        usual = _TELLING * self._counts[skill] / len(self.head.texts)
+        uses = self._uses(text)
         return tuple(
-            word for word, inside, total in uses if len(word) > 2 and inside > _TELLING * usual * total
-        )[:8]
+            [word for word, each, total in uses if each[skill] > usual * total and len(word) > 2][:8]
+        )
 
     def hallmarks(self, text: str, skill: int) -> dict[str, float]:
         """For the text's words, how far each is both usual in the skill's examples and rare outside them."""
-        count, uses = int(self.head.counts[skill]), self.head.lexicon.uses(text, self._rows[skill])
-        return {word: inside / math.sqrt(count * (total + 1)) for word, inside, total in uses}
+        count = self._counts[skill]
+        return {
+            word: each[skill] / math.sqrt(count * (total + 1))
+            for word, each, total in self._uses(text)
+            if each[skill]
+        }
+
+    def _count_uses(self, text: str) -> list[tuple[str, list[int], int]]:
+        """Each word of the text, with how many of each skill's examples use it, and how many in all."""
+        return [(word, *self._word_uses(word)) for word in dict.fromkeys(words_of(text))]
+
+    def _count_word(self, word: str) -> tuple[list[int], int]:
+        rows = self.head.lexicon.holders(word)
+        return np.bincount(self.head.labels[rows], minlength=len(self._counts)).tolist(), len(rows)
 
 
 def acts_of(text: str, encoder: Encoder | None) -> dict[Act, float]:

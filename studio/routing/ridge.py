@@ -11,8 +11,8 @@ _BLOCK = 96
 
 def unit(vectors: Floats) -> Floats:
     """Each vector at length one. A zero vector stays zero."""
-    lengths: Floats = np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
-    return vectors / np.maximum(lengths, np.float32(1e-9))
+    lengths: Floats = np.sqrt(np.vecdot(vectors, vectors) + np.float32(1e-18))
+    return vectors / lengths[..., None]
 
 
 def solve(matrix: Floats, targets: Floats) -> Floats:

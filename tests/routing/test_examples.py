@@ -1,0 +1,168 @@
+"""Routing by examples and descriptions, from the smallest workspace up."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from studio.routing import head
+from tests.routing.stays import BOOKING, CHECKOUT, REPAIRS, STAYS, TIPS, verdict
+
+TWO = {"repairs": {"examples": REPAIRS["examples"][:2]}, "booking": {"examples": BOOKING["examples"][:2]}}
+OUT_OF_SCOPE = [
+    "what is the capital of France?",
+    "how do I bake bread",
+    "play some jazz",
+    "hi",
+    "我的厕所坏了",
+    "🙂",
+]
+
+
+def test_two_skills_of_two_examples_take_paraphrases(encoder, routing):
+    route = routing(TWO)
+    assert route("the shower is cold").skills == ("repairs",)
+    assert route("any rooms free on Friday?").skills == ("booking",)
+    assert route("the shower is cold").tier == "examples"
+
+
+@pytest.mark.parametrize("skills", [TWO, STAYS, {"repairs": REPAIRS}], ids=["two", "four", "one"])
+def test_it_abstains_with_no_tuning(either_model, routing, skills):
+    route = routing(skills)
+    for message in OUT_OF_SCOPE:
+        assert (route(message).skills, route(message).ambiguous) == ((), True), message
+
+
+def test_a_description_is_enough(encoder, routing):
+    route = routing(
+        {
+            "pdf": {"description": "Extract text and tables from PDF files, fill forms, merge documents."},
+            "commit": {"description": "Generate commit messages by analyzing git diffs."},
+        }
+    )
+    assert route("pull the tables out of this pdf").skills == ("pdf",)
+    assert route("write a commit message for my staged changes").skills == ("commit",)
+    assert route("write a poem about the sea").skills == ()
+
+
+def test_many_examples_do_not_drown_one(encoder, routing):
+    things = ["toilet", "oven", "shower", "fridge", "kettle", "door", "window", "lamp", "boiler", "tap"]
+    faults = [f"the {thing} {fault}" for thing in things for fault in ("is broken", "is stuck", "has failed")]
+    route = routing(
+        {"repairs": {"examples": faults}, "parking": {"examples": ["where can we leave the car?"]}}
+    )
+    assert route("is there somewhere to park the car?").skills == ("parking",)
+    assert route("the microwave is broken").skills == ("repairs",)
+
+
+def test_a_message_added_as_an_example_goes_there_and_only_there(either_model, routing):
+    message = "there's no hot water, and also recommend a pub"
+    assert set(routing(STAYS)(message).skills) == {"repairs", "tips"}
+    route = routing(STAYS | {"booking": {"examples": [*BOOKING["examples"], message]}})
+    assert route(message).skills == ("booking",)
+
+
+def test_every_skill_has_its_evidence(either_model, routing):
+    route = routing(STAYS)("we have no hot water")
+    best = route.candidates[0]
+    assert (best.skill, best.verdict, best.example) == ("repairs", "primary", "there's no hot water")
+    assert {"hot", "water"} <= set(best.words) and best.example in best.reason
+    scores = [one.score for one in route.candidates]
+    assert scores == sorted(scores, reverse=True) and len(scores) == len(STAYS)
+
+
+def test_equal_skills_are_ambiguous_until_one_has_priority(either_model, routing):
+    route = routing({"b": REPAIRS, "a": REPAIRS, "tips": TIPS})("there's no hot water")
+    assert (route.skills, route.ambiguous, verdict(route, "b").beaten_by) == (("a",), True, "a")
+    route = routing({"b": REPAIRS | {"priority": 1}})("there's no hot water")
+    assert (route.skills, route.ambiguous) == (("b",), False)
+
+
+def test_an_ineligible_skills_message_does_not_go_to_the_runner_up(either_model, routing):
+    ask = routing(STAYS | {"repairs": REPAIRS | {"requires": "stay"}}, "[context.stay]")
+    route = ask("we have no hot water")
+    assert (route.skills, verdict(route, "repairs").verdict) == ((), "ineligible")
+    assert ask("we have no hot water", context={"stay"}).skills == ("repairs",)
+
+
+def test_an_eligible_twin_takes_the_message(either_model, routing):
+    ask = routing({"a": REPAIRS | {"requires": "stay"}, "b": REPAIRS, "tips": TIPS}, "[context.stay]")
+    assert ask("we have no hot water").skills == ("b",)
+
+
+def test_unless_vetoes_a_match_by_examples(either_model, routing):
+    route = routing(STAYS | {"repairs": REPAIRS | {"unless": "no problem"}})("no hot water, no problem")
+    assert "repairs" not in route.skills and verdict(route, "repairs").verdict == "vetoed"
+
+
+def test_a_skill_with_triggers_alone_is_never_guessed_at(encoder, routing):
+    assert routing({"leaks": {"triggers": "leaking"}, "tips": TIPS})("there is a leak").skills == ()
+
+
+def test_two_requests_reach_two_skills(either_model, routing):
+    route = routing(STAYS)
+    assert set(route("we have no hot water, and can you recommend a pub?").skills) == {"repairs", "tips"}
+    assert route("we have no hot water and the heating has stopped").skills == ("repairs",)
+    single = route("we have no hot water, and can you recommend a pub?", mode="single")
+    assert [one.verdict for one in single.candidates[:2]] == ["primary", "lost"]
+
+
+@pytest.mark.parametrize("checkout", [CHECKOUT, {"triggers": "checkout"}], ids=["examples", "bare"])
+def test_a_trigger_and_an_example_compose(either_model, routing, checkout):
+    route = routing(STAYS | {"checkout": checkout})("We have no hot water. What time is checkout?")
+    assert (route.skills, route.ambiguous) == (("checkout", "repairs"), False)
+
+
+def test_a_trigger_in_another_skills_message_loses_aloud(encoder, routing):
+    route = routing(STAYS)("which beach should we check out with the children?")
+    assert (route.skills, route.ambiguous) == (("tips",), True)
+    assert verdict(route, "checkout").beaten_by == "tips" and "check out" in route.notes[0]
+
+
+def test_a_trigger_with_no_examples_is_doubted_but_stands(either_model, routing):
+    route = routing(STAYS | {"checkout": {"triggers": "check out"}})("which beach is best to check out?")
+    assert (route.skills, route.ambiguous) == (("checkout",), True)
+    assert "reads like tips" in route.notes[0]
+
+
+def test_a_trigger_in_a_message_for_no_skill_is_doubted(encoder, routing):
+    ask = routing(STAYS | {"repairs": REPAIRS | {"triggers": "blocked"}})
+    assert ask("I blocked my ex on instagram yesterday").ambiguous
+    assert not ask("the kitchen sink is blocked").ambiguous
+
+
+def test_a_long_message_is_read_at_both_ends(encoder, routing):
+    route = routing(STAYS)("lorem ipsum dolor " * 10_000 + ". Also, can you recommend a pub?")
+    assert "tips" in route.skills
+
+
+def test_a_large_workspace_routes_without_the_full_solve(either_model, routing, monkeypatch):
+    monkeypatch.setattr(head, "_EXACT_ROWS", 150)
+    route = routing(STAYS | {"large": {"examples": ["only in this test"]}})
+    assert route("we have no hot water").skills == ("repairs",)
+    assert route("how do I bake bread").skills == ()
+
+
+def test_threads_agree(encoder, routing):
+    route = routing(STAYS | {"threads": {"examples": ["only in this test"]}})
+    messages = [
+        f"the heating stopped {hours} hours ago, and where is good for dinner?" for hours in range(24)
+    ]
+    route.workspace.router(route.workspace.library())
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(route, messages)) == list(map(route, messages))
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=20)
+@given(
+    examples=st.lists(st.lists(st.text(max_size=12), max_size=3), min_size=3, max_size=3),
+    said=st.lists(
+        st.text(max_size=30) | st.sampled_from(["yes", "?", "and", "a, b. c?"]), min_size=1, max_size=4
+    ),
+)
+def test_any_text_gets_one_verdict_for_each_skill(either_model, routing, examples, said):
+    route = routing({f"s{number}": {"examples": each} for number, each in enumerate(examples)})(*said)
+    assert sorted(one.skill for one in route.candidates) == ["s0", "s1", "s2"]
+    assert route.skills == tuple(one.skill for one in route.candidates[: len(route.skills)])
+    assert all(one.score is None or 0 <= one.score <= 1 for one in route.candidates)
