@@ -16,7 +16,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(DATA)
 
 ifneq ($(shell command -v uv),)
 CREATE := uv venv --quiet --python '>=3.11' .venv

@@ -1,7 +1,6 @@
 """The command line. A command's module, and the engine behind it, load only when it runs."""
 
 import io
-import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -75,7 +74,6 @@ class _Commands(click.Group):
 def main(ctx: click.Context, folder: Path) -> None:
     """Write an LLM agent's skills, and see why each one fired. With no command, open the studio."""
     ctx.obj = folder
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The router's matrices are small, and idle threads spin.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot encode ✓, or every reply.
         sys.stdout.reconfigure(errors="replace")
     if ctx.invoked_subcommand is None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from studio.cli.completion import names_of
 from studio.cli.output import json_option, print_json, say, warn
 from studio.errors import InputError
 
@@ -43,7 +44,7 @@ def import_(folder: Path, path: Path, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("names", metavar="NAME...", nargs=-1)
+@click.argument("names", metavar="NAME...", nargs=-1, shell_complete=names_of("skills"))
 @click.option("--format", required=True, type=click.Choice(["didactyl", "skill-md"]), help="What to write.")
 @click.option("--all", "everything", is_flag=True, help="Export every skill.")
 @click.option(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from studio.cli.completion import names_of
 from studio.cli.output import Piece, json_option, print_json, print_table, say
 from studio.cli.sessions import open_session
 from studio.cli.turn_options import published_option
@@ -20,7 +21,7 @@ _CELL = 44
 
 
 @click.command()
-@click.argument("id")
+@click.argument("id", shell_complete=names_of("sessions"))
 @published_option
 @json_option
 @click.pass_obj
@@ -51,7 +52,7 @@ def replay(folder: Path, /, id: str, published: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("id")
+@click.argument("id", shell_complete=names_of("sessions"))
 @click.option("--turn", "number", type=int, metavar="N", help="The turn to run again. Default: the last.")
 @click.option("--step", metavar="SKILL", help="Run from this step on. Earlier ones come from the recording.")
 @click.option("--llm", metavar="MODEL", help="Use this model, alias or chain for the steps that run.")
@@ -75,8 +76,8 @@ def fork(folder: Path, /, id: str, yes: bool, published: bool, as_json: bool, **
 
 
 @click.command()
-@click.argument("a")
-@click.argument("b")
+@click.argument("a", shell_complete=names_of("sessions"))
+@click.argument("b", shell_complete=names_of("sessions"))
 @json_option
 @click.pass_obj
 def diff(folder: Path, /, a: str, b: str, as_json: bool) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from studio.cli.completion import names_of
 from studio.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,20 +16,37 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-agent_option = click.option("--agent", help="The agent. Default: the first in studio.toml.")
+agent_option = click.option(
+    "--agent", shell_complete=names_of("agents"), help="The agent. Default: the first in studio.toml."
+)
 mode_option = click.option(
     "--mode", type=click.Choice(["multi", "single"]), help="Compose skills, or select one."
 )
 published_option = click.option("--published", is_flag=True, help="Use the published release, not the draft.")
 _OPTIONS = (
     agent_option,
-    click.option("--channel", help="A channel of studio.toml."),
-    click.option("--sender", help="Who wrote the message."),
+    click.option("--channel", shell_complete=names_of("channels"), help="A channel of studio.toml."),
+    click.option("--sender", shell_complete=names_of("senders"), help="Who wrote the message."),
     click.option("--context", multiple=True, metavar="KEY=VALUE", help="A context value: text or JSON."),
-    click.option("--hint", metavar="SKILL", help="Select this skill if it is eligible."),
+    click.option(
+        "--hint",
+        metavar="SKILL",
+        shell_complete=names_of("skills"),
+        help="Select this skill if it is eligible.",
+    ),
     mode_option,
-    click.option("--llm", metavar="MODEL", help="Use this model, alias or chain for every step."),
-    click.option("--session", metavar="ID", help="Continue this conversation, with its options."),
+    click.option(
+        "--llm",
+        metavar="MODEL",
+        shell_complete=names_of("models"),
+        help="Use this model, alias or chain for every step.",
+    ),
+    click.option(
+        "--session",
+        metavar="ID",
+        shell_complete=names_of("sessions"),
+        help="Continue this conversation, with its options.",
+    ),
     published_option,
 )
 

@@ -18,6 +18,19 @@ class Command:
 
 # fmt: off
 SECTIONS: dict[str, list[Command]] = {
+    "Studio": [
+        Command("help", "Help", "Every key", "help:show_help", "f1", "Help"),
+        Command("go.skills", "Go to skills", "Focus the skill list", "layout:go_to_skills", "alt+1"),
+        Command("go.editor", "Go to editor", "Focus the editor", "layout:go_to_editor", "alt+2"),
+        Command("go.chat", "Go to chat", "Focus the chat input", "layout:go_to_chat", "alt+3"),
+        Command("go.panels", "Go to panels", "Focus the next of the four panels", "layout:go_to_panels", "alt+4"),
+        Command("layout.maximise", "Maximise pane", "Give the focused pane the screen, or restore it",
+                "layout:maximise", "alt+z"),
+        Command("layout.change", "Change layout", "Hide panes or move the split", "layout:change_layout"),
+        Command("theme", "Change theme", "From themes/ and the built-in ones", "looks:change_theme"),
+        Command("keys", "Remap a key", "Give a command another key", "looks:remap_key"),
+        Command("quit", "Quit", "Unsaved text is kept for next time", "editor.saving:quit_studio", "ctrl+q"),
+    ],
     "Chat": [
         Command("chat.settings", "Switch…", "Agent, channel, sender, context, hint, mode or model",
                 "chat.settings:switch", "ctrl+t", "Switch"),
@@ -114,19 +127,6 @@ SECTIONS: dict[str, list[Command]] = {
     "Tools": [
         Command("tools", "Tools", "Every tool and MCP server: run one by hand, or give it a fixture",
                 "tools.screen:open_tools", "alt+t"),
-    ],
-    "Studio": [
-        Command("help", "Help", "Every key", "help:show_help", "f1", "Help"),
-        Command("go.skills", "Go to skills", "Focus the skill list", "layout:go_to_skills", "alt+1"),
-        Command("go.editor", "Go to editor", "Focus the editor", "layout:go_to_editor", "alt+2"),
-        Command("go.chat", "Go to chat", "Focus the chat input", "layout:go_to_chat", "alt+3"),
-        Command("go.panels", "Go to panels", "Focus the next of the four panels", "layout:go_to_panels", "alt+4"),
-        Command("layout.maximise", "Maximise pane", "Give the focused pane the screen, or restore it",
-                "layout:maximise", "alt+z"),
-        Command("layout.change", "Change layout", "Hide panes or move the split", "layout:change_layout"),
-        Command("theme", "Change theme", "From themes/ and the built-in ones", "looks:change_theme"),
-        Command("keys", "Remap a key", "Give a command another key", "looks:remap_key"),
-        Command("quit", "Quit", "Unsaved text is kept for next time", "editor.saving:quit_studio", "ctrl+q"),
     ],
 }
 # fmt: on
