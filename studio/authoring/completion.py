@@ -50,7 +50,7 @@ def complete(library: Library, path: str, text: str, offset: int, *, asked: bool
 
 
 def _ranked(found: Iterable[Completion], text: str, offset: int) -> list[Completion]:
-    ranked = []
+    ranked: list[tuple[bool, bool, int, Completion]] = []
     for one in found:
         typed, label = text[one.start : offset].lstrip("\"'").casefold(), one.label.casefold()
         if typed in label:

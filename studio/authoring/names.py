@@ -61,8 +61,10 @@ def names_for(library: Library, role: Role) -> dict[str, str]:
         case "category":
             return {one.spec.category: f"As in {one.name}." for one in library.entries if one.spec.category}
         case "decision":
-            owners = {**config.agents, **config.channels, **{one.name: one.spec for one in library.entries}}
-            return {owned: f"Owned by {name}." for name, one in owners.items() for owned in one.owns}
+            owners = [(name, one.owns) for name, one in config.agents.items()]
+            owners += [(name, one.owns) for name, one in config.channels.items()]
+            owners += [(one.name, one.spec.owns) for one in library.entries]
+            return {owned: f"Owned by {name}." for name, owns in owners for owned in owns}
         case "handler":
             return _handlers(library)
 

@@ -50,7 +50,7 @@ def occurrences(path: str, text: str, tools: Collection[str] = ()) -> Iterator[O
             yield from _in_key(path, text, key, span)
             yield from _in_value(path, text, key, span, tools)
     elif path.startswith(CHECKS):
-        yield from _in_cases(text) if path.endswith(".jsonl") else ()
+        yield from _in_cases(text)
     else:
         yield from _placeholders(text, 0, len(text)) if path.startswith(FRAGMENTS) else ()
         yield from _mentions(text, 0, len(text), tools)
@@ -122,11 +122,13 @@ def case_tokens(text: str, start: int, end: int) -> Iterator[tuple[re.Match[str]
 
 
 def _in_cases(text: str) -> Iterator[Occurrence]:
-    for line in re.finditer(r"[^\n]+", text):
-        for token, key in case_tokens(text, *line.span()):
+    is_list = text.lstrip().startswith("[")
+    lines = [line.span() for line in re.finditer(r"[^\n]+", text)]
+    for start, end in [(text.index("[") + 1, len(text))] if is_list else lines:
+        for token, key in case_tokens(text, start, end):
             if key in CASE_ROLES and token[0].startswith('"'):
                 try:
-                    name = json.loads(token[0])
+                    name = json.loads(token[0]).strip()
                 except ValueError:
                     continue
                 yield Occurrence(Symbol(CASE_ROLES[key], name), token.start() + 1, token.end() - 1)
@@ -160,7 +162,7 @@ def usages(loader: Loader, symbol: Symbol) -> list[Location]:
 def texts_that_may_name(loader: Loader, name: str) -> Iterator[tuple[str, str]]:
     """The path and text of each source and check in which the name could stand, as it is or with escapes."""
     library = loader.load()
-    checks = [path for path in library.layout.checks if path.endswith((".toml", ".jsonl"))]
+    checks = [path for path in library.layout.checks if path.endswith((".toml", ".jsonl", ".json"))]
     for path in sorted([*library.documents, *checks]):
         text = library.documents[path].text if path in library.documents else loader.text(path)
         if isinstance(text, str) and (name in text or "\\" in text):

@@ -36,6 +36,7 @@ FILES = {
     "pdf/x.bin": b"\0\xff",
     "fragments/tone.md": "{{@}}",
     "checks/r.jsonl": '{"message": "faq", "expect": ["next", "@"], "context": {"expect": "faq"}}\n{"hint":"@","expect":"@"}',
+    "checks/list.json": '[\n {"message": "faq",\n  "expect": [\n   "@"\n  ]},\n {"expect": "@"}\n]',
     "checks/s.toml": '[[turns]]\nmessage = "faq"\nhint = "@"\nexpect = { skills = ["@"], steps_run = "@" }',
 }
 

@@ -91,7 +91,7 @@ class CompletingArea(CodeArea):
         self.desk, self.popup = desk, popup
         popup.accept = self._accept
         self._offered_at = (0, 0)
-        self._closing = ""
+        self._closers = ""
         """Quotes and brackets that a completion added. Typing one steps over it."""
 
     def offer(self, asked: bool = False) -> None:
@@ -113,7 +113,7 @@ class CompletingArea(CodeArea):
         self.popup.close()
         self.replace(chosen.text + chosen.closing, at(chosen.start), at(chosen.end))
         self.move_cursor(at(chosen.start + len(chosen.text)))
-        self._closing = chosen.closing or self._closing.lstrip('"')
+        self._closers = chosen.closing or self._closers.lstrip('"')
         if chosen.closing:
             self.offer()
 
@@ -141,11 +141,11 @@ class CompletingArea(CodeArea):
             self._accept()
 
     def _type(self, character: str) -> None:
-        steps_over = character in '"]}' and self._closing.lstrip().startswith(character)
-        if steps_over and self.selection.is_empty and self.text.startswith(self._closing, self.cursor_index):
-            width = self._closing.index(character) + 1
+        steps_over = character in '"]}' and self._closers.lstrip().startswith(character)
+        if steps_over and self.selection.is_empty and self.text.startswith(self._closers, self.cursor_index):
+            width = self._closers.index(character) + 1
             self.move_cursor(self.source.location_of(self.cursor_index + width))
-            self._closing = self._closing[width:]
+            self._closers = self._closers[width:]
         else:
             self.replace(character, *self.selection, maintain_selection_offset=False)
         self.offer()
@@ -164,5 +164,5 @@ class CompletingArea(CodeArea):
     def show(self, path: str, text: str, to_change: bool = False) -> None:
         if path != self.source.path:
             self.popup.close()
-            self._closing = ""
+            self._closers = ""
         super().show(path, text, to_change)

@@ -13,7 +13,7 @@ from studio.tui.editor.highlighting import Highlighter
 class _SplitAtNewlines(str):
     """Textual would also break lines at a form feed or U+2028, and so save a newline in its place."""
 
-    def splitlines(self, keepends: bool = False) -> list[str]:  # type: ignore[override]
+    def splitlines(self, keepends: bool = False) -> list[str]:
         return self.removesuffix("\n").split("\n") if self else []
 
 

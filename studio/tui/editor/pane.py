@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from textual import work
 from textual.app import ComposeResult
 from textual.widgets import Static
 
@@ -156,10 +157,8 @@ class EditorPane(Pane):
             if self.path.startswith(CHECKS):
                 self.problems.recheck()
 
-    def _write_journal(self) -> None:
-        self.run_worker(self._journal)
-
-    async def _journal(self) -> None:
+    @work
+    async def _write_journal(self) -> None:
         written = None
         try:
             while written != (unsaved := self.buffers.unsaved()):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from textual import work
+
 from studio.errors import describe
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CHECKS
@@ -106,8 +108,9 @@ class Problems(Rows):
         self._outdated = True
         if not self._checking:
             self._checking = True
-            self.run_worker(self._check_slowly)
+            self._check_slowly()
 
+    @work
     async def _check_slowly(self) -> None:
         try:
             while self._outdated:

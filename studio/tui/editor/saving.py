@@ -66,8 +66,8 @@ async def _settle(desk: Desk, buffer: Buffer) -> bool:
 
 def _difference(disk: str, mine: str) -> Content:
     looks = {"-": ("disk │ ", "$text-error"), "+": ("mine │ ", "$text-success"), " ": ("     │ ", MUTED)}
-    sides = [text.split("\n")[:_COMPARED_LINES] for text in (disk, mine)]
-    lines = [line for line in list(difflib.unified_diff(*sides, n=1))[2:] if line[0] in looks]
+    old, new = [text.split("\n")[:_COMPARED_LINES] for text in (disk, mine)]
+    lines = [line for line in list(difflib.unified_diff(old, new, n=1))[2:] if line[0] in looks]
     shown = [
         styled((looks[line[0]][0] + one_line(line[1:]), looks[line[0]][1])) for line in lines[:_DIFF_LINES]
     ]

@@ -64,9 +64,9 @@ class Listing(ScrollView, can_focus=True):
         return line if isinstance(line, Entry) else None
 
     def show(self, groups: dict[str, list[Entry]]) -> None:
-        lines: list[Entry | str] = [
-            line for heading, entries in groups.items() for line in (heading, *entries)
-        ]
+        lines: list[Entry | str] = []
+        for heading, entries in groups.items():
+            lines += [heading, *entries]
         if lines != self.lines:
             self.lines, self.virtual_size = lines, Size(0, len(lines))
             self.refresh()

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from textual import work
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
@@ -99,10 +100,8 @@ class SkillsPane(Pane):
             self._used = used
             self._redraw()
 
-    def _compare_later(self, _: object = None) -> None:
-        self.run_worker(self._compare, group="compare", exclusive=True)
-
-    async def _compare(self) -> None:
+    @work(exclusive=True)
+    async def _compare_later(self, _: object = None) -> None:
         """With no release every skill is a draft, and a mark on each would say nothing."""
         releases = self.desk.workspace.releases
         try:
