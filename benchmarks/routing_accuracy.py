@@ -1,7 +1,8 @@
-"""Accuracy of the local router, with default settings. `python -m benchmarks.routing_accuracy DATA [--small]`
+"""Accuracy of the local router, with default settings. `python -m benchmarks.routing_accuracy DATA [--small | --unseen]`
 
 Each set becomes a real workspace, and is scored as `studio eval` scores it. `--small` scores workspaces as they
-begin, drawn from the sets with another seed than the calibration's. STUDIO_ENCODER=none scores the lexical model.
+begin, drawn from the sets with another seed than the calibration's. `--unseen` scores each set with weights
+fitted to the other sets alone, which takes some minutes. STUDIO_ENCODER=none scores the lexical model.
 """
 
 import json
@@ -12,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.routing_data import DataSet, data_folder, read_sets, small_workspaces
+from benchmarks.routing_fit import refit
 from studio.checks.cases import read_cases
 from studio.checks.evaluation import evaluate
 from studio.checks.report import Result
@@ -51,6 +53,8 @@ def main() -> None:
     sets = read_sets(data_folder())
     results: dict[str, list[Result]] = defaultdict(list)
     for data in small_workspaces(sets, seed=1, draws=4) if "--small" in sys.argv else sets:
+        if "--unseen" in sys.argv:
+            refit([other for other in sets if other is not data])
         results[data.name] += run(data)
     for name, group in results.items():
         print(f"{name} ({len(group):,} cases)")

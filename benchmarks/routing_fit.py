@@ -5,17 +5,16 @@ Set STUDIO_ENCODER=none for the lexical model's. It takes a few minutes.
 """
 
 import random
-import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.routing_data import DataSet, Row, read_sets, small_workspaces
-from studio.routing.calibration import Features, Odds
+from benchmarks.routing_data import DataSet, Row, data_folder, read_sets, small_workspaces
+from studio.routing.calibration import Calibration, Features, Odds
 from studio.routing.dialogue import Dialogue
 from studio.routing.encoder import load_encoder
 from studio.routing.encoder_files import EncoderFiles
@@ -28,6 +27,8 @@ Observation = tuple[Features, bool, float]
 
 JOINTS = [" and ", ", and ", " and also ", ". Also, ", ". ", "? ", ", ", " and then "]
 WHOLE_SET_WEIGHT = 3.0
+MISSED_REQUEST = 1.7
+"""A request that goes unanswered is worse than a skill too many."""
 
 
 def scope_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
@@ -36,7 +37,7 @@ def scope_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
     for case in cases:
         reading = reader.read(case["message"])
         if not case["expect"]:
-            yield reading.features, False, 0.3 / outside
+            yield reading.features, False, 0.37 / outside
         elif reader.names[reading.best] in case["expect"]:
             yield reading.features, True, 1 / (len(cases) - outside)
 
@@ -52,7 +53,7 @@ def clause_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
         }
         for one, other in pairs
     ]
-    for group, weight in ((cases, 1 / len(cases)), (joined, 0.15 / len(joined))):
+    for group, weight in ((cases, 1 / len(cases)), (joined, 0.2 / len(joined))):
         for case in group:
             whole = reader.read(case["message"])
             if parts := split(reader, whole):
@@ -60,7 +61,11 @@ def clause_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
                 for part in parts:
                     if part.skill != lead.skill and reader.names[lead.reading.best] in case["expect"]:
                         wanted = reader.names[part.reading.best] in case["expect"]
-                        yield separateness(reader, whole, [lead], part), wanted, weight
+                        yield (
+                            separateness(reader, whole, [lead], part),
+                            wanted,
+                            weight * (MISSED_REQUEST if wanted else 1),
+                        )
 
 
 def companion_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
@@ -123,8 +128,8 @@ def lessons_of(skills: list[Row]) -> tuple[tuple[str, tuple[str, ...]], ...]:
     return tuple((skill["name"], (*skill["examples"], skill["description"])) for skill in skills)
 
 
-def main(folder: Path, fitted_to: Callable[[DataSet], bool] = lambda data: True) -> None:
-    sets = [data for data in read_sets(folder) if fitted_to(data)]
+def refit(sets: list[DataSet]) -> Calibration:
+    """Fit the weights in use, in place."""
     with tempfile.TemporaryDirectory() as root:
         files = EncoderFiles.of(sets[0].workspace(Path(root)).library())
     encoder = load_encoder(files.folder, files.model) if files.folder else None
@@ -149,11 +154,15 @@ def main(folder: Path, fitted_to: Callable[[DataSet], bool] = lambda data: True)
             ]
         odds, current = fit_odds(observations), getattr(calibration, name)
         current.bias, current.weights = odds.bias, odds.weights
-    for name, odds in vars(calibration).items():
+    return calibration
+
+
+def main() -> None:
+    for name, odds in vars(refit(read_sets(data_folder()))).items():
         print(
             f"    {name}=Odds({odds.bias}, {', '.join(f'{key}={value}' for key, value in odds.weights.items())}),"
         )
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

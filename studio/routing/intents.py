@@ -108,7 +108,7 @@ def separateness(reader: Reader, whole: Reading, known: Sequence[Intent], part: 
         "known_odds": min(known[0].reading.odds, 4),
         "overlap": max(overlap(reading, one.reading) for one in known),
         "kinship": max((float(reader.kinship(reading.best)[skill]) for skill in skills), default=0),
-        "length": math.log(min(len(clause.text.split()), 8)),
+        "length": math.log(min(len(clause.text.split()) or 1, 8)),
         "emphatic": bool(_EMPHATIC.search(joint)),
         "contrast": "but" in joint.lower(),
         "skills": reading.features["skills"],
@@ -134,6 +134,7 @@ def companionship(reader: Reader, whole: Reading, skill: int) -> Features:
         "unexplained": typical - kinship * whole.features["typical"],
         "own_word": own_word,
         "each_a_word": min(own_word, best_word),
-        "length": math.log(len(whole.text.split())),
+        "length": math.log(max(len(whole.text.split()), 1)),
+        "crowd": min(len(reader.names), 100) / 100,
         "scarcity": max(1 / int(reader.head.counts[skill]), whole.features["scarcity"]),
     }

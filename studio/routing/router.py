@@ -173,6 +173,7 @@ class Router:
         ]
         if not skills:
             return _Model(None, None, False, {})
+        import studio.routing.learned  # noqa: F401  # Now, so that a quick route has nothing left to load.
         from studio.routing.encoder import load_encoder
         from studio.routing.reader import fit
 
