@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from studio.authoring.changes import Change, is_within, write_all
 from studio.authoring.edits import Edit
@@ -162,8 +163,14 @@ class Buffers:
     def _read(self, path: str) -> str | None:
         if not path.startswith("skills/") or {"..", ""} & set(path.replace("\\", "/").split("/")):
             raise InputError(f"{path} is not inside skills/")
-        if not os.path.lexists(self.loader.folder.file(path)):
+        if not os.path.lexists(file := self.loader.folder.file(path)):
             return None
+        # A stranger's skill could hold a link to a file of keys, which a glance at the list would then show.
+        leaves = file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(
+            self.loader.folder.path.resolve()
+        )
+        if leaves and path not in self.loader.load(rescan=False).documents:
+            raise InputError(f"{path} links outside skills/; open its target in another editor")
         if isinstance(text := self.loader.folder.read(path), Diagnostic):
             raise InputError(f"{path}: {text.message}")
         return text

@@ -161,6 +161,17 @@ def test_only_text_inside_skills_opens(buffers, file, path):
         buffers.open(path)
 
 
+def test_a_linked_skill_is_saved_through_its_link_but_a_linked_resource_is_not_shown(workspace_of, tmp_path):
+    buffers = Buffers(workspace_of({"pdf/SKILL.md": ""}).draft)
+    (target := tmp_path / "elsewhere").write_text("")
+    for name in ("linked.toml", "pdf/notes.md"):
+        (tmp_path / "skills" / name).symlink_to(target)
+    buffers.change("skills/linked.toml", add_example)
+    assert target.read_text() == 'examples = ["hi"]\n'
+    with pytest.raises(InputError, match="links outside"):
+        buffers.open("skills/pdf/notes.md")
+
+
 def test_unsaved_text_survives_a_killed_process(buffers, file):
     script = (
         "import os, sys, pathlib; from studio.authoring.buffers import *; b = Buffers(Loader(pathlib.Path(sys.argv[1])));"

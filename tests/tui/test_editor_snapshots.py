@@ -47,6 +47,8 @@ def picture(tmp_path, snap_compare):
     def matches(act):
         async def prepare(pilot):
             desk = await started(pilot, Scripted())
+            for around in pilot.app.main.query("#status, #tabs, Footer"):
+                around.display = False
             desk.open_file("skills/guest/repairs.toml", 6, 11)
             await settled(pilot)
             await act(pilot, desk)
