@@ -118,7 +118,7 @@ def _matching(name: str, audience: str | None, seed: Seed) -> str:
         f"Help with {words}.",
         audience,
         f"Answer questions about {words}.",
-        triggers=[words],
+        triggers=[] if seed.message else [words],
         examples=[example],
         tools=[],
     )
