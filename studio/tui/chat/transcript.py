@@ -1,9 +1,11 @@
 """The conversation, drawn line by line. Only a window of its turns is typeset, however long it is."""
 
 from bisect import bisect_right
+from functools import lru_cache
 from itertools import accumulate
 
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.binding import Binding
 from textual.geometry import Region, Size
@@ -19,6 +21,11 @@ from studio.tui.dialogs import show_text
 _PAGE = 12
 """Turns typeset at a time."""
 _FRAME = 0.05
+
+
+@lru_cache(maxsize=512)
+def _finished_line(segments: tuple[Segment, ...], width: int, base: Style) -> Strip:
+    return Strip(segments).adjust_cell_length(width).apply_style(base).simplify()
 
 
 class Transcript(ScrollView, can_focus=True):
@@ -40,6 +47,8 @@ class Transcript(ScrollView, can_focus=True):
         """The lines of turn `_first` and of each after it."""
         self._starts = [0]
         self._due = False
+        self._marked: int | None = None
+        self._base = Style()
 
     def on_mount(self) -> None:
         self.desk.event_arrived.subscribe(self, self._on_event, immediate=True)
@@ -92,7 +101,9 @@ class Transcript(ScrollView, can_focus=True):
 
     def _measure(self) -> None:
         self._starts = [0, *accumulate(map(len, self._turns))]
-        self.virtual_size = Size(0, self._starts[-1])
+        # Assigning it would lay the whole screen out again for each line that streams in.
+        self.set_reactive(Transcript.virtual_size, Size(0, self._starts[-1]))
+        self._scroll_update(self.virtual_size)
         self.refresh()
 
     def _reach_back(self) -> None:
@@ -107,20 +118,22 @@ class Transcript(ScrollView, can_focus=True):
         if new_value == 0 and old_value > 0 and self._first > 1:
             self.call_next(self._reach_back)
 
-    @property
-    def _selected(self) -> int:
-        return self.desk.trace.started.turn if self.desk.trace else len(self.desk.session.turns)
+    def render_lines(self, crop: Region) -> list[Strip]:
+        shows_selection = self.has_focus or self.desk.selected_turn != len(self.desk.session.turns)
+        self._marked = self.desk.selected_turn - self._first if shows_selection else None
+        self._base = self.rich_style
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
         index = bisect_right(self._starts, y) - 1
         if self._page is None or not 0 <= index < len(self._turns):
-            return Strip.blank(self.size.width, self.rich_style)
+            return Strip.blank(self.size.width, self._base)
         lines, row = self._turns[index], y - self._starts[index]
-        is_marked = self._first + index == self._selected and row < len(lines) - 1
-        is_marked &= self.has_focus or self._selected != len(self.desk.session.turns)
-        gutter = Segment("▎" if is_marked else " ", self._page.styles["primary"])
-        return Strip([gutter, *lines[row]]).adjust_cell_length(self.size.width).apply_style(self.rich_style)
+        gutter = Segment(
+            "▎" if index == self._marked and row < len(lines) - 1 else " ", self._page.styles["primary"]
+        )
+        return _finished_line((gutter, *lines[row]), self.size.width, self._base)
 
     def on_focus(self) -> None:
         self.refresh()
@@ -133,7 +146,7 @@ class Transcript(ScrollView, can_focus=True):
                 self.action_open()
 
     def action_select(self, by: int) -> None:
-        number = self._selected + by
+        number = self.desk.selected_turn + by
         if not 1 <= number <= len(self.desk.session.turns):
             return
         while number < self._first:
