@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+from textual._context import visible_screen_stack
+
 from studio.tui.app import StudioApp
 
 SIZES = {"wide": (180, 48), "medium": (120, 35), "narrow": (80, 24)}
@@ -26,6 +28,7 @@ async def open_studio(root, models=None, size=SIZES["wide"]):
 
 def screen_text(app):
     """What is on the screen now, as plain text."""
+    visible_screen_stack.set(app._background_screens)  # Or a dialog may cache a blank behind itself.
     return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
 
 
