@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from studio import events as ev
 from studio.errors import InputError
 from studio.messages import Message, Record
 
 FORMAT = 1
-_TYPE = re.compile(rb'"type": ?"(\w+)"')
+_TYPE = re.compile(rb'\{(?:"turn":\d+,"at":[\d.]+,)?"type":"(\w+)"')
 
 
 class Origin(Record):
@@ -34,9 +35,13 @@ class Header(Record):
 
 
 def type_of(line: bytes) -> bytes:
-    """Told from the line's start, where only numbers come before it, so that most lines need no parsing."""
-    found = _TYPE.search(line, 0, 80)
-    return found[1] if found else b""
+    """Told from the start of a line as we write it. Only one that something else has laid out is parsed."""
+    if found := _TYPE.match(line):
+        return found[1]
+    try:
+        return str(from_json(line.removeprefix(codecs.BOM_UTF8))["type"]).encode()
+    except (ValueError, TypeError, KeyError):
+        return b""
 
 
 def read_header(line: bytes, path: Path) -> Header | None:

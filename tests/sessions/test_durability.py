@@ -91,8 +91,10 @@ async def test_a_damaged_line_costs_only_itself_or_its_turn(workspace):
     assert [turn.status for turn in workspace.session(session.id).turns] == ["ok"] * 3
 
 
-async def test_a_file_saved_on_windows_reads_the_same(workspace):
+async def test_a_file_reformatted_and_saved_on_windows_reads_the_same(workspace):
     session = await stored(workspace, "one", "two")
+    lines = [json.dumps(json.loads(line), sort_keys=True) for line in session.path.read_bytes().splitlines()]
+    session.path.write_text("\n".join(lines))
     session.path.write_bytes(b"\xef\xbb\xbf" + session.path.read_bytes().replace(b"\n", b"\r\n\r\n").rstrip())
     again = workspace.session(session.id)
     assert (again.history, again.damaged) == (session.history, [])

@@ -1,0 +1,194 @@
+import pytest
+
+from studio.messages import Message, Usage
+from studio.models.base import Answer, Target
+from studio.tui.app import StudioApp
+from tests.support.chains import CHARGING, branching, charges, files, run, states
+from tests.support.screen import (
+    SIZES,
+    open_studio,
+    screen_text,
+    send,
+    settled,
+    started,
+    stop_the_clock,
+    until,
+)
+from tests.support.scripted import Scripted, calls
+
+REPORT = "The boiler at Gull Cottage smells of gas"
+
+
+class Team:
+    def targets(self, request):
+        return [Target(f"lab/{request.llm}")]
+
+    async def stream(self, request, target, consent):
+        text = (
+            '{"severity": "urgent"}' if request.output else f"The {request.step}, as {request.llm} sees it."
+        )
+        yield Answer(
+            Message(role="assistant", content=text), Usage(input_tokens=90, output_tokens=12), 0.0002
+        )
+
+
+async def choose(pilot, title, typed=""):
+    await until(pilot, title)
+    await pilot.press(*typed, "enter")
+
+
+async def paused(pilot):
+    pilot.app.desk.choose(agent="admin")
+    await pilot.press("f9")
+    await choose(pilot, "Breakpoints", "analysis")
+    await until(pilot, "Will pause before analysis")
+    await send(pilot, REPORT, wait=False)
+    await until(pilot, "Paused before analysis")
+
+
+async def editing(pilot):
+    await paused(pilot)
+    await pilot.press("alt+d")
+    await choose(pilot, "Output of triage")
+    await until(pilot, "The turn stays paused")
+    pilot.app.screen.query_one("TextArea").text = '{"severity": "routin"}'
+    await pilot.press("ctrl+s")
+    await until(pilot, "'routin' is not one of")
+
+
+async def stepped(pilot):
+    await editing(pilot)
+    await pilot.press("end", "left", "left", "e", "ctrl+s")
+    await until(pilot, "✎ triage output")
+    for step in ("schedule", "summary"):
+        await pilot.press("f10")
+        await until(pilot, f"Paused before {step}")
+    await pilot.press("f10")
+    await until(pilot, lambda: pilot.app.desk.turn is None)
+
+
+async def compared(pilot):
+    await stepped(pilot)
+    await pilot.press("alt+k")
+    await choose(pilot, "Fork turn 1 from", "analysis")
+    await choose(pilot, "with the model", "fast")
+    await until(pilot, "Paused before analysis")
+    await pilot.press("f5")
+    await until(pilot, "This is a fork")
+    pilot.app.clear_notifications()
+    await pilot.press("alt+c")
+    await until(pilot, "≠ reply")
+
+
+async def rewound(pilot):
+    pilot.app.desk.choose(agent="admin")
+    await send(pilot, REPORT)
+    await pilot.press("alt+w")
+    await until(pilot, "the turn ends")
+    await pilot.press("home", *["right"] * 6)
+    await until(pilot, "triage ends, ok")
+
+
+@pytest.mark.parametrize(
+    ("scene", "size"),
+    [
+        (paused, "wide"),
+        (paused, "narrow"),
+        (editing, "medium"),
+        (stepped, "wide"),
+        (compared, "medium"),
+        (rewound, "medium"),
+    ],
+)
+def test_the_walk_through(example, snap_compare, monkeypatch, scene, size):
+    stop_the_clock(monkeypatch)
+
+    async def prepare(pilot):
+        await started(pilot, Team())
+        await scene(pilot)
+        await settled(pilot)
+
+    assert snap_compare(StudioApp(example), terminal_size=SIZES[size], run_before=prepare)
+
+
+async def test_rewinding_shows_the_panels_as_they_were(example):
+    async with open_studio(example, Team()) as pilot:
+        await rewound(pilot)
+        desk = pilot.app.desk
+        assert (desk.step.text, states(desk.trace)["schedule"]) == ('{"severity": "urgent"}', "waiting")
+        await pilot.press("escape")
+        await until(pilot, lambda: desk.moment is None and desk.trace is desk.session.latest)
+        assert (states(desk.trace)["schedule"], states(desk.trace)["dispatch"]) == ("skipped", "ok")
+
+
+async def test_the_graph_shows_before_the_message_is_sent_and_takes_a_breakpoint(workspace_of):
+    async with open_studio(workspace_of(branching()).root, Scripted({"start": "left"})) as pilot:
+        await pilot.press("g", "o")
+        await until(pilot, "joins left, right")
+        await pilot.press("alt+4")
+        await until(pilot, "b break")
+        await pilot.press("down", "b")
+        await until(pilot, "Will pause before left")
+        await send(pilot, "go", wait=False)
+        await until(pilot, "Paused before left")
+        await pilot.press("alt+g")
+        await until(pilot, "You are left.")
+        await pilot.press("escape", "escape")
+        await until(pilot, lambda: pilot.app.desk.session.turns[0].status == "cancelled")
+
+
+async def test_one_key_runs_the_turn_again_on_the_unsaved_edit_and_asks_before_a_new_call(workspace_of):
+    workspace = workspace_of(files(CHARGING, start={"tools": "charge"}))
+    models = Scripted(
+        {"start": [lambda request: calls("charge", amount=len(request.messages[0].content)), "[/b] paid"]}
+    )
+    async with open_studio(workspace.root, models) as pilot:
+        desk = pilot.app.desk
+        await send(pilot, "go")
+        original = desk.session
+        desk.workspace.draft.unsaved["skills/start.toml"] = (
+            'route = "fallback"\ntools = "charge"\nprompt = "New."'
+        )
+        await pilot.press("ctrl+r")
+        await until(pilot, "did not make this exact call")
+        await pilot.press("n")
+        await until(pilot, "This is a fork")
+        assert (desk.session.header.forked_from.session, desk.step.started.plan.prompt) == (
+            original.id,
+            "New.",
+        )
+        assert charges(workspace) == ["14"]
+
+
+async def test_the_browser_searches_exports_and_continues(workspace_of):
+    workspace = workspace_of(files())
+    for message in ("the [/bold] boiler", "the garden"):
+        await run(workspace, None, workspace.session(), message)
+    async with open_studio(workspace.root, Scripted(), SIZES["narrow"]) as pilot:
+        for key in ("alt+x", "enter"):
+            await pilot.press("f4")
+            await until(pilot, "the garden")
+            await pilot.press(*"BOILER")
+            await until(pilot, lambda: "the garden" not in screen_text(pilot.app))
+            await pilot.press(key)
+            await until(pilot, "Exported to")
+        await until(pilot, lambda: pilot.app.desk.session.turns)
+        await send(pilot, "more")
+        session = pilot.app.desk.session
+        assert [turn.message for turn in session.turns] == ["the [/bold] boiler", "more"]
+        assert "the [/bold] boiler" in session.path.with_suffix(".md").read_text()
+
+
+async def test_a_long_conversation_is_trimmed_and_the_screen_says_so(workspace_of, loopback):
+    workspace = workspace_of(
+        files(f"{loopback.provider()}context = 1000\n", start={"llm": "lab/m", "max_tokens": 50})
+    )
+    session = workspace.session()
+    for number in range(30):
+        await run(workspace, None, session, f"message {number} " + "word " * 60)
+    async with open_studio(workspace.root) as pilot:
+        pilot.app.desk.switch_session(session)
+        await send(pilot, "and now?")
+        trimmed = session.latest.attempts[-1].trimmed
+        assert trimmed == 62 - len(loopback.requests[-1].messages) > 0
+        await until(pilot, "trimmed")
