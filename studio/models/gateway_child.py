@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from copy import deepcopy
@@ -83,7 +84,8 @@ async def _complete(call: Note) -> AsyncIterator[Note]:
     stream = await _litellm().acompletion(**call, stream=True, drop_params=True, max_retries=0, num_retries=0)
     finish, usage = None, None
     try:
-        async for chunk in stream:
+        whole = await _unstreamed(stream)
+        async for chunk in whole or stream:
             usage = getattr(chunk, "usage", None) or usage
             for choice in chunk.choices[:1]:
                 finish = choice.finish_reason or finish
@@ -94,11 +96,31 @@ async def _complete(call: Note) -> AsyncIterator[Note]:
     except BaseException:
         await stream.aclose()
         raise
+    has_ended = whole or stream.received_finish_reason or stream.intermittent_finish_reason
     yield {
-        "end": finish if stream.received_finish_reason or stream.intermittent_finish_reason else None,
+        "end": finish if has_ended else None,
         "usage": usage and {"input_tokens": usage.prompt_tokens, "output_tokens": usage.completion_tokens},
         "cost": usage and _cost(kind, model, usage),
     }
+
+
+async def _unstreamed(stream: Any) -> AsyncIterator[Any] | None:
+    """The answer of an OpenAI-compatible server that ignores `stream`, which litellm would read as empty."""
+    response = getattr(stream.completion_stream, "response", None)
+    if response is None or "application/json" not in response.headers.get("content-type", ""):
+        return None
+    try:
+        body = json.loads(await response.aread())
+        choice = body["choices"][0]
+        delta = choice["message"]
+    except (ValueError, LookupError, TypeError):  # It may be a mislabelled stream, and can still be read.
+        return None
+
+    async def once() -> AsyncIterator[Any]:
+        choices = [{"delta": delta, "finish_reason": choice.get("finish_reason") or "stop"}]
+        yield _litellm().ModelResponseStream(choices=choices, usage=body.get("usage"))
+
+    return once()
 
 
 def _plain(value: Any) -> Any:

@@ -156,3 +156,18 @@ def children_of(parent):
         with suppress(OSError):
             if int(stat.read_text().rpartition(")")[2].split()[1]) == parent:
                 yield int(stat.parent.name)
+
+
+async def test_a_server_that_ignores_stream_is_understood(lab):
+    def whole(message, **more):
+        return Error(200, body={"choices": [{"message": {"role": "assistant", **message}}], **more})
+
+    calls = [
+        {"id": f"c{at}", "type": "function", "function": {"name": "save", "arguments": f'{{"text": "{at}"}}'}}
+        for at in range(2)
+    ]
+    usage = {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": 9}
+    lab.server.answer(whole({"content": None, "tool_calls": calls}), whole({"content": "Done."}, usage=usage))
+    trace = await lab.ask()
+    assert (lab.events[-1].reply, sorted(lab.ran), len(lab.server.requests)) == ("Done.", ["0", "1"], 2)
+    assert trace.attempts[-1].usage.input_tokens == 7
