@@ -49,11 +49,9 @@ class Head:
             vectors = encoder.examples(self.texts)
             self._centre = vectors.mean(axis=0)
             vectors, counts = self._centred(vectors), self.counts[self.counts > 0]
-            means = np.add.reduceat(vectors, self.starts[: len(counts)]) / counts[:, None].astype(np.float32)
-            self.vectors, self.centroids = (
-                unit(vectors + np.float32(_COHESION) * means[self.labels]),
-                unit(means),
-            )
+            sums = np.add.reduceat(vectors, self.starts[: len(counts)])
+            pull = (sums * _COHESION / counts[:, None]).astype(np.float32)
+            self.vectors, self.centroids = unit(vectors + pull[self.labels]), unit(sums.astype(np.float32))
         self._weights: Floats | None = None
         if len(self.texts) <= _EXACT_ROWS:
             targets = np.eye(len(classes), dtype=np.float32)[self.labels]
