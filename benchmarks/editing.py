@@ -106,7 +106,7 @@ def main() -> None:
             write_workspace(root := Path(folder), skills, markdown)
             label = f"{skills:,} {'SKILL.md' if markdown else 'TOML'}"
             engine(root, label)
-            if "--engine" not in sys.argv:
+            if skills >= 1_000 and "--engine" not in sys.argv:
                 screen(root, label)
 
 

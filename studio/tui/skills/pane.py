@@ -62,7 +62,8 @@ class SkillsPane(Pane):
         for signal in (desk.library_changed, desk.editor_changed):
             signal.subscribe(self, self._update)
         for signal in (desk.library_changed, desk.disk_changed, desk.settings_changed):
-            signal.subscribe(self, self._compare_later)
+            # A worker takes the repr of its arguments, which for a library is all of its text.
+            signal.subscribe(self, lambda _: self._compare_later())
         desk.view_changed.subscribe(self, self._on_turn)
         self._update()
         self._compare_later()
@@ -101,7 +102,7 @@ class SkillsPane(Pane):
             self._redraw()
 
     @work(exclusive=True)
-    async def _compare_later(self, _: object = None) -> None:
+    async def _compare_later(self) -> None:
         """With no release every skill is a draft, and a mark on each would say nothing."""
         releases = self.desk.workspace.releases
         try:
