@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from heapq import nlargest
 
+NO_SKILL = "no skill"
 _VISIBLE = (
     {code: 0x2400 + code for code in range(32) if chr(code) not in "\n\t"}  # ESC becomes ␛
     | {0x7F: 0x2421}
@@ -30,6 +31,10 @@ def one_line(text: str, width: int = 200) -> str:
 def well_formed(text: str) -> str:
     """The text without lone surrogates, which no file or socket accepts."""
     return text.encode(errors="replace").decode()
+
+
+def plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def fold(text: str) -> str:
@@ -69,6 +74,10 @@ def unknown(kind: str, word: str, choices: Iterable[str], remedy: str = "") -> s
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def route_in_words(skills: Iterable[str]) -> str:
+    return " + ".join(skills) or NO_SKILL
 
 
 def estimate_tokens(text: str) -> int:

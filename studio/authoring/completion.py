@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from studio.authoring.cursor import Cursor, cursor_in
-from studio.authoring.edits import dotted, literal
 from studio.authoring.names import names_for
 from studio.authoring.roles import CASE_ROLES, holds_context, role_at, schema_of
 from studio.authoring.symbols import case_tokens
@@ -16,6 +15,7 @@ from studio.library.documents import fields_at
 from studio.library.folder import CHECKS, CONFIG, FRAGMENTS
 from studio.library.library import Library
 from studio.library.spans import KeyPath, toml_spans
+from studio.library.toml_text import dotted, literal
 
 _OFFERED = 50
 _NOT_WRITTEN_BY_HAND = {"foreign"}

@@ -5,11 +5,9 @@ import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import tomli_w
-
 from studio.errors import InputError
 from studio.library.spans import KeyPath, Span, toml_spans
-from studio.text import well_formed
+from studio.library.toml_text import dotted, literal, pair
 
 Edit = Callable[[str], str]
 """From a file's text to its new text, both with plain line ends."""
@@ -25,22 +23,6 @@ def splice(text: str, replacements: Iterable[tuple[int, int, str]]) -> str:
         parts += [text[position:start], new]
         position = end
     return "".join(parts) + text[position:]
-
-
-def literal(value: Any) -> str:
-    """A value as TOML, on one line."""
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(literal, value))}]"
-    if isinstance(value, Mapping):
-        return f"{{ {', '.join(_pair(*item) for item in value.items())} }}" if value else "{}"
-    value = well_formed(value) if isinstance(value, str) else value
-    return tomli_w.dumps({"k": value}).removeprefix("k = ").removesuffix("\n")
-
-
-def dotted(key: KeyPath) -> str:
-    return ".".join(
-        str(part) if re.fullmatch(r"[A-Za-z0-9_-]+", str(part)) else literal(part) for part in key
-    )
 
 
 def value_at(text: str, key: KeyPath) -> Any:
@@ -96,7 +78,7 @@ def set_value(text: str, key: str | KeyPath, value: Any) -> str:
     spans = toml_spans(text)
     if key in spans:
         return _checked(splice(text, [(spans[key].start, spans[key].end, literal(value))]), key)
-    return _checked(_with_pair(text, spans, key[:-1], _pair(str(key[-1]), value)), key)
+    return _checked(_with_pair(text, spans, key[:-1], pair(str(key[-1]), value)), key)
 
 
 def remove_key(text: str, key: str | KeyPath) -> str:
@@ -117,7 +99,7 @@ def add_table(text: str, key: KeyPath, values: Mapping[str, Any]) -> str:
     """Declare a table at the end of the file, unless it is declared."""
     if value_at(text, key) is not None:
         return text
-    return _checked(_with_table(text, key, *(_pair(*item) for item in values.items())), key)
+    return _checked(_with_table(text, key, *(pair(*item) for item in values.items())), key)
 
 
 def append_line(text: str, line: str) -> str:
@@ -126,10 +108,6 @@ def append_line(text: str, line: str) -> str:
 
 def _path(key: str | KeyPath) -> KeyPath:
     return (key,) if isinstance(key, str) else key
-
-
-def _pair(key: str, value: Any) -> str:
-    return f"{dotted((key,))} = {literal(value)}"
 
 
 def _line_start(text: str, offset: int) -> int:
@@ -166,29 +144,29 @@ def _with_table(text: str, key: KeyPath, *pairs: str) -> str:
     return append_line(text, "\n".join([f"{gap}[{dotted(key)}]", *pairs]))
 
 
-def _with_pair(text: str, spans: Mapping[KeyPath, Span], table: KeyPath, pair: str) -> str:
+def _with_pair(text: str, spans: Mapping[KeyPath, Span], table: KeyPath, entry: str) -> str:
     siblings = {
         key: span for key, span in spans.items() if key[:-1] == table and span.start != span.key_start
     }
     home = spans.get(table)
     if home and text[home.start] == "{":
         at = max((span.end for span in siblings.values()), default=home.start + 1)
-        return splice(text, [(at, at, f", {pair}" if siblings else pair)])
+        return splice(text, [(at, at, f", {entry}" if siblings else entry)])
     if table and not home:
-        return _with_table(text, table, pair)
+        return _with_table(text, table, entry)
     # A prompt is long and reads best last, so a new key goes above it.
     above = [span for key, span in siblings.items() if key[-1] != "prompt"]
     if anchor := max(above, default=None if siblings else home):
         prefix = text[_line_start(text, anchor.key_start) : anchor.key_start] if above else ""
         end = text.find("\n", anchor.end)
         return (
-            append_line(text, prefix + pair) if end < 0 else splice(text, [(end, end, f"\n{prefix}{pair}")])
+            append_line(text, prefix + entry) if end < 0 else splice(text, [(end, end, f"\n{prefix}{entry}")])
         )
     if not spans:
-        return append_line(text, pair)
+        return append_line(text, entry)
     first = min((siblings or spans).values())
     at = _line_start(text, first.key_start)
-    return splice(text, [(at, at, f"{text[at : first.key_start] if siblings else ''}{pair}\n")])
+    return splice(text, [(at, at, f"{text[at : first.key_start] if siblings else ''}{entry}\n")])
 
 
 def _without(text: str, span: Span) -> str:

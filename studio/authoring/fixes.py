@@ -7,15 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from studio.authoring.changes import Change
-from studio.authoring.edits import (
-    Edit,
-    add_table,
-    add_to_list,
-    literal,
-    remove_from_list,
-    remove_key,
-    set_value,
-)
+from studio.authoring.edits import Edit, add_table, add_to_list, remove_from_list, remove_key, set_value
 from studio.authoring.new_files import FRAGMENT, SKILL, Seed, create, name_from
 from studio.authoring.refactoring import extract_fragment, owner_of, rename, use_fragment
 from studio.errors import InputError
@@ -24,6 +16,7 @@ from studio.library.folder import CHECKS, CONFIG
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.spans import KeyPath, toml_spans
+from studio.library.toml_text import literal
 from studio.library.validation.authority import agents_for
 
 _STRAIGHT = str.maketrans("“”‘’", "\"\"''")
@@ -124,8 +117,9 @@ class _Site:
         if skill is None or tool not in self.library.config.tool_names():
             return
         if self.code == "tool-not-requested":
-            path = f"{skill.path.rpartition('/')[0]}/skill.toml" if skill.is_markdown else skill.path
-            yield self._edit(f"Add '{tool}' to tools", path, partial(add_to_list, key="tools", item=tool))
+            yield self._edit(
+                f"Add '{tool}' to tools", skill.keys_path, partial(add_to_list, key="tools", item=tool)
+            )
         elif self.code in ("tool-not-permitted", "outside-authority"):
             for name, agent in agents_for(self.library, skill).items():
                 if tool not in agent.tools:

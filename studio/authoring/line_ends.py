@@ -7,10 +7,6 @@ _BOM = "\ufeff"
 _LINE_END = re.compile(r"(\r\n|\r|\n)")
 
 
-def plain(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def encode_like(text: str, original: bytes) -> bytes:
     """The text as the original was saved. Where that mixed line ends, each unchanged line keeps its own."""
     old = original.decode(errors="replace")

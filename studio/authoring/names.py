@@ -2,17 +2,12 @@
 
 from studio.authoring.roles import Role
 from studio.authoring.symbols import occurrences
-from studio.library.config import Config
+from studio.library.config import BUILT_IN_MODELS, Config
 from studio.library.folder import HANDLERS
 from studio.library.library import Library
 from studio.library.skill import Skill
+from studio.tools.outlines import outlines
 
-_BUILT_IN_MODELS = {
-    "cheap": "Built in: a small model of a provider whose key is set, else local.",
-    "best": "Built in: a large model of a provider whose key is set, else local.",
-    "local": "Built in: the embedded model.",
-    "dry-run": "Built in: calls no model.",
-}
 _TURN_VALUES = {
     "message": "The user's message.",
     "previous_output": "The output of the step that this one follows.",
@@ -41,7 +36,8 @@ def names_for(library: Library, role: Role) -> dict[str, str]:
             return supplied | {key: one.description for key, one in config.context.items()}
         case "model":
             aliases = {
-                name: config.models.get(name) or _BUILT_IN_MODELS.get(name, "") for name in config.aliases()
+                name: config.models.get(name) or f"Built in: {BUILT_IN_MODELS.get(name, '')}."
+                for name in config.aliases()
             }
             return aliases | {
                 f"{name}/": "A provider; its model's name follows." for name in config.providers
@@ -102,14 +98,7 @@ def _tool_help(config: Config, name: str, docstrings: dict[str, str]) -> str:
 
 def _handlers(library: Library) -> dict[str, str]:
     """The public functions of tools.py and their docstrings. The file is read, never run."""
-    import ast
-
     text = library.documents[HANDLERS].text if HANDLERS in library.documents else ""
-    try:
-        functions = [
-            one for one in ast.parse(text).body if isinstance(one, ast.FunctionDef | ast.AsyncFunctionDef)
-        ]
-        found = {f"tools:{one.name}": (ast.get_docstring(one) or "").partition("\n")[0] for one in functions}
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        found = {one.symbol.name: "" for one in occurrences(HANDLERS, text)}
+    found = {f"tools:{name}": one.description.partition("\n")[0] for name, one in outlines(text).items()}
+    found = found or {one.symbol.name: "" for one in occurrences(HANDLERS, text)}  # It may be half typed.
     return {name: help for name, help in found.items() if not name.startswith("tools:_")}

@@ -10,11 +10,12 @@ from typing import Any
 import tomli_w
 
 from studio.authoring.changes import Change
-from studio.authoring.edits import Edit, literal
+from studio.authoring.edits import Edit
 from studio.errors import InputError
 from studio.library.folder import CHECKS, FRAGMENTS, Layout
 from studio.library.library import Library
 from studio.library.templates import TURN_VALUES
+from studio.library.toml_text import literal
 from studio.text import fold, well_formed
 
 _NAME = re.compile(r"(?:\w[\w-]{0,63}/){0,8}\w[\w-]{0,63}")
@@ -57,7 +58,7 @@ def require_free(library: Library, path: str, name: str, but: str = "") -> None:
     """Refuse a path or a name for a skill or fragment that is taken, or where it would be read as something else."""
     if name in TURN_VALUES:
         raise InputError(f"{{{{{name}}}}} is a built-in placeholder; choose another name")
-    for other in (*library.entries, *library.fragments.values()):
+    for other in library.everything:
         if other.name.casefold() == name.casefold() and other.path != but:
             raise InputError(f"'{name}' is the name of {other.path}; choose another")
     layout = Layout.of({*library.documents, path} - {but})

@@ -8,7 +8,7 @@ from typing import Literal
 
 from studio.checks.cases import workspace_cases
 from studio.checks.evaluation import evaluate
-from studio.checks.report import Report, Result, names
+from studio.checks.report import Report, Result
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
 from studio.library.keys import Keys
@@ -16,7 +16,7 @@ from studio.library.library import Library
 from studio.library.releases import Refused
 from studio.library.snapshots import Snapshot
 from studio.routing.encoder_files import EncoderFiles
-from studio.text import count, one_line
+from studio.text import count, one_line, route_in_words
 from studio.workspace import Workspace
 
 MIN_ACCURACY = 0.8
@@ -150,5 +150,5 @@ def publish(workspace: Workspace, reviewed: Review, note: str = "", *, force: bo
 
 
 def in_words(result: Result) -> str:
-    outcome = result.error or f"expected {result.wanted}, got {names(result.got)}"
+    outcome = result.error or f"expected {result.wanted}, got {route_in_words(result.got)}"
     return f'"{one_line(result.case.message, 80)}": {outcome}'

@@ -91,11 +91,7 @@ class Inquiry:
     def _not_in_draft(self, skill: Skill) -> tuple[Outcome, str, str] | None:
         library = self.draft.library
         if error := library.first_error(skill):
-            return (
-                "invalid",
-                f"{error.path}:{error.line}: {error.message}",
-                "Mend it, then send the message again.",
-            )
+            return ("invalid", error.brief, "Mend it, then send the message again.")
         if library.version == self.trace.started.version:
             return None
         sent = next((plan.digests for plan in self._plans.values() if skill.name in plan.digests), None)

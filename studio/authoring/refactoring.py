@@ -19,8 +19,7 @@ from studio.library.spans import toml_spans
 
 def owner_of(library: Library, path: str) -> Skill | None:
     """The skill or fragment that this file defines, or is the skill.toml of."""
-    everything = (*library.entries, *library.fragments.values())
-    return next((one for one in everything if path in (one.path, one.keys.path)), None)
+    return next((one for one in library.everything if path in (one.path, one.keys.path)), None)
 
 
 def home_of(library: Library, path: str) -> str:
@@ -40,7 +39,7 @@ def rename(loader: Loader, path: str, typed: str) -> Change:
     if owner:
         require_free(library, new_path, name, but=path)
         # References to a name that two files have may mean either, so they stay with the other.
-        if sum(one.name == owner.name for one in (*library.entries, *library.fragments.values())) == 1:
+        if sum(one.name == owner.name for one in library.everything) == 1:
             edits = _references(loader, owner.name, name)
         if owner.is_markdown:
             edits[path] = partial(renamed, name=name)
@@ -59,7 +58,7 @@ def _named_after(library: Library, old: str, new: str) -> dict[str, str]:
 
     if old.startswith(CHECKS):
         kept, moved = (recording_path(one.removeprefix(CHECKS).removesuffix(".toml")) for one in (old, new))
-        return {kept: moved} if (library.folder / kept.removeprefix("skills/")).exists() else {}
+        return {kept: moved} if library.file(kept).exists() else {}
     tests = (PurePosixPath(one) for one in case_files(library) if one.endswith(".json"))
     return {
         str(file): str(file.with_name(new + file.name[len(old) :]))
@@ -125,7 +124,7 @@ def use_fragment(library: Library, paragraph: str, name: str) -> Change:
     replace = partial(pattern.sub, lambda _: f"{{{{{name}}}}}")
     edits: dict[str, Edit] = {
         one.path: replace if isinstance(one, Fragment) else partial(_in_prompt, replace)
-        for one in (*library.entries, *library.fragments.values())
+        for one in library.everything
         # A SKILL.md body is not a template, and other hosts must still find the text in it.
         if one.name != name and not one.is_markdown and pattern.search(one.spec.prompt)
     }

@@ -104,7 +104,7 @@ def workspace_cases(library: Library, unsaved: Mapping[str, str] | None = None) 
     """Every case under checks/. `unsaved` is the editor's text by path, which stands in for the file."""
     found = CaseSet()
     for path in case_files(library):
-        file = library.folder / path.removeprefix("skills/")
+        file = library.file(path)
         skill = skill_tested_by(file, library)
         if unsaved and path in unsaved:
             found.extend(parse_cases(unsaved[path], path, skill))

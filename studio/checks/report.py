@@ -3,19 +3,14 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil
 from typing import Any, Literal, NamedTuple
 
 from studio.checks.cases import Case
-from studio.text import count
+from studio.checks.percentiles import percentile
+from studio.text import NO_SKILL, count, route_in_words
 from studio.wording import percent
 
-NO_SKILL = "no skill"
 Status = Literal["right", "miss", "error"]
-
-
-def names(skills: tuple[str, ...]) -> str:
-    return " + ".join(skills) or NO_SKILL
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +38,7 @@ class Result:
     @property
     def wanted(self) -> str:
         case = self.case
-        return f"not {case.about}" if case.about and not case.expect else names(case.expect)
+        return f"not {case.about}" if case.about and not case.expect else route_in_words(case.expect)
 
     @property
     def confusions(self) -> list[tuple[str, str]]:
@@ -147,8 +142,7 @@ class Report:
         return {family: (right[family], total[family]) for family in sorted(total)}
 
     def latency(self, quantile: float) -> float:
-        times = sorted(result.milliseconds for result in self.results if result.tier)
-        return times[ceil(quantile * len(times)) - 1] if times else 0.0
+        return percentile((result.milliseconds for result in self.results if result.tier), quantile) or 0.0
 
     def as_json(self) -> dict[str, Any]:
         return {

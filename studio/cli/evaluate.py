@@ -10,7 +10,7 @@ from studio.cli.encoder import fetch_encoder
 from studio.cli.output import json_option, print_json, print_table, say, warn
 from studio.cli.turn_options import mode_option, published_option
 from studio.errors import InputError
-from studio.text import count, one_line, unknown
+from studio.text import count, one_line, route_in_words, unknown
 
 if TYPE_CHECKING:
     from studio.checks.cases import Case
@@ -154,11 +154,9 @@ def _heading(title: str, rows: int, limit: int | None) -> None:
 
 
 def _show_case(result: "Result") -> None:
-    from studio.checks.report import names
-
     case = result.case
     mark = ("!", "red") if result.error else ("✗", "yellow")
     say("  ", mark, f" {one_line(case.message, 100)}", (f"  {case.path}:{case.line}", "dim"))
     if not result.error:
-        say("    expected ", (result.wanted, "bold"), ", got ", (names(result.got), "bold"))
+        say("    expected ", (result.wanted, "bold"), ", got ", (route_in_words(result.got), "bold"))
     say((f"    {one_line(result.error or result.why, 300)}", "dim"))

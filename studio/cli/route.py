@@ -8,7 +8,7 @@ import click
 from studio.cli.encoder import fetch_encoder
 from studio.cli.output import json_option, print_json, print_table, say, warn
 from studio.cli.turn_options import open_turn, turn_options
-from studio.text import estimate_tokens
+from studio.text import estimate_tokens, route_in_words
 
 if TYPE_CHECKING:
     from studio.runtime.deciding import Preview
@@ -50,7 +50,7 @@ def _show(preview: "Preview") -> None:
     about = ", ".join(
         filter(None, [f"by {route.tier}" if route.skills else None, route.category, route.complexity])
     )
-    say("→ ", (" + ".join(route.skills) or "no skill", "bold"), (f"  {about}\n", "dim"))
+    say("→ ", (route_in_words(route.skills), "bold"), (f"  {about}\n", "dim"))
     parts = [
         f"{part.id}{f' ×{len(part.asked_by)}' if len(part.asked_by) > 1 else ''}" for part in plan.fragments
     ]

@@ -14,7 +14,7 @@ from studio import events as ev
 from studio.cli.output import Piece, print_json, reserved_stdout, say, warn
 from studio.runtime.supervisor import Supervisor
 from studio.runtime.turn import Turn
-from studio.text import one_line, printable
+from studio.text import one_line, printable, route_in_words
 from studio.tools.functions import in_thread
 from studio.wording import attempt_facts, dollars, progress
 from studio.workspace import Workspace
@@ -89,7 +89,7 @@ class _Printer:
         match event:
             case ev.Routed(route=route):
                 how = f"  by {route.tier}" if route.skills else ""
-                self.line("→ ", (" + ".join(route.skills) or "no skill", "bold"), (how, "dim"))
+                self.line("→ ", (route_in_words(route.skills), "bold"), (how, "dim"))
                 for note in route.notes:
                     warn(note)
             case ev.StepStarted() if not alone:

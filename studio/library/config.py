@@ -13,7 +13,12 @@ from studio.text import unknown
 Mode = Literal["multi", "single"]
 ApprovalMode = Literal["auto", "ask"]
 
-BUILT_IN_MODELS = ("cheap", "best", "local", "dry-run")
+BUILT_IN_MODELS = {
+    "cheap": "the providers whose keys are set, else local",
+    "best": "the strongest models whose keys are set, else local",
+    "local": "the embedded model",
+    "dry-run": "calls no model",
+}
 BUILT_IN_TOOLS = ("memory_save", "memory_recall", "nostr_query", "nostr_dm_send", "model_set")
 _HANDLER = r"^[\w.]+:[\w.]+$"
 _VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
@@ -68,6 +73,11 @@ class Tool(Table):
     description: str | None = Field(None, description="What the model is told. Default: the docstring.")
     parameters: dict[str, Any] | None = Field(None, description="A JSON Schema for the arguments.")
     returns: Any = Field(None, description="A fixed answer, for authoring before the backend exists.")
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the table says what the tool does, and does not merely adjust a built-in or an MCP one."""
+        return bool(self.handler) or self.returns is not None
 
 
 class McpServer(Table):
@@ -161,6 +171,17 @@ class Config(Table):
     def tool_names(self) -> list[str]:
         served = (tool for server in self.mcp.values() for tool in server.tools)
         return list(dict.fromkeys([*self.tools, *served, *BUILT_IN_TOOLS]))
+
+    def context_keys(self) -> list[str]:
+        """Those that are declared, and those that only a sender supplies."""
+        supplied = (key for sender in self.senders.values() for key in sender.context)
+        return list(dict.fromkeys([*self.context, *supplied]))
+
+    def prompts(self) -> list[str]:
+        """The personas, and the channels' instructions."""
+        return [agent.prompt for agent in self.agents.values()] + [
+            one.prompt for one in self.channels.values()
+        ]
 
     def server_of(self, tool: str) -> str | None:
         return next((name for name, server in self.mcp.items() if tool in server.tools), None)

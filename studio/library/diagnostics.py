@@ -22,5 +22,9 @@ class Diagnostic:
     suggestion: str = ""
     """What `subject` was probably meant to be."""
 
+    @property
+    def brief(self) -> str:
+        return f"{self.path}:{self.line}: {self.message}"
+
     def __str__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}: {self.severity}: {self.message}"

@@ -17,7 +17,7 @@ RECORDINGS = "skills/checks/recordings/"
 MAX_FILE_BYTES = 2_000_000
 MAX_FILES = 100_000
 MAX_DEPTH = 32
-_SETTLED_NS = 50_000_000  # A file younger than a clock tick may change again with the same stamp.
+SETTLED_NS = 50_000_000  # A file younger than a clock tick may change again with the same stamp.
 
 
 @dataclass
@@ -148,7 +148,7 @@ class Folder:
             )
         except OSError as error:
             return _unreadable(path, f"cannot be read ({error.strerror}); check the file and its access")
-        if time.time_ns() - status.st_mtime_ns > _SETTLED_NS:
+        if time.time_ns() - status.st_mtime_ns > SETTLED_NS:
             self._texts[path] = stamp, text
         return text
 

@@ -112,6 +112,15 @@ def read_json(text: str) -> Any:
         raise ValueError("nested too deeply") from None
 
 
+def json_object(text: str | None) -> dict[str, Any] | None:
+    """None for any text that is not one."""
+    try:
+        value = json.loads(text or "")
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
 def as_text(value: Any) -> str:
     """A value as a model or a person reads it: text as it is, anything else as JSON."""
     from pydantic_core import to_jsonable_python

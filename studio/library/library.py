@@ -46,6 +46,11 @@ class Library:
         return [problem for problem in self.read_problems if problem.path == CONFIG]
 
     @cached_property
+    def everything(self) -> tuple[Skill, ...]:
+        """The skills, valid or not, and then the fragments."""
+        return (*self.entries, *self.fragments.values())
+
+    @cached_property
     def named(self) -> dict[str, Skill]:
         """Everything that `include` or a placeholder can name, valid or not."""
         return {**{skill.name: skill for skill in self.entries}, **self.fragments}
@@ -89,6 +94,10 @@ class Library:
                     seen.add(other)
                     found.append(other)
         return found
+
+    def file(self, path: str) -> Path:
+        """Where a path that starts with `skills/` is, in this version's folder."""
+        return self.folder / path.removeprefix("skills/")
 
     def require_config(self) -> None:
         if self.config_errors:

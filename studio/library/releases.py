@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from studio.errors import InputError, StudioError
 from studio.library.diagnostics import Diagnostic
+from studio.library.json_schemas import json_object
 from studio.library.keys import Keys
 from studio.library.library import Library
 from studio.library.loader import Loader
@@ -151,7 +152,7 @@ class Releases:
         found = [problem for problem in library.diagnostics if problem.severity == "error"]
         keys = Keys(self.root, library.config)
         for path in draft.hashes:
-            file = Path(os.path.realpath(library.folder / path.removeprefix("skills/")))
+            file = Path(os.path.realpath(library.file(path)))
             if not any(map(file.is_relative_to, homes)):
                 message = "this links outside the workspace; remove the link, and copy or import its target"
                 found.append(Diagnostic(path, 1, 1, "error", "outside-workspace", message))
@@ -223,14 +224,9 @@ class Releases:
 
 
 def _read(text: str, place: str, **shape: type) -> dict[str, Any]:
-    try:
-        fields = json.loads(text)
-    except (ValueError, RecursionError):
-        fields = None
-    if isinstance(fields, dict) and fields.get("format", FORMAT) != FORMAT:
+    fields = json_object(text)
+    if fields and fields.get("format", FORMAT) != FORMAT:
         raise InputError(f"{place}: this has format {fields['format']}, not {FORMAT}; upgrade Skill Studio")
-    if not isinstance(fields, dict) or not all(
-        isinstance(fields.get(key), kind) for key, kind in shape.items()
-    ):
+    if fields is None or not all(isinstance(fields.get(key), kind) for key, kind in shape.items()):
         raise InputError(f"{place}: this is damaged, perhaps by a merge; mend it or restore it from git")
     return fields

@@ -87,3 +87,6 @@ class SkillSpec(Table):
     @property
     def routing(self) -> RouteKind:
         return self.route or ("never" if self.after else "match")
+
+    def is_for(self, audience: str | None) -> bool:
+        return not self.audience or audience in self.audience

@@ -49,6 +49,11 @@ class Skill:
         """The file that holds this skill's keys, as opposed to its prompt."""
         return self.sidecar or self.document
 
+    @property
+    def keys_path(self) -> str:
+        """Where a new key goes. For a SKILL.md that is a skill.toml, which may not exist yet."""
+        return f"{self.path.rpartition('/')[0]}/skill.toml" if self.is_markdown else self.path
+
     @cached_property
     def digest(self) -> str:
         return digest(*(document.text for document in self.documents))

@@ -9,11 +9,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from studio.errors import InputError
+from studio.library.folder import SETTLED_NS
 from studio.library.library import Library
 from studio.library.skill import Skill, digest
 
 MAX_RESOURCE_BYTES = 50_000_000
-_SETTLED_NS = 50_000_000
 
 
 def content_hash(content: bytes) -> str:
@@ -31,7 +31,7 @@ def resource_files(library: Library, skill: Skill) -> Iterator[tuple[str, Path]]
     """Each resource that the model could read, with its file. A link that leaves the folder is not one."""
     if not skill.resources:
         return
-    home = (library.folder / skill.path.removeprefix("skills/")).parent.resolve()
+    home = library.file(skill.path).parent.resolve()
     for name in skill.resources:
         file = Path(os.path.realpath(home / name))
         if file.is_relative_to(home) and file.is_file():
@@ -48,7 +48,7 @@ def _file_hash(file: Path) -> str:
         status = file.stat()
         if status.st_size > MAX_RESOURCE_BYTES:
             return "too large"
-        if time.time_ns() - status.st_mtime_ns < _SETTLED_NS:
+        if time.time_ns() - status.st_mtime_ns < SETTLED_NS:
             return content_hash(file.read_bytes())
         return _stamped_hash(file, (status.st_mtime_ns, status.st_size, status.st_ino))
     except OSError:

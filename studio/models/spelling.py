@@ -1,10 +1,10 @@
 """Messages and tools as one provider will accept them."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from studio.library.json_schemas import json_object
 from studio.messages import Message, ToolCall, ToolSpec
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
@@ -79,10 +79,7 @@ def _safe(text: str, longest: int, taken: set[str]) -> str:
 
 def well_formed_arguments(call: ToolCall) -> str:
     """A provider refuses a history with malformed arguments. The call's result says what was wrong."""
-    try:
-        return call.arguments if isinstance(json.loads(call.arguments), dict) else "{}"
-    except (ValueError, RecursionError):
-        return "{}"
+    return "{}" if json_object(call.arguments) is None else call.arguments
 
 
 def calls_as_text(messages: Iterable[Message]) -> Iterator[Message]:

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from studio.reruns.difference import changed_lines, merged_order
 from studio.sessions.session import Session
-from studio.text import one_line
+from studio.text import one_line, route_in_words
 from studio.trace import StepTrace, TurnTrace
 from studio.wording import dollars, edit_in_words, seconds
 
@@ -96,7 +96,7 @@ def _turn_facts(trace: TurnTrace | None) -> dict[str, str]:
         return {}
     return {
         "message": trace.started.message,
-        "route": " + ".join(trace.route.skills) or "no skill" if trace.route else "",
+        "route": route_in_words(trace.route.skills) if trace.route else "",
         "status": trace.finished.status if trace.finished else "interrupted",
         "reply": trace.finished.reply if trace.finished else "",
         "cost": dollars(trace.cost),

@@ -7,6 +7,7 @@ from typing import Literal
 
 from studio.messages import Record
 from studio.reruns.recording import RecordedStep, Recording
+from studio.text import route_in_words
 
 Aspect = Literal["route", "prompt", "tools", "model"]
 
@@ -46,7 +47,7 @@ def first_difference(recorded: Recording, now: Recording) -> Difference | None:
 def _aspects(old: Recording, new: Recording) -> Iterator[tuple[Aspect, str | None, str, str]]:
     if old.route is None:
         return
-    yield "route", None, " + ".join(old.route) or "no skill", " + ".join(new.route or ()) or "no skill"
+    yield "route", None, route_in_words(old.route), route_in_words(new.route or ())
     for name in merged_order(old.steps, new.steps):
         before, after = old.steps.get(name), new.steps.get(name)
         if before and after:

@@ -97,7 +97,7 @@ class Chain:
         if (skill := self.graph.later.get(name)) is None:
             return None
         if error := library.first_error(skill):
-            return f"it is invalid: {error.path}:{error.line}: {error.message}"
+            return f"it is invalid: {error.brief}"
         if culprit := self._culprit(name):
             return f"{culprit} {'failed' if culprit in library.skills else 'is invalid'}"
         if not (finished := self._finished(name).values()):

@@ -94,7 +94,7 @@ def _wanted_keys(scope: Scope) -> Iterator[str | None]:
     elsewhere: set[str | None] = set()
     for skill in (*library.skills.values(), *library.fragments.values()):
         keys = (*skill.spec.requires, *(one.context_key for one in skill.placeholders))
-        if not skill.spec.audience or agent.audience in skill.spec.audience:
+        if skill.spec.is_for(agent.audience):
             yield from keys
         else:
             elsewhere.update(keys)

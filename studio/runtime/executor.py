@@ -53,7 +53,7 @@ class Executor:
 
     async def _describe(self, name: str) -> ToolSpec:
         declared = self.scope.library.config.tools.get(name)
-        if name not in SESSION_TOOLS or (declared and (declared.handler or declared.returns is not None)):
+        if name not in SESSION_TOOLS or (declared and declared.is_own):
             return await self.scope.tools.describe(name)
         spec = SESSION_TOOLS[name]
         return (

@@ -57,7 +57,7 @@ def _read_resource(skill: str, path: str, scope: Scope, plan: Plan) -> str:
         raise ToolError(unknown("skill", skill, plan.resources))
     if path not in plan.resources[skill]:
         raise ToolError(unknown("file", path, plan.resources[skill]))
-    home = (scope.library.folder / scope.library.skills[skill].path.removeprefix("skills/")).parent.resolve()
+    home = scope.library.file(scope.library.skills[skill].path).parent.resolve()
     file = (home / path).resolve()
     if not file.is_relative_to(home) or not file.is_file():
         raise ToolError(f"{path} is not a file inside the skill's folder")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from studio.sessions.session import Session
-from studio.text import one_line
+from studio.text import one_line, route_in_words
 from studio.trace import StepTrace, TurnTrace
 from studio.wording import attempt_facts, dollars, edit_in_words, seconds
 
@@ -28,7 +28,7 @@ def _turn(number: int, trace: TurnTrace) -> Iterator[str]:
     if finished and finished.reply:
         yield f"**{trace.started.agent}**"
         yield _verbatim(finished.reply)
-    routed = f"{' + '.join(route.skills) or 'no skill'} (by {route.tier})" if route else "none"
+    routed = f"{route_in_words(route.skills)} (by {route.tier})" if route else "none"
     status = finished.status if finished else "interrupted"
     yield f"Route: {routed} · {status} · {seconds(trace.elapsed)} · {dollars(trace.cost)}"
     for step in trace.steps.values():

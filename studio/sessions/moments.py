@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from studio import events as ev
 from studio.models.base import ROUTER_STEP
+from studio.text import route_in_words
 from studio.trace import TurnTrace
 from studio.wording import edit_in_words, spot_in_words
 
@@ -45,7 +46,7 @@ def _in_words(event: ev.Event) -> str:
         case ev.TurnStarted():
             return f"message: {event.message}"
         case ev.Routed():
-            return f"routed to {' + '.join(event.route.skills) or 'no skill'}"
+            return f"routed to {route_in_words(event.route.skills)}"
         case ev.ChainPlanned() if len(event.nodes) > 1:
             return f"{len(event.nodes)} steps may run"
         case ev.StepStarted():

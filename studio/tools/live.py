@@ -37,8 +37,7 @@ class Backends:
         tools = {*config.tools, *NOSTR_TOOLS, *(tool for one in config.mcp.values() for tool in one.tools)}
         for name in self.tools:
             if name in BUILT_IN_TOOLS and name not in NOSTR_TOOLS:
-                declared = config.tools.get(name) or Tool()
-                if not declared.handler and declared.returns is None:
+                if not config.tools.get(name, Tool()).is_own:
                     raise InputError(
                         f"{name} is built in; to replace it, give [tools.{name}] a handler or returns"
                     )

@@ -26,14 +26,15 @@ class Outline:
 def outline(library: Library, handler: str | None) -> Outline | None:
     module, _, name = (handler or "").partition(":")
     source = library.documents.get(HANDLERS)
-    return _outlines(source.text).get(name) if source and module == "tools" else None
+    return outlines(source.text).get(name) if source and module == "tools" else None
 
 
 @lru_cache(maxsize=2)
-def _outlines(text: str) -> dict[str, Outline]:
+def outlines(text: str) -> dict[str, Outline]:
+    """Each function by name. A text that is not valid Python has none."""
     try:
         statements = ast.parse(text).body
-    except (SyntaxError, ValueError, RecursionError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return {}
     return {
         one.name: Outline(one.lineno, ast.get_docstring(one) or "", _parameters(one.args))

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from studio.authoring.buffers import Buffers, ConflictError
 from studio.authoring.changes import Change
 from studio.authoring.edits import add_to_list
-from studio.authoring.line_ends import encode_like, plain
+from studio.authoring.line_ends import encode_like
 from studio.errors import InputError
 from studio.library.loader import Loader
+from studio.text import plain_line_ends
 
 A = "skills/a.toml"
 add_example = partial(add_to_list, key="examples", item="hi")
@@ -70,8 +71,8 @@ def test_a_file_keeps_its_byte_order_mark_and_line_ends(buffers, file, before, a
 @given(st.text("ab\r\n\f\u2028é"), st.text("ab\n\f"), st.booleans())
 def test_line_ends_survive_a_round_trip(old, new, marked):
     original = old.encode("utf-8-sig" if marked else "utf-8")
-    assert encode_like(plain(old), original) == original
-    assert plain(encode_like(new, original).decode("utf-8-sig")) == new
+    assert encode_like(plain_line_ends(old), original) == original
+    assert plain_line_ends(encode_like(new, original).decode("utf-8-sig")) == new
 
 
 def test_a_change_is_saved_without_the_text_that_was_unsaved(buffers, file):

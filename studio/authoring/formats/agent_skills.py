@@ -20,6 +20,7 @@ from studio.library.skill_md import KEYS, LONGEST, ORIGIN, is_standard_name, rea
 from studio.library.snapshots import resource_files
 from studio.library.templates import Placeholder
 from studio.planning.prompt import Inputs, PromptBuilder
+from studio.text import plain_line_ends
 
 _FRAGMENT = "fragment-"
 _NOT_FOR_OTHER_HOSTS = {"description", "prompt", "include", "foreign"}
@@ -71,7 +72,7 @@ def _body(library: Library, skill: Skill) -> tuple[str, int]:
     for name in skill.spec.include:
         builder.add_skill(library.named[name], skill.name)
     text = "".join(f"\n{part.text}\n" for part in builder.parts if part.within is None)
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = plain_line_ends(text)
     return (text + skill.spec.prompt if skill.is_markdown else text), len(text)
 
 

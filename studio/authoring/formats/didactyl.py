@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from studio.authoring.formats import didactyl_tags as tagging
-from studio.authoring.formats.didactyl_tags import OUR_TAG, Keys, Tags, compact, first, json_object
+from studio.authoring.formats.didactyl_tags import OUR_TAG, Keys, Tags, compact, first
 from studio.authoring.formats.parcels import Incoming, Skipped, as_literal, safe_name, skill_toml
 from studio.errors import InputError
+from studio.library.json_schemas import json_object
 from studio.library.library import Library
 from studio.library.skill import Skill, digest
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from studio.authoring.formats.parcels import safe_name
 from studio.library.config import BUILT_IN_TOOLS
+from studio.library.json_schemas import json_object
 from studio.library.validation.authority import tools_named
 
 Tags = list[list[Any]]
@@ -25,14 +26,6 @@ def values(tags: Tags, name: str) -> list[str]:
 
 def first(tags: Tags, name: str) -> str | None:
     return next(iter(values(tags, name)), None)
-
-
-def json_object(text: str | None) -> dict[str, Any] | None:
-    try:
-        value = json.loads(text or "")
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def old_content(content: str) -> dict[str, Any] | None:

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import tomli_w
 
-from studio.authoring.edits import dotted, literal
 from studio.errors import InputError
 from studio.library.skill_md import standard_name
+from studio.library.toml_text import dotted, wrapped_pair
 
 _SAFE_NAME = re.compile(r"\w(?:[\w.-]{0,78}\w)?")
 
@@ -58,24 +58,19 @@ def as_literal(text: str) -> str:
 def skill_toml(keys: Mapping[str, Any]) -> str:
     """A skill's file, laid out as a person would: short keys, then the prompt, then what is kept for export."""
     try:
-        lines = [_pair(key, value) for key, value in keys.items() if key not in ("prompt", "foreign")]
+        lines = [
+            wrapped_pair((key,), value) for key, value in keys.items() if key not in ("prompt", "foreign")
+        ]
         if prompt := keys.get("prompt"):
             lines.append(_prompt(prompt))
         for origin, kept in keys.get("foreign", {}).items():
             lines += ["", f"[{dotted(('foreign', origin))}]  # Kept so that an export loses nothing."]
-            lines += [_pair(key, value) for key, value in kept.items()]
+            lines += [wrapped_pair((key,), value) for key, value in kept.items()]
         text = "\n".join(lines) + "\n"
         tomllib.loads(text)
     except (TypeError, ValueError, AttributeError, RecursionError):
         raise InputError("it holds a null or a nesting that a skill file cannot; remove that") from None
     return text
-
-
-def _pair(key: str, value: Any) -> str:
-    line = f"{dotted((key,))} = {literal(value)}"
-    if len(line) <= 100 or not isinstance(value, list | tuple):
-        return line
-    return "".join([f"{dotted((key,))} = [\n", *(f"    {literal(item)},\n" for item in value), "]"])
 
 
 def _prompt(text: str) -> str:

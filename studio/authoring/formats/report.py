@@ -65,4 +65,4 @@ def _section(title: str, problems: list[Diagnostic]) -> Iterator[Line]:
     if problems:
         yield Line("", title)
     for one in problems:
-        yield Line(one.severity, f"{one.path}:{one.line}: {one.message}", (one.path, one.line))
+        yield Line(one.severity, one.brief, (one.path, one.line))

@@ -66,9 +66,5 @@ def _reached(rivals: Rivals, reasons: dict[Skill, str | None]) -> set[Skill]:
 
 
 def _included(library: Library) -> set[str]:
-    prompts = [one.prompt for one in library.config.agents.values()]
-    prompts += [one.prompt for one in library.config.channels.values()]
-    named = {one.name for prompt in prompts for one in placeholders(parse_template(prompt))}
-    return named | {
-        name for one in (*library.entries, *library.fragments.values()) for name in one.references
-    }
+    named = {one.name for prompt in library.config.prompts() for one in placeholders(parse_template(prompt))}
+    return named | {name for one in library.everything for name in one.references}

@@ -5,12 +5,12 @@ import io
 import json
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
-from math import ceil
 from pathlib import Path
 from typing import Any
 
 from studio.checks.comparing.comparison import Comparison, Run, Variant
 from studio.checks.comparing.uncertainty import success_interval
+from studio.checks.percentiles import percentile
 from studio.checks.scenarios.outcomes import STAGES
 from studio.checks.scenarios.reports import outcome_json
 from studio.errors import InputError
@@ -85,7 +85,7 @@ def _score(family: str, variant: Variant, runs: list[Run]) -> Score:
         by_scenario[outcome.file].append(outcome.status == "passed")
     stages = Counter(outcome.failures[0].stage for outcome in decided if outcome.failures)
     passed = len(decided) - stages.total()
-    times = sorted(time for outcome in decided for time in outcome.seconds)
+    times = [round(time, 4) for outcome in decided for time in outcome.seconds]
     costs = [outcome.cost for outcome in decided if outcome.cost is not None]
     low, high = success_interval(list(by_scenario.values()))
     return Score(
@@ -97,15 +97,11 @@ def _score(family: str, variant: Variant, runs: list[Run]) -> Score:
         success=round(passed / len(decided), 4) if decided else None,
         success_low=round(low, 4),
         success_high=round(high, 4),
-        seconds_p50=_percentile(times, 0.5),
-        seconds_p95=_percentile(times, 0.95),
+        seconds_p50=percentile(times, 0.5),
+        seconds_p95=percentile(times, 0.95),
         cost_per_run=round(sum(costs) / len(costs), 8) if costs and len(costs) == len(decided) else None,
         failed_at={stage: stages[stage] for stage in STAGES},
     )
-
-
-def _percentile(ordered: list[float], share: float) -> float | None:
-    return round(ordered[ceil(share * len(ordered)) - 1], 4) if ordered else None
 
 
 def as_json(comparison: Comparison) -> dict[str, Any]:

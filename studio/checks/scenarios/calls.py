@@ -1,13 +1,12 @@
 """Whether the calls that a model made are the ones that a scenario describes."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from studio.errors import InputError
-from studio.library.json_schemas import as_text
+from studio.library.json_schemas import as_text, json_object
 from studio.library.patterns import compile_regex, regex_source
 from studio.library.scenario import Call
 from studio.messages import ToolCall
@@ -16,11 +15,7 @@ from studio.text import one_line
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:
     """Malformed arguments count as none."""
-    try:
-        arguments = json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        return {}
-    return arguments if isinstance(arguments, dict) else {}
+    return json_object(call.arguments) or {}
 
 
 def fits(wanted: Call, name: str, arguments: dict[str, Any], *, regexes: bool = False) -> bool:

@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import tomli_w
-
 from studio.checks.scenarios.calls import arguments_of
 from studio.checks.scenarios.recordings import RecordedTurn
 from studio.library.config import Config, Tool
 from studio.library.json_schemas import as_text
+from studio.library.toml_text import wrapped_pair
 from studio.messages import ToolCall
 from studio.reruns.recording import RecordedCall
 from studio.runtime.session_tools import SESSION_TOOLS
@@ -18,8 +17,6 @@ from studio.trace import TurnTrace
 
 _SETUP = ("agent", "channel", "sender", "mode", "llm", "context", "fixtures", "approve")
 _REFERENCE = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{3,24}(?![\w-])")
-_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
-_WIDTH = 100
 
 
 def scenario_text(family: str, turns: Sequence[tuple[RecordedTurn, TurnTrace]], config: Config) -> str:
@@ -124,23 +121,4 @@ def fits_toml(value: Any, depth: int = 0) -> bool:
 
 
 def _pairs(table: dict[str, Any]) -> str:
-    lines = []
-    for key, value in table.items():
-        text = _inline(value)
-        if isinstance(value, list) and len(key + text) > _WIDTH:
-            text = "[\n" + "".join(f"    {_inline(item)},\n" for item in value) + "]"
-        lines.append(f"{key} = {text}\n")
-    return "".join(lines)
-
-
-def _inline(value: Any) -> str:
-    """Inline tables keep their keys in order, and so a result or a context value its exact text."""
-    if isinstance(value, dict):
-        pairs = (
-            f"{key if _BARE_KEY.fullmatch(key) else _inline(key)} = {_inline(item)}"
-            for key, item in value.items()
-        )
-        return f"{{ {', '.join(pairs)} }}" if value else "{}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_inline, value))}]"
-    return tomli_w.dumps({"v": value}).removeprefix("v = ").removesuffix("\n")
+    return "".join(f"{wrapped_pair(tuple(key.split('.')), value)}\n" for key, value in table.items())

@@ -7,7 +7,7 @@ from studio.checks.scenarios.outcomes import Failure
 from studio.library.json_schemas import read_json, violation
 from studio.library.patterns import compile_regex, regex_source
 from studio.library.scenario import Expect
-from studio.text import fold, one_line
+from studio.text import fold, one_line, route_in_words
 from studio.trace import CallTrace, StepTrace, TurnTrace
 from studio.wording import dollars, seconds
 
@@ -21,7 +21,7 @@ def route_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) 
         reasons = "".join(
             f"\n{one.skill}: {one.reason}" for one in route.candidates if one.skill in differing
         )
-        message = f"expected {_listed(expect.skills, 'no skill')}, got {_listed(route.skills, 'no skill')}"
+        message = f"expected {route_in_words(expect.skills)}, got {route_in_words(route.skills)}"
         yield Failure("route", message + reasons, ("expect", "skills"))
     if expect.tier and expect.tier != route.tier and not any_mode:
         yield Failure("route", f"expected the tier {expect.tier}, got {route.tier}", ("expect", "tier"))

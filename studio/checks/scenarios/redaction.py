@@ -47,10 +47,7 @@ class Redaction:
         self._longest_first = sorted(terms, key=len, reverse=True)
         groups = (f"({_pattern(term)})" for term in self._longest_first)
         self._pattern = re.compile("|".join(groups), re.IGNORECASE) if terms else None
-        config = library.config
-        prompts = [agent.prompt for agent in config.agents.values()]
-        prompts += [channel.prompt for channel in config.channels.values()]
-        prompts += [skill.spec.prompt for skill in library.named.values()]
+        prompts = library.config.prompts() + [skill.spec.prompt for skill in library.named.values()]
         self._authored = {line.strip() for prompt in prompts for line in prompt.split("\n")}
 
     def text(self, text: str) -> str:

@@ -55,13 +55,12 @@ class StandInTools:
     async def describe(self, name: str) -> ToolSpec:
         """A handler's module is loaded, since its signature is part of the request. Offline, no server starts."""
         declared, is_recorded = self.config.tools.get(name, Tool()), name in self.recording.tools
-        is_own = bool(declared.handler or declared.returns is not None)
-        if self.offline and not is_own:
+        if self.offline and not declared.is_own:
             return await self.recorded.describe(name) if is_recorded else ToolSpec(name=name)
         try:
             return await self.live.describe(name)
         except ToolError as error:
-            if not is_recorded or (is_own and not isinstance(error.__cause__, _MISSING_HERE)):
+            if not is_recorded or (declared.is_own and not isinstance(error.__cause__, _MISSING_HERE)):
                 self.failures.append(Failure("tool", f"{name} cannot be used: {error}"))
                 raise
             self.notes.append(f"{name} is described as recorded, since it does not load here: {error}")

@@ -40,10 +40,7 @@ def _instruction(text: str, tool: str) -> int | None:
 
 
 def agents_for(library: "Library", skill: Skill) -> dict[str, Agent]:
-    audience = skill.spec.audience
-    return {
-        name: one for name, one in library.config.agents.items() if not audience or one.audience in audience
-    }
+    return {name: one for name, one in library.config.agents.items() if skill.spec.is_for(one.audience)}
 
 
 def check_authority(library: "Library", skills: list[Skill]) -> Iterator[Diagnostic]:

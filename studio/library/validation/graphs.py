@@ -67,7 +67,7 @@ def check_depth(library: "Library") -> Iterator[Diagnostic]:
 def check_includes(library: "Library", problems: list[Diagnostic]) -> Iterator[Diagnostic]:
     """A skill whose included text is broken is broken too; otherwise it would run with part of its prompt."""
     paths = {problem.path for problem in problems if problem.severity == "error"}
-    everything = (*library.entries, *library.fragments.values())
+    everything = library.everything
     broken = [one for one in everything if any(document.path in paths for document in one.documents)]
     users = defaultdict(list)
     for one in everything if broken else ():

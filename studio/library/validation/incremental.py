@@ -1,5 +1,6 @@
 """The checks of each skill's names and authority, repeated only where an edit can have changed their outcome."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from studio.library.diagnostics import Diagnostic
@@ -19,10 +20,11 @@ class SkillChecks:
         self._last: tuple[object, set[Skill], list[Diagnostic]] = (None, set(), [])
 
     def run(self, library: "Library") -> list[Diagnostic]:
-        everything = [*library.entries, *library.fragments.values()]
+        everything = library.everything
         names = [(one.name, one.path, one.keys.path) for one in everything]
         setting = (library.documents.get(CONFIG), library.config_errors, names)
         last_setting, checked, found = self._last
+        due: Sequence[Skill]
         if setting == last_setting:
             due = _affected(everything, checked)
             paths = {document.path for one in due for document in one.documents}
@@ -36,7 +38,7 @@ class SkillChecks:
         return found
 
 
-def _affected(everything: list[Skill], checked: set[Skill]) -> list[Skill]:
+def _affected(everything: Sequence[Skill], checked: set[Skill]) -> list[Skill]:
     """What changed, and whatever includes it, however indirectly."""
     names = fresh = {one.name for one in everything if one not in checked}
     while fresh := {one.name for one in everything if not fresh.isdisjoint(one.references)} - names:

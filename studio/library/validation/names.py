@@ -25,7 +25,7 @@ def check_files(library: "Library") -> Iterator[Diagnostic]:
 
 def check_duplicates(library: "Library") -> Iterator[Diagnostic]:
     by_name = defaultdict(list)
-    for one in (*library.entries, *library.fragments.values()):
+    for one in library.everything:
         by_name[one.name].append(one)
     for name, twins in by_name.items():
         if len(twins) > 1:
@@ -33,7 +33,7 @@ def check_duplicates(library: "Library") -> Iterator[Diagnostic]:
             yield from (twin.document.problem("duplicate-name", message) for twin in twins)
 
 
-def check_names(library: "Library", skills: list[Skill]) -> Iterator[Diagnostic]:
+def check_names(library: "Library", skills: Iterable[Skill]) -> Iterator[Diagnostic]:
     names = _Names(library)
     for skill in skills:
         yield from names.in_skill(skill)
@@ -106,10 +106,7 @@ class _Names:
         self.config = None if library.config_errors else library.config
         self.skills = dict.fromkeys(skill.name for skill in library.entries)
         self.tools = dict.fromkeys(library.config.tool_names())
-        senders = library.config.senders.values()
-        self.context = dict.fromkeys(
-            [*library.config.context, *(key for one in senders for key in one.context)]
-        )
+        self.context = dict.fromkeys(library.config.context_keys())
 
     def in_skill(self, skill: Skill) -> Iterator[Diagnostic]:
         spec, document = skill.spec, skill.keys

@@ -76,7 +76,7 @@ def known_names(library: "Library") -> dict[str, Collection[str]]:
         "agent": config.agents,
         "channel": config.channels,
         "alias": config.aliases(),
-        "context key": [*config.context, *(key for one in config.senders.values() for key in one.context)],
+        "context key": config.context_keys(),
     }
 
 

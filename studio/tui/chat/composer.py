@@ -8,6 +8,8 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
+from studio.text import plain_line_ends
+
 _LONG_PASTE = 4000
 
 
@@ -64,7 +66,7 @@ class Composer(TextArea):
     def on_paste(self, paste: events.Paste) -> None:
         paste.stop()
         paste.prevent_default()
-        text = paste.text.replace("\r\n", "\n").replace("\r", "\n")
+        text = plain_line_ends(paste.text)
         self.move_cursor(self.replace(self._short(text), *self.selection).end_location)
 
     def action_send(self) -> None:

@@ -2,18 +2,12 @@
 
 from collections.abc import Iterable
 
+from studio.library.config import BUILT_IN_MODELS
 from studio.library.json_schemas import as_text
 from studio.runtime.context import preview_context, read_value
 from studio.text import one_line
 from studio.tui.desk import Desk
 from studio.tui.dialogs import Choice, ask, pick
-
-_BUILT_IN_MODELS = {
-    "cheap": "the providers whose keys are set, else local",
-    "best": "their strongest models, else local",
-    "local": "the embedded model",
-    "dry-run": "calls no model",
-}
 
 
 async def _choose(
@@ -63,7 +57,7 @@ async def mode(desk: Desk) -> None:
 
 
 def model_choices(desk: Desk) -> list[Choice[str]]:
-    models = _BUILT_IN_MODELS | desk.chat_library().config.models
+    models = BUILT_IN_MODELS | desk.chat_library().config.models
     return [Choice(name, name, one_line(about, 60)) for name, about in models.items()]
 
 

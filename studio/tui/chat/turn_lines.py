@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from textual.strip import Strip
 
-from studio.text import one_line
+from studio.text import one_line, route_in_words
 from studio.trace import AttemptTrace, StepTrace, TurnTrace
 from studio.tui.chat.typesetting import Typesetter
 from studio.tui.widgets import mark
@@ -17,7 +17,7 @@ _REPLY_CHARS = 60_000
 def turn_lines(trace: TurnTrace, page: Typesetter, live: bool) -> list[Strip]:
     lines = page.lines((_cut(trace.started.message, _MESSAGE_CHARS), "bold"), lead=("❯ ", "primary"))
     if route := trace.route:
-        skills = (" + ".join(route.skills) or "no skill", "primary")
+        skills = (route_in_words(route.skills), "primary")
         lines += page.lines(
             skills, (f"  by {route.tier}" if route.skills else "", "muted"), lead=("→ ", "muted")
         )

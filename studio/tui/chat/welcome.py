@@ -42,9 +42,7 @@ class Welcome(Vertical):
         examples = [
             skill.spec.examples[0]
             for skill in library.skills.values()
-            if skill.spec.examples
-            and agent
-            and (not skill.spec.audience or agent.audience in skill.spec.audience)
+            if skill.spec.examples and agent and skill.spec.is_for(agent.audience)
         ]
         suggestions = list((agent and agent.suggestions) or examples)[:_SUGGESTED]
         greeting = styled((f"Talk to {name}", "bold"), ("\nSee which skill answers, and why.", MUTED))

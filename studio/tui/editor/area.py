@@ -24,10 +24,9 @@ from textual.widgets.text_area import (
     Selection,
 )
 
-from studio.authoring.line_ends import plain
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import MAX_FILE_BYTES
-from studio.text import printable, well_formed
+from studio.text import plain_line_ends, printable, well_formed
 from studio.tui.editor.document import Source, Wrapping
 from studio.tui.editor.highlighting import KINDS
 from studio.tui.widgets import mark
@@ -123,7 +122,7 @@ class CodeArea(TextArea):
             self.history.checkpoint()
 
     def edit(self, edit: Edit) -> EditResult:
-        edit.text = well_formed(plain(edit.text))
+        edit.text = well_formed(plain_line_ends(edit.text))
         removed = len(self.get_text_range(edit.top, edit.bottom))
         if len(edit.text) > removed and len(self.text) - removed + len(edit.text) > MAX_FILE_BYTES:
             self.notify(

@@ -17,9 +17,9 @@ from textual.widgets import OptionList, Static
 
 from studio.checks.cases import CASES, Case, workspace_cases
 from studio.checks.impact import Abandoned, evaluate_politely
-from studio.checks.report import Report, Result, names
+from studio.checks.report import Report, Result
 from studio.errors import StudioError, describe
-from studio.text import count, one_line
+from studio.text import count, one_line, route_in_words
 from studio.tui.desk import Desk
 from studio.tui.dialogs import Dialog
 from studio.tui.routing.why import open_in_editor, show_why_case
@@ -192,9 +192,9 @@ def _figures(report: Report) -> Content:
 
 def _case_lines(result: Result) -> Content:
     outcome = (
-        names(result.got)
+        route_in_words(result.got)
         if result.status == "right"
-        else f"expected {result.wanted}, got {names(result.got)}"
+        else f"expected {result.wanted}, got {route_in_words(result.got)}"
     )
     return styled(
         _MARKS[result.status],

@@ -2,14 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import PurePosixPath
 
 from studio.authoring.edits import add_to_list, remove_from_list
 from studio.checks.cases import CASES, with_case
-from studio.checks.report import NO_SKILL, names
 from studio.errors import InputError
 from studio.library.skill import Skill
-from studio.text import fold, one_line
+from studio.text import NO_SKILL, fold, one_line, route_in_words
 from studio.tui.desk import Desk
 from studio.tui.dialogs import Choice, pick, question
 from studio.tui.editor.hooks import change_file
@@ -61,7 +59,7 @@ async def correct(desk: Desk, subject: Subject, name: str | None) -> Subject | N
     if not answers:
         raise InputError(f"{name} is a fallback, which takes no examples.")
     body = _explanation(subject, skill, answers, (*others, *wanted))
-    answer = await question(desk.app, f"Should have gone to {names(wanted)}", styled(*body), answers)
+    answer = await question(desk.app, f"Should have gone to {route_in_words(wanted)}", styled(*body), answers)
     if answer is None:
         return None
     if answer == "e" and skill:
@@ -75,7 +73,7 @@ async def correct(desk: Desk, subject: Subject, name: str | None) -> Subject | N
     where = f"the examples of {name}" if answer == "e" else CASES
     is_right = name in now.route.skills if name else not others
     desk.notify(
-        f"Added to {where}. It {'now goes' if is_right else 'still goes'} to {names(now.route.skills)}.",
+        f"Added to {where}. It {'now goes' if is_right else 'still goes'} to {route_in_words(now.route.skills)}.",
         "information" if is_right else "warning",
     )
     return replace(subject, route=now.route)
@@ -87,7 +85,7 @@ def _explanation(
     meanings = {
         "e": "teaches the router this message and ones like it",
         "c": f"checks on every edit that it goes to {f'{skill.name} alone' if skill else NO_SKILL}",
-        "a": f"checks that it goes to {names(everyone)}",
+        "a": f"checks that it goes to {route_in_words(everyone)}",
     }
     pieces: list[Piece] = [(f"“{one_line(subject.case.message, 300)}”\n", "bold")]
     for key, label in answers.items():
@@ -105,19 +103,15 @@ def _explanation(
 def _add_example(desk: Desk, skill: Skill, message: str) -> bool:
     """An example of two rival skills would teach the router nothing, so it moves."""
     example = " ".join(message.split())
-    if not change_file(desk, _keys_file(skill), lambda text: add_to_list(text, "examples", example)):
+    if not change_file(desk, skill.keys_path, lambda text: add_to_list(text, "examples", example)):
         return False
     for other in desk.runnable.skills.values():
         if other.name != skill.name and other.spec.audience == skill.spec.audience:
             for twin in (one for one in other.spec.examples if fold(one) == fold(example)):
-                if change_file(desk, _keys_file(other), partial(_without_example, twin)):
+                if change_file(desk, other.keys_path, partial(_without_example, twin)):
                     desk.notify(f"Removed the same example from {other.name}.")
     return True
 
 
 def _without_example(example: str, text: str) -> str:
     return remove_from_list(text, "examples", example)
-
-
-def _keys_file(skill: Skill) -> str:
-    return str(PurePosixPath(skill.path).with_name("skill.toml")) if skill.is_markdown else skill.path

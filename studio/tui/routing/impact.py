@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from textual.content import Content
 
-from studio.text import count, one_line
+from studio.text import count, one_line, route_in_words
 from studio.tui.app import studio_of
 from studio.tui.desk import Desk
 from studio.tui.editor.hooks import Note, show_notes
@@ -82,11 +82,9 @@ class ImpactWatch:
 
 
 def _line(shift: "Shift") -> Content:
-    from studio.checks.report import names
-
     glyph, style = _MARKS[shift.effect]
     return styled(
         (f"{glyph} {shift.effect} ", style),
-        (f"{names(shift.before.got)} → {names(shift.after.got)}", MUTED),
+        (f"{route_in_words(shift.before.got)} → {route_in_words(shift.after.got)}", MUTED),
         f"\n  “{one_line(shift.after.case.message, 80)}”",
     )

@@ -7,10 +7,9 @@ from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 
 from studio.checks.cases import Case
-from studio.checks.report import names
 from studio.library.skill import Skill
 from studio.routing.route import Verdict
-from studio.text import fold, one_line
+from studio.text import fold, one_line, route_in_words
 from studio.tui.desk import Desk
 from studio.tui.dialogs import Dialog
 from studio.tui.routing.correction import correct
@@ -168,13 +167,13 @@ def _heading(subject: Subject) -> Content:
     facts = [
         route.skills and f"by {route.tier}",
         route.ambiguous and "in doubt",
-        case.expect and f"expected {names(case.expect)}",
+        case.expect and f"expected {route_in_words(case.expect)}",
         *(f"{one.key} from {one.source}" if one.present else f"no {one.key}" for one in subject.context[:4]),
     ]
     return styled(
         (f"“{one_line(case.message, 140)}”\n", "bold"),
         ("→ ", MUTED),
-        (names(route.skills), "bold $text-primary" if route.skills else "$text-warning"),
+        (route_in_words(route.skills), "bold $text-primary" if route.skills else "$text-warning"),
         (f"  {' · '.join(str(fact) for fact in facts if fact)}", MUTED),
         *((f"\n! {one_line(note)}", "$text-warning") for note in route.notes),
     )
