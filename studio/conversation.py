@@ -26,11 +26,15 @@ class TurnSummary:
     cost: float | None = 0.0
 
 
+def new_id(random_bytes: int = 3) -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(random_bytes).hex()}"
+
+
 class Conversation:
     """A conversation kept in memory only. A Session is one that is also written to a file."""
 
     def __init__(self, history: Iterable[Message | Mapping[str, Any]] = (), id: str | None = None) -> None:
-        self.id = id or f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+        self.id = id or new_id()
         self.turns: list[TurnSummary] = []
         self.latest: TurnTrace | None = None
         self.memory: dict[str, str] = {}

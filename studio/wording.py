@@ -3,6 +3,7 @@
 import json
 
 from studio.events import AttemptFinished, Edited, ModelPreparing, Spot
+from studio.models.base import Preparing
 from studio.text import count, one_line
 
 
@@ -25,7 +26,7 @@ def seconds(duration: float) -> str:
     return f"{duration * 1000:.0f}ms" if duration < 1 else f"{duration:.1f}s"
 
 
-def progress(event: ModelPreparing) -> str:
+def progress(event: ModelPreparing | Preparing) -> str:
     if not event.total:
         return event.activity
     return f"{event.activity}: {(event.done or 0) * 100 // event.total}% of {size(event.total)}"

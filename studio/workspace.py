@@ -154,7 +154,7 @@ class Workspace:
         library, options = library or self.library(), options or ev.Options()
         query, context = _query(library, message, options, conversation)
         scope = self._scope(library, options, Conversation(), Supervisor(download=False))
-        scope.emit(ev.TurnStarted(message="", options=options, agent=scope.agent, version=""))
+        scope.begin_aside()
         route = await decide(scope, self.router(library), query)
         return _planned(library, query, route, options, context, conversation)
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from studio.cli.encoder import fetch_encoder
 from studio.cli.output import Piece, json_option, print_json, print_table, say, warn
+from studio.cli.progress import fetch_encoder
 from studio.cli.scenario_runs import check_writable, progress, run_until_stopped, scenario_options
 from studio.errors import InputError
 from studio.text import count, one_line

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from studio.cli.output import Piece, json_option, print_json, print_table, say
+from studio.cli.progress import Milestones, fetch_encoder
 from studio.text import one_line
 
 
@@ -27,15 +28,26 @@ def doctor(folder: Path, llm: str | None, call: bool, download: bool, as_json: b
     """
     import asyncio
 
-    from studio.cli.findings import examine
-
     with redirect_stdout(sys.stderr):  # What tools.py prints must not mix with the report.
-        report = asyncio.run(examine(folder, llm, call=call, download=download))
+        report = asyncio.run(_examine(folder, llm, call=call, download=download))
     if as_json:
         print_json(report)
     else:
         _print(report)
     sys.exit(0 if report["ok"] else 1)
+
+
+async def _examine(folder: Path, llm: str | None, *, call: bool, download: bool) -> dict[str, Any]:
+    from studio.checks.health import examine
+    from studio.events import Options
+    from studio.runtime.deciding import check_request
+    from studio.workspace import Workspace
+
+    async with Workspace(folder) as workspace:
+        check_request(workspace.library(), "doctor", Options(llm=llm))
+        if download:
+            fetch_encoder(workspace.library())
+        return await examine(workspace, llm, Milestones().show, call=call, download=download)
 
 
 def _print(report: dict[str, Any]) -> None:
@@ -62,14 +74,14 @@ def _section(title: str, rows: list[dict[str, Any]], *, is_fault: bool, note: st
     unusable: Piece = ("✗", "red") if is_fault else ("–", "dim")
     say((title, "bold"), (note, "red"))
     print_table(
-        (
-            (
+        [
+            [
                 ("✓", "green") if row["usable"] else unusable,
                 row["name"],
                 (one_line(row["detail"], 600), "dim"),
-            )
+            ]
             for row in rows
-        ),
+        ],
         indent="  ",
     )
     say()

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from studio.cli.encoder import fetch_encoder
-from studio.cli.output import json_option, print_json, print_table, say, warn
+from studio.cli.output import json_option, print_facts, print_json, print_table, say, warn
+from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import mode_option, published_option
 from studio.errors import InputError
 from studio.text import count, one_line, route_in_words, unknown
@@ -143,7 +143,7 @@ def _show(report: "Report", limit: int | None) -> None:
         "tiers": ", ".join(f"{tier} {percent(share)}" for tier, share in report.tiers.items()),
         "latency": f"{report.latency(0.5):.1f} ms median, {report.latency(0.95):.1f} ms at p95",
     }
-    print_table([[(label, "dim"), value] for label, value in facts.items() if value], indent="  ")
+    print_facts(facts)
     say(("✗ ", "yellow") if report.wrong else ("✓ ", "green"), (report.summary, "bold"))
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, TextIO
 
@@ -15,6 +15,9 @@ Piece = str | tuple[str, str]
 """Text, or text and its style: a colour, `bold` or `dim`."""
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON only.")
+
+
+_DIFF_COLOURS = {"-": "red", "+": "green"}
 
 
 def _styled(piece: Piece) -> str:
@@ -31,6 +34,15 @@ def say(*pieces: Piece, err: bool = False, end: bool = True) -> None:
 
 def warn(text: str) -> None:
     say(("! ", "yellow"), text, err=True)
+
+
+def diff_line(line: str) -> Piece:
+    return line, _DIFF_COLOURS.get(line[:1], "dim")
+
+
+def print_facts(facts: Mapping[str, str]) -> None:
+    """A label and a value a line. A fact with no value is left out."""
+    print_table([[(label, "dim"), value] for label, value in facts.items() if value], indent="  ")
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.encoder import fetch_encoder
-from studio.cli.output import json_option, print_json, print_table, say, warn
+from studio.cli.output import diff_line, json_option, print_json, print_table, say, warn
+from studio.cli.progress import fetch_encoder
 from studio.errors import InputError
 from studio.text import count, one_line
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 _SHOWN = 20
 _SIGNS = {"added": ("+ ", "green"), "changed": ("~ ", "yellow"), "removed": ("- ", "red")}
-_LINE_COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
 @click.command()
@@ -85,7 +84,7 @@ def _show_changes(changes: Sequence["FileChange"]) -> None:
     for change in changes:
         say(_SIGNS[change.status], (change.path, "bold"))
         for line in change.diff if change.status == "changed" else ():
-            say("    ", (line, _LINE_COLOURS.get(line[:1], "")))
+            say("    ", diff_line(line))
     if changes:
         say()
 
@@ -165,11 +164,10 @@ def rollback(folder: Path, release: str | None, as_json: bool) -> None:
 def reach(folder: Path, skills: tuple[str, ...], session_id: str, turn: int | None, as_json: bool) -> None:
     """Say whether each skill, as it is written now, reached the model in a stored turn."""
     from studio.authoring.reach import Inquiry
-    from studio.sessions.catalog import find_session
     from studio.workspace import Workspace
 
     workspace = Workspace(folder)
-    session = workspace.session(find_session(workspace.root / "sessions", session_id))
+    session = workspace.session(session_id)
     if not 0 < (turn := turn or len(session.turns)) <= len(session.turns):
         raise InputError(f"session {session.id} has {count(len(session.turns), 'turn')}")
     inquiry = Inquiry(workspace, session.trace(turn))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from studio.cli.completion import names_of
-from studio.cli.output import Piece, json_option, print_json, print_table, say
+from studio.cli.output import Piece, diff_line, json_option, print_json, print_table, say
 from studio.cli.sessions import open_session
 from studio.cli.turn_options import published_option
 from studio.errors import InputError
@@ -141,4 +141,4 @@ def _print_turn(turn: "TurnDiff") -> None:
 
 def _print_changes(lines: list[str]) -> None:
     for line in lines:
-        say("  ", (line, {"-": "red", "+": "green"}.get(line[0], "dim")))
+        say("  ", diff_line(line))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.encoder import fetch_encoder
-from studio.cli.output import json_option, print_json, print_table, say, warn
+from studio.cli.output import json_option, print_facts, print_json, print_table, say, warn
+from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import open_turn, turn_options
 from studio.text import estimate_tokens, route_in_words
 
@@ -63,7 +63,7 @@ def _show(preview: "Preview") -> None:
             f"{one.key} ({one.source if one.present else 'no value'})" for one in preview.context
         ),
     }
-    print_table([[(label, "dim"), value] for label, value in facts.items() if value], indent="  ")
+    print_facts(facts)
     say()
     print_table(
         [

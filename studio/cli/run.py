@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from studio.cli.encoder import fetch_encoder
 from studio.cli.output import json_option
+from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import open_turn, turn_options
 
 

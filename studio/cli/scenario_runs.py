@@ -1,24 +1,25 @@
 """What `test` and `compare` share: their options, progress, and stopping on Ctrl+C with the results so far."""
 
 import contextlib
+import os
 import sys
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from studio.cli.output import say
-from studio.cli.turn_options import Command
+from studio.cli.output import diff_line, say
+from studio.cli.turn_options import stacked
 from studio.errors import InputError
 
 if TYPE_CHECKING:
     from studio.checks.scenarios.outcomes import Outcome
     from studio.workspace import Workspace
 
-_DIFF_COLOURS = {"-": "red", "+": "green"}
 _DIFF_LINES = 40
-_OPTIONS = (
+scenario_options = stacked(
     click.argument("names", metavar="[NAME]...", nargs=-1),
     click.option(
         "--family", "families", multiple=True, metavar="NAME", help="Only this family. May be repeated."
@@ -38,16 +39,8 @@ _OPTIONS = (
 )
 
 
-def scenario_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
 def check_writable(path: Path | None) -> None:
     """Find out before the run, not after the money is spent."""
-    import os
-
     if path:
         folder = next(parent for parent in path.resolve().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
@@ -57,8 +50,6 @@ def check_writable(path: Path | None) -> None:
 @contextlib.contextmanager
 def progress(total: int) -> Iterator[Callable[[], None]]:
     """Gives the function to call as each run ends. A log gets a line for every tenth, and only if it is slow."""
-    import time
-
     began, done = time.monotonic(), 0
     with click.progressbar(
         length=total, file=sys.stderr, hidden=not sys.stderr.isatty(), show_pos=True
@@ -78,7 +69,7 @@ def run_until_stopped(workspace: "Workspace", work: Callable[[], Awaitable[None]
     """Ctrl+C, or a closed terminal, cancels the work and returns as if it had ended."""
     import asyncio
 
-    from studio.cli.watching import on_interrupt
+    from studio.interrupts import on_interrupt
 
     async def run() -> None:
         async with workspace:
@@ -100,7 +91,7 @@ def show_problems(outcome: "Outcome") -> None:
             say(f"      {line}")
         lines = failure.diff.split("\n") if failure.diff else []
         for line in lines[:_DIFF_LINES]:
-            say("      ", (line, _DIFF_COLOURS.get(line[:1], "dim")))
+            say("      ", diff_line(line))
         if len(lines) > _DIFF_LINES:
             say((f"      … {len(lines) - _DIFF_LINES:,} more lines; --json has them all", "dim"))
         say((f"      {outcome.file.document.path}:{outcome.line_of(failure)}", "dim"))

@@ -1,6 +1,5 @@
 """`studio sessions`."""
 
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,15 +52,13 @@ def open_session(folder: Path, name: str) -> "Session":
 
 
 def _export(session: "Session", out: Path | None, as_json: bool) -> None:
-    from studio.sessions.markdown import as_markdown
-    from studio.storage import write_atomically
-    from studio.text import printable
+    from studio.sessions.markdown import as_markdown, write_markdown
 
     if as_json:
         turns = range(1, len(session.turns) + 1)
         print_json([event.model_dump(mode="json") for turn in turns for event in session.events(turn)])
     elif out:
-        write_atomically(out, printable(as_markdown(session)))
+        write_markdown(session, out)
     else:
         say(as_markdown(session), end=False)
 
@@ -83,7 +80,7 @@ def _as_row(listing: "Listing") -> list[Any]:
     notes = ["fork" if listing.forked_from else "", "" if listing.status == "ok" else listing.status]
     return [
         (listing.id, "bold"),
-        (time.strftime("%d %b %H:%M", time.localtime(listing.updated)), "dim"),
+        (listing.when, "dim"),
         listing.agent,
         count(len(listing.messages), "turn"),
         (" ".join(filter(None, notes)), "yellow"),

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from studio.cli.encoder import fetch_encoder
 from studio.cli.output import json_option, print_json, say, warn
+from studio.cli.progress import fetch_encoder
 from studio.cli.scenario_runs import (
     check_writable,
     progress,
@@ -65,10 +65,8 @@ def test(
         raise InputError("a recording has its own answers; add --live or --record to use --llm")
     check_writable(junit)
     workspace = Workspace(folder, published=published)
-    files, suite = (
-        select(workspace, names, families),
-        Suite(workspace, Allowance(budget, max_calls), jobs=jobs),
-    )
+    files = select(workspace, names, families)
+    suite = Suite(workspace, Allowance(budget, max_calls), jobs=jobs)
     fetch_encoder(workspace.library())
     if source != "recordings":
         say((forecast(workspace, files), "dim"), err=True)

@@ -16,15 +16,26 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-agent_option = click.option(
-    "--agent", shell_complete=names_of("agents"), help="The agent. Default: the first in studio.toml."
-)
+
+def stacked(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several options as one decorator, in the order of the help."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
 mode_option = click.option(
     "--mode", type=click.Choice(["multi", "single"]), help="Compose skills, or select one."
 )
 published_option = click.option("--published", is_flag=True, help="Use the published release, not the draft.")
-_OPTIONS = (
-    agent_option,
+turn_options = stacked(
+    click.option(
+        "--agent", shell_complete=names_of("agents"), help="The agent. Default: the first in studio.toml."
+    ),
     click.option("--channel", shell_complete=names_of("channels"), help="A channel of studio.toml."),
     click.option("--sender", shell_complete=names_of("senders"), help="Who wrote the message."),
     click.option("--context", multiple=True, metavar="KEY=VALUE", help="A context value: text or JSON."),
@@ -49,12 +60,6 @@ _OPTIONS = (
     ),
     published_option,
 )
-
-
-def turn_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def open_turn(

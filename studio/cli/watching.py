@@ -3,20 +3,20 @@
 import asyncio
 import contextlib
 import os
-import signal
 import sys
-from collections.abc import Callable
 from typing import TextIO
 
 import click
 
 from studio import events as ev
 from studio.cli.output import Piece, print_json, reserved_stdout, say, warn
+from studio.cli.progress import Milestones
+from studio.interrupts import on_interrupt
 from studio.runtime.supervisor import Supervisor
 from studio.runtime.turn import Turn
 from studio.text import one_line, printable, route_in_words
 from studio.tools.functions import in_thread
-from studio.wording import attempt_facts, dollars, progress
+from studio.wording import attempt_facts, dollars
 from studio.workspace import Workspace
 
 _MARKS = {"ok": ("✓", "green"), "skipped": ("–", "dim"), "cancelled": ("■", "yellow")}
@@ -42,13 +42,6 @@ class TerminalSupervisor(Supervisor):
             say("  [y]es, [a]lways in this run, [N]o: ", err=True, end=False)
             answer = await in_thread(lambda: os.read(sys.stdin.fileno(), 1024))
         return _ANSWERS.get(answer.decode(errors="replace").strip().lower()[:1], "refuse")
-
-
-def on_interrupt(stop: Callable[[], object]) -> None:
-    """Call this on Ctrl+C or a closed terminal, while the running loop lasts."""
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        with contextlib.suppress(NotImplementedError, AttributeError, RuntimeError):  # Windows, or a thread.
-            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stop)
 
 
 def watch(workspace: Workspace, turn: Turn, as_json: bool) -> ev.Status:
@@ -78,7 +71,7 @@ class _Printer:
         self.turn, self.out = turn, out
         self.streams = out.isatty() and sys.stderr.isatty()
         self.line_open = False
-        self.shown_progress: tuple[str, int] | None = None
+        self.milestones = Milestones()
 
     def line(self, *pieces: Piece) -> None:
         say("\n" if self.line_open else "", *pieces, err=True)
@@ -96,8 +89,8 @@ class _Printer:
                 self.line(("▸ ", "cyan"), (event.step, "bold"), (f"  {event.plan.llm}", "dim"))
             case ev.StepSkipped():
                 self.line(_MARKS["skipped"], f" {event.step}", (f"  skipped: {event.reason}", "dim"))
-            case ev.ModelPreparing():
-                self._progress(event)
+            case ev.ModelPreparing() if reached := self.milestones.line(event):
+                self.line((f"  {reached}", "dim"))
             case ev.TextDelta(thinking=False) if (
                 self.streams and alone and event.step in self.turn.trace.steps
             ):
@@ -120,12 +113,6 @@ class _Printer:
 
     def _result(self, status: str, subject: str, facts: str) -> None:
         self.line("  ", _MARKS.get(status, ("✗", "red")), f" {subject}", (f"  {one_line(facts)}", "dim"))
-
-    def _progress(self, event: ev.ModelPreparing) -> None:
-        tenth = (event.activity, 10 * (event.done or 0) // (event.total or 1))
-        if tenth != self.shown_progress:
-            self.shown_progress = tenth
-            self.line((f"  {progress(event)}", "dim"))
 
     def _finish(self, event: ev.TurnFinished, already_shown: bool) -> None:
         if event.reply and not already_shown:

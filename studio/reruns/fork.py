@@ -15,7 +15,7 @@ from studio.reruns.edits import KeptRoute, RecordedEdits
 from studio.reruns.recorded import RecordedModels, RecordedTools
 from studio.reruns.recording import Recording
 from studio.runtime.graph import Graph
-from studio.runtime.supervisor import Supervisor
+from studio.runtime.supervisor import Deputy, Supervisor
 from studio.runtime.turn import Turn
 from studio.sessions.session import Session
 from studio.text import unknown
@@ -119,9 +119,8 @@ class _Models:
         self, request: ModelRequest, target: Target, consent: Consent
     ) -> AsyncGenerator[Chunk, None]:
         kept = self._is_kept(request)
-        async with aclosing(
-            (self._recorded if kept else self._live).stream(request, target, consent)
-        ) as chunks:
+        source = self._recorded if kept else self._live
+        async with aclosing(source.stream(request, target, consent)) as chunks:
             async for chunk in chunks:
                 yield replace(chunk, cost=0.0) if kept and isinstance(chunk, Answer) else chunk
 
@@ -152,15 +151,12 @@ class _Tools:
         return await (self.recorded if self.recorded.found(key) else self._live).provide(key, ctx)
 
 
-class _Approvals(Supervisor):
+class _Approvals(Deputy):
     def __init__(self, person: Supervisor, tools: _Tools) -> None:
-        super().__init__(download=person.download)
-        self._person, self._tools = person, tools
+        super().__init__(person)
+        self._tools = tools
 
     async def approve(self, request: ev.ApprovalRequested) -> ev.Approval:
         if self._tools.recorded.holds(request.call):
             return "once"
-        return await self._person.approve(request.model_copy(update={"reason": UNRECORDED}))
-
-    async def allow_download(self, model: str, size: int | None) -> bool | None:
-        return await self._person.allow_download(model, size)
+        return await self.principal.approve(request.model_copy(update={"reason": UNRECORDED}))

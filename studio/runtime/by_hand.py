@@ -1,6 +1,5 @@
 """One tool call that no model asked for, through the same executor as one that a model did."""
 
-from studio import events as ev
 from studio.errors import InputError
 from studio.messages import ToolCall
 from studio.planning.plan import Plan
@@ -16,7 +15,7 @@ _STEP = "(by hand)"
 async def run_by_hand(scope: Scope, name: str, arguments: str) -> CallTrace:
     if name not in (declared := scope.library.config.tool_names()):
         raise InputError(unknown("tool", name, declared))
-    scope.emit(ev.TurnStarted(message="", options=scope.options, agent=scope.agent, version=""))
+    scope.begin_aside()
     executor = Executor(scope, _STEP, Plan(agent=scope.agent, skills=(), fragments=(), tools=(name,), llm=""))
     await executor.prepare()
     if executor.specs[name].source == "python":  # No other kind is given the context.

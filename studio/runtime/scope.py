@@ -83,6 +83,10 @@ class Scope:
         if is_last:
             self.listener(event)
 
+    def begin_aside(self) -> None:
+        """Start a trace for work that is no turn of a conversation: routing, judging or a call by hand."""
+        self.emit(ev.TurnStarted(message="", options=self.options, agent=self.agent, version=""))
+
     def pause(
         self, spot: ev.Spot, values: Iterable[Value] = (), request: Callable[[], ModelRequest] | None = None
     ) -> Pause:

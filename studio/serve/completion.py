@@ -2,14 +2,12 @@
 
 import asyncio
 import logging
-import os
-import time
 from contextlib import aclosing
 
 from starlette.types import Receive, Send
 
 from studio import events as ev
-from studio.conversation import Conversation
+from studio.conversation import Conversation, new_id
 from studio.errors import InputError, describe
 from studio.library.library import Library
 from studio.runtime.supervisor import Supervisor
@@ -39,7 +37,7 @@ class Completion:
     def __init__(self, workspace: Workspace, library: Library, settings: Settings, asked: Asked) -> None:
         self.library, self.asked, self.keys = library, asked, workspace.keys(library)
         # Longer than a session's usual id, because thousands may start in one second.
-        self.id = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(8).hex()}"
+        self.id = new_id(random_bytes=8)
         history = [one.model_copy(update={"content": self.keys.redact(one.content)}) for one in asked.history]
         conversation = (
             Session(workspace.root / "sessions", history=history, new_id=self.id)

@@ -1,5 +1,6 @@
 """The stored sessions: finding one by name, listing them and searching what was said."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -29,6 +30,10 @@ class Listing:
     @property
     def title(self) -> str:
         return self.problem or next(iter(self.messages), "")
+
+    @property
+    def when(self) -> str:
+        return time.strftime("%d %b %H:%M", time.localtime(self.updated))
 
     def matches(self, query: str) -> bool:
         """Whether every word is in its id, its agent, a message or a reply. Case and accents are folded."""

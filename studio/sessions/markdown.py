@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from studio.sessions.session import Session
-from studio.text import one_line, route_in_words
+from studio.storage import write_atomically
+from studio.text import one_line, printable, route_in_words
 from studio.trace import StepTrace, TurnTrace
 from studio.wording import attempt_facts, dollars, edit_in_words, seconds
 
@@ -18,6 +20,10 @@ def as_markdown(session: Session) -> str:
     for number in range(1, len(session.turns) + 1):
         blocks += _turn(number, session.trace(number))
     return "\n\n".join(blocks) + "\n"
+
+
+def write_markdown(session: Session, path: Path) -> None:
+    write_atomically(path, printable(as_markdown(session)))
 
 
 def _turn(number: int, trace: TurnTrace) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import signal
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ from textual.command import Provider
 from textual.filter import LineFilter
 
 from studio.errors import InputError, describe
+from studio.interrupts import on_interrupt
 from studio.storage import state_folder, write_atomically
 from studio.text import printable, unknown
 from studio.tui.main_screen import MainScreen
@@ -79,11 +79,7 @@ class StudioApp(App[None]):
         from studio.tui.routing.impact import ImpactWatch
         from studio.workspace import Workspace
 
-        for name in ("SIGTERM", "SIGHUP"):
-            with contextlib.suppress(
-                NotImplementedError, AttributeError, RuntimeError
-            ):  # Windows, or a thread.
-                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), self.exit)
+        on_interrupt(self.exit, ("SIGTERM", "SIGHUP"))
         self.desk = Desk(self, Workspace(self.root))
         await self.main.furnish(self.desk)
         ImpactWatch(self.desk)

@@ -2,7 +2,6 @@
 
 import json
 
-from studio import events as ev
 from studio.checks.scenarios.pacing import JUDGE_STEP
 from studio.checks.scenarios.recordings import Judgement
 from studio.errors import ModelError
@@ -42,7 +41,7 @@ async def judge(scope: Scope, llm: str, rubric: str, trace: TurnTrace) -> Judgem
         Message(role="system", content=scope.keys.redact(_INSTRUCTIONS + rubric)),
         Message(role="user", content=json.dumps(material, ensure_ascii=False)),
     )
-    scope.emit(ev.TurnStarted(message="", options=scope.options, agent=scope.agent, version=""))
+    scope.begin_aside()
     request = ModelRequest(llm, messages, temperature=0, output=_VERDICT, step=JUDGE_STEP)
     answer = scope.keys.redact((await ModelCaller(scope).ask(request)).content)
     try:

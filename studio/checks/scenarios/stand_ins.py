@@ -14,24 +14,21 @@ from studio.library.scenario import Scenario, ScenarioTurn
 from studio.messages import ToolCall, ToolSpec
 from studio.reruns.recorded import RecordedTools
 from studio.reruns.recording import Recording
-from studio.runtime.supervisor import Supervisor
+from studio.runtime.supervisor import Deputy, Supervisor
 from studio.tools.base import ToolContext, Tools
 
 _MISSING_HERE = (ImportError, KeyError, OSError)
 """What loading tools.py raises on a machine that lacks the backend's package, key or service."""
 
 
-class ScriptedApprovals(Supervisor):
+class ScriptedApprovals(Deputy):
     def __init__(self, turn: ScenarioTurn, supervisor: Supervisor) -> None:
-        super().__init__(download=supervisor.download)
-        self.turn, self.supervisor = turn, supervisor
+        super().__init__(supervisor)
+        self.turn = turn
 
     async def approve(self, request: ApprovalRequested) -> Approval:
         name, arguments = request.call.name, arguments_of(request.call)
         return "once" if any(fits(one, name, arguments) for one in self.turn.approve) else "refuse"
-
-    async def allow_download(self, model: str, size: int | None) -> bool | None:
-        return await self.supervisor.allow_download(model, size)
 
 
 class StandInTools:

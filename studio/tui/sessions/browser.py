@@ -1,7 +1,6 @@
 """The stored conversations: search, reopen, fork, compare and export."""
 
 import asyncio
-import time
 from typing import Literal
 
 from textual import on
@@ -12,10 +11,9 @@ from textual.widgets import Input, OptionList, Static
 
 from studio.errors import InputError
 from studio.sessions.catalog import Listing, listings
-from studio.sessions.markdown import as_markdown
+from studio.sessions.markdown import write_markdown
 from studio.sessions.session import Session
-from studio.storage import write_atomically
-from studio.text import count, one_line, printable
+from studio.text import count, one_line
 from studio.tui.desk import Desk
 from studio.tui.dialogs import Choice, Dialog, pick, wait_for
 from studio.tui.sessions.diffing import show_diff
@@ -83,8 +81,7 @@ class Browser(Dialog[tuple[Action, Listing]]):
             f" {one_line(one.title)}",
             (" (open)" if one.id == self.current else "", "$text-primary"),
         )
-        when = time.strftime("%d %b %H:%M", time.localtime(one.updated))
-        facts = f"{one_line(one.agent, 16)}  {count(len(one.messages), 'turn'):>8}  {when}"
+        facts = f"{one_line(one.agent, 16)}  {count(len(one.messages), 'turn'):>8}  {one.when}"
         return spread(left, styled((facts, MUTED)), max(self.list.size.width - 1, 20))
 
     @on(OptionList.OptionHighlighted)
@@ -155,5 +152,5 @@ async def export(desk: Desk) -> None:
 
 async def _export(desk: Desk, session: Session) -> None:
     path = session.path.with_suffix(".md")
-    await asyncio.to_thread(lambda: write_atomically(path, printable(as_markdown(session))))
+    await asyncio.to_thread(write_markdown, session, path)
     desk.notify(f"Exported to {path.relative_to(desk.workspace.root)}")

@@ -1,36 +1,30 @@
-"""What `studio doctor` finds, as the JSON that it prints."""
+"""Which models and tools of a workspace are usable, as the JSON that `studio doctor` prints."""
 
+from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from studio.cli.encoder import fetch_encoder
-from studio.cli.output import say
-from studio.events import ModelPreparing, Options
 from studio.library.library import Library
 from studio.models.base import Preparing
 from studio.models.checkup import Checkup, chains_of
 from studio.models.live import LiveModels
 from studio.routing.encoder_files import EncoderFiles
-from studio.runtime.deciding import check_request
 from studio.text import count
 from studio.tools.catalog import Entry, check_tools
-from studio.wording import progress
 from studio.workspace import Workspace
 
 Finding = dict[str, Any]
 
 
-async def examine(folder: Path, llm: str | None, *, call: bool, download: bool) -> Finding:
-    async with Workspace(folder) as workspace:
-        library = workspace.library()
-        check_request(library, "doctor", Options(llm=llm))
-        if download:
-            fetch_encoder(library)
-        models = LiveModels(library.config, workspace.keys(library), workspace.root)
-        checkup = Checkup(models, _Progress(), download=download, call=call)
-        chains = [await _chain(checkup, one) for one in ([llm] if llm else chains_of(library))]
-        entries = await check_tools(library, workspace.live_tools(library))
+async def examine(
+    workspace: Workspace, llm: str | None, show: Callable[[Preparing], None], *, call: bool, download: bool
+) -> Finding:
+    """This loads tools.py and starts the MCP servers, which stop when the workspace is closed."""
+    library = workspace.library()
+    models = LiveModels(library.config, workspace.keys(library), workspace.root)
+    checkup = Checkup(models, show, download=download, call=call)
+    chains = [await _chain(checkup, one) for one in ([llm] if llm else chains_of(library))]
+    entries = await check_tools(library, workspace.live_tools(library))
     tools = [_finding(one.name, one.problem, one.source) | {"source": one.source} for one in entries]
     return {
         "ok": all(one["usable"] for one in (*chains, *tools)),
@@ -67,13 +61,3 @@ def _server(name: str, entries: list[Entry]) -> Finding:
     return _finding(
         name, None if working else served[0].problem, f"running, with {count(working, 'usable tool')}"
     )
-
-
-class _Progress:
-    def __init__(self) -> None:
-        self.shown: tuple[str, int] | None = None
-
-    def __call__(self, state: Preparing) -> None:
-        if (tenth := (state.activity, 10 * (state.done or 0) // (state.total or 1))) != self.shown:
-            self.shown = tenth
-            say((progress(ModelPreparing(step="", **asdict(state))), "dim"), err=True)

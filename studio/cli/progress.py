@@ -1,0 +1,51 @@
+"""Downloads and conversions on a terminal or in a log, where each report takes a line."""
+
+from typing import TYPE_CHECKING
+
+from studio.cli.output import say, warn
+
+if TYPE_CHECKING:
+    from studio.events import ModelPreparing
+    from studio.library.library import Library
+    from studio.models.base import Preparing
+
+
+class Milestones:
+    """Thins reports out to the first of each activity, and one for each part of it that is done."""
+
+    def __init__(self, parts: int = 10) -> None:
+        self._parts = parts
+        self._last: tuple[str, int] | None = None
+
+    def line(self, state: "Preparing | ModelPreparing") -> str | None:
+        from studio.wording import progress
+
+        before, self._last = (
+            self._last,
+            (state.activity, self._parts * (state.done or 0) // (state.total or 1)),
+        )
+        return None if self._last == before else progress(state)
+
+    def show(self, state: "Preparing") -> None:
+        if line := self.line(state):
+            say((line, "dim"), err=True)
+
+
+def fetch_encoder(library: "Library") -> None:
+    """Download it if it is wanted, with progress. If that fails, warn: the lexical model will serve."""
+    from studio.downloads import DownloadError
+    from studio.models.base import Preparing
+    from studio.routing.encoder_files import EncoderFiles
+
+    files = EncoderFiles.of(library)
+    if library.config_errors or not files.wanted:
+        return
+    milestones = Milestones(4)
+
+    def progress(done: int, total: int) -> None:
+        milestones.show(Preparing(f"Downloading {files.name}, once", done, total))
+
+    try:
+        files.fetch(progress)
+    except DownloadError as error:
+        warn(str(error))
