@@ -16,10 +16,22 @@ _WORD = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]|[^\W_\u0e00-\u0eff\u2e80-\u9ff
 _STEM = 5
 _COMMON = 12
 """A term in more texts than this is quicker to pair up by matrix product."""
+_GRAMMAR = """
+    a an the this that these those some any i me my we us our you your he him his she her it its they them their
+    am is are was were be been do does did have has had can could will would shall should may might must
+    not no s t d m ll re ve don doesn didn isn won of in on at to for from with by about as into and or but if so
+    than then there here what which who where when why how please just very
+"""
+_FUNCTION_WORDS = frozenset(_GRAMMAR.split())
 
 
 def words_of(text: str) -> list[str]:
     return _WORD.findall(text.lower() if text.isascii() else fold(text))
+
+
+def subjects_of(text: str) -> set[str]:
+    """The beginnings of the words that say what a text is about. Only English grammar is left out."""
+    return {word.removesuffix("s")[:4] for word in words_of(text) if word not in _FUNCTION_WORDS}
 
 
 def _terms(text: str, spelling: bool) -> tuple[str, ...]:

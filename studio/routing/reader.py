@@ -15,7 +15,7 @@ from studio.routing.encoder import Encoder
 from studio.routing.everyday import EVERYDAY, Act
 from studio.routing.head import Head, Sample
 from studio.routing.history import READ_CHARS, excerpt
-from studio.routing.lexical import Lexicon, words_of
+from studio.routing.lexical import Lexicon, subjects_of, words_of
 from studio.routing.ridge import Floats, Indices, unit
 
 Lessons = tuple[tuple[str, tuple[str, ...]], ...]
@@ -25,6 +25,7 @@ _CLAIMED = 0.5
 """An everyday phrase as like an example as this belongs to that skill, as "thanks" may."""
 _SAME = 0.98
 _SURE = 8.0
+_HANDFUL = 5
 _TELLING = 5
 """A word tells of a skill if it is this many times likelier in its examples than in all."""
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
@@ -71,6 +72,7 @@ class Reader:
         self._counts: list[int] = head.counts.tolist()
         self.read = lru_cache(128)(self._read)
         self._uses = lru_cache(8)(self._count_uses)
+        self._subjects = lru_cache(1024)(lambda skill: subjects_of(" ".join(classes[skill])))
         self._word_uses = lru_cache(1024)(self._count_word)
 
     def _read(self, text: str) -> Reading:
@@ -79,21 +81,31 @@ class Reader:
         best, *runners_up = (-scores).argsort(kind="stable")[:3].tolist()
         top, second = float(scores[best]), float(scores[runners_up[0]]) if runners_up else 0.0
         rows = self._rows[best]
+        shared = float(sample.shared[rows].max())
+        is_example = shared > _SAME
+        is_hollow = not is_example and self._shares_only_grammar(text, best)
         features = {
             "score": top,
             "second": second,
             "typical": self.typical(sample, best),
-            "shared": float(sample.shared[rows].max()),
+            "shared": 0 if is_hollow else shared,
             "everyday": float(sample.likeness[self._own :].max(initial=0)),
             "skills": math.log(min(max(len(scores), 2), 150)),
             "scarcity": 1 / int(rows.stop - rows.start),
         }
         odds = self.calibration.in_scope(features)
-        if is_example := features["shared"] > _SAME:
+        if is_example:
             odds = max(odds, _SURE)
-        elif not features["shared"] and (sample.vector is None or not sample.vector.any()):
+        elif not shared and (sample.vector is None or not sample.vector.any()):
             odds = -_SURE
+        elif is_hollow and sample.vector is None:
+            odds = min(odds, -1.0)
         return Reading(text, sample, scores, best, runners_up, top - second, features, odds, is_example)
+
+    def _shares_only_grammar(self, text: str, skill: int) -> bool:
+        """A handful of examples cannot show that "where is my" says nothing of the subject."""
+        subjects = subjects_of(text) if self._counts[skill] <= _HANDFUL else None
+        return bool(subjects and subjects.isdisjoint(self._subjects(skill)))
 
     def typical(self, sample: Sample, skill: int) -> float:
         """How like the skill's examples as a whole the text is."""

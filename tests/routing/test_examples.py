@@ -166,3 +166,14 @@ def test_any_text_gets_one_verdict_for_each_skill(either_model, routing, example
     assert sorted(one.skill for one in route.candidates) == ["s0", "s1", "s2"]
     assert route.skills == tuple(one.skill for one in route.candidates[: len(route.skills)])
     assert all(one.score is None or 0 <= one.score <= 1 for one in route.candidates)
+
+
+def test_grammar_in_common_with_a_few_examples_selects_nothing(either_model, routing):
+    ask = routing(
+        {
+            "billing": {"examples": ["I was charged twice", "where is my invoice"]},
+            "shipping": {"examples": ["where is my package", "my order has not arrived"]},
+        }
+    )
+    assert [ask(message).skills for message in ("I was happy", "where is my mind")] == [(), ()]
+    assert ask("where are my packages").skills == ("shipping",)
