@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 
 from studio.errors import ModelError
 from studio.library.json_schemas import read_json
@@ -41,7 +41,7 @@ async def consult(router: Router, query: Query, local: Route, ask: Ask) -> Route
     timeout = router.library.config.limits.router_timeout
     try:
         async with asyncio.timeout(timeout):
-            named, is_complex = _read(await ask(messages), "none" in skills)
+            named, is_complex = _read(await ask(messages), skills)
     except TimeoutError:
         note = f"router_llm did not answer within {timeout:g} s"
     except ModelError as error:
@@ -98,13 +98,18 @@ def _question(query: Query) -> str:
     return json.dumps({"recent": recent, **previous, "message": message}, ensure_ascii=False)
 
 
-def _read(text: str, none_is_a_skill: bool) -> tuple[list[str], bool]:
+def _read(text: str, skills: Container[str]) -> tuple[list[str], bool]:
     """The names in the model's answer, and whether it calls the turn complex."""
-    if text.strip(' \n."`').lower() == "none":
+    # Small models often give the name alone, a bare list, or the key in the singular.
+    if (bare := text.strip(' \n."`')) in skills:
+        return [bare], False
+    if bare.lower() == "none":
         return [], False
     answer = read_json(text)
-    if not isinstance(answer, dict) or "skills" not in answer:
+    answer = {"skills": answer} if isinstance(answer, list) else answer
+    if not isinstance(answer, dict) or answer.keys().isdisjoint(("skills", "skill")):
         raise ValueError(text)
-    names = answer["skills"] if isinstance(answer["skills"], list) else [answer["skills"]]
-    named = [str(name) for name in names if name and (name != "none" or none_is_a_skill)]
+    given = answer.get("skills", answer.get("skill"))
+    names = given if isinstance(given, list) else [given]
+    named = [str(name) for name in names if name and (name != "none" or "none" in skills)]
     return named, answer.get("complexity") == "complex"

@@ -61,3 +61,9 @@ async def test_the_hint_stays_primary(answered):
 async def test_after_a_useless_answer_the_local_decision_stands(answered, answer):
     route = await answered(answer, "we have no hot water")
     assert route.skills == ("repairs",) and route.notes[-1].startswith("router_llm")
+
+
+@pytest.mark.parametrize("answer", ["tips", "`tips`.\n", '["tips"]', '{"skill": "tips"}'])
+async def test_a_name_in_another_shape_is_understood(answered, answer):
+    route = await answered(answer, DOUBTED)
+    assert (route.skills, route.tier) == (("tips",), "model")
