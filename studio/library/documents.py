@@ -148,7 +148,8 @@ class Document:
 
     def _syntax_problem(self, message: str) -> Diagnostic:
         place = _PLACE.search(message)
-        line, column = (int(place[1]), int(place[2])) if place and place[1] else self.position(len(self.text))
+        end = self.position(len(self.text.rstrip()))
+        line, column = (int(place[1]), int(place[2])) if place and place[1] else end
         message = _PLACE.sub("", message)
         if (quotes := _UNCLOSED.get(message)) and self.text.count(quotes) % 2:
             line, column = self.position(self.text.rfind(quotes))

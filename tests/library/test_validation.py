@@ -29,6 +29,7 @@ ERRORS = [
     ("syntax", "curly", {"a.toml": "description = ‸“hello”"}),
     ("syntax", "close the quote", {"a.toml": 'description = "hello‸\npriority = 1'}),
     ("syntax", "close the quote", {"a.toml": 'priority = 1\nprompt = ‸"""\nhello\n\nthere\n'}),
+    ("syntax", "after the last", {"a.toml": 'triggers = ["go"‸\n\n'}),
     ("syntax", "set twice", {"a.toml": "priority = 1\npriority = 2‸\n"}),
     ("unknown-key", "did you mean 'triggers'", {"a.toml": 'priority = 1\n  ‸trigers = ["x"]'}),
     (
