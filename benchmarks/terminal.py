@@ -8,14 +8,18 @@ import struct
 import subprocess
 import termios
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 
 class Terminal:
+    patience = 180.0
+    """Seconds that any wait may take."""
+
     def __init__(self, *command: str | Path, env: dict[str, str], size: tuple[int, int] = (180, 48)) -> None:
         self._fd, child = pty.openpty()
-        fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
+        self.resize(size)
         env = env | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
         self.began = time.perf_counter()
         self.process = subprocess.Popen(
@@ -30,14 +34,36 @@ class Terminal:
     def __exit__(self, *_: object) -> None:
         self.process.kill()
         self.process.wait()
-        os.close(self._fd)
+        self.hang_up()
 
-    def wait_for(self, text: str, timeout: float = 180) -> float:
+    def hang_up(self) -> None:
+        """Close the terminal. It is not the program's controlling one, so no SIGHUP follows by itself."""
+        if self._fd >= 0:
+            os.close(self._fd)
+            self._fd = -1
+
+    def resize(self, size: tuple[int, int]) -> None:
+        fcntl.ioctl(self._fd, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
+
+    @property
+    def seen(self) -> str:
+        """What has been read since the last key."""
+        return self._seen.decode(errors="replace")
+
+    def wait_for_exit(self) -> int:
+        with suppress(OSError):  # Linux ends a terminal's output with an error.
+            while self._fd >= 0 and select.select([self._fd], [], [], self.patience)[0]:
+                if not (data := os.read(self._fd, 1 << 16)):
+                    break
+                self._seen += data
+        return self.process.wait(self.patience)
+
+    def wait_for(self, text: str, timeout: float | None = None) -> float:
         """The moment at which the text is written, since the last key."""
-        deadline = time.perf_counter() + timeout
+        deadline = time.perf_counter() + (timeout or self.patience)
         while text.encode() not in self._seen:
             if not select.select([self._fd], [], [], max(deadline - time.perf_counter(), 0))[0]:
-                raise TimeoutError(f"{text!r} never appeared")
+                raise TimeoutError(f"{text!r} never appeared after {self.seen[-300:]!r}")
             self._seen += os.read(self._fd, 1 << 16)
         return time.perf_counter()
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 def open_studio(root: Path) -> None:
     from studio.tui.app import StudioApp
+    from studio.tui.terminal import reserved_terminal
 
     app = StudioApp(root)
 
@@ -17,5 +18,6 @@ def open_studio(root: Path) -> None:
         ready.add_done_callback(lambda _: gc.freeze())
         await app.run_async()
 
-    asyncio.run(run())
+    with reserved_terminal():
+        asyncio.run(run())
     sys.exit(app.return_code)

@@ -4,6 +4,7 @@ import difflib
 import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 from textual.app import SuspendNotSupported
@@ -106,7 +107,7 @@ async def edit_outside(desk: Desk) -> None:
 
 def _run(command: list[str]) -> str:
     try:
-        status = subprocess.run(command, check=False).returncode
+        status = subprocess.call(command, stdin=sys.__stdin__, stdout=sys.__stdout__, stderr=sys.__stderr__)
     except OSError as error:
         return error.strerror or "cannot be started"
     return f"ended with status {status}" if status else ""
