@@ -5,7 +5,7 @@ import contextvars
 import inspect
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from copy import deepcopy
 from dataclasses import replace
@@ -18,6 +18,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from studio.errors import ToolError
 from studio.tools.base import ToolContext
+from studio.tools.side_loop import SideLoop
 
 Result = TypeVar("Result")
 
@@ -54,8 +55,9 @@ class _Untitled(GenerateJsonSchema):
 
 
 class Function:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], side_loop: SideLoop | None = None) -> None:
+        """With no `side_loop`, an async function runs on its caller's event loop."""
+        self.function, self._side_loop = function, side_loop
         self.description = inspect.getdoc(function) or ""
         parameters = inspect.signature(function).parameters.values()
         self._parameters = {
@@ -104,9 +106,15 @@ class Function:
 
     async def _run(self, call: Callable[[], Any]) -> Any:
         result = call() if inspect.iscoroutinefunction(self.function) else await in_thread(call)
-        try:
-            return await result if inspect.isawaitable(result) else result
-        except (SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            raise _raised(error) from None
+        if not inspect.isawaitable(result):
+            return result
+        return await (self._side_loop.run(_awaited(result)) if self._side_loop else _awaited(result))
+
+
+async def _awaited(result: Awaitable[Any]) -> Any:
+    try:
+        return await result
+    except (SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise _raised(error) from None

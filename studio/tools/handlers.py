@@ -12,6 +12,7 @@ from studio.library.folder import HANDLERS
 from studio.library.library import Library
 from studio.text import unknown
 from studio.tools.functions import Function, in_thread
+from studio.tools.side_loop import SideLoop
 
 _KEPT_VERSIONS = 4
 
@@ -22,6 +23,7 @@ class Handlers:
     def __init__(self) -> None:
         self._modules: dict[str, ModuleType] = {}
         self._functions: dict[tuple[str, str], Function] = {}
+        self._side_loop = SideLoop()
         self._locks: dict[str, threading.Lock] = {}
         """One for each text, so that a version that hangs as it loads does not hold up the next."""
 
@@ -37,7 +39,7 @@ class Handlers:
         module_name, _, name = handler.partition(":")
         module = self._workspace_module(library) if module_name == "tools" else _import(module_name)
         try:
-            return Function(attrgetter(name)(module))
+            return Function(attrgetter(name)(module), self._side_loop)
         except (AttributeError, TypeError):
             functions = [key for key, value in vars(module).items() if callable(value)]
             raise ToolError(unknown("function", name, functions, f"define it in {module_name}")) from None
