@@ -46,6 +46,18 @@ class Keys:
             text = text.replace(secret, HIDDEN)
         return text
 
+    def redact_so_far(self, text: str) -> tuple[str, str]:
+        """Of text that is still arriving: what may be shown, and the end that may yet turn out to be a key."""
+        text = self.redact(text)
+        starts = (
+            at
+            for secret in self.secrets
+            for at in range(max(len(text) - len(secret), 0), len(text))
+            if text[at] == secret[0] and secret.startswith(text[at:])
+        )
+        cut = min(starts, default=len(text))
+        return text[:cut], text[cut:]
+
 
 def _read_env_file(path: Path) -> dict[str, str | None]:
     if not path.is_file():

@@ -92,6 +92,7 @@ class _Attempt:
 
     async def _read(self) -> Message:
         scope, step, size = self.scope, self.request.step, 0
+        held: dict[bool, str] = {}  # A key may be split between pieces.
         async with aclosing(
             scope.models.stream(self.request, self.target, scope.supervisor.allow_download)
         ) as chunks:
@@ -103,14 +104,21 @@ class _Attempt:
                                 f"the answer passed {MAX_ANSWER_CHARS:,} characters; set max_tokens"
                             )
                         self.streamed += () if thinking else (text,)
-                        scope.emit(ev.TextDelta(step=step, text=text, thinking=thinking))
+                        shown, held[thinking] = scope.keys.redact_so_far(held.pop(thinking, "") + text)
+                        self._show(shown, thinking)
                     case Preparing(activity, done, total):
                         scope.emit(ev.ModelPreparing(step=step, activity=activity, done=done, total=total))
                     case Adjusted():
                         self.adjusted = chunk
                     case Answer():
                         self.answer = chunk
+        for thinking, text in held.items():
+            self._show(text, thinking)
         return _usable(self.answer)
+
+    def _show(self, text: str, thinking: bool) -> None:
+        if text:
+            self.scope.emit(ev.TextDelta(step=self.request.step, text=text, thinking=thinking))
 
     def _finish(self, status: ev.Status, message: Message | None = None, reason: str | None = None) -> None:
         finished = partial(
