@@ -1,6 +1,8 @@
 """Where Skill Studio keeps things, and how it writes a file without risking the old one."""
 
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from studio.errors import InputError
@@ -43,7 +45,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
-    try:
+    with writing(path, undo=[scratch]):
         with scratch.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
@@ -51,6 +53,15 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         if path.exists():
             scratch.chmod(path.stat().st_mode)
         scratch.replace(path)
+
+
+@contextmanager
+def writing(path: Path, undo: Iterable[Path] = ()) -> Iterator[None]:
+    """A failure names this path, where the system names none or a scratch file, and removes what `undo` lists."""
+    try:
+        yield
     except OSError as error:
-        scratch.unlink(missing_ok=True)
+        for file in undo:
+            with suppress(OSError):
+                file.rmdir() if file.is_dir() else file.unlink()
         raise OSError(error.errno, error.strerror, str(path)) from error

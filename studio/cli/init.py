@@ -7,7 +7,7 @@ import click
 
 from studio.cli.output import json_option, print_json, say
 from studio.errors import InputError
-from studio.storage import starter_folder
+from studio.storage import starter_folder, writing
 
 
 @click.command()
@@ -28,9 +28,11 @@ def init(folder: Path, directory: Path, as_json: bool) -> None:
     }
     files |= {Path("sessions/.gitignore"): b"*\n!.gitignore\n", Path(".gitignore"): b".env\n"}
     written = [name for name in files if not (root / name).exists()]
-    for name in written:
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(files[name])
+    new = {root / path for name in written for path in (name, *name.parents) if not (root / path).exists()}
+    with writing(root, undo=sorted(new, reverse=True)):  # Half a workspace would refuse a second try.
+        for name in written:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(files[name])
     if as_json:
         print_json({"root": str(root.resolve()), "files": [name.as_posix() for name in written]})
         return

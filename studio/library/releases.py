@@ -18,7 +18,7 @@ from studio.library.keys import Keys
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.snapshots import Snapshot, content_hash
-from studio.storage import write_atomically
+from studio.storage import write_atomically, writing
 from studio.text import count, unknown
 
 FORMAT = 1
@@ -125,7 +125,8 @@ class Releases:
             )
         with self._locked():
             if not self._is_intact(snapshot.name):
-                self._freeze(snapshot)
+                with writing(self.path):
+                    self._freeze(snapshot)
             if self.current() != snapshot.name:
                 self._record(snapshot.name, "publish", keys.redact(note))
         return snapshot.name

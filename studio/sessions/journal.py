@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from io import FileIO
 from pathlib import Path
 
+from studio import storage
 from studio.errors import InputError, describe
 
 
@@ -106,9 +107,11 @@ class Journal:
         return FileIO(self.path, "a+", opener=lambda path, flags: os.open(path, flags, 0o600))
 
     def _make_folder(self) -> None:
-        if not self.path.parent.is_dir():
-            self.path.parent.mkdir(exist_ok=True)
-            (self.path.parent / ".gitignore").write_text("*\n!.gitignore\n")
+        if not (folder := self.path.parent).is_dir():
+            # Left without its .gitignore, the folder's conversations would reach git.
+            with storage.writing(folder, undo=[folder / ".gitignore", folder]):
+                folder.mkdir(exist_ok=True)
+                (folder / ".gitignore").write_text("*\n!.gitignore\n")
 
     def _size_on_disk(self) -> int:
         return self.path.stat().st_size if self.path.is_file() else 0

@@ -21,6 +21,7 @@ from studio.library.skill import Fragment, Skill
 from studio.library.skill_md import renamed
 from studio.library.snapshots import content_hash, read_resource, resource_files
 from studio.library.templates import TURN_VALUES
+from studio.storage import writing
 
 _DEVICES = {
     "con",
@@ -52,7 +53,8 @@ def import_skills(loader: Loader, source: Path) -> ImportReport:
             report.present += 1
             continue
         try:
-            path = _write(loader.folder.path, item, name, moved)
+            with writing(loader.folder.path):
+                path = _write(loader.folder.path, item, name, moved)
         except (InputError, OSError) as error:
             report.skipped.append(Skipped(item.source, describe(error)))
         else:
