@@ -85,11 +85,13 @@ class Constrained:
             raise ModelError(
                 "the answer ended inside a tool call, so nothing ran; raise max_tokens"
             ) from None
-        if "arguments" not in chosen:
-            return answer
-        arguments = json.dumps(chosen["arguments"], ensure_ascii=False)
-        call = ToolCall(id=new_call_id(), name=chosen["action"], arguments=arguments)
-        return Answer(Message(role="assistant", tool_calls=(call,)), answer.usage)
+        match chosen:
+            case {"action": str(name), "arguments": arguments}:
+                call = ToolCall(
+                    id=new_call_id(), name=name, arguments=json.dumps(arguments, ensure_ascii=False)
+                )
+                return Answer(Message(role="assistant", tool_calls=(call,)), answer.usage)
+        return answer
 
     def _reply(self) -> AsyncGenerator[Chunk, None]:
         prompt = self.prompt

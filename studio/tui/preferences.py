@@ -34,6 +34,7 @@ class Preferences:
             if type(stored[name]) is not type(default := getattr(preferences, name)):
                 raise InputError(f"{path}: {name} should be like {default!r}; mend or delete it")
             setattr(preferences, name, stored[name])
+        preferences.hidden = list(map(str, preferences.hidden))
         preferences.keys = dict(_flatten(preferences.keys))
         return preferences
 

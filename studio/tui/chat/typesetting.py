@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
+_LANGUAGE = re.compile(r" *[\w+#.-]{,20}", re.ASCII)
 _MARKUP = re.compile(r"[*_`|#>\[]|^\s*([-+]|\d+[.)]) ", re.MULTILINE)
 _LONGEST_BLOCK = 2000
 
@@ -99,6 +100,8 @@ def _blocks(text: str) -> Iterator[tuple[str, str]]:
             paragraph = []
         if marker and (not fence or marker.startswith(fence)):
             fence = "" if fence else marker
+            if not _LANGUAGE.fullmatch(rest := line.strip().removeprefix(marker)):
+                yield "code", rest
         elif fence:
             yield "code", line
         elif line.strip():
