@@ -8,7 +8,7 @@ import click
 
 from studio.cli.output import json_option, print_facts, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
-from studio.cli.turn_options import mode_option, published_option
+from studio.cli.turn_options import mode_option, published_option, warn_of_invalid
 from studio.errors import InputError
 from studio.text import count, one_line, route_in_words, unknown
 
@@ -60,8 +60,7 @@ def evaluate(
     library = workspace.library()
     library.require_config()
     cases = _read(workspace, files, skill)
-    if invalid := len(library.entries) - len(library.skills):
-        warn(f"{count(invalid, 'invalid skill')} cannot be selected; `studio validate` says why")
+    warn_of_invalid(library)
     fetch_encoder(library)
     report = _run(workspace, Judge(workspace.router(library), agent, mode), cases, local)
     for note in report.notes:

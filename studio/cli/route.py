@@ -1,5 +1,6 @@
 """`studio route`."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +41,10 @@ def route(folder: Path, /, message: str, as_json: bool, **chosen: Any) -> None:
             mode="json", include={"tools", "denied_tools", "llm", "models", "fragments"}
         )
         context = [value.model_dump(mode="json") for value in preview.context]
-        print_json(preview.route.model_dump(mode="json") | plan | {"context": context})
+        found = json.dumps(
+            preview.route.model_dump(mode="json") | plan | {"context": context}, ensure_ascii=False
+        )
+        print_json(json.loads(workspace.keys(workspace.library()).redact(found)))
     else:
         _show(preview)
 

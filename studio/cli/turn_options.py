@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from studio.cli.completion import names_of
+from studio.cli.output import warn
 from studio.errors import InputError
 
 if TYPE_CHECKING:
     from studio.events import Options
+    from studio.library.library import Library
     from studio.sessions.session import Session
     from studio.workspace import Workspace
 
@@ -76,7 +78,16 @@ def open_turn(
     }
     kept = last.context if values["sender"] == last.sender else {}
     values["context"] = kept | dict(map(context_pair, context))
+    warn_of_invalid(workspace.library())
     return workspace, Options.model_validate(values), conversation
+
+
+def warn_of_invalid(library: "Library") -> None:
+    """Otherwise a broken skill would look like one that merely did not match."""
+    from studio.text import count
+
+    if not library.config_errors and (invalid := len(library.entries) - len(library.skills)):
+        warn(f"{count(invalid, 'invalid skill')} cannot be selected; `studio validate` says why")
 
 
 def context_pair(text: str) -> tuple[str, Any]:

@@ -157,3 +157,16 @@ def test_the_same_input_gives_the_same_bytes(example):
 def test_output_that_cannot_hold_every_character(example):
     result = in_a_process(example, "validate", PYTHONIOENCODING="cp1252")
     assert (result.returncode, result.stderr) == (0, "") and "no problems" in result.stdout
+
+
+@pytest.mark.parametrize("command", ["route", "run"])
+def test_a_broken_skill_is_not_passed_over_in_silence(tmp_path, command):
+    write_files(tmp_path, {"a.toml": 'triggers = "go"\npromt = "x"'})
+    assert "1 invalid skill cannot be selected" in studio(tmp_path, command, "go", "--llm", "dry-run").stderr
+
+
+def test_route_hides_a_key_that_was_pasted_into_a_prompt(tmp_path):
+    write_files(tmp_path, {"a.toml": 'triggers = "go"\nprompt = "Use sk-0123456789."'})
+    (tmp_path / ".env").write_text("LAB_KEY=sk-0123456789")
+    found = json.loads(studio(tmp_path, "route", "go", "--json").stdout)
+    assert found["fragments"][0]["text"] == "Use [key hidden]."
