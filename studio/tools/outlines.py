@@ -1,11 +1,14 @@
-"""A handler's signature and docstring, read from the text of tools.py without running it."""
+"""What a tool takes, for a person to read: from its schema, or from the text of tools.py without running it."""
 
 import ast
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from studio.library.folder import HANDLERS
+from studio.library.json_schemas import as_text
 from studio.library.library import Library
+from studio.messages import ToolSpec
 
 
 @dataclass(frozen=True)
@@ -50,3 +53,28 @@ def _parameters(given: ast.arguments) -> tuple[Parameter, ...]:
         for one, default in zip((*given.args, *given.kwonlyargs), defaults, strict=False)
         if one.arg != "ctx" and "ToolContext" not in ast.unparse(one)
     )
+
+
+def parameters_of(spec: ToolSpec) -> list[Parameter]:
+    """A server's schema is a stranger's, so nothing of its shape is taken for granted."""
+    properties, required = spec.parameters.get("properties"), spec.parameters.get("required")
+    return [
+        Parameter(name, _type_of(one), isinstance(required, list) and name in required, _about(one))
+        for name, one in (properties.items() if isinstance(properties, dict) else ())
+    ]
+
+
+def _type_of(schema: Any) -> str:
+    if not isinstance(schema, dict):
+        return "any"
+    if isinstance(choices := schema.get("enum"), list):
+        return " | ".join(map(as_text, choices))
+    if isinstance(choices := schema.get("anyOf") or schema.get("oneOf"), list):
+        return " | ".join(map(_type_of, choices))
+    if (kind := schema.get("type", "object" if "$ref" in schema else "any")) == "array":
+        return f"list of {_type_of(schema.get('items'))}"
+    return " | ".join(map(str, kind)) if isinstance(kind, list) else str(kind)
+
+
+def _about(schema: Any) -> str:
+    return str(schema.get("description", "")) if isinstance(schema, dict) else ""

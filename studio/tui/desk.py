@@ -19,6 +19,7 @@ from studio.sessions.session import Session
 from studio.text import printable
 from studio.trace import StepTrace, TurnTrace
 from studio.tui.asking import ScreenSupervisor
+from studio.tui.rounds import Rounds
 from studio.workspace import Workspace
 
 
@@ -57,9 +58,8 @@ class Desk:
         self.editing = ""
         """The path of the file that the editor shows."""
         self._step: str | None = None
-        self._outdated = self._rescan = False
-        self._reloaded = asyncio.Event()
-        self._reloaded.set()
+        self._rescan = False
+        self._reloads = Rounds(self._reload, self.spawn)
 
         self.library_changed: Signal[Library] = Signal(app, "library_changed")
         self.settings_changed: Signal[None] = Signal(app, "settings_changed")
@@ -99,28 +99,20 @@ class Desk:
     async def caught_up(self) -> None:
         """Wait until `library` holds every keystroke so far."""
         self.reload()
-        await self._reloaded.wait()
+        await self._reloads.finished()
 
     def reload(self, *, rescan: bool = True) -> None:
         """Read the draft again off the event loop. Calls made meanwhile add up to one more reading."""
-        self._outdated = True
         self._rescan |= rescan
-        if self._reloaded.is_set():
-            self._reloaded.clear()
-            self.spawn(self._reload())
+        self._reloads.request()
 
     async def _reload(self) -> None:
-        draft = self.workspace.draft
-        try:
-            while self._outdated:
-                rescan, self._outdated, self._rescan = self._rescan, False, False
-                library, runnable = await asyncio.to_thread(draft.load_both, rescan=rescan)
-                if library is not self.library:
-                    self.library, self.runnable = library, runnable
-                    self._drop_stale_options()
-                    self.library_changed.publish(library)
-        finally:
-            self._reloaded.set()
+        rescan, self._rescan = self._rescan, False
+        library, runnable = await asyncio.to_thread(self.workspace.draft.load_both, rescan=rescan)
+        if library is not self.library:
+            self.library, self.runnable = library, runnable
+            self._drop_stale_options()
+            self.library_changed.publish(library)
 
     def _drop_stale_options(self) -> None:
         config, options = self.runnable.config, self.options

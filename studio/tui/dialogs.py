@@ -15,7 +15,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList, Static, TextArea
 
 from studio.text import fold, printable
-from studio.tui.widgets import MUTED, Piece, Row, Rows, styled
+from studio.tui.widgets import MUTED, Piece, Row, Rows, styled, text_box
 
 Value = TypeVar("Value")
 
@@ -62,9 +62,21 @@ class Choice(Generic[Value]):
     help: str = ""
 
 
-class Picker(Dialog[Choice[Any]]):
-    BINDINGS = [Binding("up", "move(-1)", show=False), Binding("down", "move(1)", show=False)]
+class SearchDialog(Dialog[Value]):
+    """Base of a dialog whose focus stays in a line of text, while the arrows move through the list below."""
 
+    BINDINGS = [
+        Binding("up", "move('cursor_up')", show=False),
+        Binding("down", "move('cursor_down')", show=False),
+        Binding("pageup", "move('page_up')", show=False),
+        Binding("pagedown", "move('page_down')", show=False),
+    ]
+
+    async def action_move(self, how: str) -> None:
+        await self.query_one(Rows).run_action(how)
+
+
+class Picker(SearchDialog[Choice[Any]]):
     def __init__(self, title: str, choices: Sequence[Choice[Any]], current: Any, free_text: bool) -> None:
         super().__init__(title, "↑↓ move · enter choose · esc close")
         self.choices, self.current, self.free_text = choices, current, free_text
@@ -110,10 +122,6 @@ class Picker(Dialog[Choice[Any]]):
             return ""
         return ("● " if choice.value == self.current else "  ", "$text-accent")
 
-    def action_move(self, by: int) -> None:
-        rows = self.query_one(Rows)
-        rows.action_cursor_down() if by > 0 else rows.action_cursor_up()
-
     @on(Input.Submitted)
     @on(OptionList.OptionSelected)
     def _choose(self) -> None:
@@ -155,7 +163,31 @@ async def ask(app: App[Any], title: str, text: str = "", help: str = "") -> str 
     return await wait_for(app, LinePrompt(title, text, help))
 
 
-class Question(Dialog[str]):
+class AnswerDialog(Dialog[Value]):
+    """Base of a dialog with a row of answers, each given by its letter or its button."""
+
+    answers: dict[str, str]
+
+    def compose_answers(self, *, can_focus: bool = True) -> ComposeResult:
+        with Horizontal(classes="answers"):
+            for key, label in self.answers.items():
+                button = Button(styled((key, "bold $text-accent"), f" {label}"), name=key, compact=True)
+                button.can_focus = can_focus
+                yield button
+
+    def answer(self, key: str) -> None:
+        raise NotImplementedError
+
+    def on_button_pressed(self, pressed: Button.Pressed) -> None:
+        self.answer(pressed.button.name or "")
+
+    def on_key(self, key: Key) -> None:
+        if key.key in self.answers and self.is_active:
+            key.stop()
+            self.answer(key.key)
+
+
+class Question(AnswerDialog[str]):
     """Focus starts on the text, so that an Enter meant for the chat answers nothing."""
 
     BINDINGS = [
@@ -169,17 +201,10 @@ class Question(Dialog[str]):
 
     def compose_body(self) -> ComposeResult:
         yield VerticalScroll(Static(styled(self.body)), classes="body")
-        with Horizontal(classes="answers"):
-            for key, label in self.answers.items():
-                yield Button(styled((key, "bold $text-accent"), f" {label}"), name=key, compact=True)
+        yield from self.compose_answers()
 
-    def on_button_pressed(self, pressed: Button.Pressed) -> None:
-        self.dismiss(pressed.button.name)
-
-    def on_key(self, key: Key) -> None:
-        if key.key in self.answers and self.is_active:
-            key.stop()
-            self.dismiss(key.key)
+    def answer(self, key: str) -> None:
+        self.dismiss(key)
 
 
 async def question(app: App[Any], title: str, body: Piece, answers: dict[str, str]) -> str | None:
@@ -200,11 +225,7 @@ class TextDialog(Dialog[str]):
         self.text, self.editable = text, editable
 
     def compose_body(self) -> ComposeResult:
-        area = TextArea(
-            printable(self.text), read_only=not self.editable, compact=True, highlight_cursor_line=False
-        )
-        area.cursor_blink = False
-        yield area
+        yield text_box(self.text, read_only=not self.editable)
 
     def action_accept(self) -> None:
         if self.editable:

@@ -1,20 +1,15 @@
 """The top line: who is talking to whom, on which version, at what cost. A click switches each."""
 
 from textual.content import Content
-from textual.style import Style
 from textual.widget import Widget
 
 from studio import events as ev
 from studio.errors import StudioError
 from studio.text import count, one_line
 from studio.tui.desk import Desk
-from studio.tui.editor.hints import key_of
-from studio.tui.widgets import MUTED, Piece, spread, styled
+from studio.tui.hints import key_of, link
+from studio.tui.widgets import MUTED, spread, styled
 from studio.wording import dollars
-
-
-def _link(command: str, *pieces: Piece) -> Content:
-    return styled(*pieces).stylize(Style.from_meta({"@click": f"screen.command('{command}')"}))
 
 
 class StatusBar(Widget):
@@ -78,7 +73,7 @@ class StatusBar(Widget):
             "model": (options.llm, agent and agent.llm),
         }
         shown = [
-            _link(
+            link(
                 f"chat.{label}",
                 (f"{label} ", MUTED),
                 (one_line(chosen or default or "", 24), "bold" if chosen else ""),
@@ -87,8 +82,6 @@ class StatusBar(Widget):
             if chosen or (default and (roomy or label in ("mode", "model")))
         ]
         if fixtures := self.desk.session.fixtures:
-            shown.insert(1, _link("tools", (f"◆ {count(len(fixtures), 'fixture')}", "$text-accent")))
+            shown.insert(1, link("tools", (f"◆ {count(len(fixtures), 'fixture')}", "$text-accent")))
         left = styled((" Skill Studio ", "bold $background on $primary"), "  ", Content("   ").join(shown))
-        return spread(
-            left, styled(_link("chat.version", self._version), f"   {self._cost} "), self.size.width
-        )
+        return spread(left, styled(link("chat.version", self._version), f"   {self._cost} "), self.size.width)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from textual import on
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
-from textual.widgets import OptionList
+from textual.widget import Widget
+from textual.widgets import OptionList, TextArea
 from textual.widgets.option_list import Option
 
 from studio.text import printable
@@ -47,11 +49,39 @@ def mark(status: str) -> tuple[str, str]:
     return _MARKS.get(status, ("✗", "$text-error"))
 
 
+def diff_style(line: str, otherwise: str = MUTED) -> str:
+    return {"-": "$text-error", "+": "$text-success"}.get(line[:1], otherwise)
+
+
+def hang(label: Content, text: Content, room: int) -> Content:
+    """The text wrapped to `room` cells beside the label."""
+    return label + Content("\n" + " " * label.cell_length).join(text.wrap(room))
+
+
 def spread(left: Content, right: Content, width: int) -> Content:
     """One line with `right` flush right, and `left` cut to fit."""
     room = max(width - right.cell_length - (1 if right else 0), min(left.cell_length, width // 2))
     line = left.truncate(room, ellipsis=True, pad=True) + (" " + right if right else "")
     return line.truncate(width, ellipsis=True)
+
+
+def retitle(widget: Widget, title: Content) -> None:
+    """Setting a title repaints the whole widget, even if it is the same one."""
+    if widget.border_title != title.markup:
+        widget.border_title = title
+
+
+def bind(
+    id: str, key: str, action: str, title: str, help: str, *, footer: bool = False, priority: bool = False
+) -> Binding:
+    """A widget's key that can be remapped by its id, and that the help lists."""
+    return Binding(key, action, title, show=footer, priority=priority, id=id, tooltip=help)
+
+
+def text_box(text: str = "", *, read_only: bool = False) -> TextArea:
+    area = TextArea(printable(text), read_only=read_only, compact=True, highlight_cursor_line=False)
+    area.cursor_blink = False
+    return area
 
 
 class Pane(Vertical):

@@ -9,6 +9,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from studio.text import plain_line_ends
+from studio.tui.widgets import bind
 
 _LONG_PASTE = 4000
 
@@ -19,11 +20,9 @@ class Composer(TextArea):
     Composer, Composer:focus { background: transparent; background-tint: transparent; }
     """
     BINDINGS = [
-        Binding("enter", "send", "Send", id="composer.send", tooltip="Run a turn"),
-        Binding("ctrl+j", "new_line", "New line", False, id="composer.newline", tooltip="Start another line"),
-        Binding(
-            "up", "recall(-1)", "Recall", False, id="composer.up", tooltip="An earlier or suggested message"
-        ),
+        bind("composer.send", "enter", "send", "Send", "Run a turn", footer=True),
+        bind("composer.newline", "ctrl+j", "new_line", "New line", "Start another line"),
+        bind("composer.up", "up", "recall(-1)", "Recall", "An earlier or suggested message"),
         Binding("down", "recall(1)", show=False),
     ]
 

@@ -1,7 +1,6 @@
 """The chat pane."""
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import Static
 
@@ -12,7 +11,7 @@ from studio.tui.chat.route_preview import RoutePreview
 from studio.tui.chat.transcript import Transcript
 from studio.tui.chat.welcome import Welcome
 from studio.tui.desk import Desk
-from studio.tui.widgets import Pane
+from studio.tui.widgets import Pane, bind
 
 
 class ChatPane(Pane):
@@ -22,24 +21,8 @@ class ChatPane(Pane):
     ChatPane #line { height: auto; }
     """
     BINDINGS = [
-        Binding(
-            "pageup",
-            "page(-1)",
-            "Scroll back",
-            False,
-            priority=True,
-            id="chat.pageup",
-            tooltip="Earlier lines",
-        ),
-        Binding(
-            "pagedown",
-            "page(1)",
-            "Scroll on",
-            False,
-            priority=True,
-            id="chat.pagedown",
-            tooltip="Later lines",
-        ),
+        bind("chat.pageup", "pageup", "page(-1)", "Scroll back", "Earlier lines", priority=True),
+        bind("chat.pagedown", "pagedown", "page(1)", "Scroll on", "Later lines", priority=True),
     ]
 
     def __init__(self, desk: Desk) -> None:
@@ -95,9 +78,8 @@ class ChatPane(Pane):
         try:
             await self.desk.run(await self.desk.start(message))
         except Exception:
-            self.composer.put(
-                f"{message} {self.composer.message}".strip()
-            )  # It never ran, so it is not lost.
+            # It never ran, so it is not lost.
+            self.composer.put(f"{message} {self.composer.message}".strip())
             raise
 
     def action_page(self, by: int) -> None:

@@ -12,6 +12,7 @@ from studio.runtime.deciding import Preview
 from studio.text import one_line
 from studio.tools.functions import in_thread
 from studio.tui.desk import Desk
+from studio.tui.rounds import Rounds
 from studio.tui.widgets import MUTED, styled
 from studio.wording import size
 
@@ -24,7 +25,7 @@ class RoutePreview(Static):
     def __init__(self, desk: Desk) -> None:
         super().__init__(_IDLE)
         self.desk = desk
-        self._busy = self._outdated = False
+        self._rounds = Rounds(self._show_route, desk.spawn)
         self._fetched: set[str] = set()
         self._fetching = ""
 
@@ -33,19 +34,11 @@ class RoutePreview(Static):
             signal.subscribe(self, self.recompute)
 
     def recompute(self, _: object = None) -> None:
-        self._outdated = True
-        if not self._busy:
-            self._busy = True
-            self.desk.spawn(self._follow())
+        self._rounds.request()
 
-    async def _follow(self) -> None:
-        try:
-            while self._outdated:
-                self._outdated = False
-                self.update(await self._route(), layout=False)
-                self.desk.preview_changed.publish(None)
-        finally:
-            self._busy = False
+    async def _show_route(self) -> None:
+        self.update(await self._route(), layout=False)
+        self.desk.preview_changed.publish(None)
 
     async def _route(self) -> Content:
         desk, message = self.desk, self.desk.typed

@@ -7,7 +7,6 @@ from itertools import accumulate
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.binding import Binding
 from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -17,6 +16,7 @@ from studio.tui.chat.turn_lines import turn_lines
 from studio.tui.chat.typesetting import Typesetter
 from studio.tui.desk import Desk
 from studio.tui.dialogs import show_text
+from studio.tui.widgets import bind
 
 _PAGE = 12
 """Turns typeset at a time."""
@@ -31,10 +31,10 @@ def _finished_line(segments: tuple[Segment, ...], width: int, base: Style) -> St
 class Transcript(ScrollView, can_focus=True):
     DEFAULT_CSS = "Transcript { height: 1fr; overflow-x: hidden; scrollbar-gutter: stable; }"
     BINDINGS = [
-        Binding("up", "select(-1)", "Earlier turn", id="transcript.up", tooltip="Point the panels at it"),
-        Binding("down", "select(1)", "Later turn", id="transcript.down", tooltip="Point the panels at it"),
-        Binding(
-            "enter", "open", "Read or copy", id="transcript.open", tooltip="The selected turn's full text"
+        bind("transcript.up", "up", "select(-1)", "Earlier turn", "Point the panels at it", footer=True),
+        bind("transcript.down", "down", "select(1)", "Later turn", "Point the panels at it", footer=True),
+        bind(
+            "transcript.open", "enter", "open", "Read or copy", "The selected turn's full text", footer=True
         ),
     ]
 

@@ -10,11 +10,10 @@ from studio.checks.scenarios.calls import in_words
 from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome
 from studio.library.validation.scenarios import ScenarioFile
 from studio.text import count, one_line
-from studio.tui.widgets import MUTED, Piece, mark, styled
+from studio.tui.widgets import MUTED, Piece, diff_style, hang, mark, styled
 from studio.wording import dollars, seconds
 
 _MARKS = {"passed": "ok", "known": "skipped", "failed": "failed", "error": "warning"}
-_DIFF_STYLES = {"-": "$text-error", "+": "$text-success"}
 _LEAD = re.compile(r" *(?:[✓✗!○–] (?:\d+ )?|[-+] )?")
 _DIFF_LINES = 300
 _TURNS = 30
@@ -38,7 +37,7 @@ class Account(Static):
         indent, width = lead.end() if lead else 0, self.size.width
         if line.cell_length <= width or width < indent + 10:
             return line
-        return line[:indent] + Content("\n" + " " * indent).join(line[indent:].wrap(width - indent))
+        return hang(line[:indent], line[indent:], width - indent)
 
 
 def mark_of(outcome: Outcome | None, *, running: bool = False) -> tuple[str, str]:
@@ -90,7 +89,7 @@ def _problems(outcome: Outcome) -> Iterator[Content]:
         yield styled("  ", (f"turn {failure.turn}, {failure.stage}", "bold $text-error"), f": {first}")
         yield from (styled(f"    {line}") for line in rest)
         for line in failure.diff.split("\n")[:_DIFF_LINES] if failure.diff else ():
-            yield styled("    ", (line[:2000], _DIFF_STYLES.get(line[:1], MUTED)))
+            yield styled("    ", (line[:2000], diff_style(line)))
     if outcome.error:
         yield styled("  ", ("error", "bold $text-warning"), f": {outcome.error}")
 

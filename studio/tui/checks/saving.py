@@ -8,7 +8,7 @@ from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import Input, Static, TextArea
+from textual.widgets import Input, Static
 
 from studio.checks.scenarios.saving import Draft, Saver
 from studio.errors import StudioError, describe
@@ -16,7 +16,7 @@ from studio.text import one_line, printable
 from studio.tui.checks.form import Field, Form
 from studio.tui.desk import Desk
 from studio.tui.dialogs import wait_for
-from studio.tui.widgets import MUTED, mark, styled
+from studio.tui.widgets import MUTED, mark, styled, text_box
 
 _TYPING_PAUSE = 0.15
 
@@ -33,10 +33,8 @@ class SaveDialog(Form[str]):
 
     def __init__(self, saver: Saver, suggested: list[str]) -> None:
         keys = "enter save · tab next · ctrl+r redact selection · esc cancel"
-        terms, hint = (
-            "".join(f"{term}, " for term in suggested),
-            "names and other private text, with commas between",
-        )
+        terms = "".join(f"{term}, " for term in suggested)
+        hint = "names and other private text, with commas between"
         fields = [
             Field("name", saver.suggested_name()),
             Field("family", saver.suggested_family()),
@@ -45,8 +43,7 @@ class SaveDialog(Form[str]):
         super().__init__("Save as scenario", keys, fields, large=True)
         self.saver = saver
         self.findings = Static(id="findings")
-        self.preview = TextArea(read_only=True, compact=True, highlight_cursor_line=False)
-        self.preview.cursor_blink = False
+        self.preview = text_box(read_only=True)
         self._is_saving = False
 
     def compose_body(self) -> ComposeResult:

@@ -8,7 +8,6 @@ from typing import Any
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.events import DescendantFocus
 from textual.screen import Screen
@@ -27,7 +26,7 @@ from studio.tui.checks.scenario_list import ScenarioList, Selection
 from studio.tui.checks.score_table import ScoreTable
 from studio.tui.desk import Desk
 from studio.tui.dialogs import ask, confirm, wait_for
-from studio.tui.widgets import MUTED, Pane, mark, styled
+from studio.tui.widgets import MUTED, Pane, bind, mark, styled
 
 _EMPTY = """\
 There is no scenario yet.
@@ -52,33 +51,23 @@ class ChecksScreen(Screen[None]):
     ChecksScreen ScenarioList > .option-list--option-highlighted { background: $primary 12%; }
     """
     BINDINGS = [
-        Binding(
-            "t", "test('recordings')", "Test", id="checks.test", tooltip="Run offline, on the recordings"
-        ),
-        Binding("l", "test('live')", "Live", id="checks.live", tooltip="Run on real models"),
-        Binding(
+        bind("checks.test", "t", "test('recordings')", "Test", "Run offline, on the recordings", footer=True),
+        bind("checks.live", "l", "test('live')", "Live", "Run on real models", footer=True),
+        bind(
+            "checks.record",
             "r",
             "test('record')",
             "Record",
-            id="checks.record",
-            tooltip="Run on real models and keep the answers",
+            "Run on real models and keep the answers",
+            footer=True,
         ),
-        Binding("c", "compare", "Compare", id="checks.compare", tooltip="Across modes, models or releases"),
-        Binding(
-            "o", "open", "Open", id="checks.open", tooltip="Open the failure in the chat; Enter does too"
-        ),
-        Binding("d", "open(True)", "Debug", id="checks.debug", tooltip="Step through the failing turn"),
-        Binding("e", "edit", "Edit", id="checks.edit", tooltip="Open the scenario in the editor"),
-        Binding(
-            "x",
-            "export",
-            "Export",
-            show=False,
-            id="checks.export",
-            tooltip="Write the comparison as CSV or JSON",
-        ),
-        Binding("escape", "stop", "Stop", id="checks.stop", tooltip="Stop, and keep the results so far"),
-        Binding("escape,f8", "back", "Back", id="checks.back", tooltip="Back to the studio"),
+        bind("checks.compare", "c", "compare", "Compare", "Across modes, models or releases", footer=True),
+        bind("checks.open", "o", "open", "Open", "Open the failure in the chat; Enter does too", footer=True),
+        bind("checks.debug", "d", "open(True)", "Debug", "Step through the failing turn", footer=True),
+        bind("checks.edit", "e", "edit", "Edit", "Open the scenario in the editor", footer=True),
+        bind("checks.export", "x", "export", "Export", "Write the comparison as CSV or JSON"),
+        bind("checks.stop", "escape", "stop", "Stop", "Stop, and keep the results so far", footer=True),
+        bind("checks.back", "escape,f8", "back", "Back", "Back to the studio", footer=True),
     ]
 
     def __init__(self, desk: Desk) -> None:

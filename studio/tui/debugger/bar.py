@@ -9,8 +9,8 @@ from studio.runtime.pauses import Pause
 from studio.sessions.moments import Moments
 from studio.text import one_line
 from studio.tui.app import studio_of
-from studio.tui.commands import COMMANDS
 from studio.tui.desk import Desk
+from studio.tui.hints import key_of
 from studio.tui.widgets import MUTED, Piece, spread, styled
 from studio.wording import seconds, spot_in_words
 
@@ -21,10 +21,6 @@ _PAUSED_KEYS = {
     "debug.edit": "edit",
     "debug.request": "request",
 }
-
-
-def key_of(desk: Desk, command: str) -> str:
-    return studio_of(desk).preferences.keys.get(command, COMMANDS[command].key).split(",")[0]
 
 
 def bar_of(desk: Desk) -> "DebugBar":

@@ -7,9 +7,9 @@ from studio.errors import InputError, StudioError
 from studio.runtime.pauses import Pause, Value, request_as_text
 from studio.text import one_line, printable
 from studio.tui.chat.settings import model_choices
-from studio.tui.debugger.bar import key_of
 from studio.tui.desk import Desk
 from studio.tui.dialogs import Choice, TextDialog, pick, show_text, wait_for
+from studio.tui.hints import key_of
 from studio.tui.widgets import MUTED, styled
 from studio.wording import pretty_json
 

@@ -15,9 +15,9 @@ from studio.text import count, one_line
 from studio.tui.desk import Desk, Place
 from studio.tui.editor.completing import CompletingArea, Popup
 from studio.tui.editor.find import FindBar
-from studio.tui.editor.hints import hints, key_of, retitle
 from studio.tui.editor.problems import Problems, short_name
-from studio.tui.widgets import Pane, styled
+from studio.tui.hints import hints, key_of
+from studio.tui.widgets import Pane, retitle, styled
 
 _JOURNAL_DELAY = 0.2
 _HINTS = {

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from textual import work
-
 from studio.errors import describe
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CHECKS
@@ -16,8 +14,9 @@ from studio.text import count, one_line
 from studio.tools.functions import in_thread
 from studio.tui.desk import Desk
 from studio.tui.editor.area import LARGE, CodeArea
-from studio.tui.editor.hints import key_of, retitle
-from studio.tui.widgets import MUTED, Piece, Row, Rows, mark, styled
+from studio.tui.hints import key_of
+from studio.tui.rounds import Rounds
+from studio.tui.widgets import MUTED, Piece, Row, Rows, mark, retitle, styled
 from studio.workspace import Workspace
 
 _LISTED = 60
@@ -70,7 +69,7 @@ class Problems(Rows):
         self._of_checks: list[Diagnostic] = []
         self._of_lint: list[Diagnostic] = []
         self._linted: Library | None = None
-        self._checking = self._outdated = False
+        self._rounds = Rounds(self._check_slowly, self.run_worker)
         self._hinted: Diagnostic | None = None
 
     def on_mount(self) -> None:
@@ -105,34 +104,26 @@ class Problems(Rows):
 
     def recheck(self) -> None:
         """Run the slower checks, one round at a time however fast the author types."""
-        self._outdated = True
-        if not self._checking:
-            self._checking = True
-            self._check_slowly()
+        self._rounds.request()
 
-    @work
     async def _check_slowly(self) -> None:
         try:
-            while self._outdated:
-                self._outdated = False
-                await self._check()
+            await self._check()
         except Exception as error:
             self.notes["checks"] = [Note(f"The slower checks could not run: {describe(error)}")]
             self.redraw()
-        finally:
-            self._checking = False
 
     async def _check(self) -> None:
         """A check that is being edited does not wait for a pause."""
         if not self.area.source.path.startswith(CHECKS):
             await asyncio.sleep(_PAUSE)
-        if not self._outdated:
+        if not self._rounds.outdated.is_set():
             self._of_checks = await asyncio.to_thread(
                 _check_files, self.desk.workspace.draft, self.desk.library
             )
             self.notes.pop("checks", None)
             self.redraw()
-        if not self._outdated and (runnable := self.desk.runnable) is not self._linted:
+        if not self._rounds.outdated.is_set() and (runnable := self.desk.runnable) is not self._linted:
             self._of_lint = await in_thread(partial(_lint, self.desk.workspace, runnable))
             self._linted = runnable
             self.redraw()

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import OptionList
 
@@ -15,7 +14,7 @@ from studio.tui.desk import Desk
 from studio.tui.dialogs import show_text
 from studio.tui.panels.chain_layout import Branch, branches, span
 from studio.tui.panels.panel import Panel
-from studio.tui.widgets import MUTED, Row, mark, spread, styled
+from studio.tui.widgets import MUTED, Row, bind, mark, spread, styled
 from studio.wording import edit_in_words, seconds
 
 _KEYS = "b break · f fork"
@@ -25,22 +24,8 @@ _TICK = 0.25
 class ChainPanel(Panel):
     PURPOSE = "The steps of a turn, as they run."
     BINDINGS = [
-        Binding(
-            "b",
-            "break",
-            "Breakpoint",
-            False,
-            id="chain.break",
-            tooltip="Pause before this step, or stop pausing",
-        ),
-        Binding(
-            "f",
-            "fork",
-            "Fork here",
-            False,
-            id="chain.fork",
-            tooltip="Run again from this step, in a new session",
-        ),
+        bind("chain.break", "b", "break", "Breakpoint", "Pause before this step, or stop pausing"),
+        bind("chain.fork", "f", "fork", "Fork here", "Run again from this step, in a new session"),
     ]
 
     def __init__(self, desk: Desk) -> None:

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from textual.binding import Binding
-
 from studio.planning.plan import PromptPart
 from studio.text import estimate_tokens
 from studio.trace import TurnTrace
 from studio.tui.desk import Desk
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel, note
-from studio.tui.widgets import MUTED, Row, spread, styled
+from studio.tui.widgets import MUTED, Row, bind, spread, styled
 
 _COLOURS = {"skill": "$primary", "fragment": "$accent", "context": "$success"}
 
@@ -19,7 +17,7 @@ _COLOURS = {"skill": "$primary", "fragment": "$accent", "context": "$success"}
 class PromptPanel(Panel):
     PURPOSE = "The parts of the prompt. One that two skills share is sent once."
     BINDINGS = [
-        Binding("o", "open_file", "Open file", id="prompt.file", tooltip="Edit where this part came from")
+        bind("prompt.file", "o", "open_file", "Open file", "Edit where this part came from", footer=True)
     ]
 
     def __init__(self, desk: Desk) -> None:

@@ -11,8 +11,8 @@ from studio.library.releases import Entry
 from studio.text import count, one_line
 from studio.tui.desk import Desk, Place
 from studio.tui.dialogs import ask, confirm
-from studio.tui.editor.hints import key_of
 from studio.tui.editor.saving import save_all
+from studio.tui.hints import key_of
 from studio.tui.publishing.sheet import Sheet, diff_rows, show
 from studio.tui.widgets import MUTED, Row, mark, styled
 

@@ -7,20 +7,17 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from textual.app import ComposeResult
-from textual.containers import Horizontal
 from textual.content import Content
-from textual.events import Key
-from textual.widgets import Button, OptionList, Static
+from textual.widgets import OptionList, Static
 
 from studio.authoring.publishing import FileChange
 from studio.tui.desk import Desk, Place
-from studio.tui.dialogs import Dialog, wait_for
-from studio.tui.widgets import MUTED, Row, Rows, styled
+from studio.tui.dialogs import AnswerDialog, wait_for
+from studio.tui.widgets import MUTED, Row, Rows, diff_style, styled
 
 _ROWS = 2000
 _FRAME_LINES = 9
 _WIDTH, _MARGINS = 110, 16
-_LINE_STYLES = {"+": "$text-success", "-": "$text-error", " ": MUTED}
 
 
 class Answer(NamedTuple):
@@ -29,7 +26,7 @@ class Answer(NamedTuple):
     """Of the row under the cursor."""
 
 
-class Sheet(Dialog[Answer]):
+class Sheet(AnswerDialog[Answer]):
     DEFAULT_CSS = """
     Sheet .dialog Rows { height: auto; }
     Sheet.-table .dialog Rows { text-wrap: nowrap; text-overflow: ellipsis; }
@@ -57,11 +54,8 @@ class Sheet(Dialog[Answer]):
         if self.rows:
             yield Rows()
         if self.answers:
-            with Horizontal(classes="answers"):
-                for key, label in self.answers.items():
-                    button = Button(styled((key, "bold $text-accent"), f" {label}"), name=key, compact=True)
-                    button.can_focus = bool(self.rows)  # So that a stray Enter answers nothing.
-                    yield button
+            # With no rows the focus would start on a button, and a stray Enter would answer.
+            yield from self.compose_answers(can_focus=bool(self.rows))
 
     def on_mount(self) -> None:
         for rows in self.query(Rows):
@@ -83,17 +77,9 @@ class Sheet(Dialog[Answer]):
 
     def on_option_list_option_selected(self, selected: OptionList.OptionSelected) -> None:
         if self.rows[selected.option_index].value is not None:
-            self._answer("enter")
+            self.answer("enter")
 
-    def on_button_pressed(self, pressed: Button.Pressed) -> None:
-        self._answer(pressed.button.name or "")
-
-    def on_key(self, key: Key) -> None:
-        if key.key in self.answers and self.is_active:
-            key.stop()
-            self._answer(key.key)
-
-    def _answer(self, key: str) -> None:
+    def answer(self, key: str) -> None:
         row = self.query_one(Rows).row if self.rows else None
         self.dismiss(Answer(key, row and row.value))
 
@@ -129,6 +115,6 @@ def _rows_of(change: FileChange, openable: bool, width: int) -> Iterator[Row]:
             continue
         gutter = f"{number:>5} " if line[0] in "+ " else " " * 6
         text = f"\n{' ' * 6}{line[0]} ".join(textwrap.wrap(line[1:], width, max_lines=40))
-        shown = (f"{line[0]} {text}", _LINE_STYLES.get(line[0], MUTED))
+        shown = (f"{line[0]} {text}", diff_style(line))
         yield Row(styled((gutter, MUTED), shown), value=place(max(number, 1)))
         number += line[0] != "-"

@@ -23,7 +23,7 @@ from studio.text import count, one_line, route_in_words
 from studio.tui.desk import Desk
 from studio.tui.dialogs import Dialog
 from studio.tui.routing.why import open_in_editor, show_why_case
-from studio.tui.widgets import MUTED, Row, Rows, mark, styled
+from studio.tui.widgets import MUTED, Row, Rows, bind, mark, styled
 from studio.wording import percent
 
 _LISTED = 300
@@ -50,8 +50,13 @@ class ConfusionView(Dialog[None]):
     BINDINGS = [
         Binding("left", "go('groups')", show=False, priority=True),
         Binding("right", "go('cases')", show=False, priority=True),
-        Binding(
-            "f3,w", "why", "Why", id="confusion.why", tooltip="Every skill's verdict on the highlighted case"
+        bind(
+            "confusion.why",
+            "f3,w",
+            "why",
+            "Why",
+            "Every skill's verdict on the highlighted case",
+            footer=True,
         ),
     ]
 

@@ -1,7 +1,6 @@
 """Edit impact: the routing cases that an edit moves, as rows of the editor's Problems."""
 
 import asyncio
-import threading
 import time
 from collections import Counter
 from functools import partial
@@ -13,6 +12,7 @@ from studio.text import count, one_line, route_in_words
 from studio.tui.app import studio_of
 from studio.tui.desk import Desk
 from studio.tui.editor.hooks import Note, show_notes
+from studio.tui.rounds import Rounds
 from studio.tui.widgets import MUTED, mark, styled
 
 if TYPE_CHECKING:
@@ -30,27 +30,14 @@ class ImpactWatch:
         self.desk = desk
         self._start = desk.runnable
         self._impact: Impact | None = None
-        self._edited = threading.Event()
-        self._running = False
-        desk.library_changed.subscribe(desk.app, self._on_edit)
+        self._rounds = Rounds(self._show_impact, desk.spawn)
+        desk.library_changed.subscribe(desk.app, self._rounds.request)
 
-    def _on_edit(self, _: object) -> None:
-        self._edited.set()
-        if not self._running:
-            self._running = True
-            self.desk.spawn(self._follow())
-
-    async def _follow(self) -> None:
-        try:
-            while self._edited.is_set():
-                self._edited.clear()
-                await asyncio.sleep(QUIET_SECONDS if self.desk.library.layout.checks else 0)
-                shifts = None if self._edited.is_set() else await asyncio.to_thread(self._measure)
-                if shifts is not None:
-                    show_notes(self.desk, "impact", self._notes(shifts))
-        finally:
-            self._running = False
-            self._edited.set()  # If the studio is closing, the thread must not keep it waiting.
+    async def _show_impact(self) -> None:
+        await asyncio.sleep(QUIET_SECONDS if self.desk.library.layout.checks else 0)
+        shifts = None if self._rounds.outdated.is_set() else await asyncio.to_thread(self._measure)
+        if shifts is not None:
+            show_notes(self.desk, "impact", self._notes(shifts))
 
     def _is_typing(self) -> bool:
         return time.monotonic() - studio_of(self.desk).last_key < QUIET_SECONDS
@@ -60,7 +47,7 @@ class ImpactWatch:
 
         self._impact = self._impact or Impact(self.desk.workspace, self._start, self._is_typing)
         try:
-            return self._impact.of(self.desk.runnable, self._edited)
+            return self._impact.of(self.desk.runnable, self._rounds.outdated)
         except Abandoned:
             return None
 

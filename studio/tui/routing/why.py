@@ -2,7 +2,6 @@
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 
@@ -11,10 +10,10 @@ from studio.library.skill import Skill
 from studio.routing.route import Verdict
 from studio.text import fold, one_line, route_in_words
 from studio.tui.desk import Desk
-from studio.tui.dialogs import Dialog
+from studio.tui.dialogs import Dialog, SearchDialog
 from studio.tui.routing.correction import correct
 from studio.tui.routing.subject import Subject, current_subject, subject_of
-from studio.tui.widgets import MUTED, Piece, Row, Rows, styled
+from studio.tui.widgets import MUTED, Piece, Row, Rows, bind, styled
 
 _LISTED = 300
 _TALLEST = 60
@@ -51,7 +50,7 @@ def open_in_editor(desk: Desk, path: str, line: int = 1) -> None:
     desk.spawn(go())
 
 
-class WhyView(Dialog[None]):
+class WhyView(SearchDialog[None]):
     DEFAULT_CSS = """
     WhyView #asked { max-height: 5; margin-bottom: 1; }
     WhyView Rows { text-wrap: nowrap; text-overflow: ellipsis; }
@@ -61,16 +60,13 @@ class WhyView(Dialog[None]):
     }
     """
     BINDINGS = [
-        Binding("up", "move('cursor_up')", show=False),
-        Binding("down", "move('cursor_down')", show=False),
-        Binding("pageup", "move('page_up')", show=False),
-        Binding("pagedown", "move('page_down')", show=False),
-        Binding(
+        bind(
+            "why.correct",
             "ctrl+g",
             "correct",
             "Should have gone here",
-            id="why.correct",
-            tooltip="Teach the highlighted skill this message",
+            "Teach the highlighted skill this message",
+            footer=True,
         ),
     ]
 
@@ -123,9 +119,6 @@ class WhyView(Dialog[None]):
         detail, verdict = self.query_one("#detail", Static), self._verdict
         detail.border_title = styled(f" {verdict.skill} " if verdict else "")
         detail.update(_detail(verdict) if verdict else "")
-
-    def action_move(self, how: str) -> None:
-        getattr(self.query_one(Rows), f"action_{how}")()
 
     @on(Input.Submitted)
     @on(OptionList.OptionSelected)

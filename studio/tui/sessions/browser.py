@@ -15,7 +15,7 @@ from studio.sessions.markdown import write_markdown
 from studio.sessions.session import Session
 from studio.text import count, one_line
 from studio.tui.desk import Desk
-from studio.tui.dialogs import Choice, Dialog, pick, wait_for
+from studio.tui.dialogs import Choice, SearchDialog, pick, wait_for
 from studio.tui.sessions.diffing import show_diff
 from studio.tui.sessions.forking import choose_fork
 from studio.tui.widgets import MUTED, Row, Rows, mark, spread, styled
@@ -26,17 +26,13 @@ Action = Literal["open", "fork", "diff", "export"]
 _LISTED = 200
 
 
-class Browser(Dialog[tuple[Action, Listing]]):
+class Browser(SearchDialog[tuple[Action, Listing]]):
     DEFAULT_CSS = """
     Browser Input { margin: 1 0; }
     Browser Rows { scrollbar-gutter: stable; }
     Browser #said { height: 7; border-top: solid $border-blurred; text-wrap: nowrap; text-overflow: ellipsis; }
     """
     BINDINGS = [
-        Binding("up", "move('cursor_up')", show=False),
-        Binding("down", "move('cursor_down')", show=False),
-        Binding("pageup", "move('page_up')", show=False),
-        Binding("pagedown", "move('page_down')", show=False),
         Binding("alt+k", "choose('fork')", "Fork", priority=True),
         Binding("alt+c", "choose('diff')", "Diff", priority=True),
         Binding("alt+x", "choose('export')", "Export", priority=True),
@@ -94,9 +90,6 @@ class Browser(Dialog[tuple[Action, Listing]]):
                 lines.append(styled((f"{number} ❯ ", "$text-primary"), one_line(one.messages[number - 1])))
                 lines.append(styled((f"    {one_line(one.replies[number - 1])}", MUTED)))
         self.query_one("#said", Static).update(Content("\n").join(lines))
-
-    async def action_move(self, how: str) -> None:
-        await self.list.run_action(how)
 
     @on(Input.Submitted)
     @on(OptionList.OptionSelected)

@@ -18,7 +18,7 @@ from studio.sessions.session import Session
 from studio.text import count, one_line
 from studio.tui.desk import Desk
 from studio.tui.dialogs import Choice, Dialog, pick
-from studio.tui.widgets import MUTED, Row, Rows, styled
+from studio.tui.widgets import MUTED, Row, Rows, diff_style, styled
 
 _ASPECT = 13
 _OFFERED = 50
@@ -41,11 +41,8 @@ async def choose_diff(desk: Desk) -> None:
     ]
     if not choices:
         raise InputError("There is only this turn. Fork it, and the two can be compared.")
-    if (
-        choice := await pick(
-            desk.app, f"Compare turn {number} with a turn, or this session with another", choices
-        )
-    ) is None:
+    title = f"Compare turn {number} with a turn, or this session with another"
+    if (choice := await pick(desk.app, title, choices)) is None:
         return None
     if isinstance(choice.value, str):
         return await show_diff(desk, choice.value, session)
@@ -89,17 +86,15 @@ class DiffDialog(Dialog[None]):
         rows.highlighted = rows.highlighted or 0
 
     def _rows(self, cell: int) -> Iterator[Row]:
+        width = _ASPECT + 2 * cell
         different = [turn for turn in self.turns if turn.differs]
         shown = different[:_SHOWN_TURNS] or self.turns[-1:]
         if same := len(self.turns) - len(different):
             yield Row(styled((f"= {count(same, 'turn')} the same, but for tokens, cost and time", MUTED)))
         for turn in shown:
             for title, rows in {turn.title.capitalize(): turn.rows, **turn.steps}.items():
-                yield Row(
-                    styled((f"{title} ", "bold $text-primary"), ("─" * (_ASPECT + 2 * cell), MUTED)).truncate(
-                        _ASPECT + 2 * cell
-                    )
-                )
+                heading = styled((f"{title} ", "bold $text-primary"), ("─" * width, MUTED))
+                yield Row(heading.truncate(width))
                 yield from (self._row(title, row, cell) for row in rows)
         if len(different) > _SHOWN_TURNS:
             yield Row(
@@ -129,7 +124,7 @@ class _Changes(Dialog[None]):
         self.lines = lines
 
     def compose_body(self) -> ComposeResult:
-        lines = (styled((line, {"-": _A, "+": _B}.get(line[0], ""))) for line in self.lines)
+        lines = (styled((line, diff_style(line, otherwise=""))) for line in self.lines)
         yield VerticalScroll(Static(Content("\n").join(lines)))
 
 

@@ -7,9 +7,9 @@ from studio.reruns.fork import fork
 from studio.text import one_line
 from studio.trace import TurnTrace
 from studio.tui.chat.settings import model_choices
-from studio.tui.debugger.bar import key_of
 from studio.tui.desk import Desk
 from studio.tui.dialogs import Choice, pick
+from studio.tui.hints import key_of
 
 
 def _selected(desk: Desk) -> TurnTrace:

@@ -13,8 +13,8 @@ from studio.errors import InputError
 from studio.text import count, one_line
 from studio.tui.desk import Desk, Place
 from studio.tui.dialogs import Choice, ask, confirm, pick
-from studio.tui.editor.hints import key_of
 from studio.tui.editor.hooks import editor_of
+from studio.tui.hints import key_of
 
 
 async def named_change(

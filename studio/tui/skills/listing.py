@@ -11,18 +11,12 @@ from textual.strip import Strip
 
 from studio.authoring.outline import Entry
 from studio.text import one_line
-from studio.tui.widgets import MUTED, styled
+from studio.tui.widgets import MUTED, bind, styled
 
 FILE_KEYS = [
-    Binding(
-        "r", "screen.command('edit.rename')", "Rename", False, id="skills.rename", tooltip="References follow"
-    ),
-    Binding(
-        "c", "screen.command('edit.duplicate')", "Copy", False, id="skills.copy", tooltip="Under a new name"
-    ),
-    Binding(
-        "d,delete", "screen.command('edit.delete')", "Delete", False, id="skills.delete", tooltip="With undo"
-    ),
+    bind("skills.rename", "r", "screen.command('edit.rename')", "Rename", "References follow"),
+    bind("skills.copy", "c", "screen.command('edit.duplicate')", "Copy", "Under a new name"),
+    bind("skills.delete", "d,delete", "screen.command('edit.delete')", "Delete", "With undo"),
 ]
 
 
@@ -44,10 +38,8 @@ class Listing(ScrollView, can_focus=True):
         Binding("pagedown", "page(1)", show=False),
         Binding("home", "page(-1000000)", show=False),
         Binding("end", "page(1000000)", show=False),
-        Binding("enter", "edit", "Edit", False, id="skills.edit", tooltip="Go to this file in the editor"),
-        Binding(
-            "slash", "screen.command('edit.open')", "Search", False, id="skills.search", tooltip="By name"
-        ),
+        bind("skills.edit", "enter", "edit", "Edit", "Go to this file in the editor"),
+        bind("skills.search", "slash", "screen.command('edit.open')", "Search", "By name"),
         *FILE_KEYS,
     ]
 

@@ -13,9 +13,9 @@ from studio.authoring.outline import Entry, outline, shape_of
 from studio.errors import StudioError
 from studio.text import one_line
 from studio.tui.desk import Desk, Place
-from studio.tui.editor.hints import hints, key_of, retitle
+from studio.tui.hints import hints, key_of
 from studio.tui.skills.listing import FILE_KEYS, Listing
-from studio.tui.widgets import MUTED, Pane, spread, styled
+from studio.tui.widgets import MUTED, Pane, retitle, spread, styled
 
 _PAUSE = 0.3
 

@@ -3,17 +3,16 @@
 import json
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static, TextArea
 
 from studio.library.json_schemas import violation
 from studio.messages import ToolSpec
-from studio.text import printable
+from studio.tools.outlines import parameters_of
 from studio.tui.dialogs import Dialog
-from studio.tui.tools.details import laid_out, parameter_lines, parameters_of
-from studio.tui.widgets import styled
+from studio.tui.tools.details import laid_out, parameter_lines
+from studio.tui.widgets import bind, styled, text_box
 
 _TEXT_WIDTH = 69
 _BLANKS = {"integer": 0, "number": 0, "boolean": False, "list": [], "object": {}}
@@ -35,7 +34,7 @@ class ArgumentsForm(Dialog[str]):
     ArgumentsForm #outcome { margin-top: 1; max-height: 3; }
     """
     AUTO_FOCUS = "TextArea"
-    BINDINGS = [Binding("ctrl+s", "run", "Run", id="tools.arguments.run", tooltip="Run with these arguments")]
+    BINDINGS = [bind("tools.arguments.run", "ctrl+s", "run", "Run", "Run with these arguments", footer=True)]
 
     def __init__(self, spec: ToolSpec, last: str | None, consequence: Content) -> None:
         super().__init__(f"Run {spec.name}", "ctrl+s run · esc close")
@@ -46,9 +45,8 @@ class ArgumentsForm(Dialog[str]):
             yield VerticalScroll(
                 Static(laid_out(parameter_lines(parameters), _TEXT_WIDTH)), classes="parameters"
             )
-        area = TextArea(text := printable(self.text), compact=True, highlight_cursor_line=False)
-        area.cursor_blink = False
-        if len(lines := text.split("\n")) > 1:  # In the first value.
+        area = text_box(self.text)
+        if len(lines := area.text.split("\n")) > 1:  # In the first value.
             area.cursor_location = (1, len(lines[1].rstrip(",").removesuffix('"')))
         yield area
         yield Static(self.consequence, id="outcome")

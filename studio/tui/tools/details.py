@@ -8,12 +8,11 @@ from typing import Any
 from textual.content import Content
 
 from studio.library.json_schemas import as_text
-from studio.messages import ToolSpec
 from studio.text import count, one_line
-from studio.tools.outlines import Parameter, outline
+from studio.tools.outlines import Parameter, outline, parameters_of
 from studio.tui.tools.listing import server_state
 from studio.tui.tools.shelf import Item, Shelf
-from studio.tui.widgets import MUTED, Piece, mark, styled
+from studio.tui.widgets import MUTED, Piece, hang, mark, styled
 from studio.wording import pretty_json
 
 _SHOWN_CHARS, _SHOWN_NAMES, _SHOWN_LINES = 4000, 30, 200
@@ -28,19 +27,9 @@ def details(shelf: Shelf, item: Item, width: int) -> Content:
 
 def laid_out(lines: Iterable[Line], width: int) -> Content:
     def hung(label: Content, text: Content) -> Content:
-        indent = label.cell_length
-        return label + Content("\n" + " " * indent).join(text.wrap(max(width - indent, 16)))
+        return hang(label, text, max(width - label.cell_length, 16))
 
     return Content("\n").join(hung(*line) if isinstance(line, tuple) else line for line in lines)
-
-
-def parameters_of(spec: ToolSpec) -> list[Parameter]:
-    """A server's schema is a stranger's, so nothing of its shape is taken for granted."""
-    properties, required = spec.parameters.get("properties"), spec.parameters.get("required")
-    return [
-        Parameter(name, _type_of(one), isinstance(required, list) and name in required, _about(one))
-        for name, one in (properties.items() if isinstance(properties, dict) else ())
-    ]
 
 
 def parameter_lines(parameters: Sequence[Parameter]) -> Iterator[Line]:
@@ -56,22 +45,6 @@ def parameter_lines(parameters: Sequence[Parameter]) -> Iterator[Line]:
         )
     if not parameters:
         yield styled(("none", MUTED))
-
-
-def _type_of(schema: Any) -> str:
-    if not isinstance(schema, dict):
-        return "any"
-    if isinstance(choices := schema.get("enum"), list):
-        return " | ".join(map(as_text, choices))
-    if isinstance(choices := schema.get("anyOf") or schema.get("oneOf"), list):
-        return " | ".join(map(_type_of, choices))
-    if (kind := schema.get("type", "object" if "$ref" in schema else "any")) == "array":
-        return f"list of {_type_of(schema.get('items'))}"
-    return " | ".join(map(str, kind)) if isinstance(kind, list) else str(kind)
-
-
-def _about(schema: Any) -> str:
-    return str(schema.get("description", "")) if isinstance(schema, dict) else ""
 
 
 def _fact(label: str, *pieces: Piece) -> Line:

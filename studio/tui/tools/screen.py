@@ -17,6 +17,7 @@ from studio.library.json_schemas import as_text
 from studio.messages import ToolCall
 from studio.text import count
 from studio.tools.catalog import check_tool
+from studio.tools.nostr import NOSTR_TOOLS
 from studio.tools.outlines import outline
 from studio.trace import CallTrace
 from studio.tui.desk import Desk
@@ -26,12 +27,12 @@ from studio.tui.tools.arguments import ArgumentsForm
 from studio.tui.tools.details import details
 from studio.tui.tools.listing import ToolList
 from studio.tui.tools.shelf import Item, Shelf
-from studio.tui.widgets import MUTED, Pane, styled
+from studio.tui.widgets import MUTED, Pane, bind, styled
 from studio.wording import pretty_json
 
 
 def _key(key: str, action: str, label: str, tooltip: str) -> Binding:
-    return Binding(key, f"act('{action}')", label, id=f"tools.{action}", tooltip=tooltip)
+    return bind(f"tools.{action}", key, f"act('{action}')", label, tooltip, footer=True)
 
 
 class ToolsScreen(Screen[None]):
@@ -50,7 +51,7 @@ class ToolsScreen(Screen[None]):
         _key("a", "add", "Add", "List it under its server in studio.toml"),
         _key("v", "view", "View", "The whole schema and result, or the whole log"),
         _key("e", "edit", "Edit", "Open its handler or its settings in the editor"),
-        Binding("escape,alt+t", "app.pop_screen", "Back", id="tools.back", tooltip="Back to the studio"),
+        bind("tools.back", "escape,alt+t", "app.pop_screen", "Back", "Back to the studio", footer=True),
     ]
 
     def __init__(self, desk: Desk) -> None:
@@ -178,10 +179,7 @@ class ToolsScreen(Screen[None]):
         if is_real and (problem := shelf.problem(item)):
             return desk.notify(problem, "error")
         spec = shelf.spec(item) or await desk.workspace.live_tools(shelf.library, None, [name]).describe(name)
-        real = (
-            "! This runs the real tool, with the chat's sender and context.",
-            "$text-warning",
-        )
+        real = ("! This runs the real tool, with the chat's sender and context.", "$text-warning")
         consequence = styled(real if is_real and spec.effects else ("Nothing is changed by this.", MUTED))
         if arguments := await wait_for(
             self.app, ArgumentsForm(spec, last.call.arguments if last else None, consequence)
@@ -238,13 +236,8 @@ class ToolsScreen(Screen[None]):
 
     async def _edit(self, item: Item) -> None:
         draft, declared = self.desk.library, self.shelf.tools.declared(item.name)
-        key = (
-            ("mcp", item.server)
-            if item.server
-            else ("nostr",)
-            if "nostr" in item.name
-            else ("tools", item.name)
-        )
+        own = ("nostr",) if item.name in NOSTR_TOOLS else ("tools", item.name)
+        key = ("mcp", item.server) if item.server else own
         await self.app.pop_screen()
         if item.kind == "tool" and (written := outline(draft, declared.handler)):
             self.desk.open_file(HANDLERS, written.line)

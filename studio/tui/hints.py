@@ -1,19 +1,12 @@
-"""What the borders say: titles, and keys as they are bound now."""
+"""Telling the author of a command: its key as it is bound now, and text that runs it when clicked."""
 
 from textual.content import Content
 from textual.style import Style
-from textual.widget import Widget
 
 from studio.tui.app import studio_of
 from studio.tui.commands import COMMANDS
 from studio.tui.desk import Desk
-from studio.tui.widgets import styled
-
-
-def retitle(widget: Widget, title: Content) -> None:
-    """Setting a title repaints the whole widget, even if it is the same one."""
-    if widget.border_title != title.markup:
-        widget.border_title = title
+from studio.tui.widgets import Piece, styled
 
 
 def key_of(desk: Desk, command: str, default: str = "") -> str:
@@ -22,11 +15,15 @@ def key_of(desk: Desk, command: str, default: str = "") -> str:
     return key.split(",")[0].replace("ctrl+", "^")
 
 
+def link(command: str, *pieces: Piece) -> Content:
+    return styled(*pieces).stylize(Style.from_meta({"@click": f"screen.command('{command}')"}))
+
+
 def hints(desk: Desk, labels: dict[str, str], width: int) -> Content:
     """As many of {command: label} as fit, from the first. A click runs the command."""
     shown: list[Content] = []
     for command, label in labels.items():
-        hint = styled((key_of(desk, command), "$text-accent"), f" {label}")
+        hint = link(command, (key_of(desk, command), "$text-accent"), f" {label}")
         if sum(one.cell_length + 2 for one in shown) + hint.cell_length <= width:
-            shown.append(hint.stylize(Style.from_meta({"@click": f"screen.command('{command}')"})))
+            shown.append(hint)
     return Content("  ").join(shown)
