@@ -75,6 +75,8 @@ def endpoint_of(name: str, config: Config, keys: Keys) -> Endpoint:
         "ollama_chat",
     ):  # Its OpenAI endpoint streams tool calls, and is asked nothing else.
         kind, base = "openai", (base or _OLLAMA).rstrip("/").removesuffix("/v1") + "/v1"
+    elif kind == "anthropic" and base:  # litellm adds /v1/messages, even to an address that ends in /v1.
+        base = base.rstrip("/").removesuffix("/v1")
     return Endpoint(provider, kind, model, base, key, key_name, declared.context)
 
 

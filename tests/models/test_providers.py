@@ -161,3 +161,9 @@ def test_every_built_in_model_is_one_that_litellm_lists(tier):
     assert [
         name for name in (*TIERS[tier], *FURTHER_TIERS[tier]) if not facts_of(name, Config()).context
     ] == []
+
+
+async def test_an_anthropic_address_may_end_in_v1(lab):
+    lab.set_up(f'[providers.other]\ntype = "anthropic"\napi_base = "{lab.server.url}"')
+    await lab.ask(llm="other/one")
+    assert [request.path for request in lab.server.requests] == ["/v1/messages"]
