@@ -2,7 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
+
+from textual.content import Content
 
 from studio.checks.scenarios.outcomes import Outcome
 from studio.library.validation.scenarios import ScenarioFile
@@ -16,6 +19,12 @@ class Selection:
     title: str
     files: list[ScenarioFile]
     is_group: bool = True
+
+
+@lru_cache(maxsize=16_384)
+def _line(status: tuple[str, str], name: str, stage: str, width: int) -> Content:
+    """The same object while nothing changes, since Textual keeps its measurements on it."""
+    return spread(styled(" ", status, f" {name}"), styled((stage, status[1])), width)
 
 
 class ScenarioList(Rows):
@@ -42,13 +51,9 @@ class ScenarioList(Rows):
             add_group(family, members := [*group])
             for file in members:
                 outcome = outcomes.get(file.name)
-                name = styled(
-                    " ",
-                    mark_of(outcome, running=file.name in running),
-                    f" {file.name.removeprefix(f'{family}/')}",
-                )
                 stage = "" if not outcome or outcome.is_fine else outcome.stage or "error"
-                text = spread(name, styled((stage, mark_of(outcome)[1])), width)
+                status = mark_of(outcome, running=file.name in running)
+                text = _line(status, file.name.removeprefix(f"{family}/"), stage, width)
                 rows.append(Row(text, value=Selection(file.document.path, [file], is_group=False)))
         self.show(rows)
         if self.highlighted is None and rows:
