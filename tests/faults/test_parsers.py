@@ -270,7 +270,7 @@ def test_a_reply_is_typeset_within_its_width(text, width):
     setter = Typesetter(width, Theme("plain", "#7aa2f7").to_color_system().generate())
     lines = setter.markdown(text)
     assert all(line.cell_length <= setter.width and "\x1b" not in line.text for line in lines)
-    if "|" not in text:  # A table cuts what does not fit its cells.
+    if not set("|>-1") & set(text):  # A table, quotation or list cuts what has no room in it.
         assert "".join(line.text for line in lines).count("ж") == text.count("ж")
 
 

@@ -121,7 +121,7 @@ def _lexed(language: str, text: str) -> tuple[Colour, ...]:
     return tuple(
         Colour(max(start - len(lead), 0), min(start - len(lead) + len(value), len(text)), kind)
         for start, token, value in tokens
-        if start >= len(lead) and (kind := _kind(language, str(token)))
+        if 0 <= start - len(lead) < len(text) and (kind := _kind(language, str(token)))
     )
 
 
