@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, cast
 
 from textual import events
 from textual.app import App
-from textual.command import Provider
 from textual.filter import LineFilter
 
 from studio.errors import InputError, describe
@@ -25,12 +24,6 @@ if TYPE_CHECKING:
     from studio.tui.desk import Desk
 
 
-def _palette() -> type[Provider]:
-    from studio.tui.palette import Commands
-
-    return Commands
-
-
 def studio_of(desk: "Desk") -> "StudioApp":
     return cast(StudioApp, desk.app)
 
@@ -38,7 +31,7 @@ def studio_of(desk: "Desk") -> "StudioApp":
 class StudioApp(App[None]):
     TITLE = "Skill Studio"
     CSS_PATH = "studio.tcss"
-    COMMANDS = {_palette}
+    ENABLE_COMMAND_PALETTE = False  # Ours is a dialog like the others.
 
     desk: "Desk"
     last_key = 0.0
@@ -68,6 +61,7 @@ class StudioApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key):
             self.last_key = time.monotonic()
+            await self.main.command_opened()
         await super().on_event(event)
 
     def get_line_filters(self) -> Sequence[LineFilter]:

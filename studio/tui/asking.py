@@ -1,6 +1,9 @@
 """The questions that a running turn puts to the author."""
 
 import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from textual.app import App
@@ -12,6 +15,7 @@ from studio.tui.dialogs import confirm, question
 from studio.tui.widgets import MUTED, styled
 
 _APPROVALS: dict[str | None, Approval] = {"y": "once", "a": "session"}
+_TYPING_PAUSE = 1.0
 
 
 class ScreenSupervisor(Supervisor):
@@ -20,16 +24,24 @@ class ScreenSupervisor(Supervisor):
         self.app = app
         self._one_at_a_time = asyncio.Lock()
 
+    @asynccontextmanager
+    async def _attention(self) -> AsyncIterator[None]:
+        """A question waits for a pause in typing, or the "a" of the next message would answer it."""
+        async with self._one_at_a_time:
+            while (left := getattr(self.app, "last_key", 0.0) + _TYPING_PAUSE - time.monotonic()) > 0:
+                await asyncio.sleep(left)
+            yield
+
     async def approve(self, request: ApprovalRequested) -> Approval:
+        arguments = wording.pretty_json(request.call.arguments or "{}")
         body = styled(
             (f"{request.step} wants to call ", MUTED),
             (request.call.name, "bold"),
-            (" with\n\n", MUTED),
-            wording.pretty_json(request.call.arguments or "{}"),
+            (" with no arguments.", MUTED) if arguments == "{}" else styled((" with\n\n", MUTED), arguments),
             (f"\n\n{request.reason}" if request.reason else "", "$text-warning"),
         )
         answers = {"y": "Allow once", "a": "Allow for the session", "n": "Refuse"}
-        async with self._one_at_a_time:
+        async with self._attention():
             return _APPROVALS.get(await question(self.app, "Approve this call?", body, answers), "refuse")
 
     async def allow_download(self, model: str, size: int | None) -> bool:
@@ -39,5 +51,5 @@ class ScreenSupervisor(Supervisor):
             f"\n\nIt is {large}, comes from Hugging Face, and is downloaded once. ",
             "After that it runs on this machine, with no account.",
         )
-        async with self._one_at_a_time:
+        async with self._attention():
             return await confirm(self.app, "Download a model?", body, "Download")

@@ -20,6 +20,7 @@ class Command:
 SECTIONS: dict[str, list[Command]] = {
     "Studio": [
         Command("help", "Help", "Every key", "help:show_help", "f1", "Help"),
+        Command("palette", "Commands", "Find any command by name", "palette:show_palette", "ctrl+p", "Commands"),
         Command("go.skills", "Go to skills", "Focus the skill list", "layout:go_to_skills", "alt+1"),
         Command("go.editor", "Go to editor", "Focus the editor", "layout:go_to_editor", "alt+2"),
         Command("go.chat", "Go to chat", "Focus the chat input", "layout:go_to_chat", "alt+3"),
@@ -29,10 +30,11 @@ SECTIONS: dict[str, list[Command]] = {
         Command("layout.change", "Change layout", "Hide panes or move the split", "layout:change_layout"),
         Command("theme", "Change theme", "From themes/ and the built-in ones", "looks:change_theme"),
         Command("keys", "Remap a key", "Give a command another key", "looks:remap_key"),
-        Command("quit", "Quit", "Unsaved text is kept for next time", "editor.saving:quit_studio", "ctrl+q"),
+        Command("quit", "Quit", "Unsaved text is kept for next time", "editor.saving:quit_studio", "ctrl+q",
+                "Quit"),
     ],
     "Chat": [
-        Command("chat.settings", "Switch…", "Agent, channel, sender, context, hint, mode or model",
+        Command("chat.settings", "Switch…", "Agent, channel, sender, context, hint, mode, model or version",
                 "chat.settings:switch", "ctrl+t", "Switch"),
         Command("chat.agent", "Switch agent", "Who answers", "chat.settings:agent"),
         Command("chat.channel", "Switch channel", "Where the answer is shown", "chat.settings:channel"),
@@ -97,7 +99,7 @@ SECTIONS: dict[str, list[Command]] = {
     ],
     "Sessions": [
         Command("sessions.browse", "Sessions…", "Search, reopen and continue a conversation",
-                "sessions.browser:browse", "f4"),
+                "sessions.browser:browse", "f4", "Sessions"),
         Command("sessions.again", "Run that turn again", "The selected turn with your edits, in a fork",
                 "sessions.forking:run_again", "ctrl+r"),
         Command("sessions.fork", "Fork…", "The selected turn, from any step and on any model",
@@ -126,7 +128,7 @@ SECTIONS: dict[str, list[Command]] = {
     ],
     "Tools": [
         Command("tools", "Tools", "Every tool and MCP server: run one by hand, or give it a fixture",
-                "tools.screen:open_tools", "alt+t"),
+                "tools.screen:open_tools", "alt+t", "Tools"),
     ],
 }
 # fmt: on

@@ -6,18 +6,20 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
+from textual.keys import format_key
 from textual.widgets import Static
 
 from studio.tui.app import StudioApp, studio_of
 from studio.tui.commands import SECTIONS
 from studio.tui.desk import Desk
 from studio.tui.dialogs import Dialog
-from studio.tui.widgets import MUTED, Pane, styled
+from studio.tui.widgets import MUTED, Pane, hang, styled
 
 _INTRODUCTION = """\
 Edit a skill, send a message, and the panels show what happened: the steps that ran, the models that were \
 tried, the tools that were offered and the prompt that was sent. The next turn uses the editor's text, saved or \
-not. Enter on any row opens its full text or its file. ctrl+p finds every command by name."""
+not. Enter on any row opens its full text or its file. ctrl+p finds every command by name. \
+^s is short for ctrl+s. On a Mac, alt is the option key, once the terminal is set to send it as Meta."""
 
 
 class KeyEntry(NamedTuple):
@@ -55,12 +57,14 @@ class Help(Dialog[None]):
 
     def compose_body(self) -> ComposeResult:
         lines, section = [], ""
+        room = min(self.app.size.width * 96 // 100, 110) - 5
         for entry in self.entries:
             if entry.section != section:
                 section = entry.section
                 lines.append(styled((f"\n{section}", "bold $text-primary")))
-            key = entry.key.split(",")[0]
-            lines.append(styled((f"  {key:<11}", "$text-accent"), f"{entry.title:<22} ", (entry.help, MUTED)))
+            key = format_key(entry.key.split(",")[0])
+            label = styled((f"  {key:<11}", "$text-accent"), f"{entry.title:<22} ")
+            lines.append(hang(label, styled((entry.help, MUTED)), max(room - label.cell_length, 20)))
         yield VerticalScroll(Static(styled(_INTRODUCTION)), Static(Content("\n").join(lines)))
 
 

@@ -1,6 +1,8 @@
 """The main screen: which pane goes where at each size, and the commands' keys."""
 
+import asyncio
 import inspect
+import time
 from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
@@ -27,6 +29,8 @@ for _digit in "1234":
 
 _AREAS = ("skills", "editor", "chat", "panels")
 _PANELS = ("chain", "models", "tools", "prompt")
+_OPENING = 1.0
+"""The longest that keys wait for a command's dialog, in seconds."""
 
 
 def _outline(name: str) -> Widget:
@@ -62,6 +66,7 @@ class MainScreen(Screen[None]):
         self.preferences = preferences
         self.desk: Desk | None = None
         self._area = "chat"
+        self._opening_until = 0.0
 
     def compose(self) -> ComposeResult:
         yield Static(" Skill Studio", id="status")
@@ -72,10 +77,9 @@ class MainScreen(Screen[None]):
         yield Widget(id="keys", classes="outline")
 
     async def furnish(self, desk: "Desk") -> None:
-        from textual.widgets import Footer
-
         from studio.tui.chat.pane import ChatPane
         from studio.tui.editor.pane import EditorPane
+        from studio.tui.footer import KeyBar
         from studio.tui.panels.chain import ChainPanel
         from studio.tui.panels.models import ModelsPanel
         from studio.tui.panels.prompt import PromptPanel
@@ -90,7 +94,7 @@ class MainScreen(Screen[None]):
             for mounting in [
                 self.query_one("#work").mount(SkillsPane(desk), EditorPane(desk), ChatPane(desk)),
                 self.query_one("#panels").mount_all(panels),
-                self.mount(StatusBar(desk), Footer(compact=True), before=0),
+                self.mount(StatusBar(desk), KeyBar(), before=0),
             ]:
                 await mounting
             self.arrange_panes()
@@ -167,11 +171,22 @@ class MainScreen(Screen[None]):
 
     def action_command(self, id: str) -> None:
         if self.desk:
-            self.desk.spawn(_perform(COMMANDS[id].target, self.desk))
+            self._opening_until = time.monotonic() + _OPENING
+            self.desk.spawn(self._perform(COMMANDS[id].target, self.desk))
 
+    async def _perform(self, target: str, desk: "Desk") -> None:
+        module, _, function = target.partition(":")
+        mine = self._opening_until
+        try:
+            result = getattr(import_module(f"studio.tui.{module}"), function)(desk)
+            if inspect.isawaitable(result):
+                await result
+        finally:
+            if self._opening_until == mine and self.is_active:
+                self._opening_until = 0.0
 
-async def _perform(target: str, desk: "Desk") -> None:
-    module, _, function = target.partition(":")
-    result = getattr(import_module(f"studio.tui.{module}"), function)(desk)
-    if inspect.isawaitable(result):
-        await result
+    async def command_opened(self) -> None:
+        """Hold keys until a command has ended or its dialog has the focus, or they would land in a pane."""
+        while time.monotonic() < self._opening_until and (self.is_active or not self.app.screen.focused):
+            await asyncio.sleep(0.002)
+        self._opening_until = 0.0

@@ -1,30 +1,16 @@
-"""The command palette's entries."""
+"""The command palette: every command, found by its name or by what it does."""
 
-from functools import partial
-
-from textual.command import DiscoveryHit, Hit, Hits, Provider
-
-from studio.tui.commands import COMMANDS, Command
-from studio.tui.main_screen import MainScreen
+from studio.tui.app import studio_of
+from studio.tui.commands import COMMANDS
+from studio.tui.desk import Desk
+from studio.tui.dialogs import Choice, pick
 
 
-class Commands(Provider):
-    def _entries(self) -> list[tuple[Command, str, partial[None]]]:
-        screen = self.screen
-        if not isinstance(screen, MainScreen):
-            return []
-        keys = {id: screen.preferences.keys.get(id, one.key) for id, one in COMMANDS.items()}
-        return [
-            (one, " · ".join(filter(None, [keys[id], one.help])), partial(screen.action_command, id))
-            for id, one in COMMANDS.items()
-        ]
-
-    async def discover(self) -> Hits:
-        for command, help, run in self._entries():
-            yield DiscoveryHit(command.title, run, help=help)
-
-    async def search(self, query: str) -> Hits:
-        matcher = self.matcher(query)
-        for command, help, run in self._entries():
-            if score := matcher.match(command.title) or 0.01 * (query.casefold() in help.casefold()):
-                yield Hit(score, matcher.highlight(command.title), run, help=help)
+async def show_palette(desk: Desk) -> None:
+    app = studio_of(desk)
+    keys = {id: app.preferences.keys.get(id, one.key).split(",")[0] for id, one in COMMANDS.items()}
+    choices = [
+        Choice(one.title, id, f"{keys[id]:<11}{one.help}") for id, one in COMMANDS.items() if id != "palette"
+    ]
+    if choice := await pick(app, "Commands", choices):
+        app.main.action_command(choice.value)

@@ -108,7 +108,8 @@ async def test_approval_shows_the_arguments(tmp_path, key, status, asked_again):
     async with open_studio(tmp_path, Scripted({"bill": [calls("pay", amount=120), "Done."]})) as pilot:
         desk = pilot.app.desk
         await send(pilot, "bill", wait=False)
-        await until(pilot, '"amount": 120')
+        await until(pilot, "Approve this call?")
+        assert '  "amount": 120' in screen_text(pilot.app)
         await pilot.press("enter")
         assert desk.step.calls[0].status == "asking"
         await pilot.press(key)
@@ -266,3 +267,15 @@ async def test_keys_that_arrive_in_one_burst_keep_their_order(example):
             pilot.app.post_message(key)
         await until(pilot, "maintenance says hello")
         assert (pilot.app.desk.session.turns[0].message, composer(pilot).message) == ("leaking", "nexxt")
+
+
+async def test_typing_the_next_message_does_not_answer_an_approval(tmp_path, monkeypatch):
+    monkeypatch.setattr("studio.tui.asking._TYPING_PAUSE", 600)
+    config = '[agents.a]\ntools = "pay"\n[tools.pay]\nreturns = "paid"\napproval = "ask"'
+    write_files(tmp_path, {"studio.toml": config, "bill.toml": 'triggers = "bill"\ntools = "pay"'})
+    async with open_studio(tmp_path, Scripted({"bill": [calls("pay"), "Done."]})) as pilot:
+        await send(pilot, "bill", wait=False)
+        await until(pilot, "asking")
+        await pilot.press(*"any")
+        assert composer(pilot).text == "any"
+        assert pilot.app.desk.step.calls[0].status == "asking"

@@ -1,6 +1,7 @@
 import importlib
 
 import pytest
+from textual import events
 
 from studio.tui.commands import COMMANDS
 from studio.tui.preferences import Preferences, preferences_path
@@ -102,3 +103,20 @@ def test_a_theme_saved_on_windows_loads(example):
     (example / "themes/mine.toml").write_bytes(b'\xef\xbb\xbfprimary = "#FF0000"\r\ndark = false\r\n')
     themes, problems = read_themes(example)
     assert (themes["mine"].primary, themes["mine"].dark, problems) == ("#FF0000", False, [])
+
+
+async def test_keys_typed_straight_after_a_command_reach_its_dialog(example):
+    async with open_studio(example) as pilot:
+        for key, character in [("ctrl+o", None), *((letter, letter) for letter in "tips"), ("enter", None)]:
+            pilot.app.post_message(events.Key(key, character))
+        await until(pilot, lambda: pilot.app.desk.editing.endswith("local-tips.toml"))
+        assert not pilot.app.desk.session.turns
+
+
+@pytest.mark.parametrize(("size", "last"), [("narrow", "alt+p Publish"), ("wide", "alt+t Tools")])
+async def test_the_footer_shows_only_whole_keys(example, size, last):
+    async with open_studio(example, size=SIZES[size]) as pilot:
+        await until(pilot, "f1 Help")
+        footer = screen_text(pilot.app).splitlines()[-1].rstrip()
+        assert footer.endswith(last)
+        assert "^p Commands" in footer

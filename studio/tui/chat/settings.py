@@ -85,7 +85,7 @@ async def context(desk: Desk) -> None:
         desk.choose(context=supplied | ({key: read_value(key, typed)} if typed.strip() else {}))
 
 
-def version(desk: Desk) -> None:
+async def version(desk: Desk) -> None:
     desk.use_published(not desk.published)
     desk.notify(f"The chat now runs the {'published release' if desk.published else 'draft'}.")
 
@@ -104,6 +104,7 @@ async def switch(desk: Desk) -> None:
         Choice("Hint", hint, options.hint or "none"),
         Choice("Mode", mode, options.mode or "the agent's"),
         Choice("Model", model, options.llm or "as configured"),
+        Choice("Version", version, "published" if desk.published else "draft"),
     ]
     if choice := await pick(desk.app, "Switch", choices):
         await choice.value(desk)

@@ -9,7 +9,7 @@ from textual.widgets import Static
 
 from studio.text import one_line
 from studio.tui.desk import Desk
-from studio.tui.widgets import MUTED, Row, Rows, styled
+from studio.tui.widgets import MUTED, Row, Rows, hang, styled
 
 _SUGGESTED = 5
 
@@ -50,10 +50,14 @@ class Welcome(Vertical):
             return
         self.suggestions = suggestions
         self.query_one("#greeting", Static).update(greeting)
+        advice = "Press ↓ for one of these, or type your own." if suggestions else "Type a message below."
+        self.query_one("#advice", Static).update(styled((advice, MUTED)))
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        room = max((self.size.width or self.app.size.width) - 2, 10)
         rows = [
-            Row(styled(("❯ ", "$text-primary"), one_line(text)), partial(self.send, text))
-            for text in suggestions
+            Row(hang(styled(("❯ ", "$text-primary")), styled(one_line(text)), room), partial(self.send, text))
+            for text in self.suggestions
         ]
         self.query_one(Rows).show(rows)
-        advice = "Press ↓ for one of these, or type your own." if rows else "Type a message below."
-        self.query_one("#advice", Static).update(styled((advice, MUTED)))
