@@ -190,11 +190,8 @@ class Workspace:
         library, scratch = library or self.library(), Conversation()
         library.require_config()
         if conversation:
-            scratch.id, scratch.memory, scratch.fixtures = (
-                conversation.id,
-                dict(conversation.memory),
-                conversation.fixtures,
-            )
+            scratch.id, scratch.fixtures = conversation.id, conversation.fixtures
+            scratch.memory = dict(conversation.memory)
         scope = self._scope(library, options or ev.Options(), scratch, Supervisor(approve_all=True))
         return await run_by_hand(scope, name, arguments)
 

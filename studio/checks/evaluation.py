@@ -127,9 +127,8 @@ class Judge:
     def _unknown_skill(self, case: Case) -> str | None:
         for name in (case.about,) if case.about else case.expect:
             if name not in self._names:
-                if (
-                    name not in self._unknown
-                ):  # Finding the nearest name is slow, and a rename breaks many cases.
+                # Finding the nearest name is slow, and a rename breaks many cases.
+                if name not in self._unknown:
                     self._unknown[name] = unknown(
                         "skill", name, sorted(self._names), "mend or remove the case"
                     )

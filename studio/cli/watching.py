@@ -15,7 +15,7 @@ from studio.interrupts import on_interrupt
 from studio.runtime.supervisor import Supervisor
 from studio.runtime.turn import Turn
 from studio.text import one_line, printable, route_in_words
-from studio.tools.functions import in_thread
+from studio.threads import in_thread
 from studio.wording import attempt_facts, dollars
 from studio.workspace import Workspace
 

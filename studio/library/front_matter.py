@@ -86,9 +86,8 @@ class _Reader:
             fields, _ = self._value(next(self._events), ())
             list(self._events)
         except (yaml.YAMLError, ValueError) as error:
-            if "nesting depth" in str(
-                error
-            ):  # libyaml looks ahead, and so can meet its own limit before ours.
+            # libyaml looks ahead, and so can meet its own limit before ours.
+            if "nesting depth" in str(error):
                 raise _PastLimit(_TOO_DEEP, start) from None
             return False
         if isinstance(fields, dict):

@@ -10,9 +10,8 @@ from studio.library.config import Config
 
 HIDDEN = "[key hidden]"
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|NSEC)$|BEARER", re.IGNORECASE)
-_ORDINARY = re.compile(
-    r"[A-Za-z][a-z]{,11}|[0-9]{,12}"
-)  # POSTGRES_PASSWORD=password must not censor the word.
+# POSTGRES_PASSWORD=password must not censor the word.
+_ORDINARY = re.compile(r"[A-Za-z][a-z]{,11}|[0-9]{,12}")
 _SHORTEST_SECRET = 8  # Shorter values, such as "none" or "ollama", are placeholders and ordinary words.
 
 

@@ -74,6 +74,10 @@ class Trigger:
         return Hit(min(len(match[0]), self._literals), match[0], self.text) if match else None
 
 
+def best_hit(triggers: list[Trigger], subject: Subject) -> Hit | None:
+    return max(filter(None, (trigger.search(subject) for trigger in triggers)), default=None)
+
+
 def _has_whole(text: str, phrase: str) -> bool:
     start = text.find(phrase)
     while start >= 0:

@@ -17,6 +17,7 @@ from studio.library.json_schemas import json_object
 from studio.library.keys import Keys
 from studio.library.library import Library
 from studio.library.loader import Loader
+from studio.library.skill import Skill
 from studio.library.snapshots import Snapshot, content_hash
 from studio.storage import write_atomically, writing
 from studio.text import count, unknown
@@ -107,14 +108,13 @@ class Releases:
         """For each skill's path: draft (not in the release), changed (it, or text or a file it needs) or published."""
         name = self.current()
         released, snapshot = self.fingerprints(name) if name else {}, Snapshot(draft)
-        return {
-            skill.path: "draft"
-            if skill.name not in released
-            else "published"
-            if released[skill.name] == snapshot.fingerprint(skill)
-            else "changed"
-            for skill in draft.entries
-        }
+
+        def status(skill: Skill) -> str:
+            if skill.name not in released:
+                return "draft"
+            return "published" if released[skill.name] == snapshot.fingerprint(skill) else "changed"
+
+        return {skill.path: status(skill) for skill in draft.entries}
 
     def publish(self, draft: Library, note: str = "") -> str:
         """Freeze a valid draft and make it the published release. Returns its name."""

@@ -1,7 +1,7 @@
 """A skill or a fragment as it was read from its file, with the problems that need no other file to see."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -11,7 +11,7 @@ from studio.library.diagnostics import Diagnostic
 from studio.library.documents import Document
 from studio.library.json_schemas import schema_fault
 from studio.library.patterns import Trigger, compile_regex, regex_source
-from studio.library.schema import Conditions, SkillSpec
+from studio.library.schema import Complexity, Conditions, SkillSpec
 from studio.library.spans import KeyPath
 from studio.library.templates import Placeholder, Template, parse_template, placeholders, unclosed
 
@@ -83,6 +83,10 @@ class Skill:
     def faults(self) -> tuple[Diagnostic, ...]:
         """Every problem that this skill has on its own."""
         return (*self.problems, *_value_problems(self.keys, self.spec), *_template_problems(self))
+
+
+def complexity_of(skills: Iterable[Skill]) -> Complexity:
+    return "complex" if any(skill.spec.complexity == "complex" for skill in skills) else "base"
 
 
 def read_skill(document: Document) -> Skill:

@@ -42,8 +42,8 @@ class Assembly:
         self._items += delta.get("reasoning_items", ())
         for block in delta.get("thinking_blocks", ()):
             self._add_block(block)
-        for fragment in delta.get("tool_calls", ()):
-            self._add_fragment(fragment)
+        for piece in delta.get("tool_calls", ()):
+            self._add_call_piece(piece)
         if (
             self._pieces > MAX_PIECES
             or len(self.calls) > MAX_CALLS
@@ -60,9 +60,9 @@ class Assembly:
             self._text.append(text)
             yield Delta(well_formed(text))
 
-    def _add_fragment(self, fragment: dict[str, Any]) -> None:
-        """A new id starts a new call, whatever its index. A fragment with no id joins by index."""
-        index, id, function = fragment.get("index", 0), fragment.get("id"), fragment.get("function", {})
+    def _add_call_piece(self, piece: dict[str, Any]) -> None:
+        """A new id starts a new call, whatever its index. A piece with no id joins by index."""
+        index, id, function = piece.get("index", 0), piece.get("id"), piece.get("function", {})
         call = self._latest.get(index)
         if call and id and id != call.id:
             call = next((one for one in self.calls if one.id == id), None)
@@ -72,7 +72,7 @@ class Assembly:
         call.name = call.name or function.get("name", "")
         call.arguments.append(function.get("arguments", ""))
         self._argument_chars += len(call.arguments[-1])
-        if signature := fragment.get("provider_specific_fields"):
+        if signature := piece.get("provider_specific_fields"):
             call.signature = {"provider_specific_fields": signature}
 
     def _add_block(self, piece: dict[str, Any]) -> None:

@@ -5,17 +5,16 @@ import json
 import os
 import subprocess
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
+
+from studio.threads import in_background
 
 Note = dict[str, Any]
-Result = TypeVar("Result")
 
 # -P keeps the current folder, which may be a stranger's workspace, off the child's import path.
 _START = "import sys, importlib; sys.path.append(sys.argv[1]); importlib.import_module(sys.argv[2]).main()"
@@ -113,18 +112,3 @@ def attach_to_parent(receive: Callable[[Note], None]) -> Callable[[Note], None]:
 
 def _line(note: object) -> bytes:
     return json.dumps(note, default=str).encode() + b"\n"
-
-
-def in_background(work: Callable[[], Result]) -> Future[Result]:
-    """Run on a daemon thread, which a stalled read cannot make hold up the exit."""
-    outcome: Future[Result] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return outcome

@@ -75,8 +75,8 @@ class Constrained:
             "Choose the action for the message, as JSON."
         )
         example = exchange("Hello, and thank you", json.dumps({"action": _NO_TOOL}))
-        answer = [chunk async for chunk in self._complete(prompt, [*example, self.message], _choices(tools))][
-            -1
+        *_, answer = [
+            chunk async for chunk in self._complete(prompt, [*example, self.message], _choices(tools))
         ]
         assert isinstance(answer, Answer)
         try:

@@ -90,10 +90,8 @@ class _Least:
 def _number(schema: dict[str, Any]) -> float:
     low = max(schema.get("minimum", -math.inf), schema.get("exclusiveMinimum", -math.inf))
     high = min(schema.get("maximum", math.inf), schema.get("exclusiveMaximum", math.inf))
-    step, barred = (
-        schema.get("multipleOf", 1),
-        (schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum")),
-    )
+    step = schema.get("multipleOf", 1)
+    barred = schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum")
     near = [
         (bound // step + offset) * step
         for bound in (low, high)

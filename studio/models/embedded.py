@@ -13,10 +13,11 @@ from typing import Any
 from studio.downloads import DownloadError
 from studio.errors import ModelError
 from studio.models.base import Consent, Preparing
-from studio.models.children import Child, Note, in_background
+from studio.models.children import Child, Note
 from studio.models.facts import LOCAL_CONTEXT
 from studio.models.model_files import home_of, look_up, stored
 from studio.models.providers import Endpoint
+from studio.threads import in_background, in_thread, promise
 
 _TICK = 0.1
 _AFTER_FAILURE = 300.0
@@ -29,8 +30,7 @@ class Server:
         self.path = path
         self.state = Preparing(f"loading {name.removeprefix('local/')}")
         self._loading, self._key = self.state, secrets.token_hex(16)
-        self.started: Future[Note] = Future()
-        self.started.set_running_or_notify_cancel()
+        self.started: Future[Note] = promise()
         self.child = Child("studio.models.embedded_child", self._receive)
         self.child.send({"path": str(path), "key": self._key, "context": LOCAL_CONTEXT})
 
@@ -106,7 +106,7 @@ class EmbeddedModel:
         if self.setback:
             raise ModelError(self.setback)
         try:
-            download = await asyncio.wrap_future(in_background(lambda: look_up(name)))
+            download = await in_thread(lambda: look_up(name))
             if not (answer := await consent(download.repo, download.size)):
                 reason = f"its download was {'not allowed' if answer is None else 'declined'}; {_HOW}"
                 self._remember(reason, 0 if answer is None else _AFTER_REFUSAL)
@@ -123,9 +123,8 @@ class EmbeddedModel:
                 yield state
             fetching.result()
         except DownloadError as error:
-            self._remember(
-                str(error), _AFTER_FAILURE if self._state is None else 0
-            )  # A broken one can resume.
+            # A download that broke off can resume at once.
+            self._remember(str(error), _AFTER_FAILURE if self._state is None else 0)
             raise ModelError(str(error)) from error
 
     def _remember(self, reason: str, seconds: float) -> None:

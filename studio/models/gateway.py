@@ -16,6 +16,7 @@ from itertools import count
 
 from studio.errors import ModelError
 from studio.models.children import Child, Note
+from studio.threads import promise
 
 _WITHHELD = re.compile(
     r"_(API_KEY|API_TOKEN|AUTH_TOKEN|AD_TOKEN|API_BASE|BASE_URL)$|^(OPENAI|ANTHROPIC|LITELLM|HF)_"
@@ -31,8 +32,7 @@ class Gateway:
     def __init__(self) -> None:
         self._ids = count()
         self._listeners: dict[int, Callable[[Note], object]] = {}
-        self._started: Future[None] = Future()
-        self._started.set_running_or_notify_cancel()  # One waiter's cancellation is not the others'.
+        self._started: Future[None] = promise()
         env = {name: value for name, value in os.environ.items() if not _WITHHELD.search(name)}
         direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1,localhost"]))
         env |= {"no_proxy": direct, "NO_PROXY": direct}  # A proxy cannot reach a model on this machine.

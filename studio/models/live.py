@@ -50,9 +50,8 @@ class LiveModels:
             members += [one for one in map(self._target, FURTHER_TIERS[name]) if not one.skip]
             has_key = any(not (one.skip or "").startswith("no key") for one in members)
             return members if has_key else [*members, *self._members("local", may_download)]
-        if (
-            name == "local"
-        ):  # With one member here, nobody is asked about another and no connection is opened.
+        # With one member of `local` here, nobody is asked about another and no connection is opened.
+        if name == "local":
             has_one = any(stored(member, self.root) for member in LOCAL)
             return [self._target(member, may_download and not has_one) for member in LOCAL]
         return [self._target(name, may_download)]

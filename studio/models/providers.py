@@ -70,10 +70,8 @@ def endpoint_of(name: str, config: Config, keys: Keys) -> Endpoint:
         raise ModelError(f"no key: set {key_name or f'api_key_env under [providers.{provider}]'}")
     if key and not (key.isascii() and key.isprintable()):
         raise ModelError(f"{key_name} holds a character that no key has; paste it again")
-    if kind in (
-        "ollama",
-        "ollama_chat",
-    ):  # Its OpenAI endpoint streams tool calls, and is asked nothing else.
+    # Ollama's OpenAI endpoint streams tool calls, and is asked nothing else.
+    if kind in ("ollama", "ollama_chat"):
         kind, base = "openai", (base or _OLLAMA).rstrip("/").removesuffix("/v1") + "/v1"
     elif kind == "anthropic" and base:  # litellm adds /v1/messages, even to an address that ends in /v1.
         base = base.rstrip("/").removesuffix("/v1")

@@ -48,8 +48,7 @@ async def replay_session(
         recording = Recording.of(session.trace(number))
         if difference := (await replay_turn(workspace, recording, conversation, library)).difference:
             return number, difference
-        if (
-            not recording.complete
-        ):  # The replay went further than the original, and must not steer the next turn.
+        # A replay that went further than the original must not steer the next turn.
+        if not recording.complete:
             conversation.latest, conversation.turns[-1] = session.trace(number), session.turns[number - 1]
     return len(session.turns), None

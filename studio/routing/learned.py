@@ -158,9 +158,8 @@ class LearnedTier:
         names, scores, numbers = self._reader.names, reading.scores, [best]
         if best == reading.best and reading.margin <= _CLOSE:
             close = (scores > scores[best] - _CLOSE).nonzero()[0].tolist()
-            numbers = sorted(
-                close, key=lambda one: -round(float(scores[one]), 3)
-            )  # Equals stay in name order.
+            # Equals stay in name order.
+            numbers = sorted(close, key=lambda one: -round(float(scores[one]), 3))
         return [self._eligible[names[number]] for number in numbers if names[number] in self._eligible]
 
     def _reason(self, skill: Skill, intent: Intent) -> str:

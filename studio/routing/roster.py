@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 from studio.library.library import Library
-from studio.library.patterns import Hit, Subject, Trigger
+from studio.library.patterns import Subject, best_hit
 from studio.library.skill import Skill
 from studio.routing.claims import Claim, by_strength
 from studio.routing.preconditions import failed_precondition
@@ -32,7 +32,7 @@ class Roster:
         """Without the skills that the message vetoes. A hint overrides a veto."""
         vetoed = {}
         for skill in self._ruled:
-            if skill.name != hint and (veto := _best_hit(skill.vetoes, subject)):
+            if skill.name != hint and (veto := best_hit(skill.vetoes, subject)):
                 reason = f'`unless` matched "{one_line(veto.words, 60)}"'
                 vetoed[skill.name] = Verdict(
                     skill=skill.name, verdict="vetoed", reason=reason, matched=veto.words[:200]
@@ -47,7 +47,7 @@ class Roster:
         return by_strength(
             Claim(skill, "triggers", f'matched "{one_line(hit.words, 60)}"', hit)
             for skill in self._ruled
-            if skill.spec.routing != "always" and (hit := _best_hit(skill.triggers, subject))
+            if skill.spec.routing != "always" and (hit := best_hit(skill.triggers, subject))
         )
 
     def standing(self, kind: Literal["always", "fallback"], reason: str) -> list[Claim]:
@@ -66,16 +66,10 @@ class Roster:
 
 def _bar(library: Library, skill: Skill, query: Query) -> Verdict | None:
     if error := library.first_error(skill):
-        return Verdict(
-            skill=skill.name, verdict="invalid", reason=f"{error.path}:{error.line}: {error.message}"
-        )
+        return Verdict(skill=skill.name, verdict="invalid", reason=error.brief)
     if failed := failed_precondition(skill, query, library.config):
         return Verdict(skill=skill.name, verdict="ineligible", reason=failed)
     if skill.spec.routing == "never":
         reason = f"runs after {', '.join(skill.spec.after)}" if skill.spec.after else 'has route = "never"'
         return Verdict(skill=skill.name, verdict="not_routed", reason=reason)
     return None
-
-
-def _best_hit(triggers: list[Trigger], subject: Subject) -> Hit | None:
-    return max(filter(None, (trigger.search(subject) for trigger in triggers)), default=None)

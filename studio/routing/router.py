@@ -10,6 +10,7 @@ from studio.errors import describe
 from studio.library.library import Library
 from studio.library.patterns import Subject
 from studio.library.schema import Complexity
+from studio.library.skill import complexity_of
 from studio.routing.claims import Claim, Loss, Proposal, by_strength, is_tied, select
 from studio.routing.encoder_files import EncoderFiles, is_learned
 from studio.routing.history import Exchange, excerpt, recent_turns
@@ -87,9 +88,7 @@ class Router:
             skills=tuple(claim.skill.name for claim in selected),
             tier=tier,
             category=leading[0].spec.category if leading else None,
-            complexity="complex"
-            if complexity == "complex" or any(skill.spec.complexity == "complex" for skill in leading)
-            else "base",
+            complexity="complex" if complexity == "complex" else complexity_of(leading),
             candidates=tuple(verdicts.best_first(selected, decision.losses, roster.eligible, roster.barred)),
             ambiguous=in_doubt and chosen is None and tier != "hint",
             notes=tuple(filter(None, notes)),
@@ -169,7 +168,7 @@ class Router:
         skills = [
             skill
             for skill in self.library.skills.values()
-            if is_learned(skill) and (not skill.spec.audience or audience in skill.spec.audience)
+            if is_learned(skill) and skill.spec.is_for(audience)
         ]
         if not skills:
             return _Model(None, None, False, {})

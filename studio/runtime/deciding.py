@@ -21,7 +21,7 @@ from studio.runtime.attempts import ModelCaller
 from studio.runtime.edits import check_llm
 from studio.runtime.scope import Scope
 from studio.text import unknown
-from studio.tools.functions import in_thread
+from studio.threads import in_thread
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from studio.library.config import Config
 from studio.library.json_schemas import read_json, violation
 from studio.library.library import Library
 from studio.library.schema import split_chain
+from studio.library.skill import complexity_of
 from studio.planning.plan import Plan, PromptPart
 from studio.routing.preconditions import clash, failed_precondition
 from studio.routing.route import Query, Route, Verdict
@@ -85,6 +86,6 @@ def edited_route(text: str, route: Route, query: Query, library: Library) -> Rou
         skills=names,
         tier="edited",
         category=skills[0].spec.category if skills else None,
-        complexity="complex" if any(skill.spec.complexity == "complex" for skill in skills) else "base",
+        complexity=complexity_of(skills),
         candidates=(*chosen, *others),
     )

@@ -98,11 +98,8 @@ class Turn:
         scope, conversation = self._scope, self._scope.conversation
         # Read now, because from the first event on this turn is the conversation's latest.
         self._query = query_for(scope.library, self._message, scope.options, (), conversation)
-        scope.history, scope.number, scope.began = (
-            conversation.history,
-            len(conversation.turns) + 1,
-            time.monotonic(),
-        )
+        scope.history, scope.number = conversation.history, len(conversation.turns) + 1
+        scope.began = time.monotonic()
         scope.emit(
             ev.TurnStarted(
                 message=self._message,

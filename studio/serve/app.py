@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 from studio.errors import InputError, StudioError, describe
 from studio.library.config import Config
 from studio.library.keys import Keys
-from studio.serve.completion import Completion
+from studio.serve.completion import ServedTurn
 from studio.serve.fitness import served_agents, warnings
 from studio.serve.gate import Gate
 from studio.serve.loading import Loaded
@@ -75,7 +75,7 @@ class _Service:
             body = await read_body(Request(scope, receive), self.settings.max_body)
             library = await self.loaded.library()
             asked = understand(body, library, self.settings)
-            await Completion(self.workspace, library, self.settings, asked).respond(receive, send)
+            await ServedTurn(self.workspace, library, self.settings, asked).respond(receive, send)
         finally:
             self._turns -= 1
 

@@ -33,7 +33,7 @@ class _Policy(Supervisor):
         return "once" if request.call.name in self.approved else "refuse"
 
 
-class Completion:
+class ServedTurn:
     def __init__(self, workspace: Workspace, library: Library, settings: Settings, asked: Asked) -> None:
         self.library, self.asked, self.keys = library, asked, workspace.keys(library)
         # Longer than a session's usual id, because thousands may start in one second.

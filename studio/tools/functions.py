@@ -1,12 +1,9 @@
 """A typed Python function as a tool: its signature and docstring give the schema."""
 
 import asyncio
-import contextvars
 import inspect
 import re
-import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -17,26 +14,25 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
 from studio.errors import ToolError
+from studio.threads import in_thread
 from studio.tools.base import ToolContext
 from studio.tools.side_loop import SideLoop
 
 Result = TypeVar("Result")
 
 
-async def in_thread(work: Callable[[], Result]) -> Result:
-    """Run on a daemon thread of its own. Code that never returns then holds up neither a pool nor the exit."""
-    outcome: Future[Result] = Future()
-    outcome.set_running_or_notify_cancel()
+async def run_handler(work: Callable[[], Result]) -> Result:
+    """Run the operator's code on a thread, where nothing that it raises can end the turn or the program."""
 
-    def run() -> None:
+    def guarded() -> Result:
         try:
-            outcome.set_result(work())
+            return work()
         except BaseException as error:
-            is_plain = isinstance(error, Exception) and not isinstance(error, StopIteration)
-            outcome.set_exception(error if is_plain else _raised(error))
+            if isinstance(error, Exception) and not isinstance(error, StopIteration):
+                raise
+            raise _raised(error) from None
 
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+    return await in_thread(guarded)
 
 
 def _raised(error: BaseException) -> ToolError:
@@ -105,7 +101,7 @@ class Function:
         return await self._run(partial(self.function, *by_position, **values))
 
     async def _run(self, call: Callable[[], Any]) -> Any:
-        result = call() if inspect.iscoroutinefunction(self.function) else await in_thread(call)
+        result = call() if inspect.iscoroutinefunction(self.function) else await run_handler(call)
         if not inspect.isawaitable(result):
             return result
         return await (self._side_loop.run(_awaited(result)) if self._side_loop else _awaited(result))

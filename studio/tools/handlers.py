@@ -11,7 +11,7 @@ from studio.errors import ToolError, describe
 from studio.library.folder import HANDLERS
 from studio.library.library import Library
 from studio.text import unknown
-from studio.tools.functions import Function, in_thread
+from studio.tools.functions import Function, run_handler
 from studio.tools.side_loop import SideLoop
 
 _KEPT_VERSIONS = 4
@@ -31,7 +31,7 @@ class Handlers:
         source = library.documents.get(HANDLERS)
         key = (source.text if source else "", handler)
         if key not in self._functions:
-            function = await in_thread(lambda: self._load(library, handler))
+            function = await run_handler(lambda: self._load(library, handler))
             self._functions[key] = function
         return self._functions[key]
 

@@ -9,7 +9,7 @@ from studio.library.config import Config, Nostr
 from studio.library.json_schemas import violation
 from studio.library.keys import Keys
 from studio.messages import ToolSpec
-from studio.tools.functions import in_thread
+from studio.threads import in_thread
 
 QUERY, DM_SEND = "nostr_query", "nostr_dm_send"
 NOSTR_TOOLS = (QUERY, DM_SEND)

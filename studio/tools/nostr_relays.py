@@ -124,9 +124,8 @@ def _trusted(received: Iterable[Any], wanted: Any) -> list[dict[str, Any]]:
     """The signed events that were asked for, newest first, and of a replaceable one only its latest version."""
     events = [json.loads(one.as_json()) for one in received if wanted.match_event(one) and one.verify()]
     latest: dict[Any, dict[str, Any]] = {}
-    for event in sorted(
-        events, key=lambda event: (-event["created_at"], event["id"])
-    ):  # A tie: the lower id.
+    # In a tie the lower id wins.
+    for event in sorted(events, key=lambda event: (-event["created_at"], event["id"])):
         del event["sig"]
         latest.setdefault(_address(event), event)
     return list(latest.values())

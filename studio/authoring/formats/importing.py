@@ -99,10 +99,8 @@ def _choose_names(items: list[Incoming], library: Library) -> tuple[list[str], s
         present -= set(users[name])
     taken = {name.casefold() for name in (*_RESERVED, *library.named)}
     on_disk = {one.name.casefold() for one in library.folder.iterdir()}
-    wanted, numbers = (
-        {item.name.casefold() for item in items},
-        defaultdict[str, Iterator[int]](lambda: count(2)),
-    )
+    wanted = {item.name.casefold() for item in items}
+    numbers = defaultdict[str, Iterator[int]](lambda: count(2))
     names = []
     for index, item in enumerate(items):
         name, ending = item.name, ".toml" * (item.kind == "toml")

@@ -94,10 +94,8 @@ def _json_values(path: str, text: str) -> Iterator[tuple[str, Any]]:
             value, offset = decoder.raw_decode(text, offset)
             json.dumps(value, ensure_ascii=False).encode()  # Refuses half of a surrogate pair.
         except (ValueError, RecursionError) as error:
-            place, reason = (
-                getattr(error, "lineno", line),
-                getattr(error, "msg", "too deep, too long or not Unicode"),
-            )
+            place = getattr(error, "lineno", line)
+            reason = getattr(error, "msg", "too deep, too long or not Unicode")
             offset = text.find("\n", counted) + 1 or len(text)
             bad_lines += 1
             if in_array or bad_lines > MAX_BAD_LINES or not text.startswith('{"', counted):

@@ -8,7 +8,7 @@ from typing import Any
 
 from studio.library.diagnostics import Diagnostic
 from studio.library.library import Library
-from studio.library.patterns import Hit, Subject, Trigger, compile_regex, regex_source
+from studio.library.patterns import Hit, Subject, Trigger, best_hit, compile_regex, regex_source
 from studio.library.skill import Skill
 from studio.library.spans import KeyPath
 from studio.library.validation.authority import agents_for
@@ -24,10 +24,6 @@ Owned = tuple[Skill, Trigger]
 
 def warning(skill: Skill, code: str, message: str, key: KeyPath, word: str = "") -> Diagnostic:
     return skill.keys.problem(code, message, key, word, severity="warning")
-
-
-def best_hit(triggers: list[Trigger], subject: Subject) -> Hit | None:
-    return max(filter(None, (trigger.search(subject) for trigger in triggers)), default=None)
 
 
 def is_pickier(one: Skill, other: Skill) -> bool:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from studio.authoring.lint.rivals import COMPARED, Rivals, best_hit, is_pickier, warning
+from studio.authoring.lint.rivals import COMPARED, Rivals, is_pickier, warning
 from studio.library.diagnostics import Diagnostic
-from studio.library.patterns import Hit, Subject, Trigger, regex_source
+from studio.library.patterns import Hit, Subject, Trigger, best_hit, regex_source
 from studio.library.skill import Skill
 from studio.text import one_line
 

@@ -20,7 +20,7 @@ Answer with JSON only: {"reason": "one sentence", "passed": true or false}
 
 Rubric:
 """
-_VERDICT = {
+_JUDGEMENT = {
     "type": "object",
     "properties": {"reason": {"type": "string"}, "passed": {"type": "boolean"}},
     "required": ["reason", "passed"],
@@ -42,12 +42,12 @@ async def judge(scope: Scope, llm: str, rubric: str, trace: TurnTrace) -> Judgem
         Message(role="user", content=json.dumps(material, ensure_ascii=False)),
     )
     scope.begin_aside()
-    request = ModelRequest(llm, messages, temperature=0, output=_VERDICT, step=JUDGE_STEP)
+    request = ModelRequest(llm, messages, temperature=0, output=_JUDGEMENT, step=JUDGE_STEP)
     answer = scope.keys.redact((await ModelCaller(scope).ask(request)).content)
     try:
-        verdict = read_json(answer)
+        decided = read_json(answer)
     except ValueError:
-        verdict = None
-    if violation(verdict, _VERDICT | {"additionalProperties": True}):
+        decided = None
+    if violation(decided, _JUDGEMENT | {"additionalProperties": True}):
         raise ModelError(f"it answered with no verdict: {one_line(answer)}")
-    return Judgement(rubric=rubric, judge=llm, passed=verdict["passed"], reason=verdict["reason"])
+    return Judgement(rubric=rubric, judge=llm, passed=decided["passed"], reason=decided["reason"])

@@ -73,6 +73,5 @@ class Outcome:
 
     def line_of(self, failure: Failure) -> int:
         document = self.file.document
-        return document.position(document.locate(("turns", failure.turn - 1, *failure.key), at_key=True)[0])[
-            0
-        ]
+        start, _ = document.locate(("turns", failure.turn - 1, *failure.key), at_key=True)
+        return document.position(start)[0]

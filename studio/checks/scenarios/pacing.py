@@ -30,7 +30,7 @@ _PAUSES = 6
 _LONGEST_PAUSE = 60.0
 
 
-class Gate:
+class Throttle:
     """The calls to one model. A 429 pauses them all and halves their number, which then creeps back up."""
 
     def __init__(self) -> None:
@@ -81,10 +81,14 @@ class PacedModels:
     """One run's view of the real models. It waits out a 429, where a fallback would change what is measured."""
 
     def __init__(
-        self, models: Models, allowance: Allowance, gates: defaultdict[str, Gate], llm: str | None = None
+        self,
+        models: Models,
+        allowance: Allowance,
+        throttles: defaultdict[str, Throttle],
+        llm: str | None = None,
     ) -> None:
         """`llm` answers in place of every step's own model. Plans, and so recordings, stay as written."""
-        self.models, self.allowance, self.gates, self.llm = models, allowance, gates, llm
+        self.models, self.allowance, self.throttles, self.llm = models, allowance, throttles, llm
         self.cut_short = False
         """The allowance refused one of its calls."""
         self.spent = Spending()
@@ -105,12 +109,12 @@ class PacedModels:
     async def stream(
         self, request: ModelRequest, target: Target, consent: Consent
     ) -> AsyncGenerator[Chunk, None]:
-        gate = self.gates[target.name]
+        throttle = self.throttles[target.name]
         await self.ready(target.name)
         while True:
             asked_at, has_begun = time.monotonic(), False
             # The router has a deadline, and a wait of ours must not change the route.
-            await gate.enter(partial(self._goes_alone, target), at_once=request.step == ROUTER_STEP)
+            await throttle.enter(partial(self._goes_alone, target), at_once=request.step == ROUTER_STEP)
             entered_at = self._waited_since(asked_at)
             try:
                 async with aclosing(self._call(request, target, consent)) as chunks:
@@ -119,17 +123,17 @@ class PacedModels:
                         if isinstance(chunk, Preparing):
                             self._waited_since(entered_at)
                         yield chunk
-                gate.answered()
+                throttle.answered()
                 return
             except ModelError as error:
                 if not error.rate_limited or has_begun or request.step == ROUTER_STEP:
                     raise
-                if gate.is_hopeless:
+                if throttle.is_hopeless:
                     raise ModelError(f"still rate limited after {_PAUSES} pauses: {error}") from error
-                gate.refused(entered_at, error.retry_after)
+                throttle.refused(entered_at, error.retry_after)
                 self._waited_since(entered_at)
             finally:
-                gate.leave()
+                throttle.leave()
 
     async def _call(
         self, request: ModelRequest, target: Target, consent: Consent

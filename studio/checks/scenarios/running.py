@@ -89,15 +89,11 @@ class ScenarioRun:
     async def _turn(self, turn: ScenarioTurn, recorded: RecordedTurn, failures: list[Failure]) -> bool:
         """Run a turn and add its failures. False if the turns after it would prove nothing."""
         bench, replaying = self.bench, self.models is None and turn.llm != DRY_RUN
-        offline = self.models is None
-        tools = StandInTools(
-            self.scenario, turn, recorded, bench.library.config, bench.tools, offline=offline
-        )
-        config = bench.library.config
+        offline, config = self.models is None, bench.library.config
+        tools = StandInTools(self.scenario, turn, recorded, config, bench.tools, offline=offline)
         if self.models and (router_llm := config.agents[config.agent_name(turn.agent)].router_llm):
-            await self.models.ready(
-                router_llm
-            )  # Or start-up would use up router_timeout, and change the route.
+            # Or start-up would use up router_timeout, and change the route.
+            await self.models.ready(router_llm)
         waited = self.models.waited if self.models else 0.0
         trace = await self._play(turn, tools, RecordedModels(recorded) if replaying else None)
         took = max(0.0, trace.elapsed - (self.models.waited - waited if self.models else 0.0))

@@ -9,7 +9,7 @@ from typing import Literal
 
 from studio.checks.scenarios.allowance import Allowance
 from studio.checks.scenarios.outcomes import Outcome
-from studio.checks.scenarios.pacing import Gate, PacedModels
+from studio.checks.scenarios.pacing import PacedModels, Throttle
 from studio.checks.scenarios.recordings import RecordedTurn, format_recording, read_recording, recording_path
 from studio.checks.scenarios.running import Bench, ScenarioRun
 from studio.errors import InputError, describe
@@ -105,7 +105,7 @@ class Suite:
     ) -> None:
         self.workspace, self.allowance, self.jobs = workspace, allowance or Allowance(), jobs
         self.supervisor, self.keep_events = supervisor or Supervisor(), keep_events
-        self.gates: defaultdict[str, Gate] = defaultdict(Gate)
+        self.throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
         self._known = known_names(workspace.draft.load())
 
     def bench(self, library: Library, mode: Mode | None = None) -> Bench:
@@ -123,7 +123,7 @@ class Suite:
 
     def spending(self) -> str:
         """What has gone to real models, in words."""
-        allowance, pauses = self.allowance, sum(gate.pauses for gate in self.gates.values())
+        allowance, pauses = self.allowance, sum(throttle.pauses for throttle in self.throttles.values())
         cost = dollars(None if allowance.unpriced else allowance.spent.dollars)
         paused = f", {count(pauses, 'pause')} for a rate limit" if pauses else ""
         return f"{count(allowance.spent.calls, 'model call')}, {cost}{paused}"
@@ -176,7 +176,9 @@ class Suite:
             return Outcome(file, error=describe(error))
         models = None
         if source != "recordings":
-            models = PacedModels(self.workspace.live_models(bench.library), self.allowance, self.gates, llm)
+            models = PacedModels(
+                self.workspace.live_models(bench.library), self.allowance, self.throttles, llm
+            )
         run = ScenarioRun(bench, file, recording, models)
         outcome = await run.run()
         if models:

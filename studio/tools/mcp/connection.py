@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from studio.errors import ToolError, describe
 from studio.messages import ToolSpec
-from studio.tools.functions import in_thread
+from studio.threads import in_thread
 from studio.tools.mcp.launch import Launch
 from studio.tools.mcp.log import Log
 

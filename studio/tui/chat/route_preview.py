@@ -10,7 +10,7 @@ from studio.errors import StudioError, describe
 from studio.routing.encoder_files import EncoderFiles
 from studio.runtime.deciding import Preview
 from studio.text import one_line
-from studio.tools.functions import in_thread
+from studio.threads import in_thread
 from studio.tui.desk import Desk
 from studio.tui.rounds import Rounds
 from studio.tui.widgets import MUTED, styled

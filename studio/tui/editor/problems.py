@@ -11,7 +11,7 @@ from studio.library.folder import CHECKS
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.text import count, one_line
-from studio.tools.functions import in_thread
+from studio.threads import in_thread
 from studio.tui.desk import Desk
 from studio.tui.editor.area import LARGE, CodeArea
 from studio.tui.hints import key_of
@@ -59,6 +59,7 @@ class Problems(Rows):
         border-top: solid $border-blurred;
         border-title-color: $text-muted;
     }
+    Problems#problems.-clear { height: 2; min-height: 2; }
     """
 
     def __init__(self, desk: Desk, area: CodeArea) -> None:
@@ -140,6 +141,7 @@ class Problems(Rows):
         self._hinted = next(iter(self.nearest_first()), None)
         self.area.underline(here)
         self.show(self._rows(everything, here))
+        self.set_class(not everything and len(self.rows) == 1, "-clear")
 
     def _rows(self, everything: list[Diagnostic], here: list[Diagnostic]) -> Iterator[Row]:
         path = self.area.source.path

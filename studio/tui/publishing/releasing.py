@@ -25,7 +25,7 @@ async def publish(desk: Desk) -> None:
     workspace = desk.workspace
     review = await asyncio.to_thread(lambda: publishing.review(workspace, workspace.draft.load()))
     rows = [*_gate_rows(review), *await asyncio.to_thread(diff_rows, desk, review.changes, openable=True)]
-    answer = await show(desk, Sheet("Publish", _verdict(review), rows, _answers(review)))
+    answer = await show(desk, Sheet("Publish", _summary(review), rows, _answers(review)))
     if answer.key == "h":
         await history(desk)
     elif answer.key in ("p", "a", "n"):
@@ -63,7 +63,7 @@ def _answers(review: Review) -> dict[str, str]:
     return ({"a": "Publish anyway"} if review.objections else {"p": "Publish", "n": "With a note"}) | answers
 
 
-def _verdict(review: Review) -> Content:
+def _summary(review: Review) -> Content:
     if review.is_published:
         title = f"Nothing to publish: the draft equals release {review.base}"
     elif review.base:

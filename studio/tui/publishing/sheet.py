@@ -1,4 +1,4 @@
-"""The dialog that publishing shows everything in: a verdict, rows to read or open, and answers."""
+"""The dialog that publishing shows everything in: a summary, rows to read or open, and answers."""
 
 import re
 import textwrap
@@ -64,7 +64,7 @@ class Sheet(AnswerDialog[Answer]):
             rows.focus()
 
     def on_resize(self) -> None:
-        """The rows get what the verdict and the answers leave, so those are never pushed off the screen."""
+        """The rows get what the summary and the answers leave, so those are never pushed off the screen."""
         lead = self._lead_at(self.cursor).plain.count("\n") + 1
         for rows in self.query(Rows):
             rows.styles.max_height = max(self.size.height * 9 // 10 - lead - _FRAME_LINES, 3)
