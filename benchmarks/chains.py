@@ -67,9 +67,8 @@ def _step_time(folder: Path) -> None:
     for number in range(ROUNDS):
         ours.append(asyncio.run(_our_turn(folder / f"steps{number}")))
         command = [python, "-c", LANGGRAPH, folder / f"{number}.sqlite"]
-        theirs.append(
-            float(subprocess.check_output(command, env={"PATH": os.defpath}))
-        )  # No tracing, no keys.
+        # With this environment it has no tracing and no keys.
+        theirs.append(float(subprocess.check_output(command, env={"PATH": os.defpath})))
     report("Chain step, session file included", 1000 * min(ours) / STEPS, " ms")
     report("LangGraph step with its SQLite checkpointer", 1000 * min(theirs) / STEPS, " ms")
     report("Chain step against LangGraph's", min(ours) / min(theirs), "×", 0.5)

@@ -1,15 +1,12 @@
 """How long the common commands take on the example workspace, from launch to exit."""
 
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.program import run_studio
 from benchmarks.report import report
 
-STUDIO = Path(sys.executable).with_name("studio")
 MESSAGE = "There is no hot water, and when do we have to leave?"
 COMMANDS = (
     (["--help"], 0.15),
@@ -22,17 +19,13 @@ COMMANDS = (
 )
 
 
-def seconds(folder: str, *arguments: str) -> float:
-    began = time.perf_counter()
-    subprocess.run([STUDIO, "-C", folder, *arguments], capture_output=True, check=True)
-    return time.perf_counter() - began
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        seconds(folder, "init")
+        run_studio(Path(folder), "init")
         for arguments, target in COMMANDS:
-            times = [seconds(folder, *arguments) for _ in range(10)][1:]  # The first warms the caches.
+            times = [run_studio(Path(folder), *arguments) for _ in range(10)][
+                1:
+            ]  # The first warms the caches.
             label = " ".join(argument for argument in arguments if argument != MESSAGE)
             report(f"studio {label}", statistics.median(times), " s", target)
 

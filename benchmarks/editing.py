@@ -7,13 +7,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.report import p95, report
-from benchmarks.screen import open_studio
+from benchmarks.program import open_studio
+from benchmarks.report import report, report_delays
 from benchmarks.terminal import Terminal
 from studio.authoring.completion import complete
 from studio.authoring.refactoring import rename
 from studio.authoring.symbols import Symbol, usages
 from studio.library.loader import Loader
+from tests.support.files import write_files
 
 EDITED = "skills/a/edited.toml"
 TOOLS = [f"tool_{number}" for number in range(40)]
@@ -42,9 +43,7 @@ def write_workspace(root: Path, skills: int, markdown: bool = False) -> None:
             + (f'after = "skill-{number - 1}"\n' if number % 10 == 9 else "")
             + f'prompt = """\nUse {tool}. {say(150)} {{{{message}}}}\n"""\n'
         )
-    for path, text in files.items():
-        (root / "skills" / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / "skills" / path).write_text(text)
+    write_files(root, files)
 
 
 def engine(root: Path, label: str) -> None:
@@ -96,8 +95,7 @@ def screen(root: Path, label: str) -> None:
             ("with pauses", [chance.uniform(0.2, 1) for _ in range(20)]),
         ):
             delays = key_to_problem(terminal, pauses)
-            note = f"median {statistics.median(delays):.0f} ms"
-            report(f"Key to Problems, p95, {manner}, {label}", p95(delays), " ms", 100, note)
+            report_delays(f"Key to Problems, p95, {manner}, {label}", delays, 100)
 
 
 def main() -> None:

@@ -2,15 +2,12 @@
 
 import json
 import random
-import statistics
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-from benchmarks.report import p95, report
+from benchmarks.program import READY, open_studio, run_studio
+from benchmarks.report import report, report_delays
 from benchmarks.routing_data import DataSet
-from benchmarks.screen import READY, STUDIO, environment, open_studio
 
 VERBS = "book cancel change find price share print extend confirm report".split()  # noqa: SIM905
 THINGS = "flight hotel table taxi ticket parcel loan card course visit lease repair permit meal tour".split()  # noqa: SIM905
@@ -29,14 +26,6 @@ def made_up(root: Path, cases: int) -> None:
     lines = [{"message": said(*one), "expect": ["-".join(one)]} for one in chance.choices(topics, k=cases)]
     (root / "skills/checks").mkdir(exist_ok=True)
     (root / "skills/checks/routing.jsonl").write_text("\n".join(map(json.dumps, lines)), encoding="utf-8")
-
-
-def command_line(root: Path) -> float:
-    began = time.perf_counter()
-    subprocess.run(
-        [STUDIO, "-C", root, "eval", "--json"], env=environment(root), check=True, capture_output=True
-    )
-    return time.perf_counter() - began
 
 
 def typing_with_pauses(root: Path) -> list[float]:
@@ -58,17 +47,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         made_up(root, 1)
-        command_line(root)  # The examples' vectors are computed once, and kept on disk.
+        run_studio(root, "eval", "--json")  # The examples' vectors are computed once, and kept on disk.
         for cases in (1, 500, 3_000):
             made_up(root, cases)
-            report(f"studio eval, 150 skills, {cases:,} cases", command_line(root), " s")
-        busy = typing_with_pauses(root)
-        note = f"median {statistics.median(busy):.0f} ms"
-        report("Key to paint in the editor, p95, as 3,000 cases re-run", p95(busy), " ms", 33, note)
+            report(f"studio eval, 150 skills, {cases:,} cases", run_studio(root, "eval", "--json"), " s")
+        report_delays("Key to paint in the editor, p95, as 3,000 cases re-run", typing_with_pauses(root), 33)
     with tempfile.TemporaryDirectory() as folder:
         made_up(Path(folder), 0)
-        idle = typing_with_pauses(Path(folder))
-        report("The same with no cases", p95(idle), " ms", note=f"median {statistics.median(idle):.0f} ms")
+        report_delays("The same with no cases", typing_with_pauses(Path(folder)))
 
 
 if __name__ == "__main__":

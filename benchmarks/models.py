@@ -4,12 +4,12 @@ The embedded model is timed only if it is already downloaded.
 """
 
 import asyncio
-import statistics
 import tempfile
 import time
 from collections.abc import Awaitable
 from pathlib import Path
 
+from benchmarks.report import p95, report
 from studio.events import Options
 from studio.models.model_files import LOCAL, stored
 from studio.workspace import Workspace
@@ -27,10 +27,8 @@ async def report_lag(label: str, work: Awaitable[object]) -> None:
         await asyncio.sleep(TICK)
         lags.append((time.perf_counter() - before - TICK) * 1000)
     task.result()
-    p95, took = statistics.quantiles(lags, n=20)[-1], time.perf_counter() - began
-    print(
-        f"{label}: {took:.1f} s; loop lag p95 {p95:.1f} ms (target: well under 33), worst {max(lags):.0f} ms"
-    )
+    note = f"worst {max(lags):.0f} ms, in {time.perf_counter() - began:.1f} s"
+    report(f"Loop lag, p95, {label}", p95(lags), " ms", 33, note)
 
 
 async def measure(workspace: Workspace) -> None:
@@ -39,17 +37,17 @@ async def measure(workspace: Workspace) -> None:
         assert running.trace.finished and running.trace.finished.status == "ok"
 
     await turn("dry-run")
-    await report_lag("first call, while litellm loads", turn("lab/model"))
+    await report_lag("while litellm loads", turn("lab/model"))
     began, used = time.perf_counter(), time.process_time()
     for _ in range(100):
         await turn("lab/model")
     took, used = (time.perf_counter() - began) * 10, (time.process_time() - used) * 10
-    print(f"a warm turn: {took:.1f} ms, of which {used:.1f} ms of CPU in this process, server included")
+    report("A warm turn", took, " ms", note=f"{used:.1f} ms of CPU in this process, server included")
     began = time.perf_counter()
     await asyncio.gather(*(turn("lab/model") for _ in range(200)))
-    print(f"200 turns at once: {time.perf_counter() - began:.1f} s")
+    report("200 turns at once", time.perf_counter() - began, " s")
     if stored(LOCAL[-1], workspace.root):
-        await report_lag("the embedded model loads and answers", turn(LOCAL[-1]))
+        await report_lag("while the embedded model loads and answers", turn(LOCAL[-1]))
 
 
 def main() -> None:

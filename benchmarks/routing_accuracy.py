@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmarks.report import report
 from benchmarks.routing_data import DataSet, data_folder, read_sets, small_workspaces
 from benchmarks.routing_fit import refit
 from studio.checks.cases import read_cases
@@ -59,10 +60,8 @@ def main() -> None:
     for name, group in results.items():
         print(f"{name} ({len(group):,} cases)")
         for measure, value in figures(group).items():
-            line = f"  {measure:<20} {value:5.1f}"
-            if target := TARGETS.get((name, measure)):
-                line += f"  {'met' if value >= target[0] else 'MISSED'}: target {target[0]}, aim {target[1]}"
-            print(line)
+            target, aim = TARGETS.get((name, measure), (None, None))
+            report(f"  {measure}", value, "%", note=f"aim {aim}" if aim else "", at_least=target)
 
 
 if __name__ == "__main__":

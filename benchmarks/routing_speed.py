@@ -1,6 +1,6 @@
 """The router's time and memory. `python -m benchmarks.routing_speed DATA [--cpu]`
 
-`--cpu` counts processor time, for a busy machine, and leaves the command line out.
+`--cpu` counts processor time, for a busy machine.
 
 The first run installs semantic-router and encodes 11,000 examples; later ones take under a minute.
 """
@@ -25,7 +25,6 @@ from studio import downloads
 from studio.library.config import Routing
 from studio.messages import Message
 from studio.routing.route import Query
-from studio.storage import starter_folder
 
 MESSAGES = 600
 BATCH = 20
@@ -117,12 +116,6 @@ def thousand_skills(data: DataSet, root: Path) -> None:
     report("1,000 skills: peak memory of this whole run", peak, " MB", 1000)
 
 
-def command_line() -> None:
-    command = [sys.executable, "-m", "studio", "-C", starter_folder(), "route", "the shower is cold"]
-    times = [timed(partial(subprocess.run, command, check=True, capture_output=True)) for _ in range(6)]
-    report("`studio route` on the example, warm caches", statistics.median(times[1:]) / 1000, " s", 0.6)
-
-
 def main() -> None:
     sets = sorted(read_sets(data_folder()), key=lambda one: -len(one.skills))
     with tempfile.TemporaryDirectory() as scratch:
@@ -130,8 +123,6 @@ def main() -> None:
             against_peer(data, Path(scratch) / data.name)
         edits(sets[0], Path(scratch) / "edits")
         thousand_skills(sets[0], Path(scratch) / "thousand")
-    if CLOCK is time.perf_counter:
-        command_line()
 
 
 if __name__ == "__main__":

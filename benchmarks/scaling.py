@@ -8,7 +8,6 @@ import json
 import os
 import random
 import re
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,10 +18,11 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.program import READY, STUDIO, environment, open_studio, run_studio
 from benchmarks.report import report
-from benchmarks.screen import READY, STUDIO, environment
 from benchmarks.terminal import Terminal
 from studio import Options, Workspace
+from tests.support.files import write_files
 
 SKILLS, CASES, SCENARIOS, TURNS, MESSAGE_WORDS = 20, 100, 10, 20, 40
 ALLOWED = 1.2
@@ -73,9 +73,7 @@ class Job:
             files[f"checks/scenario{number}.toml"] = (
                 f'llm = "dry-run"\n[[turns]]\nmessage = "topic{number} {say(7)}"\nexpect.skills = "skill{number}"\n'
             )
-        for name, text in files.items():
-            (path := self.root / "skills" / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
+        write_files(self.root, files)
         self.message = f"topic0 {say(MESSAGE_WORDS * self.factor)}"
         self.session = asyncio.run(
             self._converse([f"topic{one} {say(7)}" for one in cases[: TURNS * self.factor]])
@@ -170,7 +168,7 @@ def serving(job: Job) -> Costs:
 def screens(job: Job) -> Costs:
     """One sitting. A screen's time is what the process spends from its key until it is idle again."""
     job.edit_every_skill()
-    with Terminal(STUDIO, "-C", job.root, env=environment(job.root)) as terminal:
+    with open_studio(job.root) as terminal:
         process = psutil.Process(terminal.process.pid)
 
         def cost(keys: str, shows: str = "") -> tuple[float, float]:
@@ -200,7 +198,7 @@ def measure(factor: int, parts: list[str]) -> Costs:
     with tempfile.TemporaryDirectory() as folder:
         job = Job(Path(folder), factor)
         job.write()
-        subprocess.run([STUDIO, "-C", folder, "eval"], capture_output=True, check=True)  # Fills the caches.
+        run_studio(job.root, "eval")  # Fills the caches.
         for part in (commands, serving, screens):
             if not parts or part.__name__ in parts:
                 yield from part(job)

@@ -1,17 +1,16 @@
 """`studio test` on 200 live scenarios against a slow loopback model, and on 1,000 recorded turns."""
 
 import asyncio
-import shutil
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.program import copy_example
 from benchmarks.report import report
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.suite import Source, Suite, select
 from studio.library.validation.scenarios import parse_scenario
-from studio.storage import starter_folder
 from studio.workspace import Workspace
 from tests.support.loopback import Call, Loopback, Reply, Request
 
@@ -56,11 +55,7 @@ async def answer_slowly(request: Request) -> Reply:
 
 def write_workspace(root: Path, provider: str) -> None:
     """The example's skills, with scenarios of our own."""
-    shutil.copytree(
-        starter_folder() / "skills", root / "skills", ignore=shutil.ignore_patterns("checks", ".*")
-    )
-    with (root / "skills" / "studio.toml").open("a", encoding="utf-8") as config:
-        config.write(f"\n{provider}")
+    copy_example(root, provider)
     (root / "skills" / "checks").mkdir()
     families = (
         ("warm-up", 1, _CONVERSATION),

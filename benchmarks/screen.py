@@ -1,35 +1,23 @@
 """The studio on a pseudo-terminal: first frame against Posting's, key to paint under load, and memory."""
 
 import asyncio
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.peers import peer
-from benchmarks.report import p95, report
+from benchmarks.program import READY, environment, open_studio, run_studio
+from benchmarks.report import report, report_delays
 from benchmarks.terminal import Terminal
 from studio import Options, Workspace
 from tests.support.loopback import Loopback, Raw, chunk
 from tests.support.scripted import Scripted
 
-STUDIO = Path(sys.executable).with_name("studio")
-READY = "The route shows here"
 PROSE = (
     "The **boiler** is in the hall cupboard, and its `reset` button is red. " * 4
     + "\n\n- Press it once.\n- Wait.\n\n"
 )
-
-
-def environment(root: Path) -> dict[str, str]:
-    env = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
-    return env | {name: str(root / "state") for name in ("STUDIO_STATE", "XDG_CONFIG_HOME", "XDG_DATA_HOME")}
-
-
-def open_studio(root: Path) -> Terminal:
-    return Terminal(STUDIO, "-C", root, env=environment(root))
 
 
 def first_frame(root: Path) -> None:
@@ -50,10 +38,7 @@ def first_frame(root: Path) -> None:
 
 
 def typing(label: str, terminal: Terminal, keys: int = 60) -> None:
-    delays = terminal.key_to_paint(keys)
-    report(
-        f"Key to paint, p95, {label}", p95(delays), " ms", 33, f"median {statistics.median(delays):.0f} ms"
-    )
+    report_delays(f"Key to paint, p95, {label}", terminal.key_to_paint(keys), 33)
 
 
 def choose_model(terminal: Terminal, name: str) -> None:
@@ -79,9 +64,7 @@ def under_load(root: Path) -> None:
 
 
 def with_embedded_model(root: Path) -> None:
-    subprocess.run(
-        [STUDIO, "-C", root, "run", "hello"], env=environment(root), capture_output=True, check=True
-    )
+    run_studio(root, "run", "hello")
     (root / "skills/story.toml").write_text(
         'triggers = "story"\npriority = 9\nmax_tokens = 1500\nprompt = "Write at length."'
     )
@@ -127,7 +110,7 @@ def main() -> None:
             continue
         with tempfile.TemporaryDirectory() as folder:
             for arguments in (["init"], ["route", "hello"]):
-                subprocess.run([STUDIO, "-C", folder, *arguments], capture_output=True, check=True)
+                run_studio(Path(folder), *arguments)
             measure(Path(folder))
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -14,8 +13,8 @@ from pathlib import Path
 
 import aiohttp
 
+from benchmarks.program import copy_example
 from benchmarks.report import p95, report
-from studio.storage import starter_folder
 from studio.workspace import Workspace
 
 ALONE, CONVERSATIONS = 100, 200
@@ -38,11 +37,7 @@ def running(*arguments: str | Path) -> Iterator[str]:
 
 
 def publish_example(root: Path, model: str) -> None:
-    shutil.copytree(
-        starter_folder() / "skills", root / "skills", ignore=shutil.ignore_patterns("checks", ".*")
-    )
-    with (root / "skills" / "studio.toml").open("a") as config:
-        config.write(f'\n[providers.lab]\ntype = "openai"\napi_base = "{model}"\n')
+    copy_example(root, f'[providers.lab]\ntype = "openai"\napi_base = "{model}"\n')
     workspace = Workspace(root)
     workspace.releases.publish(workspace.draft.load())
 

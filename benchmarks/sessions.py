@@ -1,7 +1,6 @@
 """Long sessions of the example workspace: what they cost to write, open, replay, fork and compare."""
 
 import asyncio
-import shutil
 import tempfile
 import time
 import timeit
@@ -9,13 +8,13 @@ import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.program import copy_example
 from benchmarks.report import report
 from studio.reruns.diff import diff_sessions
 from studio.reruns.replay import replay_session
 from studio.sessions.catalog import listings
 from studio.sessions.markdown import as_markdown
 from studio.sessions.session import Session
-from studio.storage import starter_folder
 from studio.workspace import Workspace
 from tests.support.chains import run
 from tests.support.scripted import Scripted, calls
@@ -61,7 +60,7 @@ def _measure(workspace: Workspace, turns: int) -> dict[str, tuple[float, str]]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as root:
-        shutil.copytree(starter_folder() / "skills", Path(root, "skills"))
+        copy_example(Path(root))
         workspace = Workspace(root)
         _, short, long = (_measure(workspace, turns) for turns in (8, 100, 1000))
     for name, (value, unit) in long.items():
