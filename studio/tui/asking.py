@@ -42,7 +42,8 @@ class ScreenSupervisor(Supervisor):
         )
         answers = {"y": "Allow once", "a": "Allow for the session", "n": "Refuse"}
         async with self._attention():
-            return _APPROVALS.get(await question(self.app, "Approve this call?", body, answers), "refuse")
+            answer = await question(self.app, "Approve this call?", body, answers, escape="refuse")
+        return _APPROVALS.get(answer, "refuse")
 
     async def allow_download(self, model: str, size: int | None) -> bool:
         large = wording.size(size) if size else "of unknown size"

@@ -154,7 +154,8 @@ class Desk:
 
     def require_idle(self) -> None:
         if self.turn:
-            raise InputError("A turn is running. Wait for it, or press Esc to cancel it.")
+            state = "paused. Continue it" if self.debugger.pause else "running. Wait for it"
+            raise InputError(f"A turn is {state}, or press esc to cancel it.")
 
     async def start(self, message: str) -> Turn:
         """A turn on the chat's version, options and session, ready to `run`."""

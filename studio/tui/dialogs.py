@@ -114,6 +114,9 @@ class Picker(SearchDialog[Choice[Any]]):
             Row(styled(self._tick(one), one.label.ljust(width - 2) + "  ", (one.help, MUTED)), value=one)
             for one in found
         )
+        rows.styles.height = max(min(len(found), self.app.size.height - 11, 24), 1)
+        if not found:
+            rows.show([Row(styled(("Nothing matches.", MUTED)))])
         at = [index for index, one in enumerate(found) if one.value == self.current and not typed]
         rows.highlighted = at[0] if at else 0
 
@@ -125,7 +128,7 @@ class Picker(SearchDialog[Choice[Any]]):
     @on(Input.Submitted)
     @on(OptionList.OptionSelected)
     def _choose(self) -> None:
-        if row := self.query_one(Rows).row:
+        if (row := self.query_one(Rows).row) and row.value:
             self.dismiss(row.value)
 
 
@@ -195,8 +198,8 @@ class Question(AnswerDialog[str]):
         Binding("right", "app.focus_next", show=False),
     ]
 
-    def __init__(self, title: str, body: Piece, answers: dict[str, str]) -> None:
-        super().__init__(title)
+    def __init__(self, title: str, body: Piece, answers: dict[str, str], escape: str = "close") -> None:
+        super().__init__(title, f"esc {escape}")
         self.body, self.answers = body, answers
 
     def compose_body(self) -> ComposeResult:
@@ -207,9 +210,11 @@ class Question(AnswerDialog[str]):
         self.dismiss(key)
 
 
-async def question(app: App[Any], title: str, body: Piece, answers: dict[str, str]) -> str | None:
-    """The key of the chosen answer, from {key: label}."""
-    return await wait_for(app, Question(title, body, answers))
+async def question(
+    app: App[Any], title: str, body: Piece, answers: dict[str, str], escape: str = "close"
+) -> str | None:
+    """The key of the chosen answer, from {key: label}. `escape` says what giving none means."""
+    return await wait_for(app, Question(title, body, answers, escape))
 
 
 async def confirm(app: App[Any], title: str, body: Piece, yes: str = "Yes") -> bool:
@@ -220,7 +225,7 @@ class TextDialog(Dialog[str]):
     BINDINGS = [Binding("ctrl+s", "accept", "Accept", id="dialog.accept")]
 
     def __init__(self, title: str, text: str, editable: bool) -> None:
-        keys = "ctrl+s accept · esc discard" if editable else "F7 select all · ctrl+c copy · esc close"
+        keys = "ctrl+s accept · esc discard" if editable else "f7 select all · ctrl+c copy · esc close"
         super().__init__(title, keys, large=True)
         self.text, self.editable = text, editable
 

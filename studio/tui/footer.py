@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.widgets import Footer
 from textual.widgets._footer import FooterKey
 
-_DROPPED_FIRST = ("Send", "Tools", "Sessions", "New", "Break", "Quit", "Publish", "Checks", "Why")
+_DROPPED_FIRST = ("Send", "Tools", "Sessions", "New", "Quit", "Break", "Publish", "Checks", "Why")
 _GAP = 2
 
 

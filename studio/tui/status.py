@@ -72,6 +72,7 @@ class StatusBar(Widget):
             "mode": (options.mode, agent and agent.mode),
             "model": (options.llm, agent and agent.llm),
         }
+        crowded = self.size.width - self._version.cell_length < 66
         shown = [
             link(
                 f"chat.{label}",
@@ -79,9 +80,12 @@ class StatusBar(Widget):
                 (one_line(chosen or default or "", 24), "bold" if chosen else ""),
             )
             for label, (chosen, default) in chips.items()
-            if chosen or (default and (roomy or label in ("mode", "model")))
+            if chosen or (default and (roomy or (label in ("mode", "model") and not crowded)))
         ]
         if fixtures := self.desk.session.fixtures:
             shown.insert(1, link("tools", (f"◆ {count(len(fixtures), 'fixture')}", "$text-accent")))
-        left = styled((" Skill Studio ", "bold $background on $primary"), "  ", Content("   ").join(shown))
-        return spread(left, styled(link("chat.version", self._version), f"   {self._cost} "), self.size.width)
+        right = styled(link("chat.version", self._version), f"   {self._cost} ")
+        left = Content("   ").join(shown)
+        brand = styled((" Skill Studio ", "bold $background on $primary"), "  ")
+        fits = brand.cell_length + left.cell_length + right.cell_length < self.size.width
+        return spread(styled(brand if fits else " ", left), right, self.size.width)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from textual import on
+from textual import events, on
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
@@ -78,8 +78,16 @@ def bind(
     return Binding(key, action, title, show=footer, priority=priority, id=id, tooltip=help)
 
 
+class TextBox(TextArea):
+    async def on_key(self, key: events.Key) -> None:
+        # Left to bubble, a binding would be overtaken by the letters typed just after it.
+        bound = None if key.is_printable else self.screen.active_bindings.get(key.key)
+        if bound and bound.node is self and await self.app.run_action(bound.binding.action, self):
+            key.prevent_default().stop()
+
+
 def text_box(text: str = "", *, read_only: bool = False) -> TextArea:
-    area = TextArea(printable(text), read_only=read_only, compact=True, highlight_cursor_line=False)
+    area = TextBox(printable(text), read_only=read_only, compact=True, highlight_cursor_line=False)
     area.cursor_blink = False
     return area
 

@@ -4,6 +4,7 @@ import pytest
 from textual import events
 
 from studio.tui.commands import COMMANDS
+from studio.tui.dialogs import edit_text
 from studio.tui.preferences import Preferences, preferences_path
 from studio.tui.themes import read_themes
 from tests.support.screen import SIZES, open_studio, screen_text, until
@@ -120,3 +121,15 @@ async def test_the_footer_shows_only_whole_keys(example, size, last):
         footer = screen_text(pilot.app).splitlines()[-1].rstrip()
         assert footer.endswith(last)
         assert "^p Commands" in footer
+
+
+async def test_a_burst_of_keys_keeps_its_order_in_a_text_dialog(example):
+    async with open_studio(example) as pilot:
+        editing = pilot.app.run_worker(edit_text(pilot.app, "Output", "urgent"))
+        await until(pilot, "esc discard")
+        keys = [("end", None), *[("backspace", None)] * 6, *((letter, letter) for letter in "routine")]
+        for key, character in keys:
+            pilot.app.post_message(events.Key(key, character))
+        await until(pilot, "routine")
+        await pilot.press("ctrl+s")
+        assert await editing.wait() == "routine"

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from textual import events
 from textual.binding import Binding
 from textual.message import Message
-from textual.widgets import TextArea
 
 from studio.text import plain_line_ends
-from studio.tui.widgets import bind
+from studio.tui.widgets import TextBox, bind
 
 _LONG_PASTE = 4000
 
 
-class Composer(TextArea):
+class Composer(TextBox):
     DEFAULT_CSS = """
     Composer { height: auto; max-height: 8; padding: 0; }
     Composer, Composer:focus { background: transparent; background-tint: transparent; }
@@ -55,12 +54,6 @@ class Composer(TextArea):
         token = f"[paste {len(self._held) + 1}: {len(text):,} characters]"
         self._held[token] = text
         return token
-
-    async def on_key(self, key: events.Key) -> None:
-        # Left to bubble, a binding would be overtaken by the letters typed just after it.
-        bound = None if key.is_printable else self.screen.active_bindings.get(key.key)
-        if bound and bound.node is self and await self.app.run_action(bound.binding.action, self):
-            key.prevent_default().stop()
 
     def on_paste(self, paste: events.Paste) -> None:
         paste.stop()

@@ -11,7 +11,16 @@ from studio.tui.chat.route_preview import RoutePreview
 from studio.tui.chat.transcript import Transcript
 from studio.tui.chat.welcome import Welcome
 from studio.tui.desk import Desk
+from studio.tui.hints import hints
 from studio.tui.widgets import Pane, bind
+
+_HINTS = {
+    "sessions.again": "again",
+    "sessions.fork": "fork",
+    "checks.save": "scenario",
+    "chat.new": "new",
+    "debug.rewind": "rewind",
+}
 
 
 class ChatPane(Pane):
@@ -28,6 +37,7 @@ class ChatPane(Pane):
     def __init__(self, desk: Desk) -> None:
         super().__init__("Chat", id="chat")
         self.desk = desk
+        self.auto_links = False
         self.welcome = Welcome(desk, self.send)
         self.transcript = Transcript(desk)
         self.composer = Composer(self._recallable)
@@ -51,6 +61,13 @@ class ChatPane(Pane):
     def _show_conversation(self, _: object = None) -> None:
         self.transcript.display = bool(self.desk.session.turns)
         self.welcome.display = not self.transcript.display
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        """What can be done with a conversation, once there is one."""
+        self.border_subtitle = hints(
+            self.desk, _HINTS if self.desk.session.turns else {}, self.size.width - 4
+        )
 
     def _on_event(self, event: ev.Event) -> None:
         if isinstance(event, ev.TurnStarted):

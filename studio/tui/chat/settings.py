@@ -8,6 +8,7 @@ from studio.runtime.context import preview_context, read_value
 from studio.text import one_line
 from studio.tui.desk import Desk
 from studio.tui.dialogs import Choice, ask, pick
+from studio.tui.hints import key_of
 
 
 async def _choose(
@@ -86,6 +87,9 @@ async def context(desk: Desk) -> None:
 
 
 async def version(desk: Desk) -> None:
+    if not desk.published and not desk.workspace.releases.current():
+        desk.notify(f"Nothing is published yet. {key_of(desk, 'publish')} publishes the draft.", "warning")
+        return
     desk.use_published(not desk.published)
     desk.notify(f"The chat now runs the {'published release' if desk.published else 'draft'}.")
 

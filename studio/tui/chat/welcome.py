@@ -9,6 +9,7 @@ from textual.widgets import Static
 
 from studio.text import one_line
 from studio.tui.desk import Desk
+from studio.tui.hints import key_of
 from studio.tui.widgets import MUTED, Row, Rows, hang, styled
 
 _SUGGESTED = 5
@@ -45,7 +46,9 @@ class Welcome(Vertical):
             if skill.spec.examples and agent and skill.spec.is_for(agent.audience)
         ]
         suggestions = list((agent and agent.suggestions) or examples)[:_SUGGESTED]
-        greeting = styled((f"Talk to {name}", "bold"), ("\nSee which skill answers, and why.", MUTED))
+        empty = f"There are no skills yet. {key_of(self.desk, 'edit.new')} makes one."
+        purpose = "See which skill answers, and why." if library.entries else empty
+        greeting = styled((f"Talk to {name}", "bold"), (f"\n{purpose}", MUTED))
         if suggestions == self.suggestions and self.query_one("#greeting", Static).content == greeting:
             return
         self.suggestions = suggestions

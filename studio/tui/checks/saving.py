@@ -16,6 +16,7 @@ from studio.text import one_line, printable
 from studio.tui.checks.form import Field, Form
 from studio.tui.desk import Desk
 from studio.tui.dialogs import wait_for
+from studio.tui.hints import key_of
 from studio.tui.widgets import MUTED, mark, styled, text_box
 
 _TYPING_PAUSE = 0.15
@@ -126,4 +127,4 @@ async def save_scenario(desk: Desk) -> None:
         desk.app, SaveDialog(saver, await asyncio.to_thread(saver.suggested_redactions))
     ):
         desk.reload()
-        desk.notify(f"Saved {path} with its recording. F8 runs it.")
+        desk.notify(f"Saved {path} with its recording. {key_of(desk, 'checks.show')} runs it.")

@@ -115,13 +115,15 @@ class EditorPane(Pane):
         self._conflicts = conflicts
 
     def _file_to_show(self) -> str:
-        """The latest file that is still there, else a skill of the default agent."""
+        """The latest file that is still there, else the default agent's skill of the highest priority."""
         self.recent = [path for path in self.recent if self.buffers.get(path)]
         if self.recent:
             return self.recent[0]
         library = self.desk.library
         audience = next(iter(library.config.agents.values())).audience
-        for skill in sorted(library.entries, key=lambda one: audience not in one.spec.audience):
+        for skill in sorted(
+            library.entries, key=lambda one: (audience not in one.spec.audience, -one.spec.priority)
+        ):
             if isinstance(self.buffers.loader.text(skill.path), str):
                 return self.buffers.open(skill.path).path
         return ""

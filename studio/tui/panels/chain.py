@@ -92,7 +92,11 @@ class ChainPanel(Panel):
             (" ◆" if self.desk.debugger.breakpoints.skills & {step.name, *skills} else "", "$text-error"),
             (" ✎" if step.edits else "", "$text-warning"),
         )
-        line = spread(left, _timing(step, status, total, width), width)
+        # The bars of a chain share one scale. A lone step's gives way to its name.
+        cells = max(width - 26, width // 5)
+        if not branch.lead and len(skills) > 1 and self.desk.trace and len(self.desk.trace.steps) == 1:
+            cells = min(cells, width - left.cell_length - 7)
+        line = spread(left, _timing(step, status, total, cells), width)
         if remark := _remark(step):
             line += styled("\n", spread(styled((branch.under + one_line(remark), MUTED)), styled(), width))
         return Row(line, partial(self._open, step), step.name)
@@ -131,11 +135,11 @@ class ChainPanel(Panel):
             self.desk.spawn(fork_from(self.desk, row.value))
 
 
-def _timing(step: StepTrace, status: str, total: float, width: int) -> Content:
+def _timing(step: StepTrace, status: str, total: float, cells: int) -> Content:
     if step.started is None or status in ("paused", "interrupted"):
         return styled((status, "$text-warning" if status == "paused" else MUTED))
     end = step.finished.at if step.finished else total
-    bar = span(step.started.at, end, total, max(width - 26, width // 5))
+    bar = span(step.started.at, end, total, cells) if cells > 1 else ""
     is_recorded = step.attempts and all(one.finished and one.finished.recorded for one in step.attempts)
     took = "rec." if is_recorded else seconds(end - step.started.at)
     return styled((bar, mark(status)[1]), (f" {took:>5}", MUTED))
