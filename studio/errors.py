@@ -1,5 +1,7 @@
 """The errors that a user may see. Each message says what is wrong and what to do."""
 
+NOT_UTF8 = "this is not UTF-8 text; save the file as UTF-8"
+
 
 class StudioError(Exception):
     """Base of every error that Skill Studio raises on purpose."""
@@ -28,6 +30,11 @@ class ModelError(StudioError):
         self.rate_limited = rate_limited
         self.retryable = retryable
         self.retry_after = retry_after
+
+
+def line_of(error: UnicodeDecodeError) -> int:
+    """Where the first bad byte is, in a file that was read whole."""
+    return error.object.count(b"\n", 0, error.start) + 1
 
 
 def describe(error: BaseException) -> str:

@@ -6,13 +6,8 @@ from studio.library.config import BUILT_IN_MODELS, Config
 from studio.library.folder import HANDLERS
 from studio.library.library import Library
 from studio.library.skill import Skill
+from studio.library.templates import TURN_VALUES
 from studio.tools.outlines import outlines
-
-_TURN_VALUES = {
-    "message": "The user's message.",
-    "previous_output": "The output of the step that this one follows.",
-    "triggering_event": "What started this step, as JSON.",
-}
 
 
 def names_for(library: Library, role: Role) -> dict[str, str]:
@@ -77,7 +72,7 @@ def _placeholders(library: Library) -> dict[str, str]:
     steps = {
         f"steps.{one.name}": f"The output of {one.name}, earlier in the chain." for one in library.entries
     }
-    return _TURN_VALUES | context | names_for(library, "text") | steps
+    return TURN_VALUES | context | names_for(library, "text") | steps
 
 
 def _tools(library: Library) -> dict[str, str]:

@@ -16,7 +16,7 @@ from studio.library.library import Library
 from studio.library.releases import Refused
 from studio.library.snapshots import Snapshot
 from studio.routing.encoder_files import EncoderFiles
-from studio.text import count, one_line, route_in_words
+from studio.text import count, one_line
 from studio.workspace import Workspace
 
 MIN_ACCURACY = 0.8
@@ -150,5 +150,4 @@ def publish(workspace: Workspace, reviewed: Review, note: str = "", *, force: bo
 
 
 def in_words(result: Result) -> str:
-    outcome = result.error or f"expected {result.wanted}, got {route_in_words(result.got)}"
-    return f'"{one_line(result.case.message, 80)}": {outcome}'
+    return f'"{one_line(result.case.message, 80)}": {result.complaint}'

@@ -137,9 +137,7 @@ def _in_prompt(edit: Edit, text: str) -> str:
     """Edit the prompt where it stands; if escapes get in the way, write the whole value again."""
     if not isinstance(prompt := value_at(text, ("prompt",)), str):
         return text
-    span = toml_spans(text)["prompt",]
-    quotes = 3 if text.startswith(text[span.start] * 3, span.start) else 1
-    start, end = span.start + quotes, span.end - quotes
+    start, end = toml_spans(text)["prompt",].inside_quotes(text)
     in_place = splice(text, [(start, end, edit(text[start:end]))])
     return (
         in_place

@@ -69,8 +69,7 @@ def _in_value(path: str, text: str, key: KeyPath, span: Span, tools: Collection[
     is_key = span.start == span.key_start and isinstance(key[-1], str)
     if role is None or is_key or text[span.start] not in "\"'":
         return
-    quotes = 3 if text.startswith(text[span.start] * 3, span.start) else 1
-    start, end = span.start + quotes, span.end - quotes
+    start, end = span.inside_quotes(text)
     if role == "template":
         yield from _placeholders(text, start, end)
         yield from _mentions(text, start, end, tools)

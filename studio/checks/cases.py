@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from studio.errors import InputError
+from studio.errors import NOT_UTF8, InputError, line_of
 from studio.library.config import Mode
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CHECKS
@@ -127,8 +127,8 @@ def read_cases(file: Path, path: str, skill: str | None = None) -> CaseSet:
     try:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(MAX_BYTES + 1)
-    except UnicodeDecodeError:
-        return CaseSet([], [_problem(path, 1, "this is not UTF-8 text; save the file as UTF-8")])
+    except UnicodeDecodeError as error:
+        return CaseSet([], [_problem(path, line_of(error), NOT_UTF8)])
     except OSError as error:
         return CaseSet([], [_problem(path, 1, f"cannot be read ({error.strerror}); check the path")])
     if len(text) > MAX_BYTES:

@@ -41,6 +41,10 @@ class Result:
         return f"not {case.about}" if case.about and not case.expect else route_in_words(case.expect)
 
     @property
+    def complaint(self) -> str:
+        return self.error or f"expected {self.wanted}, got {route_in_words(self.got)}"
+
+    @property
     def confusions(self) -> list[tuple[str, str]]:
         """Each expected skill that was left out, paired with each that was selected in its place."""
         if self.status != "miss":

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from studio.errors import NOT_UTF8, line_of
 from studio.library.diagnostics import Diagnostic
 
 CONFIG = "skills/studio.toml"
@@ -142,10 +143,7 @@ class Folder:
             with open(file, encoding="utf-8-sig") as stream:
                 text = stream.read()
         except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            return Diagnostic(
-                path, line, 1, "error", "encoding", "this is not UTF-8 text; save the file as UTF-8"
-            )
+            return Diagnostic(path, line_of(error), 1, "error", "encoding", NOT_UTF8)
         except OSError as error:
             return _unreadable(path, f"cannot be read ({error.strerror}); check the file and its access")
         if time.time_ns() - status.st_mtime_ns > SETTLED_NS:

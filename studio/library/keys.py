@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from studio.errors import InputError
+from studio.errors import NOT_UTF8, InputError, line_of
 from studio.library.config import Config
 
 HIDDEN = "[key hidden]"
@@ -65,5 +65,5 @@ def _read_env_file(path: Path) -> dict[str, str | None]:
 
     try:
         return dotenv_values(path, encoding="utf-8-sig", interpolate=False)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}:1: this is not UTF-8 text; save the file as UTF-8") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}:{line_of(error)}: {NOT_UTF8}") from None

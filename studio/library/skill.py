@@ -9,11 +9,11 @@ from pathlib import PurePosixPath
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
 from studio.library.documents import Document
-from studio.library.json_schemas import schema_fault
-from studio.library.patterns import Trigger, compile_regex, regex_source
+from studio.library.patterns import Trigger
 from studio.library.schema import Complexity, Conditions, SkillSpec
 from studio.library.spans import KeyPath
 from studio.library.templates import Placeholder, Template, parse_template, placeholders, unclosed
+from studio.library.value_checks import check_regex, check_schema
 
 
 def digest(*texts: str) -> str:
@@ -127,13 +127,10 @@ def _value_problems(document: Document, spec: SkillSpec) -> Iterator[Diagnostic]
             except InputError as error:
                 yield document.problem("bad-regex" if text.strip() else "bad-value", str(error), (key, index))
     for path, conditions in conditions_of(spec):
-        if (source := conditions.previous_output_matches) is not None:
-            try:
-                compile_regex(regex_source(source) or source)
-            except InputError as error:
-                yield document.problem("bad-regex", str(error), (*path, "previous_output_matches"))
+        yield from check_regex(
+            document, conditions.previous_output_matches, (*path, "previous_output_matches")
+        )
     if spec.when and not spec.after:
         message = "`when` is a chain condition and has no effect without `after`; add `after` or remove it"
         yield document.problem("when-without-after", message, ("when",), at_key=True, severity="warning")
-    if spec.output is not None and (fault := schema_fault(spec.output)):
-        yield document.problem("bad-schema", f"not a JSON Schema: {fault[1]}", ("output", *fault[0]))
+    yield from check_schema(document, spec.output, ("output",))

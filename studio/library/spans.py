@@ -24,6 +24,11 @@ class Span(NamedTuple):
     start: int
     end: int
 
+    def inside_quotes(self, text: str) -> tuple[int, int]:
+        """For a value that is a string."""
+        quotes = 3 if text.startswith(text[self.start] * 3, self.start) else 1
+        return self.start + quotes, self.end - quotes
+
 
 def toml_spans(text: str) -> dict[KeyPath, Span]:
     """The span of every key, table and list item, as far as the text is well formed."""

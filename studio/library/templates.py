@@ -3,7 +3,11 @@
 import re
 from typing import NamedTuple
 
-TURN_VALUES = ("message", "previous_output", "triggering_event")
+TURN_VALUES = {
+    "message": "The user's message.",
+    "previous_output": "The output of the step that this one follows.",
+    "triggering_event": "What started this step, as JSON.",
+}
 SENTENCE_ENDS = (".", "!", "?", "。")
 
 _UNCLOSED = re.compile(r"(?<![\\{])\{\{ *+[\w.-]++(?! *\}\})")

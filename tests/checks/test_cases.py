@@ -83,3 +83,10 @@ def test_a_correction_replaces_the_case_that_asks_the_same():
         {"message": "hi", "expect": [], "agent": "x"},
         {"message": "new", "expect": []},
     ]
+
+
+def test_a_byte_that_is_not_utf8_is_reported_at_its_line(tmp_path):
+    file = tmp_path / "cases.jsonl"
+    file.write_bytes(b'{"message": "hi", "expect": []}\n' * 999 + b'{"message": "caf\xe9", "expect": []}\n')
+    [problem] = read_cases(file, file.name).problems
+    assert (problem.line, "UTF-8" in problem.message) == (1000, True)

@@ -12,7 +12,7 @@ from studio.authoring.formats.agent_skills import read_agent_skill
 from studio.authoring.formats.bundle import is_bundle, read_bundle
 from studio.authoring.formats.didactyl import is_event, read_events
 from studio.authoring.formats.parcels import Incoming, Skipped
-from studio.errors import InputError, describe
+from studio.errors import NOT_UTF8, InputError, describe, line_of
 from studio.library.folder import MAX_DEPTH, MAX_FILE_BYTES, MAX_FILES
 from studio.library.front_matter import read_front_matter
 from studio.library.library import Library
@@ -60,8 +60,7 @@ def _text_of(file: Path, limit: int = MAX_FILE_BYTES) -> str:
     try:
         return file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{file}:{line}: this is not UTF-8 text; save it as UTF-8, or unpack it") from None
+        raise InputError(f"{file}:{line_of(error)}: {NOT_UTF8}, or unpack it") from None
 
 
 def _read_json(files: list[tuple[str, str]], library: Library) -> Iterator[Found]:

@@ -8,11 +8,11 @@ from studio.library.config import BUILT_IN_TOOLS, Config
 from studio.library.diagnostics import Diagnostic
 from studio.library.documents import Document
 from studio.library.folder import CONFIG
-from studio.library.json_schemas import schema_fault
 from studio.library.schema import model_file, split_chain
 from studio.library.skill import Skill, conditions_of
 from studio.library.spans import KeyPath
 from studio.library.templates import TURN_VALUES, Placeholder, parse_template, placeholders
+from studio.library.value_checks import check_schema
 
 if TYPE_CHECKING:
     from studio.library.library import Library
@@ -61,9 +61,7 @@ def _in_declarations(config: Config, document: Document) -> Iterator[Diagnostic]
         if tool.handler and tool.returns is not None:
             message = f"tool '{name}' has both a handler and a fixed answer; keep one"
             yield document.problem("bad-value", message, ("tools", name, "returns"), at_key=True)
-        if tool.parameters is not None and (fault := schema_fault(tool.parameters)):
-            key = ("tools", name, "parameters", *fault[0])
-            yield document.problem("bad-schema", f"not a JSON Schema: {fault[1]}", key)
+        yield from check_schema(document, tool.parameters, ("tools", name, "parameters"))
     for name, provided in config.context.items():
         if provided.handler and provided.value is not None:
             message = f"context '{name}' has both a handler and a value; keep one, or rename value to sample"

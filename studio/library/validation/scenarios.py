@@ -1,20 +1,17 @@
 """Reading and checking scenario files. They are no part of a Library, so only those who ask pay for them."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
 from studio.library.documents import Document
 from studio.library.folder import CHECKS
-from studio.library.json_schemas import schema_fault
-from studio.library.patterns import compile_regex, regex_source
 from studio.library.scenario import MAX_TURNS, Scenario, ScenarioTurn, Setup
 from studio.library.schema import split_chain
 from studio.library.spans import KeyPath
-from studio.text import nearest, unknown
+from studio.library.value_checks import check_regex, check_schema
 
 if TYPE_CHECKING:
     from studio.library.library import Library
@@ -44,7 +41,7 @@ def read_scenarios(loader: "Loader", library: "Library") -> list[ScenarioFile]:
     """The draft's scenarios in name order, with the editor's unsaved text standing in for its file."""
     files = []
     for path in (path for path in library.layout.checks if path.endswith(".toml")):
-        text = loader.unsaved[path] if path in loader.unsaved else loader.folder.read(path)
+        text = loader.text(path)
         if isinstance(text, Diagnostic):
             files.append(ScenarioFile(Document(path, ""), None, (text,)))
         else:
@@ -84,14 +81,8 @@ def stale_names(file: ScenarioFile, known: dict[str, Collection[str]]) -> Iterat
     """Only warnings, since the workspace itself works. But a scenario that has one never passes."""
     for kind, name, key in names_in(file.scenario) if file.scenario else ():
         if kind in known and name not in known[kind]:
-            yield file.document.problem(
-                f"unknown-{kind.split()[0]}",
-                unknown(kind, name, known[kind], "name one that exists, or remove it from the scenario"),
-                key,
-                name,
-                severity="warning",
-                suggestion=nearest(name, known[kind]) or "",
-            )
+            remedy = "name one that exists, or remove it from the scenario"
+            yield replace(file.document.unknown(kind, name, known[kind], key, remedy), severity="warning")
 
 
 def names_in(scenario: Scenario) -> Iterator[Named]:
@@ -144,13 +135,8 @@ def _turn_faults(
             "bad-value", "the message is empty; write what the user says", (*at, "message")
         )
     for index, source in enumerate(expect.reply_matches):
-        try:
-            compile_regex(regex_source(source) or source)
-        except InputError as error:
-            yield document.problem("bad-regex", str(error), (*at, "expect", "reply_matches", index))
-    if expect.reply_schema is not None and (fault := schema_fault(expect.reply_schema)):
-        key = (*at, "expect", "reply_schema", *fault[0])
-        yield document.problem("bad-schema", f"not a JSON Schema: {fault[1]}", key)
+        yield from check_regex(document, source, (*at, "expect", "reply_matches", index))
+    yield from check_schema(document, expect.reply_schema, (*at, "expect", "reply_schema"))
     if expect.rubric and not (turn.judge or judge):
         message = 'a rubric needs a model to decide it; add one at the top, such as judge = "best"'
         yield document.problem("bad-value", message, (*at, "expect", "rubric"), at_key=True)

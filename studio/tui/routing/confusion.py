@@ -196,13 +196,9 @@ def _figures(report: Report) -> Content:
 
 
 def _case_lines(result: Result) -> Content:
-    outcome = (
-        route_in_words(result.got)
-        if result.status == "right"
-        else f"expected {result.wanted}, got {route_in_words(result.got)}"
-    )
+    outcome = route_in_words(result.got) if result.status == "right" else result.complaint
     return styled(
         _MARKS[result.status],
         f" {one_line(result.case.message)}\n  ",
-        (one_line(result.error or outcome), MUTED),
+        (one_line(outcome), MUTED),
     )

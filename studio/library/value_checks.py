@@ -1,0 +1,25 @@
+"""The two languages that are written inside a workspace's TOML: regexes and JSON Schemas."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from studio.errors import InputError
+from studio.library.diagnostics import Diagnostic
+from studio.library.documents import Document
+from studio.library.json_schemas import schema_fault
+from studio.library.patterns import compile_regex, regex_source
+from studio.library.spans import KeyPath
+
+
+def check_regex(document: Document, source: str | None, key: KeyPath) -> Iterator[Diagnostic]:
+    """For a key that takes a regex with or without its slashes."""
+    try:
+        if source is not None:
+            compile_regex(regex_source(source) or source)
+    except InputError as error:
+        yield document.problem("bad-regex", str(error), key)
+
+
+def check_schema(document: Document, schema: dict[str, Any] | None, key: KeyPath) -> Iterator[Diagnostic]:
+    if schema is not None and (fault := schema_fault(schema)):
+        yield document.problem("bad-schema", f"not a JSON Schema: {fault[1]}", (*key, *fault[0]))
