@@ -15,7 +15,8 @@ from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList, Static, TextArea
 
 from studio.text import fold, printable
-from studio.tui.widgets import MUTED, Piece, Row, Rows, styled, text_box
+from studio.tui.text_box import TextBox
+from studio.tui.widgets import MUTED, Piece, Row, Rows, styled
 
 Value = TypeVar("Value")
 
@@ -230,7 +231,7 @@ class TextDialog(Dialog[str]):
         self.text, self.editable = text, editable
 
     def compose_body(self) -> ComposeResult:
-        yield text_box(self.text, read_only=not self.editable)
+        yield TextBox(self.text, read_only=not self.editable)
 
     def action_accept(self) -> None:
         if self.editable:

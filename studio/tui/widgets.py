@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from textual import events, on
+from textual import on
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.widget import Widget
-from textual.widgets import OptionList, TextArea
+from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from studio.text import printable
@@ -76,20 +76,6 @@ def bind(
 ) -> Binding:
     """A widget's key that can be remapped by its id, and that the help lists."""
     return Binding(key, action, title, show=footer, priority=priority, id=id, tooltip=help)
-
-
-class TextBox(TextArea):
-    async def on_key(self, key: events.Key) -> None:
-        # Left to bubble, a binding would be overtaken by the letters typed just after it.
-        bound = None if key.is_printable else self.screen.active_bindings.get(key.key)
-        if bound and bound.node is self and await self.app.run_action(bound.binding.action, self):
-            key.prevent_default().stop()
-
-
-def text_box(text: str = "", *, read_only: bool = False) -> TextArea:
-    area = TextBox(printable(text), read_only=read_only, compact=True, highlight_cursor_line=False)
-    area.cursor_blink = False
-    return area
 
 
 class Pane(Vertical):

@@ -8,7 +8,8 @@ from textual.binding import Binding
 from textual.message import Message
 
 from studio.text import plain_line_ends
-from studio.tui.widgets import TextBox, bind
+from studio.tui.text_box import TextBox
+from studio.tui.widgets import bind
 
 _LONG_PASTE = 4000
 
@@ -30,8 +31,7 @@ class Composer(TextBox):
         text: str
 
     def __init__(self, recallable: Callable[[], Sequence[str]]) -> None:
-        super().__init__(compact=True, highlight_cursor_line=False, placeholder="Message…")
-        self.cursor_blink = False
+        super().__init__(placeholder="Message…")
         self.recallable = recallable
         self._held: dict[str, str] = {}
 

@@ -17,7 +17,8 @@ from studio.tui.checks.form import Field, Form
 from studio.tui.desk import Desk
 from studio.tui.dialogs import wait_for
 from studio.tui.hints import key_of
-from studio.tui.widgets import MUTED, mark, styled, text_box
+from studio.tui.text_box import TextBox
+from studio.tui.widgets import MUTED, mark, styled
 
 _TYPING_PAUSE = 0.15
 
@@ -44,7 +45,7 @@ class SaveDialog(Form[str]):
         super().__init__("Save as scenario", keys, fields, large=True)
         self.saver = saver
         self.findings = Static(id="findings")
-        self.preview = text_box(read_only=True)
+        self.preview = TextBox(read_only=True)
         self._is_saving = False
 
     def compose_body(self) -> ComposeResult:

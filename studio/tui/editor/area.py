@@ -11,8 +11,6 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
-from textual.binding import Binding
-from textual.geometry import Offset
 from textual.strip import Strip
 from textual.widgets import TextArea
 from textual.widgets.text_area import (
@@ -22,13 +20,15 @@ from textual.widgets.text_area import (
     EditResult,
     Location,
     Selection,
+    WrappedDocument,
 )
 
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import MAX_FILE_BYTES
 from studio.text import plain_line_ends, printable, well_formed
-from studio.tui.editor.document import Source, Wrapping
+from studio.tui.editor.document import Source
 from studio.tui.editor.highlighting import KINDS
+from studio.tui.text_box import TextBox
 from studio.tui.widgets import mark
 
 LARGE = 200_000
@@ -36,7 +36,6 @@ LARGE = 200_000
 
 _LONGEST_WRAPPED_LINE = 5_000  # Textual splits the whole line again for each row of it that it draws.
 _REMEMBERED_FILES = 50
-_OWN_KEYS = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)}
 _SEPARATORS = dict.fromkeys((0x2028, 0x2029), "␤")
 
 
@@ -47,7 +46,7 @@ class _View(NamedTuple):
     scroll: float
 
 
-class CodeArea(TextArea):
+class CodeArea(TextBox):
     COMPONENT_CLASSES = {f"code--{kind}" for kind in (*KINDS, "error", "warning", "found")}
     DEFAULT_CSS = """
     CodeArea {
@@ -75,14 +74,12 @@ class CodeArea(TextArea):
     def __init__(self, edited: Callable[[], None]) -> None:
         """`edited` is called at once, since a message could arrive after another file has been opened."""
         self.source = Source("", "")
-        self._wrapping = Wrapping(self.source)
         self.sought = ""
         """Text whose occurrences are marked."""
         self._edited = edited
         self._marks: dict[int, list[Diagnostic]] = {}
         self._views: dict[str, _View] = {}
-        super().__init__(compact=True, show_line_numbers=True, max_checkpoints=500)
-        self.cursor_blink = False
+        super().__init__(highlight_cursor_line=True, show_line_numbers=True, max_checkpoints=500)
 
     @property
     def cursor_index(self) -> int:
@@ -102,7 +99,7 @@ class CodeArea(TextArea):
     def _restore(self, view: _View) -> None:
         self.document = self.source = view.source
         self.history, self._marks = view.history, {}
-        self.wrapped_document = self._wrapping = Wrapping(view.source, tab_width=self.indent_width)
+        self.wrapped_document = WrappedDocument(view.source, tab_width=self.indent_width)
         self.navigator = DocumentNavigator(self.wrapped_document)
         self.set_reactive(TextArea.selection, Selection())
         self.set_reactive(TextArea.soft_wrap, _wraps_quickly(view.source.text))
@@ -133,17 +130,6 @@ class CodeArea(TextArea):
             self.soft_wrap = False
         return super().edit(edit)
 
-    def undo(self) -> None:
-        self._replay(super().undo)
-
-    def redo(self) -> None:
-        self._replay(super().redo)
-
-    def _replay(self, batch: Callable[[], None]) -> None:
-        self._wrapping.exact = False
-        batch()
-        self._wrapping.exact = True
-
     def update_suggestion(self) -> None:
         """Textual calls this after every edit, undo and redo."""
         if self.soft_wrap != (quick := _wraps_quickly(self.text)):
@@ -151,12 +137,11 @@ class CodeArea(TextArea):
         self._edited()
 
     async def on_key(self, key: events.Key) -> None:
-        # A binding would run only after bubbling up to the app, and letters typed just after it would overtake it.
-        action = "newline" if key.key == "enter" else _OWN_KEYS.get(key.key)
-        if action and await self.app.run_action(action, self):
+        if key.key == "enter" and not self.read_only:
+            self._new_line()
             key.prevent_default().stop()
 
-    def action_newline(self) -> None:
+    def _new_line(self) -> None:
         row, column = min(self.selection)
         line = self.document[row][:column]
         self._replace_via_keyboard(f"\n{line[: len(line) - len(line.lstrip())]}", *self.selection)
@@ -166,12 +151,6 @@ class CodeArea(TextArea):
         handled = asyncio.Event()
         if self.call_later(handled.set):
             await handled.wait()
-
-    def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
-        # In the middle of an undo Textual asks this with the cursor still on a line that has gone.
-        if self.cursor_location[0] >= self.document.line_count:
-            return Offset()
-        return super().scroll_cursor_visible(center, animate)
 
     def find_matching_bracket(self, bracket: str, search_from: Location) -> Location | None:
         return None if len(self.text) > LARGE else super().find_matching_bracket(bracket, search_from)

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from textual.geometry import Size
-from textual.widgets.text_area import Document, EditResult, Location, WrappedDocument
+from textual.widgets.text_area import Document, EditResult, Location
 
 from studio.tui.editor.highlighting import Highlighter
 
@@ -52,14 +52,3 @@ class Source(Document):
     def location_of(self, offset: int) -> Location:
         row = bisect_right(self._starts, offset) - 1
         return row, offset - self._starts[row]
-
-
-class Wrapping(WrappedDocument):
-    exact = True
-    """Off while a batch of edits is undone or redone, for which Textual misjudges the range."""
-
-    def wrap_range(self, start: Location, old_end: Location, new_end: Location) -> None:
-        if self.exact:
-            super().wrap_range(start, old_end, new_end)
-        else:
-            self.wrap(self._width)

@@ -11,8 +11,9 @@ from studio.library.json_schemas import violation
 from studio.messages import ToolSpec
 from studio.tools.outlines import parameters_of
 from studio.tui.dialogs import Dialog
+from studio.tui.text_box import TextBox
 from studio.tui.tools.details import laid_out, parameter_lines
-from studio.tui.widgets import bind, styled, text_box
+from studio.tui.widgets import bind, styled
 
 _TEXT_WIDTH = 69
 _BLANKS = {"integer": 0, "number": 0, "boolean": False, "list": [], "object": {}}
@@ -45,7 +46,7 @@ class ArgumentsForm(Dialog[str]):
             yield VerticalScroll(
                 Static(laid_out(parameter_lines(parameters), _TEXT_WIDTH)), classes="parameters"
             )
-        area = text_box(self.text)
+        area = TextBox(self.text)
         if len(lines := area.text.split("\n")) > 1:  # In the first value.
             area.cursor_location = (1, len(lines[1].rstrip(",").removesuffix('"')))
         yield area

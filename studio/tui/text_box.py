@@ -1,0 +1,47 @@
+"""The base of every place where several lines are typed: the editor, the chat input and the dialogs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from textual import events
+from textual.geometry import Offset
+from textual.widgets import TextArea
+
+from studio.text import printable
+
+
+class TextBox(TextArea):
+    """A TextArea whose keys act in the order that they were typed, and whose undo survives a long paste."""
+
+    def __init__(self, text: str = "", *, highlight_cursor_line: bool = False, **options: Any) -> None:
+        super().__init__(
+            printable(text), compact=True, highlight_cursor_line=highlight_cursor_line, **options
+        )
+        self.cursor_blink = False
+
+    async def on_key(self, key: events.Key) -> None:
+        # Left to bubble up to the app, a binding would be overtaken by the letters typed just after it.
+        bound = None if key.is_printable else self.screen.active_bindings.get(key.key)
+        if bound and bound.node is self and await self.app.run_action(bound.binding.action, self):
+            key.prevent_default().stop()
+
+    def undo(self) -> None:
+        self._replay(super().undo)
+
+    def redo(self) -> None:
+        self._replay(super().redo)
+
+    def _replay(self, batch: Callable[[], None]) -> None:
+        """Textual misjudges which lines a batch of edits touched, so all of them are wrapped again."""
+        wrapped: Any = self.wrapped_document
+        wrapped.wrap_range = lambda *_: wrapped.wrap(self.wrap_width, self.indent_width)
+        try:
+            batch()
+        finally:
+            del wrapped.wrap_range
+
+    def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
+        # In the middle of an undo Textual asks this with the cursor still on a line that has gone.
+        if self.cursor_location[0] >= self.document.line_count:
+            return Offset()
+        return super().scroll_cursor_visible(center, animate)
