@@ -23,9 +23,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         run_studio(Path(folder), "init")
         for arguments, target in COMMANDS:
-            times = [run_studio(Path(folder), *arguments) for _ in range(10)][
-                1:
-            ]  # The first warms the caches.
+            # The first warms the caches.
+            _, *times = [run_studio(Path(folder), *arguments) for _ in range(10)]
             label = " ".join(argument for argument in arguments if argument != MESSAGE)
             report(f"studio {label}", statistics.median(times), " s", target)
 

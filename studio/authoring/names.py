@@ -16,27 +16,16 @@ def names_for(library: Library, role: Role) -> dict[str, str]:
         case "skill":
             return {skill.name: _about(skill) for skill in library.entries}
         case "text":
-            return {name: _about(one) for name, one in library.fragments.items()} | names_for(
-                library, "skill"
-            )
+            fragments = {name: _about(one) for name, one in library.fragments.items()}
+            return fragments | names_for(library, "skill")
         case "template":
             return _placeholders(library)
         case "tool":
             return _tools(library)
         case "context":
-            senders = config.senders.items()
-            supplied = {
-                key: f"Supplied by the sender {name}." for name, one in senders for key in one.context
-            }
-            return supplied | {key: one.description for key, one in config.context.items()}
+            return _context(config)
         case "model":
-            aliases = {
-                name: config.models.get(name) or f"Built in: {BUILT_IN_MODELS.get(name, '')}."
-                for name in config.aliases()
-            }
-            return aliases | {
-                f"{name}/": "A provider; its model's name follows." for name in config.providers
-            }
+            return _models(config)
         case "agent":
             return {name: agent.prompt for name, agent in config.agents.items()}
         case "channel":
@@ -52,16 +41,34 @@ def names_for(library: Library, role: Role) -> dict[str, str]:
         case "category":
             return {one.spec.category: f"As in {one.name}." for one in library.entries if one.spec.category}
         case "decision":
-            owners = [(name, one.owns) for name, one in config.agents.items()]
-            owners += [(name, one.owns) for name, one in config.channels.items()]
-            owners += [(one.name, one.spec.owns) for one in library.entries]
-            return {owned: f"Owned by {name}." for name, owns in owners for owned in owns}
+            return _decisions(library)
         case "handler":
             return _handlers(library)
 
 
 def _about(one: Skill) -> str:
     return one.spec.description or one.spec.prompt[:200]
+
+
+def _context(config: Config) -> dict[str, str]:
+    senders = config.senders.items()
+    supplied = {key: f"Supplied by the sender {name}." for name, one in senders for key in one.context}
+    return supplied | {key: one.description for key, one in config.context.items()}
+
+
+def _models(config: Config) -> dict[str, str]:
+    aliases = {
+        name: config.models.get(name) or f"Built in: {BUILT_IN_MODELS.get(name, '')}."
+        for name in config.aliases()
+    }
+    return aliases | {f"{name}/": "A provider; its model's name follows." for name in config.providers}
+
+
+def _decisions(library: Library) -> dict[str, str]:
+    owners = [(name, one.owns) for name, one in library.config.agents.items()]
+    owners += [(name, one.owns) for name, one in library.config.channels.items()]
+    owners += [(one.name, one.spec.owns) for one in library.entries]
+    return {owned: f"Owned by {name}." for name, owns in owners for owned in owns}
 
 
 def _placeholders(library: Library) -> dict[str, str]:

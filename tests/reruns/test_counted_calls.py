@@ -29,12 +29,8 @@ def admin(example, loopback):
 def test_a_false_condition_a_join_a_fork_and_a_replay(admin):
     output, models = admin("run", "--agent", "admin", "The boiler leaks gas")
     events = [json.loads(line) for line in output.splitlines()]
-    assert models == [
-        "deep",
-        "fast",
-        "fast",
-        "writer",
-    ]  # triage and dispatch are fast; schedule would be a third
+    # triage and dispatch are fast; schedule would be a third
+    assert models == ["deep", "fast", "fast", "writer"]
     assert [event["step"] for event in events if event["type"] == "step_skipped"] == ["schedule"]
     assert events[-1]["reply"] == "writer"
     assert admin("replay", events[-1]["session"])[1] == []

@@ -8,6 +8,7 @@ from studio.models.base import Target
 from studio.runtime.debugger import Breakpoints, Debugger
 from studio.runtime.pauses import request_as_text
 from tests.support.chains import CHARGING, branching, charges, debug, files, states
+from tests.support.peers import eventually
 from tests.support.scripted import Scripted, calls
 
 PAYING = {"start": [calls("charge", amount=5), lambda request: request.messages[-1].content]}
@@ -157,8 +158,7 @@ async def test_other_branches_wait_and_stopping_ends_them_all(workspace_of):
     async for event in turn:
         if isinstance(event, ev.Paused):
             pauses += 1
-            while not all(turn.trace.steps[name].started for name in "ab"):
-                await asyncio.sleep(0)
+            await eventually(lambda: all(turn.trace.steps[name].started for name in "ab"))
             turn.cancel()
     assert (pauses, charges(workspace), turn.trace.paused) == (1, [], None)
     assert states(turn.trace) == {"start": "ok", "a": "cancelled", "b": "cancelled"}

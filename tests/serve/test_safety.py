@@ -18,9 +18,8 @@ CHAT = "/v1/chat/completions"
 
 
 async def raw(client, method, path, **request):
-    async with httpx2.AsyncClient(
-        verify=False
-    ) as http:  # Plain HTTP: loading certificates would only cost time.
+    # Plain HTTP: loading certificates would only cost time.
+    async with httpx2.AsyncClient(verify=False) as http:
         return await http.request(method, f"http://127.0.0.1:{client.base_url.port}{path}", **request)
 
 

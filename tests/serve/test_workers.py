@@ -73,9 +73,8 @@ async def test_two_workers_continue_each_others_conversations_under_load_and_acr
     loopback.answer(mirror)
 
     def connect():
-        http = openai.DefaultAsyncHttpxClient(
-            verify=False
-        )  # Plain HTTP: loading certificates would only cost time.
+        # Plain HTTP: loading certificates would only cost time.
+        http = openai.DefaultAsyncHttpxClient(verify=False)
         return openai.AsyncOpenAI(base_url=f"{address}/v1", api_key="any", max_retries=0, http_client=http)
 
     async with AsyncExitStack() as stack, asyncio.timeout(120):

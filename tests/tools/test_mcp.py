@@ -24,9 +24,8 @@ from tests.support.scripted import Scripted, calls
 
 @pytest.fixture
 async def with_config(workspace_of, monkeypatch):
-    monkeypatch.setattr(
-        "mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.3
-    )  # How long a hung one is waited for.
+    # How long a hung one is waited for.
+    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.3)
     made = []
 
     def make(config, *tools):
