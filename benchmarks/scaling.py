@@ -69,9 +69,9 @@ class Job:
         files["checks/routing.jsonl"] = "\n".join(
             json.dumps({"message": f"topic{one} {say(7)}", "expect": [f"skill{one}"]}) for one in cases
         )
-        for number in range(SCENARIOS * self.factor):
+        for number, one in enumerate(cases[: SCENARIOS * self.factor]):
             files[f"checks/scenario{number}.toml"] = (
-                f'llm = "dry-run"\n[[turns]]\nmessage = "topic{number} {say(7)}"\nexpect.skills = "skill{number}"\n'
+                f'llm = "dry-run"\n[[turns]]\nmessage = "topic{one} {say(7)}"\nexpect.tools = "memory_recall"\n'
             )
         write_files(self.root, files)
         self.message = f"topic0 {say(MESSAGE_WORDS * self.factor)}"
@@ -105,8 +105,8 @@ class Job:
             "eval": ["eval"],
             "test": ["test"],
             "compare": ["compare", "--mode", "single", "--mode", "multi", "--yes"],
-            "publish": ["publish"],
-            "publish again": ["publish"],
+            "publish": ["publish", "--force"],
+            "publish again": ["publish", "--force"],
             "history": ["history"],
             "rollback": ["rollback"],
             "export": ["export", "--all", "--format", "skill-md", "--out", exported],
