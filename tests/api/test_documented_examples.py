@@ -27,7 +27,7 @@ def blocks(page, language):
 
 def concierge(request):
     if request.messages[-1]["role"] == "tool":
-        return f"I have logged it as {json.loads(request.last).get('task')}."
+        return f"I have logged it as {json.loads(request.last).get('task_number')}."
     if "cancel_booking" in request.tools:
         return Reply(calls=[Call("cancel_booking")])
     return Reply(calls=[Call("report_issue", {"problem": request.last})])
