@@ -3,12 +3,23 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
+
+from studio.threads import in_background
 
 Result = TypeVar("Result")
 
 _PATIENCE, _TICK = 1.0, 0.01
+
+
+class _DaemonThreads(ThreadPoolExecutor):
+    """For a handler's `asyncio.to_thread`. The exit would wait for a stalled thread of the usual pool."""
+
+    def submit(self, work: Callable[..., Result], /, *arguments: Any, **named: Any) -> Future[Result]:
+        return in_background(partial(work, *arguments, **named))
 
 
 class SideLoop:
@@ -42,6 +53,7 @@ class SideLoop:
             if self._loop is None or (responded is self._responded and not responded.is_set()):
                 self._loop, self._responded = asyncio.new_event_loop(), threading.Event()
                 self._responded.set()
+                self._loop.set_default_executor(_DaemonThreads())
                 threading.Thread(target=_serve, args=(self._loop,), daemon=True).start()
                 weakref.finalize(self, self._loop.call_soon_threadsafe, self._loop.stop)
             return self._loop

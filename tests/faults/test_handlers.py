@@ -11,7 +11,7 @@ from tests.support.loopback import Call, Error, Raw, Reply, chunk
 from tests.support.scripted import Scripted, calls
 
 NOISY = """
-    import os, subprocess, sys, time
+    import asyncio, os, subprocess, sys, time
 
     def noisy():
         print("NOISE from print")
@@ -25,7 +25,9 @@ NOISY = """
         return subprocess.run(["cat"], capture_output=True).stdout.decode() or "no keys"
 
     async def blocks():
+        stalled = asyncio.get_running_loop().run_in_executor(None, time.sleep, 600)
         time.sleep(600)
+        await stalled
 
     def floods():
         return "x" * 100_000_000
