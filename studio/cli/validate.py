@@ -22,10 +22,10 @@ def validate(folder: Path, as_json: bool) -> None:
     loader = Loader(find_root(folder) / "skills")
     library = loader.load()
     problems = sorted([*library.diagnostics, *lint(library)])
-    if any(path.endswith(".toml") for path in library.layout.checks):
-        from studio.library.validation.scenarios import scenario_problems
+    if library.layout.checks:
+        from studio.authoring.check_files import check_file_problems
 
-        problems = sorted([*problems, *scenario_problems(loader, library)])
+        problems = sorted([*problems, *check_file_problems(loader, library)])
     errors = sum(problem.severity == "error" for problem in problems)
     if as_json:
         print_json([asdict(problem) for problem in problems])

@@ -170,3 +170,12 @@ def test_route_hides_a_key_that_was_pasted_into_a_prompt(tmp_path):
     (tmp_path / ".env").write_text("LAB_KEY=sk-0123456789")
     found = json.loads(studio(tmp_path, "route", "go", "--json").stdout)
     assert found["fragments"][0]["text"] == "Use [key hidden]."
+
+
+def test_validate_reads_the_routing_cases_too(workspace_of):
+    cases = '{"message": "hi", "expect": ["gret"]}\n{"message": "hi" "expect": []}\n'
+    workspace = workspace_of({"greet.toml": 'triggers = "hi"', "checks/cases.jsonl": cases})
+    result = studio(workspace.root, "validate", "--json")
+    found = [(one["path"], one["line"], one["severity"]) for one in json.loads(result.stdout)]
+    assert found == [("skills/checks/cases.jsonl", 1, "warning"), ("skills/checks/cases.jsonl", 2, "error")]
+    assert result.exit_code == 1

@@ -78,19 +78,19 @@ async def test_two_workers_continue_each_others_conversations_under_load_and_acr
         return openai.AsyncOpenAI(base_url=f"{address}/v1", api_key="any", max_retries=0, http_client=http)
 
     async with AsyncExitStack() as stack, asyncio.timeout(120):
-        by_worker = {}  # A client keeps its connection, and so its worker.
-        while len(by_worker) < 2:
-            for client in [await stack.enter_async_context(connect()) for _ in range(4)]:
-                by_worker[(await say(client, [], "a leak"))[2]] = client
-        (one, to_one), (two, to_two) = by_worker.items()
 
-        history = []
-        assert await say(to_one, history, "there is a leak") == (["repair-1", "there is a leak"], first, one)
-        assert await say(to_two, history, "yes please") == (
-            ["repair-1", "there is a leak", "yes please"],
-            first,
-            two,
-        )
+        async def say_elsewhere(worker, history, message):
+            """The kernel chooses the worker, so connect again until it chooses another than this one."""
+            while True:
+                async with connect() as client:
+                    if (answer := await say(client, list(history), message))[2] != worker:
+                        return answer
+
+        history, client = [], await stack.enter_async_context(connect())
+        *opening, one = await say(client, history, "there is a leak")
+        *continued, two = await say_elsewhere(one, history, "yes please")
+        assert opening == [["repair-1", "there is a leak"], first]
+        assert continued == [["repair-1", "there is a leak", "yes please"], first]
 
         waiting, reloaded, crowd = [], [], await stack.enter_async_context(connect())
 
@@ -111,14 +111,12 @@ async def test_two_workers_continue_each_others_conversations_under_load_and_acr
         second = publish(skills(2))
         everyone = asyncio.gather(*(conversation(f"guest{number}", []) for number in range(CONVERSATIONS)))
         await eventually(lambda: len(waiting) == CONVERSATIONS or everyone.done())
-        reloaded.append(await to_one.post(f"{address}/reload", cast_to=object))
+        reloaded.append(await client.post(f"{address}/reload", cast_to=object))
         await everyone
 
         assert reloaded[0]["release"] == second
-        assert {(await say(client, [], "a leak"))[1:] for client in (to_one, to_two)} == {
-            (second, one),
-            (second, two),
-        }
+        for asked, other in ((one, two), (two, one)):
+            assert (await say_elsewhere(other, [], "a leak"))[1:] == (second, asked)
 
     assert "will be refused: refund" in log.read_text() and "ERROR" not in log.read_text()
     process.kill()
