@@ -88,4 +88,6 @@ class StatusBar(Widget):
         left = Content("   ").join(shown)
         brand = styled((" Skill Studio ", "bold $background on $primary"), "  ")
         fits = brand.cell_length + left.cell_length + right.cell_length < self.size.width
-        return spread(styled(brand if fits else " ", left), right, self.size.width)
+        left = styled(brand if fits else " ", left)
+        room = max(self.size.width - right.cell_length - 2, 16)
+        return spread(left.truncate(room, ellipsis=True), right, self.size.width)
