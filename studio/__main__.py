@@ -9,6 +9,7 @@ def launch() -> None:
     # Imports and large workspaces make many objects and little garbage, and each full collection stops everything.
     gc.set_threshold(30_000, 20, 50)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The router's matrices are small; idle threads spin.
+    os.environ.setdefault("TEXTUAL_FPS", "240")  # While text streams, a keystroke waits for the next frame.
     sys.setswitchinterval(0.001)  # A keystroke waits this long, many times over, for a busy thread.
     from studio.cli import main
 

@@ -98,6 +98,8 @@ class TurnTrace:
     notices: list[ev.Notice] = field(default_factory=list)
     finished: ev.TurnFinished | None = None
     elapsed: float = 0.0
+    preparing: ev.ModelPreparing | None = None
+    """Set while the router's encoder is being downloaded."""
     paused: ev.Spot | None = None
     edits: list[ev.Edited] = field(default_factory=list)
 
@@ -143,7 +145,10 @@ class TurnTrace:
 
     def apply(self, event: ev.Event) -> None:
         self.elapsed = event.at
+        self.preparing = None
         match event:
+            case ev.ModelPreparing() if not self.step(event.step).attempts:
+                self.preparing = event
             case ev.TextDelta() | ev.ModelPreparing() | ev.AttemptStarted() | ev.AttemptFinished():
                 _apply_to_attempts(self.step(event.step).attempts, event)
             case ev.ToolRequested():

@@ -97,7 +97,7 @@ def _turn_facts(trace: TurnTrace | None) -> dict[str, str]:
     return {
         "message": trace.started.message,
         "route": route_in_words(trace.route.skills) if trace.route else "",
-        "status": trace.finished.status if trace.finished else "interrupted",
+        "status": trace.finished.status if trace.finished else "paused" if trace.paused else "interrupted",
         "reply": trace.finished.reply if trace.finished else "",
         "cost": dollars(trace.cost),
         "time": seconds(trace.elapsed),

@@ -69,7 +69,7 @@ class EncoderFiles:
             return 'the encoder is set to "none"'
         if self.local:
             return f"{self.local} lacks {self.model} or {TOKENIZER}; mend [routing] in studio.toml"
-        return f"the encoder {self.name} is not downloaded; `studio route` fetches it when online"
+        return f"the encoder {self.name} is not downloaded; a first turn or `studio route` fetches it"
 
     def should_offer(self) -> bool:
         """Whether it is wanted, but once only in a process: an outage or a no must not delay every turn."""

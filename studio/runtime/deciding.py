@@ -1,12 +1,13 @@
 """From a caller's options to a route, the same way for a turn, a preview and an evaluation."""
 
+import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from studio.conversation import Conversation
 from studio.downloads import DownloadError
 from studio.errors import InputError
-from studio.events import ContextValue, Notice, Options
+from studio.events import ContextValue, ModelPreparing, Notice, Options
 from studio.library.library import Library
 from studio.messages import Message
 from studio.models.base import ROUTER_STEP, ModelRequest, SlowToStart
@@ -74,15 +75,25 @@ def setting_for(query: Query, options: Options, conversation: Conversation | Non
 
 
 async def _fetch_encoder(scope: Scope, files: EncoderFiles) -> None:
-    """A host program's first turn gets the encoder too, so that it routes as the author saw."""
+    """The first turn gets the encoder, in a host program too, so that it routes as the author saw."""
     if not (scope.supervisor.download and files.should_offer()):
         return
-    if await scope.supervisor.allow_download(files.name, files.size):
-        scope.emit(Notice(text=f"downloading the encoder {files.name}, once"))
-        try:
-            await in_thread(files.fetch)
-        except DownloadError as error:
-            scope.emit(Notice(text=str(error)))
+    if not await scope.supervisor.allow_download(files.name, files.size):
+        return
+    latest: list[tuple[int, int]] = []
+    fetching = asyncio.ensure_future(in_thread(lambda: files.fetch(lambda *sizes: latest.append(sizes))))
+    try:
+        while not fetching.done():
+            done, total = latest[-1] if latest else (0, files.size)
+            scope.emit(
+                ModelPreparing(step=ROUTER_STEP, activity=f"downloading {files.name}", done=done, total=total)
+            )
+            await asyncio.wait([fetching], timeout=0.2)
+        fetching.result()
+    except DownloadError as error:
+        scope.emit(Notice(text=str(error)))
+    finally:
+        fetching.cancel()
 
 
 async def decide(scope: Scope, router: Router, query: Query) -> Route:

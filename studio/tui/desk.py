@@ -1,7 +1,8 @@
 """What the panes share: the draft, the conversation and what is selected. Panes know this, not each other."""
 
 import asyncio
-from collections.abc import Awaitable
+import weakref
+from collections.abc import Coroutine
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -78,7 +79,7 @@ class Desk:
         timeout = 4 if severity == "information" else 10
         self.app.notify(printable(text[:2000]), severity=severity, timeout=timeout, markup=False)
 
-    def spawn(self, work: Awaitable[Any]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
         """Run in the background, where dialogs can be awaited. An error becomes a notification."""
 
         async def guarded() -> None:
@@ -87,7 +88,10 @@ class Desk:
             except Exception as error:
                 self.notify(describe(error), "error")
 
-        self.app.run_worker(guarded())
+        job = guarded()
+        worker = self.app.run_worker(job)
+        for coroutine in (job, work):  # Quitting may drop them unstarted, which Python would warn of.
+            weakref.finalize(worker, coroutine.close)
 
     def open_file(self, path: str, line: int = 1, column: int = 1) -> None:
         self.file_requested.publish(Place(path, line, column))

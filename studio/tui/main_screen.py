@@ -45,7 +45,7 @@ class MainScreen(Screen[None]):
     AUTO_FOCUS = ""
     ALLOW_IN_MAXIMIZED_VIEW = "Footer, #status, #debug"
     BINDINGS = [
-        Binding("escape", "escape", "Cancel turn", id="chat.cancel", tooltip="Stop the running turn"),
+        Binding("escape,ctrl+c", "escape", "Cancel turn", id="chat.cancel", tooltip="Stop the running turn"),
         *(
             # A command with no key gets one that no terminal sends, so that it can be remapped like the rest.
             Binding(

@@ -2,14 +2,15 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
 
 
 class Rounds:
     """One round runs at a time, and the requests made meanwhile add up to one more."""
 
     def __init__(
-        self, work: Callable[[], Awaitable[None]], spawn: Callable[[Awaitable[None]], object]
+        self, work: Callable[[], Awaitable[None]], spawn: Callable[[Coroutine[Any, Any, None]], object]
     ) -> None:
         self._work, self._spawn = work, spawn
         self.outdated = threading.Event()

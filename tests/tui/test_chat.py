@@ -1,9 +1,11 @@
 import asyncio
+import threading
 
 import pytest
 from textual import events
 from textual._xterm_parser import XTermParser
 
+from studio.downloads import DownloadError
 from studio.errors import ModelError
 from studio.messages import Message
 from studio.models.base import Answer, Delta, Target
@@ -88,13 +90,14 @@ async def test_the_next_turn_uses_unsaved_text_and_keeps_the_conversation(tmp_pa
     ]
 
 
-async def test_escape_cancels_and_a_message_sent_meanwhile_is_kept(example):
+@pytest.mark.parametrize("key", ["escape", "ctrl+c"])
+async def test_a_turn_is_cancelled_and_a_message_sent_meanwhile_is_kept(example, key):
     async with open_studio(example, Scripted({"maintenance": forever})) as pilot:
         await send(pilot, LEAK, wait=False)
         await pilot.press(*"hi", "enter")
         await until(pilot, "A turn is running")
         assert composer(pilot).message == "hi"
-        await pilot.press("escape")
+        await pilot.press(key)
         await until(pilot, "■ cancelled")
         assert pilot.app.desk.session.turns[-1].status == "cancelled"
 
@@ -133,6 +136,29 @@ async def test_a_download_waits_for_consent(example):
         await pilot.press("n")
         await until(pilot, "dry-run")
         assert pilot.app.desk.session.turns[-1].status == "failed"
+
+
+async def test_the_encoder_is_downloaded_only_with_consent_and_shows_progress(example, tmp_path, monkeypatch):
+    monkeypatch.delenv("STUDIO_ENCODER")
+    monkeypatch.setenv("STUDIO_CACHE", str(tmp_path / "empty"))
+    fetched, seen = [], threading.Event()
+
+    def fetch(repo, names, progress):
+        fetched.append(repo)
+        progress(12_000_000, 24_000_000)
+        seen.wait(60)
+        raise DownloadError("the connection dropped")
+
+    monkeypatch.setattr("studio.downloads.fetch", fetch)
+    async with open_studio(example, Scripted()) as pilot:
+        await send(pilot, LEAK, wait=False)
+        await until(pilot, "It is 24 MB")
+        assert fetched == []
+        await pilot.press("y")
+        await until(pilot, "50%")
+        seen.set()
+        await until(pilot, "maintenance says hello")
+        assert "the connection dropped" in pane_text(pilot, "chat")
 
 
 async def test_text_of_a_failed_attempt_is_visibly_discarded(example):

@@ -80,7 +80,7 @@ async def test_layout_and_keys_come_from_the_preferences(example):
 async def test_broken_preferences_are_reported_and_left_alone(example):
     preferences_path().write_text("theme = ")
     async with open_studio(example) as pilot:
-        await until(pilot, "preferences.toml")
+        await until(pilot, lambda: any("preferences.toml" in one.message for one in pilot.app._notifications))
     assert preferences_path().read_text() == "theme = "
 
 

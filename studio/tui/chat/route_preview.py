@@ -1,20 +1,16 @@
 """The route of what is being typed. It never calls a model, and typing never waits for it."""
 
 import asyncio
-from functools import partial
 
 from textual.content import Content
 from textual.widgets import Static
 
 from studio.errors import StudioError, describe
-from studio.routing.encoder_files import EncoderFiles
 from studio.runtime.deciding import Preview
 from studio.text import one_line
-from studio.threads import in_thread
 from studio.tui.desk import Desk
 from studio.tui.rounds import Rounds
 from studio.tui.widgets import MUTED, styled
-from studio.wording import size
 
 _IDLE = styled(("The route shows here as you type.", MUTED))
 
@@ -26,8 +22,6 @@ class RoutePreview(Static):
         super().__init__(_IDLE)
         self.desk = desk
         self._rounds = Rounds(self._show_route, desk.spawn)
-        self._fetched: set[str] = set()
-        self._fetching = ""
 
     def on_mount(self) -> None:
         for signal in (self.desk.library_changed, self.desk.settings_changed, self.desk.session_changed):
@@ -43,31 +37,11 @@ class RoutePreview(Static):
     async def _route(self) -> Content:
         desk, message = self.desk, self.desk.typed
         try:
-            if message and desk.chat_library().config.routing.encoder not in self._fetched:
-                self._fetched.add(desk.chat_library().config.routing.encoder)
-                desk.spawn(self._fetch_encoder(EncoderFiles.of(desk.chat_library())))
             desk.preview = await asyncio.to_thread(self._preview, message) if message else None
         except (StudioError, OSError) as error:
             desk.preview = None
             return styled(("✗ ", "$text-error"), one_line(describe(error)))
         return self._describe(desk.preview) if desk.preview else _IDLE
-
-    async def _fetch_encoder(self, files: EncoderFiles) -> None:
-        if not files.wanted:
-            return
-
-        def show(done: int, total: int) -> None:
-            fetching = f"downloading the router's encoder: {done * 100 // max(total, 1)}% of {size(total)}"
-            if fetching != self._fetching:
-                self._fetching = fetching
-                self.call_later(self.recompute)
-
-        try:
-            await in_thread(partial(files.fetch, show))
-        except (StudioError, OSError) as error:
-            self.desk.notify(f"Routing by examples uses words alone for now. {describe(error)}", "warning")
-        self._fetching = ""
-        self.recompute()
 
     def _preview(self, message: str) -> Preview:
         desk = self.desk
@@ -93,7 +67,7 @@ class RoutePreview(Static):
             else ("no skill", "$text-warning"),
             ("  in doubt: router_llm decides" if asks_model else "", "$text-warning"),
             (
-                f"\n  {one_line(' · '.join(filter(None, [self._fetching, reason, *stand_ins, *route.notes])))}",
+                f"\n  {one_line(' · '.join(filter(None, [reason, *stand_ins, *route.notes])))}",
                 MUTED,
             ),
         )

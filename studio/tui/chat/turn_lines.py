@@ -60,8 +60,9 @@ def _ending(trace: TurnTrace, page: Typesetter, live: bool) -> Iterator[Strip]:
         running = [
             one for step in (trace.router, *trace.steps.values()) for one in step.attempts if not one.finished
         ]
+        waiting = progress(trace.preparing) if trace.preparing else "working…"
         yield from page.lines(
-            (_activity(running[-1]) if running else "working…", "muted"), lead=("● ", "accent")
+            (_activity(running[-1]) if running else waiting, "muted"), lead=("● ", "accent")
         )
     elif finished is None or finished.status == "cancelled":
         yield from page.lines(("cancelled" if finished else "interrupted", "muted"), lead=("■ ", "warning"))
