@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from textwrap import wrap
 
 from studio.text import one_line
 from studio.trace import AttemptTrace, StepTrace, TurnTrace
@@ -46,7 +47,7 @@ class ModelsPanel(Panel):
             took = seconds(finished.at - started.at) if started and finished else ""
             model = attempt.model if len(attempt.model) < width - 8 else attempt.model.rpartition("/")[2]
             line = spread(styled(mark(attempt.status), f" {model}"), styled((took, MUTED)), width)
-            line += styled((f"\n  {one_line(facts, 3 * width)}" if facts else "", MUTED))
+            line += styled(*((f"\n  {part}", MUTED) for part in wrap(one_line(facts, 3 * width), width - 2)))
         whole = "\n\n".join(filter(None, [f"{attempt.model}: {attempt.status}", facts, attempt.text]))
         return Row(line, partial(show_text, self.app, "Attempt", whole))
 
