@@ -152,8 +152,9 @@ def _timeouts() -> Any:
     return httpx2.Timeout(_TIMEOUT, connect=3.0)
 
 
-def _endpoint() -> str | None:
-    return os.environ.get("HF_ENDPOINT", "").rstrip("/") or None
+def _endpoint() -> str:
+    """Always named, because the client's own default is whatever HF_ENDPOINT was when it was imported."""
+    return os.environ.get("HF_ENDPOINT", "").rstrip("/") or "https://huggingface.co"
 
 
 @contextmanager
