@@ -52,7 +52,13 @@ class StudioApp(App[None]):
             self.preferences = Preferences()
             self._complaints.append(str(error))
         self._load_themes()
-        self.theme = self.preferences.theme if self.preferences.theme in self.available_themes else "dark"
+        wanted = self.preferences.theme
+        if wanted not in self.available_themes:
+            remedy = f"this workspace has no themes/{wanted}.toml"
+            self._complaints.append(
+                f"{preferences_path()}: {unknown('theme', wanted, self.available_themes, remedy)}"
+            )
+        self.theme = wanted if wanted in self.available_themes else "dark"
 
     def get_default_screen(self) -> MainScreen:
         self.main = MainScreen(self.preferences)

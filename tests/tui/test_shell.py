@@ -84,6 +84,15 @@ async def test_broken_preferences_are_reported_and_left_alone(example):
     assert preferences_path().read_text() == "theme = "
 
 
+async def test_a_misspelt_theme_is_reported(example):
+    Preferences(theme="Light").save()
+    async with open_studio(example) as pilot:
+        await until(
+            pilot, lambda: any("did you mean 'light'" in one.message for one in pilot.app._notifications)
+        )
+        assert pilot.app.theme == "dark"
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
