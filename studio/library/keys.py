@@ -29,8 +29,10 @@ class Keys:
         }
         secrets = {one for one in secrets if len(one) >= _SHORTEST_SECRET}
         for _ in range(2):  # As it stands in JSON, and in JSON within an event.
-            secrets |= {json.dumps(one, ensure_ascii=False)[1:-1] for one in secrets}
+            secrets |= {_escaped(one) for one in secrets}
         self.secrets = sorted(secrets, key=len, reverse=True)
+        self.in_json = [_escaped(one) for one in self.secrets]
+        """Each of those as a line of JSON holds it."""
 
     def get(self, name: str) -> str | None:
         return self._values.get(name, "").strip() or None
@@ -56,6 +58,10 @@ class Keys:
         )
         cut = min(starts, default=len(text))
         return text[:cut], text[cut:]
+
+
+def _escaped(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
 
 
 def _read_env_file(path: Path) -> dict[str, str | None]:

@@ -1,6 +1,7 @@
 """From a caller's options to a route, the same way for a turn, a preview and an evaluation."""
 
 import asyncio
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -80,11 +81,11 @@ async def _fetch_encoder(scope: Scope, files: EncoderFiles) -> None:
         return
     if not await scope.supervisor.allow_download(files.name, files.size):
         return
-    latest: list[tuple[int, int]] = []
+    latest = deque([(0, files.size)], maxlen=1)
     fetching = asyncio.ensure_future(in_thread(lambda: files.fetch(lambda *sizes: latest.append(sizes))))
     try:
         while not fetching.done():
-            done, total = latest[-1] if latest else (0, files.size)
+            done, total = latest[0]
             scope.emit(
                 ModelPreparing(step=ROUTER_STEP, activity=f"downloading {files.name}", done=done, total=total)
             )

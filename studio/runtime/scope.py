@@ -115,8 +115,8 @@ def _fit_to_keep(event: ev.Event, keys: Keys) -> tuple[ev.Event, str]:
     except PydanticSerializationError:
         line = well_formed(json.dumps(event.model_dump(), ensure_ascii=False, default=str))
         event = ev.parse_event(line)
-    for secret in keys.secrets:
-        if (written := json.dumps(secret, ensure_ascii=False)[1:-1]) in line:
+    for written in keys.in_json:
+        if written in line:
             # A "key" that breaks the event when hidden is one of its own words, such as "assistant".
             with suppress(ValidationError):
                 clean = line.replace(written, HIDDEN)

@@ -36,9 +36,10 @@ class Desk:
     def __init__(self, app: App[Any], workspace: Workspace) -> None:
         self.app = app
         self.workspace = workspace
-        self.library = workspace.draft.load()
+        library, runnable = workspace.draft.load_both()
+        self.library = library
         """The draft with the editor's unsaved text, errors and all."""
-        self.runnable = workspace.draft.load_runnable()
+        self.runnable = runnable
         """The same, with the last good version of each broken file."""
         self.published = False
         """Whether the chat runs the published release instead."""

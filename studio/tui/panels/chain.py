@@ -96,9 +96,8 @@ class ChainPanel(Panel):
         cells = max(width - 26, width // 5)
         if not branch.lead and len(skills) > 1 and self.desk.trace and len(self.desk.trace.steps) == 1:
             cells = min(cells, width - left.cell_length - 7)
-            if cells < 0 and status in ("ok", "running"):
-                return Row(spread(left, styled(), width), partial(self._open, step), step.name)
-        line = spread(left, _timing(step, status, total, cells), width)
+        is_crowded = cells < 0 and status in ("ok", "running")
+        line = spread(left, styled() if is_crowded else _timing(step, status, total, cells), width)
         if remark := _remark(step):
             line += styled("\n", spread(styled((branch.under + one_line(remark), MUTED)), styled(), width))
         return Row(line, partial(self._open, step), step.name)
