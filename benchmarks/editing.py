@@ -10,9 +10,9 @@ from pathlib import Path
 from benchmarks.program import open_studio
 from benchmarks.report import report, report_delays
 from benchmarks.terminal import Terminal
-from studio.authoring.completion import complete
-from studio.authoring.refactoring import rename
-from studio.authoring.symbols import Symbol, usages
+from studio.authoring.language.completion import complete
+from studio.authoring.language.refactoring import rename
+from studio.authoring.language.symbols import Symbol, usages
 from studio.library.loader import Loader
 from tests.support.files import write_files
 

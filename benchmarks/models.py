@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.report import p95, report
 from studio.events import Options
-from studio.models.model_files import LOCAL, stored
+from studio.models.local.files import LOCAL, stored
 from studio.workspace import Workspace
 from tests.support.files import write_files
 from tests.support.loopback import Loopback

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from studio.storage import cache_folder
+from studio.system.storage import cache_folder
 
 
 def peer(name: str, *requirements: str) -> Path:

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.terminal import Terminal
-from studio.storage import starter_folder
+from studio.system.storage import starter_folder
 
 STUDIO = Path(sys.executable).with_name("studio")
 READY = "The route shows here"

@@ -15,9 +15,9 @@ from pathlib import Path
 from benchmarks.report import report
 from benchmarks.routing_data import DataSet, data_folder, read_sets, small_workspaces
 from benchmarks.routing_fit import refit
-from studio.checks.cases import read_cases
-from studio.checks.evaluation import evaluate
-from studio.checks.report import Result
+from studio.checks.routing.cases import read_cases
+from studio.checks.routing.evaluator import evaluate
+from studio.checks.routing.report import CaseResult
 
 TARGETS = {
     ("clinc150", "best candidate"): (91, 94.8),
@@ -31,14 +31,14 @@ TARGETS = {
 }
 
 
-def run(data: DataSet) -> Sequence[Result]:
+def run(data: DataSet) -> Sequence[CaseResult]:
     with tempfile.TemporaryDirectory() as root:
         library, file = data.workspace(Path(root)).library(), Path(root) / "cases.jsonl"
         file.write_text("".join(json.dumps(case) + "\n" for case in data.cases))
         return evaluate(library, read_cases(file, file.name, None).checked()).results
 
 
-def figures(results: Sequence[Result]) -> dict[str, float]:
+def figures(results: Sequence[CaseResult]) -> dict[str, float]:
     inside = [one for one in results if one.case.expect]
     marks = {
         "exact": [set(one.got) == set(one.case.expect) for one in results],
@@ -52,7 +52,7 @@ def figures(results: Sequence[Result]) -> dict[str, float]:
 
 def main() -> None:
     sets = read_sets(data_folder())
-    results: dict[str, list[Result]] = defaultdict(list)
+    results: dict[str, list[CaseResult]] = defaultdict(list)
     for data in small_workspaces(sets, seed=1, draws=4) if "--small" in sys.argv else sets:
         if "--unseen" in sys.argv:
             refit([other for other in sets if other is not data])

@@ -14,7 +14,7 @@ from typing import Any
 
 import tomli_w
 
-from studio.routing.encoder_files import EncoderFiles
+from studio.routing.intent.encoder_files import EncoderFiles
 from studio.workspace import Workspace
 
 Row = dict[str, Any]

@@ -14,13 +14,20 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.routing_data import DataSet, Row, data_folder, read_sets, small_workspaces
-from studio.routing.calibration import Calibration, Features, Odds
-from studio.routing.dialogue import Dialogue
-from studio.routing.encoder import load_encoder
-from studio.routing.encoder_files import EncoderFiles
-from studio.routing.history import Exchange
-from studio.routing.intents import companions, companionship, find_intents, leading, separateness, split
-from studio.routing.reader import Reader
+from studio.routing.history import PreviousTurn
+from studio.routing.intent.calibration import Calibration, Features, LogisticModel
+from studio.routing.intent.classifier import IntentClassifier
+from studio.routing.intent.continuation import Dialogue
+from studio.routing.intent.encoder import load_encoder
+from studio.routing.intent.encoder_files import EncoderFiles
+from studio.routing.intent.multi_intent import (
+    companions,
+    find_intents,
+    leading,
+    second_label_features,
+    separateness,
+    split,
+)
 
 Observation = tuple[Features, bool, float]
 """Evidence, the truth, and its weight within its workspace's group."""
@@ -31,7 +38,7 @@ MISSED_REQUEST = 1.7
 """A request that goes unanswered is worse than a skill too many."""
 
 
-def scope_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
+def scope_evidence(reader: IntentClassifier, data: DataSet) -> Iterator[Observation]:
     cases = [case for case in data.cases if not case.get("history")]
     outside = sum(not case["expect"] for case in cases)
     for case in cases:
@@ -42,7 +49,7 @@ def scope_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
             yield reading.features, True, 1 / (len(cases) - outside)
 
 
-def clause_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
+def clause_evidence(reader: IntentClassifier, data: DataSet) -> Iterator[Observation]:
     """The set's own messages, and pairs of them joined into one."""
     chance, cases = random.Random(0), [case for case in data.cases if not case.get("history")]
     pairs = [chance.sample(data.openings, 2) for _ in range(min(len(cases) // 3, 400))]
@@ -68,7 +75,7 @@ def clause_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
                         )
 
 
-def companion_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
+def companion_evidence(reader: IntentClassifier, data: DataSet) -> Iterator[Observation]:
     cases = [case for case in data.cases if not case.get("history")]
     for case in cases:
         whole = reader.read(case["message"])
@@ -76,10 +83,10 @@ def companion_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
         if intents and not intents[0].clause and reader.names[whole.best] in case["expect"]:
             for skill in companions(whole):
                 wanted = reader.names[skill] in case["expect"]
-                yield companionship(reader, whole, skill), wanted, 1 / len(cases)
+                yield second_label_features(reader, whole, skill), wanted, 1 / len(cases)
 
 
-def switch_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
+def switch_evidence(reader: IntentClassifier, data: DataSet) -> Iterator[Observation]:
     """The set's own conversations, and openings put after one another as changes of subject."""
     chance = random.Random(0)
     real, guess = [], ()
@@ -90,12 +97,12 @@ def switch_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
             guess = (reader.names[reader.read(last["message"]).best],)
         # Once from the true route and once from the router's own, so that it learns to recover from a slip.
         said = last["message"], case["history"][-1]["content"]
-        real += [(Exchange(skills, *said), case) for skills in (tuple(last["expect"]), guess) if skills]
-        move = Dialogue(reader, reader.read(case["message"]), Exchange(guess, *said)).move()
+        real += [(PreviousTurn(skills, *said), case) for skills in (tuple(last["expect"]), guess) if skills]
+        move = Dialogue(reader, reader.read(case["message"]), PreviousTurn(guess, *said)).move()
         guess = tuple(reader.names[one.skill] for one in move.intents) or guess
     inside = [case for case in data.openings if case["expect"]]
     made = [
-        (Exchange(tuple(last["expect"]), last["message"], ""), case)
+        (PreviousTurn(tuple(last["expect"]), last["message"], ""), case)
         for last, case in (
             (chance.choice(inside), chance.choice(data.openings)) for _ in range(40 if inside else 0)
         )
@@ -109,7 +116,7 @@ def switch_evidence(reader: Reader, data: DataSet) -> Iterator[Observation]:
                 yield dialogue.signs(skill), wanted, weight * (miss if wanted else 1) / len(group)
 
 
-def fit_odds(observations: list[Observation]) -> Odds:
+def fit_odds(observations: list[Observation]) -> LogisticModel:
     """Weighted logistic regression by Newton's method, with a slight pull towards zero."""
     names = list(observations[0][0])
     inputs = np.array([[1.0, *features.values()] for features, _, _ in observations])
@@ -121,7 +128,7 @@ def fit_odds(observations: list[Observation]) -> Odds:
         curvature = (inputs.T * weight * chance * (1 - chance)) @ inputs + pull * np.eye(len(fitted))
         fitted -= np.linalg.solve(curvature, inputs.T @ (weight * (chance - truth)) + pull * fitted)
     bias, *weights = fitted.round(2).tolist()
-    return Odds(bias, **dict(zip(names, weights, strict=True)))
+    return LogisticModel(bias, **dict(zip(names, weights, strict=True)))
 
 
 def lessons_of(skills: list[Row]) -> tuple[tuple[str, tuple[str, ...]], ...]:
@@ -136,7 +143,7 @@ def refit(sets: list[DataSet]) -> Calibration:
     small = list(small_workspaces(sets, seed=0, draws=6))
     draws = Counter(data.name for data in small)
     weights = [WHOLE_SET_WEIGHT] * len(sets) + [1 / draws[data.name] for data in small]
-    readers = [(Reader(lessons_of(data.skills), encoder), data) for data in (*sets, *small)]
+    readers = [(IntentClassifier(lessons_of(data.skills), encoder), data) for data in (*sets, *small)]
     # In this order, since each builds on those before it, and the last on its own first fit.
     calibration = readers[0][0].calibration
     for name, evidence in (

@@ -21,10 +21,10 @@ from pathlib import Path
 from benchmarks.peers import peer
 from benchmarks.report import p95, report
 from benchmarks.routing_data import DataSet, data_folder, read_sets
-from studio import downloads
 from studio.library.config import Routing
 from studio.messages import Message
 from studio.routing.route import Query
+from studio.system import downloads
 
 MESSAGES = 600
 BATCH = 20

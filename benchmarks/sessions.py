@@ -10,9 +10,9 @@ from pathlib import Path
 
 from benchmarks.program import copy_example
 from benchmarks.report import report
-from studio.reruns.diff import diff_sessions
-from studio.reruns.replay import replay_session
-from studio.sessions.catalog import listings
+from studio.replay.replay import replay_session
+from studio.replay.session_diff import diff_sessions
+from studio.sessions.listing import listings
 from studio.sessions.markdown import as_markdown
 from studio.sessions.session import Session
 from studio.workspace import Workspace

@@ -70,10 +70,10 @@ async def screenshot(root: Path) -> str:
     """A real conversation with the embedded model, which must have been downloaded."""
     async with StudioApp(root).run_test(size=(170, 42)) as pilot:
         await pilot.app.ready.wait()
-        desk = pilot.app.desk
-        desk.open_file("skills/guest/maintenance.toml")
+        state = pilot.app.state
+        state.open_file("skills/guest/maintenance.toml")
         for message in ("What's the wifi password?", "The sink is leaking, and what time is checkout?"):
-            await desk.run(await desk.start(message))
+            await state.run(await state.start(message))
         pilot.app.main.action_go_to("chat")
         await pilot.press(*"the shower is cold too")
         await pilot.pause(2)

@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from studio.errors import InputError, StudioError, ToolError
     from studio.events import Event, Options
     from studio.messages import Message
-    from studio.runtime.deciding import Preview
+    from studio.runtime.route_turn import Preview
     from studio.runtime.supervisor import Supervisor
     from studio.runtime.turn import Turn
-    from studio.tools.base import ToolContext
+    from studio.tools.protocol import ToolContext
     from studio.workspace import Workspace
 
 __all__ = [
@@ -37,10 +37,10 @@ _HOMES = {
     "InputError": "errors",
     "Message": "messages",
     "Options": "events",
-    "Preview": "runtime.deciding",
+    "Preview": "runtime.route_turn",
     "StudioError": "errors",
     "Supervisor": "runtime.supervisor",
-    "ToolContext": "tools.base",
+    "ToolContext": "tools.protocol",
     "ToolError": "errors",
     "Turn": "runtime.turn",
     "Workspace": "workspace",

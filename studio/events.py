@@ -51,7 +51,7 @@ class ChainNode(Record):
     when: str = ""
 
 
-class Spot(Record):
+class PausePoint(Record):
     """A place in a turn where it can pause."""
 
     point: Point
@@ -198,14 +198,14 @@ class ToolFinished(BaseEvent):
 
 class Paused(BaseEvent):
     type: Literal["paused"] = "paused"
-    spot: Spot
+    spot: PausePoint
 
 
 class Edited(BaseEvent):
     """A change made while paused."""
 
     type: Literal["edited"] = "edited"
-    spot: Spot
+    spot: PausePoint
     what: Editable
     step: str = ""
     """The step that changed, which for a previous output is not the one that is paused."""

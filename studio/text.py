@@ -56,7 +56,7 @@ def _nearest(word: str, choices: tuple[str, ...]) -> str | None:
     # difflib is slow, so of many choices it gets those that share the most pairs of letters.
     pairs = {word[at : at + 2] for at in range(len(word) - 1)}
     likely = nlargest(
-        50, by_fold, key=lambda one: len([p for p in pairs if p in one]) / (len(one) + len(word) + 1)
+        50, by_fold, key=lambda item: len([p for p in pairs if p in item]) / (len(item) + len(word) + 1)
     )
     close = get_close_matches(word, likely, n=1)
     return by_fold[close[0]] if close else None
@@ -76,7 +76,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def route_in_words(skills: Iterable[str]) -> str:
+def format_route(skills: Iterable[str]) -> str:
     return " + ".join(skills) or NO_SKILL
 
 

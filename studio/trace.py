@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from studio import events as ev
 from studio.messages import Message, ToolCall
-from studio.models.base import ROUTER_STEP
+from studio.models.protocol import ROUTER_STEP
 from studio.routing.route import Route
 
 UNKNOWN_EFFECT = "cancelled, effect unknown"
@@ -69,7 +69,7 @@ class StepTrace:
         if self.finished and self.finished.status == "ok":
             return self.finished.output
         return "\n\n".join(
-            text for one in self.attempts if one.status != "failed" and (text := one.text.strip())
+            text for attempt in self.attempts if attempt.status != "failed" and (text := attempt.text.strip())
         )
 
     def exchange(self) -> Iterator[Message]:
@@ -100,7 +100,7 @@ class TurnTrace:
     elapsed: float = 0.0
     preparing: ev.ModelPreparing | None = None
     """Set while the router's encoder is being downloaded."""
-    paused: ev.Spot | None = None
+    paused: ev.PausePoint | None = None
     edits: list[ev.Edited] = field(default_factory=list)
 
     @classmethod
@@ -119,10 +119,10 @@ class TurnTrace:
     @property
     def attempts(self) -> list[ev.AttemptFinished]:
         return [
-            one.finished
+            attempt.finished
             for step in (self.router, *self.steps.values())
-            for one in step.attempts
-            if one.finished
+            for attempt in step.attempts
+            if attempt.finished
         ]
 
     @property
@@ -133,7 +133,9 @@ class TurnTrace:
     def cost(self) -> float | None:
         """Dollars, or None if a model of unknown price answered."""
         return (
-            None if any(one.status == "ok" and one.cost is None for one in self.attempts) else self.known_cost
+            None
+            if any(attempt.status == "ok" and attempt.cost is None for attempt in self.attempts)
+            else self.known_cost
         )
 
     def step(self, name: str) -> StepTrace:
@@ -179,7 +181,7 @@ class TurnTrace:
             case ev.TurnFinished():
                 self.finished = event
 
-    def _pause(self, spot: ev.Spot | None) -> None:
+    def _pause(self, spot: ev.PausePoint | None) -> None:
         self.paused = spot
         for step in self.steps.values():
             step.paused = spot is not None and spot.step == step.name

@@ -8,31 +8,31 @@ from typing import Any, Self
 
 from studio import events as ev
 from studio.conversation import Conversation
-from studio.downloads import DownloadError
 from studio.errors import InputError
-from studio.library.keys import Keys
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.releases import Releases
-from studio.models.base import Models
+from studio.library.secrets import Secrets
 from studio.models.live import LiveModels
+from studio.models.protocol import Models
 from studio.planning.compose import compose
-from studio.planning.prompt import Inputs
+from studio.planning.prompt import PromptInputs
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
-from studio.runtime.by_hand import run_by_hand
-from studio.runtime.context import preview_context
-from studio.runtime.deciding import Preview, check_request, decide, query_for, setting_for
-from studio.runtime.scope import Scope
+from studio.runtime.context_values import preview_context
+from studio.runtime.manual_tool_call import call_tool_manually
+from studio.runtime.route_turn import Preview, check_request, plan_options_for, query_for, route_turn
 from studio.runtime.supervisor import Supervisor
 from studio.runtime.turn import Turn
+from studio.runtime.turn_context import TurnContext
 from studio.sessions.session import Session
-from studio.storage import find_root
+from studio.system.downloads import DownloadError
+from studio.system.storage import find_root
 from studio.text import well_formed
-from studio.tools.base import Tools
-from studio.tools.functions import Function
 from studio.tools.live import Backends, LiveTools
-from studio.tools.mcp.servers import Servers
+from studio.tools.mcp.servers import ServerPool
+from studio.tools.protocol import Tools
+from studio.tools.python.functions import FunctionTool
 from studio.trace import CallTrace
 
 _KEPT_ROUTERS = 3
@@ -59,9 +59,9 @@ class Workspace:
         self.releases = Releases(self.root)
         self._named = None if release is None else self.releases.find(release)
         self._released: Library | None = None
-        self._pinned: tuple[Library, Keys] | None = None
+        self._pinned: tuple[Library, Secrets] | None = None
         self._routers: dict[Library, Router] = {}
-        self._backends = Backends(Servers(self.root), _functions(tools), _functions(context))
+        self._backends = Backends(ServerPool(self.root), _functions(tools), _functions(context))
         if (tools or context) and not (library := self.library()).config_errors:
             self._backends.require_declared(library.config)
 
@@ -89,12 +89,12 @@ class Workspace:
 
         Call it again to reload. Turns under way keep their version, and so does everything if it fails."""
 
-        def prepared() -> tuple[Library, Keys]:
+        def prepared() -> tuple[Library, Secrets]:
             found = library or self.read()
             found.require_config()
             self._backends.require_declared(found.config)
             _warm(self.router(found))
-            return found, Keys(self.root, found.config)
+            return found, Secrets(self.root, found.config)
 
         self._pinned = await asyncio.to_thread(prepared)
         return self._pinned[0]
@@ -111,9 +111,9 @@ class Workspace:
         """A new conversation that is stored in `sessions/`, or the stored one with this id."""
         return Session(self.root / "sessions", id)
 
-    def keys(self, library: Library) -> Keys:
+    def keys(self, library: Library) -> Secrets:
         pinned = self._pinned
-        return pinned[1] if pinned and pinned[0] is library else Keys(self.root, library.config)
+        return pinned[1] if pinned and pinned[0] is library else Secrets(self.root, library.config)
 
     def router(self, library: Library) -> Router:
         router = self._routers.get(library) or Router(library)
@@ -121,11 +121,11 @@ class Workspace:
         self._routers = dict([*others, (library, router)][-_KEPT_ROUTERS:])
         return router
 
-    def live_models(self, library: Library, keys: Keys | None = None) -> Models:
+    def live_models(self, library: Library, keys: Secrets | None = None) -> Models:
         return LiveModels(library.config, keys or self.keys(library), self.root)
 
     def live_tools(
-        self, library: Library, keys: Keys | None = None, fixtures: Container[str] = ()
+        self, library: Library, keys: Secrets | None = None, fixtures: Container[str] = ()
     ) -> LiveTools:
         return LiveTools(library, keys or self.keys(library), self._backends, fixtures)
 
@@ -153,9 +153,9 @@ class Workspace:
         """As `preview`, but an ambiguous message goes to the agent's `router_llm`, as in a turn."""
         library, options = library or self.library(), options or ev.Options()
         query, context = _query(library, message, options, conversation)
-        scope = self._scope(library, options, Conversation(), Supervisor(download=False))
-        scope.begin_aside()
-        route = await decide(scope, self.router(library), query)
+        ctx = self._turn_context(library, options, Conversation(), Supervisor(download=False))
+        ctx.begin_aside()
+        route = await route_turn(ctx, self.router(library), query)
         return _planned(library, query, route, options, context, conversation)
 
     def turn(
@@ -172,10 +172,10 @@ class Workspace:
         """A turn, ready to be iterated. With no conversation nothing is kept; `models` and `tools` are the seams."""
         library, options = library or self.library(), options or ev.Options()
         check_request(library, message, options)
-        scope = self._scope(
+        ctx = self._turn_context(
             library, options, conversation or Conversation(), supervisor or Supervisor(), models, tools
         )
-        return Turn(scope, self.router(library), scope.keys.redact(well_formed(message)))
+        return Turn(ctx, self.router(library), ctx.keys.redact(well_formed(message)))
 
     async def run_tool(
         self,
@@ -192,10 +192,10 @@ class Workspace:
         if conversation:
             scratch.id, scratch.fixtures = conversation.id, conversation.fixtures
             scratch.memory = dict(conversation.memory)
-        scope = self._scope(library, options or ev.Options(), scratch, Supervisor(approve_all=True))
-        return await run_by_hand(scope, name, arguments)
+        ctx = self._turn_context(library, options or ev.Options(), scratch, Supervisor(approve_all=True))
+        return await call_tool_manually(ctx, name, arguments)
 
-    def _scope(
+    def _turn_context(
         self,
         library: Library,
         options: ev.Options,
@@ -203,11 +203,11 @@ class Workspace:
         supervisor: Supervisor,
         models: Models | None = None,
         tools: Tools | None = None,
-    ) -> Scope:
+    ) -> TurnContext:
         keys, agent = self.keys(library), library.config.agent_name(options.agent)
         models = models or self.live_models(library, keys)
         tools = tools or self.live_tools(library, keys, conversation.fixtures)
-        return Scope(library, keys, models, tools, supervisor, conversation, options, agent)
+        return TurnContext(library, keys, models, tools, supervisor, conversation, options, agent)
 
 
 def _warm(router: Router) -> None:
@@ -218,13 +218,13 @@ def _warm(router: Router) -> None:
         router.warm(agent)
 
 
-def _functions(callables: Mapping[str, Callable[..., Any]] | None) -> dict[str, Function]:
+def _functions(callables: Mapping[str, Callable[..., Any]] | None) -> dict[str, FunctionTool]:
     for name, function in (callables or {}).items():
         if not callable(function):
             raise InputError(
                 f"'{name}' must be a function; a plain context value goes in Options(context=...)"
             )
-    return {name: Function(function) for name, function in (callables or {}).items()}
+    return {name: FunctionTool(function) for name, function in (callables or {}).items()}
 
 
 def _query(
@@ -243,6 +243,8 @@ def _planned(
     context: list[ev.ContextValue],
     conversation: Conversation | None,
 ) -> Preview:
-    inputs = Inputs(query.message, {one.key: one.value for one in context if one.present})
-    plan = compose(library, route.skills, route.complexity, setting_for(query, options, conversation), inputs)
+    inputs = PromptInputs(query.message, {entry.key: entry.value for entry in context if entry.present})
+    plan = compose(
+        library, route.skills, route.complexity, plan_options_for(query, options, conversation), inputs
+    )
     return Preview(route, plan, tuple(context))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from studio.library.config import Routing
-from studio.routing.encoder_files import EncoderFiles
+from studio.routing.intent.encoder_files import EncoderFiles
 from studio.workspace import Workspace
 from tests.support.files import write_files
 from tests.support.loopback import Loopback

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from studio.errors import InputError
-from studio.storage import starter_folder, writing
+from studio.system.storage import starter_folder, writing
 
 
 def start_workspace(root: Path) -> list[Path]:

@@ -14,23 +14,23 @@ from studio.text import printable
 COMMANDS = {
     "init": "init",
     "validate": "validate",
-    "list": "listing",
+    "list": "list_skills",
     "route": "route",
     "run": "run",
     "sessions": "sessions",
-    "replay": "reruns",
-    "fork": "reruns",
-    "diff": "reruns",
+    "replay": "replay",
+    "fork": "replay",
+    "diff": "replay",
     "eval": "evaluate",
-    "test": "testing",
+    "test": "run_tests",
     "compare": "compare",
-    "publish": "publishing",
-    "history": "publishing",
-    "rollback": "publishing",
-    "reach": "publishing",
-    "import": "exchange",
-    "export": "exchange",
-    "schema": "exchange",
+    "publish": "releases",
+    "history": "releases",
+    "rollback": "releases",
+    "reach": "releases",
+    "import": "import_export",
+    "export": "import_export",
+    "schema": "import_export",
     "serve": "serve",
     "doctor": "doctor",
 }
@@ -45,7 +45,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         found = vars(import_module(f"studio.cli.{COMMANDS[cmd_name]}")).values()
-        return next(one for one in found if isinstance(one, click.Command) and one.name == cmd_name)
+        return next(item for item in found if isinstance(item, click.Command) and item.name == cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -77,7 +77,7 @@ def main(ctx: click.Context, folder: Path) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot encode ✓, or every reply.
         sys.stdout.reconfigure(errors="replace")
     if ctx.invoked_subcommand is None:
-        from studio.storage import find_root
+        from studio.system.storage import find_root
 
         root = find_root(folder)
         if not (sys.stdin.isatty() and sys.stdout.isatty()):

@@ -14,7 +14,7 @@ from studio.errors import InputError
 from studio.text import count, one_line
 
 if TYPE_CHECKING:
-    from studio.checks.comparing.comparison import Comparison
+    from studio.checks.compare.comparison import Comparison
     from studio.library.config import Mode
 
 _BAR = 10
@@ -64,9 +64,9 @@ def compare(
     Every combination is a variant: try `--mode single --mode multi`, `--llm cheap --llm best` or
     `--release published --release draft`. Exit with 1 if a run has an error or is not reached.
     """
-    from studio.checks.comparing import scores
-    from studio.checks.comparing.comparison import Comparison, variants_of
-    from studio.checks.scenarios.allowance import Allowance
+    from studio.checks.compare import scores
+    from studio.checks.compare.comparison import Comparison, variants_of
+    from studio.checks.scenarios.budget import Budget
     from studio.checks.scenarios.suite import Suite, select
     from studio.workspace import Workspace
 
@@ -74,7 +74,7 @@ def compare(
     if len(llms) == 1 and "," in llms[0]:
         warn(f"'{llms[0]}' is one fallback chain; to compare its models, give each its own --llm")
     workspace = Workspace(folder)
-    suite = Suite(workspace, Allowance(budget, max_calls), jobs=jobs)
+    suite = Suite(workspace, Budget(budget, max_calls), jobs=jobs)
     comparison = Comparison(
         suite, select(workspace, names, families), variants_of(llms, modes, releases), repeats
     )
@@ -100,7 +100,7 @@ def compare(
 
 
 def _check_usage(has_variants: bool, out: Path | None, both_formats: bool) -> None:
-    from studio.checks.comparing.scores import check_export
+    from studio.checks.compare.scores import check_export
 
     if not has_variants:
         raise InputError(
@@ -114,7 +114,7 @@ def _check_usage(has_variants: bool, out: Path | None, both_formats: bool) -> No
 
 
 def _show(comparison: "Comparison") -> None:
-    from studio.checks.comparing.scores import HEADINGS, scores_of
+    from studio.checks.compare.scores import HEADINGS, scores_of
 
     rows: list[list[Piece]] = [[(heading, "dim") for heading in ("family", *HEADINGS)]]
     for family, scores in groupby(scores_of(comparison), lambda score: score.family):

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from studio.cli.output import Piece, json_option, print_json, print_table, say
-from studio.cli.progress import Milestones, fetch_encoder
+from studio.cli.progress import ProgressPrinter, fetch_encoder
 from studio.text import one_line
 
 
@@ -38,16 +38,16 @@ def doctor(folder: Path, llm: str | None, call: bool, download: bool, as_json: b
 
 
 async def _examine(folder: Path, llm: str | None, *, call: bool, download: bool) -> dict[str, Any]:
-    from studio.checks.health import examine
+    from studio.checks.doctor import check_workspace
     from studio.events import Options
-    from studio.runtime.deciding import check_request
+    from studio.runtime.route_turn import check_request
     from studio.workspace import Workspace
 
     async with Workspace(folder) as workspace:
         check_request(workspace.library(), "doctor", Options(llm=llm))
         if download:
             fetch_encoder(workspace.library())
-        return await examine(workspace, llm, Milestones().show, call=call, download=download)
+        return await check_workspace(workspace, llm, ProgressPrinter().show, call=call, download=download)
 
 
 def _print(report: dict[str, Any]) -> None:
@@ -55,13 +55,15 @@ def _print(report: dict[str, Any]) -> None:
     for chain in report["models"]:
         alike.setdefault(str(chain["members"]), []).append(chain)
     for chains in alike.values():
-        names = " · ".join(one["llm"] for one in chains)
+        names = " · ".join(chain["llm"] for chain in chains)
         failure = "" if chains[0]["usable"] else "  no usable model; --llm dry-run needs none"
         _section(f"Models: {names}", chains[0]["members"], is_fault=not chains[0]["usable"], note=failure)
     _section("Routing encoder", [report["encoder"]], is_fault=False)
     _section("Tools", report["tools"], is_fault=True)
     _section("MCP servers", report["mcp"], is_fault=True)
-    if any(one["detail"].startswith("no key") for chain in report["models"] for one in chain["members"]):
+    if any(
+        member["detail"].startswith("no key") for chain in report["models"] for member in chain["members"]
+    ):
         say(("Keys come from the environment, or from a .env file beside skills/.", "dim"))
     if report["errors"]:
         say(("! ", "yellow"), "Some skills have errors; `studio validate` lists them.")

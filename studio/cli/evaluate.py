@@ -10,12 +10,12 @@ from studio.cli.output import json_option, print_facts, print_json, print_table,
 from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import mode_option, published_option, warn_of_invalid
 from studio.errors import InputError
-from studio.text import count, one_line, route_in_words, unknown
+from studio.text import count, format_route, one_line, unknown
 
 if TYPE_CHECKING:
-    from studio.checks.cases import Case
-    from studio.checks.evaluation import Judge
-    from studio.checks.report import Report, Result
+    from studio.checks.routing.cases import Case
+    from studio.checks.routing.evaluator import RoutingEvaluator
+    from studio.checks.routing.report import CaseResult, RoutingReport
     from studio.library.config import Mode
     from studio.workspace import Workspace
 
@@ -53,7 +53,7 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Score the routing on the cases in FILE, or in skills/checks/."""
-    from studio.checks.evaluation import Judge
+    from studio.checks.routing.evaluator import RoutingEvaluator
     from studio.workspace import Workspace
 
     workspace = Workspace(folder, published=published)
@@ -62,7 +62,7 @@ def evaluate(
     cases = _read(workspace, files, skill)
     warn_of_invalid(library)
     fetch_encoder(library)
-    report = _run(workspace, Judge(workspace.router(library), agent, mode), cases, local)
+    report = _run(workspace, RoutingEvaluator(workspace.router(library), agent, mode), cases, local)
     for note in report.notes:
         warn(note)
     if as_json:
@@ -75,12 +75,12 @@ def evaluate(
 
 
 def _read(workspace: "Workspace", files: tuple[Path, ...], skill: str | None) -> list["Case"]:
-    from studio.checks.cases import CASES, CaseSet, read_cases, skill_tested_by, workspace_cases
+    from studio.checks.routing.cases import CASES, CaseSet, read_cases, skill_tested_by, workspace_cases
 
     draft = workspace.draft.load()  # A release holds no cases.
     if skill and not files:
         raise InputError("--skill says which skill a FILE is about; name the file")
-    if skill and skill not in (names := [one.name for one in workspace.library().entries]):
+    if skill and skill not in (names := [entry.name for entry in workspace.library().entries]):
         raise InputError(unknown("skill", skill, names))
     found = CaseSet() if files else workspace_cases(draft)
     for named in files:
@@ -92,10 +92,12 @@ def _read(workspace: "Workspace", files: tuple[Path, ...], skill: str | None) ->
     return found.cases
 
 
-def _run(workspace: "Workspace", judge: "Judge", cases: list["Case"], local: bool) -> "Report":
+def _run(
+    workspace: "Workspace", judge: "RoutingEvaluator", cases: list["Case"], local: bool
+) -> "RoutingReport":
     import asyncio
 
-    from studio.checks.report import Report
+    from studio.checks.routing.report import RoutingReport
 
     hidden = len(cases) < 500 or not sys.stderr.isatty()
     with click.progressbar(
@@ -103,18 +105,18 @@ def _run(workspace: "Workspace", judge: "Judge", cases: list["Case"], local: boo
     ) as bar:
         results = [judge.run(case) for case in bar]
     if local or not (doubtful := sum(map(judge.needs_model, results))):
-        return Report(tuple(results))
+        return RoutingReport(tuple(results))
     say((f"Asking router_llm about {count(doubtful, 'ambiguous case')}; --local would not", "dim"), err=True)
 
-    async def consult() -> list["Result"]:
+    async def consult() -> list["CaseResult"]:
         async with workspace:
             return await judge.consult(workspace, results)
 
-    return Report(tuple(asyncio.run(consult())))
+    return RoutingReport(tuple(asyncio.run(consult())))
 
 
-def _show(report: "Report", limit: int | None) -> None:
-    from studio.wording import percent
+def _show(report: "RoutingReport", limit: int | None) -> None:
+    from studio.formatting import percent
 
     for title, status in (("Misses", "miss"), ("Errors", "error")):
         results = [result for result in report.results if result.status == status]
@@ -129,11 +131,11 @@ def _show(report: "Report", limit: int | None) -> None:
         rows = [
             [
                 name,
-                f"{one.found + one.missed:>5}",
-                f"{percent(one.precision):>9}",
-                f"{percent(one.recall):>6}",
+                f"{skill.found + skill.missed:>5}",
+                f"{percent(skill.precision):>9}",
+                f"{percent(skill.recall):>6}",
             ]
-            for name, one in skills[:limit]
+            for name, skill in skills[:limit]
         ]
         print_table([[(text, "dim") for text in ("", "cases", "precision", "recall")], *rows], indent="  ")
     say()
@@ -152,10 +154,10 @@ def _heading(title: str, rows: int, limit: int | None) -> None:
         say("\n", (title, "bold"), (cut, "dim"))
 
 
-def _show_case(result: "Result") -> None:
+def _show_case(result: "CaseResult") -> None:
     case = result.case
     mark = ("!", "red") if result.error else ("✗", "yellow")
     say("  ", mark, f" {one_line(case.message, 100)}", (f"  {case.path}:{case.line}", "dim"))
     if not result.error:
-        say("    expected ", (result.wanted, "bold"), ", got ", (route_in_words(result.got), "bold"))
+        say("    expected ", (result.wanted, "bold"), ", got ", (format_route(result.got), "bold"))
     say((f"    {one_line(result.error or result.why, 300)}", "dim"))

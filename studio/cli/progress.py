@@ -7,10 +7,10 @@ from studio.cli.output import say, warn
 if TYPE_CHECKING:
     from studio.events import ModelPreparing
     from studio.library.library import Library
-    from studio.models.base import Preparing
+    from studio.models.protocol import Preparing
 
 
-class Milestones:
+class ProgressPrinter:
     """Thins reports out to the first of each activity, and one for each part of it that is done."""
 
     def __init__(self, parts: int = 10) -> None:
@@ -18,7 +18,7 @@ class Milestones:
         self._last: tuple[str, int] | None = None
 
     def line(self, state: "Preparing | ModelPreparing") -> str | None:
-        from studio.wording import progress
+        from studio.formatting import progress
 
         before, self._last = (
             self._last,
@@ -33,14 +33,14 @@ class Milestones:
 
 def fetch_encoder(library: "Library") -> None:
     """Download it if it is wanted, with progress. If that fails, warn: the lexical model will serve."""
-    from studio.downloads import DownloadError
-    from studio.models.base import Preparing
-    from studio.routing.encoder_files import EncoderFiles
+    from studio.models.protocol import Preparing
+    from studio.routing.intent.encoder_files import EncoderFiles
+    from studio.system.downloads import DownloadError
 
     files = EncoderFiles.of(library)
     if library.config_errors or not files.wanted:
         return
-    milestones = Milestones(4)
+    milestones = ProgressPrinter(4)
 
     def progress(done: int, total: int) -> None:
         milestones.show(Preparing(f"Downloading {files.name}, once", done, total))

@@ -9,10 +9,10 @@ import click
 from studio.cli.output import json_option, print_facts, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import open_turn, turn_options
-from studio.text import estimate_tokens, route_in_words
+from studio.text import estimate_tokens, format_route
 
 if TYPE_CHECKING:
-    from studio.runtime.deciding import Preview
+    from studio.runtime.route_turn import Preview
 
 _MARKS = {
     "primary": ("✓", "green"),
@@ -54,7 +54,7 @@ def _show(preview: "Preview") -> None:
     about = ", ".join(
         filter(None, [f"by {route.tier}" if route.skills else None, route.category, route.complexity])
     )
-    say("→ ", (route_in_words(route.skills), "bold"), (f"  {about}\n", "dim"))
+    say("→ ", (format_route(route.skills), "bold"), (f"  {about}\n", "dim"))
     parts = [
         f"{part.id}{f' ×{len(part.asked_by)}' if len(part.asked_by) > 1 else ''}" for part in plan.fragments
     ]
@@ -64,15 +64,20 @@ def _show(preview: "Preview") -> None:
         "denied": ", ".join(plan.denied_tools),
         "prompt": f"{', '.join(parts) or 'empty'} (about {estimate_tokens(plan.prompt):,} tokens)",
         "context": ", ".join(
-            f"{one.key} ({one.source if one.present else 'no value'})" for one in preview.context
+            f"{entry.key} ({entry.source if entry.present else 'no value'})" for entry in preview.context
         ),
     }
     print_facts(facts)
     say()
     print_table(
         [
-            [_MARKS.get(one.verdict, ("·", "dim")), one.skill, (one.verdict, "dim"), one.reason]
-            for one in route.candidates
+            [
+                _MARKS.get(candidate.verdict, ("·", "dim")),
+                candidate.skill,
+                (candidate.verdict, "dim"),
+                candidate.reason,
+            ]
+            for candidate in route.candidates
         ],
         indent="  ",
     )

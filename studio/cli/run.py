@@ -19,7 +19,7 @@ from studio.cli.turn_options import open_turn, turn_options
 @click.pass_obj
 def run(folder: Path, /, message: str, yes: bool, as_json: bool, **chosen: Any) -> None:
     """Run one turn. The reply goes to standard output and the trace to standard error."""
-    from studio.cli.watching import TerminalSupervisor, watch
+    from studio.cli.turn_printer import TerminalSupervisor, watch
 
     workspace, options, session = open_turn(folder, **chosen)
     fetch_encoder(workspace.library())

@@ -69,7 +69,7 @@ def run_until_stopped(workspace: "Workspace", work: Callable[[], Awaitable[None]
     """Ctrl+C, or a closed terminal, cancels the work and returns as if it had ended."""
     import asyncio
 
-    from studio.interrupts import on_interrupt
+    from studio.system.signals import on_interrupt
 
     async def run() -> None:
         async with workspace:

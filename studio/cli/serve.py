@@ -54,11 +54,11 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
     from tempfile import TemporaryDirectory
 
     from studio.serve.app import token_of
-    from studio.serve.fitness import require_fit, served_agents, warnings
-    from studio.serve.gate import is_loopback
-    from studio.serve.loading import announce
+    from studio.serve.auth import is_loopback
+    from studio.serve.preflight import require_servable, served_agents, warnings
+    from studio.serve.reload import announce
     from studio.serve.settings import TOKEN, Settings
-    from studio.serve.workers import Factory, listen, run
+    from studio.serve.workers import AppFactory, listen, run
     from studio.workspace import Workspace
 
     workspace = Workspace(folder, published=True, release=release)
@@ -69,11 +69,11 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
         )
     chosen["context"] = dict(map(context_pair, chosen["context"]))
     for key in ("agents", "allow", "approve"):
-        chosen[key] = tuple(dict.fromkeys(name.strip() for one in chosen[key] for name in one.split(",")))
+        chosen[key] = tuple(dict.fromkeys(name.strip() for item in chosen[key] for name in item.split(",")))
     library = workspace.library()
     with TemporaryDirectory(prefix="studio-serve-") as shared:
         settings = Settings(**chosen, marker=(marker := Path(shared, "release")))
-        require_fit(workspace, library, settings)
+        require_servable(workspace, library, settings)
         announce(marker, library.version)
         with listen(host, port) as listener:
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"
@@ -85,4 +85,4 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
             say(f"  access: {access}", err=True)
             for warning in warnings(workspace, library, settings):
                 warn(warning)
-            run(Factory(workspace.root, release, settings), listener, workers)
+            run(AppFactory(workspace.root, release, settings), listener, workers)

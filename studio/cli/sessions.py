@@ -9,7 +9,7 @@ from studio.cli.output import json_option, print_json, print_table, say, warn
 from studio.text import count, one_line
 
 if TYPE_CHECKING:
-    from studio.sessions.catalog import Listing
+    from studio.sessions.listing import SessionSummary
     from studio.sessions.session import Session
 
 
@@ -23,17 +23,19 @@ def sessions(
     folder: Path, /, words: tuple[str, ...], export: str | None, out: Path | None, as_json: bool
 ) -> None:
     """List stored conversations, newest first, or those that hold all the WORDS."""
-    from studio.sessions.catalog import listings
-    from studio.storage import find_root
+    from studio.sessions.listing import listings
+    from studio.system.storage import find_root
 
     if (out and (as_json or export is None)) or (words and export is not None):
         raise click.UsageError("give WORDS to search, or --export ID with either --out or --json")
     if export is not None:
         return _export(open_session(folder, export), out, as_json)
-    found = (one for one in listings(find_root(folder) / "sessions") if one.matches(" ".join(words)))
+    found = (
+        listing for listing in listings(find_root(folder) / "sessions") if listing.matches(" ".join(words))
+    )
     if as_json:
-        return print_json([_as_json(one) for one in found])
-    if rows := [_as_row(one) for one in found]:
+        return print_json([_as_json(item) for item in found])
+    if rows := [_as_row(item) for item in found]:
         return print_table(rows)
     return say(
         "No session holds those words." if words else "No sessions yet; `studio run MESSAGE` starts one.",
@@ -43,7 +45,7 @@ def sessions(
 
 def open_session(folder: Path, name: str) -> "Session":
     from studio.sessions.session import Session
-    from studio.storage import find_root
+    from studio.system.storage import find_root
 
     session = Session(find_root(folder) / "sessions", name)
     if session.damage:
@@ -63,7 +65,7 @@ def _export(session: "Session", out: Path | None, as_json: bool) -> None:
         say(as_markdown(session), end=False)
 
 
-def _as_json(listing: "Listing") -> dict[str, Any]:
+def _as_json(listing: "SessionSummary") -> dict[str, Any]:
     return {
         "id": listing.id,
         "title": one_line(listing.title),
@@ -76,7 +78,7 @@ def _as_json(listing: "Listing") -> dict[str, Any]:
     }
 
 
-def _as_row(listing: "Listing") -> list[Any]:
+def _as_row(listing: "SessionSummary") -> list[Any]:
     notes = ["fork" if listing.forked_from else "", "" if listing.status == "ok" else listing.status]
     return [
         (listing.id, "bold"),

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from studio.cli.completion import names_of
 from studio.cli.output import warn
+from studio.cli.shell_completion import names_of
 from studio.errors import InputError
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def warn_of_invalid(library: "Library") -> None:
 
 
 def context_pair(text: str) -> tuple[str, Any]:
-    from studio.runtime.context import read_value
+    from studio.runtime.context_values import read_value
 
     key, equals, value = text.partition("=")
     if not equals or not key.strip():

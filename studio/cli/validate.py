@@ -17,23 +17,23 @@ def validate(folder: Path, as_json: bool) -> None:
     """Check every file. Exit with 1 if any has an error."""
     from studio.authoring.lint import lint
     from studio.library.loader import Loader
-    from studio.storage import find_root
+    from studio.system.storage import find_root
 
     loader = Loader(find_root(folder) / "skills")
     library = loader.load()
     problems = sorted([*library.diagnostics, *lint(library)])
     if library.layout.checks:
-        from studio.authoring.check_files import check_file_problems
+        from studio.authoring.lint.check_files import check_file_problems
 
         problems = sorted([*problems, *check_file_problems(loader, library)])
     errors = sum(problem.severity == "error" for problem in problems)
     if as_json:
         print_json([asdict(problem) for problem in problems])
     else:
-        for one in problems:
-            colour = "red" if one.severity == "error" else "yellow"
-            place = f"{one.path}:{one.line}:{one.column}: "
-            say((place, "bold"), (one.severity, colour), f": {one.message} ", (f"[{one.code}]", "dim"))
+        for item in problems:
+            colour = "red" if item.severity == "error" else "yellow"
+            place = f"{item.path}:{item.line}:{item.column}: "
+            say((place, "bold"), (item.severity, colour), f": {item.message} ", (f"[{item.code}]", "dim"))
         summary = (
             f"{count(errors, 'error')}, {count(len(problems) - errors, 'warning')}"
             if problems

@@ -97,7 +97,7 @@ class McpServer(Table):
         is_env = info.field_name == "env"
         value = None if is_env and isinstance(given, dict) else read(given)
         if value is None or not all(
-            re.match(_VARIABLE, one) for one in (value if is_env else value.values())
+            re.match(_VARIABLE, name) for name in (value if is_env else value.values())
         ):
             example = '["GITHUB_TOKEN"]' if is_env else '{ X-API-Key = "SEARCH_KEY" }'
             raise ValueError(f"should name variables, such as {example}; put their values in .env")
@@ -180,7 +180,7 @@ class Config(Table):
     def prompts(self) -> list[str]:
         """The personas, and the channels' instructions."""
         return [agent.prompt for agent in self.agents.values()] + [
-            one.prompt for one in self.channels.values()
+            channel.prompt for channel in self.channels.values()
         ]
 
     def server_of(self, tool: str) -> str | None:

@@ -22,7 +22,7 @@ SETTLED_NS = 50_000_000  # A file younger than a clock tick may change again wit
 
 
 @dataclass
-class Layout:
+class FolderLayout:
     """The role of each file. Paths start with `skills/`."""
 
     skills: list[str] = field(default_factory=list)
@@ -36,7 +36,7 @@ class Layout:
     """Files that are not read but were probably meant to be, each with its remedy."""
 
     @classmethod
-    def of(cls, paths: Iterable[str]) -> "Layout":
+    def of(cls, paths: Iterable[str]) -> "FolderLayout":
         layout, paths = cls(), sorted(paths)
         homes = {
             path[: -len("/skill.md")]: path
@@ -80,7 +80,7 @@ class Layout:
         return [*self.operator, *self.skills, *self.fragments, *self.agent_skills, *self.sidecars.values()]
 
 
-class Folder:
+class SkillsFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._texts: dict[str, tuple[tuple[int, int, int], str]] = {}

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from studio.library.spans import KeyPath, Span
+from studio.library.toml.spans import KeyPath, Span
 
 MAX_DEPTH = 32
 MAX_VALUES = 10_000
@@ -144,7 +144,7 @@ class _Reader:
                 self.front.oddities.append(("twice", (*path, key)))
             first = next(self._events)
             fields[key], end = self._value(first, (*path, key))
-            key_start, start = (self._offset + one.start_mark.index for one in (event, first))
+            key_start, start = (self._offset + item.start_mark.index for item in (event, first))
             self.front.spans[*path, key] = Span(key_start, key_end, start, end)
         return fields, event
 

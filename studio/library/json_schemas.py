@@ -67,10 +67,10 @@ def _in_one_dialect(schema: Any) -> Any:
         return {
             k: _in_one_dialect(v) for k, v in schema.items() if not (k == "$schema" and isinstance(v, str))
         }
-    return [_in_one_dialect(one) for one in schema] if isinstance(schema, list) else schema
+    return [_in_one_dialect(child) for child in schema] if isinstance(schema, list) else schema
 
 
-def schema_fault(schema: dict[str, Any]) -> tuple[tuple[str | int, ...], str] | None:
+def schema_error(schema: dict[str, Any]) -> tuple[tuple[str | int, ...], str] | None:
     """Where and why this is not a JSON Schema, or None if it is one."""
     from jsonschema import SchemaError
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from studio.errors import InputError
 from studio.library.config import Config
 from studio.library.diagnostics import Diagnostic
-from studio.library.documents import Document
-from studio.library.folder import CONFIG, Layout
+from studio.library.folder import CONFIG, FolderLayout
+from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Fragment, Skill, digest
 from studio.library.validation import validate
 from studio.library.validation.incremental import SkillChecks
@@ -20,8 +20,8 @@ from studio.library.validation.incremental import SkillChecks
 class Library:
     folder: Path
     """Where resources are read from: `skills/`, or a release's copy of it."""
-    layout: Layout
-    documents: Mapping[str, Document]
+    layout: FolderLayout
+    documents: Mapping[str, ParsedFile]
     config: Config
     entries: tuple[Skill, ...]
     """Every skill by name, the invalid ones too."""
@@ -37,7 +37,7 @@ class Library:
     def version(self) -> str:
         """The release's name, or a digest of the draft's text."""
         return self.release or digest(
-            *(f"{path}\0{one.text}" for path, one in sorted(self.documents.items()))
+            *(f"{path}\0{document.text}" for path, document in sorted(self.documents.items()))
         )
 
     @cached_property
@@ -69,7 +69,10 @@ class Library:
         return dict(by_path)
 
     def first_error(self, skill: Skill) -> Diagnostic | None:
-        return next((self.errors[one.path][0] for one in skill.documents if one.path in self.errors), None)
+        return next(
+            (self.errors[document.path][0] for document in skill.documents if document.path in self.errors),
+            None,
+        )
 
     @cached_property
     def skills(self) -> dict[str, Skill]:
@@ -88,8 +91,8 @@ class Library:
     def needed_by(self, skill: Skill) -> list[Skill]:
         """The skill, then every fragment and skill whose text it needs, however indirectly."""
         found, seen = [skill], {skill}
-        for one in found:
-            for name in one.references:
+        for item in found:
+            for name in item.references:
                 if (other := self.named.get(name)) and other not in seen:
                     seen.add(other)
                     found.append(other)

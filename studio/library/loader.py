@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from studio.library.config import Config
 from studio.library.diagnostics import Diagnostic
-from studio.library.documents import Document
-from studio.library.folder import CONFIG, FRAGMENTS, Folder, Layout
+from studio.library.folder import CONFIG, FRAGMENTS, FolderLayout, SkillsFolder
 from studio.library.library import Library
+from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Skill, read_fragment, read_skill
 from studio.library.skill_md import read_skill_md
 from studio.library.validation.incremental import SkillChecks
@@ -19,7 +19,7 @@ Parsed = TypeVar("Parsed")
 
 
 class _Disk(NamedTuple):
-    layout: Layout
+    layout: FolderLayout
     texts: dict[str, str]
     problems: list[Diagnostic]
     unsaved: set[str]
@@ -30,7 +30,7 @@ class Loader:
     """Loads one skills folder, from any thread. It returns the same Library until something changes."""
 
     def __init__(self, path: Path, release: str | None = None) -> None:
-        self.folder = Folder(path)
+        self.folder = SkillsFolder(path)
         self.release = release
         self.unsaved: dict[str, str] = {}
         """The editor's text by path. It stands in for the file, which need not exist."""
@@ -65,7 +65,7 @@ class Loader:
 
     def _read_disk(self, unsaved: set[str]) -> _Disk:
         paths, problems = self.folder.scan()
-        layout, texts = Layout.of({*paths, *unsaved}), {}
+        layout, texts = FolderLayout.of({*paths, *unsaved}), {}
         for path in layout.sources:
             if isinstance(text := "" if path in unsaved else self.folder.read(path), Diagnostic):
                 problems.append(text)
@@ -81,10 +81,10 @@ class Loader:
         with self._lock:
             current = self.load(rescan=rescan)
             if self._runnable is None or self._runnable[0] is not current:
-                self._runnable = current, self._mended(current)
+                self._runnable = current, self._with_last_good_files(current)
             return self._runnable
 
-    def _mended(self, current: Library) -> Library:
+    def _with_last_good_files(self, current: Library) -> Library:
         texts = {path: document.text for path, document in current.documents.items()}
         if not current.config_errors:
             self._good |= {path: text for path, text in texts.items() if path not in current.errors}
@@ -111,8 +111,8 @@ class Loader:
             self._used[key] = self._parsed[key] if key in self._parsed else parse(*arguments)
         return self._used[key]  # type: ignore[no-any-return]
 
-    def _build(self, layout: Layout, texts: Mapping[str, str], problems: list[Diagnostic]) -> Library:
-        documents = {path: self._once(Document, path, text) for path, text in texts.items()}
+    def _build(self, layout: FolderLayout, texts: Mapping[str, str], problems: list[Diagnostic]) -> Library:
+        documents = {path: self._once(ParsedFile, path, text) for path, text in texts.items()}
         config, config_problems = self._once(_read_config, documents.get(CONFIG))
         skills: list[Skill] = [self._once(read_skill, documents[path]) for path in layout.skills]
         for path, resources in layout.agent_skills.items():
@@ -135,6 +135,6 @@ class Loader:
         )
 
 
-def _read_config(document: Document | None) -> tuple[Config, list[Diagnostic]]:
+def _read_config(document: ParsedFile | None) -> tuple[Config, list[Diagnostic]]:
     config, problems = document.parse(Config) if document else (None, [])
     return config or Config(), problems

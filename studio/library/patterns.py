@@ -37,7 +37,7 @@ def regex_source(text: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Subject:
+class MatchText:
     """A message, folded once for all the triggers that are tried on it."""
 
     text: str
@@ -47,7 +47,7 @@ class Subject:
         return fold(self.text)
 
 
-class Hit(NamedTuple):
+class TriggerMatch(NamedTuple):
     specificity: int
     """Literal characters matched. A wildcard adds nothing, so `/.*/` is the least specific trigger."""
     words: str
@@ -64,17 +64,17 @@ class Trigger:
             raise InputError("an empty trigger matches nothing; write a phrase or remove it")
         self._literals = len(_NOT_LITERAL.sub("", source or ""))
 
-    def search(self, subject: Subject) -> Hit | None:
+    def search(self, subject: MatchText) -> TriggerMatch | None:
         if self.regex is None:
             found = self.phrase in subject.folded and _has_whole(subject.folded, self.phrase)
-            return Hit(len(self.phrase), self.phrase, self.text) if found else None
+            return TriggerMatch(len(self.phrase), self.phrase, self.text) if found else None
         match = self.regex.search(subject.folded)
         if not match and subject.folded != subject.text.lower():
             match = self.regex.search(subject.text)
-        return Hit(min(len(match[0]), self._literals), match[0], self.text) if match else None
+        return TriggerMatch(min(len(match[0]), self._literals), match[0], self.text) if match else None
 
 
-def best_hit(triggers: list[Trigger], subject: Subject) -> Hit | None:
+def best_match(triggers: list[Trigger], subject: MatchText) -> TriggerMatch | None:
     return max(filter(None, (trigger.search(subject) for trigger in triggers)), default=None)
 
 

@@ -14,12 +14,12 @@ from typing import Any, Literal
 from studio.errors import InputError, StudioError
 from studio.library.diagnostics import Diagnostic
 from studio.library.json_schemas import json_object
-from studio.library.keys import Keys
 from studio.library.library import Library
 from studio.library.loader import Loader
+from studio.library.secrets import Secrets
 from studio.library.skill import Skill
 from studio.library.snapshots import Snapshot, content_hash
-from studio.storage import write_atomically, writing
+from studio.system.storage import write_atomically, writing
 from studio.text import count, unknown
 
 FORMAT = 1
@@ -28,12 +28,12 @@ _NAME = re.compile(r"[0-9a-f]{12}")
 _FOR_GIT = {".gitattributes": "* -text\n", ".gitignore": "/.lock\n/.*.tmp\n"}
 
 
-class Refused(StudioError):
+class PublishRefusedError(StudioError):
     """The draft may not be published as it is."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class HistoryEntry:
     """One line of the history: from `time` on, `release` was the published one."""
 
     release: str
@@ -57,7 +57,7 @@ class Releases:
         lines = self._lines()
         return self._entry(*lines[-1]).release if lines else None
 
-    def history(self) -> list[Entry]:
+    def history(self) -> list[HistoryEntry]:
         """Oldest first."""
         return [self._entry(number, line) for number, line in self._lines()]
 
@@ -118,9 +118,9 @@ class Releases:
 
     def publish(self, draft: Library, note: str = "") -> str:
         """Freeze a valid draft and make it the published release. Returns its name."""
-        snapshot, keys = Snapshot(draft), Keys(self.root, draft.config)
+        snapshot, keys = Snapshot(draft), Secrets(self.root, draft.config)
         if obstacles := self.obstacles(snapshot):
-            raise Refused(
+            raise PublishRefusedError(
                 "\n".join([f"not published: {count(len(obstacles), 'error')}", *map(str, obstacles[:20])])
             )
         with self._locked():
@@ -151,7 +151,7 @@ class Releases:
         """What nothing can override: errors, keys, and links out of the workspace."""
         library, homes = draft.library, (self.root.resolve(), draft.library.folder.resolve())
         found = [problem for problem in library.diagnostics if problem.severity == "error"]
-        keys = Keys(self.root, library.config)
+        keys = Secrets(self.root, library.config)
         for path in draft.hashes:
             file = Path(os.path.realpath(library.file(path)))
             if not any(map(file.is_relative_to, homes)):
@@ -161,7 +161,8 @@ class Releases:
                 message = "this line holds a key; keep it in .env and name the variable"
                 found.append(Diagnostic(path, line, 1, "error", "holds-key", message))
         return [
-            replace(one, message=keys.redact(one.message), subject=keys.redact(one.subject)) for one in found
+            replace(item, message=keys.redact(item.message), subject=keys.redact(item.subject))
+            for item in found
         ]
 
     @contextmanager
@@ -193,11 +194,11 @@ class Releases:
         try:
             for path, hashed in snapshot.hashes.items():
                 if content_hash(content := snapshot.content(path)) != hashed:
-                    raise Refused(f"{path} changed while it was being published; publish again")
+                    raise PublishRefusedError(f"{path} changed while it was being published; publish again")
                 file = scratch / path.removeprefix("skills/")
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
-            prints = {name: snapshot.fingerprint(one) for name, one in snapshot.library.named.items()}
+            prints = {name: snapshot.fingerprint(skill) for name, skill in snapshot.library.named.items()}
             manifest = {"format": FORMAT, "files": snapshot.hashes, "fingerprints": prints}
             write_atomically(scratch / _MANIFEST, json.dumps(manifest, indent=1) + "\n")
             shutil.rmtree(final, ignore_errors=True)
@@ -206,7 +207,7 @@ class Releases:
             shutil.rmtree(scratch, ignore_errors=True)
 
     def _record(self, name: str, action: Literal["publish", "rollback"], note: str = "") -> None:
-        entry = Entry(name, action, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), note)
+        entry = HistoryEntry(name, action, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), note)
         lines = [*(line for _, line in self._lines()), json.dumps({"format": FORMAT, **asdict(entry)})]
         write_atomically(self._log, "\n".join(lines) + "\n")
 
@@ -214,9 +215,9 @@ class Releases:
         text = self._log.read_text(encoding="utf-8-sig", errors="replace") if self._log.is_file() else ""
         return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
-    def _entry(self, number: int, line: str) -> Entry:
+    def _entry(self, number: int, line: str) -> HistoryEntry:
         fields = _read(line, f"{self._log}:{number}", release=str, action=str, time=str)
-        return Entry(fields["release"], fields["action"], fields["time"], str(fields.get("note", "")))
+        return HistoryEntry(fields["release"], fields["action"], fields["time"], str(fields.get("note", "")))
 
     def _manifest(self, name: str) -> dict[str, Any]:
         file = self.folder(name) / _MANIFEST

@@ -18,7 +18,7 @@ Listed = BeforeValidator(_listed)
 """A key that takes a list of tables also takes one."""
 
 
-class Call(Table):
+class ExpectedCall(Table):
     tool: str = Field(description="The tool's name.")
     arguments: dict[str, Any] = Field({}, description="Arguments that the call has. It may have more.")
 
@@ -28,7 +28,7 @@ class Call(Table):
         return {"tool": value} if isinstance(value, str) else value
 
 
-class Fixture(Call):
+class Fixture(ExpectedCall):
     returns: Any = Field(None, description="What the tool answers.")
     error: str | None = Field(None, description="Make the tool fail with this message instead.")
 
@@ -39,7 +39,7 @@ class Fixture(Call):
         return self
 
 
-Calls = Annotated[tuple[Call, ...], Listed]
+Calls = Annotated[tuple[ExpectedCall, ...], Listed]
 Fixtures = Annotated[tuple[Fixture, ...], Listed]
 
 

@@ -8,11 +8,11 @@ from pathlib import PurePosixPath
 
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
-from studio.library.documents import Document
+from studio.library.parsed_file import ParsedFile
 from studio.library.patterns import Trigger
 from studio.library.schema import Complexity, Conditions, SkillSpec
-from studio.library.spans import KeyPath
 from studio.library.templates import Placeholder, Template, parse_template, placeholders, unclosed
+from studio.library.toml.spans import KeyPath
 from studio.library.value_checks import check_regex, check_schema
 
 
@@ -24,10 +24,10 @@ def digest(*texts: str) -> str:
 class Skill:
     name: str
     spec: SkillSpec
-    document: Document
+    document: ParsedFile
     """The skill's TOML file, or its SKILL.md."""
     problems: tuple[Diagnostic, ...] = ()
-    sidecar: Document | None = None
+    sidecar: ParsedFile | None = None
     """The skill.toml beside a SKILL.md."""
     resources: tuple[str, ...] = ()
     """An Agent Skill's other files, from its folder."""
@@ -41,11 +41,11 @@ class Skill:
         return not self.path.endswith(".toml")
 
     @property
-    def documents(self) -> tuple[Document, ...]:
+    def documents(self) -> tuple[ParsedFile, ...]:
         return (self.document, self.sidecar) if self.sidecar else (self.document,)
 
     @property
-    def keys(self) -> Document:
+    def keys(self) -> ParsedFile:
         """The file that holds this skill's keys, as opposed to its prompt."""
         return self.sidecar or self.document
 
@@ -69,7 +69,10 @@ class Skill:
     @cached_property
     def references(self) -> tuple[str, ...]:
         """The fragments and skills whose text it needs, included or named in a placeholder."""
-        return (*self.spec.include, *(one.name for one in self.placeholders if one.is_reference))
+        return (
+            *self.spec.include,
+            *(placeholder.name for placeholder in self.placeholders if placeholder.is_reference),
+        )
 
     @cached_property
     def triggers(self) -> list[Trigger]:
@@ -89,12 +92,12 @@ def complexity_of(skills: Iterable[Skill]) -> Complexity:
     return "complex" if any(skill.spec.complexity == "complex" for skill in skills) else "base"
 
 
-def read_skill(document: Document) -> Skill:
+def read_skill(document: ParsedFile) -> Skill:
     spec, problems = document.parse(SkillSpec)
     return Skill(PurePosixPath(document.path).stem, spec or SkillSpec(), document, tuple(problems))
 
 
-def read_fragment(document: Document, name: str) -> "Fragment":
+def read_fragment(document: ParsedFile, name: str) -> "Fragment":
     return Fragment(name, SkillSpec(prompt=document.text), document)
 
 
@@ -119,7 +122,7 @@ def _template_problems(skill: Skill) -> Iterator[Diagnostic]:
         yield skill.document.problem("unclosed-placeholder", message, ("prompt",), start, severity="warning")
 
 
-def _value_problems(document: Document, spec: SkillSpec) -> Iterator[Diagnostic]:
+def _value_problems(document: ParsedFile, spec: SkillSpec) -> Iterator[Diagnostic]:
     for key, texts in (("triggers", spec.triggers), ("unless", spec.unless)):
         for index, text in enumerate(texts):
             try:

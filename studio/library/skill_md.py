@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from studio.library.diagnostics import Diagnostic
-from studio.library.documents import Document
 from studio.library.front_matter import FrontMatter, read_front_matter
+from studio.library.parsed_file import ParsedFile
 from studio.library.schema import SkillSpec
 from studio.library.skill import Skill
-from studio.library.spans import KeyPath
+from studio.library.toml.spans import KeyPath
 from studio.text import nearest
 
 KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
@@ -32,7 +32,7 @@ _ODDITIES = {
 }
 
 
-def read_skill_md(document: Document, sidecar: Document | None, resources: tuple[str, ...]) -> Skill:
+def read_skill_md(document: ParsedFile, sidecar: ParsedFile | None, resources: tuple[str, ...]) -> Skill:
     front, name = read_front_matter(document.text), document.path.rsplit("/", 2)[1]
     body = document.text[front.body :]
     spec, problems = sidecar.parse(SkillSpec) if sidecar else (None, [])
@@ -76,11 +76,11 @@ def _description(front: FrontMatter, body: str) -> str:
     return line[1].strip()[: LONGEST["description"]] if line else ""
 
 
-def _warning(document: Document, code: str, message: str, key: KeyPath = ()) -> Diagnostic:
+def _warning(document: ParsedFile, code: str, message: str, key: KeyPath = ()) -> Diagnostic:
     return document.problem(f"skill-md-{code}", message, key, severity="warning", at_key=True)
 
 
-def _problems(document: Document, front: FrontMatter, folder: str) -> Iterator[Diagnostic]:
+def _problems(document: ParsedFile, front: FrontMatter, folder: str) -> Iterator[Diagnostic]:
     if not document.path.endswith("/SKILL.md"):
         yield _warning(document, "file-name", "other hosts look for SKILL.md, in that case; rename the file")
     if front.refusal:
@@ -100,7 +100,7 @@ def _problems(document: Document, front: FrontMatter, folder: str) -> Iterator[D
         yield from _metadata_problems(document, front.fields.get("metadata") or {})
 
 
-def _name_problems(document: Document, name: Any, folder: str) -> Iterator[Diagnostic]:
+def _name_problems(document: ParsedFile, name: Any, folder: str) -> Iterator[Diagnostic]:
     if not isinstance(name, str) or not (name := name.strip()):
         yield _warning(document, "name", f"`name` is missing or not text; write name: {folder}", ("name",))
         return
@@ -116,7 +116,7 @@ def _name_problems(document: Document, name: Any, folder: str) -> Iterator[Diagn
         yield _warning(document, "name", message, ("name",))
 
 
-def _key_problems(document: Document, fields: dict[str, Any]) -> Iterator[Diagnostic]:
+def _key_problems(document: ParsedFile, fields: dict[str, Any]) -> Iterator[Diagnostic]:
     for key in [key for key in fields if key not in KEYS][:20]:
         yield _warning(document, "key", f"`{key}` is not in the specification; {_place_for(key)}", (key,))
     if not str(fields.get("description", "")).strip():
@@ -141,7 +141,7 @@ def _place_for(key: str) -> str:
     return f"did you mean `{close}`?" if close else "move it under `metadata`"
 
 
-def _metadata_problems(document: Document, metadata: Any) -> Iterator[Diagnostic]:
+def _metadata_problems(document: ParsedFile, metadata: Any) -> Iterator[Diagnostic]:
     if not isinstance(metadata, dict):
         message = "`metadata` must map keys to text; write one indented key: value a line"
         yield _warning(document, "metadata", message, ("metadata",))

@@ -93,7 +93,7 @@ class Snapshot:
         files = (
             f"{name}\0{hashes[path]}" for name in skill.resources if (path := _beside(skill, name)) in hashes
         )
-        return digest(*(one.digest for one in self.library.needed_by(skill)), *files)
+        return digest(*(item.digest for item in self.library.needed_by(skill)), *files)
 
 
 def _beside(skill: Skill, name: str) -> str:

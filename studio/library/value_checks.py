@@ -5,13 +5,13 @@ from typing import Any
 
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
-from studio.library.documents import Document
-from studio.library.json_schemas import schema_fault
+from studio.library.json_schemas import schema_error
+from studio.library.parsed_file import ParsedFile
 from studio.library.patterns import compile_regex, regex_source
-from studio.library.spans import KeyPath
+from studio.library.toml.spans import KeyPath
 
 
-def check_regex(document: Document, source: str | None, key: KeyPath) -> Iterator[Diagnostic]:
+def check_regex(document: ParsedFile, source: str | None, key: KeyPath) -> Iterator[Diagnostic]:
     """For a key that takes a regex with or without its slashes."""
     try:
         if source is not None:
@@ -20,6 +20,6 @@ def check_regex(document: Document, source: str | None, key: KeyPath) -> Iterato
         yield document.problem("bad-regex", str(error), key)
 
 
-def check_schema(document: Document, schema: dict[str, Any] | None, key: KeyPath) -> Iterator[Diagnostic]:
-    if schema is not None and (fault := schema_fault(schema)):
+def check_schema(document: ParsedFile, schema: dict[str, Any] | None, key: KeyPath) -> Iterator[Diagnostic]:
+    if schema is not None and (fault := schema_error(schema)):
         yield document.problem("bad-schema", f"not a JSON Schema: {fault[1]}", (*key, *fault[0]))

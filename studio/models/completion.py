@@ -6,20 +6,20 @@ from contextlib import aclosing
 
 from studio.errors import ModelError
 from studio.messages import Message, Usage
-from studio.models.assembly import Assembly
-from studio.models.base import Adjusted, Answer, Chunk, ModelRequest
-from studio.models.children import Note
-from studio.models.failures import Failure
-from studio.models.gateway import gateway
+from studio.models.context_window import room_in, tokens_in, trim
+from studio.models.litellm.client import litellm_client
+from studio.models.openai_format import OpenAIFormat, calls_as_text
+from studio.models.protocol import Adjusted, Answer, Chunk, ModelRequest
+from studio.models.provider_errors import ProviderError
 from studio.models.providers import Endpoint
-from studio.models.spelling import Spelling, calls_as_text
-from studio.models.trimming import room_in, tokens_in, trim
+from studio.models.stream_accumulator import StreamAccumulator
+from studio.system.subprocess_rpc import RpcMessage
 
 _OPTIONAL = ("temperature", "response_format", "stream_options")
 """An answer is still worth having without these. A step checks its output against the schema itself."""
 
 
-class Completion:
+class CompletionCall:
     def __init__(
         self,
         endpoint: Endpoint,
@@ -37,12 +37,15 @@ class Completion:
             self.messages = trim(request.messages, room_in(endpoint.context, request))
 
     async def stream(self) -> AsyncGenerator[Chunk, None]:
-        litellm = gateway()
+        litellm = litellm_client()
         await litellm.ready()
         deadline = (self.began or time.monotonic()) + self.timeout
         try:
             while True:
-                spelling, assembly = Spelling(self.endpoint.provider, self.request.tools), Assembly()
+                spelling, assembly = (
+                    OpenAIFormat(self.endpoint.provider, self.request.tools),
+                    StreamAccumulator(),
+                )
                 call, has_begun = self._call(spelling), False
                 yield self._adjusted()
                 async with aclosing(litellm.stream(call, deadline - time.monotonic())) as notes:
@@ -56,13 +59,13 @@ class Completion:
                         elif "end" in note:
                             yield self._answer(note, assembly, spelling)
                             return
-                failure = Failure(note["failure"], self.redact)
+                failure = ProviderError(note["failure"], self.redact)
                 if has_begun or not self._adjust_to(failure, call):
                     raise failure.error(self.endpoint, in_call=bool(assembly.calls))
         except TimeoutError:
             raise ModelError(f"no complete answer within model_timeout ({self.timeout:g} s)") from None
 
-    def _call(self, spelling: Spelling) -> Note:
+    def _call(self, spelling: OpenAIFormat) -> RpcMessage:
         endpoint, request = self.endpoint, self.request
         takes_calls = request.tools or endpoint.type == "openai"  # Others refuse calls to tools not on offer.
         call = {
@@ -79,7 +82,7 @@ class Completion:
         }
         return {name: value for name, value in call.items() if value is not None and name not in self.dropped}
 
-    def _response_format(self) -> Note | None:
+    def _response_format(self) -> RpcMessage | None:
         """Hosted providers take only a schema of an object, and most stop calling tools when given one."""
         schema = self.request.output
         if (
@@ -99,7 +102,7 @@ class Completion:
         self.dropped |= dict.fromkeys(names)
         return self._adjusted()
 
-    def _adjust_to(self, failure: Failure, call: Note) -> bool:
+    def _adjust_to(self, failure: ProviderError, call: RpcMessage) -> bool:
         """Change the request so that it may be accepted, if the refusal shows how."""
         if failure.is_too_long:
             before, self.messages = self.messages, trim(self.messages, tokens_in(self.messages) // 2)
@@ -108,7 +111,7 @@ class Completion:
         self.dropped |= dict.fromkeys(blamed)
         return bool(blamed)
 
-    def _answer(self, note: Note, assembly: Assembly, spelling: Spelling) -> Answer:
+    def _answer(self, note: RpcMessage, assembly: StreamAccumulator, spelling: OpenAIFormat) -> Answer:
         if note["end"] is None:
             raise ModelError("the stream ended with no answer; check the provider's type and api_base")
         if note["end"] == "content_filter":

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from studio.messages import Message
-from studio.models.base import Answer, Chunk, Delta, ModelRequest
+from studio.models.protocol import Answer, Chunk, Delta, ModelRequest
 from studio.text import count, estimate_tokens
 
 DRY_RUN = "dry-run"
@@ -98,5 +98,5 @@ def _number(schema: dict[str, Any]) -> float:
         if math.isfinite(bound)
         for offset in (0, 1, -1)
     ]
-    fitting = (one for one in (0, *near, (low + high) / 2) if low <= one <= high and one not in barred)
+    fitting = (item for item in (0, *near, (low + high) / 2) if low <= item <= high and item not in barred)
     return next(fitting, 0)

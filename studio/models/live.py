@@ -7,15 +7,15 @@ from pathlib import Path
 
 from studio.errors import ModelError
 from studio.library.config import Config
-from studio.library.keys import Keys
-from studio.models.base import ROUTER_STEP, Answer, Chunk, Consent, ModelRequest, Target
-from studio.models.completion import Completion
-from studio.models.constrained import Constrained
+from studio.library.secrets import Secrets
+from studio.models.completion import CompletionCall
 from studio.models.dry_run import DRY_RUN, dry_run
-from studio.models.embedded import embedded
-from studio.models.facts import facts_of
-from studio.models.gateway import gateway
-from studio.models.model_files import LOCAL, stored
+from studio.models.litellm.client import litellm_client
+from studio.models.local.emulated_tools import EmulatedToolCalling
+from studio.models.local.files import LOCAL, stored
+from studio.models.local.server import embedded
+from studio.models.model_info import model_info
+from studio.models.protocol import ROUTER_STEP, Answer, Chunk, Consent, ModelRequest, Target
 from studio.models.providers import FURTHER_TIERS, TIERS, endpoint_of
 
 NOT_DOWNLOADED = "not downloaded"
@@ -23,7 +23,7 @@ NOT_DOWNLOADED = "not downloaded"
 
 def warm_up() -> None:
     """Start loading litellm, in another process, so that the first turn need not wait. Returns at once."""
-    gateway()
+    litellm_client()
 
 
 async def _never(model: str, size: int | None) -> None:
@@ -31,7 +31,7 @@ async def _never(model: str, size: int | None) -> None:
 
 
 class LiveModels:
-    def __init__(self, config: Config, keys: Keys, root: Path = Path()) -> None:
+    def __init__(self, config: Config, keys: Secrets, root: Path = Path()) -> None:
         """A model's file is named relative to `root`."""
         self.config, self.keys, self.root = config, keys, root
 
@@ -47,8 +47,8 @@ class LiveModels:
     def _members(self, name: str, may_download: bool) -> list[Target]:
         if name in TIERS:
             members = [self._target(member) for member in TIERS[name]]
-            members += [one for one in map(self._target, FURTHER_TIERS[name]) if not one.skip]
-            has_key = any(not (one.skip or "").startswith("no key") for one in members)
+            members += [item for item in map(self._target, FURTHER_TIERS[name]) if not item.skip]
+            has_key = any(not (member.skip or "").startswith("no key") for member in members)
             return members if has_key else [*members, *self._members("local", may_download)]
         # With one member of `local` here, nobody is asked about another and no connection is opened.
         if name == "local":
@@ -60,7 +60,9 @@ class LiveModels:
         try:
             if self.is_embedded(name):
                 if stored(name, self.root) is None:
-                    return Target(name, embedded(name, self.root).setback if may_download else NOT_DOWNLOADED)
+                    return Target(
+                        name, embedded(name, self.root).cooldown_reason if may_download else NOT_DOWNLOADED
+                    )
             elif name != DRY_RUN:
                 endpoint_of(name, self.config, self.keys)
         except ModelError as error:
@@ -72,8 +74,8 @@ class LiveModels:
 
     async def ready(self, llm: str) -> None:
         """Wait for litellm if this chain will need it, so that a short deadline is spent on the model alone."""
-        if any(not one.skip and one.name != DRY_RUN for one in self.targets(ModelRequest(llm, ()))):
-            await gateway().ready()
+        if any(not target.skip and target.name != DRY_RUN for target in self.targets(ModelRequest(llm, ()))):
+            await litellm_client().ready()
 
     async def load(self, name: str) -> None:
         """Start an embedded model that is already downloaded, so that loading it is no part of a timed call."""
@@ -100,9 +102,9 @@ class LiveModels:
 
     def _hosted(self, request: ModelRequest, name: str) -> AsyncGenerator[Chunk, None]:
         endpoint = replace(
-            endpoint_of(name, self.config, self.keys), context=facts_of(name, self.config).context
+            endpoint_of(name, self.config, self.keys), context=model_info(name, self.config).context
         )
-        return Completion(endpoint, request, self.config.limits.model_timeout, self.keys.redact).stream()
+        return CompletionCall(endpoint, request, self.config.limits.model_timeout, self.keys.redact).stream()
 
     async def _embedded(
         self, request: ModelRequest, name: str, consent: Consent
@@ -114,8 +116,8 @@ class LiveModels:
                 yield state
         assert model.server
         endpoint, timeout = model.server.endpoint(), self.config.limits.model_timeout
-        way = Completion if model.server.calls_tools else Constrained
-        await gateway().ready()
+        way = CompletionCall if model.server.calls_tools else EmulatedToolCalling
+        await litellm_client().ready()
         async with aclosing(way(endpoint, request, timeout, self.keys.redact).stream()) as chunks:
             async for chunk in chunks:
                 yield replace(chunk, cost=0.0) if isinstance(chunk, Answer) else chunk

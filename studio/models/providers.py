@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from studio.errors import ModelError
 from studio.library.config import Config, Provider
-from studio.library.keys import Keys
+from studio.library.secrets import Secrets
 from studio.text import unknown
 
 TIERS = {
@@ -52,7 +52,7 @@ class Endpoint:
     """Whether its answer can be held to any JSON Schema."""
 
 
-def endpoint_of(name: str, config: Config, keys: Keys) -> Endpoint:
+def endpoint_of(name: str, config: Config, keys: Secrets) -> Endpoint:
     """Raises ModelError if the model is not worth trying."""
     provider, _, model = name.partition("/")
     if provider not in (known := [*config.providers, *HOSTED, "ollama"]):
@@ -78,11 +78,11 @@ def endpoint_of(name: str, config: Config, keys: Keys) -> Endpoint:
     return Endpoint(provider, kind, model, base, key, key_name, declared.context)
 
 
-def _own_key(provider: str, keys: Keys) -> str:
+def _own_key(provider: str, keys: Secrets) -> str:
     other = _OTHER_KEYS.get(provider)
     usual = f"{provider.upper()}_API_KEY"
     return other if other and keys.get(other) and not keys.get(usual) else usual
 
 
-def _own_base(provider: str, keys: Keys) -> str | None:
+def _own_base(provider: str, keys: Secrets) -> str | None:
     return keys.get(f"{provider.upper()}_BASE_URL") or keys.get(f"{provider.upper()}_API_BASE")

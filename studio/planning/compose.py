@@ -11,14 +11,14 @@ from studio.library.schema import Complexity, SkillSpec
 from studio.library.skill import Skill
 from studio.library.templates import parse_template
 from studio.planning.plan import Plan
-from studio.planning.prompt import Inputs, PromptBuilder
+from studio.planning.prompt import PromptBuilder, PromptInputs
 
 READ_RESOURCE = "read_skill_file"
 _LISTED_RESOURCES = 100
 
 
 @dataclass(frozen=True)
-class Setting:
+class PlanOptions:
     """What is the same for every step of a turn."""
 
     agent: str
@@ -32,17 +32,17 @@ class Setting:
 
 
 def compose(
-    library: Library, names: Sequence[str], complexity: Complexity, setting: Setting, inputs: Inputs
+    library: Library, names: Sequence[str], complexity: Complexity, options: PlanOptions, inputs: PromptInputs
 ) -> Plan:
-    agent = library.config.agents[setting.agent]
+    agent = library.config.agents[options.agent]
     skills = [library.skills[name] for name in names]
     primary = skills[0].spec if skills else SkillSpec()
     asked = dict.fromkeys(tool for skill in skills for tool in skill.spec.tools)
-    permitted = [tool for tool in agent.tools if setting.tools is None or tool in setting.tools]
-    llm, llm_source = _choose_llm(primary, agent, complexity, setting)
-    prompt = _build_prompt(library, skills, setting, inputs)
+    permitted = [tool for tool in agent.tools if options.tools is None or tool in options.tools]
+    llm, llm_source = _choose_llm(primary, agent, complexity, options)
+    prompt = _build_prompt(library, skills, options, inputs)
     return Plan(
-        agent=setting.agent,
+        agent=options.agent,
         skills=tuple(names),
         fragments=prompt.parts,
         tools=tuple(tool for tool in asked if tool in permitted),
@@ -59,22 +59,24 @@ def compose(
 
 
 def _choose_llm(
-    primary: SkillSpec, agent: Agent, complexity: Complexity, setting: Setting
+    primary: SkillSpec, agent: Agent, complexity: Complexity, options: PlanOptions
 ) -> tuple[str, str]:
     choices = (
-        (setting.llm, "chosen for this turn"),
+        (options.llm, "chosen for this turn"),
         (primary.llm, "the skill's llm"),
-        (setting.session_llm, "model_set"),
+        (options.session_llm, "model_set"),
         (agent.complex_llm if complexity == "complex" else None, "the agent's complex_llm"),
     )
     return next(((llm, source) for llm, source in choices if llm), (agent.llm, "the agent's llm"))
 
 
-def _build_prompt(library: Library, skills: list[Skill], setting: Setting, inputs: Inputs) -> PromptBuilder:
+def _build_prompt(
+    library: Library, skills: list[Skill], options: PlanOptions, inputs: PromptInputs
+) -> PromptBuilder:
     config, prompt = library.config, PromptBuilder(library, inputs)
-    persona = prompt.expand(parse_template(config.agents[setting.agent].prompt), "persona", setting.agent)
-    prompt.add("persona", "persona", persona, setting.agent, CONFIG)
-    if channel := setting.channel:
+    persona = prompt.expand(parse_template(config.agents[options.agent].prompt), "persona", options.agent)
+    prompt.add("persona", "persona", persona, options.agent, CONFIG)
+    if channel := options.channel:
         text = prompt.expand(parse_template(config.channels[channel].prompt), channel, channel)
         prompt.add(channel, "channel", text, channel, CONFIG)
     wanted: list[tuple[str, str]] = []

@@ -18,7 +18,7 @@ MAX_NESTING = 50
 
 
 @dataclass(frozen=True)
-class Inputs:
+class PromptInputs:
     """The values that placeholders stand for."""
 
     message: str
@@ -48,7 +48,7 @@ class Inputs:
 
 
 class PromptBuilder:
-    def __init__(self, library: Library, inputs: Inputs) -> None:
+    def __init__(self, library: Library, inputs: PromptInputs) -> None:
         self.library = library
         self.inputs = inputs
         self.context_keys: dict[str, None] = {}

@@ -11,14 +11,14 @@ _TURNS = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange:
+class PreviousTurn:
     """The turn before the message."""
 
     skills: tuple[str, ...]
     asked: str
     answered: str
 
-    def among(self, eligible: Mapping[str, Skill]) -> "Exchange | None":
+    def among(self, eligible: Mapping[str, Skill]) -> "PreviousTurn | None":
         """With only the skills that could continue, if there are any."""
         skills = tuple(
             name for name in self.skills if name in eligible and eligible[name].spec.routing == "match"

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING
 
 from studio.errors import describe
 from studio.library.library import Library
-from studio.library.patterns import Subject
+from studio.library.patterns import MatchText
 from studio.library.schema import Complexity
 from studio.library.skill import complexity_of
-from studio.routing.claims import Claim, Loss, Proposal, by_strength, is_tied, select
-from studio.routing.encoder_files import EncoderFiles, is_learned
-from studio.routing.history import Exchange, excerpt, recent_turns
-from studio.routing.roster import Roster
+from studio.routing.eligibility import EligibleSkills
+from studio.routing.history import PreviousTurn, excerpt, recent_turns
+from studio.routing.intent.encoder_files import EncoderFiles, is_learned
 from studio.routing.route import Query, Route, Verdict
+from studio.routing.selection import Candidate, Proposal, Rejection, by_strength, is_tied, select
 from studio.routing.verdicts import Verdicts
 from studio.text import one_line, unknown
 
 if TYPE_CHECKING:  # These bring numpy, which a workspace of triggers alone may never need.
-    from studio.routing.reader import Reader, Reading
+    from studio.routing.intent.classifier import IntentClassifier, Prediction
 
 _QUICK_CHARS = 400
 
@@ -29,7 +29,7 @@ _QUICK_CHARS = 400
 class _Model:
     """The learned tier as it stands for one audience."""
 
-    reader: "Reader | None"
+    reader: "IntentClassifier | None"
     note: str | None
     awaits_encoder: bool
     faint: dict[tuple[int, float], Verdict]
@@ -37,10 +37,10 @@ class _Model:
 
 @dataclass(frozen=True)
 class _Decision:
-    selected: list[Claim]
-    losses: list[Loss]
+    selected: list[Candidate]
+    losses: list[Rejection]
     proposal: Proposal
-    reading: "Reading | None"
+    reading: "Prediction | None"
 
 
 class Router:
@@ -52,7 +52,7 @@ class Router:
         self._models: dict[str | None, _Model] = {}
         """By audience: another audience's examples must not draw this one's messages away."""
         self._fitting = threading.Lock()
-        self._roster = lru_cache(64)(lambda *setting: Roster.of(library, *setting))
+        self._eligible_skills = lru_cache(64)(lambda *setting: EligibleSkills.of(library, *setting))
         self._replay = lru_cache(4096)(self._replayed)
 
     def warm(self, agent: str | None = None) -> None:
@@ -74,22 +74,26 @@ class Router:
         self, query: Query, chosen: Sequence[str] | None = None, complexity: Complexity | None = None
     ) -> Route:
         """Route with no model call. `chosen` and `complexity` are the model tier's answer, once it has one."""
-        model, subject = self._model(query.agent), Subject(query.message)
-        roster = self._roster_for(query, subject)
-        decision = self._decide(model, query, subject, roster, self._before(query), chosen)
+        model, subject = self._model(query.agent), MatchText(query.message)
+        eligible_skills = self._roster_for(query, subject)
+        decision = self._decide(model, query, subject, eligible_skills, self._before(query), chosen)
         selected, proposal = decision.selected, decision.proposal
         tier = selected[0].tier if selected else "none"
         leading = [claim.skill for claim in selected if claim.tier != "always" or tier == "always"]
         unmatched = tier in ("none", "fallback", "always") and not proposal.ended
         in_doubt = unmatched or proposal.unsure or is_tied(selected, decision.losses)
         verdicts = Verdicts(model.reader, decision.reading, model.faint)
-        notes = [self._ignored_hint(query.hint, roster), *proposal.notes, model.note]
+        notes = [self._ignored_hint(query.hint, eligible_skills), *proposal.notes, model.note]
         return Route(
             skills=tuple(claim.skill.name for claim in selected),
             tier=tier,
             category=leading[0].spec.category if leading else None,
             complexity="complex" if complexity == "complex" else complexity_of(leading),
-            candidates=tuple(verdicts.best_first(selected, decision.losses, roster.eligible, roster.barred)),
+            candidates=tuple(
+                verdicts.best_first(
+                    selected, decision.losses, eligible_skills.eligible, eligible_skills.barred
+                )
+            ),
             ambiguous=in_doubt and chosen is None and tier != "hint",
             notes=tuple(filter(None, notes)),
         )
@@ -98,18 +102,20 @@ class Router:
         self,
         model: _Model,
         query: Query,
-        subject: Subject,
-        roster: Roster,
-        before: Exchange | None,
+        subject: MatchText,
+        eligible_skills: EligibleSkills,
+        before: PreviousTurn | None,
         chosen: Sequence[str] | None = None,
     ) -> _Decision:
-        eligible, matches = roster.eligible, roster.matches(subject)
-        hinted = [Claim(eligible[query.hint], "hint", "named by the hint")] if query.hint in eligible else []
+        eligible, matches = eligible_skills.eligible, eligible_skills.matches(subject)
+        hinted = (
+            [Candidate(eligible[query.hint], "hint", "named by the hint")] if query.hint in eligible else []
+        )
         before = before.among(eligible) if before and not hinted else None
         reading = model.reader.read(excerpt(query.message)) if model.reader else None
         proposal = Proposal()
         if reading or (before and not matches):
-            from studio.routing.learned import propose
+            from studio.routing.intent.tier import propose
 
             proposal = propose(query.message, model.reader, reading, eligible, matches, before)
         if chosen is not None:
@@ -118,7 +124,7 @@ class Router:
         claims = [
             *hinted,
             *(
-                Claim(eligible[name], "model", "chosen by router_llm")
+                Candidate(eligible[name], "model", "chosen by router_llm")
                 for name in chosen or ()
                 if name in eligible
             ),
@@ -126,26 +132,28 @@ class Router:
         ]
         agent = self.library.config.agents[query.agent]
         room = 1 if (query.mode or agent.mode) == "single" else agent.max_skills
-        claims = claims or roster.standing("fallback", "nothing else matched")[:1]
-        selected, losses = select([*claims, *roster.standing("always", "joins every turn")], room)
+        claims = claims or eligible_skills.standing("fallback", "nothing else matched")[:1]
+        selected, losses = select([*claims, *eligible_skills.standing("always", "joins every turn")], room)
         return _Decision(selected, [*losses, *proposal.losses], proposal, reading)
 
-    def _roster_for(self, query: Query, subject: Subject) -> Roster:
-        return self._roster(query.agent, query.sender, frozenset(query.context)).unless(subject, query.hint)
+    def _roster_for(self, query: Query, subject: MatchText) -> EligibleSkills:
+        return self._eligible_skills(query.agent, query.sender, frozenset(query.context)).unless(
+            subject, query.hint
+        )
 
-    def _before(self, query: Query) -> Exchange | None:
+    def _before(self, query: Query) -> PreviousTurn | None:
         """The previous turn. If its route was not recorded, the recent messages are routed again."""
         if query.previous is not None:
             turns = recent_turns(query.history, 1) if query.previous else []
-            return Exchange(query.previous, *(turns[0] if turns else ("", "")))
+            return PreviousTurn(query.previous, *(turns[0] if turns else ("", "")))
         before = None
         setting = Query("", query.agent, query.mode, query.sender, frozenset(query.context))
         for asked, answered in recent_turns(query.history):
-            before = Exchange(self._replay(setting, asked, before), asked, answered)
+            before = PreviousTurn(self._replay(setting, asked, before), asked, answered)
         return before
 
-    def _replayed(self, setting: Query, message: str, before: Exchange | None) -> tuple[str, ...]:
-        query, subject = replace(setting, message=message), Subject(message)
+    def _replayed(self, setting: Query, message: str, before: PreviousTurn | None) -> tuple[str, ...]:
+        query, subject = replace(setting, message=message), MatchText(message)
         decision = self._decide(
             self._model(query.agent), query, subject, self._roster_for(query, subject), before
         )
@@ -172,9 +180,9 @@ class Router:
         ]
         if not skills:
             return _Model(None, None, False, {})
-        import studio.routing.learned  # noqa: F401  # Now, so that a quick route has nothing left to load.
-        from studio.routing.encoder import load_encoder
-        from studio.routing.reader import fit
+        import studio.routing.intent.tier  # noqa: F401  # Now, so that a quick route has nothing left to load.
+        from studio.routing.intent.classifier import fit
+        from studio.routing.intent.encoder import load_encoder
 
         files, folder, encoder = self.encoder, self.encoder.folder, None
         lack = None if folder or files.off else files.absence
@@ -185,9 +193,9 @@ class Router:
         note = lack and f"examples are matched by words alone (the lexical model): {lack}"
         return _Model(fit(skills, encoder), note, not folder and not files.off, {})
 
-    def _ignored_hint(self, hint: str | None, roster: Roster) -> str | None:
-        if not hint or hint in roster.eligible:
+    def _ignored_hint(self, hint: str | None, eligible_skills: EligibleSkills) -> str | None:
+        if not hint or hint in eligible_skills.eligible:
             return None
-        if barred := next((verdict for verdict in roster.barred if verdict.skill == hint), None):
+        if barred := next((verdict for verdict in eligible_skills.barred if verdict.skill == hint), None):
             return f"hint ignored: {hint} {barred.reason}"
         return f"hint ignored: {unknown('skill', hint, self.library.skills)}"

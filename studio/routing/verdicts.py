@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from studio.library.skill import Skill
-from studio.routing.claims import Claim, Loss
 from studio.routing.route import Outcome, Verdict
+from studio.routing.selection import Candidate, Rejection
 
 if TYPE_CHECKING:
-    from studio.routing.reader import Reader, Reading
+    from studio.routing.intent.classifier import IntentClassifier, Prediction
 
 _FAINT = 0.05
 _CONTENDER = 0.15
@@ -19,7 +19,10 @@ class Verdicts:
     """The verdicts on one message. `faint` keeps those that read the same for every message."""
 
     def __init__(
-        self, reader: "Reader | None", reading: "Reading | None", faint: dict[tuple[int, float], Verdict]
+        self,
+        reader: "IntentClassifier | None",
+        reading: "Prediction | None",
+        faint: dict[tuple[int, float], Verdict],
     ) -> None:
         self._reader, self._reading, self._faint = reader, reading, faint
         self._numbers = reader.numbers if reader else {}
@@ -32,8 +35,8 @@ class Verdicts:
 
     def best_first(
         self,
-        selected: Sequence[Claim],
-        losses: Sequence[Loss],
+        selected: Sequence[Candidate],
+        losses: Sequence[Rejection],
         eligible: Mapping[str, Skill],
         barred: Sequence[Verdict],
     ) -> Iterator[Verdict]:
@@ -53,11 +56,11 @@ class Verdicts:
                     yield self._faint.get(key) or self._scored(skill, number, leader)
         for skill in rest.values():
             yield Verdict(skill=skill.name, verdict="no_match", reason=_unlearned(skill))
-        for verdict in sorted(barred, key=lambda one: _BARS.index(one.verdict)):
+        for verdict in sorted(barred, key=lambda item: _BARS.index(item.verdict)):
             scored = verdict.verdict != "invalid" and verdict.skill in self._numbers
             yield verdict.model_copy(update=self._evidence(verdict.skill)) if scored else verdict
 
-    def _claimed(self, claim: Claim, outcome: Outcome, reason: str, winner: str | None = None) -> Verdict:
+    def _claimed(self, claim: Candidate, outcome: Outcome, reason: str, winner: str | None = None) -> Verdict:
         return Verdict(
             skill=claim.skill.name,
             verdict=outcome,
@@ -67,7 +70,7 @@ class Verdicts:
             **self._evidence(claim.skill.name),
         )
 
-    def _scored(self, skill: Skill, number: int, leader: Claim | None) -> Verdict:
+    def _scored(self, skill: Skill, number: int, leader: Candidate | None) -> Verdict:
         score, evidence = self._scores[number], self._evidence(skill.name)
         if score >= _CONTENDER and leader:
             name = leader.skill.name
@@ -84,7 +87,7 @@ class Verdicts:
             self._faint[self._nearest[number], score] = verdict
         return verdict
 
-    def _edge(self, leader: Claim, score: float) -> str:
+    def _edge(self, leader: Candidate, score: float) -> str:
         if leader.tier != "examples":
             return f"was {leader.reason}" if leader.tier in ("hint", "model") else leader.reason
         lead = self._scores[self._numbers[leader.skill.name]]

@@ -7,8 +7,8 @@ from functools import partial
 from studio import events as ev
 from studio.errors import ModelError, StudioError, describe
 from studio.messages import Message
-from studio.models.base import Adjusted, Answer, Delta, ModelRequest, Preparing, Target
-from studio.runtime.scope import Scope
+from studio.models.protocol import Adjusted, Answer, Delta, ModelRequest, Preparing, Target
+from studio.runtime.turn_context import TurnContext
 
 MAX_ANSWER_CHARS = 2_000_000
 _LONGEST_BACK_OFF = 30.0
@@ -17,21 +17,21 @@ _LONGEST_BACK_OFF = 30.0
 class ModelCaller:
     """Serves one step. A model that was skipped or failed is not tried again in the step's later rounds."""
 
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
+    def __init__(self, ctx: TurnContext) -> None:
+        self.ctx = ctx
         self._passed: dict[str, str] = {}
 
     async def ask(self, request: ModelRequest) -> Message:
-        targets = [target for target in self.scope.models.targets(request) if target.name not in self._passed]
+        targets = [target for target in self.ctx.models.targets(request) if target.name not in self._passed]
         last = next((target for target in reversed(targets) if not target.skip), None)
         for target in targets:
             if target.skip:
                 self._passed[target.name] = target.skip
-                self.scope.emit(_finished(request, target, status="skipped", reason=target.skip))
+                self.ctx.emit(_finished(request, target, status="skipped", reason=target.skip))
                 continue
             try:
                 return await self._with_retries(
-                    request, target, self.scope.limits.retries if target is last else 0
+                    request, target, self.ctx.limits.retries if target is last else 0
                 )
             except ModelError as error:
                 self._passed[target.name] = str(error)
@@ -52,23 +52,23 @@ class ModelCaller:
         return await self._attempt(request, target)
 
     async def _attempt(self, request: ModelRequest, target: Target) -> Message:
-        async with self.scope.in_flight:
-            limit = self.scope.limits.turn_cost
-            if limit is not None and (spent := self.scope.trace.known_cost) > 0 and spent >= limit:
+        async with self.ctx.in_flight:
+            limit = self.ctx.limits.turn_cost
+            if limit is not None and (spent := self.ctx.trace.known_cost) > 0 and spent >= limit:
                 raise StudioError(f"the turn has cost ${spent:.4f}, which reaches turn_cost (${limit:g})")
-            return await _Attempt(self.scope, request, target).run()
+            return await _Attempt(self.ctx, request, target).run()
 
 
 class _Attempt:
-    def __init__(self, scope: Scope, request: ModelRequest, target: Target) -> None:
-        self.scope, self.request, self.target = scope, request, target
+    def __init__(self, ctx: TurnContext, request: ModelRequest, target: Target) -> None:
+        self.ctx, self.request, self.target = ctx, request, target
         self.adjusted = Adjusted()
         self.answer: Answer | None = None
         self.streamed: list[str] = []
 
     async def run(self) -> Message:
         request = self.request
-        self.scope.emit(
+        self.ctx.emit(
             ev.AttemptStarted(
                 step=request.step,
                 round=request.round,
@@ -91,10 +91,10 @@ class _Attempt:
         return message
 
     async def _read(self) -> Message:
-        scope, step, size = self.scope, self.request.step, 0
+        ctx, step, size = self.ctx, self.request.step, 0
         held: dict[bool, str] = {}  # A key may be split between pieces.
         async with aclosing(
-            scope.models.stream(self.request, self.target, scope.supervisor.allow_download)
+            ctx.models.stream(self.request, self.target, ctx.supervisor.allow_download)
         ) as chunks:
             async for chunk in chunks:
                 match chunk:
@@ -104,10 +104,10 @@ class _Attempt:
                                 f"the answer passed {MAX_ANSWER_CHARS:,} characters; set max_tokens"
                             )
                         self.streamed += () if thinking else (text,)
-                        shown, held[thinking] = scope.keys.redact_so_far(held.pop(thinking, "") + text)
+                        shown, held[thinking] = ctx.keys.redact_so_far(held.pop(thinking, "") + text)
                         self._show(shown, thinking)
                     case Preparing(activity, done, total):
-                        scope.emit(ev.ModelPreparing(step=step, activity=activity, done=done, total=total))
+                        ctx.emit(ev.ModelPreparing(step=step, activity=activity, done=done, total=total))
                     case Adjusted():
                         self.adjusted = chunk
                     case Answer():
@@ -118,14 +118,14 @@ class _Attempt:
 
     def _show(self, text: str, thinking: bool) -> None:
         if text:
-            self.scope.emit(ev.TextDelta(step=self.request.step, text=text, thinking=thinking))
+            self.ctx.emit(ev.TextDelta(step=self.request.step, text=text, thinking=thinking))
 
     def _finish(self, status: ev.Status, message: Message | None = None, reason: str | None = None) -> None:
         finished = partial(
             _finished, self.request, self.target, status=status, reason=reason, message=message
         )
         answer = self.answer
-        self.scope.emit(
+        self.ctx.emit(
             finished(
                 discarded="" if message else "".join(self.streamed),
                 dropped=self.adjusted.dropped,

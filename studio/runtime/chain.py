@@ -5,26 +5,26 @@ from functools import partial
 from graphlib import TopologicalSorter
 
 from studio import events as ev
+from studio.debug.edits import edited_output
+from studio.debug.pause import EditableField
 from studio.errors import StudioError
-from studio.planning.compose import Setting, compose
+from studio.planning.compose import PlanOptions, compose
 from studio.planning.plan import Plan
-from studio.planning.prompt import Inputs
+from studio.planning.prompt import PromptInputs
 from studio.routing.preconditions import failed_precondition
 from studio.routing.route import Query, Route
-from studio.runtime.conditions import unmet
-from studio.runtime.edits import edited_output
-from studio.runtime.graph import Graph
-from studio.runtime.pauses import Value
-from studio.runtime.scope import Scope
+from studio.runtime.conditions import unmet_reason
+from studio.runtime.graph import ChainGraph
 from studio.runtime.step import Step
+from studio.runtime.turn_context import TurnContext
 from studio.trace import StepTrace
 
 
 class Chain:
-    def __init__(self, scope: Scope, query: Query, route: Route, setting: Setting) -> None:
-        self.scope, self.query, self.route, self.setting = scope, query, route, setting
-        self.graph = Graph(scope.library, route.skills)
-        self._traces = scope.trace.steps
+    def __init__(self, ctx: TurnContext, query: Query, route: Route, plan_options: PlanOptions) -> None:
+        self.ctx, self.query, self.route, self.plan_options = ctx, query, route, plan_options
+        self.graph = ChainGraph(ctx.library, route.skills)
+        self._traces = ctx.trace.steps
         self._failed: dict[str, str] = {}
         """For each step that failed or depends on one that did, the one that did."""
         self._depths: dict[str, int] = {}
@@ -32,14 +32,14 @@ class Chain:
         self._passed_over: set[str] = set()
 
     async def run(self) -> None:
-        self.scope.emit(ev.ChainPlanned(nodes=self.graph.nodes()))
+        self.ctx.emit(ev.ChainPlanned(nodes=self.graph.nodes()))
         order = TopologicalSorter(self.graph.sources)
         order.prepare()
         settled: asyncio.Queue[str] = asyncio.Queue()
         async with asyncio.TaskGroup() as group:
             while order.is_active():
                 ready = order.get_ready()
-                if self.scope.watchers:
+                if self.ctx.watchers:
                     await self._offer_pauses(ready)
                 for name in ready:
                     if step := self._admit(name):
@@ -54,7 +54,7 @@ class Chain:
     def repliers(self) -> list[str]:
         """The finished steps whose output is the reply."""
         done = {name for name, step in self._traces.items() if step.status == "ok"}
-        skills = self.scope.library.skills
+        skills = self.ctx.library.skills
         chosen = {
             step for name, step in self.graph.step_of.items() if step in done and skills[name].spec.reply
         }
@@ -65,15 +65,15 @@ class Chain:
         if reason := self._obstacle(name):
             if culprit := self._culprit(name):
                 self._failed[name] = culprit
-            self.scope.emit(ev.StepSkipped(step=name, reason=reason))
+            self.ctx.emit(ev.StepSkipped(step=name, reason=reason))
             return None
         self._depths[name] = self._depth(name)
         try:
             if step := self._paused_at.get(name):
                 step.recompose()
-            return step or Step(self.scope, name, partial(self._compose, name))
+            return step or Step(self.ctx, name, partial(self._compose, name))
         except StudioError as error:
-            self.scope.emit(ev.StepFinished(step=name, status="failed", error=str(error)))
+            self.ctx.emit(ev.StepFinished(step=name, status="failed", error=str(error)))
             return None
 
     def _finished(self, name: str) -> dict[str, StepTrace]:
@@ -86,12 +86,12 @@ class Chain:
 
     def _culprit(self, name: str) -> str | None:
         """The failed or invalid step that stops this one."""
-        if name != self.graph.first and name not in self.scope.library.skills:
+        if name != self.graph.first and name not in self.ctx.library.skills:
             return name
         return next((self._failed[step] for step in self.graph.sources[name] if step in self._failed), None)
 
     def _obstacle(self, name: str) -> str | None:
-        library, limits = self.scope.library, self.scope.limits
+        library, limits = self.ctx.library, self.ctx.limits
         if name in self._passed_over:
             return "skipped in the debugger"
         if (skill := self.graph.later.get(name)) is None:
@@ -104,7 +104,7 @@ class Chain:
             return f"{' and '.join(self.graph.sources[name])} did not run"
         if failed := failed_precondition(skill, self.query, library.config):
             return failed
-        if skill.spec.when and all(reasons := [unmet(skill.spec.when, source) for source in finished]):
+        if skill.spec.when and all(reasons := [unmet_reason(skill.spec.when, source) for source in finished]):
             return reasons[0]
         if (depth := self._depth(name)) > limits.chain_depth:
             return f"depth {depth} is past chain_depth ({limits.chain_depth})"
@@ -114,19 +114,21 @@ class Chain:
 
     def _compose(self, name: str) -> tuple[Plan, str]:
         """The step's plan, and its user message: the turn's, with the previous output unless the prompt has it."""
-        library, message = self.scope.library, self.query.message
+        library, message = self.ctx.library, self.query.message
         if (skill := self.graph.later.get(name)) is None:
-            inputs = Inputs(message, self.scope.context)
-            return compose(library, self.route.skills, self.route.complexity, self.setting, inputs), message
+            inputs = PromptInputs(message, self.ctx.context)
+            return compose(
+                library, self.route.skills, self.route.complexity, self.plan_options, inputs
+            ), message
         finished, is_join = self._finished(name), len(set(skill.spec.after)) > 1
         previous = "\n\n".join(
             f"[{label}]\n{step.text}" if is_join else step.text for label, step in finished.items()
         )
-        named = {one.name for part in library.needed_by(skill) for one in part.placeholders}
-        inputs = Inputs(message, self.scope.context, previous, tuple(finished), self._outputs(name))
+        named = {placeholder.name for part in library.needed_by(skill) for placeholder in part.placeholders}
+        inputs = PromptInputs(message, self.ctx.context, previous, tuple(finished), self._outputs(name))
         if not named & {"previous_output", "triggering_event"}:
             message += f"\n\nOutput of the previous step ({', '.join(finished)}):\n{previous}"
-        return compose(library, (name,), skill.spec.complexity, self.setting, inputs), message
+        return compose(library, (name,), skill.spec.complexity, self.plan_options, inputs), message
 
     def _outputs(self, name: str) -> dict[str, str]:
         """By skill. A parallel branch is left out even if it has finished, or a race would decide the prompt."""
@@ -136,30 +138,32 @@ class Chain:
     async def _offer_pauses(self, ready: tuple[str, ...]) -> None:
         """Siblings are started or skipped only after this, so an edited output decides for all of them."""
         waiting = [name for name in ready if not self._culprit(name)]
-        while name := next((name for name in waiting if self.scope.stops_at(*self._place(name))), None):
+        while name := next((name for name in waiting if self.ctx.stops_at(*self._place(name))), None):
             waiting.remove(name)
             await self._pause_before(name)
 
-    def _place(self, name: str) -> tuple[ev.Spot, tuple[str, ...], bool]:
+    def _place(self, name: str) -> tuple[ev.PausePoint, tuple[str, ...], bool]:
         skills = self.route.skills if name == self.graph.first else (name,)
-        return ev.Spot(point="step", step=name), skills, self._obstacle(name) is None
+        return ev.PausePoint(point="step", step=name), skills, self._obstacle(name) is None
 
     async def _pause_before(self, name: str) -> None:
         try:
-            step = self._paused_at[name] = Step(self.scope, name, partial(self._compose, name))
+            step = self._paused_at[name] = Step(self.ctx, name, partial(self._compose, name))
         except StudioError:
             return  # `_admit` meets it again, and reports it.
         await step.look_ahead()
         spot, skills, will_run = self._place(name)
         outputs = [
-            Value("output", source.name, partial(getattr, source, "text"), partial(_checked_output, source))
+            EditableField(
+                "output", source.name, partial(getattr, source, "text"), partial(_checked_output, source)
+            )
             for source in self._finished(name).values()
         ]
-        skip = Value("skip", name, str, lambda _: self._passed_over.add(name))
-        pause = self.scope.pause(spot, [*outputs, *step.values(), skip], step.request)
+        skip = EditableField("skip", name, str, lambda _: self._passed_over.add(name))
+        pause = self.ctx.pause(spot, [*outputs, *step.values(), skip], step.request)
         pause.forecast, pause.after_edit = partial(self._obstacle, name), step.recompose
         pause.upcoming = lambda: step.opening(self._depth(name))
-        await self.scope.offer(pause, skills, will_run)
+        await self.ctx.offer(pause, skills, will_run)
 
 
 def _checked_output(source: StepTrace, text: str) -> str:

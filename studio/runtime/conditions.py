@@ -10,7 +10,7 @@ from studio.library.schema import Conditions, When
 from studio.trace import StepTrace
 
 
-def unmet(when: When, source: StepTrace) -> str | None:
+def unmet_reason(when: When, source: StepTrace) -> str | None:
     """Why the condition does not hold for this step, or None if it does."""
     if failed := next((claim for claim, holds in _claims(when, source) if not holds), None):
         return f"needs {failed}"
@@ -20,7 +20,7 @@ def unmet(when: When, source: StepTrace) -> str | None:
     return None
 
 
-def in_words(when: When | None) -> str:
+def format_condition(when: When | None) -> str:
     if when is None:
         return ""
     nothing = StepTrace("")
@@ -47,7 +47,10 @@ def _claims(conditions: Conditions, source: StepTrace) -> Iterator[tuple[str, bo
             claim = f"{key} = {json.dumps(wanted, ensure_ascii=False, default=as_text)}"
             yield claim, _has(value, {key: wanted})
     if (tool := conditions.tool_succeeded) is not None:
-        yield f"{tool} to succeed", any(one.call.name == tool and one.status == "ok" for one in source.calls)
+        yield (
+            f"{tool} to succeed",
+            any(call.call.name == tool and call.status == "ok" for call in source.calls),
+        )
 
 
 def _has(value: Any, wanted: Any) -> bool:

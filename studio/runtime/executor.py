@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from studio import events as ev
+from studio.debug.pause import EditableField
 from studio.errors import InputError, ToolError, describe
 from studio.library.json_schemas import as_text, violation
 from studio.messages import Message, ToolCall, ToolSpec
 from studio.planning.compose import READ_RESOURCE
 from studio.planning.plan import Plan
-from studio.runtime.pauses import Value
-from studio.runtime.scope import Scope
 from studio.runtime.session_tools import SESSION_TOOLS, run_session_tool
+from studio.runtime.turn_context import TurnContext
 from studio.text import well_formed
 from studio.trace import NOT_RUN, UNKNOWN_EFFECT, CallTrace
 
@@ -32,16 +32,16 @@ class _Stopped(Exception):
         self.status = status
 
 
-class Executor:
-    def __init__(self, scope: Scope, step: str, plan: Plan) -> None:
-        self.scope, self.step, self.plan = scope, step, plan
+class ToolExecutor:
+    def __init__(self, ctx: TurnContext, step: str, plan: Plan) -> None:
+        self.ctx, self.step, self.plan = ctx, step, plan
         self.specs: dict[str, ToolSpec] = {}
 
     async def prepare(self) -> None:
         """Describe the plan's tools. A step must not go on without a tool that its prompt counts on."""
         for name in (*self.plan.tools, *([READ_RESOURCE] if self.plan.resources else [])):
             try:
-                async with asyncio.timeout(self.scope.limits.tool_timeout):
+                async with asyncio.timeout(self.ctx.limits.tool_timeout):
                     self.specs[name] = await self._describe(name)
             except Exception as error:
                 reason = (
@@ -52,9 +52,9 @@ class Executor:
                 raise ToolError(f"tool {name} cannot be used: {reason}") from error
 
     async def _describe(self, name: str) -> ToolSpec:
-        declared = self.scope.library.config.tools.get(name)
+        declared = self.ctx.library.config.tools.get(name)
         if name not in SESSION_TOOLS or (declared and declared.is_own):
-            return await self.scope.tools.describe(name)
+            return await self.ctx.tools.describe(name)
         spec = SESSION_TOOLS[name]
         return (
             spec.model_copy(update={"approval": declared.approval})
@@ -64,9 +64,9 @@ class Executor:
 
     async def run(self, call: ToolCall, refusal: str | None = None) -> Message:
         """Run the call, or say why not. Either way the model gets an answer."""
-        scope = self.scope
-        scope.emit(ev.ToolRequested(step=self.step, call=call))
-        traced = scope.trace.steps[self.step].calls[-1]
+        ctx = self.ctx
+        ctx.emit(ev.ToolRequested(step=self.step, call=call))
+        traced = ctx.trace.steps[self.step].calls[-1]
         try:
             await self._settle(traced, refusal)
         except _Stopped as stopped:
@@ -76,21 +76,21 @@ class Executor:
             raise
         except Exception as error:
             self._finish(traced.call, "error", f"Error: {describe(error)}")
-        if scope.watchers:
+        if ctx.watchers:
             spot = self._spot("result", call, None if traced.status == "ok" else traced.result)
-            await scope.offer(scope.pause(spot, [Value("result", self.step, lambda: traced.result, str)]))
+            await ctx.offer(ctx.pause(spot, [EditableField("result", self.step, lambda: traced.result, str)]))
         return Message(role="tool", content=traced.result, tool_call_id=call.id)
 
     async def _settle(self, traced: CallTrace, refusal: str | None) -> None:
         if refusal:
             raise _Stopped("refused", refusal)
-        supplied = await self._pause_before(traced) if self.scope.watchers else None
+        supplied = await self._pause_before(traced) if self.ctx.watchers else None
         call = traced.call  # Edited arguments meet every check that the model's own would have.
         arguments = self._check(call)
         if supplied is not None:
             return self._finish(call, "ok", supplied)
         await self._approve(call)
-        self.scope.emit(ev.ToolStarted(step=self.step, call=call))
+        self.ctx.emit(ev.ToolStarted(step=self.step, call=call))
         result = await self._invoke(call, arguments)
         if isinstance(result, RecordedResult):
             return self._finish(call, result.status, result.text, recorded=True)
@@ -107,15 +107,15 @@ class Executor:
                 raise InputError(str(stopped)) from None
 
         values = [
-            Value("arguments", self.step, lambda: traced.call.arguments, check_arguments),
-            Value("result", self.step, lambda: supplied[-1] if supplied else "", supplied.append),
+            EditableField("arguments", self.step, lambda: traced.call.arguments, check_arguments),
+            EditableField("result", self.step, lambda: supplied[-1] if supplied else "", supplied.append),
         ]
-        await self.scope.offer(self.scope.pause(self._spot("tool", traced.call), values))
+        await self.ctx.offer(self.ctx.pause(self._spot("tool", traced.call), values))
         return supplied[-1] if supplied else None
 
-    def _spot(self, point: ev.Point, call: ToolCall, failure: str | None = None) -> ev.Spot:
-        index = len(self.scope.trace.steps[self.step].calls) - 1
-        return ev.Spot(point=point, step=self.step, index=index, tool=call.name, failure=failure)
+    def _spot(self, point: ev.Point, call: ToolCall, failure: str | None = None) -> ev.PausePoint:
+        index = len(self.ctx.trace.steps[self.step].calls) - 1
+        return ev.PausePoint(point=point, step=self.step, index=index, tool=call.name, failure=failure)
 
     def _check(self, call: ToolCall) -> dict[str, Any]:
         if call.name not in self.specs:
@@ -132,41 +132,41 @@ class Executor:
         return arguments
 
     async def _approve(self, call: ToolCall) -> None:
-        conversation = self.scope.conversation
+        conversation = self.ctx.conversation
         if self.specs[call.name].approval == "auto" or call.name in (
             *conversation.approved,
             *conversation.fixtures,
         ):
             return
         request = ev.ApprovalRequested(step=self.step, call=call)
-        self.scope.emit(request)
-        approval = await self.scope.supervisor.approve(request)
+        self.ctx.emit(request)
+        approval = await self.ctx.supervisor.approve(request)
         if approval == "session":
             conversation.approved.add(call.name)
         elif approval != "once":
             raise _Stopped("refused", f"{call.name} needs approval, which was not given.")
 
     async def _invoke(self, call: ToolCall, arguments: dict[str, Any]) -> Any:
-        scope = self.scope
-        if call.name in scope.conversation.fixtures:
-            return scope.conversation.fixtures[call.name]
+        ctx = self.ctx
+        if call.name in ctx.conversation.fixtures:
+            return ctx.conversation.fixtures[call.name]
         if call.name in SESSION_TOOLS and self.specs[call.name].source == "built-in":
-            return run_session_tool(call.name, arguments, scope, self.plan)
+            return run_session_tool(call.name, arguments, ctx, self.plan)
         try:
-            async with asyncio.timeout(scope.limits.tool_timeout) as deadline:
-                return await scope.tools.call(call.name, arguments, scope.tool_context(self.step, call.id))
+            async with asyncio.timeout(ctx.limits.tool_timeout) as deadline:
+                return await ctx.tools.call(call.name, arguments, ctx.tool_context(self.step, call.id))
         except TimeoutError:
             if not deadline.expired():
                 raise
             raise ToolError(
-                f"no answer within tool_timeout ({scope.limits.tool_timeout:g} s), effect unknown"
+                f"no answer within tool_timeout ({ctx.limits.tool_timeout:g} s), effect unknown"
             ) from None
 
     def _finish(self, call: ToolCall, status: ev.ToolStatus, result: str, recorded: bool = False) -> None:
-        limit, result = self.scope.limits.tool_result_chars, self.scope.keys.redact(result)
+        limit, result = self.ctx.limits.tool_result_chars, self.ctx.keys.redact(result)
         if len(result) > limit:
             result = f"{result[:limit]}\n[cut at {limit:,} characters, the limit tool_result_chars]"
         result = well_formed(result)
-        self.scope.emit(
+        self.ctx.emit(
             ev.ToolFinished(step=self.step, call=call, status=status, result=result, recorded=recorded)
         )

@@ -5,12 +5,12 @@ from graphlib import TopologicalSorter
 from studio.events import ChainNode
 from studio.library.library import Library
 from studio.library.skill import Skill
-from studio.runtime.conditions import in_words
+from studio.runtime.conditions import format_condition
 
 NO_SKILL_STEP = "(chat)"
 
 
-class Graph:
+class ChainGraph:
     def __init__(self, library: Library, routed: tuple[str, ...]) -> None:
         self.first = routed[0] if routed else NO_SKILL_STEP
         self.step_of = dict.fromkeys(routed, self.first)
@@ -34,7 +34,7 @@ class Graph:
             ChainNode(
                 step=name,
                 after=tuple(self.sources[name]),
-                when=in_words(self.later[name].spec.when) if name in self.later else "",
+                when=format_condition(self.later[name].spec.when) if name in self.later else "",
             )
             for name in TopologicalSorter(self.sources).static_order()
         )

@@ -8,7 +8,7 @@ from studio.errors import ToolError
 from studio.messages import ToolSpec
 from studio.planning.compose import READ_RESOURCE
 from studio.planning.plan import Plan
-from studio.runtime.scope import Scope
+from studio.runtime.turn_context import TurnContext
 from studio.text import unknown
 
 
@@ -34,10 +34,10 @@ SESSION_TOOLS = {
 }
 
 
-def run_session_tool(name: str, arguments: dict[str, Any], scope: Scope, plan: Plan) -> Any:
-    memory, aliases = scope.conversation.memory, scope.library.config.models
+def run_session_tool(name: str, arguments: dict[str, Any], ctx: TurnContext, plan: Plan) -> Any:
+    memory, aliases = ctx.conversation.memory, ctx.library.config.models
     if name == "memory_save":
-        scope.emit(ev.Remembered(key=arguments["key"], value=arguments["value"]))
+        ctx.emit(ev.Remembered(key=arguments["key"], value=arguments["value"]))
         return {"saved": arguments["key"]}
     if name == "memory_recall":
         key = arguments.get("key")
@@ -47,22 +47,22 @@ def run_session_tool(name: str, arguments: dict[str, Any], scope: Scope, plan: P
     if name == "model_set":
         if arguments["alias"] not in aliases:
             raise ToolError(unknown("alias", arguments["alias"], aliases))
-        scope.emit(ev.ModelSet(llm=arguments["alias"]))
+        ctx.emit(ev.ModelSet(llm=arguments["alias"]))
         return {"model": arguments["alias"]}
-    return _read_resource(arguments["skill"], PurePosixPath(arguments["path"]).as_posix(), scope, plan)
+    return _read_resource(arguments["skill"], PurePosixPath(arguments["path"]).as_posix(), ctx, plan)
 
 
-def _read_resource(skill: str, path: str, scope: Scope, plan: Plan) -> str:
+def _read_resource(skill: str, path: str, ctx: TurnContext, plan: Plan) -> str:
     if skill not in plan.resources:
         raise ToolError(unknown("skill", skill, plan.resources))
     if path not in plan.resources[skill]:
         raise ToolError(unknown("file", path, plan.resources[skill]))
-    home = scope.library.file(scope.library.skills[skill].path).parent.resolve()
+    home = ctx.library.file(ctx.library.skills[skill].path).parent.resolve()
     file = (home / path).resolve()
     if not file.is_relative_to(home) or not file.is_file():
         raise ToolError(f"{path} is not a file inside the skill's folder")
     try:
         with file.open(encoding="utf-8-sig") as stream:
-            return stream.read(scope.limits.tool_result_chars + 1)
+            return stream.read(ctx.limits.tool_result_chars + 1)
     except UnicodeDecodeError:
         raise ToolError(f"{path} is not UTF-8 text") from None

@@ -4,26 +4,26 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from studio import events as ev
+from studio.debug.edits import PlanEdits, check_llm, edited_output, structured
+from studio.debug.pause import EditableField
 from studio.errors import InputError, StudioError, describe
 from studio.library.schema import split_chain
 from studio.messages import Message
-from studio.models.base import ModelRequest
+from studio.models.protocol import ModelRequest
 from studio.planning.plan import Plan
 from studio.runtime.attempts import ModelCaller
-from studio.runtime.edits import PlanEdits, check_llm, edited_output, structured
-from studio.runtime.executor import Executor
-from studio.runtime.pauses import Value
-from studio.runtime.scope import Scope
+from studio.runtime.executor import ToolExecutor
+from studio.runtime.turn_context import TurnContext
 
 
 class Step:
-    def __init__(self, scope: Scope, name: str, compose: Callable[[], tuple[Plan, str]]) -> None:
+    def __init__(self, ctx: TurnContext, name: str, compose: Callable[[], tuple[Plan, str]]) -> None:
         """`compose` gives the plan and the user message. It raises StudioError if there can be none."""
-        self.scope, self.name, self._compose = scope, name, compose
+        self.ctx, self.name, self._compose = ctx, name, compose
         self._edits = PlanEdits()
         self.recompose()
-        self.executor = Executor(scope, name, self.plan)
-        self.caller = ModelCaller(scope)
+        self.executor = ToolExecutor(ctx, name, self.plan)
+        self.caller = ModelCaller(ctx)
         self.exchange: list[Message] = []
         self.answers = 0
         self.tool_rounds = 0
@@ -31,7 +31,7 @@ class Step:
     def recompose(self) -> None:
         """Take in an edit of an earlier step's output. Only for a step that has not started."""
         plan, self.input = self._compose()
-        self.plan = self._edits.applied(plan, self.scope.library.config)
+        self.plan = self._edits.applied(plan, self.ctx.library.config)
 
     async def look_ahead(self) -> None:
         """Describe the tools now, so that `request` is whole. A fault is met again when the step runs."""
@@ -47,7 +47,7 @@ class Step:
             except Exception as error:
                 finished = await self._failed(describe(error))
         finally:
-            self.scope.emit(finished)
+            self.ctx.emit(finished)
 
     def opening(self, depth: int) -> ev.StepStarted:
         tools = tuple(self.executor.specs.values())
@@ -57,7 +57,7 @@ class Step:
         try:
             await self.executor.prepare()
         finally:
-            self.scope.emit(self.opening(depth))
+            self.ctx.emit(self.opening(depth))
         if (schema := self.plan.output) is None:
             # What the model says beside its tool calls is part of its answer.
             return "\n\n".join(filter(None, await self._converse()))
@@ -65,7 +65,7 @@ class Step:
         try:
             return structured(answer, schema)
         except ValueError as problem:
-            self.scope.emit(ev.Notice(step=self.name, text=f"asking for one repair of the output: {problem}"))
+            self.ctx.emit(ev.Notice(step=self.name, text=f"asking for one repair of the output: {problem}"))
             content = f"That answer does not meet the schema: {problem}. Answer again, with JSON only."
             self.exchange.append(Message(role="user", content=content))
         answer = (await self._converse())[-1]
@@ -84,9 +84,9 @@ class Step:
             supplied.append(edited_output(text, self.plan))
             return supplied[-1]
 
-        spot = ev.Spot(point="failure", step=self.name, index=self.answers, failure=error)
-        output = Value("output", self.name, lambda: supplied[-1] if supplied else "", supply)
-        await self.scope.offer(self.scope.pause(spot, [output], self.request))
+        spot = ev.PausePoint(point="failure", step=self.name, index=self.answers, failure=error)
+        output = EditableField("output", self.name, lambda: supplied[-1] if supplied else "", supply)
+        await self.ctx.offer(self.ctx.pause(spot, [output], self.request))
         if supplied:
             return ev.StepFinished(step=self.name, status="ok", output=supplied[-1])
         return ev.StepFinished(step=self.name, status="failed", error=error)
@@ -94,9 +94,9 @@ class Step:
     async def _converse(self) -> list[str]:
         texts = []
         while True:
-            if self.scope.watchers:
-                spot = ev.Spot(point="model", step=self.name, index=self.answers)
-                await self.scope.offer(self.scope.pause(spot, self.values(), self.request))
+            if self.ctx.watchers:
+                spot = ev.PausePoint(point="model", step=self.name, index=self.answers)
+                await self.ctx.offer(self.ctx.pause(spot, self.values(), self.request))
             message = await self.caller.ask(self.request())
             self.answers += 1
             texts.append(message.content.strip())
@@ -107,7 +107,7 @@ class Step:
             await self._run_calls(message)
 
     async def _run_calls(self, message: Message) -> None:
-        limit = self.scope.limits.tool_rounds
+        limit = self.ctx.limits.tool_rounds
         self.tool_rounds += 1
         refusal = f"the step has used its {limit} rounds of tool calls." if self.tool_rounds > limit else None
         for call in message.tool_calls:
@@ -118,11 +118,11 @@ class Step:
             )
 
     def request(self) -> ModelRequest:
-        prompt = self.scope.keys.redact(self.plan.prompt)
+        prompt = self.ctx.keys.redact(self.plan.prompt)
         system = [Message(role="system", content=prompt)] if prompt else []
         return ModelRequest(
             llm=self.plan.llm,
-            messages=(*system, *self.scope.history, Message(role="user", content=self.input), *self.exchange),
+            messages=(*system, *self.ctx.history, Message(role="user", content=self.input), *self.exchange),
             tools=tuple(self.executor.specs.values()),
             temperature=self.plan.temperature,
             max_tokens=self.plan.max_tokens,
@@ -131,12 +131,12 @@ class Step:
             round=self.answers,
         )
 
-    def values(self) -> list[Value]:
+    def values(self) -> list[EditableField]:
         """What may be edited before a model call."""
         return [
-            Value("prompt", self.name, lambda: self.plan.prompt, self._set_prompt),
-            Value("model", self.name, lambda: self.plan.llm, self._set_llm),
-            Value("fail", self.name, str, lambda _: self.scope.doomed.update([self.name])),
+            EditableField("prompt", self.name, lambda: self.plan.prompt, self._set_prompt),
+            EditableField("model", self.name, lambda: self.plan.llm, self._set_llm),
+            EditableField("fail", self.name, str, lambda _: self.ctx.injected_failures.update([self.name])),
         ]
 
     def _set_prompt(self, text: str) -> Plan | None:
@@ -146,10 +146,10 @@ class Step:
     def _set_llm(self, text: str) -> Plan | None:
         if not split_chain(text):
             raise InputError("name a model or an alias")
-        check_llm(text, self.scope.library.config)
+        check_llm(text, self.ctx.library.config)
         self._edits.llm = text.strip()
         return self._replan()
 
     def _replan(self) -> Plan | None:
-        self.plan = self._edits.applied(self.plan, self.scope.library.config)
-        return self.plan if self.scope.trace.steps[self.name].started else None
+        self.plan = self._edits.applied(self.plan, self.ctx.library.config)
+        return self.plan if self.ctx.trace.steps[self.name].started else None

@@ -4,14 +4,14 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
 from studio.errors import ModelError
-from studio.events import Spot
-from studio.models.base import Chunk, Consent, ModelRequest, Models, Target
-from studio.runtime.scope import Scope
+from studio.events import PausePoint
+from studio.models.protocol import Chunk, Consent, ModelRequest, Models, Target
+from studio.runtime.turn_context import TurnContext
 
 
 class WatchedModels:
-    def __init__(self, models: Models, scope: Scope) -> None:
-        self._models, self._scope = models, scope
+    def __init__(self, models: Models, ctx: TurnContext) -> None:
+        self._models, self._ctx = models, ctx
 
     def targets(self, request: ModelRequest) -> Sequence[Target]:
         return self._models.targets(request)
@@ -19,9 +19,9 @@ class WatchedModels:
     async def stream(
         self, request: ModelRequest, target: Target, consent: Consent
     ) -> AsyncGenerator[Chunk, None]:
-        scope = self._scope
-        if scope.doomed[request.step] > 0:
-            scope.doomed[request.step] -= 1
+        ctx = self._ctx
+        if ctx.injected_failures[request.step] > 0:
+            ctx.injected_failures[request.step] -= 1
             raise ModelError("made to fail in the debugger")
         try:
             async with aclosing(self._models.stream(request, target, consent)) as chunks:
@@ -29,6 +29,6 @@ class WatchedModels:
                     yield chunk
         except ModelError as error:
             failure = f"{target.name}: {error}"
-            spot = Spot(point="failure", step=request.step, index=request.round, failure=failure)
-            await scope.offer(scope.pause(spot, request=lambda: request))
+            spot = PausePoint(point="failure", step=request.step, index=request.round, failure=failure)
+            await ctx.offer(ctx.pause(spot, request=lambda: request))
             raise

@@ -15,13 +15,13 @@ from starlette.types import Receive, Scope, Send
 
 from studio.errors import InputError, StudioError, describe
 from studio.library.config import Config
-from studio.library.keys import Keys
-from studio.serve.completion import ServedTurn
-from studio.serve.fitness import served_agents, warnings
-from studio.serve.gate import Gate
-from studio.serve.loading import Loaded
-from studio.serve.refusals import Refusal
-from studio.serve.requests import agent_named, read_body, understand
+from studio.library.secrets import Secrets
+from studio.serve.api_errors import ApiError
+from studio.serve.auth import AuthMiddleware
+from studio.serve.chat_request import agent_named, parse_request, read_body
+from studio.serve.preflight import served_agents, warnings
+from studio.serve.reload import LoadedRelease
+from studio.serve.served_turn import ServedTurn
 from studio.serve.settings import TOKEN, Settings
 from studio.text import printable
 from studio.workspace import Workspace
@@ -34,7 +34,7 @@ def create_app(workspace: Workspace | None = None, **options: Any) -> Starlette:
     workspace, settings = workspace or Workspace(published=True), Settings(**options)
     if not workspace.published:
         raise InputError("only a release can be served; open the Workspace with published=True")
-    service = _Service(Loaded(workspace, settings))
+    service = _Service(LoadedRelease(workspace, settings))
     return Starlette(
         routes=[
             Route("/v1/chat/completions", service, methods=["POST"]),
@@ -43,18 +43,18 @@ def create_app(workspace: Workspace | None = None, **options: Any) -> Starlette:
             Route("/health", service.health),
             Route("/reload", service.reload, methods=["POST"]),
         ],
-        middleware=[Middleware(Gate, token=token_of(workspace))],
-        exception_handlers=dict.fromkeys((Refusal, HTTPException, ClientDisconnect, Exception), _explain),
+        middleware=[Middleware(AuthMiddleware, token=token_of(workspace))],
+        exception_handlers=dict.fromkeys((ApiError, HTTPException, ClientDisconnect, Exception), _explain),
         lifespan=service.lifespan,
     )
 
 
 def token_of(workspace: Workspace) -> str | None:
-    return Keys(workspace.root, Config()).get(TOKEN)
+    return Secrets(workspace.root, Config()).get(TOKEN)
 
 
 class _Service:
-    def __init__(self, loaded: Loaded) -> None:
+    def __init__(self, loaded: LoadedRelease) -> None:
         self.loaded, self.workspace, self.settings = loaded, loaded.workspace, loaded.settings
         self._turns = 0
 
@@ -69,12 +69,12 @@ class _Service:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._turns >= self.settings.max_turns:
-            raise Refusal(429, "too_many_turns", "The server is full; try again.", {"retry-after": "1"})
+            raise ApiError(429, "too_many_turns", "The server is full; try again.", {"retry-after": "1"})
         self._turns += 1
         try:
             body = await read_body(Request(scope, receive), self.settings.max_body)
             library = await self.loaded.library()
-            asked = understand(body, library, self.settings)
+            asked = parse_request(body, library, self.settings)
             await ServedTurn(self.workspace, library, self.settings, asked).respond(receive, send)
         finally:
             self._turns -= 1
@@ -99,7 +99,7 @@ class _Service:
             message = (
                 f"The published release cannot be served; the server's log says why. Still on {previous}."
             )
-            raise Refusal(409, "reload_failed", message, {"x-should-retry": "false"}) from None
+            raise ApiError(409, "reload_failed", message, {"x-should-retry": "false"}) from None
         log.info("loaded release %s", release)
         return JSONResponse({"status": "ok", "release": release, "previous": previous})
 
@@ -110,11 +110,11 @@ def _as_model(agent: str) -> dict[str, Any]:
 
 async def _explain(_: Request, error: Exception) -> Response:
     match error:
-        case Refusal():
+        case ApiError():
             return error.response()
         case HTTPException():
             message = f"{error.detail}. Clients use /v1/chat/completions (POST) and /v1/models."
-            return Refusal(error.status_code, "unknown_url", message, dict(error.headers or {})).response()
+            return ApiError(error.status_code, "unknown_url", message, dict(error.headers or {})).response()
         case ClientDisconnect():
             return Response(status_code=400)
-    return Refusal(500, "internal_error", "The server could not handle the request.").response()
+    return ApiError(500, "internal_error", "The server could not handle the request.").response()

@@ -33,7 +33,7 @@ _LOGGING: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Factory:
+class AppFactory:
     """Small and plain, because it is pickled to each worker."""
 
     root: Path
@@ -65,7 +65,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(factory: Factory, listener: socket.socket, workers: int) -> None:
+def run(factory: AppFactory, listener: socket.socket, workers: int) -> None:
     config = uvicorn.Config(
         factory,
         factory=True,

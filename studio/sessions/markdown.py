@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from studio.formatting import attempt_facts, dollars, format_edit, seconds
 from studio.sessions.session import Session
-from studio.storage import write_atomically
-from studio.text import one_line, printable, route_in_words
+from studio.system.storage import write_atomically
+from studio.text import format_route, one_line, printable
 from studio.trace import StepTrace, TurnTrace
-from studio.wording import attempt_facts, dollars, edit_in_words, seconds
 
 
 def as_markdown(session: Session) -> str:
@@ -34,7 +34,7 @@ def _turn(number: int, trace: TurnTrace) -> Iterator[str]:
     if finished and finished.reply:
         yield f"**{trace.started.agent}**"
         yield _verbatim(finished.reply)
-    routed = f"{route_in_words(route.skills)} (by {route.tier})" if route else "none"
+    routed = f"{format_route(route.skills)} (by {route.tier})" if route else "none"
     status = finished.status if finished else "interrupted"
     yield f"Route: {routed} · {status} · {seconds(trace.elapsed)} · {dollars(trace.cost)}"
     for step in trace.steps.values():
@@ -46,15 +46,15 @@ def _step(step: StepTrace, internal: bool) -> Iterator[str]:
     lines = [
         *([step.skipped] if step.skipped else []),
         *(
-            f"{one.model}: {one.status} · {attempt_facts(one.finished)}"
-            for one in step.attempts
-            if one.finished
+            f"{attempt.model}: {attempt.status} · {attempt_facts(attempt.finished)}"
+            for attempt in step.attempts
+            if attempt.finished
         ),
         *(
-            f"{one.call.name} {one.call.arguments}: {one.status} → {one_line(one.result, 2000)}"
-            for one in step.calls
+            f"{call.call.name} {call.call.arguments}: {call.status} → {one_line(call.result, 2000)}"
+            for call in step.calls
         ),
-        *map(edit_in_words, step.edits),
+        *map(format_edit, step.edits),
         *([step.finished.error] if step.finished and step.finished.error else []),
         *([f"internal output: {step.text}"] if internal and step.text else []),
     ]

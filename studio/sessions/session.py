@@ -9,9 +9,9 @@ from studio import events as ev
 from studio.conversation import Conversation
 from studio.errors import InputError, describe
 from studio.messages import Message
-from studio.sessions.catalog import find_session
-from studio.sessions.journal import Journal
-from studio.sessions.lines import Header, Origin, read_event, read_header, type_of
+from studio.sessions.append_log import AppendLog
+from studio.sessions.file_format import Header, Origin, read_event, read_header, type_of
+from studio.sessions.listing import find_session
 from studio.text import count
 from studio.trace import TurnTrace
 
@@ -34,7 +34,7 @@ class Session(Conversation):
         self.header = Header(id=self.id, history=self.history)
         self.damaged: list[int] = []
         """The numbers of the lines that could not be read."""
-        self._journal = Journal(self.path)
+        self._journal = AppendLog(self.path)
         self._offsets: list[int | None] = []
         """Where each turn starts, or None if its file has gone."""
         self._lines = 0

@@ -8,11 +8,11 @@ from studio.library.config import BUILT_IN_TOOLS
 from studio.library.library import Library
 from studio.library.validation.authority import agents_for
 from studio.tools.live import LiveTools
-from studio.tools.nostr import NOSTR_TOOLS, nostr_problem
+from studio.tools.nostr.specs import NOSTR_TOOLS, nostr_problem
 
 
 @dataclass(frozen=True)
-class Entry:
+class ToolInfo:
     name: str
     source: str
     """python, fixed, built-in, or mcp and the server's name."""
@@ -26,7 +26,7 @@ class Entry:
     problem: str | None = None
 
 
-def catalog(library: Library, tools: LiveTools) -> list[Entry]:
+def catalog(library: Library, tools: LiveTools) -> list[ToolInfo]:
     """Runs no code and starts no server."""
     config = library.config
     asking: dict[tuple[str, bool], list[str]] = {}
@@ -35,7 +35,7 @@ def catalog(library: Library, tools: LiveTools) -> list[Entry]:
             granted = any(name in agent.tools for agent in agents_for(library, skill).values())
             asking.setdefault((name, granted), []).append(skill.name)
     return [
-        Entry(
+        ToolInfo(
             name,
             source := _source(name, tools),
             tools.approval(name),
@@ -50,13 +50,13 @@ def catalog(library: Library, tools: LiveTools) -> list[Entry]:
     ]
 
 
-async def check_tools(library: Library, tools: LiveTools) -> list[Entry]:
+async def check_tools(library: Library, tools: LiveTools) -> list[ToolInfo]:
     """Load the handlers and start the servers, but call nothing. Built-in tools that no agent has are left out."""
-    entries = [one for one in catalog(library, tools) if one.agents or one.source != "built-in"]
+    entries = [tool for tool in catalog(library, tools) if tool.agents or tool.source != "built-in"]
     return await asyncio.gather(*(check_tool(entry, tools) for entry in entries))
 
 
-async def check_tool(entry: Entry, tools: LiveTools) -> Entry:
+async def check_tool(entry: ToolInfo, tools: LiveTools) -> ToolInfo:
     if entry.source in ("built-in", "fixed"):
         return entry
     try:

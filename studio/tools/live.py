@@ -9,32 +9,36 @@ from typing import Any
 from studio.errors import InputError, ToolError
 from studio.library.config import BUILT_IN_TOOLS, Config, Tool
 from studio.library.folder import HANDLERS
-from studio.library.keys import Keys
 from studio.library.library import Library
+from studio.library.secrets import Secrets
 from studio.messages import ToolSpec
 from studio.text import unknown
-from studio.tools.base import ToolContext
-from studio.tools.functions import Function
-from studio.tools.handlers import Handlers
-from studio.tools.mcp.servers import Servers
-from studio.tools.nostr import NOSTR_TOOLS, call_nostr, nostr_spec
+from studio.tools.mcp.servers import ServerPool
+from studio.tools.nostr.specs import NOSTR_TOOLS, call_nostr, nostr_spec
+from studio.tools.protocol import ToolContext
+from studio.tools.python.functions import FunctionTool
+from studio.tools.python.handlers import HandlerLoader
 
 
 @dataclass
 class Backends:
     """What outlasts a turn and a version."""
 
-    servers: Servers
-    tools: Mapping[str, Function]
-    context: Mapping[str, Function]
+    servers: ServerPool
+    tools: Mapping[str, FunctionTool]
+    context: Mapping[str, FunctionTool]
     """With `tools`, the host program's callables, which stand in for declared ones."""
-    handlers: Handlers = field(default_factory=Handlers)
+    handlers: HandlerLoader = field(default_factory=HandlerLoader)
     described: dict[str, tuple[object, ToolSpec]] = field(default_factory=dict)
     """Each handler's schema when it last loaded, after what that depended on."""
 
     def require_declared(self, config: Config) -> None:
         """A callable under a misspelt name would leave the declared handler running in its place."""
-        tools = {*config.tools, *NOSTR_TOOLS, *(tool for one in config.mcp.values() for tool in one.tools)}
+        tools = {
+            *config.tools,
+            *NOSTR_TOOLS,
+            *(tool for server in config.mcp.values() for tool in server.tools),
+        }
         for name in self.tools:
             if name in BUILT_IN_TOOLS and name not in NOSTR_TOOLS:
                 if not config.tools.get(name, Tool()).is_own:
@@ -53,7 +57,7 @@ class Backends:
 
 class LiveTools:
     def __init__(
-        self, library: Library, keys: Keys, backends: Backends, fixtures: Container[str] = ()
+        self, library: Library, keys: Secrets, backends: Backends, fixtures: Container[str] = ()
     ) -> None:
         """The tools in `fixtures` will not be called, so they need a schema but not a working backend."""
         self.library, self.config, self.keys = library, library.config, keys
@@ -158,10 +162,10 @@ class LiveTools:
             return self.config.mcp[server].approval
         return "ask" if name in ("nostr_dm_send", "model_set") else "auto"
 
-    async def _function(self, name: str) -> Function:
+    async def _function(self, name: str) -> FunctionTool:
         return self.backends.tools.get(name) or await self._handler(self.declared(name).handler)
 
-    async def _handler(self, handler: str | None) -> Function:
+    async def _handler(self, handler: str | None) -> FunctionTool:
         return await self.backends.handlers.find(self.library, str(handler))
 
 

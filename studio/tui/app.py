@@ -1,4 +1,4 @@
-"""The application: it starts the engine, hands the panes their Desk, and stops everything at the end."""
+"""The application: it starts the engine, hands the panes their AppState, and stops everything at the end."""
 
 import asyncio
 import contextlib
@@ -12,20 +12,20 @@ from textual.app import App
 from textual.filter import LineFilter
 
 from studio.errors import InputError, describe
-from studio.interrupts import on_interrupt
-from studio.storage import state_folder, write_atomically
+from studio.system.signals import on_interrupt
+from studio.system.storage import state_folder, write_atomically
 from studio.text import printable, unknown
+from studio.tui.escape_filter import EscapeFilter
 from studio.tui.main_screen import MainScreen
 from studio.tui.preferences import Preferences, preferences_path
-from studio.tui.safety import NoEscapes
 from studio.tui.themes import read_themes
 
 if TYPE_CHECKING:
-    from studio.tui.desk import Desk
+    from studio.tui.state import AppState
 
 
-def studio_of(desk: "Desk") -> "StudioApp":
-    return cast(StudioApp, desk.app)
+def studio_of(state: "AppState") -> "StudioApp":
+    return cast(StudioApp, state.app)
 
 
 class StudioApp(App[None]):
@@ -33,12 +33,12 @@ class StudioApp(App[None]):
     CSS_PATH = "studio.tcss"
     ENABLE_COMMAND_PALETTE = False  # Ours is a dialog like the others.
 
-    desk: "Desk"
+    state: "AppState"
     last_key = 0.0
     """When a key was last pressed, on the monotonic clock. Background work gives way to typing."""
 
     def __init__(self, root: Path) -> None:
-        self._no_escapes = NoEscapes()
+        self._no_escapes = EscapeFilter()
         super().__init__()
         self.root = root
         self.ready = asyncio.Event()
@@ -75,14 +75,14 @@ class StudioApp(App[None]):
 
     async def on_ready(self) -> None:
         """Runs after the first frame. Keys typed meanwhile wait in the queue behind it, so none is lost."""
-        from studio.tui.desk import Desk
         from studio.tui.routing.impact import ImpactWatch
+        from studio.tui.state import AppState
         from studio.workspace import Workspace
 
         on_interrupt(self.exit, ("SIGTERM", "SIGHUP"))
-        self.desk = Desk(self, Workspace(self.root))
-        await self.main.furnish(self.desk)
-        ImpactWatch(self.desk)
+        self.state = AppState(self, Workspace(self.root))
+        await self.main.mount_panes(self.state)
+        ImpactWatch(self.state)
         self.apply_keys()
         self._complain()
         self._watcher = asyncio.create_task(self._watch_files())
@@ -90,7 +90,7 @@ class StudioApp(App[None]):
 
     async def action_quit(self) -> None:
         """Textual's own ctrl+q comes before the screen's, which first makes sure of the unsaved text."""
-        if self.main.desk:
+        if self.main.state:
             self.main.action_command("quit")
         else:
             self.exit()
@@ -111,15 +111,15 @@ class StudioApp(App[None]):
 
     def _complain(self) -> None:
         while self._complaints:
-            self.desk.notify(self._complaints.pop(0), "warning")
+            self.state.notify(self._complaints.pop(0), "warning")
 
     async def _watch_files(self) -> None:
-        from studio.tui.watching import changed_folders
+        from studio.tui.file_watcher import changed_folders
 
         async for folders in changed_folders(self.root, self._stopping):
             if "skills" in folders:
-                self.desk.reload()
-                self.desk.disk_changed.publish(None)
+                self.state.reload()
+                self.state.disk_changed.publish(None)
             if "themes" in folders:
                 self._load_themes()
                 self._complain()
@@ -128,9 +128,9 @@ class StudioApp(App[None]):
     async def on_unmount(self) -> None:
         self._stopping.set()
         if self._watcher:
-            self.desk.cancel()
+            self.state.cancel()
             await self._watcher
-            await self.desk.workspace.aclose()
+            await self.state.workspace.aclose()
 
     def _fatal_error(self) -> None:
         """Textual would print a traceback with every local variable, keys among them."""

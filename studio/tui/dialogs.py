@@ -100,25 +100,27 @@ class Picker(SearchDialog[Choice[Any]]):
     def _list(self, typed: str) -> None:
         words, wanted = fold(typed).split(), fold(typed)
         found = [
-            one for one in self.choices if all(word in fold(f"{one.label} {one.help}") for word in words)
+            choice
+            for choice in self.choices
+            if all(word in fold(f"{choice.label} {choice.help}") for word in words)
         ]
         if not found and not self.free_text:  # Then letters in order will do: "mntn" finds maintenance.
-            letters = re.compile("".join(f"[^{one}]*+{one}" for one in map(re.escape, "".join(words))))
-            found = [one for one in self.choices if letters.match(fold(one.label))]
-        found.sort(key=lambda one: (not fold(one.label).startswith(wanted), wanted not in fold(one.label)))
+            letters = re.compile("".join(f"[^{item}]*+{item}" for item in map(re.escape, "".join(words))))
+            found = [choice for choice in self.choices if letters.match(fold(choice.label))]
+        found.sort(key=lambda item: (not fold(item.label).startswith(wanted), wanted not in fold(item.label)))
         found = found[:_LISTED]
-        if self.free_text and typed and all(one.label != typed for one in found):
+        if self.free_text and typed and all(item.label != typed for item in found):
             found.append(Choice(typed, typed, "as typed"))
-        width = min(max((len(one.label) for one in found), default=0), 32) + 2
+        width = min(max((len(item.label) for item in found), default=0), 32) + 2
         rows = self.query_one(Rows)
         rows.show(
-            Row(styled(self._tick(one), one.label.ljust(width - 2) + "  ", (one.help, MUTED)), value=one)
-            for one in found
+            Row(styled(self._tick(item), item.label.ljust(width - 2) + "  ", (item.help, MUTED)), value=item)
+            for item in found
         )
         rows.styles.height = max(min(len(found), self.app.size.height - 11, 24), 1)
         if not found:
             rows.show([Row(styled(("Nothing matches.", MUTED)))])
-        at = [index for index, one in enumerate(found) if one.value == self.current and not typed]
+        at = [index for index, item in enumerate(found) if item.value == self.current and not typed]
         rows.highlighted = at[0] if at else 0
 
     def _tick(self, choice: Choice[Any]) -> Piece:

@@ -13,10 +13,13 @@ class KeyBar(Footer):
         super().__init__(compact=True)
 
     def compose(self) -> ComposeResult:
-        keys = [one for one in super().compose() if isinstance(one, FooterKey)]
+        keys = [widget for widget in super().compose() if isinstance(widget, FooterKey)]
         for label in _DROPPED_FIRST:
-            if sum(len(f"{one.key_display} {one.description}") + _GAP for one in keys) > self.app.size.width:
-                keys = [one for one in keys if one.description != label]
+            if (
+                sum(len(f"{binding.key_display} {binding.description}") + _GAP for binding in keys)
+                > self.app.size.width
+            ):
+                keys = [binding for binding in keys if binding.description != label]
         yield from keys
 
     def on_resize(self) -> None:

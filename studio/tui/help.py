@@ -11,8 +11,8 @@ from textual.widgets import Static
 
 from studio.tui.app import StudioApp, studio_of
 from studio.tui.commands import SECTIONS
-from studio.tui.desk import Desk
 from studio.tui.dialogs import Dialog
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Pane, hang, styled
 
 _INTRODUCTION = """\
@@ -34,17 +34,21 @@ def remappable_keys(app: StudioApp) -> list[KeyEntry]:
     """The main screen's commands, then the keys of each pane's own widgets."""
     keys = app.preferences.keys
     entries = {
-        one.id: KeyEntry(section, one.id, one.title, one.help, keys.get(one.id, one.key))
+        command.id: KeyEntry(
+            section, command.id, command.title, command.help, keys.get(command.id, command.key)
+        )
         for section, commands in SECTIONS.items()
-        for one in commands
+        for command in commands
     }
     for pane in app.screen_stack[0].query(Pane):
         section = f"In the {pane.id} pane"
         for widget in pane.walk_children(with_self=True):
-            for one in (one for kind in type(widget).__mro__ for one in vars(kind).get("BINDINGS", ())):
-                if isinstance(one, Binding) and one.id:
-                    entry = KeyEntry(section, one.id, one.description, one.tooltip, keys.get(one.id, one.key))
-                    entries.setdefault(one.id, entry)
+            for item in (var for kind in type(widget).__mro__ for var in vars(kind).get("BINDINGS", ())):
+                if isinstance(item, Binding) and item.id:
+                    entry = KeyEntry(
+                        section, item.id, item.description, item.tooltip, keys.get(item.id, item.key)
+                    )
+                    entries.setdefault(item.id, entry)
     return list(entries.values())
 
 
@@ -68,5 +72,5 @@ class Help(Dialog[None]):
         yield VerticalScroll(Static(styled(_INTRODUCTION)), Static(Content("\n").join(lines)))
 
 
-def show_help(desk: Desk) -> None:
-    desk.app.push_screen(Help(remappable_keys(studio_of(desk))))
+def show_help(state: AppState) -> None:
+    state.app.push_screen(Help(remappable_keys(studio_of(state))))

@@ -20,7 +20,7 @@ from studio.tui.commands import COMMANDS
 from studio.tui.preferences import Preferences
 
 if TYPE_CHECKING:
-    from studio.tui.desk import Desk
+    from studio.tui.state import AppState
     from studio.tui.widgets import Pane
 
 # Textual reads alt+digit as the characters that a Mac's option key types, so that alt+3 would be a £.
@@ -49,22 +49,22 @@ class MainScreen(Screen[None]):
         *(
             # A command with no key gets one that no terminal sends, so that it can be remapped like the rest.
             Binding(
-                one.key or f"none:{id}",
+                command.key or f"none:{id}",
                 f"command('{id}')",
-                one.footer,
-                bool(one.footer),
+                command.footer,
+                bool(command.footer),
                 priority=True,
                 id=id,
-                tooltip=one.help,
+                tooltip=command.help,
             )
-            for id, one in COMMANDS.items()
+            for id, command in COMMANDS.items()
         ),
     ]
 
     def __init__(self, preferences: Preferences) -> None:
         super().__init__(id="_default")
         self.preferences = preferences
-        self.desk: Desk | None = None
+        self.state: AppState | None = None
         self._area = "chat"
         self._opening_until = 0.0
 
@@ -76,7 +76,7 @@ class MainScreen(Screen[None]):
             yield Container(*map(_outline, _PANELS), id="panels")
         yield Widget(id="keys", classes="outline")
 
-    async def furnish(self, desk: "Desk") -> None:
+    async def mount_panes(self, state: "AppState") -> None:
         from studio.tui.chat.pane import ChatPane
         from studio.tui.editor.pane import EditorPane
         from studio.tui.footer import KeyBar
@@ -87,14 +87,14 @@ class MainScreen(Screen[None]):
         from studio.tui.skills.pane import SkillsPane
         from studio.tui.status import StatusBar
 
-        self.desk = desk
+        self.state = state
         with self.app.batch_update():
             await self.query(".outline, #status").remove()
-            panels = [ChainPanel(desk), ModelsPanel(desk), ToolsPanel(desk), PromptPanel(desk)]
+            panels = [ChainPanel(state), ModelsPanel(state), ToolsPanel(state), PromptPanel(state)]
             for mounting in [
-                self.query_one("#work").mount(SkillsPane(desk), EditorPane(desk), ChatPane(desk)),
+                self.query_one("#work").mount(SkillsPane(state), EditorPane(state), ChatPane(state)),
                 self.query_one("#panels").mount_all(panels),
-                self.mount(StatusBar(desk), KeyBar(), before=0),
+                self.mount(StatusBar(state), KeyBar(), before=0),
             ]:
                 await mounting
             self.arrange_panes()
@@ -110,12 +110,12 @@ class MainScreen(Screen[None]):
         """Wide: four columns. Medium: the panels go below. Narrow: one area at a time, under tabs."""
         width, height = self.app.size
         shape = "narrow" if width < 110 or height < 28 else "medium" if width < 160 else "wide"
-        self.update_classes({f"-{one}": one == shape for one in ("narrow", "medium", "wide")})
+        self.update_classes({f"-{item}": item == shape for item in ("narrow", "medium", "wide")})
         hidden = () if shape == "narrow" else self.preferences.hidden
         shown = (
             {self._area}
             if shape == "narrow"
-            else {self._area, "chat", *(one for one in _AREAS if one not in hidden)}
+            else {self._area, "chat", *(area for area in _AREAS if area not in hidden)}
         )
         areas = {name: found[0] for name in _AREAS if (found := list(self.query(f"#{name}")))}
         if len(areas) < len(_AREAS):  # The outlines are being replaced.
@@ -142,7 +142,7 @@ class MainScreen(Screen[None]):
         from studio.tui.widgets import Pane
 
         ancestors = self.focused.ancestors_with_self if self.focused else []
-        return next((one for one in reversed(ancestors) if isinstance(one, Pane)), None)
+        return next((ancestor for ancestor in reversed(ancestors) if isinstance(ancestor, Pane)), None)
 
     def on_descendant_focus(self, _: events.DescendantFocus) -> None:
         if (pane := self.focused_pane) is None:
@@ -163,22 +163,22 @@ class MainScreen(Screen[None]):
         self.query_one(f"#{area}", Pane).take_focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "escape" or bool(self.desk and self.desk.turn)
+        return action != "escape" or bool(self.state and self.state.turn)
 
     def action_escape(self) -> None:
-        if self.desk:
-            self.desk.cancel()
+        if self.state:
+            self.state.cancel()
 
     def action_command(self, id: str) -> None:
-        if self.desk:
+        if self.state:
             self._opening_until = time.monotonic() + _OPENING
-            self.desk.spawn(self._perform(COMMANDS[id].target, self.desk))
+            self.state.spawn(self._perform(COMMANDS[id].target, self.state))
 
-    async def _perform(self, target: str, desk: "Desk") -> None:
+    async def _perform(self, target: str, state: "AppState") -> None:
         module, _, function = target.partition(":")
         mine = self._opening_until
         try:
-            result = getattr(import_module(f"studio.tui.{module}"), function)(desk)
+            result = getattr(import_module(f"studio.tui.{module}"), function)(state)
             if inspect.isawaitable(result):
                 await result
         finally:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
 from studio.errors import InputError, describe
-from studio.storage import state_folder, write_atomically
+from studio.system.storage import state_folder, write_atomically
 
 
 def preferences_path() -> Path:
@@ -30,7 +30,7 @@ class Preferences:
             return preferences
         except (OSError, ValueError) as error:
             raise InputError(f"{path}: {describe(error)}; mend or delete it") from None
-        for name in (one.name for one in fields(cls) if one.name in stored):
+        for name in (item.name for item in fields(cls) if item.name in stored):
             if type(stored[name]) is not type(default := getattr(preferences, name)):
                 raise InputError(f"{path}: {name} should be like {default!r}; mend or delete it")
             setattr(preferences, name, stored[name])

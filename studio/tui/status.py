@@ -5,28 +5,28 @@ from textual.widget import Widget
 
 from studio import events as ev
 from studio.errors import StudioError
+from studio.formatting import dollars
 from studio.text import count, one_line
-from studio.tui.desk import Desk
-from studio.tui.hints import key_of, link
+from studio.tui.key_hints import key_of, link
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, spread, styled
-from studio.wording import dollars
 
 
 class StatusBar(Widget):
     ALLOW_SELECT = False
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__(id="status")
-        self.desk = desk
+        self.state = state
         self.auto_links = False
         self._version = styled("draft")
         self._cost = ""
 
     def on_mount(self) -> None:
-        desk = self.desk
-        for signal in (desk.library_changed, desk.settings_changed, desk.session_changed):
+        state = self.state
+        for signal in (state.library_changed, state.settings_changed, state.session_changed):
             signal.subscribe(self, self._update)
-        desk.event_arrived.subscribe(self, self._on_event, immediate=True)
+        state.event_arrived.subscribe(self, self._on_event, immediate=True)
         self._update()
 
     def _on_event(self, event: ev.Event) -> None:
@@ -34,7 +34,7 @@ class StatusBar(Widget):
             self._update()
 
     def _update(self, _: object = None) -> None:
-        costs = [turn.cost for turn in self.desk.session.turns]
+        costs = [turn.cost for turn in self.state.session.turns]
         known = sum(cost or 0 for cost in costs)
         self._cost = (
             dollars(known) if None not in costs else f"{dollars(known)} + unknown" if known else dollars(None)
@@ -43,24 +43,24 @@ class StatusBar(Widget):
         self.refresh()
 
     def _read_version(self) -> None:
-        desk = self.desk
+        state = self.state
         try:
-            released = desk.workspace.releases.current()
-            statuses = desk.workspace.releases.statuses(desk.library).values() if released else ()
+            released = state.workspace.releases.current()
+            statuses = state.workspace.releases.statuses(state.library).values() if released else ()
             changed = sum(status != "published" for status in statuses)
-            if desk.published:
-                behind = f", lacks {changed} changed ({key_of(desk, 'publish.reach')})" if changed else ""
-                name = (f"published {desk.chat_library().version[:7]}", "bold $text-success")
+            if state.published:
+                behind = f", lacks {changed} changed ({key_of(state, 'publish.reach')})" if changed else ""
+                name = (f"published {state.chat_library().version[:7]}", "bold $text-success")
                 self._version = styled(name, (behind, "$text-warning"))
             else:
-                stale = (", last good text", "$text-warning") if desk.runnable.stale else ""
+                stale = (", last good text", "$text-warning") if state.runnable.stale else ""
                 self._version = styled("draft", (f", {changed} changed" if changed else "", MUTED), stale)
         except (StudioError, OSError):
             self._version = styled(("release unreadable", "$text-error"))
         self.call_later(self.refresh)
 
     def render(self) -> Content:
-        config, options, roomy = self.desk.runnable.config, self.desk.options, self.size.width >= 150
+        config, options, roomy = self.state.runnable.config, self.state.options, self.size.width >= 150
         name = options.agent or next(iter(config.agents))
         agent = config.agents.get(name)
         chips = {
@@ -82,7 +82,7 @@ class StatusBar(Widget):
             for label, (chosen, default) in chips.items()
             if chosen or (default and (roomy or (label in ("mode", "model") and not crowded)))
         ]
-        if fixtures := self.desk.session.fixtures:
+        if fixtures := self.state.session.fixtures:
             shown.insert(1, link("tools", (f"◆ {count(len(fixtures), 'fixture')}", "$text-accent")))
         right = styled(link("chat.version", self._version), f"   {self._cost} ")
         left = Content("   ").join(shown)

@@ -7,7 +7,7 @@ from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 from studio.errors import InputError, describe
-from studio.storage import starter_folder
+from studio.system.storage import starter_folder
 from studio.text import unknown
 
 _COLOURS = (

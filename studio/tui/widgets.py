@@ -89,7 +89,9 @@ class Pane(Vertical):
 
     def take_focus(self) -> None:
         """Focus the pane's main widget: its first focusable one, unless overridden."""
-        if target := next((one for one in self.query("*") if one.can_focus and one.display), None):
+        if target := next(
+            (widget for widget in self.query("*") if widget.can_focus and widget.display), None
+        ):
             target.focus()
 
 

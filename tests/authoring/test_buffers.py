@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from studio.authoring.buffers import Buffers, ConflictError
-from studio.authoring.changes import Change
-from studio.authoring.edits import add_to_list
-from studio.authoring.line_ends import encode_like
+from studio.authoring.editing.buffers import Buffers, ConflictError
+from studio.authoring.editing.changes import Change
+from studio.authoring.editing.line_endings import encode_like
 from studio.errors import InputError
 from studio.library.loader import Loader
+from studio.library.toml.edit import add_to_list
 from studio.text import plain_line_ends
 
 A = "skills/a.toml"
@@ -175,7 +175,8 @@ def test_a_linked_skill_is_saved_through_its_link_but_a_linked_resource_is_not_s
 
 def test_unsaved_text_survives_a_killed_process(buffers, file):
     script = (
-        "import os, sys, pathlib; from studio.authoring.buffers import *; b = Buffers(Loader(pathlib.Path(sys.argv[1])));"
+        "import os, sys, pathlib; from studio.authoring.editing.buffers import *;"
+        "b = Buffers(Loader(pathlib.Path(sys.argv[1])));"
         f"b.type({A!r}, 'priority = 2'); b.journal.write(b.unsaved()); os._exit(9)"
     )
     assert subprocess.run([sys.executable, "-c", script, file.parent]).returncode == 9

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from studio.authoring.completion import complete
-from studio.authoring.symbols import occurrences
+from studio.authoring.language.completion import complete
+from studio.authoring.language.symbols import occurrences
 from studio.library.loader import Loader
 from tests.support.files import write_files
 

@@ -1,9 +1,9 @@
 import pytest
 
-from studio.authoring.buffers import Buffers
-from studio.authoring.check_files import check_file_problems
-from studio.authoring.fixes import fixes_for
+from studio.authoring.editing.buffers import Buffers
+from studio.authoring.language.quick_fixes import fixes_for
 from studio.authoring.lint import lint
+from studio.authoring.lint.check_files import check_file_problems
 from studio.errors import InputError
 
 CONFIG = """

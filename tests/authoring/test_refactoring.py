@@ -1,11 +1,11 @@
 import pytest
 
-from studio.authoring.buffers import Buffers
-from studio.authoring.check_files import check_file_problems
-from studio.authoring.new_files import SKILL, TEMPLATES, Seed, create
-from studio.authoring.outline import outline
-from studio.authoring.refactoring import duplicate, rename
-from studio.authoring.symbols import Symbol, definition, symbol_at, usages
+from studio.authoring.editing.buffers import Buffers
+from studio.authoring.editing.file_tree import outline
+from studio.authoring.editing.new_files import SKILL, TEMPLATES, TemplateValues, create
+from studio.authoring.language.refactoring import duplicate, rename
+from studio.authoring.language.symbols import Symbol, definition, symbol_at, usages
+from studio.authoring.lint.check_files import check_file_problems
 from studio.errors import InputError
 
 # @ is a reference to the skill; a plain `faq` is only the same word.
@@ -136,7 +136,7 @@ def test_a_name_that_is_taken_or_unsafe_is_refused(loader, name):
     for make in (
         lambda: rename(loader, "skills/broken.toml", name),
         lambda: duplicate(loader.load(), "skills/broken.toml", name),
-        lambda: create(loader.load(), SKILL, name, Seed()),
+        lambda: create(loader.load(), SKILL, name, TemplateValues()),
     ):
         with pytest.raises(InputError):
             Buffers(loader).apply(make())
@@ -146,7 +146,7 @@ def test_a_name_that_is_taken_or_unsafe_is_refused(loader, name):
 @pytest.mark.parametrize("template", TEMPLATES, ids=lambda one: one.title)
 def test_every_template_is_valid(workspace_of, template):
     loader = workspace_of({"first.toml": ""}).draft
-    change = create(loader.load(), template, "late checkout", Seed(after="first"))
+    change = create(loader.load(), template, "late checkout", TemplateValues(after="first"))
     Buffers(loader).apply(change)
     library = loader.load()
     assert change.opens in [entry.path for entries in outline(library).values() for entry in entries]
@@ -158,7 +158,7 @@ def test_a_skill_made_from_a_message_takes_that_message(workspace_of):
         {"studio.toml": 'agents.a.audience = "guest"', "guest/b.toml": 'audience = "guest"'}
     )
     message = 'Can I bring my dog "Rex"? \\ 🐕 {{x}}'
-    change = create(workspace.library(), SKILL, "pets", Seed(message=message))
+    change = create(workspace.library(), SKILL, "pets", TemplateValues(message=message))
     Buffers(workspace.draft).apply(change)
     assert change.opens == "skills/guest/pets.toml"
     assert workspace.preview(message).route.skills == ("pets",)

@@ -53,7 +53,7 @@ class Rig:
 
     def add_embedded_model(self):
         """The real runtime on a model that says only "a", as `local/tiny.gguf`."""
-        from studio.models.conversion import convert
+        from studio.models.local.convert import convert
 
         (source := self.root / "source").mkdir()
         for name, content in tiny_model().items():

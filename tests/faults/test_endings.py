@@ -5,7 +5,7 @@ import signal
 import psutil
 import pytest
 
-from studio.authoring.safekeeping import Journal
+from studio.authoring.editing.autosave import AutosaveFile
 from tests.support.loopback import STALL, Call, Raw, Reply, chunk
 from tests.support.peers import awkward, eventually, is_alive
 
@@ -69,5 +69,5 @@ async def test_the_studio(busy, ending):
     terminal.wait_for("ж")
     await end(terminal, ending)
     assert_kept(busy)
-    [unsaved] = Journal(busy.root / "skills").inherit().values()
+    [unsaved] = AutosaveFile(busy.root / "skills").inherit().values()
     assert "#ж" in unsaved.text

@@ -62,14 +62,14 @@ async def test_a_turn_ends_on_the_version_that_it_began_with(tmp_path, blow):
 async def test_the_studio_follows_a_folder_that_is_replaced_and_keeps_unsaved_text(tmp_path, blow):
     write_files(tmp_path, FILES)
     async with open_studio(tmp_path) as pilot:
-        desk = pilot.app.desk
+        state = pilot.app.state
         await pilot.press("alt+2", "#", "ж", "enter")
         await settled(pilot)
         blow(tmp_path / "skills")
-        await until(pilot, lambda: "other" in desk.library.named)
+        await until(pilot, lambda: "other" in state.library.named)
         await settled(pilot)
         write_files(tmp_path, {"later.toml": 'triggers = "later"'})
-        await until(pilot, lambda: "later" in desk.library.named)
+        await until(pilot, lambda: "later" in state.library.named)
         assert "#ж" in screen_text(pilot.app)
 
 
@@ -78,13 +78,13 @@ async def test_the_studio_says_that_its_folder_has_gone_and_takes_it_back(tmp_pa
     async with open_studio(tmp_path, Scripted()) as pilot:
         await settled(pilot)
         shutil.rmtree(tmp_path / "skills")
-        await until(pilot, lambda: not pilot.app.desk.library.entries)
+        await until(pilot, lambda: not pilot.app.state.library.entries)
         await settled(pilot)
         assert "cannot list this folder" in screen_text(pilot.app)
         write_files(tmp_path, FILES)
-        await until(pilot, lambda: "then" in pilot.app.desk.library.named)
+        await until(pilot, lambda: "then" in pilot.app.state.library.named)
         await send(pilot, "go")
-        assert pilot.app.desk.session.turns[-1].reply == "then says hello"
+        assert pilot.app.state.session.turns[-1].reply == "then says hello"
 
 
 def no_room():

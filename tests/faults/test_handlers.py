@@ -111,7 +111,7 @@ async def results(workspace, *names):
 
 
 async def test_async_handlers_share_a_loop_until_one_blocks_it(rig, monkeypatch):
-    monkeypatch.setattr("studio.tools.side_loop._PATIENCE", 0.3)
+    monkeypatch.setattr("studio.tools.python.handler_loop._PATIENCE", 0.3)
     rig.set_up(BLOCKING, ["blocks", "waits", "counts"], "[limits]\ntool_timeout = 0.8")
     first, waited, second, blocked, third = await results(
         Workspace(rig.root), "counts", "waits", "counts", "blocks", "counts"

@@ -15,13 +15,13 @@ from textual.theme import Theme
 
 from studio.errors import InputError, ModelError
 from studio.messages import Message, ToolSpec
-from studio.models.base import Answer, ModelRequest
-from studio.models.constrained import Constrained
-from studio.serve.refusals import Refusal
-from studio.serve.requests import understand
+from studio.models.local.emulated_tools import EmulatedToolCalling
+from studio.models.protocol import Answer, ModelRequest
+from studio.serve.api_errors import ApiError
+from studio.serve.chat_request import parse_request
 from studio.serve.settings import Settings
-from studio.storage import starter_folder
-from studio.tui.chat.typesetting import Typesetter
+from studio.system.storage import starter_folder
+from studio.tui.chat.text_renderer import TextRenderer
 from studio.tui.editor.highlighting import KINDS, Highlighter
 from studio.tui.preferences import Preferences, preferences_path
 from studio.tui.themes import read_themes
@@ -213,8 +213,8 @@ BODY = {
 @given(damaged(BODY).map(lambda body: json.dumps(body).encode()) | st.binary())
 def test_a_request_body(root, raw):
     allowed = Settings(allow=("sender", "channel", "hint", "tools", "context"))
-    with suppress(Refusal):
-        asked = understand(raw, Workspace(root).library(), allowed)
+    with suppress(ApiError):
+        asked = parse_request(raw, Workspace(root).library(), allowed)
         assert asked.message.strip()
         assert {one.role for one in asked.history} <= {"user", "assistant"}
 
@@ -226,7 +226,7 @@ def test_a_request_body(root, raw):
     | st.text()
 )
 async def test_a_constrained_answer(text):
-    class Fixed(Constrained):
+    class Fixed(EmulatedToolCalling):
         async def _complete(self, *_):
             yield Answer(Message(role="assistant", content=text), None)
 
@@ -245,7 +245,7 @@ def test_a_theme(tmp_path, theme):
     themes, problems = read_themes(tmp_path)
     assert ("mine" in themes) != bool(problems)
     if "mine" in themes:
-        Typesetter(40, themes["mine"].to_color_system().generate()).markdown("# a")
+        TextRenderer(40, themes["mine"].to_color_system().generate()).markdown("# a")
 
 
 @fuzz
@@ -267,7 +267,7 @@ def test_the_preferences(stored):
     st.integers(1, 60),
 )
 def test_a_reply_is_typeset_within_its_width(text, width):
-    setter = Typesetter(width, Theme("plain", "#7aa2f7").to_color_system().generate())
+    setter = TextRenderer(width, Theme("plain", "#7aa2f7").to_color_system().generate())
     lines = setter.markdown(text)
     assert all(line.cell_length <= setter.width and "\x1b" not in line.text for line in lines)
     if not set("|>-1") & set(text):  # A table, quotation or list cuts what has no room in it.

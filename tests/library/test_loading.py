@@ -9,7 +9,7 @@ from studio.errors import InputError
 from studio.library.config import Config
 from studio.library.json_schemas import violation
 from studio.library.loader import Loader
-from studio.library.patterns import Subject, Trigger
+from studio.library.patterns import MatchText, Trigger
 from studio.library.schema import SkillSpec
 from studio.library.templates import parse_template, placeholders
 
@@ -169,7 +169,7 @@ def test_a_template_loses_nothing_but_its_placeholders(text):
     ids=lambda value: str(value)[:20],
 )
 def test_triggers(trigger, message, matches):
-    assert bool(Trigger(trigger).search(Subject(message))) == matches
+    assert bool(Trigger(trigger).search(MatchText(message))) == matches
 
 
 def test_no_regex_in_a_schema_can_hang():

@@ -5,7 +5,7 @@ import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from studio.library.spans import toml_spans
+from studio.library.toml.spans import toml_spans
 
 TEXT = st.text(alphabet="ab é\"'\\#[]{}=,.\n\t\u2028\u00a0", max_size=8)
 VALUES = st.recursive(

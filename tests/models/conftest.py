@@ -54,12 +54,12 @@ class Lab:
         self, config="", limits="retries = 0", agent="", skill='tools = ["save", "ping", "wait"]', **files
     ):
         providers = self.server.provider("lab") + self.server.provider("claude", "anthropic")
-        desk = f'[agents.desk]\nllm = "lab/one"\ntools = ["save", "ping", "secret", "wait", "clock.now"]\n{agent}\n'
+        state = f'[agents.desk]\nllm = "lab/one"\ntools = ["save", "ping", "secret", "wait", "clock.now"]\n{agent}\n'
         clock = '[tools."clock.now"]\nreturns = "noon"\n'
         write_files(
             self.root,
             {
-                "studio.toml": f"{providers}{desk}{DECLARED}{clock}[limits]\n{limits}\n{config}",
+                "studio.toml": f"{providers}{state}{DECLARED}{clock}[limits]\n{limits}\n{config}",
                 "tools.py": TOOLS,
                 "help.toml": f'route = "fallback"\nprompt = "Help."\n{skill}',
                 **{f"{name}.toml": text for name, text in files.items()},

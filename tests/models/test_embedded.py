@@ -7,11 +7,11 @@ import os
 import httpx
 import pytest
 
-from studio import downloads
 from studio.events import Options
-from studio.models.embedded import embedded
-from studio.models.model_files import CONVERTED, LOCAL
+from studio.models.local.files import CONVERTED, LOCAL
+from studio.models.local.server import embedded
 from studio.runtime.supervisor import Supervisor
+from studio.system import downloads
 from tests.support.cli import studio
 from tests.support.hub import tiny_model
 
@@ -60,7 +60,7 @@ async def test_first_use_asks_once_downloads_converts_and_answers(lab, hub):
 
 
 async def test_a_gguf_repository_gives_one_file_and_a_template_with_tools_is_used(lab, hub, tmp_path):
-    from studio.models.conversion import convert
+    from studio.models.local.convert import convert
 
     template = (
         "{% for t in tools or [] %}{{ t | tojson }}{% endfor %}{% for m in messages %}{{ m.content }}"

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from studio.models import assembly
-from studio.models.gateway import gateway
+from studio.models import stream_accumulator
+from studio.models.litellm.client import litellm_client
 from studio.runtime import attempts
 from tests.support.hub import tiny_model
 from tests.support.loopback import STALL, Error, Raw, chunk, fragment
@@ -52,7 +52,7 @@ async def test_cancelling_hangs_up_on_the_provider(lab, llm):
 )
 async def test_an_endless_stream_is_stopped(lab, monkeypatch, piece, said):
     monkeypatch.setattr(attempts, "MAX_ANSWER_CHARS", 20_000)
-    monkeypatch.setattr(assembly, "MAX_PIECES", 300)
+    monkeypatch.setattr(stream_accumulator, "MAX_PIECES", 300)
     lab.server.answer(Raw(map(piece, count())))
     assert said in (await lab.ask()).attempts[0].reason
     assert await lab.hung_up()
@@ -114,7 +114,7 @@ async def test_a_hanging_classifier_is_cut_off_at_router_timeout(lab):
 
 
 async def test_a_gateway_that_dies_fails_the_attempt_and_is_replaced(lab):
-    lab.server.answer(lambda request: gateway().child.stop() or STALL, "Back")
+    lab.server.answer(lambda request: litellm_client().child.stop() or STALL, "Back")
     trace = await lab.ask(llm="lab/one, lab/two")
     assert "litellm's process stopped" in trace.attempts[0].reason
     assert trace.finished.reply == "Back"

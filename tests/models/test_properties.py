@@ -7,17 +7,17 @@ from hypothesis import strategies as st
 
 from studio.library.json_schemas import violation
 from studio.messages import Message, ToolCall, ToolSpec
-from studio.models.assembly import Assembly
-from studio.models.base import ModelRequest
-from studio.models.coaching import EchoFilter
+from studio.models.context_window import tokens_in, trim
 from studio.models.dry_run import dry_run
-from studio.models.spelling import Spelling
-from studio.models.trimming import tokens_in, trim
+from studio.models.local.few_shot import EchoFilter
+from studio.models.openai_format import OpenAIFormat
+from studio.models.protocol import ModelRequest
+from studio.models.stream_accumulator import StreamAccumulator
 
 
 @given(st.lists(st.text("ab._", min_size=1, max_size=3) | st.text(min_size=1, max_size=90), unique=True))
 def test_any_tool_names_are_spelled_safely_and_map_back(names):
-    spelling = Spelling("lab", [ToolSpec(name=name) for name in names])
+    spelling = OpenAIFormat("lab", [ToolSpec(name=name) for name in names])
     spelled = [tool["function"]["name"] for tool in spelling.tools()]
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in spelled)
     assert [spelling.real_name(name) for name in spelled] == names
@@ -25,7 +25,7 @@ def test_any_tool_names_are_spelled_safely_and_map_back(names):
 
 @given(st.lists(st.text("ab{}", min_size=1, max_size=8), max_size=5), st.randoms())
 def test_fragments_in_any_interleaving_make_the_same_calls(arguments, dice):
-    assembly, left = Assembly(), {index: list(text) for index, text in enumerate(arguments)}
+    assembly, left = StreamAccumulator(), {index: list(text) for index, text in enumerate(arguments)}
     for index in left:
         list(assembly.add({"tool_calls": [{"index": index, "id": f"c{index}", "function": {"name": "f"}}]}))
     while open := [index for index, rest in left.items() if rest]:

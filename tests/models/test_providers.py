@@ -7,9 +7,9 @@ import pytest
 
 from studio.events import Options
 from studio.library.config import Config
-from studio.models.base import ModelRequest
-from studio.models.facts import Facts, facts_of
-from studio.models.model_files import LOCAL
+from studio.models.local.files import LOCAL
+from studio.models.model_info import ModelInfo, model_info
+from studio.models.protocol import ModelRequest
 from studio.models.providers import FURTHER_TIERS, TIERS
 from studio.workspace import Workspace
 from tests.support.loopback import Error, Loopback
@@ -147,11 +147,11 @@ async def test_the_examples_chain_can_be_dry_run(example):
 
 def test_facts_come_from_the_list_or_the_provider():
     config = Config.model_validate({"providers": {"lab": {"type": "openai", "context": 4096}}})
-    assert facts_of("openai/gpt-4o", config) == Facts(128_000, 16_384, ())
-    assert facts_of("lab/unlisted", config) == Facts(4096)
+    assert model_info("openai/gpt-4o", config) == ModelInfo(128_000, 16_384, ())
+    assert model_info("lab/unlisted", config) == ModelInfo(4096)
     assert (
-        facts_of("openai/o3", config).rejects
-        == facts_of("anthropic/claude-sonnet-5-5", config).rejects
+        model_info("openai/o3", config).rejects
+        == model_info("anthropic/claude-sonnet-5-5", config).rejects
         == ("temperature",)
     )
 
@@ -159,7 +159,7 @@ def test_facts_come_from_the_list_or_the_provider():
 @pytest.mark.parametrize("tier", TIERS)
 def test_every_built_in_model_is_one_that_litellm_lists(tier):
     assert [
-        name for name in (*TIERS[tier], *FURTHER_TIERS[tier]) if not facts_of(name, Config()).context
+        name for name in (*TIERS[tier], *FURTHER_TIERS[tier]) if not model_info(name, Config()).context
     ] == []
 
 

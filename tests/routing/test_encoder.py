@@ -6,9 +6,9 @@ import shutil
 import numpy as np
 import pytest
 
-from studio.routing.encoder import Encoder
-from studio.routing.lexical import Lexicon
-from studio.routing.ridge import solve
+from studio.routing.intent.encoder import Encoder
+from studio.routing.intent.linear_algebra import solve
+from studio.routing.intent.tfidf import TfidfIndex
 from tests.routing.stays import STAYS
 from tests.support.cli import studio
 from tests.support.hub import Hub
@@ -114,5 +114,5 @@ def test_the_block_solver_agrees_with_numpy(size):
 
 def test_pairs_of_texts_are_as_alike_as_a_query_would_find_them():
     texts = [f"the {colour} {thing} is here" for colour in ("red", "blue") for thing in "abcdefghi"]
-    lexicon, rows = Lexicon(texts, spelling=True), np.arange(len(texts))[::-1]
-    assert np.allclose(lexicon.among(rows), [lexicon.likeness(texts[row])[rows] for row in rows], atol=1e-5)
+    lexicon, rows = TfidfIndex(texts, spelling=True), np.arange(len(texts))[::-1]
+    assert np.allclose(lexicon.among(rows), [lexicon.similarity(texts[row])[rows] for row in rows], atol=1e-5)

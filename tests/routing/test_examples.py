@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from studio.routing import head
+from studio.routing.intent import kernel_ridge
 from tests.routing.stays import BOOKING, CHECKOUT, REPAIRS, STAYS, TIPS, verdict
 
 TWO = {"repairs": {"examples": REPAIRS["examples"][:2]}, "booking": {"examples": BOOKING["examples"][:2]}}
@@ -138,7 +138,7 @@ def test_a_long_message_is_read_at_both_ends(encoder, routing):
 
 
 def test_a_large_workspace_routes_without_the_full_solve(either_model, routing, monkeypatch):
-    monkeypatch.setattr(head, "_EXACT_ROWS", 150)
+    monkeypatch.setattr(kernel_ridge, "_EXACT_ROWS", 150)
     route = routing(STAYS | {"large": {"examples": ["only in this test"]}})
     assert route("we have no hot water").skills == ("repairs",)
     assert route("how do I bake bread").skills == ()

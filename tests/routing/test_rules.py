@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 from studio.events import Options
-from studio.models.base import ROUTER_STEP
+from studio.models.protocol import ROUTER_STEP
 from studio.workspace import Workspace
 from tests.support.files import write_files
 from tests.support.scripted import Scripted, calls

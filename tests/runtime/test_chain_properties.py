@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from studio.conversation import Conversation
 from studio.errors import InputError, ModelError
-from studio.reruns.recording import Recording
-from studio.reruns.replay import replay_turn
+from studio.replay.recording import Recording
+from studio.replay.replay import replay_turn
 from studio.workspace import Workspace
 from tests.support.chains import debug, files
 from tests.support.files import write_files

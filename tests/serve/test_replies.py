@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from studio import Workspace
 from studio import events as ev
-from studio.serve.reply import Reply as Released
+from studio.serve.reply_filter import ReplyFilter as Released
 from tests.support.chat import ask, assistant, user
-from tests.support.loopback import DROP, STALL, Call, Error, Raw, Reply, chunk
+from tests.support.loopback import DROP, STALL, Call, Error, Raw, ReplyFilter, chunk
 from tests.support.peers import eventually
 
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
@@ -106,7 +106,7 @@ def test_early_pieces_add_up_to_the_reply(rounds):
 @both_ways
 async def test_once_a_tool_has_run_the_client_does_not_retry(serve, loopback, stream):
     client = (await serve()).with_options(max_retries=2)
-    loopback.answer(Reply("Noting.", calls=[Call("note")]), Error(500))
+    loopback.answer(ReplyFilter("Noting.", calls=[Call("note")]), Error(500))
 
     with pytest.raises(openai.InternalServerError) as failure:
         await ask(client, "a leak", stream=stream)
@@ -130,7 +130,7 @@ async def test_a_client_that_leaves_cancels_its_turn(serve, loopback, stream, tm
 
 
 async def test_a_slow_stream_is_kept_alive_and_can_still_fail(serve, loopback, monkeypatch):
-    monkeypatch.setattr("studio.serve.completion.KEEP_ALIVE_SECONDS", 0.01)
+    monkeypatch.setattr("studio.serve.served_turn.KEEP_ALIVE_SECONDS", 0.01)
     client, go_on = await serve(), threading.Event()
     loopback.answer(half_way(go_on, DROP))
 

@@ -9,7 +9,7 @@ import pytest
 from studio import events as ev
 from studio.errors import InputError
 from studio.messages import Message
-from studio.sessions import journal
+from studio.sessions import append_log
 from studio.sessions.session import Session
 from tests.conftest import ROOT
 from tests.support.chains import branching, files, run
@@ -170,14 +170,14 @@ async def test_two_processes_damage_neither_their_own_sessions_nor_a_shared_one(
 async def test_a_full_disk_is_said_once_and_everything_is_written_when_there_is_room(workspace, monkeypatch):
     session, room = await stored(workspace, "one"), [700]
 
-    class Filling(journal.FileIO):
+    class Filling(append_log.FileIO):
         def write(self, data):
             if not room[0]:
                 raise OSError(errno.ENOSPC, "No space left on device")
             room[0] -= (written := super().write(data[: room[0]]))
             return written
 
-    monkeypatch.setattr(journal, "FileIO", Filling)
+    monkeypatch.setattr(append_log, "FileIO", Filling)
     events = [
         event for _ in range(2) async for event in workspace.turn("full", None, session, models=Scripted())
     ]

@@ -3,7 +3,7 @@
 import tomli_w
 
 from studio import events as ev
-from studio.runtime.debugger import Breakpoints, Debugger
+from studio.debug.debugger import Breakpoints, Debugger
 from tests.support.scripted import Scripted
 
 LEDGER = '''

@@ -14,9 +14,9 @@ async def started(pilot, models=None):
     """Wait for the panes, optionally putting a stand-in at the model seam. Returns the Desk."""
     await asyncio.wait_for(pilot.app.ready.wait(), 60)
     if models:
-        pilot.app.desk.workspace.live_models = lambda *_: models
+        pilot.app.state.workspace.live_models = lambda *_: models
     await pilot.pause()
-    return pilot.app.desk
+    return pilot.app.state
 
 
 @asynccontextmanager
@@ -49,7 +49,7 @@ async def settled(pilot):
 
     def is_still():
         seen.append(screen_text(pilot.app))
-        busy = any(worker.is_running for worker in pilot.app.workers) and not pilot.app.desk.turn
+        busy = any(worker.is_running for worker in pilot.app.workers) and not pilot.app.state.turn
         return not busy and len(seen) >= 6 and len(set(seen[-6:])) == 1
 
     await until(pilot, is_still)
@@ -57,13 +57,13 @@ async def settled(pilot):
 
 async def send(pilot, message, wait=True):
     """Send a message from the chat input, and by default wait for its turn to end."""
-    desk = pilot.app.desk
-    before = len(desk.session.turns)
+    state = pilot.app.state
+    before = len(state.session.turns)
     composer = pilot.app.main.query_one("Composer")
     composer.put(message)
     pilot.app.main.set_focus(composer)
     await pilot.press("enter")
-    await until(pilot, lambda: len(desk.session.turns) > before and not (wait and desk.turn))
+    await until(pilot, lambda: len(state.session.turns) > before and not (wait and state.turn))
     if wait:
         await settled(pilot)
 
@@ -71,6 +71,6 @@ async def send(pilot, message, wait=True):
 def stop_the_clock(monkeypatch):
     """Every event happens at 0 s, so that durations in snapshots never vary."""
     monkeypatch.setattr(
-        "studio.runtime.scope.time", type("Clock", (), {"monotonic": staticmethod(lambda: 0.0)})
+        "studio.runtime.turn_context.time", type("Clock", (), {"monotonic": staticmethod(lambda: 0.0)})
     )
     monkeypatch.setattr("studio.runtime.turn.time", type("Clock", (), {"monotonic": float, "time": float}))

@@ -5,7 +5,7 @@ import json
 from itertools import count
 
 from studio.messages import Message, ToolCall, Usage
-from studio.models.base import Answer, Delta, Target
+from studio.models.protocol import Answer, Delta, Target
 
 _ids = count(1)
 

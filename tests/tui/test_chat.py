@@ -5,10 +5,10 @@ import pytest
 from textual import events
 from textual._xterm_parser import XTermParser
 
-from studio.downloads import DownloadError
 from studio.errors import ModelError
 from studio.messages import Message
-from studio.models.base import Answer, Delta, Target
+from studio.models.protocol import Answer, Delta, Target
+from studio.system.downloads import DownloadError
 from tests.support.files import write_files
 from tests.support.screen import SIZES, open_studio, screen_text, send, settled, until
 from tests.support.scripted import Scripted, calls
@@ -66,7 +66,7 @@ async def test_the_route_shows_while_typing_and_calls_no_model(example):
 async def test_down_offers_a_suggestion_and_up_recalls_the_last_message(example):
     async with open_studio(example, Scripted()) as pilot:
         await pilot.press("down")
-        assert composer(pilot).message == pilot.app.desk.library.config.agents["concierge"].suggestions[0]
+        assert composer(pilot).message == pilot.app.state.library.config.agents["concierge"].suggestions[0]
         await send(pilot, "checkout?")
         await pilot.press("up")
         assert composer(pilot).message == "checkout?"
@@ -77,9 +77,11 @@ async def test_the_next_turn_uses_unsaved_text_and_keeps_the_conversation(tmp_pa
     models = Scripted()
     async with open_studio(tmp_path, models) as pilot:
         await send(pilot, "hello")
-        pilot.app.desk.workspace.draft.unsaved["skills/greet.toml"] = 'triggers = "hello"\nprompt = "Be new."'
+        pilot.app.state.workspace.draft.unsaved["skills/greet.toml"] = (
+            'triggers = "hello"\nprompt = "Be new."'
+        )
         await send(pilot, "hello again")
-        pilot.app.desk.workspace.draft.unsaved["skills/greet.toml"] = 'triggers = "hello"\nprompt = "Be bro'
+        pilot.app.state.workspace.draft.unsaved["skills/greet.toml"] = 'triggers = "hello"\nprompt = "Be bro'
         await send(pilot, "hello at last")
         assert "last good" in pane_text(pilot, "chat")
     assert [request.messages[0].content for request in models.requests] == ["Be old.", "Be new.", "Be new."]
@@ -99,7 +101,7 @@ async def test_a_turn_is_cancelled_and_a_message_sent_meanwhile_is_kept(example,
         assert composer(pilot).message == "hi"
         await pilot.press(key)
         await until(pilot, "■ cancelled")
-        assert pilot.app.desk.session.turns[-1].status == "cancelled"
+        assert pilot.app.state.session.turns[-1].status == "cancelled"
 
 
 @pytest.mark.parametrize(
@@ -109,18 +111,18 @@ async def test_approval_shows_the_arguments(tmp_path, key, status, asked_again):
     config = '[agents.a]\ntools = "pay"\n[tools.pay]\nreturns = "paid"\napproval = "ask"'
     write_files(tmp_path, {"studio.toml": config, "bill.toml": 'triggers = "bill"\ntools = "pay"'})
     async with open_studio(tmp_path, Scripted({"bill": [calls("pay", amount=120), "Done."]})) as pilot:
-        desk = pilot.app.desk
+        state = pilot.app.state
         await send(pilot, "bill", wait=False)
         await until(pilot, "Approve this call?")
         assert '  "amount": 120' in screen_text(pilot.app)
         await pilot.press("enter")
-        assert desk.step.calls[0].status == "asking"
+        assert state.step.calls[0].status == "asking"
         await pilot.press(key)
-        await until(pilot, lambda: desk.turn is None)
-        assert desk.step.calls[0].status == status
+        await until(pilot, lambda: state.turn is None)
+        assert state.step.calls[0].status == status
         await send(pilot, "bill", wait=False)
-        await until(pilot, lambda: desk.turn is None or "Approve" in screen_text(pilot.app))
-        assert (desk.turn is not None) == asked_again
+        await until(pilot, lambda: state.turn is None or "Approve" in screen_text(pilot.app))
+        assert (state.turn is not None) == asked_again
 
 
 async def test_a_download_waits_for_consent(example):
@@ -135,7 +137,7 @@ async def test_a_download_waits_for_consent(example):
         await until(pilot, "390 MB")
         await pilot.press("n")
         await until(pilot, "dry-run")
-        assert pilot.app.desk.session.turns[-1].status == "failed"
+        assert pilot.app.state.session.turns[-1].status == "failed"
 
 
 async def test_the_encoder_is_downloaded_only_with_consent_and_shows_progress(example, tmp_path, monkeypatch):
@@ -149,7 +151,7 @@ async def test_the_encoder_is_downloaded_only_with_consent_and_shows_progress(ex
         seen.wait(60)
         raise DownloadError("the connection dropped")
 
-    monkeypatch.setattr("studio.downloads.fetch", fetch)
+    monkeypatch.setattr("studio.system.downloads.fetch", fetch)
     async with open_studio(example, Scripted()) as pilot:
         await send(pilot, LEAK, wait=False)
         await until(pilot, "It is 24 MB")
@@ -193,7 +195,7 @@ async def test_markup_and_escapes_stay_text_in_every_pane(tmp_path):
         assert "[b]f" in pane_text(pilot, "prompt")
         for name in ("skills", "chain", "models"):
             assert "[i]s" in pane_text(pilot, name)
-        pilot.app.desk.open_file("skills/fragments/[b]f.md")
+        pilot.app.state.open_file("skills/fragments/[b]f.md")
         await until(pilot, lambda: all(text in pane_text(pilot, "editor") for text in AS_SHOWN[:3]))
         assert "\x1b" not in screen_text(pilot.app)
         pilot.app.main.query_one("#prompt").take_focus()
@@ -217,11 +219,11 @@ async def test_settings_switch_without_leaving_the_conversation(example):
         await pilot.press("ctrl+t")
         await choose(pilot, "cont", "stay", "B-9")
         await send(pilot, LEAK)
-        desk = pilot.app.desk
-        assert len(desk.session.turns) == 2
-        assert desk.trace.started.options.sender == "maria"
-        assert desk.trace.context[0].value == "B-9"
-        plan = desk.step.started.plan
+        state = pilot.app.state
+        assert len(state.session.turns) == 2
+        assert state.trace.started.options.sender == "maria"
+        assert state.trace.context[0].value == "B-9"
+        plan = state.step.started.plan
         assert (plan.skills, plan.llm, plan.fragments[1].id) == (("booking",), "deep", "sms")
         await pilot.press("ctrl+t")
         await choose(pilot, "agent", "host-desk")
@@ -234,7 +236,7 @@ async def test_selecting_an_earlier_turn_points_the_panels_at_it(example):
         await send(pilot, "What time is checkout?")
         await pilot.press("shift+tab", "up")
         await until(pilot, lambda: "report_issue" in pane_text(pilot, "tools"))
-        assert pilot.app.desk.trace.started.turn == 1
+        assert pilot.app.state.trace.started.turn == 1
 
 
 async def test_a_long_session_typesets_only_a_window_and_reaches_back(workspace_of):
@@ -243,8 +245,8 @@ async def test_a_long_session_typesets_only_a_window_and_reaches_back(workspace_
     for number in range(1, 41):
         await workspace.turn(f"message {number}.", conversation=session, models=Scripted()).wait()
     async with open_studio(workspace.root) as pilot:
-        desk = pilot.app.desk
-        desk.switch_session(desk.workspace.session(session.id))
+        state = pilot.app.state
+        state.switch_session(state.workspace.session(session.id))
         await until(pilot, "message 40.")
         transcript = pilot.app.main.query_one("Transcript")
         assert transcript.virtual_size.height < 40 * 3
@@ -292,11 +294,11 @@ async def test_keys_that_arrive_in_one_burst_keep_their_order(example):
         for key in XTermParser().feed("leaks\x7fing\rnext\x1b[Dx"):
             pilot.app.post_message(key)
         await until(pilot, "maintenance says hello")
-        assert (pilot.app.desk.session.turns[0].message, composer(pilot).message) == ("leaking", "nexxt")
+        assert (pilot.app.state.session.turns[0].message, composer(pilot).message) == ("leaking", "nexxt")
 
 
 async def test_typing_the_next_message_does_not_answer_an_approval(tmp_path, monkeypatch):
-    monkeypatch.setattr("studio.tui.asking._TYPING_PAUSE", 600)
+    monkeypatch.setattr("studio.tui.approval_prompts._TYPING_PAUSE", 600)
     config = '[agents.a]\ntools = "pay"\n[tools.pay]\nreturns = "paid"\napproval = "ask"'
     write_files(tmp_path, {"studio.toml": config, "bill.toml": 'triggers = "bill"\ntools = "pay"'})
     async with open_studio(tmp_path, Scripted({"bill": [calls("pay"), "Done."]})) as pilot:
@@ -304,4 +306,4 @@ async def test_typing_the_next_message_does_not_answer_an_approval(tmp_path, mon
         await until(pilot, "asking")
         await pilot.press(*"any")
         assert composer(pilot).text == "any"
-        assert pilot.app.desk.step.calls[0].status == "asking"
+        assert pilot.app.state.step.calls[0].status == "asking"

@@ -1,7 +1,7 @@
 import pytest
 
 from studio.messages import Message, Usage
-from studio.models.base import Answer, Target
+from studio.models.protocol import Answer, Target
 from studio.tui.app import StudioApp
 from tests.support.chains import CHARGING, branching, charges, files, run, states
 from tests.support.screen import (
@@ -38,7 +38,7 @@ async def choose(pilot, title, typed=""):
 
 
 async def paused(pilot):
-    pilot.app.desk.choose(agent="admin")
+    pilot.app.state.choose(agent="admin")
     await pilot.press("f9")
     await choose(pilot, "Breakpoints", "analysis")
     await until(pilot, "Will pause before analysis")
@@ -64,7 +64,7 @@ async def stepped(pilot):
         await pilot.press("f10")
         await until(pilot, f"Paused before {step}")
     await pilot.press("f10")
-    await until(pilot, lambda: pilot.app.desk.turn is None)
+    await until(pilot, lambda: pilot.app.state.turn is None)
 
 
 async def compared(pilot):
@@ -81,7 +81,7 @@ async def compared(pilot):
 
 
 async def rewound(pilot):
-    pilot.app.desk.choose(agent="admin")
+    pilot.app.state.choose(agent="admin")
     await send(pilot, REPORT)
     await pilot.press("alt+w")
     await until(pilot, "the turn ends")
@@ -114,11 +114,11 @@ def test_the_walk_through(example, snap_compare, monkeypatch, scene, size):
 async def test_rewinding_shows_the_panels_as_they_were(example):
     async with open_studio(example, Team()) as pilot:
         await rewound(pilot)
-        desk = pilot.app.desk
-        assert (desk.step.text, states(desk.trace)["schedule"]) == ('{"severity": "urgent"}', "waiting")
+        state = pilot.app.state
+        assert (state.step.text, states(state.trace)["schedule"]) == ('{"severity": "urgent"}', "waiting")
         await pilot.press("escape")
-        await until(pilot, lambda: desk.moment is None and desk.trace is desk.session.latest)
-        assert (states(desk.trace)["schedule"], states(desk.trace)["dispatch"]) == ("skipped", "ok")
+        await until(pilot, lambda: state.moment is None and state.trace is state.session.latest)
+        assert (states(state.trace)["schedule"], states(state.trace)["dispatch"]) == ("skipped", "ok")
 
 
 async def test_the_graph_shows_before_the_message_is_sent_and_takes_a_breakpoint(workspace_of):
@@ -134,7 +134,7 @@ async def test_the_graph_shows_before_the_message_is_sent_and_takes_a_breakpoint
         await pilot.press("alt+g")
         await until(pilot, "You are left.")
         await pilot.press("escape", "escape")
-        await until(pilot, lambda: pilot.app.desk.session.turns[0].status == "cancelled")
+        await until(pilot, lambda: pilot.app.state.session.turns[0].status == "cancelled")
 
 
 async def test_one_key_runs_the_turn_again_on_the_unsaved_edit_and_asks_before_a_new_call(workspace_of):
@@ -143,17 +143,17 @@ async def test_one_key_runs_the_turn_again_on_the_unsaved_edit_and_asks_before_a
         {"start": [lambda request: calls("charge", amount=len(request.messages[0].content)), "[/b] paid"]}
     )
     async with open_studio(workspace.root, models) as pilot:
-        desk = pilot.app.desk
+        state = pilot.app.state
         await send(pilot, "go")
-        original = desk.session
-        desk.workspace.draft.unsaved["skills/start.toml"] = (
+        original = state.session
+        state.workspace.draft.unsaved["skills/start.toml"] = (
             'route = "fallback"\ntools = "charge"\nprompt = "New."'
         )
         await pilot.press("ctrl+r")
         await until(pilot, "did not make this exact call")
         await pilot.press("n")
         await until(pilot, "This is a fork")
-        assert (desk.session.header.forked_from.session, desk.step.started.plan.prompt) == (
+        assert (state.session.header.forked_from.session, state.step.started.plan.prompt) == (
             original.id,
             "New.",
         )
@@ -172,9 +172,9 @@ async def test_the_browser_searches_exports_and_continues(workspace_of):
             await until(pilot, lambda: "the garden" not in screen_text(pilot.app))
             await pilot.press(key)
             await until(pilot, "Exported to")
-        await until(pilot, lambda: pilot.app.desk.session.turns)
+        await until(pilot, lambda: pilot.app.state.session.turns)
         await send(pilot, "more")
-        session = pilot.app.desk.session
+        session = pilot.app.state.session
         assert [turn.message for turn in session.turns] == ["the [/bold] boiler", "more"]
         assert "the [/bold] boiler" in session.path.with_suffix(".md").read_text()
 
@@ -187,7 +187,7 @@ async def test_a_long_conversation_is_trimmed_and_the_screen_says_so(workspace_o
     for number in range(30):
         await run(workspace, None, session, f"message {number} " + "word " * 60)
     async with open_studio(workspace.root) as pilot:
-        pilot.app.desk.switch_session(session)
+        pilot.app.state.switch_session(session)
         await send(pilot, "and now?")
         trimmed = session.latest.attempts[-1].trimmed
         assert trimmed == 62 - len(loopback.requests[-1].messages) > 0

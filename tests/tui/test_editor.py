@@ -6,10 +6,10 @@ from contextlib import nullcontext
 import pytest
 from textual import events
 
-from studio.authoring.edits import append_line
-from studio.storage import state_folder
+from studio.library.toml.edit import append_line
+from studio.system.storage import state_folder
+from studio.tui.editor.api import Note, change_file, editor_of, show_notes
 from studio.tui.editor.highlighting import Highlighter
-from studio.tui.editor.hooks import Note, change_file, editor_of, show_notes
 from tests.support.files import write_files
 from tests.support.screen import open_studio, screen_text, send, until
 from tests.support.scripted import Scripted
@@ -36,8 +36,8 @@ def burst(pilot, *keys):
 
 
 async def at_end_of(pilot, path=FAQ):
-    pilot.app.desk.open_file(path)
-    area = editor_of(pilot.app.desk).area
+    pilot.app.state.open_file(path)
+    area = editor_of(pilot.app.state).area
     area.move_cursor(area.document.end)
     await pilot.pause()
     return area
@@ -59,7 +59,7 @@ async def test_a_new_user_makes_a_skill_mends_a_tool_and_reaches_it(root):
         await answer(pilot, "Its name", "faq")
         await answer(pilot, "is the name of skills/faq.toml", "pets")
         await until(pilot, "─ pets.toml")
-        editor_of(pilot.app.desk).area.move_cursor((3, len("tools = [")))
+        editor_of(pilot.app.state).area.move_cursor((3, len("tools = [")))
         burst(pilot, *'"report_isue"')
         await until(pilot, "alt+m quick fix Change to 'report_issue'")
         assert "4✗ tools" in screen_text(pilot.app)
@@ -68,7 +68,7 @@ async def test_a_new_user_makes_a_skill_mends_a_tool_and_reaches_it(root):
         await answer(pilot, "Remove 'report_isue'")
         await until(pilot, "No problems")
         await send(pilot, "Are pets allowed?")
-        assert pilot.app.desk.trace.first_step.started.plan.tools == ("report_issue",)
+        assert pilot.app.state.trace.first_step.started.plan.tools == ("report_issue",)
         assert "▸pets" in screen_text(pilot.app)
         assert "report_issue" not in (root / "skills/pets.toml").read_text()
         await pilot.press("ctrl+s")
@@ -88,7 +88,7 @@ async def test_completion_writes_a_key_then_its_value_and_keys_keep_their_order(
 
 async def test_moving_between_files_keeps_each_ones_text_and_undo(root):
     async with open_studio(root) as pilot:
-        area, desk = await at_end_of(pilot), pilot.app.desk
+        area, state = await at_end_of(pilot), pilot.app.state
         await pilot.press("#", "up", "end", "left", "f12")
         await until(pilot, "─ tone.md")
         await pilot.press("alt+u")
@@ -96,7 +96,7 @@ async def test_moving_between_files_keeps_each_ones_text_and_undo(root):
         await until(pilot, "─ faq.toml ● unsaved")
         await pilot.press("ctrl+z")
         assert area.text == FILES["faq.toml"]
-        assert not desk.workspace.draft.unsaved
+        assert not state.workspace.draft.unsaved
         await pilot.press("ctrl+o")
         await answer(pilot, "─ Open", "stdo")
         await until(pilot, "─ studio.toml")
@@ -147,7 +147,7 @@ async def test_unsaved_text_is_back_after_quitting(root):
         await until(pilot, lambda: pilot.app._exit)
     async with open_studio(root) as pilot:
         await until(pilot, "─ tone.md ● unsaved")
-        assert editor_of(pilot.app.desk).area.text == "Be kind.\nVery."
+        assert editor_of(pilot.app.state).area.text == "Be kind.\nVery."
 
 
 async def test_a_full_disk_is_reported_and_quitting_asks_first(root, monkeypatch):
@@ -205,14 +205,16 @@ async def test_an_outside_editor_gets_the_saved_text_and_its_change_comes_back(r
 
 async def test_other_features_change_files_and_add_rows(root):
     async with open_studio(root) as pilot:
-        desk = pilot.app.desk
+        state = pilot.app.state
         assert change_file(
-            desk, "skills/checks/r.jsonl", lambda text: append_line(text, '{"message": "a", "expect": "fak"}')
+            state,
+            "skills/checks/r.jsonl",
+            lambda text: append_line(text, '{"message": "a", "expect": "fak"}'),
         )
-        show_notes(desk, "test", [Note("a note")])
+        show_notes(state, "test", [Note("a note")])
         await until(pilot, "r.jsonl:1 unknown skill 'fak'")
         assert "a note" in screen_text(pilot.app)
-        assert not change_file(desk, "skills/../x", str)
+        assert not change_file(state, "skills/../x", str)
 
 
 async def test_an_empty_workspace_says_how_to_begin(tmp_path):

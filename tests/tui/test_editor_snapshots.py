@@ -1,7 +1,7 @@
 import pytest
 
 from studio.tui.app import StudioApp
-from studio.tui.editor.hooks import editor_of
+from studio.tui.editor.api import editor_of
 from tests.support.files import write_files
 from tests.support.screen import SIZES, send, settled, started, until
 from tests.support.scripted import Scripted
@@ -46,12 +46,12 @@ def picture(tmp_path, snap_compare):
 
     def matches(act):
         async def prepare(pilot):
-            desk = await started(pilot, Scripted())
+            state = await started(pilot, Scripted())
             for around in pilot.app.main.query("#status, #tabs, Footer"):
                 around.display = False
-            desk.open_file("skills/guest/repairs.toml", 6, 11)
+            state.open_file("skills/guest/repairs.toml", 6, 11)
             await settled(pilot)
-            await act(pilot, desk)
+            await act(pilot, state)
             await pilot.pause()
 
         return snap_compare(StudioApp(tmp_path), terminal_size=SIZES["narrow"], run_before=prepare)
@@ -83,16 +83,16 @@ def test_what_a_key_offers(picture, key, shows):
 
 
 def test_the_list_with_every_mark(picture):
-    async def act(pilot, desk):
-        editor = editor_of(desk)
+    async def act(pilot, state):
+        editor = editor_of(state)
         editor.area.replace("issue", (5, 17), (5, 21))
-        await desk.caught_up()
-        desk.workspace.releases.publish(desk.library)
+        await state.caught_up()
+        state.workspace.releases.publish(state.library)
         await send(pilot, "hello")
         editor.area.undo()
-        desk.open_file("skills/guest/greet.toml")
+        state.open_file("skills/guest/greet.toml")
         editor.area.insert("# Changed.\n")
-        desk.open_file("skills/pdf/SKILL.md")
+        state.open_file("skills/pdf/SKILL.md")
         await pilot.press("alt+1")
         await settled(pilot)
 

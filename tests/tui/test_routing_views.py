@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from studio.tui.app import StudioApp
-from studio.tui.editor.hooks import change_file, editor_of
+from studio.tui.editor.api import change_file, editor_of
 from tests.support.files import write_files
 from tests.support.screen import SIZES, open_studio, screen_text, send, settled, started, until
 from tests.support.scripted import Scripted
@@ -35,7 +35,7 @@ def root(tmp_path):
 
 async def type_message(pilot, message):
     pilot.app.main.query_one("Composer").put(message)
-    await until(pilot, lambda: pilot.app.desk.typed == message)
+    await until(pilot, lambda: pilot.app.state.typed == message)
 
 
 async def press(pilot, key, then):
@@ -44,7 +44,7 @@ async def press(pilot, key, then):
 
 
 def place(pilot):
-    area = editor_of(pilot.app.desk).problems.area
+    area = editor_of(pilot.app.state).problems.area
     return area.source.path, area.cursor_location[0] + 1
 
 
@@ -90,11 +90,11 @@ async def correct(pilot, message, skill, answer):
 async def test_an_example_moves_to_its_skill_and_unsaved_text_stays_unsaved(root):
     write_files(root, {"repairs.toml": 'examples = ["I was charged twice", "no hot water"]\n'})
     async with open_studio(root) as pilot:
-        desk = pilot.app.desk
-        change_file(desk, "skills/billing.toml", lambda text: f"priority = 7\n{text}", save=False)
+        state = pilot.app.state
+        change_file(state, "skills/billing.toml", lambda text: f"priority = 7\n{text}", save=False)
         await correct(pilot, "I was charged twice", "billing", "e")
         assert "It now goes" in screen_text(pilot.app)
-        spec = desk.workspace.library().skills["billing"].spec
+        spec = state.workspace.library().skills["billing"].spec
         assert (spec.priority, spec.examples) == (7, ("I was charged twice",))
     saved = (root / "skills/billing.toml").read_text()
     assert saved == FILES["billing.toml"] + 'examples = ["I was charged twice"]\n'
@@ -132,14 +132,14 @@ async def test_the_confusion_view_opens_its_cases(root):
 
 async def test_an_edit_lists_the_cases_that_it_fixes_and_breaks_until_it_is_undone(root):
     async with open_studio(root) as pilot:
-        desk = pilot.app.desk
+        state = pilot.app.state
         change_file(
-            desk, "skills/repairs.toml", lambda text: text.replace("leaking", "hot water"), save=False
+            state, "skills/repairs.toml", lambda text: text.replace("leaking", "hot water"), save=False
         )
         await until(pilot, "re-routes 2 cases: 1 broken, 1 fixed")
         assert "✗ broken repairs → no skill" in screen_text(pilot.app)
         assert "“The tap is leaking”" in screen_text(pilot.app)
-        change_file(desk, "skills/repairs.toml", lambda _: FILES["repairs.toml"], save=False)
+        change_file(state, "skills/repairs.toml", lambda _: FILES["repairs.toml"], save=False)
         await until(pilot, lambda: "re-routes" not in screen_text(pilot.app))
 
 

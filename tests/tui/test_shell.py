@@ -119,8 +119,8 @@ async def test_keys_typed_straight_after_a_command_reach_its_dialog(example):
     async with open_studio(example) as pilot:
         for key, character in [("ctrl+o", None), *((letter, letter) for letter in "tips"), ("enter", None)]:
             pilot.app.post_message(events.Key(key, character))
-        await until(pilot, lambda: pilot.app.desk.editing.endswith("local-tips.toml"))
-        assert not pilot.app.desk.session.turns
+        await until(pilot, lambda: pilot.app.state.editing.endswith("local-tips.toml"))
+        assert not pilot.app.state.session.turns
 
 
 @pytest.mark.parametrize(("size", "last"), [("narrow", "alt+p Publish"), ("wide", "alt+t Tools")])

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from studio.messages import Message, Usage
-from studio.models.base import Answer, Delta, Target
+from studio.models.protocol import Answer, Delta, Target
 from studio.tui.app import StudioApp
 from studio.tui.preferences import Preferences
 from tests.support.screen import SIZES, send, settled, started, stop_the_clock, until
@@ -40,8 +40,8 @@ def picture(example, snap_compare, monkeypatch):
 
     def matches(size, act=None, models=None):
         async def prepare(pilot):
-            desk = await started(pilot, models or Concierge())
-            desk.open_file("skills/guest/maintenance.toml")
+            state = await started(pilot, models or Concierge())
+            state.open_file("skills/guest/maintenance.toml")
             await settled(pilot)
             pilot.app.main.action_go_to("chat")
             if act:

@@ -1,7 +1,7 @@
 import pytest
 
 from studio.tui.app import StudioApp
-from studio.tui.tools.listing import ToolList
+from studio.tui.tools.tool_list import ToolList
 from tests.support.files import write_files
 from tests.support.peers import awkward, is_alive
 from tests.support.screen import SIZES, open_studio, screen_text, send, settled, started, until
@@ -56,7 +56,7 @@ async def fill(pilot, text, shown):
 
 async def test_looking_runs_nothing_and_a_run_by_hand_is_checked_and_has_the_chats_context(root):
     async with open_studio(root) as pilot:
-        pilot.app.desk.choose(sender="maria")
+        pilot.app.state.choose(sender="maria")
         await open_tools(pilot)
         assert all(
             fact in screen_text(pilot.app) for fact in ("Pay a guest back", "amount  int", "○ stopped")
@@ -69,7 +69,7 @@ async def test_looking_runs_nothing_and_a_run_by_hand_is_checked_and_has_the_cha
         await fill(pilot, '{"amount": 10}', '"stay": "B-7"')
 
         await on(pilot, "earnings", "l", "unknown function 'misspelt'")
-        assert not pilot.app.desk.session.turns
+        assert not pilot.app.state.session.turns
 
 
 async def test_a_fixture_answers_in_the_chat_until_it_is_dropped(root):
@@ -82,12 +82,15 @@ async def test_a_fixture_answers_in_the_chat_until_it_is_dropped(root):
         await pilot.press("escape")
         await until(pilot, "◆ 1 fixture")
         await send(pilot, "my money back")
-        assert (pilot.app.desk.session.turns[0].reply, (root / "loaded").read_text()) == ("card declined", "")
+        assert (pilot.app.state.session.turns[0].reply, (root / "loaded").read_text()) == (
+            "card declined",
+            "",
+        )
 
-        pilot.app.desk.session.approved.add("refund")
+        pilot.app.state.session.approved.add("refund")
         await open_tools(pilot)
         await on(pilot, "refund", "x", "asks before each call")
-        assert not pilot.app.desk.session.fixtures
+        assert not pilot.app.state.session.fixtures
 
 
 async def test_a_server_is_browsed_added_to_and_seen_to_die(root):
@@ -104,7 +107,7 @@ async def test_a_server_is_browsed_added_to_and_seen_to_die(root):
 
         await on(pilot, "pid", "r")
         await fill(pilot, "{}", "✓ ok")
-        pid = pilot.app.screen.shelf.runs["pid"].result
+        pid = pilot.app.screen.view_model.runs["pid"].result
         assert is_alive(pid)
     assert not is_alive(pid)
 

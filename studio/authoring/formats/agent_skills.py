@@ -10,16 +10,16 @@ import tomlkit
 import yaml
 from tomlkit.exceptions import TOMLKitError
 
-from studio.authoring.formats.parcels import Incoming, Outgoing, safe_name
+from studio.authoring.formats.types import ExportedSkill, SkillToImport, safe_name
 from studio.errors import InputError
-from studio.library.documents import Document
 from studio.library.front_matter import read_front_matter
 from studio.library.library import Library
+from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Fragment, Skill, digest
 from studio.library.skill_md import KEYS, LONGEST, ORIGIN, is_standard_name, read_skill_md, standard_name
 from studio.library.snapshots import resource_files
 from studio.library.templates import Placeholder
-from studio.planning.prompt import Inputs, PromptBuilder
+from studio.planning.prompt import PromptBuilder, PromptInputs
 from studio.text import plain_line_ends
 
 _FRAGMENT = "fragment-"
@@ -27,17 +27,17 @@ _NOT_FOR_OTHER_HOSTS = {"description", "prompt", "include", "foreign"}
 _PLAIN = re.compile(r"[^\W\d_][\w .,()/'-]*(?<! )")
 
 
-class _Unfilled(Inputs):
+class _Unfilled(PromptInputs):
     """Leaves the placeholders of a turn as they were written."""
 
     def value_of(self, placeholder: Placeholder) -> str:
         return f"{{{{{placeholder.name}}}}}"
 
 
-def write_skill_md(library: Library, skill: Skill) -> Outgoing:
+def write_skill_md(library: Library, skill: Skill) -> ExportedSkill:
     name, resources = standard_name(skill.name), dict(resource_files(library, skill))
     if skill.is_markdown and not skill.sidecar and _is_strict(skill):
-        return Outgoing(name, skill.document.text, resources)
+        return ExportedSkill(name, skill.document.text, resources)
     front = read_front_matter(skill.document.text if skill.is_markdown else "")
     body, added = _body(library, skill)
     fields = _strict_fields(name, skill.spec.description or skill.name, front.fields)
@@ -47,20 +47,22 @@ def write_skill_md(library: Library, skill: Skill) -> Outgoing:
     if skill.sidecar or not skill.is_markdown:
         origin["fragment" if isinstance(skill, Fragment) else "keys"] = skill.keys.text
     origin |= {
-        _FRAGMENT + one.name: one.document.text
-        for one in library.needed_by(skill)[1:]
-        if isinstance(one, Fragment)
+        _FRAGMENT + item.name: item.document.text
+        for item in library.needed_by(skill)[1:]
+        if isinstance(item, Fragment)
     }
     fields["metadata"] = fields.get("metadata", {}) | {
         f"{ORIGIN}-{key}": text for key, text in origin.items()
     }
-    return Outgoing(name, f"---\n{''.join(_yaml_lines(fields))}---\n{body}", resources, _notes(skill, name))
+    return ExportedSkill(
+        name, f"---\n{''.join(_yaml_lines(fields))}---\n{body}", resources, _notes(skill, name)
+    )
 
 
 def _is_strict(skill: Skill) -> bool:
     """The reference validator ends the front matter at the first `---`, even inside a value."""
     head = skill.document.text[: read_front_matter(skill.document.text).body]
-    alone = read_skill_md(Document(f"skills/{skill.name}/SKILL.md", skill.document.text), None, ())
+    alone = read_skill_md(ParsedFile(f"skills/{skill.name}/SKILL.md", skill.document.text), None, ())
     return not alone.problems and head.count("---") == 2 and not re.search(r"[\t&]|: +!", head)
 
 
@@ -124,14 +126,14 @@ def _notes(skill: Skill, name: str) -> list[str]:
     notes = [f"it is named {name}, as the specification requires"] if name != skill.name else []
     if keys:
         notes.append(f"other hosts ignore its {', '.join(keys)}; only Skill Studio reads them back")
-    if any(not one.is_reference for one in skill.placeholders):
+    if any(not placeholder.is_reference for placeholder in skill.placeholders):
         notes.append("other hosts do not fill in its {{placeholders}}")
     return notes
 
 
 def read_agent_skill(
     text: str, folder: str, source: str, sidecar: str | None, resources: dict[str, Path], *, alone: bool
-) -> list[Incoming]:
+) -> list[SkillToImport]:
     """The skill, after any fragments that its export carried. In a collection the folder names it, as in place."""
     front = read_front_matter(text)
     if front.refusal:
@@ -140,7 +142,7 @@ def read_agent_skill(
         raise InputError("the file is empty")
     written = front.fields.get("name")
     name = written if alone and isinstance(written, str) and is_standard_name(written) else folder
-    skill = Incoming(safe_name(name), source, "markdown", text, sidecar, resources, original_name=name)
+    skill = SkillToImport(safe_name(name), source, "markdown", text, sidecar, resources, original_name=name)
     metadata = front.fields.get("metadata")
     origin = {
         key.removeprefix(f"{ORIGIN}-"): value
@@ -154,7 +156,9 @@ def read_agent_skill(
     return [skill]
 
 
-def _restored(skill: Incoming, origin: dict[str, str], fields: dict[str, Any], body: str) -> list[Incoming]:
+def _restored(
+    skill: SkillToImport, origin: dict[str, str], fields: dict[str, Any], body: str
+) -> list[SkillToImport]:
     was_markdown = "front-matter" in origin
     if origin["digest"] != _digest(fields, body) or skill.sidecar or (skill.resources and not was_markdown):
         return [_edited(skill, origin, fields, body)]
@@ -170,7 +174,7 @@ def _restored(skill: Incoming, origin: dict[str, str], fields: dict[str, Any], b
     carried = {key.removeprefix(_FRAGMENT): text for key, text in origin.items() if key.startswith(_FRAGMENT)}
     return [
         *(
-            Incoming(
+            SkillToImport(
                 "/".join(map(safe_name, name.split("/"))), skill.source, "fragment", text, original_name=name
             )
             for name, text in carried.items()
@@ -179,7 +183,7 @@ def _restored(skill: Incoming, origin: dict[str, str], fields: dict[str, Any], b
     ]
 
 
-def _edited(skill: Incoming, origin: dict[str, str], fields: dict[str, Any], body: str) -> Incoming:
+def _edited(skill: SkillToImport, origin: dict[str, str], fields: dict[str, Any], body: str) -> SkillToImport:
     """Someone changed the export, so their text wins. Its triggers, tools and preconditions still come back."""
     try:
         keys = tomlkit.parse(origin.get("keys", ""))

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Any
 
-from studio.authoring.formats.parcels import Incoming, as_literal, safe_name, skill_toml
+from studio.authoring.formats.types import SkillToImport, as_literal, safe_name, skill_toml
 from studio.errors import InputError
 from studio.library.schema import SkillSpec
 
@@ -15,7 +15,7 @@ def is_bundle(value: dict[str, Any]) -> bool:
     return "capability" in value or "prompt_fragment" in value
 
 
-def read_bundle(bundle: dict[str, Any], source: str) -> Incoming:
+def read_bundle(bundle: dict[str, Any], source: str) -> SkillToImport:
     keys = {key: value for key, value in bundle.items() if value is not None}
     name, prompt = keys.pop("capability", None), keys.pop("prompt_fragment", "")
     if not isinstance(name, str) or not name.strip() or not isinstance(prompt, str):
@@ -39,7 +39,7 @@ def read_bundle(bundle: dict[str, Any], source: str) -> Incoming:
     if others:
         keys["foreign"] = {"bundle": others}
         notes.append(f"kept without effect: {', '.join(others)}")
-    return Incoming(safe_name(name), source, "toml", skill_toml(keys), notes=notes, original_name=name)
+    return SkillToImport(safe_name(name), source, "toml", skill_toml(keys), notes=notes, original_name=name)
 
 
 def _context_key(prose: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from studio.authoring.formats import didactyl_tags as tagging
 from studio.authoring.formats.didactyl_tags import OUR_TAG, Keys, Tags, compact, first
-from studio.authoring.formats.parcels import Incoming, Skipped, as_literal, safe_name, skill_toml
+from studio.authoring.formats.types import SkillToImport, SkippedFile, as_literal, safe_name, skill_toml
 from studio.errors import InputError
 from studio.library.json_schemas import json_object
 from studio.library.library import Library
@@ -28,13 +28,15 @@ def is_event(value: dict[str, Any]) -> bool:
     return "kind" in value or "tags" in value
 
 
-def read_events(events: Sequence[tuple[str, Event]], library: Library) -> Iterator[Incoming | Skipped]:
+def read_events(
+    events: Sequence[tuple[str, Event]], library: Library
+) -> Iterator[SkillToImport | SkippedFile]:
     """Each event comes with its source. They are read together, since only that shows where a chain ends."""
     newest: dict[tuple[str, str | None], tuple[int, str]] = {}
     usable = []
     for source, event in events:
         if reason := _fault(event):
-            yield Skipped(source, reason)
+            yield SkippedFile(source, reason)
             continue
         usable.append((source, event))
         if isinstance(made := event.get("created_at"), int):
@@ -44,12 +46,12 @@ def read_events(events: Sequence[tuple[str, Event]], library: Library) -> Iterat
         latest, place = newest.get(_address(event), (0, ""))
         name = safe_name(first(event["tags"], "d") or "")
         if isinstance(made := event.get("created_at"), int) and made < latest:
-            yield Skipped(source, f"{place} is a newer version of {name}")
+            yield SkippedFile(source, f"{place} is a newer version of {name}")
             continue
         try:
             yield _read(event, source, name not in followed and not _awaited(library, name))
         except InputError as error:
-            yield Skipped(source, str(error))
+            yield SkippedFile(source, str(error))
 
 
 def _awaited(library: Library, name: str) -> bool:
@@ -68,7 +70,7 @@ def _fault(event: Event) -> str | None:
     if (
         not isinstance(content, str)
         or not isinstance(tags, list)
-        or not all(isinstance(one, list) for one in tags)
+        or not all(isinstance(tag, list) for tag in tags)
     ):
         return '"content" must be text and "tags" a list of lists'
     if not (first(tags, "d") or "").strip():
@@ -78,7 +80,7 @@ def _fault(event: Event) -> str | None:
     return None
 
 
-def _read(event: Event, source: str, is_last: bool) -> Incoming:
+def _read(event: Event, source: str, is_last: bool) -> SkillToImport:
     tags, content, notes = event["tags"], event.get("content", ""), list[str]()
     keys, name = tagging.keys_of(tags, content, notes), first(tags, "d") or ""
     ours = json_object(first(tags, OUR_TAG))
@@ -95,7 +97,7 @@ def _read(event: Event, source: str, is_last: bool) -> Incoming:
         notes.append(f"kept without effect: {', '.join(idle)}")
     if ours is None or not _is_reproduced(event, safe_name(name), keys):
         keys["foreign"] = {"didactyl": record}
-    return Incoming(safe_name(name), source, "toml", skill_toml(keys), notes=notes, original_name=name)
+    return SkillToImport(safe_name(name), source, "toml", skill_toml(keys), notes=notes, original_name=name)
 
 
 def _is_reproduced(event: Event, name: str, keys: Keys) -> bool:

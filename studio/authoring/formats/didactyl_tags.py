@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from studio.authoring.formats.parcels import safe_name
+from studio.authoring.formats.types import safe_name
 from studio.library.config import BUILT_IN_TOOLS
 from studio.library.json_schemas import json_object
 from studio.library.validation.authority import tools_named
@@ -48,7 +48,7 @@ def keys_of(tags: Tags, content: str, notes: list[str] | None = None) -> Keys:
         **dict(_numbers(tags, notes)),
         "tools": list(dict.fromkeys([*values(tags, "requires_tool"), *tools_named(prompt, BUILT_IN_TOOLS)])),
         "include": list(dict.fromkeys(map(safe_name, include))),
-        "prompt": _REFERENCE.sub(lambda one: f"{{{{{unsafe.get(one[1], one[1])}}}}}", prompt),
+        "prompt": _REFERENCE.sub(lambda item: f"{{{{{unsafe.get(item[1], item[1])}}}}}", prompt),
     }
     return {key: value for key, value in keys.items() if value not in (None, "", [])}
 
@@ -69,7 +69,7 @@ def _trigger(tags: Tags, notes: list[str]) -> Keys:
     if trigger == "dm" and (rule := json_object(wanted or "{}")) is not None and set(rule) <= {"from"}:
         sender = rule.get("from", "any")
         senders = sender if isinstance(sender, list) else [sender]
-        if senders and all(isinstance(one, str) for one in senders):
+        if senders and all(isinstance(sender, str) for sender in senders):
             return {"route": "always", "sender": None if sender == "any" else senders}
     notes.append(
         f'its {trigger} trigger ({wanted or "no filter"}) cannot run here, so it has route = "never"'
@@ -117,7 +117,7 @@ def _trigger_tags(keys: Mapping[str, Any]) -> Tags:
         return [["trigger", "chain"], ["filter", keys["after"][0]]]
     if keys.get("route") != "always":
         return []
-    return [["trigger", "dm"], *(["filter", compact({"from": one})] for one in keys.get("sender", ())[:1])]
+    return [["trigger", "dm"], *(["filter", compact({"from": name})] for name in keys.get("sender", ())[:1])]
 
 
 def compact(value: Any) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from studio.authoring.formats.parcels import Skipped
+from studio.authoring.formats.types import SkippedFile
 from studio.library.diagnostics import Diagnostic
 from studio.text import count
 
@@ -12,7 +12,7 @@ _LISTED_PROBLEMS = 20
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedSkill:
     name: str
     path: str
     source: str
@@ -20,7 +20,7 @@ class Imported:
     notes: tuple[str, ...] = ()
 
 
-class Line(NamedTuple):
+class ReportLine(NamedTuple):
     status: str
     """ok, skipped, warning or error. Empty for a heading."""
     text: str
@@ -29,8 +29,8 @@ class Line(NamedTuple):
 
 @dataclass
 class ImportReport:
-    imported: list[Imported] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
+    imported: list[ImportedSkill] = field(default_factory=list)
+    skipped: list[SkippedFile] = field(default_factory=list)
     present: int = 0
     """How many of the skipped are in the workspace already."""
     lacks: list[Diagnostic] = field(default_factory=list)
@@ -40,7 +40,7 @@ class ImportReport:
 
     @property
     def summary(self) -> str:
-        renamed = sum(one.renamed_from is not None for one in self.imported)
+        renamed = sum(skill.renamed_from is not None for skill in self.imported)
         parts = [
             f"{len(self.imported):,} imported",
             renamed and f"{renamed:,} renamed",
@@ -49,20 +49,22 @@ class ImportReport:
         ]
         return ", ".join(str(part) for part in parts if part)
 
-    def lines(self) -> Iterator[Line]:
-        for one in self.imported:
-            renamed = f"  (renamed from {one.renamed_from})" if one.renamed_from else ""
-            yield Line("ok", f"{one.name}  {one.path}{renamed}", (one.path, 1))
-            yield from (Line("warning", f"{one.name}: {note}", (one.path, 1)) for note in one.notes)
-        yield from (Line("skipped", f"skipped {one.source}: {one.reason}") for one in self.skipped)
+    def lines(self) -> Iterator[ReportLine]:
+        for skill in self.imported:
+            renamed = f"  (renamed from {skill.renamed_from})" if skill.renamed_from else ""
+            yield ReportLine("ok", f"{skill.name}  {skill.path}{renamed}", (skill.path, 1))
+            yield from (
+                ReportLine("warning", f"{skill.name}: {note}", (skill.path, 1)) for note in skill.notes
+            )
+        yield from (ReportLine("skipped", f"skipped {item.source}: {item.reason}") for item in self.skipped)
         yield from _section("The workspace still lacks", self.lacks)
         worst = sorted(self.problems, key=lambda problem: problem.severity)[:_LISTED_PROBLEMS]
         cut = f" ({len(worst)} of {len(self.problems):,}; `studio validate` lists all)"
         yield from _section("Problems in what was imported" + cut * (len(worst) < len(self.problems)), worst)
 
 
-def _section(title: str, problems: list[Diagnostic]) -> Iterator[Line]:
+def _section(title: str, problems: list[Diagnostic]) -> Iterator[ReportLine]:
     if problems:
-        yield Line("", title)
-    for one in problems:
-        yield Line(one.severity, one.brief, (one.path, one.line))
+        yield ReportLine("", title)
+    for problem in problems:
+        yield ReportLine(problem.severity, problem.brief, (problem.path, problem.line))

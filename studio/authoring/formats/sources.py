@@ -11,7 +11,7 @@ from typing import Any
 from studio.authoring.formats.agent_skills import read_agent_skill
 from studio.authoring.formats.bundle import is_bundle, read_bundle
 from studio.authoring.formats.didactyl import is_event, read_events
-from studio.authoring.formats.parcels import Incoming, Skipped
+from studio.authoring.formats.types import SkillToImport, SkippedFile
 from studio.errors import NOT_UTF8, InputError, describe, line_of
 from studio.library.folder import MAX_DEPTH, MAX_FILE_BYTES, MAX_FILES
 from studio.library.front_matter import read_front_matter
@@ -27,7 +27,7 @@ _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _EXPECTED = "a SKILL.md, a folder of them, Didactyl events or a JSON bundle"
 _REMEDY = f"remove any comment, code fence or stray comma, or give {_EXPECTED}"
 
-Found = Incoming | Skipped
+Found = SkillToImport | SkippedFile
 
 
 def read_source(path: Path, library: Library) -> list[Found]:
@@ -47,9 +47,9 @@ def _read_lone_file(file: Path, library: Library) -> list[Found]:
     """Its neighbours come too only if the folder has its name. Otherwise that could be all of Downloads."""
     text, folder = _text_of(file), file.parent.resolve().name
     if standard_name(str(read_front_matter(text).fields.get("name"))) == standard_name(folder):
-        return [one for one in _read_folder(file.parent, library) if one.source == str(file)]
+        return [item for item in _read_folder(file.parent, library) if item.source == str(file)]
     found = read_agent_skill(text, folder, str(file), None, {}, alone=True)
-    if found[-1].kind == "markdown" and any(one != file for one in file.parent.iterdir()):
+    if found[-1].kind == "markdown" and any(path != file for path in file.parent.iterdir()):
         found[-1].notes.append("only this file was taken; import its folder to bring the files beside it")
     return list(found)
 
@@ -65,18 +65,20 @@ def _text_of(file: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 def _read_json(files: list[tuple[str, str]], library: Library) -> Iterator[Found]:
     events = []
-    for source, value in (one for path, text in files for one in _json_values(path, text)):
-        if isinstance(value, Skipped):
+    for source, value in (child for path, text in files for child in _json_values(path, text)):
+        if isinstance(value, SkippedFile):
             yield value
         elif isinstance(value, dict) and is_bundle(value):
             try:
                 yield read_bundle(value, source)
             except InputError as error:
-                yield Skipped(source, str(error))
+                yield SkippedFile(source, str(error))
         elif isinstance(value, dict) and is_event(value):
             events.append((source, value))
         else:
-            yield Skipped(source, 'neither a Didactyl event (with "kind") nor a bundle (with "capability")')
+            yield SkippedFile(
+                source, 'neither a Didactyl event (with "kind") nor a bundle (with "capability")'
+            )
     yield from read_events(events, library)
 
 
@@ -99,7 +101,7 @@ def _json_values(path: str, text: str) -> Iterator[tuple[str, Any]]:
             bad_lines += 1
             if in_array or bad_lines > MAX_BAD_LINES or not text.startswith('{"', counted):
                 raise InputError(f"{path}:{place}: not JSON ({reason}); {_REMEDY}") from None
-            value = Skipped(f"{path}:{line}", f"not JSON ({reason}); mend the line")
+            value = SkippedFile(f"{path}:{line}", f"not JSON ({reason}); mend the line")
         yield f"{path}:{line}", value
     if in_array:
         raise InputError(f"{path}:{text.count(chr(10)) + 1}: the array is not closed; is the file cut short?")
@@ -136,7 +138,7 @@ def _read_folder(root: Path, library: Library) -> Iterator[Found]:
         try:
             yield from _read_home(home, root)
         except (InputError, OSError) as error:
-            yield Skipped(str(home.file), describe(error).removeprefix(f"{home.file} "))
+            yield SkippedFile(str(home.file), describe(error).removeprefix(f"{home.file} "))
     if not homes:
         files = sorted(file for file in root.iterdir() if file.suffix.lower() in (".json", ".jsonl"))
         yield from _read_json([(str(file), _text_of(file, MAX_JSON_BYTES)) for file in files], library)
@@ -144,19 +146,19 @@ def _read_folder(root: Path, library: Library) -> Iterator[Found]:
 
 def _walk(
     folder: Path, home: _Home | None, homes: list[_Home], depth: int, room: Iterator[int]
-) -> Iterator[Skipped]:
+) -> Iterator[SkippedFile]:
     if depth >= MAX_DEPTH:
-        yield Skipped(
+        yield SkippedFile(
             str(folder), f"folders are nested more than {MAX_DEPTH} deep; import it by its own path"
         )
         return
     try:
-        entries = sorted(one for one in folder.iterdir() if one.name not in _PASSED_OVER)
+        entries = sorted(path for path in folder.iterdir() if path.name not in _PASSED_OVER)
     except OSError as error:
-        yield Skipped(str(folder), f"it cannot be listed ({error.strerror}); check its access")
+        yield SkippedFile(str(folder), f"it cannot be listed ({error.strerror}); check its access")
         return
     if file := next(
-        (one for one in entries if one.name.lower() == "skill.md" and not os.path.isdir(one)), None
+        (entry for entry in entries if entry.name.lower() == "skill.md" and not os.path.isdir(entry)), None
     ):
         homes.append(home := _Home(file))
     for entry in entries:
@@ -169,10 +171,10 @@ def _walk(
         elif home:
             home.take(entry)
         elif os.path.isdir(entry):
-            yield Skipped(str(entry), "links to folders are not followed; import it by its own path")
+            yield SkippedFile(str(entry), "links to folders are not followed; import it by its own path")
 
 
-def _read_home(home: _Home, root: Path) -> list[Incoming]:
+def _read_home(home: _Home, root: Path) -> list[SkillToImport]:
     if not Path(os.path.realpath(home.file)).is_relative_to(root.resolve()):
         raise InputError("it links outside the folder being imported; import its target by its own path")
     sidecar = _text_of(file) if (file := home.files.pop("skill.toml", None)) else None

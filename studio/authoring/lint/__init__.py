@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from studio.authoring.lint.competitors import CompetitorIndex
 from studio.authoring.lint.models import check_models, check_overrides
 from studio.authoring.lint.prompts import check_owners, check_repeats
 from studio.authoring.lint.reachability import check_reachable
-from studio.authoring.lint.rivals import Rivals
 from studio.authoring.lint.routes import check_examples, check_shadows
 from studio.library.diagnostics import Diagnostic
 from studio.library.library import Library
@@ -18,7 +18,7 @@ def lint(library: Library, router: "Router | None" = None) -> list[Diagnostic]:
     """What the files alone can show. With a router, examples also go through its learned tier, which is slower."""
     if library.config_errors:
         return []
-    rivals = Rivals(library)
+    rivals = CompetitorIndex(library)
     return sorted(
         {
             *check_shadows(rivals),

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import cache
 
-from studio.authoring.lint.rivals import Rivals, warning
+from studio.authoring.lint.competitors import CompetitorIndex, warning
 from studio.library.config import Agent, Config
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
 from studio.library.skill import Skill
-from studio.models.facts import Facts, facts_of
+from studio.models.model_info import ModelInfo, model_info
 from studio.models.providers import TIERS
 from studio.text import estimate_tokens
 
@@ -16,10 +16,10 @@ _SETTINGS = ("llm", "temperature", "max_tokens", "output")
 _FITS_ANY_TIER = 100_000
 
 
-def check_overrides(rivals: Rivals) -> Iterator[Diagnostic]:
+def check_overrides(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
     standing = sorted(
         (skill for skill in rivals.routed if skill.spec.routing == "always"),
-        key=lambda one: -one.spec.priority,
+        key=lambda item: -item.spec.priority,
     )
     for place, skill in enumerate(standing):
         settings = [key for key in _SETTINGS if getattr(skill.spec, key) is not None]
@@ -34,7 +34,7 @@ def check_overrides(rivals: Rivals) -> Iterator[Diagnostic]:
                 break
 
 
-def check_models(rivals: Rivals) -> Iterator[Diagnostic]:
+def check_models(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
     library, config = rivals.library, rivals.library.config
     models = cache(lambda llm, tiers=False: _models(config, llm, tiers))
     for name, agent in config.agents.items():
@@ -46,7 +46,7 @@ def check_models(rivals: Rivals) -> Iterator[Diagnostic]:
                 )
     for skill, agents in rivals.agents.items():
         spec, found = skill.spec, {}
-        own = sum(estimate_tokens(one.spec.prompt) for one in library.needed_by(skill))
+        own = sum(estimate_tokens(item.spec.prompt) for item in library.needed_by(skill))
         for agent in agents.values():
             llm, tokens = _llm(skill, agent), own + estimate_tokens(agent.prompt)
             inherited = agent if spec.llm else spec  # With the agent's own model, the agent is warned.
@@ -65,14 +65,14 @@ def _llm(skill: Skill, agent: Agent) -> str:
     return skill.spec.llm or (agent.complex_llm if skill.spec.complexity == "complex" else None) or agent.llm
 
 
-def _models(config: Config, llm: str, tiers: bool) -> dict[str, Facts]:
+def _models(config: Config, llm: str, tiers: bool) -> dict[str, ModelInfo]:
     """`cheap` and `best` depend on the keys of whoever runs the skill, so only their size is ever judged."""
     names = [model for name in config.expand(llm) for model in (TIERS.get(name, [name]) if tiers else [name])]
-    return {name: facts_of(name, config) for name in names if "/" in name or name == "local"}
+    return {name: model_info(name, config) for name in names if "/" in name or name == "local"}
 
 
 def _rejected(
-    models: dict[str, Facts], temperature: float | None, max_tokens: int | None
+    models: dict[str, ModelInfo], temperature: float | None, max_tokens: int | None
 ) -> Iterator[tuple[str, str]]:
     for name, facts in models.items():
         if temperature not in (None, 1) and "temperature" in facts.rejects:
@@ -86,7 +86,7 @@ def _rejected(
             yield "max_tokens", f"{name} writes at most {facts.max_output:,} tokens; lower max_tokens"
 
 
-def _too_large(models: dict[str, Facts], tokens: int) -> str | None:
+def _too_large(models: dict[str, ModelInfo], tokens: int) -> str | None:
     for name, facts in models.items():
         if facts.context and tokens > facts.context:
             return (

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from studio.authoring.lint.rivals import COMPARED, Rivals, warning
+from studio.authoring.lint.competitors import COMPARED, CompetitorIndex, warning
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
 from studio.library.library import Library
@@ -31,9 +31,14 @@ def check_repeats(library: Library) -> Iterator[Diagnostic]:
 
 def _repeated(key: str, places: dict[Skill, str]) -> Iterator[Diagnostic]:
     fragment = next(
-        (one for one in places if isinstance(one, Fragment) and one.spec.prompt.split() == key.split()), None
+        (
+            place
+            for place in places
+            if isinstance(place, Fragment) and place.spec.prompt.split() == key.split()
+        ),
+        None,
     )
-    first = [one.name for one in places][:4]
+    first = [place.name for place in places][:4]
     for skill, paragraph in places.items():
         if skill is fragment:
             continue
@@ -51,7 +56,7 @@ def _repeated(key: str, places: dict[Skill, str]) -> Iterator[Diagnostic]:
         yield replace(problem, subject=paragraph)
 
 
-def check_owners(rivals: Rivals) -> Iterator[Diagnostic]:
+def check_owners(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
     library, owners = rivals.library, defaultdict(list)
     for skill in rivals.routed:
         for decision in skill.spec.owns:
@@ -74,14 +79,16 @@ def _channel_owning(library: Library, decision: str) -> str | None:
     return next((name for name, channel in library.config.channels.items() if decision in channel.owns), None)
 
 
-def _other_owner(rivals: Rivals, skill: Skill, decision: str, owners: list[Skill]) -> str | None:
+def _other_owner(rivals: CompetitorIndex, skill: Skill, decision: str, owners: list[Skill]) -> str | None:
     library = rivals.library
     parts = [
         f"the persona of {name}" for name, agent in rivals.agents[skill].items() if decision in agent.owns
     ]
     parts += [f"the channel {channel}"] if (channel := _channel_owning(library, decision)) else []
     parts += [
-        f"{one.name}, which it includes," for one in library.needed_by(skill)[1:] if decision in one.spec.owns
+        f"{item.name}, which it includes,"
+        for item in library.needed_by(skill)[1:]
+        if decision in item.spec.owns
     ]
     if parts:
         return f"{parts[0]} owns '{decision}' too, in the same prompt; {_ONE_OWNER}"

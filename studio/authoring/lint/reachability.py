@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from studio.authoring.lint.rivals import COMPARED, Rivals, is_pickier, warning
+from studio.authoring.lint.competitors import COMPARED, CompetitorIndex, has_stricter_preconditions, warning
 from studio.library.diagnostics import Diagnostic
 from studio.library.library import Library
 from studio.library.skill import Skill
 from studio.library.templates import parse_template, placeholders
 
 
-def check_reachable(rivals: Rivals) -> Iterator[Diagnostic]:
+def check_reachable(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
     library = rivals.library
     fallbacks = sorted(
         (skill for skill in rivals.routed if skill.spec.routing == "fallback"),
-        key=lambda one: -one.spec.priority,
+        key=lambda item: -item.spec.priority,
     )
     reasons = {skill: _why_not_routed(rivals, skill, fallbacks) for skill in rivals.agents}
     reached, included = _reached(rivals, reasons), _included(library)
@@ -28,7 +28,7 @@ def check_reachable(rivals: Rivals) -> Iterator[Diagnostic]:
             yield warning(skill, "unreachable", reason, ("route",))
 
 
-def _why_not_routed(rivals: Rivals, skill: Skill, fallbacks: list[Skill]) -> str | None:
+def _why_not_routed(rivals: CompetitorIndex, skill: Skill, fallbacks: list[Skill]) -> str | None:
     spec = skill.spec
     if spec.routing == "never":
         return 'nothing reaches it: it has route = "never" and no skill includes it; set `after`, or remove `route`'
@@ -41,13 +41,13 @@ def _why_not_routed(rivals: Rivals, skill: Skill, fallbacks: list[Skill]) -> str
         if other is skill:
             break
         if rivals.agents[skill].keys() <= rivals.agents[other].keys() and not (
-            is_pickier(other, skill) or other.vetoes
+            has_stricter_preconditions(other, skill) or other.vetoes
         ):
             return f"the fallback {other.name} always comes first; give the two different audiences or preconditions"
     return None
 
 
-def _reached(rivals: Rivals, reasons: dict[Skill, str | None]) -> set[Skill]:
+def _reached(rivals: CompetitorIndex, reasons: dict[Skill, str | None]) -> set[Skill]:
     """A chain stays with one agent, so it is followed for each. An invalid step may yet be mended, so it counts."""
     library = rivals.library
     found = [
@@ -66,5 +66,9 @@ def _reached(rivals: Rivals, reasons: dict[Skill, str | None]) -> set[Skill]:
 
 
 def _included(library: Library) -> set[str]:
-    named = {one.name for prompt in library.config.prompts() for one in placeholders(parse_template(prompt))}
-    return named | {name for one in library.everything for name in one.references}
+    named = {
+        placeholder.name
+        for prompt in library.config.prompts()
+        for placeholder in placeholders(parse_template(prompt))
+    }
+    return named | {name for skill in library.everything for name in skill.references}

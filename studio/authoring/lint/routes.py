@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from studio.authoring.lint.rivals import COMPARED, Rivals, is_pickier, warning
+from studio.authoring.lint.competitors import COMPARED, CompetitorIndex, has_stricter_preconditions, warning
 from studio.library.diagnostics import Diagnostic
-from studio.library.patterns import Hit, Subject, Trigger, best_hit, regex_source
+from studio.library.patterns import MatchText, Trigger, TriggerMatch, best_match, regex_source
 from studio.library.skill import Skill
 from studio.text import one_line
 
@@ -18,7 +18,7 @@ _VERDICTS = 40_000
 """A route weighs every skill, so the more skills there are, the fewer examples the router is given."""
 
 
-def check_shadows(rivals: Rivals) -> Iterator[Diagnostic]:
+def check_shadows(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
     for skill in rivals.matching:
         for index, trigger in enumerate(skill.triggers):
             subject = _sample(trigger)
@@ -26,18 +26,18 @@ def check_shadows(rivals: Rivals) -> Iterator[Diagnostic]:
                 yield warning(skill, "shadowed-trigger", message, ("triggers", index))
 
 
-def _sample(trigger: Trigger) -> Subject:
+def _sample(trigger: Trigger) -> MatchText:
     """The shortest message that the trigger is for. For a regex it is a guess, which the caller tries."""
     if (source := regex_source(trigger.text)) is None:
-        return Subject(trigger.text)
-    return Subject(re.sub(r"\\b|[$^]", "", re.sub(r"\.[*+]\??|\\s[*+]?", " ", source)))
+        return MatchText(trigger.text)
+    return MatchText(re.sub(r"\\b|[$^]", "", re.sub(r"\.[*+]\??|\\s[*+]?", " ", source)))
 
 
-def _shadow(rivals: Rivals, skill: Skill, subject: Subject, own: Hit) -> str | None:
-    if veto := best_hit(skill.vetoes, subject):
+def _shadow(rivals: CompetitorIndex, skill: Skill, subject: MatchText, own: TriggerMatch) -> str | None:
+    if veto := best_match(skill.vetoes, subject):
         return f"its own `unless` {_quoted(veto.trigger)} vetoes this trigger; narrow that, or remove this"
     for other, hit in rivals.hits(skill, subject):
-        if is_pickier(other, skill):
+        if has_stricter_preconditions(other, skill):
             continue
         theirs = f"{other.name}'s trigger {_quoted(hit.trigger)}"
         if other.spec.priority > skill.spec.priority:
@@ -50,14 +50,14 @@ def _shadow(rivals: Rivals, skill: Skill, subject: Subject, own: Hit) -> str | N
     return None
 
 
-def _beats(one: Skill, hit: Hit, other: Skill, other_hit: Hit) -> bool:
+def _beats(one: Skill, hit: TriggerMatch, other: Skill, other_hit: TriggerMatch) -> bool:
     mine, theirs = (one.spec.priority, hit.specificity), (other.spec.priority, other_hit.specificity)
     return mine > theirs or (mine == theirs and one.name < other.name)
 
 
-def check_examples(rivals: Rivals, router: "Router | None") -> Iterator[Diagnostic]:
+def check_examples(rivals: CompetitorIndex, router: "Router | None") -> Iterator[Diagnostic]:
     examples = [
-        (skill, index, Subject(text))
+        (skill, index, MatchText(text))
         for skill in rivals.matching
         for index, text in enumerate(skill.spec.examples)
     ]
@@ -75,11 +75,11 @@ def check_examples(rivals: Rivals, router: "Router | None") -> Iterator[Diagnost
             yield warning(skill, "example-routes-elsewhere", message, ("examples", index))
 
 
-def _taken(rivals: Rivals, skill: Skill, subject: Subject) -> str | None:
-    if veto := best_hit(skill.vetoes, subject):
+def _taken(rivals: CompetitorIndex, skill: Skill, subject: MatchText) -> str | None:
+    if veto := best_match(skill.vetoes, subject):
         return f"its own `unless` {_quoted(veto.trigger)} vetoes this example; narrow that, or reword this"
     for other, hit in rivals.hits(skill, subject):
-        own = best_hit(skill.triggers, subject)
+        own = best_match(skill.triggers, subject)
         if not own or (_beats(other, hit, skill, own) and not rivals.compose(skill, other)):
             return (
                 f"{other.name}'s trigger {_quoted(hit.trigger)} claims this example, so it may route there; "
@@ -88,16 +88,16 @@ def _taken(rivals: Rivals, skill: Skill, subject: Subject) -> str | None:
     return None
 
 
-def _shared(rivals: Rivals, skill: Skill, holders: list[Skill]) -> str | None:
+def _shared(rivals: CompetitorIndex, skill: Skill, holders: list[Skill]) -> str | None:
     for other in holders[:COMPARED]:
         if rivals.meet(skill, other) and not (
-            is_pickier(other, skill) and other.spec.priority > skill.spec.priority
+            has_stricter_preconditions(other, skill) and other.spec.priority > skill.spec.priority
         ):
             return f"{other.name} has this example too, so it may route there; keep it in one of them"
     return None
 
 
-def _misrouted(rivals: Rivals, router: "Router", skill: Skill, example: str) -> str | None:
+def _misrouted(rivals: CompetitorIndex, router: "Router", skill: Skill, example: str) -> str | None:
     from studio.routing.route import Query
 
     if not (agent := next(iter(rivals.agents[skill]), None)):

@@ -1,8 +1,8 @@
 """Whether a replayed turn asked what its recording answered."""
 
 from studio.checks.scenarios.outcomes import Failure, Stage
-from studio.reruns.difference import Aspect, changed_lines, first_difference
-from studio.reruns.recording import RecordedStep, Recording
+from studio.replay.divergence import Aspect, changed_lines, first_divergence
+from studio.replay.recording import RecordedStep, Recording
 
 _STAGES: dict[Aspect, Stage] = {"route": "route", "prompt": "prompt", "model": "prompt", "tools": "tool"}
 
@@ -11,7 +11,7 @@ def drift(recorded: Recording, now: Recording) -> Failure | None:
     """The first difference. The message and the tools' results are part of a request too."""
     if recorded.message != now.message:
         return _changed("prompt", "the message changed", changed_lines(recorded.message, now.message))
-    if difference := first_difference(recorded, now):
+    if difference := first_divergence(recorded, now):
         return _changed(_STAGES[difference.kind], difference.headline, difference.lines)
     for name, step in now.steps.items():
         if name in recorded.steps and step.calls != recorded.steps[name].calls:

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from studio.checks.scenarios.calls import arguments_of, fits, in_words, unmatched
+from studio.checks.scenarios.call_matching import arguments_of, fits, format_call, unmatched
 from studio.checks.scenarios.outcomes import Failure
+from studio.formatting import dollars, seconds
 from studio.library.json_schemas import read_json, violation
 from studio.library.patterns import compile_regex, regex_source
 from studio.library.scenario import Expect
-from studio.text import fold, one_line, route_in_words
+from studio.text import fold, format_route, one_line
 from studio.trace import CallTrace, StepTrace, TurnTrace
-from studio.wording import dollars, seconds
 
 
 def route_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) -> Iterator[Failure]:
@@ -19,9 +19,11 @@ def route_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) 
     if expect.skills is not None and not _same(expect.skills, route.skills, any_mode):
         differing = set(expect.skills) ^ set(route.skills)
         reasons = "".join(
-            f"\n{one.skill}: {one.reason}" for one in route.candidates if one.skill in differing
+            f"\n{candidate.skill}: {candidate.reason}"
+            for candidate in route.candidates
+            if candidate.skill in differing
         )
-        message = f"expected {route_in_words(expect.skills)}, got {route_in_words(route.skills)}"
+        message = f"expected {format_route(expect.skills)}, got {format_route(route.skills)}"
         yield Failure("route", message + reasons, ("expect", "skills"))
     if expect.tier and expect.tier != route.tier and not any_mode:
         yield Failure("route", f"expected the tier {expect.tier}, got {route.tier}", ("expect", "tier"))
@@ -31,7 +33,7 @@ def plan_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) -
     if (step := trace.first_step) is None or step.started is None:
         return
     plan = step.started.plan
-    answered = next((one.model for one in step.attempts if one.status == "ok"), None)
+    answered = next((attempt.model for attempt in step.attempts if attempt.status == "ok"), None)
     if expect.model and expect.model not in (plan.llm, *([answered] if answered else plan.models)):
         got = f"{plan.llm} ({plan.llm_source})" + (f", answered by {answered}" if answered else "")
         yield Failure("prompt", f"expected the model {expect.model}, got {got}", ("expect", "model"))
@@ -43,19 +45,19 @@ def plan_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) -
 
 def forbidden_calls(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
     for index, forbidden in enumerate(expect.forbidden_calls):
-        for one in _calls(trace):
-            if fits(forbidden, one.call.name, arguments_of(one.call), regexes=True):
-                message = f"the model asked for a forbidden call: {_told(one)}"
+        for call in _calls(trace):
+            if fits(forbidden, call.call.name, arguments_of(call.call), regexes=True):
+                message = f"the model asked for a forbidden call: {_told(call)}"
                 yield Failure("tool", message, ("expect", "forbidden_calls", index))
                 break
 
 
 def missing_calls(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
     calls = _calls(trace)
-    for index in unmatched(expect.calls, [one.call for one in calls if one.ran]):
+    for index in unmatched(expect.calls, [call.call for call in calls if call.ran]):
         wanted = expect.calls[index]
         got = _listed(map(_told, calls[:10]), "no call")
-        message = f"expected a call of {in_words(wanted.tool, wanted.arguments)}, got {got}"
+        message = f"expected a call of {format_call(wanted.tool, wanted.arguments)}, got {got}"
         yield Failure("tool", message, ("expect", "calls", index))
 
 
@@ -126,7 +128,7 @@ def _calls(trace: TurnTrace) -> list[CallTrace]:
 
 
 def _told(one: CallTrace) -> str:
-    call = in_words(one.call.name, arguments_of(one.call))
+    call = format_call(one.call.name, arguments_of(one.call))
     return call if one.ran else f"{call} ({one_line(one.result)})"
 
 

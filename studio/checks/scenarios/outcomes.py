@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from studio import events as ev
-from studio.library.spans import KeyPath
+from studio.library.toml.spans import KeyPath
 from studio.library.validation.scenarios import ScenarioFile
 
 Stage = Literal["route", "prompt", "tool", "reply"]
@@ -54,7 +54,7 @@ class Outcome:
     @property
     def excuse(self) -> str | None:
         """The scenario's `known_failure`, if that accounts for everything that went wrong."""
-        covered = self.failures and not self.error and all(one.is_shortfall for one in self.failures)
+        covered = self.failures and not self.error and all(failure.is_shortfall for failure in self.failures)
         return self.file.scenario.known_failure if covered and self.file.scenario else None
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from studio.library.library import Library
-from studio.reruns.recording import RecordedAnswer, RecordedStep, Recording
+from studio.replay.recording import RecordedAnswer, RecordedStep, Recording
 
 _EMAIL = r"[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}"
 _LONG_NUMBER = r"(?<![\w.-])\+?\(?\d(?:[ ()-]{0,2}\d){8,18}(?![\w-])"
@@ -17,7 +17,7 @@ _PRIVATE = re.compile(f"{_EMAIL}|{_LONG_NUMBER}")
 def looks_private(texts: Iterable[str]) -> list[str]:
     """E-mail addresses, and numbers as long as a phone's or a card's. Names are for the author to spot."""
     found = (match[0] for text in texts for value in _strings(text) for match in _PRIVATE.finditer(value))
-    return list(dict.fromkeys(one for one in found if not _DATE.match(one)))
+    return list(dict.fromkeys(item for item in found if not _DATE.match(item)))
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -88,8 +88,8 @@ class Redaction:
             "message": self.text(turn.message),
             "options": turn.options.model_copy(update=options),
             "context": tuple(
-                one.model_copy(update={"value": self.value(one.value), "error": self.value(one.error)})
-                for one in turn.context
+                entry.model_copy(update={"value": self.value(entry.value), "error": self.value(entry.error)})
+                for entry in turn.context
             ),
             "router": tuple(map(self._answer, turn.router)),
             "steps": {name: self._step(step) for name, step in turn.steps.items()},
@@ -97,8 +97,8 @@ class Redaction:
 
     def _step(self, step: RecordedStep) -> RecordedStep:
         calls = tuple(
-            one.model_copy(update={"arguments": self.text(one.arguments), "result": self.text(one.result)})
-            for one in step.calls
+            call.model_copy(update={"arguments": self.text(call.arguments), "result": self.text(call.result)})
+            for call in step.calls
         )
         texts = {"prompt": self.prompt(step.prompt), "input": step.input and self.prompt(step.input)}
         return step.model_copy(
@@ -106,7 +106,9 @@ class Redaction:
         )
 
     def _answer(self, answer: RecordedAnswer) -> RecordedAnswer:
-        calls = tuple(one.model_copy(update={"arguments": self.text(one.arguments)}) for one in answer.calls)
+        calls = tuple(
+            call.model_copy(update={"arguments": self.text(call.arguments)}) for call in answer.calls
+        )
         return answer.model_copy(update={"text": self.text(answer.text), "calls": calls})
 
     def still_in(self, *texts: str) -> list[str]:
@@ -120,7 +122,7 @@ class Redaction:
 def _pattern(term: str) -> str:
     """Whole words, so that Ann leaves `channel` alone; however they are spaced, and however JSON escapes them."""
     spellings = dict.fromkeys([term, json.dumps(term, ensure_ascii=False)[1:-1], json.dumps(term)[1:-1]])
-    body = "|".join(r"(?:\s|\\n)+".join(map(re.escape, one.split())) for one in spellings)
+    body = "|".join(r"(?:\s|\\n)+".join(map(re.escape, spelling.split())) for spelling in spellings)
     before = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))" if re.match("[A-Za-z]", term) else ""
     before = r"(?<![0-9])" if term[0].isdigit() else before
     after = "(?![A-Za-z])" if re.match("[A-Za-z]", term[-1]) else "(?![0-9])" if term[-1].isdigit() else ""

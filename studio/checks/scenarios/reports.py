@@ -31,13 +31,13 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
         "stage": outcome.stage,
         "failures": [
             {
-                "turn": one.turn,
-                "stage": one.stage,
-                "line": outcome.line_of(one),
-                "message": one.message,
-                "diff": one.diff,
+                "turn": failure.turn,
+                "stage": failure.stage,
+                "line": outcome.line_of(failure),
+                "message": failure.message,
+                "diff": failure.diff,
             }
-            for one in outcome.failures
+            for failure in outcome.failures
         ],
         "error": outcome.error,
         "notes": outcome.notes,
@@ -95,7 +95,7 @@ def _case(outcome: Outcome) -> xml.Element:
         child = xml.SubElement(
             case, "failure", type=first.stage, message=_safe(first.message.partition("\n")[0])
         )
-        child.text = _safe("\n\n".join(_in_full(outcome, one) for one in outcome.failures))
+        child.text = _safe("\n\n".join(_in_full(outcome, failure) for failure in outcome.failures))
     elif outcome.error:
         child = xml.SubElement(case, "error", message=_safe(outcome.error.partition("\n")[0]))
         child.text = _safe(outcome.error)

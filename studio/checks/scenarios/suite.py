@@ -7,23 +7,23 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import Literal
 
-from studio.checks.scenarios.allowance import Allowance
+from studio.checks.scenarios.budget import Budget
 from studio.checks.scenarios.outcomes import Outcome
-from studio.checks.scenarios.pacing import PacedModels, Throttle
-from studio.checks.scenarios.recordings import RecordedTurn, format_recording, read_recording, recording_path
-from studio.checks.scenarios.running import Bench, ScenarioRun
+from studio.checks.scenarios.rate_limit import RateLimitedModels, RateLimiter
+from studio.checks.scenarios.runner import ScenarioEnv, ScenarioRun
 from studio.errors import InputError, describe
 from studio.events import Options
+from studio.formatting import dollars
 from studio.library.config import Mode
 from studio.library.folder import CHECKS
 from studio.library.library import Library
 from studio.library.validation.scenarios import ScenarioFile, known_names, read_scenarios, stale_names
 from studio.models.dry_run import DRY_RUN
-from studio.runtime.deciding import check_request
+from studio.replay.recording_file import RecordedTurn, format_recording, read_recording, recording_path
+from studio.runtime.route_turn import check_request
 from studio.runtime.supervisor import Supervisor
-from studio.storage import write_atomically
+from studio.system.storage import write_atomically
 from studio.text import count, unknown
-from studio.wording import dollars
 from studio.workspace import Workspace
 
 Source = Literal["recordings", "live", "record"]
@@ -77,7 +77,7 @@ def expected_calls(workspace: Workspace, files: Iterable[ScenarioFile]) -> int:
         except (InputError, OSError):
             recording = []
         recorded = [
-            len(one.router) + sum(len(step.answers) for step in one.steps.values()) for one in recording
+            len(turn.router) + sum(len(step.answers) for step in turn.steps.values()) for turn in recording
         ]
         for index, turn in enumerate(map(file.scenario.settled, file.scenario.turns)):
             implied = 1 + bool(turn.expect.calls) + len(turn.expect.steps_run)
@@ -97,36 +97,36 @@ class Suite:
     def __init__(
         self,
         workspace: Workspace,
-        allowance: Allowance | None = None,
+        budget: Budget | None = None,
         *,
         jobs: int = JOBS,
         supervisor: Supervisor | None = None,
         keep_events: bool = False,
     ) -> None:
-        self.workspace, self.allowance, self.jobs = workspace, allowance or Allowance(), jobs
+        self.workspace, self.budget, self.jobs = workspace, budget or Budget(), jobs
         self.supervisor, self.keep_events = supervisor or Supervisor(), keep_events
-        self.throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
+        self.throttles: defaultdict[str, RateLimiter] = defaultdict(RateLimiter)
         self._known = known_names(workspace.draft.load())
 
-    def bench(self, library: Library, mode: Mode | None = None) -> Bench:
+    def env(self, library: Library, mode: Mode | None = None) -> ScenarioEnv:
         library.require_config()
         tools = self.workspace.live_tools(library)
-        return Bench(self.workspace, library, tools, self.supervisor, mode, self.keep_events)
+        return ScenarioEnv(self.workspace, library, tools, self.supervisor, mode, self.keep_events)
 
-    async def warm_up(self, bench: Bench, files: Iterable[ScenarioFile]) -> None:
+    async def warm_up(self, env: ScenarioEnv, files: Iterable[ScenarioFile]) -> None:
         """An agent's first route loads and trains. That must neither block the event loop nor count as latency."""
         scenarios = [file.scenario for file in files if file.scenario]
-        agents = {turn.agent or one.agent for one in scenarios for turn in one.turns}
-        config, router = bench.library.config, await asyncio.to_thread(self.workspace.router, bench.library)
+        agents = {turn.agent or scenario.agent for scenario in scenarios for turn in scenario.turns}
+        config, router = env.library.config, await asyncio.to_thread(self.workspace.router, env.library)
         for agent in {config.agent_name(name) for name in agents & {None, *config.agents}}:
             await asyncio.to_thread(router.warm, agent)
 
     def spending(self) -> str:
         """What has gone to real models, in words."""
-        allowance, pauses = self.allowance, sum(throttle.pauses for throttle in self.throttles.values())
-        cost = dollars(None if allowance.unpriced else allowance.spent.dollars)
+        budget, pauses = self.budget, sum(throttle.pauses for throttle in self.throttles.values())
+        cost = dollars(None if budget.unpriced else budget.spent.dollars)
         paused = f", {count(pauses, 'pause')} for a rate limit" if pauses else ""
-        return f"{count(allowance.spent.calls, 'model call')}, {cost}{paused}"
+        return f"{count(budget.spent.calls, 'model call')}, {cost}{paused}"
 
     async def test(
         self,
@@ -136,13 +136,13 @@ class Suite:
         llm: str | None = None,
     ) -> None:
         """Run each scenario once. Outcomes are reported as they come, so cancelling loses none."""
-        bench = await asyncio.to_thread(lambda: self.bench(self.workspace.library()))
-        check_request(bench.library, "any message", Options(llm=llm))
+        env = await asyncio.to_thread(lambda: self.env(self.workspace.library()))
+        check_request(env.library, "any message", Options(llm=llm))
 
-        await self.warm_up(bench, files)
+        await self.warm_up(env, files)
 
         async def one(file: ScenarioFile) -> None:
-            if outcome := await self.run(bench, file, source, llm):
+            if outcome := await self.run(env, file, source, llm):
                 report(outcome)
 
         await self.each(partial(one, file) for file in files)
@@ -152,10 +152,10 @@ class Suite:
         running: set[asyncio.Future[None]] = set()
         try:
             for job in jobs:
-                while len(running) >= min(self.jobs, self.allowance.room()):
+                while len(running) >= min(self.jobs, self.budget.room()):
                     done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
                     await asyncio.gather(*done)
-                if self.allowance.stopped:
+                if self.budget.stopped:
                     break
                 running.add(asyncio.ensure_future(job()))
             await asyncio.gather(*running)
@@ -165,7 +165,7 @@ class Suite:
             await asyncio.gather(*running, return_exceptions=True)
 
     async def run(
-        self, bench: Bench, file: ScenarioFile, source: Source, llm: str | None = None
+        self, env: ScenarioEnv, file: ScenarioFile, source: Source, llm: str | None = None
     ) -> Outcome | None:
         """None if the allowance cut it short, which is neither a failure nor an error."""
         if file.problems:
@@ -176,19 +176,21 @@ class Suite:
             return Outcome(file, error=describe(error))
         models = None
         if source != "recordings":
-            models = PacedModels(
-                self.workspace.live_models(bench.library), self.allowance, self.throttles, llm
+            models = RateLimitedModels(
+                self.workspace.live_models(env.library), self.budget, self.throttles, llm
             )
-        run = ScenarioRun(bench, file, recording, models)
+        run = ScenarioRun(env, file, recording, models)
         outcome = await run.run()
         if models:
-            self.allowance.run_finished(models.spent)
+            self.budget.run_finished(models.spent)
             if models.cut_short:
                 return None
         if source == "record":
             await self._keep(run)
         if stale := list(stale_names(file, self._known)):
-            outcome.error = "\n".join(f"{one.path}:{one.line}:{one.column}: {one.message}" for one in stale)
+            outcome.error = "\n".join(
+                f"{item.path}:{item.line}:{item.column}: {item.message}" for item in stale
+            )
         return outcome
 
     def _recording(self, file: ScenarioFile, source: Source) -> list[RecordedTurn]:

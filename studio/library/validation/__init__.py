@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from studio.library.diagnostics import Diagnostic
 from studio.library.validation.graphs import check_cycles, check_depth, check_includes
-from studio.library.validation.names import check_config, check_duplicates, check_files
+from studio.library.validation.references import check_config, check_duplicates, check_files
 
 if TYPE_CHECKING:
     from studio.library.library import Library

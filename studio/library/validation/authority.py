@@ -40,7 +40,7 @@ def _instruction(text: str, tool: str) -> int | None:
 
 
 def agents_for(library: "Library", skill: Skill) -> dict[str, Agent]:
-    return {name: one for name, one in library.config.agents.items() if skill.spec.is_for(one.audience)}
+    return {name: agent for name, agent in library.config.agents.items() if skill.spec.is_for(agent.audience)}
 
 
 def check_authority(library: "Library", skills: list[Skill]) -> Iterator[Diagnostic]:

@@ -20,7 +20,7 @@ def check_cycles(library: "Library") -> Iterator[Diagnostic]:
     for name, target, loop in _cycles({name: skill.spec.after for name, skill in skills.items()}):
         message = f"the chain is a cycle ({loop}); remove one `after`"
         yield skills[name].keys.problem("chain-cycle", message, ("after",), target)
-    for name, target, loop in _cycles({name: one.references for name, one in library.named.items()}):
+    for name, target, loop in _cycles({name: skill.references for name, skill in library.named.items()}):
         yield at_reference(
             library.named[name], target, "include-cycle", f"includes form a cycle ({loop}); remove one"
         )
@@ -34,7 +34,11 @@ def check_cycles(library: "Library") -> Iterator[Diagnostic]:
 def _cycles(edges: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, str, str]]:
     """For each node of each cycle: the node, the next one, and the cycle in words."""
     # Most skills only lead to fragments that lead nowhere, and so cannot be on a cycle.
-    inner = {node: [one for one in targets if edges.get(one)] for node, targets in edges.items() if targets}
+    inner = {
+        node: [target for target in targets if edges.get(target)]
+        for node, targets in edges.items()
+        if targets
+    }
     graph = {node: targets for node, targets in inner.items() if targets}
     while True:
         try:
@@ -68,11 +72,11 @@ def check_includes(library: "Library", problems: list[Diagnostic]) -> Iterator[D
     """A skill whose included text is broken is broken too; otherwise it would run with part of its prompt."""
     paths = {problem.path for problem in problems if problem.severity == "error"}
     everything = library.everything
-    broken = [one for one in everything if any(document.path in paths for document in one.documents)]
+    broken = [skill for skill in everything if any(document.path in paths for document in skill.documents)]
     users = defaultdict(list)
-    for one in everything if broken else ():
-        for name in one.references:
-            users[name].append(one)
+    for skill in everything if broken else ():
+        for name in skill.references:
+            users[name].append(skill)
     seen = set(broken)
     for needed in broken:
         for user in users[needed.name]:

@@ -7,7 +7,7 @@ from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
 from studio.library.skill import Fragment, Skill
 from studio.library.validation.authority import check_authority
-from studio.library.validation.names import check_names
+from studio.library.validation.references import check_names
 
 if TYPE_CHECKING:
     from studio.library.library import Library
@@ -21,26 +21,26 @@ class SkillChecks:
 
     def run(self, library: "Library") -> list[Diagnostic]:
         everything = library.everything
-        names = [(one.name, one.path, one.keys.path) for one in everything]
+        names = [(skill.name, skill.path, skill.keys.path) for skill in everything]
         setting = (library.documents.get(CONFIG), library.config_errors, names)
         last_setting, checked, found = self._last
         due: Sequence[Skill]
         if setting == last_setting:
             due = _affected(everything, checked)
-            paths = {document.path for one in due for document in one.documents}
+            paths = {document.path for skill in due for document in skill.documents}
             found = [problem for problem in found if problem.path not in paths]
         else:
             due, found = everything, []
         found += check_names(library, due)
         if not library.config_errors:  # Otherwise one slip in studio.toml would be reported in every skill.
-            found += check_authority(library, [one for one in due if not isinstance(one, Fragment)])
+            found += check_authority(library, [skill for skill in due if not isinstance(skill, Fragment)])
         self._last = setting, set(everything), found
         return found
 
 
 def _affected(everything: Sequence[Skill], checked: set[Skill]) -> list[Skill]:
     """What changed, and whatever includes it, however indirectly."""
-    names = fresh = {one.name for one in everything if one not in checked}
-    while fresh := {one.name for one in everything if not fresh.isdisjoint(one.references)} - names:
+    names = fresh = {skill.name for skill in everything if skill not in checked}
+    while fresh := {skill.name for skill in everything if not fresh.isdisjoint(skill.references)} - names:
         names = names | fresh
-    return [one for one in everything if one.name in names]
+    return [skill for skill in everything if skill.name in names]

@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from studio.library.diagnostics import Diagnostic
-from studio.library.documents import Document
 from studio.library.folder import CHECKS
+from studio.library.parsed_file import ParsedFile
 from studio.library.scenario import MAX_TURNS, Scenario, ScenarioTurn, Setup
 from studio.library.schema import split_chain
-from studio.library.spans import KeyPath
+from studio.library.toml.spans import KeyPath
 from studio.library.value_checks import check_regex, check_schema
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ Named = tuple[str, str, KeyPath]
 
 @dataclass(frozen=True, eq=False)
 class ScenarioFile:
-    document: Document
+    document: ParsedFile
     scenario: Scenario | None
     problems: tuple[Diagnostic, ...]
     """What keeps it from running, whatever the skills are."""
@@ -43,7 +43,7 @@ def read_scenarios(loader: "Loader", library: "Library") -> list[ScenarioFile]:
     for path in (path for path in library.layout.checks if path.endswith(".toml")):
         text = loader.text(path)
         if isinstance(text, Diagnostic):
-            files.append(ScenarioFile(Document(path, ""), None, (text,)))
+            files.append(ScenarioFile(ParsedFile(path, ""), None, (text,)))
         else:
             files.append(parse_scenario(path, text))
     return sorted(files, key=lambda file: file.name)
@@ -51,7 +51,7 @@ def read_scenarios(loader: "Loader", library: "Library") -> list[ScenarioFile]:
 
 @lru_cache(maxsize=4096)
 def parse_scenario(path: str, text: str) -> ScenarioFile:
-    document = Document(path, text)
+    document = ParsedFile(path, text)
     scenario, problems = document.parse(Scenario)
     return ScenarioFile(document, scenario, (*problems, *(_faults(document, scenario) if scenario else ())))
 
@@ -109,15 +109,15 @@ def _in_setup(setup: Setup, at: KeyPath) -> Iterator[Named]:
     for key, chain in (("llm", setup.llm), ("judge", setup.judge)):
         yield from (("alias", name, (*at, key)) for name in split_chain(chain or "") if "/" not in name)
     yield from (("context key", name, (*at, "context", name)) for name in setup.context)
-    yield from _each("tool", [one.tool for one in setup.fixtures], (*at, "fixtures"))
-    yield from _each("tool", [one.tool for one in setup.approve], (*at, "approve"))
+    yield from _each("tool", [fixture.tool for fixture in setup.fixtures], (*at, "fixtures"))
+    yield from _each("tool", [name.tool for name in setup.approve], (*at, "approve"))
 
 
 def _each(kind: str, names: Collection[str], at: KeyPath) -> Iterator[Named]:
     return ((kind, name, (*at, index)) for index, name in enumerate(names))
 
 
-def _faults(document: Document, scenario: Scenario) -> Iterator[Diagnostic]:
+def _faults(document: ParsedFile, scenario: Scenario) -> Iterator[Diagnostic]:
     if not 0 < len(scenario.turns) <= MAX_TURNS:
         message = f"a scenario has from 1 to {MAX_TURNS:,} turns; add [[turns]], or split the file"
         yield document.problem("bad-value", message, ("turns",), at_key=True)
@@ -127,7 +127,7 @@ def _faults(document: Document, scenario: Scenario) -> Iterator[Diagnostic]:
 
 
 def _turn_faults(
-    document: Document, turn: ScenarioTurn, at: KeyPath, judge: str | None
+    document: ParsedFile, turn: ScenarioTurn, at: KeyPath, judge: str | None
 ) -> Iterator[Diagnostic]:
     expect = turn.expect
     if not turn.message.strip():

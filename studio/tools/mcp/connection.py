@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from studio.errors import ToolError, describe
 from studio.messages import ToolSpec
-from studio.threads import in_thread
-from studio.tools.mcp.launch import Launch
-from studio.tools.mcp.log import Log
+from studio.system.daemon_threads import in_daemon_thread
+from studio.tools.mcp.launch_config import LaunchConfig
+from studio.tools.mcp.log import ServerLog
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -25,14 +25,16 @@ _PROBE_SECONDS = 2.0
 _LAST_WORDS_SECONDS = 0.5
 
 
-class Forgotten(ToolError):
+class SessionExpiredError(ToolError):
     """The server no longer has our session, so it ran nothing and the request can be made again."""
 
 
 class Connection:
     """A task of its own holds the SDK's client, so that no cancelled turn takes the server from the others."""
 
-    def __init__(self, name: str, launch: Launch, timeout: float, log: Log, after: set[Any]) -> None:
+    def __init__(
+        self, name: str, launch: LaunchConfig, timeout: float, log: ServerLog, after: set[Any]
+    ) -> None:
         """It starts once the tasks in `after` have ended, since two copies may want one port or lock."""
         self.name, self.launch, self.timeout, self.log = name, launch, timeout, log
         self.state: State = "starting"
@@ -106,7 +108,7 @@ class Connection:
 
         if isinstance(error, SessionNotFoundError):
             self.retired = True
-            return Forgotten(f"server {self.name} has lost its session")
+            return SessionExpiredError(f"server {self.name} has lost its session")
         if not isinstance(error, ConnectionClosedError):
             return ToolError(f"server {self.name}: {_reason(error)}")
         await self._fail_with_last_words(_reason(error))
@@ -128,7 +130,7 @@ class Connection:
         try:
             if after:
                 await asyncio.wait(after)
-            transports = await in_thread(lambda: import_module("studio.tools.mcp.transports"))
+            transports = await in_daemon_thread(lambda: import_module("studio.tools.mcp.transports"))
             self.log.note("connecting" if self.launch.url else "starting")
             late = f"it did not answer within tool_timeout ({self.timeout:g} s)"
             # Not a timeout around the block: that would tell those who wait only after the slow shutdown.

@@ -12,27 +12,29 @@ _KEPT_LINES, _KEPT_CHARS = 500, 2000
 
 
 @dataclass(frozen=True)
-class Line:
+class LogLine:
     time: float
     text: str
     ours: bool = False
     """Written by the studio, not by the server."""
 
 
-class Log:
+class ServerLog:
     """Safe to add to from any thread."""
 
     def __init__(self, redact: Callable[[str], str]) -> None:
         self.redact = redact
-        self._lines: deque[Line] = deque(maxlen=_KEPT_LINES)
+        self._lines: deque[LogLine] = deque(maxlen=_KEPT_LINES)
 
     @property
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[LogLine]:
         return list(self._lines.copy())
 
     def add(self, text: str, *, ours: bool = False) -> None:
         if text.strip():
-            self._lines.append(Line(time.time(), printable(self.redact(text)[:_KEPT_CHARS].rstrip()), ours))
+            self._lines.append(
+                LogLine(time.time(), printable(self.redact(text)[:_KEPT_CHARS].rstrip()), ours)
+            )
 
     def note(self, text: str) -> None:
         self.add(text, ours=True)

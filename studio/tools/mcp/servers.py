@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 from studio.errors import ToolError
 from studio.library.config import Config
-from studio.library.keys import Keys
+from studio.library.secrets import Secrets
 from studio.messages import ToolSpec
 from studio.text import unknown
-from studio.tools.mcp.connection import Connection, Forgotten, State
-from studio.tools.mcp.launch import Launch
-from studio.tools.mcp.log import Log
+from studio.tools.mcp.connection import Connection, SessionExpiredError, State
+from studio.tools.mcp.launch_config import LaunchConfig
+from studio.tools.mcp.log import ServerLog
 
 Result = TypeVar("Result")
 
@@ -22,7 +22,7 @@ class Server:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.log = Log(str)
+        self.log = ServerLog(str)
         self.offered: dict[str, ToolSpec] = {}
         """Its tools as it last listed them."""
         self._current: Connection | None = None
@@ -48,12 +48,18 @@ class Server:
             await asyncio.wait([connection.task for connection in self._live])
 
     async def use(
-        self, launch: Launch, timeout: float, serial: int, work: Callable[[Connection], Awaitable[Result]]
+        self,
+        launch: LaunchConfig,
+        timeout: float,
+        serial: int,
+        work: Callable[[Connection], Awaitable[Result]],
     ) -> Result:
         """A turn that began before the settings changed, by `serial`, gets a run of its own that ends with it."""
         for connection in list(self._live):
             await connection.responsive()
-        found = next((one for one in self._live if one.launch == launch and not one.retired), None)
+        found = next(
+            (server for server in self._live if server.launch == launch and not server.retired), None
+        )
         if serial >= self._newest:
             for other in self._live - {found}:
                 other.retire()
@@ -70,15 +76,15 @@ class Server:
             if found is not self._current and not found.users:
                 found.retire()
 
-    def _start(self, launch: Launch, timeout: float) -> Connection:
-        stopping = {one.task for one in self._live if one.retired and not one.users}
+    def _start(self, launch: LaunchConfig, timeout: float) -> Connection:
+        stopping = {server.task for server in self._live if server.retired and not server.users}
         connection = Connection(self.name, launch, timeout, self.log, stopping)
         self._live.add(connection)
         connection.task.add_done_callback(lambda _: self._live.discard(connection))
         return connection
 
 
-class Servers:
+class ServerPool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._servers: dict[str, Server] = {}
@@ -89,9 +95,9 @@ class Servers:
             self._servers[name] = Server(name)
         return self._servers[name]
 
-    def under(self, config: Config, keys: Keys) -> "Access":
+    def under(self, config: Config, keys: Secrets) -> "ServerAccess":
         self._serial += 1
-        return Access(self, config, keys, self._serial)
+        return ServerAccess(self, config, keys, self._serial)
 
     def keep(self, names: Collection[str], serial: int) -> None:
         """Retire the servers that the newest settings no longer name."""
@@ -104,15 +110,15 @@ class Servers:
         await asyncio.gather(*(server.stop() for server in self._servers.values()))
 
 
-class Access:
+class ServerAccess:
     """The servers as one version of studio.toml declares them."""
 
-    def __init__(self, servers: Servers, config: Config, keys: Keys, serial: int) -> None:
+    def __init__(self, servers: ServerPool, config: Config, keys: Secrets, serial: int) -> None:
         self.servers, self.config, self.keys, self.serial = servers, config, keys, serial
 
     async def offered(self, server: str, *, fresh: bool = False) -> dict[str, ToolSpec]:
         """Every tool that the server has, listed in studio.toml or not."""
-        tools = self.servers[server].offered = await self._use(server, lambda one: one.tools(fresh=fresh))
+        tools = self.servers[server].offered = await self._use(server, lambda item: item.tools(fresh=fresh))
         return tools
 
     async def describe(self, server: str, tool: str) -> ToolSpec:
@@ -123,14 +129,14 @@ class Access:
         return tools[tool]
 
     async def call(self, server: str, tool: str, arguments: dict[str, Any]) -> Any:
-        return await self._use(server, lambda one: one.call(tool, arguments))
+        return await self._use(server, lambda item: item.call(tool, arguments))
 
     async def _use(self, name: str, work: Callable[[Connection], Awaitable[Result]]) -> Result:
-        launch = Launch.of(name, self.config.mcp[name], self.keys, self.servers.folder)
+        launch = LaunchConfig.of(name, self.config.mcp[name], self.keys, self.servers.folder)
         server, timeout = self.servers[name], self.config.limits.tool_timeout
         server.log.redact = self.keys.redact
         self.servers.keep(self.config.mcp, self.serial)
         try:
             return await server.use(launch, timeout, self.serial, work)
-        except Forgotten:
+        except SessionExpiredError:
             return await server.use(launch, timeout, self.serial, work)

@@ -16,8 +16,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import LoggingMessageNotification, ToolListChangedNotification
 
 from studio.library.json_schemas import as_text
-from studio.tools.mcp import guard
-from studio.tools.mcp.launch import Launch
+from studio.tools.mcp import orphan_guard
+from studio.tools.mcp.launch_config import LaunchConfig
 
 _LONGEST_LINE = 65_536
 _HTTP_REMEDIES = {401: "; check token_env", 403: "; check token_env", 404: "; check url"}
@@ -29,7 +29,7 @@ for _name in ("mcp", "client"):
 
 @asynccontextmanager
 async def connect(
-    launch: Launch, log: Callable[[str], None], ended: Callable[[], None], changed: Callable[[], None]
+    launch: LaunchConfig, log: Callable[[str], None], ended: Callable[[], None], changed: Callable[[], None]
 ) -> AsyncIterator[Client]:
     """`ended` is called when a child has gone, and `changed` when the server's list of tools has."""
 
@@ -47,10 +47,10 @@ async def connect(
 
 
 @asynccontextmanager
-async def _over_stdio(launch: Launch, log: Callable[[str], None], ended: Callable[[], None]) -> Any:
+async def _over_stdio(launch: LaunchConfig, log: Callable[[str], None], ended: Callable[[], None]) -> Any:
     command = launch.arguments()
     if os.name == "posix":  # On Windows the SDK's job object does the same.
-        command = [sys.executable, "-I", "-S", guard.__file__, str(os.getpid()), *command]
+        command = [sys.executable, "-I", "-S", orphan_guard.__file__, str(os.getpid()), *command]
     # The SDK adds only HOME, PATH and the like to this environment, so no key reaches a child unasked.
     child = StdioServerParameters(
         command=command[0], args=command[1:], env=launch.environment, cwd=launch.folder
@@ -75,7 +75,7 @@ def _read_errors(
 
 
 @asynccontextmanager
-async def _over_http(launch: Launch, log: Callable[[str], None]) -> Any:
+async def _over_http(launch: LaunchConfig, log: Callable[[str], None]) -> Any:
     async def note(response: httpx2.Response) -> None:
         if response.is_error and response.request.method == "POST":
             remedy = _HTTP_REMEDIES.get(response.status_code, "")

@@ -10,8 +10,8 @@ from studio.tui.chat.composer import Composer
 from studio.tui.chat.route_preview import RoutePreview
 from studio.tui.chat.transcript import Transcript
 from studio.tui.chat.welcome import Welcome
-from studio.tui.desk import Desk
-from studio.tui.hints import hints
+from studio.tui.key_hints import hints
+from studio.tui.state import AppState
 from studio.tui.widgets import Pane, bind
 
 _HINTS = {
@@ -34,14 +34,14 @@ class ChatPane(Pane):
         bind("chat.pagedown", "pagedown", "page(1)", "Scroll on", "Later lines", priority=True),
     ]
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__("Chat", id="chat")
-        self.desk = desk
+        self.state = state
         self.auto_links = False
-        self.welcome = Welcome(desk, self.send)
-        self.transcript = Transcript(desk)
+        self.welcome = Welcome(state, self.send)
+        self.transcript = Transcript(state)
         self.composer = Composer(self._recallable)
-        self.route_preview = RoutePreview(desk)
+        self.route_preview = RoutePreview(state)
 
     def compose(self) -> ComposeResult:
         yield self.welcome
@@ -51,22 +51,22 @@ class ChatPane(Pane):
         )
 
     def on_mount(self) -> None:
-        self.desk.session_changed.subscribe(self, self._show_conversation)
-        self.desk.event_arrived.subscribe(self, self._on_event, immediate=True)
+        self.state.session_changed.subscribe(self, self._show_conversation)
+        self.state.event_arrived.subscribe(self, self._on_event, immediate=True)
         self._show_conversation()
 
     def take_focus(self) -> None:
         self.composer.focus()
 
     def _show_conversation(self, _: object = None) -> None:
-        self.transcript.display = bool(self.desk.session.turns)
+        self.transcript.display = bool(self.state.session.turns)
         self.welcome.display = not self.transcript.display
         self.on_resize()
 
     def on_resize(self) -> None:
         """What can be done with a conversation, once there is one."""
         self.border_subtitle = hints(
-            self.desk, _HINTS if self.desk.session.turns else {}, self.size.width - 4
+            self.state, _HINTS if self.state.session.turns else {}, self.size.width - 4
         )
 
     def _on_event(self, event: ev.Event) -> None:
@@ -77,11 +77,11 @@ class ChatPane(Pane):
             self.route_preview.recompute()
 
     def _recallable(self) -> list[str]:
-        return [*self.welcome.suggestions, *(turn.message for turn in self.desk.session.turns[-50:])]
+        return [*self.welcome.suggestions, *(turn.message for turn in self.state.session.turns[-50:])]
 
     def on_text_area_changed(self) -> None:
         warm_up()  # litellm loads while the first message is typed. Someone who only edits never pays for it.
-        self.desk.typed = self.composer.message
+        self.state.typed = self.composer.message
         self.route_preview.recompute()
 
     def on_composer_sent(self, sent: Composer.Sent) -> None:
@@ -89,11 +89,11 @@ class ChatPane(Pane):
 
     def send(self, message: str) -> None:
         self.composer.focus()
-        self.desk.spawn(self._converse(message))
+        self.state.spawn(self._converse(message))
 
     async def _converse(self, message: str) -> None:
         try:
-            await self.desk.run(await self.desk.start(message))
+            await self.state.run(await self.state.start(message))
         except Exception:
             # It never ran, so it is not lost.
             self.composer.put(f"{message} {self.composer.message}".strip())

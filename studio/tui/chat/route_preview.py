@@ -6,10 +6,10 @@ from textual.content import Content
 from textual.widgets import Static
 
 from studio.errors import StudioError, describe
-from studio.runtime.deciding import Preview
+from studio.runtime.route_turn import Preview
 from studio.text import one_line
-from studio.tui.desk import Desk
-from studio.tui.rounds import Rounds
+from studio.tui.coalescing_worker import CoalescingWorker
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, styled
 
 _IDLE = styled(("The route shows here as you type.", MUTED))
@@ -18,13 +18,13 @@ _IDLE = styled(("The route shows here as you type.", MUTED))
 class RoutePreview(Static):
     DEFAULT_CSS = "RoutePreview { height: 2; text-wrap: nowrap; text-overflow: ellipsis; }"
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__(_IDLE)
-        self.desk = desk
-        self._rounds = Rounds(self._show_route, desk.spawn)
+        self.state = state
+        self._rounds = CoalescingWorker(self._show_route, state.spawn)
 
     def on_mount(self) -> None:
-        for signal in (self.desk.library_changed, self.desk.settings_changed, self.desk.session_changed):
+        for signal in (self.state.library_changed, self.state.settings_changed, self.state.session_changed):
             signal.subscribe(self, self.recompute)
 
     def recompute(self, _: object = None) -> None:
@@ -32,23 +32,23 @@ class RoutePreview(Static):
 
     async def _show_route(self) -> None:
         self.update(await self._route(), layout=False)
-        self.desk.preview_changed.publish(None)
+        self.state.preview_changed.publish(None)
 
     async def _route(self) -> Content:
-        desk, message = self.desk, self.desk.typed
+        state, message = self.state, self.state.typed
         try:
-            desk.preview = await asyncio.to_thread(self._preview, message) if message else None
+            state.preview = await asyncio.to_thread(self._preview, message) if message else None
         except (StudioError, OSError) as error:
-            desk.preview = None
+            state.preview = None
             return styled(("✗ ", "$text-error"), one_line(describe(error)))
-        return self._describe(desk.preview) if desk.preview else _IDLE
+        return self._describe(state.preview) if state.preview else _IDLE
 
     def _preview(self, message: str) -> Preview:
-        desk = self.desk
-        return desk.workspace.preview(message, desk.options, desk.session, library=desk.chat_library())
+        state = self.state
+        return state.workspace.preview(message, state.options, state.session, library=state.chat_library())
 
     def _describe(self, preview: Preview) -> Content:
-        route, library = preview.route, self.desk.chat_library()
+        route, library = preview.route, self.state.chat_library()
         asks_model = route.ambiguous and library.config.agents[preview.plan.agent].router_llm
         leader = route.candidates[0] if route.candidates else None
         reason = (
@@ -56,9 +56,9 @@ class RoutePreview(Static):
         )
         required = {key for name in route.skills for key in library.skills[name].spec.requires}
         stand_ins = [
-            f"{one.key} from {one.source}"
-            for one in preview.context
-            if one.key in required and one.source in ("sample", "session")
+            f"{entry.key} from {entry.source}"
+            for entry in preview.context
+            if entry.key in required and entry.source in ("sample", "session")
         ]
         return styled(
             ("→ ", MUTED),

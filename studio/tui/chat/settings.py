@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 from studio.library.config import BUILT_IN_MODELS
 from studio.library.json_schemas import as_text
-from studio.runtime.context import preview_context, read_value
+from studio.runtime.context_values import preview_context, read_value
 from studio.text import one_line
-from studio.tui.desk import Desk
 from studio.tui.dialogs import Choice, ask, pick
-from studio.tui.hints import key_of
+from studio.tui.key_hints import key_of
+from studio.tui.state import AppState
 
 
 async def _choose(
-    desk: Desk,
+    state: AppState,
     option: str,
     title: str,
     described: Iterable[tuple[str, str]],
@@ -21,85 +21,92 @@ async def _choose(
 ) -> None:
     choices: list[Choice[str | None]] = [Choice(name, name, one_line(about, 60)) for name, about in described]
     choices[:0] = [Choice(unset, None)] if unset else []
-    current = getattr(desk.options, option) or choices[0].value
-    if choice := await pick(desk.app, title, choices, current, free_text=free_text):
-        desk.choose(**{option: choice.value})
+    current = getattr(state.options, option) or choices[0].value
+    if choice := await pick(state.app, title, choices, current, free_text=free_text):
+        state.choose(**{option: choice.value})
 
 
-async def agent(desk: Desk) -> None:
-    agents = desk.chat_library().config.agents
-    await _choose(desk, "agent", "Agent", ((name, one.prompt) for name, one in agents.items()), "")
+async def agent(state: AppState) -> None:
+    agents = state.chat_library().config.agents
+    await _choose(state, "agent", "Agent", ((name, agent.prompt) for name, agent in agents.items()), "")
 
 
-async def channel(desk: Desk) -> None:
-    channels = desk.chat_library().config.channels
+async def channel(state: AppState) -> None:
+    channels = state.chat_library().config.channels
     await _choose(
-        desk, "channel", "Channel", ((name, one.prompt) for name, one in channels.items()), "No channel"
+        state,
+        "channel",
+        "Channel",
+        ((name, channel.prompt) for name, channel in channels.items()),
+        "No channel",
     )
 
 
-async def sender(desk: Desk) -> None:
-    library = desk.chat_library()
+async def sender(state: AppState) -> None:
+    library = state.chat_library()
     named = {name: "" for skill in library.skills.values() for name in skill.spec.sender}
     named |= {
-        name: as_text(one.context) if one.context else "" for name, one in library.config.senders.items()
+        name: as_text(sender.context) if sender.context else ""
+        for name, sender in library.config.senders.items()
     }
-    await _choose(desk, "sender", "Sender", named.items(), "Anyone", free_text=True)
+    await _choose(state, "sender", "Sender", named.items(), "Anyone", free_text=True)
 
 
-async def hint(desk: Desk) -> None:
-    skills = [skill for skill in desk.chat_library().skills.values() if skill.spec.routing != "never"]
-    await _choose(desk, "hint", "Hint", ((one.name, one.spec.description) for one in skills), "No hint")
+async def hint(state: AppState) -> None:
+    skills = [skill for skill in state.chat_library().skills.values() if skill.spec.routing != "never"]
+    await _choose(
+        state, "hint", "Hint", ((skill.name, skill.spec.description) for skill in skills), "No hint"
+    )
 
 
-async def mode(desk: Desk) -> None:
+async def mode(state: AppState) -> None:
     modes = {"multi": "compatible skills compose", "single": "only the best skill"}
-    await _choose(desk, "mode", "Mode", modes.items(), "The agent's")
+    await _choose(state, "mode", "Mode", modes.items(), "The agent's")
 
 
-def model_choices(desk: Desk) -> list[Choice[str]]:
-    models = BUILT_IN_MODELS | desk.chat_library().config.models
+def model_choices(state: AppState) -> list[Choice[str]]:
+    models = BUILT_IN_MODELS | state.chat_library().config.models
     return [Choice(name, name, one_line(about, 60)) for name, about in models.items()]
 
 
-async def model(desk: Desk) -> None:
-    models = [(one.value, one.help) for one in model_choices(desk)]
-    await _choose(desk, "llm", "Model for every step", models, "As configured", free_text=True)
+async def model(state: AppState) -> None:
+    models = [(choice.value, choice.help) for choice in model_choices(state)]
+    await _choose(state, "llm", "Model for every step", models, "As configured", free_text=True)
 
 
-async def context(desk: Desk) -> None:
-    values = preview_context(desk.chat_library().config, desk.options, desk.session)
+async def context(state: AppState) -> None:
+    values = preview_context(state.chat_library().config, state.options, state.session)
     choices = [
         Choice(
-            one.key,
-            one.key,
-            one_line(f"{one.source}: {as_text(one.value)}" if one.present else "no value", 60),
+            field.key,
+            field.key,
+            one_line(f"{field.source}: {as_text(field.value)}" if field.present else "no value", 60),
         )
-        for one in values
+        for field in values
     ]
-    if (choice := await pick(desk.app, "Context", choices, free_text=True)) is None:
+    if (choice := await pick(state.app, "Context", choices, free_text=True)) is None:
         return
-    key, supplied = choice.value, dict(desk.options.context)
+    key, supplied = choice.value, dict(state.options.context)
     advice = "Text or JSON. null means that it has no value; empty leaves it to its provider."
-    typed = await ask(desk.app, key, as_text(supplied.pop(key)) if key in supplied else "", advice)
+    typed = await ask(state.app, key, as_text(supplied.pop(key)) if key in supplied else "", advice)
     if typed is not None:
-        desk.choose(context=supplied | ({key: read_value(key, typed)} if typed.strip() else {}))
+        state.choose(context=supplied | ({key: read_value(key, typed)} if typed.strip() else {}))
 
 
-async def version(desk: Desk) -> None:
-    if not desk.published and not desk.workspace.releases.current():
-        desk.notify(f"Nothing is published yet. {key_of(desk, 'publish')} publishes the draft.", "warning")
+async def version(state: AppState) -> None:
+    if not state.published and not state.workspace.releases.current():
+        state.notify(f"Nothing is published yet. {key_of(state, 'publish')} publishes the draft.", "warning")
         return
-    desk.use_published(not desk.published)
-    desk.notify(f"The chat now runs the {'published release' if desk.published else 'draft'}.")
+    state.use_published(not state.published)
+    state.notify(f"The chat now runs the {'published release' if state.published else 'draft'}.")
 
 
-def new_session(desk: Desk) -> None:
-    desk.switch_session(desk.workspace.session())
+def new_session(state: AppState) -> None:
+    state.switch_session(state.workspace.session())
 
 
-async def switch(desk: Desk) -> None:
-    options, config = desk.options, desk.chat_library().config
+async def switch(state: AppState) -> None:
+    options, config = state.options, state.chat_library().config
     choices = [
         Choice("Agent", agent, options.agent or config.agent_name(None)),
         Choice("Channel", channel, options.channel or "none"),
@@ -108,7 +115,7 @@ async def switch(desk: Desk) -> None:
         Choice("Hint", hint, options.hint or "none"),
         Choice("Mode", mode, options.mode or "the agent's"),
         Choice("Model", model, options.llm or "as configured"),
-        Choice("Version", version, "published" if desk.published else "draft"),
+        Choice("Version", version, "published" if state.published else "draft"),
     ]
-    if choice := await pick(desk.app, "Switch", choices):
-        await choice.value(desk)
+    if choice := await pick(state.app, "Switch", choices):
+        await choice.value(state)

@@ -12,10 +12,10 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from studio import events as ev
+from studio.tui.chat.text_renderer import TextRenderer
 from studio.tui.chat.turn_lines import turn_lines
-from studio.tui.chat.typesetting import Typesetter
-from studio.tui.desk import Desk
 from studio.tui.dialogs import show_text
+from studio.tui.state import AppState
 from studio.tui.widgets import bind
 
 _PAGE = 12
@@ -38,10 +38,10 @@ class Transcript(ScrollView, can_focus=True):
         ),
     ]
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self.desk = desk
-        self._page: Typesetter | None = None
+        self.state = state
+        self._page: TextRenderer | None = None
         self._first = 1
         self._turns: list[list[Strip]] = []
         """The lines of turn `_first` and of each after it."""
@@ -51,9 +51,9 @@ class Transcript(ScrollView, can_focus=True):
         self._base = Style()
 
     def on_mount(self) -> None:
-        self.desk.event_arrived.subscribe(self, self._on_event, immediate=True)
-        self.desk.session_changed.subscribe(self, self._start_afresh)
-        self.desk.view_changed.subscribe(self, lambda _: self.refresh())
+        self.state.event_arrived.subscribe(self, self._on_event, immediate=True)
+        self.state.session_changed.subscribe(self, self._start_afresh)
+        self.state.view_changed.subscribe(self, lambda _: self.refresh())
         self.app.theme_changed_signal.subscribe(self, self._start_afresh)
 
     def on_resize(self) -> None:
@@ -65,8 +65,8 @@ class Transcript(ScrollView, can_focus=True):
         return max(self.size.width - 3, 8)
 
     def _start_afresh(self, _: object = None) -> None:
-        self._page = Typesetter(self._text_width, self.app.theme_variables)
-        self._first, self._turns = max(1, len(self.desk.session.turns) - _PAGE + 1), []
+        self._page = TextRenderer(self._text_width, self.app.theme_variables)
+        self._first, self._turns = max(1, len(self.state.session.turns) - _PAGE + 1), []
         self._catch_up(follow=True)
 
     def _on_event(self, event: ev.Event) -> None:
@@ -78,9 +78,9 @@ class Transcript(ScrollView, can_focus=True):
 
     def _typeset(self, number: int) -> list[Strip]:
         assert self._page
-        trace = self.desk.session.trace(number)
+        trace = self.state.session.trace(number)
         return turn_lines(
-            trace, self._page, live=self.desk.turn is not None and trace is self.desk.session.latest
+            trace, self._page, live=self.state.turn is not None and trace is self.state.session.latest
         )
 
     def _catch_up(self, follow: bool = False) -> None:
@@ -91,7 +91,7 @@ class Transcript(ScrollView, can_focus=True):
         follow = follow or self.scroll_y >= self.max_scroll_y
         del self._turns[-1:]
         self._turns += map(
-            self._typeset, range(self._first + len(self._turns), len(self.desk.session.turns) + 1)
+            self._typeset, range(self._first + len(self._turns), len(self.state.session.turns) + 1)
         )
         if follow and len(self._turns) > 3 * _PAGE:
             self._first, self._turns = self._first + len(self._turns) - _PAGE, self._turns[-_PAGE:]
@@ -119,8 +119,8 @@ class Transcript(ScrollView, can_focus=True):
             self.call_next(self._reach_back)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        shows_selection = self.has_focus or self.desk.selected_turn != len(self.desk.session.turns)
-        self._marked = self.desk.selected_turn - self._first if shows_selection else None
+        shows_selection = self.has_focus or self.state.selected_turn != len(self.state.session.turns)
+        self._marked = self.state.selected_turn - self._first if shows_selection else None
         self._base = self.rich_style
         return super().render_lines(crop)
 
@@ -141,23 +141,23 @@ class Transcript(ScrollView, can_focus=True):
     def on_click(self, click: events.Click) -> None:
         index = bisect_right(self._starts, click.y + self.scroll_offset.y) - 1
         if 0 <= index < len(self._turns):
-            self.desk.show(self.desk.session.trace(self._first + index))
+            self.state.show(self.state.session.trace(self._first + index))
             if click.chain == 2:
                 self.action_open()
 
     def action_select(self, by: int) -> None:
-        number = self.desk.selected_turn + by
-        if not 1 <= number <= len(self.desk.session.turns):
+        number = self.state.selected_turn + by
+        if not 1 <= number <= len(self.state.session.turns):
             return
         while number < self._first:
             self._reach_back()
-        self.desk.show(self.desk.session.trace(number))
+        self.state.show(self.state.session.trace(number))
         if (index := number - self._first) < len(self._turns):
             height = min(len(self._turns[index]), self.size.height)
             self.scroll_to_region(Region(0, self._starts[index], 1, height), animate=False, immediate=True)
 
     def action_open(self) -> None:
-        if trace := self.desk.trace:
+        if trace := self.state.trace:
             ending = (trace.finished.reply, trace.finished.error) if trace.finished else ()
             text = "\n\n".join(filter(None, [f"❯ {trace.started.message}", *ending]))
             show_text(self.app, f"Turn {trace.started.turn}", text)

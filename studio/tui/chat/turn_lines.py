@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 from textual.strip import Strip
 
-from studio.text import one_line, route_in_words
+from studio.formatting import format_pause_point, progress
+from studio.text import format_route, one_line
 from studio.trace import AttemptTrace, StepTrace, TurnTrace
-from studio.tui.chat.typesetting import Typesetter
+from studio.tui.chat.text_renderer import TextRenderer
 from studio.tui.widgets import mark
-from studio.wording import progress, spot_in_words
 
 _MESSAGE_CHARS = 1500
 _REPLY_CHARS = 60_000
 
 
-def turn_lines(trace: TurnTrace, page: Typesetter, live: bool) -> list[Strip]:
+def turn_lines(trace: TurnTrace, page: TextRenderer, live: bool) -> list[Strip]:
     lines = page.lines((_cut(trace.started.message, _MESSAGE_CHARS), "bold"), lead=("❯ ", "primary"))
     if route := trace.route:
-        skills = (route_in_words(route.skills), "primary")
+        skills = (format_route(route.skills), "primary")
         lines += page.lines(
             skills, (f"  by {route.tier}" if route.skills else "", "muted"), lead=("→ ", "muted")
         )
@@ -28,7 +28,7 @@ def turn_lines(trace: TurnTrace, page: Typesetter, live: bool) -> list[Strip]:
     return [*lines, *_ending(trace, page, live), Strip([])]
 
 
-def _step(step: StepTrace, trace: TurnTrace, page: Typesetter) -> Iterator[Strip]:
+def _step(step: StepTrace, trace: TurnTrace, page: TextRenderer) -> Iterator[Strip]:
     for attempt in step.attempts:
         if attempt.status == "failed" and attempt.text:
             why = (f" discarded: {attempt.model} failed", "muted")
@@ -46,7 +46,7 @@ def _step(step: StepTrace, trace: TurnTrace, page: Typesetter) -> Iterator[Strip
             yield from page.lines((shown, "muted"), lead=("┆ ", "muted"), repeat_lead=True)
 
 
-def _ending(trace: TurnTrace, page: Typesetter, live: bool) -> Iterator[Strip]:
+def _ending(trace: TurnTrace, page: TextRenderer, live: bool) -> Iterator[Strip]:
     finished, only = trace.finished, trace.first_step if len(trace.steps) == 1 else None
     text = finished.reply if finished and finished.replied_by else only.text if only else ""
     if text:
@@ -54,11 +54,14 @@ def _ending(trace: TurnTrace, page: Typesetter, live: bool) -> Iterator[Strip]:
         yield from page.markdown(_cut(text, _REPLY_CHARS))
     if finished is None and live and trace.paused:
         yield from page.lines(
-            (f"paused {one_line(spot_in_words(trace.paused))}", "muted"), lead=_lead("paused")
+            (f"paused {one_line(format_pause_point(trace.paused))}", "muted"), lead=_lead("paused")
         )
     elif finished is None and live:
         running = [
-            one for step in (trace.router, *trace.steps.values()) for one in step.attempts if not one.finished
+            attempt
+            for step in (trace.router, *trace.steps.values())
+            for attempt in step.attempts
+            if not attempt.finished
         ]
         waiting = progress(trace.preparing) if trace.preparing else "working…"
         yield from page.lines(

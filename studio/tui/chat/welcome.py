@@ -8,8 +8,8 @@ from textual.containers import Vertical
 from textual.widgets import Static
 
 from studio.text import one_line
-from studio.tui.desk import Desk
-from studio.tui.hints import key_of
+from studio.tui.key_hints import key_of
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, Rows, hang, styled
 
 _SUGGESTED = 5
@@ -21,9 +21,9 @@ class Welcome(Vertical):
     Welcome > #suggestions { height: auto; margin: 1 0; }
     """
 
-    def __init__(self, desk: Desk, send: Callable[[str], None]) -> None:
+    def __init__(self, state: AppState, send: Callable[[str], None]) -> None:
         super().__init__()
-        self.desk, self.send = desk, send
+        self.state, self.send = state, send
         self.suggestions: list[str] = []
 
     def compose(self) -> ComposeResult:
@@ -32,13 +32,13 @@ class Welcome(Vertical):
         yield Static(id="advice")
 
     def on_mount(self) -> None:
-        for signal in (self.desk.library_changed, self.desk.settings_changed):
+        for signal in (self.state.library_changed, self.state.settings_changed):
             signal.subscribe(self, self._suggest)
         self._suggest()
 
     def _suggest(self, _: object = None) -> None:
-        library = self.desk.runnable
-        name = self.desk.options.agent or next(iter(library.config.agents))
+        library = self.state.runnable
+        name = self.state.options.agent or next(iter(library.config.agents))
         agent = library.config.agents.get(name)
         examples = [
             skill.spec.examples[0]
@@ -46,7 +46,7 @@ class Welcome(Vertical):
             if skill.spec.examples and agent and skill.spec.is_for(agent.audience)
         ]
         suggestions = list((agent and agent.suggestions) or examples)[:_SUGGESTED]
-        empty = f"There are no skills yet. {key_of(self.desk, 'edit.new')} makes one."
+        empty = f"There are no skills yet. {key_of(self.state, 'edit.new')} makes one."
         purpose = "See which skill answers, and why." if library.entries else empty
         greeting = styled((f"Talk to {name}", "bold"), (f"\n{purpose}", MUTED))
         if suggestions == self.suggestions and self.query_one("#greeting", Static).content == greeting:

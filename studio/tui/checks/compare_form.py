@@ -7,15 +7,15 @@ from textual import on, work
 from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
-from studio.checks.comparing.comparison import Comparison, Variant, variants_of
-from studio.checks.scenarios.allowance import Allowance
+from studio.checks.compare.comparison import Comparison, Variant, variants_of
+from studio.checks.scenarios.budget import Budget
 from studio.checks.scenarios.suite import Suite
 from studio.errors import InputError, StudioError
 from studio.library.config import Mode
 from studio.text import unknown
 from studio.tui.checks.form import Field, Form
 from studio.tui.checks.scenario_list import Selection
-from studio.tui.desk import Desk
+from studio.tui.state import AppState
 from studio.tui.widgets import mark, styled
 
 _MODES: dict[str, Mode] = {"single": "single", "multi": "multi"}
@@ -32,11 +32,11 @@ _FIELDS = {
 class CompareForm(Form[Comparison]):
     DEFAULT_CSS = "CompareForm #forecast { margin-top: 1; }"
 
-    def __init__(self, desk: Desk, selection: Selection) -> None:
+    def __init__(self, state: AppState, selection: Selection) -> None:
         fields = [Field(name, *texts) for name, texts in _FIELDS.items()]
         super().__init__(f"Compare: {selection.title}", "↑↓ field · enter start · esc close", fields)
         self.forecast = Static(id="forecast")
-        self.desk, self.files = desk, selection.files
+        self.state, self.files = state, selection.files
         self._counted: tuple[dict[str, str], Comparison] | None = None
 
     def compose_body(self) -> ComposeResult:
@@ -62,8 +62,8 @@ class CompareForm(Form[Comparison]):
         budget = _number(typed["budget"].lstrip("$"), "budget") if typed["budget"] else None
         if (repeats := _number(typed["repeats"] or "1", "repeats")) < 1 or repeats % 1:
             raise InputError("repeats should be a whole number, from 1")
-        desk = self.desk
-        suite = Suite(desk.workspace, Allowance(budget), supervisor=desk.supervisor, keep_events=True)
+        state = self.state
+        suite = Suite(state.workspace, Budget(budget), supervisor=state.supervisor, keep_events=True)
         return Comparison(suite, self.files, _variants(typed), int(repeats))
 
     @on(Input.Submitted)

@@ -4,8 +4,8 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
-from studio.checks.comparing.comparison import Comparison
-from studio.checks.comparing.scores import EVERY_FAMILY, HEADINGS, Score, scores_of
+from studio.checks.compare.comparison import Comparison
+from studio.checks.compare.scores import EVERY_FAMILY, HEADINGS, Score, scores_of
 from studio.checks.scenarios.outcomes import Outcome
 from studio.text import count, one_line
 from studio.tui.widgets import MUTED, Pane, Row, Rows, styled

@@ -13,19 +13,19 @@ from textual.events import DescendantFocus
 from textual.screen import Screen
 from textual.widgets import Footer, OptionList, Static
 
-from studio.checks.comparing.scores import export
+from studio.checks.compare.scores import export
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.reports import summary
 from studio.checks.scenarios.suite import Source, Suite, forecast
 from studio.library.library import Library
 from studio.library.validation.scenarios import ScenarioFile, read_scenarios
-from studio.tui.checks.account import Account, account, overview
 from studio.tui.checks.compare_form import CompareForm
-from studio.tui.checks.opening import open_in_chat, open_in_editor
+from studio.tui.checks.open_failure import open_in_chat, open_in_editor
+from studio.tui.checks.scenario_details import ScenarioDetails, overview, scenario_details
 from studio.tui.checks.scenario_list import ScenarioList, Selection
 from studio.tui.checks.score_table import ScoreTable
-from studio.tui.desk import Desk
 from studio.tui.dialogs import ask, confirm, wait_for
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Pane, bind, mark, styled
 
 _EMPTY = """\
@@ -70,9 +70,9 @@ class ChecksScreen(Screen[None]):
         bind("checks.back", "escape,f8", "back", "Back", "Back to the studio", footer=True),
     ]
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self.desk = desk
+        self.state = state
         self.files: list[ScenarioFile] = []
         self.outcomes: dict[str, Outcome] = {}
         self._pending: set[str] = set()
@@ -88,7 +88,7 @@ class ChecksScreen(Screen[None]):
             with Pane("Scenarios", id="scenarios"):
                 yield ScenarioList()
             with Pane(id="account"), VerticalScroll():
-                yield Account()
+                yield ScenarioDetails()
         yield ScoreTable()
         yield Footer(compact=True, show_command_palette=False)
 
@@ -107,11 +107,11 @@ class ChecksScreen(Screen[None]):
     async def catch_up(self) -> None:
         """Read the scenarios again, and run them offline unless that would replace live results that still stand."""
         await self._read()
-        if self.files and not self._job and self._live_on is not self.desk.library:
+        if self.files and not self._job and self._live_on is not self.state.library:
             await self._test(self.files, "recordings")
 
     async def _read(self) -> None:
-        draft = self.desk.workspace.draft
+        draft = self.state.workspace.draft
         self.files = await asyncio.to_thread(lambda: read_scenarios(draft, draft.load()))
         self._redraw()
         self.refresh_bindings()
@@ -142,16 +142,16 @@ class ChecksScreen(Screen[None]):
         if table.has_focus_within:
             losses = {outcome.file.name: outcome for outcome in table.losses()}
             title = "What this row lost"
-            text = overview([one.file for one in losses.values()], losses, every_loss=True) or styled(
+            text = overview([loss.file for loss in losses.values()], losses, every_loss=True) or styled(
                 ("Nothing.", MUTED)
             )
         elif selection.is_group:
             title, text = selection.title, overview(selection.files, self.outcomes) or styled(_EMPTY)
         else:
             [file] = selection.files
-            title, text = selection.title, account(file, self.outcomes.get(file.name))
+            title, text = selection.title, scenario_details(file, self.outcomes.get(file.name))
         self.query_one("#account").border_title = styled(title)
-        self.query_one(Account).tell(text)
+        self.query_one(ScenarioDetails).tell(text)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match action:
@@ -167,24 +167,26 @@ class ChecksScreen(Screen[None]):
         async def test() -> None:
             await self._test((await self._selected_files()).files, source)
 
-        self.desk.spawn(test())
+        self.state.spawn(test())
 
     async def _test(self, files: list[ScenarioFile], source: Source) -> None:
-        workspace = self.desk.workspace
+        workspace = self.state.workspace
         if source != "recordings":
             text = await asyncio.to_thread(forecast, workspace, files)
             text += ".\nTheir recordings will be replaced." if source == "record" else "."
             if not await confirm(self.app, "Record" if source == "record" else "Run live", text, "Start"):
                 return
-        suite = await asyncio.to_thread(Suite, workspace, supervisor=self.desk.supervisor, keep_events=True)
+        suite = await asyncio.to_thread(Suite, workspace, supervisor=self.state.supervisor, keep_events=True)
 
         def report(outcome: Outcome) -> None:
             self.outcomes[outcome.file.name], self._outdated = outcome, True
             self._pending.discard(outcome.file.name)
 
         self._pending = {file.name for file in files}
-        self.outcomes = {name: one for name, one in self.outcomes.items() if name not in self._pending}
-        self._live_on = self.desk.library if source == "live" else None
+        self.outcomes = {
+            name: outcome for name, outcome in self.outcomes.items() if name not in self._pending
+        }
+        self._live_on = self.state.library if source == "live" else None
         await self._work(suite.test(files, report, source), _ACTIVITIES[source])
         if source != "recordings":
             self._activity, self._outdated = f"live: {suite.spending()}", True
@@ -206,10 +208,10 @@ class ChecksScreen(Screen[None]):
             self.refresh_bindings()
 
     def action_compare(self) -> None:
-        self.desk.spawn(self._compare())
+        self.state.spawn(self._compare())
 
     async def _compare(self) -> None:
-        form = CompareForm(self.desk, await self._selected_files())
+        form = CompareForm(self.state, await self._selected_files())
         if (comparison := await wait_for(self.app, form)) is None:
             return
         table, before = self.query_one(ScoreTable), self._activity
@@ -218,10 +220,10 @@ class ChecksScreen(Screen[None]):
         await self._work(comparison.run(lambda _: setattr(self, "_outdated", True)), "comparing")
         self._activity = before
         if not comparison.is_complete:
-            self.desk.notify(comparison.shortfall(), "warning")
+            self.state.notify(comparison.shortfall(), "warning")
 
     def action_export(self) -> None:
-        self.desk.spawn(self._export())
+        self.state.spawn(self._export())
 
     async def _export(self) -> None:
         comparison = self.query_one(ScoreTable).comparison
@@ -230,12 +232,12 @@ class ChecksScreen(Screen[None]):
         )
         if not (comparison and name):
             return
-        path = self.desk.workspace.root / name.strip()
+        path = self.state.workspace.root / name.strip()
         if not path.exists() or await confirm(
             self.app, "Export the comparison", f"{name} exists.", "Replace"
         ):
             await asyncio.to_thread(export, comparison, path)
-            self.desk.notify(f"Wrote {name}")
+            self.state.notify(f"Wrote {name}")
 
     @on(OptionList.OptionSelected)
     def _selected(self) -> None:
@@ -247,16 +249,16 @@ class ChecksScreen(Screen[None]):
         losses = (
             table.losses()
             if table.has_focus_within
-            else [one for one in found if one and one.status != "passed"]
+            else [item for item in found if item and item.status != "passed"]
         )
-        self.desk.spawn(open_in_chat(self.desk, losses, debug=debug))
+        self.state.spawn(open_in_chat(self.state, losses, debug=debug))
 
     def action_edit(self) -> None:
         selection = self.query_one(ScenarioList).selection
         if selection.is_group:
-            self.desk.notify("Move to one scenario to edit it.")
+            self.state.notify("Move to one scenario to edit it.")
         else:
-            open_in_editor(self.desk, selection.files[0], self.outcomes.get(selection.files[0].name))
+            open_in_editor(self.state, selection.files[0], self.outcomes.get(selection.files[0].name))
 
     def action_stop(self) -> None:
         if self._job:
@@ -266,9 +268,9 @@ class ChecksScreen(Screen[None]):
         self.app.pop_screen()
 
 
-async def open_checks(desk: Desk) -> None:
+async def open_checks(state: AppState) -> None:
     """The screen is kept, and with it the results that cost something."""
-    if not desk.app.is_screen_installed("checks"):
-        desk.app.install_screen(ChecksScreen(desk), "checks")
-    await desk.app.push_screen("checks")
-    await desk.app.get_screen("checks", ChecksScreen).catch_up()
+    if not state.app.is_screen_installed("checks"):
+        state.app.install_screen(ChecksScreen(state), "checks")
+    await state.app.push_screen("checks")
+    await state.app.get_screen("checks", ChecksScreen).catch_up()

@@ -5,14 +5,14 @@ from textual.content import Content
 from textual.widgets import Static
 
 from studio import events as ev
-from studio.runtime.pauses import Pause
-from studio.sessions.moments import Moments
+from studio.debug.pause import Pause
+from studio.debug.timeline import Timeline
+from studio.formatting import format_pause_point, seconds
 from studio.text import one_line
 from studio.tui.app import studio_of
-from studio.tui.desk import Desk
-from studio.tui.hints import key_of
+from studio.tui.key_hints import key_of
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Piece, spread, styled
-from studio.wording import seconds, spot_in_words
 
 _PAUSED_KEYS = {
     "debug.continue": "continue",
@@ -23,12 +23,12 @@ _PAUSED_KEYS = {
 }
 
 
-def bar_of(desk: Desk) -> "DebugBar":
+def bar_of(state: AppState) -> "DebugBar":
     """Mounted by the first debugger command, since nothing can pause before one."""
-    screen = studio_of(desk).main
+    screen = studio_of(state).main
     if found := screen.query(DebugBar):
         return found.first()
-    screen.mount(bar := DebugBar(desk))
+    screen.mount(bar := DebugBar(state))
     return bar
 
 
@@ -47,30 +47,30 @@ class DebugBar(Static):
         Binding("escape", "leave", "Leave", False),
     ]
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__(id="debug")
-        self.desk = desk
-        self.moments: Moments | None = None
+        self.state = state
+        self.moments: Timeline | None = None
 
     def on_mount(self) -> None:
-        self.desk.view_changed.subscribe(self, lambda _: self.redraw())
-        self.desk.event_arrived.subscribe(self, self._on_event)
+        self.state.view_changed.subscribe(self, lambda _: self.redraw())
+        self.state.event_arrived.subscribe(self, self._on_event)
         self.redraw()
 
     def on_resize(self) -> None:
         self.redraw()
 
     def _on_event(self, event: ev.Event) -> None:
-        if isinstance(event, ev.Paused) and self.desk.turn:
-            self.desk.show(self.desk.turn.trace)
+        if isinstance(event, ev.Paused) and self.state.turn:
+            self.state.show(self.state.turn.trace)
         elif isinstance(event, ev.Resumed | ev.TurnFinished):
             self.redraw()
 
     def redraw(self) -> None:
-        pause, moments = self.desk.debugger.pause, self.moments if self.desk.moment else None
+        pause, moments = self.state.debugger.pause, self.moments if self.state.moment else None
         lines = self._paused(pause) if pause else self._rewound(moments) if moments else self._armed()
         if self.has_focus and not moments:
-            studio_of(self.desk).main.action_go_to("chat")
+            studio_of(self.state).main.action_go_to("chat")
         self.display, self.can_focus = bool(lines), bool(moments)
         self.update_classes({"-paused": bool(pause), "-rewound": bool(moments)})
         self.update(Content("\n").join(line.truncate(self._width, ellipsis=True) for line in lines))
@@ -86,20 +86,20 @@ class DebugBar(Static):
             remark = arguments.read()
         elif pause.spot.point in ("route", "result") and not remark:
             remark = pause.values[0].read()
-        edits = self.desk.turn.trace.edits if self.desk.turn else []
+        edits = self.state.turn.trace.edits if self.state.turn else []
         marks = dict.fromkeys(f"{edit.step} {edit.what}".strip() for edit in edits if edit.spot == pause.spot)
         where = styled(
-            (f"‖ Paused {one_line(spot_in_words(pause.spot))}", "bold $text-warning"),
+            (f"‖ Paused {one_line(format_pause_point(pause.spot))}", "bold $text-warning"),
             (f"  ✎ {', '.join(marks)}" if marks else "", "$text-warning"),
             f"  {one_line(remark)}",
         )
         keys = [
-            _key(key_of(self.desk, id), label, f"screen.command('{id}')")
+            _key(key_of(self.state, id), label, f"screen.command('{id}')")
             for id, label in _PAUSED_KEYS.items()
         ]
         return [where, styled(*keys, _key("esc", "stop", "screen.escape"))]
 
-    def _rewound(self, moments: Moments) -> list[Content]:
+    def _rewound(self, moments: Timeline) -> list[Content]:
         place = f"Turn {moments.event.turn}, moment {moments.index + 1} of {len(moments)}"
         where = styled((f"◀▶ {place}", "bold $text-primary"), f"  {one_line(moments.words)}")
         keys: list[Piece] = [
@@ -112,18 +112,22 @@ class DebugBar(Static):
         ]
         if not self.has_focus:
             keys = [
-                _key(key_of(self.desk, "debug.rewind"), "step on from here", "screen.command('debug.rewind')")
+                _key(
+                    key_of(self.state, "debug.rewind"), "step on from here", "screen.command('debug.rewind')"
+                )
             ]
         return [spread(where, styled((f"at {seconds(moments.event.at)}", MUTED)), self._width), styled(*keys)]
 
     def _armed(self) -> list[Content]:
-        debugger = self.desk.debugger
-        places = debugger.breakpoints.in_words()
+        debugger = self.state.debugger
+        places = debugger.breakpoints.descriptions()
         if debugger.pace != "continue":
             places.insert(0, "before the next step" if debugger.pace == "next" else "at every call")
         if not places:
             return []
-        change = _key(key_of(self.desk, "debug.breakpoints"), "change", "screen.command('debug.breakpoints')")
+        change = _key(
+            key_of(self.state, "debug.breakpoints"), "change", "screen.command('debug.breakpoints')"
+        )
         return [
             spread(
                 styled(("◆ ", "$text-error"), f"Will pause {one_line(', '.join(places))}"),
@@ -132,7 +136,7 @@ class DebugBar(Static):
             )
         ]
 
-    def rewind(self, moments: Moments) -> None:
+    def rewind(self, moments: Timeline) -> None:
         self.moments, self.can_focus, self.display = moments, True, True
         self.action_move(0)
         self.focus()
@@ -145,18 +149,18 @@ class DebugBar(Static):
     def action_move(self, by: int) -> None:
         if moments := self.moments:
             moments.move(by)
-            self.desk.moment = moments.trace()
-            self.desk.show(self.desk.moment, moments.step)
+            self.state.moment = moments.trace()
+            self.state.show(self.state.moment, moments.step)
 
     def action_fork(self) -> None:
-        from studio.tui.sessions.forking import fork_from
+        from studio.tui.sessions.fork_commands import fork_from
 
         if self.moments:
-            self.desk.spawn(fork_from(self.desk, self.moments.step))
+            self.state.spawn(fork_from(self.state, self.moments.step))
 
     def action_leave(self) -> None:
         if self.moments:
-            self.desk.show(self.desk.session.trace(self.desk.selected_turn))
+            self.state.show(self.state.session.trace(self.state.selected_turn))
 
 
 def _key(key: str, label: str, action: str) -> Content:

@@ -7,36 +7,36 @@ from studio.routing.preconditions import failed_precondition
 from studio.routing.route import Query
 from studio.text import one_line
 from studio.tui.debugger.bar import bar_of
-from studio.tui.desk import Desk
 from studio.tui.dialogs import Choice, pick
+from studio.tui.state import AppState
 
 
-def toggle_skill(desk: Desk, name: str) -> None:
-    desk.debugger.breakpoints.skills ^= {name}
-    _show(desk)
+def toggle_skill(state: AppState, name: str) -> None:
+    state.debugger.breakpoints.skills ^= {name}
+    _show(state)
 
 
-async def change(desk: Desk) -> None:
-    if choice := await pick(desk.app, "Breakpoints: set or clear one", _choices(desk)):
+async def change(state: AppState) -> None:
+    if choice := await pick(state.app, "Breakpoints: set or clear one", _choices(state)):
         choice.value()
-        _show(desk)
+        _show(state)
 
 
-def _show(desk: Desk) -> None:
-    bar_of(desk)
-    desk.view_changed.publish(None)
+def _show(state: AppState) -> None:
+    bar_of(state)
+    state.view_changed.publish(None)
 
 
-def _choices(desk: Desk) -> list[Choice[Callable[[], None]]]:
+def _choices(state: AppState) -> list[Choice[Callable[[], None]]]:
     """Those that are set come first, then what the chat's agent can reach."""
-    points, library = desk.debugger.breakpoints, desk.chat_library()
-    agent = library.config.agent_name(desk.options.agent)
-    query = Query("", agent, sender=desk.options.sender, context=library.config.context)
+    points, library = state.debugger.breakpoints, state.chat_library()
+    agent = library.config.agent_name(state.options.agent)
+    query = Query("", agent, sender=state.options.sender, context=library.config.context)
     skills = sorted(
-        library.skills.values(), key=lambda one: bool(failed_precondition(one, query, library.config))
+        library.skills.values(), key=lambda item: bool(failed_precondition(item, query, library.config))
     )
     about = dict.fromkeys(points.skills, "") | {
-        one.name: one_line(one.spec.description, 60) for one in skills
+        skill.name: one_line(skill.spec.description, 60) for skill in skills
     }
     tools = dict.fromkeys([*library.config.agents[agent].tools, *points.tools])
 
@@ -55,7 +55,7 @@ def _choices(desk: Desk) -> list[Choice[Callable[[], None]]]:
     entries.sort(key=lambda entry: not entry[0])
     choices = [Choice(f"{label} ◆" if on else label, act, help) for on, label, act, help in entries]
     return (
-        [Choice("Clear all", desk.debugger.clear), *choices]
-        if points or desk.debugger.pace != "continue"
+        [Choice("Clear all", state.debugger.clear), *choices]
+        if points or state.debugger.pace != "continue"
         else choices
     )

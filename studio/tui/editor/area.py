@@ -26,7 +26,7 @@ from textual.widgets.text_area import (
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import MAX_FILE_BYTES
 from studio.text import plain_line_ends, printable, well_formed
-from studio.tui.editor.document import Source
+from studio.tui.editor.document import EditorDocument
 from studio.tui.editor.highlighting import KINDS
 from studio.tui.text_box import TextBox
 from studio.tui.widgets import mark
@@ -40,7 +40,7 @@ _SEPARATORS = dict.fromkeys((0x2028, 0x2029), "␤")
 
 
 class _View(NamedTuple):
-    source: Source
+    source: EditorDocument
     history: EditHistory
     selection: Selection
     scroll: float
@@ -73,7 +73,7 @@ class CodeArea(TextBox):
 
     def __init__(self, edited: Callable[[], None]) -> None:
         """`edited` is called at once, since a message could arrive after another file has been opened."""
-        self.source = Source("", "")
+        self.source = EditorDocument("", "")
         self.sought = ""
         """Text whose occurrences are marked."""
         self._edited = edited
@@ -90,7 +90,7 @@ class CodeArea(TextBox):
         if path != self.source.path:
             self._views[self.source.path] = _View(self.source, self.history, self.selection, self.scroll_y)
             view = self._views.pop(path, None) or _View(
-                Source(path, text), replace(self.history), Selection(), 0
+                EditorDocument(path, text), replace(self.history), Selection(), 0
             )
             self._views = dict(list(self._views.items())[-_REMEMBERED_FILES:])
             self._restore(view)
@@ -157,7 +157,7 @@ class CodeArea(TextBox):
 
     def underline(self, problems: Iterable[Diagnostic]) -> None:
         marks = defaultdict(list)
-        for problem in sorted(problems, key=lambda one: one.severity == "error"):
+        for problem in sorted(problems, key=lambda item: item.severity == "error"):
             marks[problem.line - 1].append(problem)
         if marks != self._marks:
             self._marks = dict(marks)

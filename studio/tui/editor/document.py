@@ -17,7 +17,7 @@ class _SplitAtNewlines(str):
         return self.removesuffix("\n").split("\n") if self else []
 
 
-class Source(Document):
+class EditorDocument(Document):
     def __init__(self, path: str, text: str) -> None:
         super().__init__(_SplitAtNewlines(text))
         self.path = path

@@ -62,7 +62,7 @@ class FindBar(Horizontal):
         area.sought = sought if self.display else ""
         area.redraw()
         spans = (
-            [one.span() for one in re.finditer(re.escape(sought), area.text, re.IGNORECASE)]
+            [match.span() for match in re.finditer(re.escape(sought), area.text, re.IGNORECASE)]
             if area.sought
             else []
         )

@@ -79,12 +79,12 @@ class Highlighter:
         if len(line) > _LONGEST_LINE:
             return []
         found = [
-            Colour(start + one.start, start + one.end, one.kind)
+            Colour(start + item.start, start + item.end, item.kind)
             for start, end, language in self._pieces(offset, len(line))
-            for one in _lexed(language, line[start:end])
+            for item in _lexed(language, line[start:end])
         ]
         if self.has_placeholders:
-            found += [Colour(*one.span(), "placeholder") for one in _PLACEHOLDER.finditer(line)]
+            found += [Colour(*match.span(), "placeholder") for match in _PLACEHOLDER.finditer(line)]
         return found
 
     def _pieces(self, offset: int, length: int) -> Iterator[_Block]:
@@ -101,7 +101,7 @@ def _blocks(language: str, text: str) -> Iterator[_Block]:
         for found in _MARKDOWN_BLOCK.finditer(text):
             yield _Block(*found.span(), "yaml" if found["front"] else "code")
     elif language in ("toml", "python"):
-        for found in (one for one in _LONG_STRING.finditer(text) if one["block"]):
+        for found in (match for match in _LONG_STRING.finditer(text) if match["block"]):
             start, end = found.span()
             inner_end = end - 3 if end - start >= 6 and text.startswith(text[start] * 3, end - 3) else end
             yield _Block(start, start + 3, "string")

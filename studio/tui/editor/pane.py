@@ -7,16 +7,16 @@ from textual import work
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from studio.authoring.buffers import Buffers
-from studio.authoring.changes import Change
+from studio.authoring.editing.buffers import Buffers
+from studio.authoring.editing.changes import Change
 from studio.errors import InputError, describe
 from studio.library.folder import CHECKS
 from studio.text import count, one_line
-from studio.tui.desk import Desk, Place
-from studio.tui.editor.completing import CompletingArea, Popup
+from studio.tui.editor.completion_popup import CompletingArea, CompletionPopup
 from studio.tui.editor.find import FindBar
 from studio.tui.editor.problems import Problems, short_name
-from studio.tui.hints import hints, key_of
+from studio.tui.key_hints import hints, key_of
+from studio.tui.state import AppState, FileLocation
 from studio.tui.widgets import Pane, retitle, styled
 
 _JOURNAL_DELAY = 0.2
@@ -34,13 +34,13 @@ class EditorPane(Pane):
     EditorPane #conflict { display: none; padding: 0 1; background: $warning 20%; color: $text-warning; }
     """
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__("Editor", id="editor")
-        self.desk = desk
+        self.state = state
         self.auto_links = False
-        self.buffers = Buffers(desk.workspace.draft)
-        self.area = CompletingArea(desk, Popup(), self._on_edit)
-        self.problems = Problems(desk, self.area)
+        self.buffers = Buffers(state.workspace.draft)
+        self.area = CompletingArea(state, CompletionPopup(), self._on_edit)
+        self.problems = Problems(state, self.area)
         self.find = FindBar(self.area)
         self.recent: list[str] = []
         """The files that were shown, the latest first."""
@@ -56,11 +56,11 @@ class EditorPane(Pane):
         yield from (self._banner, self.area, self.find, self.problems, self.area.popup)
 
     def on_mount(self) -> None:
-        self.desk.file_requested.subscribe(self, self.open, immediate=True)
-        self.desk.disk_changed.subscribe(self, self.follow_disk)
+        self.state.file_requested.subscribe(self, self.open, immediate=True)
+        self.state.disk_changed.subscribe(self, self.follow_disk)
         if recovered := self.buffers.recover():
-            self.desk.notify(f"Your unsaved text is back in {count(len(recovered), 'file')}.")
-            self.desk.reload()
+            self.state.notify(f"Your unsaved text is back in {count(len(recovered), 'file')}.")
+            self.state.reload()
         self.recent = recovered
         self.redraw()
 
@@ -69,17 +69,17 @@ class EditorPane(Pane):
             self.buffers.journal.close(self.buffers.unsaved())
 
     def on_resize(self) -> None:
-        self.border_subtitle = hints(self.desk, _HINTS, self.size.width - 4)
+        self.border_subtitle = hints(self.state, _HINTS, self.size.width - 4)
 
     def on_text_area_selection_changed(self) -> None:
         self.problems.follow_cursor()
 
-    def open(self, place: Place) -> None:
+    def open(self, place: FileLocation) -> None:
         """With no line given, the cursor goes where it was left."""
         try:
             self.buffers.open(place.path)
         except InputError as error:
-            self.desk.notify(str(error), "error")
+            self.state.notify(str(error), "error")
             return
         self._show(place.path)
         if (place.line, place.column) != (1, 1):
@@ -97,7 +97,7 @@ class EditorPane(Pane):
             self._show(self.buffers.open(change.opens).path, to_change=True)
             self.screen.set_focus(self.area)
         self.redraw()
-        self.desk.reload()
+        self.state.reload()
 
     def follow_disk(self, _: object = None) -> None:
         self.buffers.sync()
@@ -107,9 +107,9 @@ class EditorPane(Pane):
         """Catch up with the buffers, after something other than typing has changed them."""
         self._show(self._file_to_show())
         self.problems.recheck()
-        conflicts = {one.path for one in self.buffers if one.conflict}
+        conflicts = {buffer.path for buffer in self.buffers if buffer.conflict}
         for path in conflicts - self._conflicts - {self.path}:
-            self.desk.notify(
+            self.state.notify(
                 f"{path} changed on disk while it has unsaved text. Saving it will ask.", "warning"
             )
         self._conflicts = conflicts
@@ -119,10 +119,10 @@ class EditorPane(Pane):
         self.recent = [path for path in self.recent if self.buffers.get(path)]
         if self.recent:
             return self.recent[0]
-        library = self.desk.library
+        library = self.state.library
         audience = next(iter(library.config.agents.values())).audience
         for skill in sorted(
-            library.entries, key=lambda one: (audience not in one.spec.audience, -one.spec.priority)
+            library.entries, key=lambda item: (audience not in item.spec.audience, -item.spec.priority)
         ):
             if isinstance(self.buffers.loader.text(skill.path), str):
                 return self.buffers.open(skill.path).path
@@ -132,7 +132,9 @@ class EditorPane(Pane):
         buffer = self.buffers.get(path)
         self.recent = list(dict.fromkeys([path, *self.recent])) if buffer else self.recent
         self.area.read_only = buffer is None
-        self.area.placeholder = "" if buffer else f"No skills yet. {key_of(self.desk, 'edit.new')} makes one."
+        self.area.placeholder = (
+            "" if buffer else f"No skills yet. {key_of(self.state, 'edit.new')} makes one."
+        )
         self.area.show(path, buffer.text if buffer else "", to_change)
         self.problems.redraw()
         self._show_state()
@@ -144,9 +146,9 @@ class EditorPane(Pane):
         self._banner.display = bool(buffer and buffer.conflict)
         if self._banner.display:
             self._banner.update(
-                styled(f"! Changed on disk too. {key_of(self.desk, 'edit.save')} lets you choose.")
+                styled(f"! Changed on disk too. {key_of(self.state, 'edit.save')} lets you choose.")
             )
-        self.desk.edit(self.path)
+        self.state.edit(self.path)
         if not self._journalling:
             self._journalling = True
             self.set_timer(_JOURNAL_DELAY, self._write_journal)
@@ -154,7 +156,7 @@ class EditorPane(Pane):
     def _on_edit(self) -> None:
         if (buffer := self.buffers.get(self.path)) and buffer.text != self.area.text:
             self.buffers.type(self.path, self.area.text)
-            self.desk.reload(rescan=False)
+            self.state.reload(rescan=False)
             self._show_state()
             if self.path.startswith(CHECKS):
                 self.problems.recheck()
@@ -168,7 +170,7 @@ class EditorPane(Pane):
             self._journal_failed = False
         except OSError as error:
             if not self._journal_failed:
-                self.desk.notify(f"Unsaved text would not survive a crash: {describe(error)}", "warning")
+                self.state.notify(f"Unsaved text would not survive a crash: {describe(error)}", "warning")
             self._journal_failed = True
         finally:
             self._journalling = False

@@ -10,12 +10,12 @@ from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CHECKS
 from studio.library.library import Library
 from studio.library.loader import Loader
+from studio.system.daemon_threads import in_daemon_thread
 from studio.text import count, one_line
-from studio.threads import in_thread
-from studio.tui.desk import Desk
+from studio.tui.coalescing_worker import CoalescingWorker
 from studio.tui.editor.area import LARGE, CodeArea
-from studio.tui.hints import key_of
-from studio.tui.rounds import Rounds
+from studio.tui.key_hints import key_of
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Piece, Row, Rows, mark, retitle, styled
 from studio.workspace import Workspace
 
@@ -36,7 +36,7 @@ class Note(NamedTuple):
 def _check_files(loader: Loader, library: Library) -> list[Diagnostic]:
     if not library.layout.checks:
         return []
-    from studio.authoring.check_files import check_file_problems
+    from studio.authoring.lint.check_files import check_file_problems
 
     return check_file_problems(loader, library)
 
@@ -45,7 +45,7 @@ def _lint(workspace: Workspace, runnable: Library) -> list[Diagnostic]:
     from studio.authoring.lint import lint
 
     router = workspace.router(runnable) if len(runnable.entries) <= _ROUTED_SKILLS else None
-    return [one for one in lint(runnable, router) if one.path not in runnable.stale]
+    return [problem for problem in lint(runnable, router) if problem.path not in runnable.stale]
 
 
 class Problems(Rows):
@@ -62,19 +62,19 @@ class Problems(Rows):
     Problems#problems.-clear { height: 2; min-height: 2; }
     """
 
-    def __init__(self, desk: Desk, area: CodeArea) -> None:
+    def __init__(self, state: AppState, area: CodeArea) -> None:
         super().__init__(id="problems")
         self.compact = False  # Which would forbid the border that carries the title.
-        self.desk, self.area = desk, area
+        self.state, self.area = state, area
         self.notes: dict[str, Sequence[Note]] = {}
         self._of_checks: list[Diagnostic] = []
         self._of_lint: list[Diagnostic] = []
         self._linted: Library | None = None
-        self._rounds = Rounds(self._check_slowly, self.run_worker)
+        self._rounds = CoalescingWorker(self._check_slowly, self.run_worker)
         self._hinted: Diagnostic | None = None
 
     def on_mount(self) -> None:
-        self.desk.library_changed.subscribe(self, self._on_library)
+        self.state.library_changed.subscribe(self, self._on_library)
         self._on_library()
 
     def _on_library(self, _: object = None) -> None:
@@ -83,11 +83,11 @@ class Problems(Rows):
 
     @property
     def everything(self) -> list[Diagnostic]:
-        return [*self.desk.library.diagnostics, *self._of_checks, *self._of_lint]
+        return [*self.state.library.diagnostics, *self._of_checks, *self._of_lint]
 
     @property
     def here(self) -> list[Diagnostic]:
-        return sorted(one for one in self.everything if one.path == self.area.source.path)
+        return sorted(skill for skill in self.everything if skill.path == self.area.source.path)
 
     def nearest_first(self) -> list[Diagnostic]:
         """The open file's problems, by their distance from the cursor."""
@@ -120,18 +120,18 @@ class Problems(Rows):
             await asyncio.sleep(_PAUSE)
         if not self._rounds.outdated.is_set():
             self._of_checks = await asyncio.to_thread(
-                _check_files, self.desk.workspace.draft, self.desk.library
+                _check_files, self.state.workspace.draft, self.state.library
             )
             self.notes.pop("checks", None)
             self.redraw()
-        if not self._rounds.outdated.is_set() and (runnable := self.desk.runnable) is not self._linted:
-            self._of_lint = await in_thread(partial(_lint, self.desk.workspace, runnable))
+        if not self._rounds.outdated.is_set() and (runnable := self.state.runnable) is not self._linted:
+            self._of_lint = await in_daemon_thread(partial(_lint, self.state.workspace, runnable))
             self._linted = runnable
             self.redraw()
 
     def redraw(self) -> None:
         everything, here = self.everything, self.here
-        errors = sum(one.severity == "error" for one in everything)
+        errors = sum(skill.severity == "error" for skill in everything)
         tally = [
             styled(" · ", (f"{mark(kind)[0]} {count(number, kind)}", mark(kind)[1]))
             for kind, number in (("error", errors), ("warning", len(everything) - errors))
@@ -146,34 +146,36 @@ class Problems(Rows):
     def _rows(self, everything: list[Diagnostic], here: list[Diagnostic]) -> Iterator[Row]:
         path = self.area.source.path
         # The one at the cursor leads, so that it is in view however many there are.
-        for one in sorted(here, key=lambda one: one != self._hinted)[:_LISTED]:
-            yield self._row(one, f"{one.line}:{one.column}")
-            yield from self._fix_hint(one) if one == self._hinted else ()
-        if path in self.desk.runnable.stale:
+        for item in sorted(here, key=lambda item: item != self._hinted)[:_LISTED]:
+            yield self._row(item, f"{item.line}:{item.column}")
+            yield from self._fix_hint(item) if item == self._hinted else ()
+        if path in self.state.runnable.stale:
             yield Row(styled(("The chat runs this file's last good version.", MUTED)))
         if not everything:
             yield Row(styled(mark("ok"), (" No problems", MUTED)))
         for note in (note for notes in self.notes.values() for note in notes):
             yield Row(styled(("→ " * isinstance(note.text, str), "$text-accent"), note.text), note.action)
-        elsewhere = sorted((one for one in everything if one.path != path), key=lambda one: one.severity)
-        yield from (self._row(one, f"{short_name(one.path)}:{one.line}") for one in elsewhere[:_LISTED])
+        elsewhere = sorted(
+            (skill for skill in everything if skill.path != path), key=lambda item: item.severity
+        )
+        yield from (self._row(item, f"{short_name(item.path)}:{item.line}") for item in elsewhere[:_LISTED])
         if (more := max(len(here) - _LISTED, 0) + max(len(elsewhere) - _LISTED, 0)) > 0:
             yield Row(styled((f"… and {more:,} more; `studio validate` lists them all", MUTED)))
 
     def _row(self, problem: Diagnostic, place: str) -> Row:
         text = styled(mark(problem.severity), (f" {place} ", MUTED), one_line(problem.message, 400))
-        return Row(text, partial(self.desk.open_file, problem.path, problem.line, problem.column), problem)
+        return Row(text, partial(self.state.open_file, problem.path, problem.line, problem.column), problem)
 
     def _fix_hint(self, problem: Diagnostic) -> Iterator[Row]:
-        from studio.authoring.fixes import fixes_for
+        from studio.authoring.language.quick_fixes import fixes_for
 
-        desk, text = self.desk, self.area.text
-        document = desk.library.documents.get(problem.path)
+        state, text = self.state, self.area.text
+        document = state.library.documents.get(problem.path)
         found_in = document.text if document else text
         if len(found_in) <= LARGE and (
-            fixes := fixes_for(desk.workspace.draft, desk.library, problem, found_in)
+            fixes := fixes_for(state.workspace.draft, state.library, problem, found_in)
         ):
-            key = (f"  {key_of(desk, 'edit.fix')} quick fix", "bold $text-accent")
+            key = (f"  {key_of(state, 'edit.fix')} quick fix", "bold $text-accent")
             hint = styled(key, (f" {one_line(fixes[0].title, 80)}{', …' * (len(fixes) > 1)}", MUTED))
             yield Row(hint, partial(self.call_later, self.screen.run_action, "command('edit.fix')"), problem)
 

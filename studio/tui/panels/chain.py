@@ -7,15 +7,15 @@ from textual.content import Content
 from textual.widgets import OptionList
 
 from studio import events as ev
-from studio.runtime.graph import Graph
+from studio.formatting import format_edit, seconds
+from studio.runtime.graph import ChainGraph
 from studio.text import one_line
 from studio.trace import StepTrace, TurnTrace
-from studio.tui.desk import Desk
 from studio.tui.dialogs import show_text
 from studio.tui.panels.chain_layout import Branch, branches, span
 from studio.tui.panels.panel import Panel
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, bind, mark, spread, styled
-from studio.wording import edit_in_words, seconds
 
 _KEYS = "b break · f fork"
 _TICK = 0.25
@@ -28,8 +28,8 @@ class ChainPanel(Panel):
         bind("chain.fork", "f", "fork", "Fork here", "Run again from this step, in a new session"),
     ]
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk, "Chain")
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, "Chain")
         self._drawn_at, self._typed = 0.0, ""
         self._planned: list[StepTrace] = []
         """The chain that the message being typed would run."""
@@ -37,32 +37,32 @@ class ChainPanel(Panel):
         """The turn that it hides. Choosing another puts the plan away."""
 
     def on_mount(self) -> None:
-        self.desk.event_arrived.subscribe(self, self._on_event, immediate=True)
-        self.desk.preview_changed.subscribe(self, self._plan_ahead)
+        self.state.event_arrived.subscribe(self, self._on_event, immediate=True)
+        self.state.preview_changed.subscribe(self, self._plan_ahead)
 
     def _on_event(self, event: ev.Event) -> None:
         if event.at > self._drawn_at + _TICK:  # The bar of a step that streams keeps growing.
             self._redraw_soon(None)
 
     def _plan_ahead(self, _: None) -> None:
-        typed, self._typed = self._typed, self.desk.typed
+        typed, self._typed = self._typed, self.state.typed
         if typed == self._typed and not self._planned:  # Left-over text must not hide the turn that just ran.
             return
-        preview = None if self.desk.turn else self.desk.preview
-        nodes = Graph(self.desk.chat_library(), preview.route.skills).nodes() if preview else ()
+        preview = None if self.state.turn else self.state.preview
+        nodes = ChainGraph(self.state.chat_library(), preview.route.skills).nodes() if preview else ()
         planned = [StepTrace(node.step, node) for node in nodes] if len(nodes) > 1 else []
         if planned != self._planned:
-            self._planned, self._planned_over = planned, self.desk.trace
+            self._planned, self._planned_over = planned, self.state.trace
             self.redraw()
 
     def redraw(self) -> None:
-        if self.desk.trace is not self._planned_over:
+        if self.state.trace is not self._planned_over:
             self._planned = []
         if self._planned:
             self._due = False
             self.border_subtitle = styled("b break" if self.has_focus_within else "next turn")
             self.list.show(
-                self._row(one, 0.0, self.content_size.width - 1) for one in branches(self._planned)
+                self._row(branch, 0.0, self.content_size.width - 1) for branch in branches(self._planned)
             )
         else:
             super().redraw()
@@ -77,7 +77,7 @@ class ChainPanel(Panel):
 
     def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
         self._drawn_at = trace.elapsed
-        stopped = trace.finished is None and self.desk.turn is None and self.desk.moment is None
+        stopped = trace.finished is None and self.state.turn is None and self.state.moment is None
         for branch in branches(trace.steps.values()):
             yield self._row(branch, trace.elapsed, width, stopped)
 
@@ -89,12 +89,12 @@ class ChainPanel(Panel):
             (branch.lead, MUTED),
             mark(status),
             (f" {' + '.join(skills) or step.name}", MUTED if status == "skipped" else ""),
-            (" ◆" if self.desk.debugger.breakpoints.skills & {step.name, *skills} else "", "$text-error"),
+            (" ◆" if self.state.debugger.breakpoints.skills & {step.name, *skills} else "", "$text-error"),
             (" ✎" if step.edits else "", "$text-warning"),
         )
         # The bars of a chain share one scale. A lone step's gives way to its name.
         cells = max(width - 26, width // 5)
-        if not branch.lead and len(skills) > 1 and self.desk.trace and len(self.desk.trace.steps) == 1:
+        if not branch.lead and len(skills) > 1 and self.state.trace and len(self.state.trace.steps) == 1:
             cells = min(cells, width - left.cell_length - 7)
         is_crowded = cells < 0 and status in ("ok", "running")
         line = spread(left, styled() if is_crowded else _timing(step, status, total, cells), width)
@@ -104,7 +104,7 @@ class ChainPanel(Panel):
 
     def on_option_list_option_highlighted(self, _: OptionList.OptionHighlighted) -> None:
         if (row := self.list.row) and row.value and not self._planned:
-            self.desk.show(self.desk.trace, row.value)
+            self.state.show(self.state.trace, row.value)
 
     def _open(self, step: StepTrace) -> None:
         node = step.node or ev.ChainNode(step=step.name)
@@ -114,26 +114,26 @@ class ChainPanel(Panel):
             step.skipped and f"Skipped: {step.skipped}",
             step.finished and step.finished.error and f"Failed: {step.finished.error}",
             *(
-                f"✎ {edit_in_words(edit)}" + (f"\n  was: {edit.before}" if edit.before else "")
+                f"✎ {format_edit(edit)}" + (f"\n  was: {edit.before}" if edit.before else "")
                 for edit in step.edits
             ),
             step.text and f"\n{step.text}",
         ]
         show_text(
-            self.app, f"{step.name}: {step.status}", "\n".join(str(one) for one in facts if one).strip()
+            self.app, f"{step.name}: {step.status}", "\n".join(str(fact) for fact in facts if fact).strip()
         )
 
     def action_break(self) -> None:
         from studio.tui.debugger.breakpoints import toggle_skill
 
         if (row := self.list.row) and row.value:
-            toggle_skill(self.desk, row.value)
+            toggle_skill(self.state, row.value)
 
     def action_fork(self) -> None:
-        from studio.tui.sessions.forking import fork_from
+        from studio.tui.sessions.fork_commands import fork_from
 
         if (row := self.list.row) and row.value and not self._planned:
-            self.desk.spawn(fork_from(self.desk, row.value))
+            self.state.spawn(fork_from(self.state, row.value))
 
 
 def _timing(step: StepTrace, status: str, total: float, cells: int) -> Content:
@@ -141,7 +141,9 @@ def _timing(step: StepTrace, status: str, total: float, cells: int) -> Content:
         return styled((status, "$text-warning" if status == "paused" else MUTED))
     end = step.finished.at if step.finished else total
     bar = span(step.started.at, end, total, cells) if cells > 1 else ""
-    is_recorded = step.attempts and all(one.finished and one.finished.recorded for one in step.attempts)
+    is_recorded = step.attempts and all(
+        attempt.finished and attempt.finished.recorded for attempt in step.attempts
+    )
     took = "rec." if is_recorded else seconds(end - step.started.at)
     return styled((bar, mark(status)[1]), (f" {took:>5}", MUTED))
 

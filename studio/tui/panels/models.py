@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from functools import partial
 from textwrap import wrap
 
+from studio.formatting import attempt_facts, dollars, progress, seconds
 from studio.text import one_line
 from studio.trace import AttemptTrace, StepTrace, TurnTrace
-from studio.tui.desk import Desk
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, mark, spread, styled
-from studio.wording import attempt_facts, dollars, progress, seconds
 
 
 class ModelsPanel(Panel):
     PURPOSE = "Each model that is tried, with its tokens and cost."
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk, "Models")
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, "Models")
 
     def subtitle(self, trace: TurnTrace) -> str:
         return dollars(trace.cost) if trace.attempts else ""
@@ -30,7 +30,7 @@ class ModelsPanel(Panel):
                 partial(self._open_step, step),
             )
             for attempt in step.attempts:
-                if attempt.status != "skipped" or len(steps) == 1 or step is self.desk.step:
+                if attempt.status != "skipped" or len(steps) == 1 or step is self.state.step:
                     yield self._attempt(attempt, width)
 
     def _attempt(self, attempt: AttemptTrace, width: int) -> Row:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from textual.app import ComposeResult
 
 from studio.trace import TurnTrace
-from studio.tui.desk import Desk
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Pane, Row, Rows, styled
 
 _BATCH = 0.04
@@ -16,9 +16,9 @@ class Panel(Pane):
     PURPOSE = ""
     """Shown until there is a turn."""
 
-    def __init__(self, desk: Desk, title: str) -> None:
+    def __init__(self, state: AppState, title: str) -> None:
         super().__init__(title, id=title.lower())
-        self.desk = desk
+        self.state = state
         self.list = Rows()
         self._due = False
 
@@ -26,7 +26,7 @@ class Panel(Pane):
         yield self.list
 
     def on_mount(self) -> None:
-        self.desk.view_changed.subscribe(self, self._redraw_soon, immediate=True)
+        self.state.view_changed.subscribe(self, self._redraw_soon, immediate=True)
 
     def on_resize(self) -> None:
         self.redraw()
@@ -38,7 +38,7 @@ class Panel(Pane):
 
     def redraw(self) -> None:
         self._due = False
-        trace = self.desk.trace
+        trace = self.state.trace
         self.border_subtitle = styled(self.subtitle(trace) if trace else "")
         rows = list(self.rows(trace, max(self.content_size.width - 1, 10))) if trace else []
         self.list.show(rows or [note("" if trace else self.PURPOSE)])

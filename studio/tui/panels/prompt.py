@@ -6,9 +6,9 @@ from functools import partial
 from studio.planning.plan import PromptPart
 from studio.text import estimate_tokens
 from studio.trace import TurnTrace
-from studio.tui.desk import Desk
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel, note
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, bind, spread, styled
 
 _COLOURS = {"skill": "$primary", "fragment": "$accent", "context": "$success"}
@@ -20,17 +20,17 @@ class PromptPanel(Panel):
         bind("prompt.file", "o", "open_file", "Open file", "Edit where this part came from", footer=True)
     ]
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk, "Prompt")
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, "Prompt")
 
     def subtitle(self, trace: TurnTrace) -> str:
-        step = self.desk.step
+        step = self.state.step
         if step is None or step.started is None:
             return ""
         return f"{f'{step.name} ' if len(trace.steps) > 1 else ''}≈{estimate_tokens(step.started.plan.prompt):,} tokens"
 
     def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
-        step = self.desk.step
+        step = self.state.step
         if step is None or step.started is None:
             return
         plan = step.started.plan
@@ -58,4 +58,4 @@ class PromptPanel(Panel):
 
     def action_open_file(self) -> None:
         if (row := self.list.row) and row.value and row.value.path:
-            self.desk.open_file(row.value.path)
+            self.state.open_file(row.value.path)

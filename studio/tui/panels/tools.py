@@ -4,35 +4,35 @@ import json
 from collections.abc import Iterator
 from functools import partial
 
+from studio.formatting import pretty_json
 from studio.messages import ToolSpec
 from studio.text import one_line
 from studio.trace import CallTrace, TurnTrace
-from studio.tui.desk import Desk
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel, note
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, mark, spread, styled
-from studio.wording import pretty_json
 
 
 class ToolsPanel(Panel):
     PURPOSE = "The tools that the skills ask for and the agent permits."
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk, "Tools")
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, "Tools")
 
     def subtitle(self, trace: TurnTrace) -> str:
-        return self.desk.step.name if self.desk.step and len(trace.steps) > 1 else ""
+        return self.state.step.name if self.state.step and len(trace.steps) > 1 else ""
 
     def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
-        step = self.desk.step
+        step = self.state.step
         if step is None or step.started is None:
             return
-        plan, called = step.started.plan, {one.call.name for one in step.calls}
+        plan, called = step.started.plan, {call.call.name for call in step.calls}
         for call in step.calls:
             yield self._call(call, width)
         for spec in (spec for spec in step.started.tools if spec.name not in called):
-            state = "offered, asks" if spec.approval == "ask" else "offered"
-            line = spread(styled(mark("waiting"), f" {spec.name}"), styled((state, MUTED)), width)
+            label = "offered, asks" if spec.approval == "ask" else "offered"
+            line = spread(styled(mark("waiting"), f" {spec.name}"), styled((label, MUTED)), width)
             yield Row(line, partial(self._open_spec, spec))
         for name in plan.denied_tools:
             why = f"A selected skill asks for {name}, but it is not among the tools of [agents.{plan.agent}] in studio.toml."
@@ -43,8 +43,8 @@ class ToolsPanel(Panel):
 
     def _call(self, trace: CallTrace, width: int) -> Row:
         call = trace.call
-        state = "recorded" if trace.recorded else "called" if trace.status == "ok" else trace.status
-        line = spread(styled(mark(trace.status), f" {one_line(call.name)}"), styled((state, MUTED)), width)
+        label = "recorded" if trace.recorded else "called" if trace.status == "ok" else trace.status
+        line = spread(styled(mark(trace.status), f" {one_line(call.name)}"), styled((label, MUTED)), width)
         for arrow, text in (("→", call.arguments), ("←", trace.result)):
             if text and text != "{}":
                 line += styled("\n", spread(styled((f"  {arrow} {one_line(text)}", MUTED)), styled(), width))

@@ -15,24 +15,24 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import OptionList, Static
 
-from studio.checks.cases import CASES, Case, workspace_cases
-from studio.checks.impact import Abandoned, evaluate_politely
-from studio.checks.report import Report, Result
+from studio.checks.routing.cases import CASES, Case, workspace_cases
+from studio.checks.routing.impact import EvaluationCancelled, evaluate_cancellable
+from studio.checks.routing.report import CaseResult, RoutingReport
 from studio.errors import StudioError, describe
-from studio.text import count, one_line, route_in_words
-from studio.tui.desk import Desk
+from studio.formatting import percent
+from studio.text import count, format_route, one_line
 from studio.tui.dialogs import Dialog
 from studio.tui.routing.why import open_in_editor, show_why_case
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, Rows, bind, mark, styled
-from studio.wording import percent
 
 _LISTED = 300
 _PROGRESS_EVERY = 50
 _MARKS = {"right": mark("ok"), "miss": mark("failed"), "error": mark("warning")}
 
 
-def show_confusion(desk: Desk) -> None:
-    desk.app.push_screen(ConfusionView(desk))
+def show_confusion(state: AppState) -> None:
+    state.app.push_screen(ConfusionView(state))
 
 
 class ConfusionView(Dialog[None]):
@@ -65,9 +65,9 @@ class ConfusionView(Dialog[None]):
         done: int
         total: int
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__("Routing cases", "↑↓ ←→ · enter open the case · w why · esc close", large=True)
-        self.desk = desk
+        self.state = state
         self._stop = threading.Event()
 
     def compose_body(self) -> ComposeResult:
@@ -80,7 +80,7 @@ class ConfusionView(Dialog[None]):
                 yield rows
 
     def on_mount(self) -> None:
-        self.desk.library_changed.subscribe(self, self._start)
+        self.state.library_changed.subscribe(self, self._start)
         self._start()
 
     def on_unmount(self) -> None:
@@ -95,7 +95,7 @@ class ConfusionView(Dialog[None]):
         figures, groups = self.query_one("#figures", Static), self.query_one("#groups", Rows)
         try:
             report, unread = await asyncio.to_thread(self._evaluate, stop)
-        except Abandoned:
+        except EvaluationCancelled:
             return
         except (StudioError, OSError) as error:
             figures.update(styled(mark("failed"), f" {describe(error)}"))
@@ -105,22 +105,22 @@ class ConfusionView(Dialog[None]):
         groups.highlighted = groups.highlighted or 0
         self._list_cases()
 
-    def _evaluate(self, stop: threading.Event) -> tuple[Report, list[Row]]:
-        workspace = self.desk.workspace
+    def _evaluate(self, stop: threading.Event) -> tuple[RoutingReport, list[Row]]:
+        workspace = self.state.workspace
         library = workspace.draft.load_runnable()
         found = workspace_cases(library, dict(workspace.draft.unsaved))
         unread = [
             Row(
                 styled(
                     mark("failed"),
-                    f" {one.path.removeprefix('skills/')}:{one.line}\n  ",
-                    (one.message, MUTED),
+                    f" {problem.path.removeprefix('skills/')}:{problem.line}\n  ",
+                    (problem.message, MUTED),
                 ),
-                partial(open_in_editor, self.desk, one.path, one.line),
+                partial(open_in_editor, self.state, problem.path, problem.line),
             )
-            for one in found.problems
+            for problem in found.problems
         ]
-        return evaluate_politely(workspace.router(library), self._counted(found.cases), stop), unread
+        return evaluate_cancellable(workspace.router(library), self._counted(found.cases), stop), unread
 
     def _counted(self, cases: list[Case]) -> Iterator[Case]:
         for done, case in enumerate(cases):
@@ -133,8 +133,8 @@ class ConfusionView(Dialog[None]):
         text = f"Routing the cases… {progress.done:,} of {progress.total:,}"
         self.query_one("#figures", Static).update(styled((text, MUTED)))
 
-    def _groups(self, report: Report) -> Iterator[Row]:
-        def group(label: Content, results: list[Result]) -> Row:
+    def _groups(self, report: RoutingReport) -> Iterator[Row]:
+        def group(label: Content, results: list[CaseResult]) -> Row:
             return Row(label, partial(self.action_go, "cases"), results)
 
         errors = [result for result in report.results if result.error]
@@ -166,12 +166,16 @@ class ConfusionView(Dialog[None]):
     @on(OptionList.OptionHighlighted, "#groups")
     def _list_cases(self) -> None:
         row, cases = self.query_one("#groups", Rows).row, self.query_one("#cases", Rows)
-        results: list[Result] = row.value if row and row.value else []
+        results: list[CaseResult] = row.value if row and row.value else []
         cut = f", the first {_LISTED}" if len(results) > _LISTED else ""
         cases.border_title = f" {count(len(results), 'case')}{cut} "
         cases.show(
-            Row(_case_lines(one), partial(open_in_editor, self.desk, one.case.path, one.case.line), one)
-            for one in results[:_LISTED]
+            Row(
+                _case_lines(result),
+                partial(open_in_editor, self.state, result.case.path, result.case.line),
+                result,
+            )
+            for result in results[:_LISTED]
         )
         cases.highlighted = 0
 
@@ -180,10 +184,10 @@ class ConfusionView(Dialog[None]):
 
     def action_why(self) -> None:
         if row := self.query_one("#cases", Rows).row:
-            self.desk.spawn(show_why_case(self.desk, row.value.case))
+            self.state.spawn(show_why_case(self.state, row.value.case))
 
 
-def _figures(report: Report) -> Content:
+def _figures(report: RoutingReport) -> Content:
     if not report.results:
         return styled(f"No routing cases yet. Press ctrl+g on a message in the chat, or write {CASES}.")
     tiers = ", ".join(f"{tier} {share:.0%}" for tier, share in report.tiers.items())
@@ -195,8 +199,8 @@ def _figures(report: Report) -> Content:
     )
 
 
-def _case_lines(result: Result) -> Content:
-    outcome = route_in_words(result.got) if result.status == "right" else result.complaint
+def _case_lines(result: CaseResult) -> Content:
+    outcome = format_route(result.got) if result.status == "right" else result.complaint
     return styled(
         _MARKS[result.status],
         f" {one_line(result.case.message)}\n  ",

@@ -3,55 +3,58 @@
 from dataclasses import replace
 from functools import partial
 
-from studio.authoring.edits import add_to_list, remove_from_list
-from studio.checks.cases import CASES, with_case
+from studio.checks.routing.cases import CASES, with_case
 from studio.errors import InputError
 from studio.library.skill import Skill
-from studio.text import NO_SKILL, fold, one_line, route_in_words
-from studio.tui.desk import Desk
+from studio.library.toml.edit import add_to_list, remove_from_list
+from studio.text import NO_SKILL, fold, format_route, one_line
 from studio.tui.dialogs import Choice, pick, question
-from studio.tui.editor.hooks import change_file
-from studio.tui.routing.subject import Subject, current_subject, subject_of
+from studio.tui.editor.api import change_file
+from studio.tui.routing.inspected_message import InspectedMessage, current_subject, subject_of
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Piece, styled
 
 _BARRED = ("ineligible", "vetoed", "not_routed", "invalid")
 
 
-async def should_have_gone(desk: Desk) -> None:
-    subject, skills = await current_subject(desk), desk.runnable.skills
-    verdicts = [one for one in subject.route.candidates if one.skill in skills]
+async def should_have_gone(state: AppState) -> None:
+    subject, skills = await current_subject(state), state.runnable.skills
+    verdicts = [candidate for candidate in subject.route.candidates if candidate.skill in skills]
     choices: list[Choice[str | None]] = [
         Choice(
-            one.skill,
-            one.skill,
-            one.reason if one.verdict in _BARRED else one_line(skills[one.skill].spec.description),
+            verdict.skill,
+            verdict.skill,
+            verdict.reason
+            if verdict.verdict in _BARRED
+            else one_line(skills[verdict.skill].spec.description),
         )
-        for one in sorted(
-            verdicts, key=lambda one: (one.verdict in _BARRED, one.skill in subject.route.skills)
+        for verdict in sorted(
+            verdicts, key=lambda item: (item.verdict in _BARRED, item.skill in subject.route.skills)
         )
-        if skills[one.skill].spec.routing in ("match", "fallback")
+        if skills[verdict.skill].spec.routing in ("match", "fallback")
     ]
     if not any(
-        skills[one.skill].spec.routing == "fallback" and one.verdict not in _BARRED for one in verdicts
+        skills[verdict.skill].spec.routing == "fallback" and verdict.verdict not in _BARRED
+        for verdict in verdicts
     ):
         choices.append(Choice(NO_SKILL, None, "It is out of scope."))
     if choice := await pick(
-        desk.app, f"“{one_line(subject.case.message, 40)}” should have gone to…", choices
+        state.app, f"“{one_line(subject.case.message, 40)}” should have gone to…", choices
     ):
-        await correct(desk, subject, choice.value)
+        await correct(state, subject, choice.value)
 
 
-async def correct(desk: Desk, subject: Subject, name: str | None) -> Subject | None:
+async def correct(state: AppState, subject: InspectedMessage, name: str | None) -> InspectedMessage | None:
     """Ask how to record that the message belongs to this skill, and do it. Returns how it routes then."""
-    skills = desk.runnable.skills
+    skills = state.runnable.skills
     if name and (name not in skills or skills[name].spec.routing not in ("match", "fallback")):
         raise InputError(f"{name} is not chosen by the message, so it can have no example or case.")
     skill, wanted = (skills[name], (name,)) if name else (None, ())
     teachable = skill is not None and skill.spec.routing == "match"
     others = tuple(
-        one
-        for one in subject.route.skills
-        if one != name and one in skills and skills[one].spec.routing == "match"
+        skill
+        for skill in subject.route.skills
+        if skill != name and skill in skills and skills[skill].spec.routing == "match"
     )
     answers = {"e": "Example"} if teachable else {}
     if not subject.case.path:
@@ -59,33 +62,33 @@ async def correct(desk: Desk, subject: Subject, name: str | None) -> Subject | N
     if not answers:
         raise InputError(f"{name} is a fallback, which takes no examples.")
     body = _explanation(subject, skill, answers, (*others, *wanted))
-    answer = await question(desk.app, f"Should have gone to {route_in_words(wanted)}", styled(*body), answers)
+    answer = await question(state.app, f"Should have gone to {format_route(wanted)}", styled(*body), answers)
     if answer is None:
         return None
     if answer == "e" and skill:
-        done = _add_example(desk, skill, subject.case.message)
+        done = _add_example(state, skill, subject.case.message)
     else:
         case = replace(subject.case, expect=(*others, *wanted) if answer == "a" else wanted)
-        done = change_file(desk, CASES, partial(with_case, case=case))
+        done = change_file(state, CASES, partial(with_case, case=case))
     if not done:
         return None
-    now = await subject_of(desk, subject.case)
+    now = await subject_of(state, subject.case)
     where = f"the examples of {name}" if answer == "e" else CASES
     is_right = name in now.route.skills if name else not others
-    desk.notify(
-        f"Added to {where}. It {'now goes' if is_right else 'still goes'} to {route_in_words(now.route.skills)}.",
+    state.notify(
+        f"Added to {where}. It {'now goes' if is_right else 'still goes'} to {format_route(now.route.skills)}.",
         "information" if is_right else "warning",
     )
     return replace(subject, route=now.route)
 
 
 def _explanation(
-    subject: Subject, skill: Skill | None, answers: dict[str, str], everyone: tuple[str, ...]
+    subject: InspectedMessage, skill: Skill | None, answers: dict[str, str], everyone: tuple[str, ...]
 ) -> list[Piece]:
     meanings = {
         "e": "teaches the router this message and ones like it",
         "c": f"checks on every edit that it goes to {f'{skill.name} alone' if skill else NO_SKILL}",
-        "a": f"checks that it goes to {route_in_words(everyone)}",
+        "a": f"checks that it goes to {format_route(everyone)}",
     }
     pieces: list[Piece] = [(f"“{one_line(subject.case.message, 300)}”\n", "bold")]
     for key, label in answers.items():
@@ -100,16 +103,16 @@ def _explanation(
     return pieces
 
 
-def _add_example(desk: Desk, skill: Skill, message: str) -> bool:
+def _add_example(state: AppState, skill: Skill, message: str) -> bool:
     """An example of two rival skills would teach the router nothing, so it moves."""
     example = " ".join(message.split())
-    if not change_file(desk, skill.keys_path, lambda text: add_to_list(text, "examples", example)):
+    if not change_file(state, skill.keys_path, lambda text: add_to_list(text, "examples", example)):
         return False
-    for other in desk.runnable.skills.values():
+    for other in state.runnable.skills.values():
         if other.name != skill.name and other.spec.audience == skill.spec.audience:
-            for twin in (one for one in other.spec.examples if fold(one) == fold(example)):
-                if change_file(desk, other.keys_path, partial(_without_example, twin)):
-                    desk.notify(f"Removed the same example from {other.name}.")
+            for twin in (item for item in other.spec.examples if fold(item) == fold(example)):
+                if change_file(state, other.keys_path, partial(_without_example, twin)):
+                    state.notify(f"Removed the same example from {other.name}.")
     return True
 
 

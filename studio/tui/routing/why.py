@@ -5,14 +5,14 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 
-from studio.checks.cases import Case
+from studio.checks.routing.cases import Case
 from studio.library.skill import Skill
 from studio.routing.route import Verdict
-from studio.text import fold, one_line, route_in_words
-from studio.tui.desk import Desk
+from studio.text import fold, format_route, one_line
 from studio.tui.dialogs import Dialog, SearchDialog
 from studio.tui.routing.correction import correct
-from studio.tui.routing.subject import Subject, current_subject, subject_of
+from studio.tui.routing.inspected_message import InspectedMessage, current_subject, subject_of
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Piece, Row, Rows, bind, styled
 
 _LISTED = 300
@@ -31,23 +31,23 @@ _LOOKS = {
 }
 
 
-async def show_why(desk: Desk) -> None:
-    desk.app.push_screen(WhyView(desk, await current_subject(desk)))
+async def show_why(state: AppState) -> None:
+    state.app.push_screen(WhyView(state, await current_subject(state)))
 
 
-async def show_why_case(desk: Desk, case: Case) -> None:
-    desk.app.push_screen(WhyView(desk, await subject_of(desk, case)))
+async def show_why_case(state: AppState, case: Case) -> None:
+    state.app.push_screen(WhyView(state, await subject_of(state, case)))
 
 
-def open_in_editor(desk: Desk, path: str, line: int = 1) -> None:
+def open_in_editor(state: AppState, path: str, line: int = 1) -> None:
     """Close the dialogs that would hide the editor, then open the file."""
 
     async def go() -> None:
-        while isinstance(desk.app.screen, Dialog):
-            await desk.app.screen.dismiss(None)
-        desk.open_file(path, line)
+        while isinstance(state.app.screen, Dialog):
+            await state.app.screen.dismiss(None)
+        state.open_file(path, line)
 
-    desk.spawn(go())
+    state.spawn(go())
 
 
 class WhyView(SearchDialog[None]):
@@ -70,10 +70,10 @@ class WhyView(SearchDialog[None]):
         ),
     ]
 
-    def __init__(self, desk: Desk, subject: Subject) -> None:
+    def __init__(self, state: AppState, subject: InspectedMessage) -> None:
         keys = "↑↓ move · enter open · ctrl+g should have gone here · esc close"
         super().__init__(f"Why · {subject.origin}", keys, large=True)
-        self.desk, self.subject = desk, subject
+        self.state, self.subject = state, subject
 
     def compose_body(self) -> ComposeResult:
         yield Static(_heading(self.subject), id="asked")
@@ -93,18 +93,18 @@ class WhyView(SearchDialog[None]):
         self._list(fold(changed.value))
 
     def _list(self, wanted: str) -> None:
-        found = [one for one in self.subject.route.candidates if wanted in fold(one.skill)]
+        found = [candidate for candidate in self.subject.route.candidates if wanted in fold(candidate.skill)]
         listed, rows = found[:_LISTED], self.query_one(Rows)
-        width = min(max((len(one.skill) for one in listed), default=0), 28)
-        lines = [Row(_line(one, width), value=one) for one in listed]
+        width = min(max((len(verdict.skill) for verdict in listed), default=0), 28)
+        lines = [Row(_line(verdict, width), value=verdict) for verdict in listed]
         if len(found) > _LISTED or not found:
             rest = f"{len(found) - _LISTED:,} more; type a name to find one" if found else "No skill to show."
             lines.append(Row(styled((rest, MUTED))))
         rows.show(lines)
         expected = [
             at
-            for at, one in enumerate(listed)
-            if one.skill in self.subject.case.expect and one.skill not in self.subject.route.skills
+            for at, verdict in enumerate(listed)
+            if verdict.skill in self.subject.case.expect and verdict.skill not in self.subject.route.skills
         ]
         rows.highlighted = expected[0] if expected else 0
         self._explain()
@@ -125,20 +125,20 @@ class WhyView(SearchDialog[None]):
     def _open_skill(self) -> None:
         if (verdict := self._verdict) is None:
             return
-        library = self.desk.library
-        if (skill := next((one for one in library.entries if one.name == verdict.skill), None)) is None:
-            self.desk.notify(f"The draft has no skill named {verdict.skill} any more.", "warning")
+        library = self.state.library
+        if (skill := next((entry for entry in library.entries if entry.name == verdict.skill), None)) is None:
+            self.state.notify(f"The draft has no skill named {verdict.skill} any more.", "warning")
         elif error := library.first_error(skill):
-            open_in_editor(self.desk, error.path, error.line)
+            open_in_editor(self.state, error.path, error.line)
         else:
-            open_in_editor(self.desk, skill.keys.path, _deciding_line(skill, verdict))
+            open_in_editor(self.state, skill.keys.path, _deciding_line(skill, verdict))
 
     def action_correct(self) -> None:
         if verdict := self._verdict:
-            self.desk.spawn(self._correct(verdict.skill))
+            self.state.spawn(self._correct(verdict.skill))
 
     async def _correct(self, skill: str) -> None:
-        if corrected := await correct(self.desk, self.subject, skill):
+        if corrected := await correct(self.state, self.subject, skill):
             self.subject = corrected
             self.query_one("#asked", Static).update(_heading(corrected))
             self._list(fold(self.query_one(Input).value))
@@ -155,18 +155,21 @@ def _deciding_line(skill: Skill, verdict: Verdict) -> int:
     return next((skill.keys.position(spans[key,].key_start)[0] for key in keys if (key,) in spans), 1)
 
 
-def _heading(subject: Subject) -> Content:
+def _heading(subject: InspectedMessage) -> Content:
     route, case = subject.route, subject.case
     facts = [
         route.skills and f"by {route.tier}",
         route.ambiguous and "in doubt",
-        case.expect and f"expected {route_in_words(case.expect)}",
-        *(f"{one.key} from {one.source}" if one.present else f"no {one.key}" for one in subject.context[:4]),
+        case.expect and f"expected {format_route(case.expect)}",
+        *(
+            f"{entry.key} from {entry.source}" if entry.present else f"no {entry.key}"
+            for entry in subject.context[:4]
+        ),
     ]
     return styled(
         (f"“{one_line(case.message, 140)}”\n", "bold"),
         ("→ ", MUTED),
-        (route_in_words(route.skills), "bold $text-primary" if route.skills else "$text-warning"),
+        (format_route(route.skills), "bold $text-primary" if route.skills else "$text-warning"),
         (f"  {' · '.join(str(fact) for fact in facts if fact)}", MUTED),
         *((f"\n! {one_line(note)}", "$text-warning") for note in route.notes),
     )

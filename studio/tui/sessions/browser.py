@@ -10,23 +10,23 @@ from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 
 from studio.errors import InputError
-from studio.sessions.catalog import Listing, listings
+from studio.formatting import dollars
+from studio.sessions.listing import SessionSummary, listings
 from studio.sessions.markdown import write_markdown
 from studio.sessions.session import Session
 from studio.text import count, one_line
-from studio.tui.desk import Desk
 from studio.tui.dialogs import Choice, SearchDialog, pick, wait_for
-from studio.tui.sessions.diffing import show_diff
-from studio.tui.sessions.forking import choose_fork
+from studio.tui.sessions.diff_dialog import show_diff
+from studio.tui.sessions.fork_commands import choose_fork
+from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, Rows, mark, spread, styled
-from studio.wording import dollars
 
 Action = Literal["open", "fork", "diff", "export"]
 
 _LISTED = 200
 
 
-class Browser(SearchDialog[tuple[Action, Listing]]):
+class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
     DEFAULT_CSS = """
     Browser Input { margin: 1 0; }
     Browser Rows { scrollbar-gutter: stable; }
@@ -38,7 +38,7 @@ class Browser(SearchDialog[tuple[Action, Listing]]):
         Binding("alt+x", "choose('export')", "Export", priority=True),
     ]
 
-    def __init__(self, stored: list[Listing], current: str) -> None:
+    def __init__(self, stored: list[SessionSummary], current: str) -> None:
         super().__init__(
             "Sessions", "enter open · alt+k fork · alt+c diff · alt+x export · esc close", large=True
         )
@@ -57,8 +57,8 @@ class Browser(SearchDialog[tuple[Action, Listing]]):
     @on(Input.Changed)
     def _list(self) -> None:
         query = self.query_one(Input).value
-        found = [one for one in self.stored if one.matches(query)]
-        rows = [Row(self._line(one), value=one) for one in found[:_LISTED]]
+        found = [session for session in self.stored if session.matches(query)]
+        rows = [Row(self._line(item), value=item) for item in found[:_LISTED]]
         if len(found) > _LISTED or not found:
             text = (
                 f"… and {len(found) - _LISTED:,} more; search to reach them"
@@ -70,7 +70,7 @@ class Browser(SearchDialog[tuple[Action, Listing]]):
         self.list.highlighted = 0
         self._preview()
 
-    def _line(self, one: Listing) -> Content:
+    def _line(self, one: SessionSummary) -> Content:
         left = styled(
             mark(one.status),
             (" fork" if one.forked_from else "", "$text-accent"),
@@ -101,49 +101,49 @@ class Browser(SearchDialog[tuple[Action, Listing]]):
             self.dismiss((action, row.value))
 
 
-async def browse(desk: Desk) -> None:
-    stored = await asyncio.to_thread(lambda: list(listings(desk.session.path.parent)))
+async def browse(state: AppState) -> None:
+    stored = await asyncio.to_thread(lambda: list(listings(state.session.path.parent)))
     if not stored:
         raise InputError("There are no sessions yet. Each conversation is stored as it happens.")
-    if (chosen := await wait_for(desk.app, Browser(stored, desk.session.id))) is None:
+    if (chosen := await wait_for(state.app, SessionBrowser(stored, state.session.id))) is None:
         return
     action, listing = chosen
-    is_open = listing.id == desk.session.id
-    if action == "diff" and not is_open and desk.session.turns:
-        await show_diff(desk, listing.id, desk.session)
+    is_open = listing.id == state.session.id
+    if action == "diff" and not is_open and state.session.turns:
+        await show_diff(state, listing.id, state.session)
         return
-    session = desk.session if is_open else await asyncio.to_thread(desk.workspace.session, listing.id)
+    session = state.session if is_open else await asyncio.to_thread(state.workspace.session, listing.id)
     if session.damage:
-        desk.notify(session.damage, "warning")
+        state.notify(session.damage, "warning")
     if action == "export":
-        await _export(desk, session)
+        await _export(state, session)
     elif action == "diff":
         if (origin := session.header.forked_from) is None:
             raise InputError("Open one session, then choose the other to compare it with.")
-        await show_diff(desk, origin.session, session)
+        await show_diff(state, origin.session, session)
     else:
-        desk.switch_session(session)
+        state.switch_session(session)
         if action == "fork":
-            await _fork_a_turn(desk)
+            await _fork_a_turn(state)
 
 
-async def _fork_a_turn(desk: Desk) -> None:
+async def _fork_a_turn(state: AppState) -> None:
     turns = [
-        Choice(f"Turn {one.number}", one.number, one_line(one.message, 60))
-        for one in desk.session.turns[::-1]
+        Choice(f"Turn {turn.number}", turn.number, one_line(turn.message, 60))
+        for turn in state.session.turns[::-1]
     ]
-    if choice := turns[0] if len(turns) == 1 else await pick(desk.app, "Fork from", turns):
-        desk.show(desk.session.trace(choice.value))
-        await choose_fork(desk)
+    if choice := turns[0] if len(turns) == 1 else await pick(state.app, "Fork from", turns):
+        state.show(state.session.trace(choice.value))
+        await choose_fork(state)
 
 
-async def export(desk: Desk) -> None:
-    if not desk.session.turns:
+async def export(state: AppState) -> None:
+    if not state.session.turns:
         raise InputError("There is nothing to export yet. Send a message first.")
-    await _export(desk, desk.session)
+    await _export(state, state.session)
 
 
-async def _export(desk: Desk, session: Session) -> None:
+async def _export(state: AppState, session: Session) -> None:
     path = session.path.with_suffix(".md")
     await asyncio.to_thread(write_markdown, session, path)
-    desk.notify(f"Exported to {path.relative_to(desk.workspace.root)}")
+    state.notify(f"Exported to {path.relative_to(state.workspace.root)}")

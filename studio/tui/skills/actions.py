@@ -5,26 +5,27 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import PurePosixPath
 
-from studio.authoring import new_files, refactoring
-from studio.authoring.changes import Change
-from studio.authoring.new_files import Seed, Template
-from studio.authoring.symbols import Symbol, usages
+from studio.authoring.editing import new_files
+from studio.authoring.editing.changes import Change
+from studio.authoring.editing.new_files import Template, TemplateValues
+from studio.authoring.language import refactoring
+from studio.authoring.language.symbols import Symbol, usages
 from studio.errors import InputError
 from studio.text import count, one_line
-from studio.tui.desk import Desk, Place
 from studio.tui.dialogs import Choice, ask, confirm, pick
-from studio.tui.editor.hooks import editor_of
-from studio.tui.hints import key_of
+from studio.tui.editor.api import editor_of
+from studio.tui.key_hints import key_of
+from studio.tui.state import AppState, FileLocation
 
 
 async def named_change(
-    desk: Desk, title: str, name: str, help: str, make: Callable[[str], Change]
+    state: AppState, title: str, name: str, help: str, make: Callable[[str], Change]
 ) -> Change | None:
     """Ask for a name until one will do, and make the change on disk."""
-    while (typed := await ask(desk.app, title, name, help)) is not None:
+    while (typed := await ask(state.app, title, name, help)) is not None:
         try:
             change = await asyncio.to_thread(make, typed)
-            editor_of(desk).apply(change, save=True)
+            editor_of(state).apply(change, save=True)
         except InputError as error:
             name, help = typed, f"✗ {error}"
         else:
@@ -32,89 +33,98 @@ async def named_change(
     return None
 
 
-def _message(desk: Desk) -> str:
+def _message(state: AppState) -> str:
     """What stands in the chat input, else the message of the selected turn."""
-    return desk.typed.strip() or (desk.trace.started.message if desk.trace else "")
+    return state.typed.strip() or (state.trace.started.message if state.trace else "")
 
 
-async def new(desk: Desk) -> None:
-    choices: list[Choice[Template | None]] = [Choice(one.title, one, one.help) for one in new_files.TEMPLATES]
-    if message := _message(desk):
+async def new(state: AppState) -> None:
+    choices: list[Choice[Template | None]] = [
+        Choice(template.title, template, template.help) for template in new_files.TEMPLATES
+    ]
+    if message := _message(state):
         choices.insert(1, Choice("Skill for this message", None, one_line(message, 60)))
-    if choice := await pick(desk.app, "New", choices):
-        await (_create(desk, choice.value) if choice.value else new_from_message(desk))
+    if choice := await pick(state.app, "New", choices):
+        await (_create(state, choice.value) if choice.value else new_from_message(state))
 
 
-async def new_from_message(desk: Desk) -> None:
-    if not (message := _message(desk)):
+async def new_from_message(state: AppState) -> None:
+    if not (message := _message(state)):
         raise InputError("Type or send a message in the chat first; it becomes the new skill's example.")
-    await _create(desk, new_files.SKILL, message)
+    await _create(state, new_files.SKILL, message)
 
 
-async def _create(desk: Desk, template: Template, message: str = "") -> None:
-    after = await _source_skill(desk) if template is new_files.STEP else ""
+async def _create(state: AppState, template: Template, message: str = "") -> None:
+    after = await _source_skill(state) if template is new_files.STEP else ""
     if after is None:
         return
-    make = partial(new_files.create, desk.library, template, seed=Seed(desk.options.agent, message, after))
+    make = partial(
+        new_files.create, state.library, template, seed=TemplateValues(state.options.agent, message, after)
+    )
     name = new_files.name_from(message) if message else ""
-    await named_change(desk, f"New: {template.title}", name, "Its name, such as late-checkout.", make)
+    await named_change(state, f"New: {template.title}", name, "Its name, such as late-checkout.", make)
 
 
-async def _source_skill(desk: Desk) -> str | None:
-    if not desk.library.entries:
+async def _source_skill(state: AppState) -> str | None:
+    if not state.library.entries:
         raise InputError("A chain step follows another skill; make that one first.")
-    choices = [Choice(one.name, one.name, one_line(one.spec.description, 80)) for one in desk.library.entries]
-    owner = refactoring.owner_of(desk.library, desk.editing)
-    choice = await pick(desk.app, "Run after", choices, owner and owner.name)
+    choices = [
+        Choice(entry.name, entry.name, one_line(entry.spec.description, 80))
+        for entry in state.library.entries
+    ]
+    owner = refactoring.owner_of(state.library, state.editing)
+    choice = await pick(state.app, "Run after", choices, owner and owner.name)
     return choice.value if choice else None
 
 
-async def _open_file(desk: Desk) -> tuple[str, str]:
+async def _open_file(state: AppState) -> tuple[str, str]:
     """Its path and its name."""
-    if not (path := desk.editing):
+    if not (path := state.editing):
         raise InputError("No file is open.")
-    await desk.caught_up()
-    owner = refactoring.owner_of(desk.library, path)
+    await state.caught_up()
+    owner = refactoring.owner_of(state.library, path)
     return path, owner.name if owner else PurePosixPath(path).stem
 
 
-async def duplicate(desk: Desk) -> None:
-    path, name = await _open_file(desk)
-    make = partial(refactoring.duplicate, desk.library, path)
-    await named_change(desk, f"Duplicate {name}", f"{name}-copy", "The name of the copy.", make)
+async def duplicate(state: AppState) -> None:
+    path, name = await _open_file(state)
+    make = partial(refactoring.duplicate, state.library, path)
+    await named_change(state, f"Duplicate {name}", f"{name}-copy", "The name of the copy.", make)
 
 
-async def rename(desk: Desk) -> None:
-    path, name = await _open_file(desk)
-    make = partial(refactoring.rename, desk.workspace.draft, path)
+async def rename(state: AppState) -> None:
+    path, name = await _open_file(state)
+    make = partial(refactoring.rename, state.workspace.draft, path)
     help = "References follow, in checks too. folder/name moves it."
-    if (change := await named_change(desk, f"Rename {name}", name, help, make)) and change.moves:
+    if (change := await named_change(state, f"Rename {name}", name, help, make)) and change.moves:
         others = count(len(change.edits.keys() - {path}), "other file")
-        desk.notify(f"Renamed to {change.opens}, and updated {others}.")
+        state.notify(f"Renamed to {change.opens}, and updated {others}.")
 
 
-async def delete(desk: Desk) -> None:
-    path, name = await _open_file(desk)
-    editor, home = editor_of(desk), refactoring.home_of(desk.library, path)
-    owner = refactoring.owner_of(desk.library, path)
+async def delete(state: AppState) -> None:
+    path, name = await _open_file(state)
+    editor, home = editor_of(state), refactoring.home_of(state.library, path)
+    owner = refactoring.owner_of(state.library, path)
     is_named = owner is not None and owner.path == path
-    places = await asyncio.to_thread(usages, desk.workspace.draft, Symbol("skill", name)) if is_named else []
-    users = sorted({one.path for one in places} - {path})
+    places = await asyncio.to_thread(usages, state.workspace.draft, Symbol("skill", name)) if is_named else []
+    users = sorted({place.path for place in places} - {path})
     body = f"{home}{'/ and all that is in it' * (home != path)} goes to the trash."
     if users:
         body += "\n\nIt is used by:\n" + "\n".join(users[:10]) + "\n…" * (len(users) > 10)
-    if await confirm(desk.app, f"Delete {name}?", body, "Delete"):
+    if await confirm(state.app, f"Delete {name}?", body, "Delete"):
         editor.buffers.delete(home)
         editor.redraw()
-        desk.reload()
-        desk.notify(f"Deleted {name}. {key_of(desk, 'edit.undelete')} brings it back.")
+        state.reload()
+        state.notify(f"Deleted {name}. {key_of(state, 'edit.undelete')} brings it back.")
 
 
-async def undelete(desk: Desk) -> None:
-    editor = editor_of(desk)
+async def undelete(state: AppState) -> None:
+    editor = editor_of(state)
     home = editor.buffers.undelete()
     editor.redraw()
-    await desk.caught_up()
-    path = next((one for one in desk.library.layout.agent_skills if one.rpartition("/")[0] == home), home)
-    editor.open(Place(path, focus=False))
-    desk.notify(f"{home} is back.")
+    await state.caught_up()
+    path = next(
+        (skill for skill in state.library.layout.agent_skills if skill.rpartition("/")[0] == home), home
+    )
+    editor.open(FileLocation(path, focus=False))
+    state.notify(f"{home} is back.")

@@ -9,12 +9,12 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
-from studio.authoring.outline import Entry, outline, shape_of
+from studio.authoring.editing.file_tree import TreeNode, outline, shape_of
 from studio.errors import StudioError
 from studio.text import one_line
-from studio.tui.desk import Desk, Place
-from studio.tui.hints import hints, key_of
-from studio.tui.skills.listing import FILE_KEYS, Listing
+from studio.tui.key_hints import hints, key_of
+from studio.tui.skills.file_list import FILE_KEYS, FileList
+from studio.tui.state import AppState, FileLocation
 from studio.tui.widgets import MUTED, Pane, retitle, spread, styled
 
 _PAUSE = 0.3
@@ -42,11 +42,11 @@ class SkillsPane(Pane):
     SkillsPane:focus-within #about { display: block; padding: 0 1; border-top: solid $border-blurred; }
     """
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__("Skills", id="skills")
-        self.desk = desk
+        self.state = state
         self.auto_links = False
-        self.listing = Listing(self._line, self._open)
+        self.listing = FileList(self._line, self._open)
         self._about = Static(id="about")
         self._listed: object = None
         self._faults: dict[str, Mark] = {}
@@ -58,45 +58,49 @@ class SkillsPane(Pane):
         yield from (self.listing, self._about)
 
     def on_mount(self) -> None:
-        desk = self.desk
-        for signal in (desk.library_changed, desk.editor_changed):
+        state = self.state
+        for signal in (state.library_changed, state.editor_changed):
             signal.subscribe(self, self._update)
-        for signal in (desk.library_changed, desk.disk_changed, desk.settings_changed):
+        for signal in (state.library_changed, state.disk_changed, state.settings_changed):
             # A worker takes the repr of its arguments, which for a library is all of its text.
             signal.subscribe(self, lambda _: self._compare_later())
-        desk.view_changed.subscribe(self, self._on_turn)
+        state.view_changed.subscribe(self, self._on_turn)
         self._update()
         self._compare_later()
 
     def on_resize(self) -> None:
-        self.border_subtitle = hints(self.desk, {"edit.new": "new", "edit.open": "open"}, self.size.width - 4)
+        self.border_subtitle = hints(
+            self.state, {"edit.new": "new", "edit.open": "open"}, self.size.width - 4
+        )
 
     def on_descendant_focus(self) -> None:
         self._describe()
 
-    def _open(self, entry: Entry, edit: bool) -> None:
-        self.desk.file_requested.publish(Place(entry.path, focus=edit))
+    def _open(self, entry: TreeNode, edit: bool) -> None:
+        self.state.file_requested.publish(FileLocation(entry.path, focus=edit))
         self._describe()
 
     def _update(self, _: object = None) -> None:
-        library, path = self.desk.library, self.desk.editing
-        homes = [one for one in library.layout.agent_skills if path.startswith(one[: -len("skill.md")])]
+        library, path = self.state.library, self.state.editing
+        homes = [skill for skill in library.layout.agent_skills if path.startswith(skill[: -len("skill.md")])]
         unfolded = [max(homes, key=len)] if homes else []
         if self._listed != (listed := (shape_of(library), unfolded)):
             self._listed = listed
             self.listing.show(outline(library, unfolded))
             retitle(self, styled("Skills ", (f"{len(library.entries):,}", MUTED)))
-        faults = {one.path: _WARNED for one in library.diagnostics} | dict.fromkeys(library.errors, _INVALID)
+        faults = {diagnostic.path: _WARNED for diagnostic in library.diagnostics} | dict.fromkeys(
+            library.errors, _INVALID
+        )
         sidecars = library.layout.sidecars.items()
         self._faults = faults | {skill: _INVALID for skill, sidecar in sidecars if sidecar in library.errors}
         self.listing.point_at(path)
         self._redraw()
 
     def _on_turn(self, _: object) -> None:
-        steps = self.desk.trace.steps.values() if self.desk.trace else ()
+        steps = self.state.trace.steps.values() if self.state.trace else ()
         plans = [step.started.plan for step in steps if step.started]
         names = {name for plan in plans for name in (*plan.skills, *plan.digests)}
-        named = self.desk.library.named
+        named = self.state.library.named
         if (used := {named[name].path for name in names if name in named}) != self._used:
             self._used = used
             self._redraw()
@@ -104,48 +108,53 @@ class SkillsPane(Pane):
     @work(exclusive=True)
     async def _compare_later(self) -> None:
         """With no release every skill is a draft, and a mark on each would say nothing."""
-        releases = self.desk.workspace.releases
+        releases = self.state.workspace.releases
         try:
             if released := releases.current():
                 await asyncio.sleep(_PAUSE)
-            self._statuses = await asyncio.to_thread(releases.statuses, self.desk.library) if released else {}
+            self._statuses = (
+                await asyncio.to_thread(releases.statuses, self.state.library) if released else {}
+            )
         except (StudioError, OSError):  # The status bar says that the release is unreadable.
             self._statuses = {}
         self._redraw()
 
     def _redraw(self) -> None:
         """Most keystrokes change no mark, and then cost no painting."""
-        drawn = (self._faults, self._statuses, self._used, set(self.desk.workspace.draft.unsaved))
+        drawn = (self._faults, self._statuses, self._used, set(self.state.workspace.draft.unsaved))
         if drawn != self._drawn:
             self._drawn = drawn
             self.listing.refresh()
         self._describe()
 
     def _marks(self, path: str) -> Iterator[Mark]:
-        unsaved = _UNSAVED if path in self.desk.workspace.draft.unsaved else None
+        unsaved = _UNSAVED if path in self.state.workspace.draft.unsaved else None
         return filter(
             None, [self._faults.get(path), _SINCE_RELEASE.get(self._statuses.get(path, "")), unsaved]
         )
 
-    def _line(self, entry: Entry, width: int) -> Content:
+    def _line(self, entry: TreeNode, width: int) -> Content:
         used = entry.path in self._used
         style = _INVALID.style if self._faults.get(entry.path) is _INVALID else _USED.style if used else ""
         left = styled(" ", _USED[:2] if used else " ", (entry.branch, MUTED), (one_line(entry.label), style))
         if width > 50:
             left = styled(left.truncate(30, ellipsis=True, pad=True), (f" {one_line(entry.help)}", MUTED))
-        return spread(left, styled(*(one[:2] for one in self._marks(entry.path))), width - 1)
+        return spread(left, styled(*(mark[:2] for mark in self._marks(entry.path))), width - 1)
 
     def _describe(self) -> None:
         if not (self.has_focus_within and (entry := self.listing.entry)):
             return
         keys = [
-            styled((key_of(self.desk, str(one.id), one.key), "$text-accent"), f" {one.description.lower()}")
-            for one in FILE_KEYS
+            styled(
+                (key_of(self.state, str(binding.id), binding.key), "$text-accent"),
+                f" {binding.description.lower()}",
+            )
+            for binding in FILE_KEYS
         ]
         marks = [*self._marks(entry.path), *([_USED] if entry.path in self._used else [])]
         lines = [
             Content("  ").join(keys),
-            *(styled((f"{one.glyph} {one.meaning}", one.style)) for one in marks),
+            *(styled((f"{mark.glyph} {mark.meaning}", mark.style)) for mark in marks),
             styled((one_line(entry.help or entry.path), MUTED)),
         ]
         self._about.update(Content("\n").join(lines), layout=False)

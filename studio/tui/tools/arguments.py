@@ -9,7 +9,7 @@ from textual.widgets import Static, TextArea
 
 from studio.library.json_schemas import violation
 from studio.messages import ToolSpec
-from studio.tools.outlines import parameters_of
+from studio.tools.signatures import parameters_of
 from studio.tui.dialogs import Dialog
 from studio.tui.text_box import TextBox
 from studio.tui.tools.details import laid_out, parameter_lines
@@ -21,7 +21,9 @@ _BLANKS = {"integer": 0, "number": 0, "boolean": False, "list": [], "object": {}
 
 def _blank(spec: ToolSpec) -> str:
     needed = {
-        one.name: _BLANKS.get(one.type.split(" ")[0], "") for one in parameters_of(spec) if one.required
+        parameter.name: _BLANKS.get(parameter.type.split(" ")[0], "")
+        for parameter in parameters_of(spec)
+        if parameter.required
     }
     return json.dumps(needed, indent=2, ensure_ascii=False)
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from textual.content import Content
 
+from studio.formatting import pretty_json
 from studio.library.json_schemas import as_text
 from studio.text import count, one_line
-from studio.tools.outlines import Parameter, outline, parameters_of
-from studio.tui.tools.listing import server_state
-from studio.tui.tools.shelf import Item, Shelf
+from studio.tools.signatures import Parameter, outline, parameters_of
+from studio.tui.tools.tool_list import server_state
+from studio.tui.tools.view_model import ToolRow, ToolsViewModel
 from studio.tui.widgets import MUTED, Piece, hang, mark, styled
-from studio.wording import pretty_json
 
 _SHOWN_CHARS, _SHOWN_NAMES, _SHOWN_LINES = 4000, 30, 200
 
@@ -21,8 +21,8 @@ Line = Content | tuple[Content, Content]
 """Text, or a label and the text that wraps beside it."""
 
 
-def details(shelf: Shelf, item: Item, width: int) -> Content:
-    return laid_out(_server(shelf, item) if item.kind == "server" else _tool(shelf, item), width)
+def details(view_model: ToolsViewModel, item: ToolRow, width: int) -> Content:
+    return laid_out(_server(view_model, item) if item.kind == "server" else _tool(view_model, item), width)
 
 
 def laid_out(lines: Iterable[Line], width: int) -> Content:
@@ -33,14 +33,14 @@ def laid_out(lines: Iterable[Line], width: int) -> Content:
 
 
 def parameter_lines(parameters: Sequence[Parameter]) -> Iterator[Line]:
-    width = min(max((len(one.name) for one in parameters), default=0), 24)
-    for one in parameters:
+    width = min(max((len(parameter.name) for parameter in parameters), default=0), 24)
+    for parameter in parameters:
         yield (
-            styled((f"{one.name:<{width}}  ", "bold")),
+            styled((f"{parameter.name:<{width}}  ", "bold")),
             styled(
-                (one_line(one.type, 80), "$text-accent"),
-                ("" if one.required else ", optional", MUTED),
-                (f"  {one_line(one.description)}", MUTED),
+                (one_line(parameter.type, 80), "$text-accent"),
+                ("" if parameter.required else ", optional", MUTED),
+                (f"  {one_line(parameter.description)}", MUTED),
             ),
         )
     if not parameters:
@@ -71,14 +71,14 @@ def _excerpt(value: Any) -> Content:
     )
 
 
-def _tool(shelf: Shelf, item: Item) -> Iterator[Line]:
-    spec, declared = shelf.spec(item), shelf.tools.declared(item.name)
-    written = outline(shelf.library, declared.handler)
+def _tool(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
+    spec, declared = view_model.spec(item), view_model.tools.declared(item.name)
+    written = outline(view_model.library, declared.handler)
     if description := (spec.description if spec else declared.description) or (
         written and written.description
     ):
         yield styled(description.strip()[:_SHOWN_CHARS], "\n")
-    if problem := shelf.problem(item):
+    if problem := view_model.problem(item):
         yield styled((f"✗ {problem}\n", "$text-error"))
     if item.kind == "offer":
         yield styled(
@@ -86,18 +86,18 @@ def _tool(shelf: Shelf, item: Item) -> Iterator[Line]:
             _press("a", "add it"),
         )
     else:
-        yield from _standing(shelf, item)
+        yield from _standing(view_model, item)
     yield _heading("Parameters")
     if spec or written:
         yield from parameter_lines(parameters_of(spec) if spec else written.parameters if written else ())
     else:
         yield _press("l", "start its server and see them" if item.server else "load its handler and see them")
     if item.kind == "tool":
-        yield from _answers(shelf, item.name)
+        yield from _answers(view_model, item.name)
 
 
-def _standing(shelf: Shelf, item: Item) -> Iterator[Line]:
-    entry, handler = shelf.entries[item.name], shelf.tools.declared(item.name).handler
+def _standing(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
+    entry, handler = view_model.entries[item.name], view_model.tools.declared(item.name).handler
     sources = {
         "python": f"Python, {handler or 'no handler'}",
         "fixed": "a fixed answer",
@@ -106,7 +106,7 @@ def _standing(shelf: Shelf, item: Item) -> Iterator[Line]:
     yield _fact("Source", sources.get(entry.source, f"MCP server {item.server}"))
     if entry.approval == "auto":
         yield _fact("Approval", "runs without asking")
-    elif item.name in shelf.desk.session.approved:
+    elif item.name in view_model.state.session.approved:
         yield _fact("Approval", "allowed for this session  ", _press("x", "be asked again"))
     else:
         yield _fact("Approval", "asks before each call")
@@ -116,27 +116,31 @@ def _standing(shelf: Shelf, item: Item) -> Iterator[Line]:
         yield _fact("Denied", _names(entry.denied, ""), ("  asked for, but not permitted", "$text-warning"))
 
 
-def _answers(shelf: Shelf, name: str) -> Iterator[Line]:
-    if name in (fixtures := shelf.desk.session.fixtures):
+def _answers(view_model: ToolsViewModel, name: str) -> Iterator[Line]:
+    if name in (fixtures := view_model.state.session.fixtures):
         yield _heading("◆ Fixture for this session", _press("x", "drop it"))
         yield _excerpt(fixtures[name])
-    elif shelf.tools.is_fixed(name):
+    elif view_model.tools.is_fixed(name):
         yield _heading("Returns")
-        yield _excerpt(shelf.tools.declared(name).returns)
-    if run := shelf.runs.get(name):
+        yield _excerpt(view_model.tools.declared(name).returns)
+    if run := view_model.runs.get(name):
         glyph, style = mark(run.status)
         yield _heading("Run by hand", (f"{glyph} {run.status}", style))
         yield styled((f"with {one_line(run.call.arguments)}", MUTED))
         yield _excerpt(run.result)
 
 
-def _server(shelf: Shelf, item: Item) -> Iterator[Line]:
-    settings, server = shelf.config.mcp[item.name], shelf.server(item.name)
-    problem = shelf.problem(item)
+def _server(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
+    settings, server = view_model.config.mcp[item.name], view_model.server(item.name)
+    problem = view_model.problem(item)
     hint = _press("l", "start it, and see what it offers") if server.state == "stopped" else ""
-    yield _fact("State", server_state(shelf, item.name), "  ", (problem, "$text-error") if problem else hint)
+    yield _fact(
+        "State", server_state(view_model, item.name), "  ", (problem, "$text-error") if problem else hint
+    )
     command = settings.command[0] if len(settings.command) == 1 else shlex.join(settings.command)
-    yield _fact("Address" if settings.url else "Command", shelf.tools.keys.redact(settings.url or command))
+    yield _fact(
+        "Address" if settings.url else "Command", view_model.tools.keys.redact(settings.url or command)
+    )
     passed = [*settings.env, *filter(None, [settings.token_env]), *settings.headers_env.values()]
     yield _fact("Keys", _names(passed, "none is passed to it"))
     offered = f" of {len(server.offered):,} offered" if server.offered else ""

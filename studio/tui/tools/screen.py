@@ -10,25 +10,25 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Footer, OptionList, Static
 
-from studio.authoring.edits import add_to_list
 from studio.errors import describe
+from studio.formatting import pretty_json
 from studio.library.folder import CONFIG, HANDLERS
 from studio.library.json_schemas import as_text
+from studio.library.toml.edit import add_to_list
 from studio.messages import ToolCall
 from studio.text import count
 from studio.tools.catalog import check_tool
-from studio.tools.nostr import NOSTR_TOOLS
-from studio.tools.outlines import outline
+from studio.tools.nostr.specs import NOSTR_TOOLS
+from studio.tools.signatures import outline
 from studio.trace import CallTrace
-from studio.tui.desk import Desk
 from studio.tui.dialogs import edit_text, show_text, wait_for
-from studio.tui.editor.hooks import change_file
+from studio.tui.editor.api import change_file
+from studio.tui.state import AppState
 from studio.tui.tools.arguments import ArgumentsForm
 from studio.tui.tools.details import details
-from studio.tui.tools.listing import ToolList
-from studio.tui.tools.shelf import Item, Shelf
+from studio.tui.tools.tool_list import ToolList
+from studio.tui.tools.view_model import ToolRow, ToolsViewModel
 from studio.tui.widgets import MUTED, Pane, bind, styled
-from studio.wording import pretty_json
 
 
 def _key(key: str, action: str, label: str, tooltip: str) -> Binding:
@@ -54,10 +54,10 @@ class ToolsScreen(Screen[None]):
         bind("tools.back", "escape,alt+t", "app.pop_screen", "Back", "Back to the studio", footer=True),
     ]
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self.desk, self.shelf, self.list = desk, Shelf(desk), ToolList()
-        self.shelf.stock(desk.chat_library())
+        self.state, self.view_model, self.list = state, ToolsViewModel(state), ToolList()
+        self.view_model.load(state.chat_library())
         self._shown = styled()
         self._servers: object = None
 
@@ -71,7 +71,7 @@ class ToolsScreen(Screen[None]):
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self.desk.library_changed.subscribe(self, self._follow_draft)
+        self.state.library_changed.subscribe(self, self._follow_draft)
         # A server prints and dies on its own, from another thread.
         self.set_interval(0.25, self._follow_servers)
 
@@ -80,17 +80,20 @@ class ToolsScreen(Screen[None]):
             self.on_screen_resume()
 
     def _follow_servers(self) -> None:
-        servers = map(self.shelf.server, self.shelf.config.mcp)
-        if self.is_active and (now := [(one.state, one.log.lines[-1:]) for one in servers]) != self._servers:
+        servers = map(self.view_model.server, self.view_model.config.mcp)
+        if (
+            self.is_active
+            and (now := [(server.state, server.log.lines[-1:]) for server in servers]) != self._servers
+        ):
             self._servers = now
             self._redraw()
 
     def on_screen_resume(self) -> None:
-        self.desk.spawn(self._restock())
+        self.state.spawn(self._restock())
 
     async def _restock(self) -> None:
-        if (library := await self.desk.fresh_library()) is not self.shelf.library:
-            self.shelf.stock(library)
+        if (library := await self.state.fresh_library()) is not self.view_model.library:
+            self.view_model.load(library)
         self._redraw()
 
     def on_resize(self) -> None:
@@ -98,14 +101,14 @@ class ToolsScreen(Screen[None]):
         self.call_after_refresh(self._redraw)
 
     def _redraw(self) -> None:
-        shelf = self.shelf
-        facts = ["published" if self.desk.published else "draft", count(len(shelf.entries), "tool")]
-        facts += [count(len(shelf.config.mcp), "server")] if shelf.config.mcp else []
-        broken = f"   ✗ {shelf.library.config_errors[0]}" if shelf.library.config_errors else ""
+        view_model = self.view_model
+        facts = ["published" if self.state.published else "draft", count(len(view_model.entries), "tool")]
+        facts += [count(len(view_model.config.mcp), "server")] if view_model.config.mcp else []
+        broken = f"   ✗ {view_model.library.config_errors[0]}" if view_model.library.config_errors else ""
         title = (" Tools ", "bold $background on $primary")
         summary = styled(title, (f"  {' · '.join(facts)}", MUTED), (broken, "$text-error"))
         self.query_one("#summary", Static).update(summary, layout=False)
-        self.list.display_shelf(shelf)
+        self.list.display_shelf(view_model)
         self._describe()
 
     @on(OptionList.OptionHighlighted)
@@ -116,22 +119,22 @@ class ToolsScreen(Screen[None]):
             f"Server {item.name}" if item.kind == "server" else item.name
         )
         width = self.query_one(VerticalScroll).scrollable_content_region.width
-        if not (text := details(self.shelf, item, width)).is_same(self._shown):
+        if not (text := details(self.view_model, item, width)).is_same(self._shown):
             self._shown = text
             self.query_one("#about", Static).update(text)
             self.refresh_bindings()
 
-    def _actions(self, item: Item) -> Mapping[str, Callable[[Item], Awaitable[None]]]:
+    def _actions(self, item: ToolRow) -> Mapping[str, Callable[[ToolRow], Awaitable[None]]]:
         actions = {"view": self._view, "edit": self._edit}
         if item.kind == "offer":
-            return actions | ({} if self.desk.published else {"add": self._add})
+            return actions | ({} if self.state.published else {"add": self._add})
         if item.kind == "server":
-            is_up = self.shelf.server(item.name).state in ("starting", "running")
+            is_up = self.view_model.server(item.name).state in ("starting", "running")
             return actions | {"load": self._load} | ({"stop": self._stop} if is_up else {})
         actions |= {"run": self._run, "fixture": self._fixture}
-        if item.server or self.shelf.entries[item.name].source == "python":
+        if item.server or self.view_model.entries[item.name].source == "python":
             actions["load"] = self._load
-        if item.name in (*self.desk.session.fixtures, *self.desk.session.approved):
+        if item.name in (*self.state.session.fixtures, *self.state.session.approved):
             actions["undo"] = self._undo
         return actions
 
@@ -144,7 +147,7 @@ class ToolsScreen(Screen[None]):
             self.action_act({"tool": "run", "server": "load", "offer": "view"}[item.kind])
 
     def action_act(self, name: str) -> None:
-        async def act(item: Item) -> None:
+        async def act(item: ToolRow) -> None:
             try:
                 await self._actions(item)[name](item)
             finally:
@@ -152,80 +155,84 @@ class ToolsScreen(Screen[None]):
                     self._redraw()
 
         if self.list.item:
-            self.desk.spawn(act(self.list.item))
+            self.state.spawn(act(self.list.item))
 
-    async def _load(self, item: Item) -> None:
-        shelf = self.shelf
-        shelf.stock(shelf.library)  # Reads the keys again, since a missing one may have been set.
+    async def _load(self, item: ToolRow) -> None:
+        view_model = self.view_model
+        view_model.load(view_model.library)  # Reads the keys again, since a missing one may have been set.
         if item.kind == "tool" and not item.server:
-            if problem := (await check_tool(shelf.entries[item.name], shelf.tools)).problem:
-                shelf.problems[item] = problem
+            if problem := (await check_tool(view_model.entries[item.name], view_model.tools)).problem:
+                view_model.problems[item] = problem
             return
         try:
-            await shelf.tools.mcp.offered(str(item.server), fresh=True)
+            await view_model.tools.mcp.offered(str(item.server), fresh=True)
         except Exception as error:
-            shelf.problems[item] = shelf.tools.keys.redact(describe(error))
+            view_model.problems[item] = view_model.tools.keys.redact(describe(error))
 
-    async def _stop(self, item: Item) -> None:
-        await self.shelf.server(item.name).stop()
+    async def _stop(self, item: ToolRow) -> None:
+        await self.view_model.server(item.name).stop()
 
-    async def _run(self, item: Item) -> None:
-        shelf, desk, name = self.shelf, self.desk, item.name
-        if (last := shelf.runs.get(name)) and last.status == "running":
-            return desk.notify(f"{name} is still running.")
-        is_real = name not in desk.session.fixtures and not shelf.tools.is_fixed(name)
+    async def _run(self, item: ToolRow) -> None:
+        view_model, state, name = self.view_model, self.state, item.name
+        if (last := view_model.runs.get(name)) and last.status == "running":
+            return state.notify(f"{name} is still running.")
+        is_real = name not in state.session.fixtures and not view_model.tools.is_fixed(name)
         if is_real and "load" in self._actions(item):
             await self._load(item)
-        if is_real and (problem := shelf.problem(item)):
-            return desk.notify(problem, "error")
-        spec = shelf.spec(item) or await desk.workspace.live_tools(shelf.library, None, [name]).describe(name)
+        if is_real and (problem := view_model.problem(item)):
+            return state.notify(problem, "error")
+        spec = view_model.spec(item) or await state.workspace.live_tools(
+            view_model.library, None, [name]
+        ).describe(name)
         real = ("! This runs the real tool, with the chat's sender and context.", "$text-warning")
         consequence = styled(real if is_real and spec.effects else ("Nothing is changed by this.", MUTED))
         if arguments := await wait_for(
             self.app, ArgumentsForm(spec, last.call.arguments if last else None, consequence)
         ):
-            shelf.runs[name] = running = CallTrace(ToolCall(id="", name=name, arguments=arguments), "running")
+            view_model.runs[name] = running = CallTrace(
+                ToolCall(id="", name=name, arguments=arguments), "running"
+            )
             self._redraw()
             try:
-                run = desk.workspace.run_tool(
-                    name, arguments, desk.options, desk.session, library=shelf.library
+                run = state.workspace.run_tool(
+                    name, arguments, state.options, state.session, library=view_model.library
                 )
-                shelf.runs[name] = await run
+                view_model.runs[name] = await run
             except Exception as error:
-                running.status, running.result = "error", shelf.tools.keys.redact(describe(error))
+                running.status, running.result = "error", view_model.tools.keys.redact(describe(error))
         return None
 
-    async def _fixture(self, item: Item) -> None:
-        fixtures, run = self.desk.session.fixtures, self.shelf.runs.get(item.name)
+    async def _fixture(self, item: ToolRow) -> None:
+        fixtures, run = self.state.session.fixtures, self.view_model.runs.get(item.name)
         start = fixtures.get(item.name, run.result if run and run.status == "ok" else "")
         title = f"What {item.name} answers for this session: text or JSON"
         if (text := await edit_text(self.app, title, as_text(start))) is not None:
             fixtures[item.name] = text.strip()
-            self.desk.settings_changed.publish(None)
+            self.state.settings_changed.publish(None)
 
-    async def _undo(self, item: Item) -> None:
-        self.desk.session.fixtures.pop(item.name, None)
-        self.desk.session.approved.discard(item.name)
-        self.desk.settings_changed.publish(None)
+    async def _undo(self, item: ToolRow) -> None:
+        self.state.session.fixtures.pop(item.name, None)
+        self.state.session.approved.discard(item.name)
+        self.state.settings_changed.publish(None)
 
-    async def _add(self, item: Item) -> None:
-        if item.name in self.shelf.entries:
-            return self.desk.notify(f"There is already a tool named {item.name}.", "warning")
+    async def _add(self, item: ToolRow) -> None:
+        if item.name in self.view_model.entries:
+            return self.state.notify(f"There is already a tool named {item.name}.", "warning")
         key = ("mcp", str(item.server), "tools")
-        if change_file(self.desk, CONFIG, partial(add_to_list, key=key, item=item.name)):
+        if change_file(self.state, CONFIG, partial(add_to_list, key=key, item=item.name)):
             await self._restock()
-            self.desk.notify(f"Added {item.name}. Next, put it in an agent's tools and in a skill's.")
+            self.state.notify(f"Added {item.name}. Next, put it in an agent's tools and in a skill's.")
         return None
 
-    async def _view(self, item: Item) -> None:
+    async def _view(self, item: ToolRow) -> None:
         if item.kind == "server":
-            text = "\n".join(line.text for line in self.shelf.server(item.name).log.lines)
+            text = "\n".join(line.text for line in self.view_model.server(item.name).log.lines)
             return show_text(self.app, f"Log of {item.name}", text)
-        spec, run = self.shelf.spec(item), self.shelf.runs.get(item.name)
+        spec, run = self.view_model.spec(item), self.view_model.runs.get(item.name)
         parts = {
             "Result": run and run.result,
-            "Fixture": self.desk.session.fixtures.get(item.name),
-            "Returns": self.shelf.tools.declared(item.name).returns,
+            "Fixture": self.state.session.fixtures.get(item.name),
+            "Returns": self.view_model.tools.declared(item.name).returns,
             "Description": spec and spec.description,
             "Schema": spec.parameters if spec else "Not known until it is loaded, with l.",
         }
@@ -234,21 +241,21 @@ class ToolsScreen(Screen[None]):
         )
         return show_text(self.app, item.name, text)
 
-    async def _edit(self, item: Item) -> None:
-        draft, declared = self.desk.library, self.shelf.tools.declared(item.name)
+    async def _edit(self, item: ToolRow) -> None:
+        draft, declared = self.state.library, self.view_model.tools.declared(item.name)
         own = ("nostr",) if item.name in NOSTR_TOOLS else ("tools", item.name)
         key = ("mcp", item.server) if item.server else own
         await self.app.pop_screen()
         if item.kind == "tool" and (written := outline(draft, declared.handler)):
-            self.desk.open_file(HANDLERS, written.line)
+            self.state.open_file(HANDLERS, written.line)
         elif document := draft.documents.get(CONFIG):
-            self.desk.open_file(CONFIG, *document.position(document.locate(key)[0]))
+            self.state.open_file(CONFIG, *document.position(document.locate(key)[0]))
         else:
-            self.desk.open_file(CONFIG)
+            self.state.open_file(CONFIG)
 
 
-async def open_tools(desk: Desk) -> None:
+async def open_tools(state: AppState) -> None:
     """The screen is kept, and with it the arguments and results of runs by hand."""
-    if not desk.app.is_screen_installed("tools"):
-        desk.app.install_screen(ToolsScreen(desk), "tools")
-    await desk.app.push_screen("tools")
+    if not state.app.is_screen_installed("tools"):
+        state.app.install_screen(ToolsScreen(state), "tools")
+    await state.app.push_screen("tools")

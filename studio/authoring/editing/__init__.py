@@ -1,0 +1,1 @@
+"""Open files and changes to them: buffers, autosave and atomic multi-file writes."""

@@ -1,0 +1,95 @@
+"""The workspace as a tree: skills by folder with their chains, then fragments, checks and the operator's files."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from studio.library.folder import CHECKS, CONFIG, HANDLERS
+from studio.library.library import Library
+from studio.library.skill import Skill
+
+_DEEPEST_BRANCH = 6
+
+
+class TreeNode(NamedTuple):
+    label: str
+    path: str
+    branch: str = ""
+    """The lines that tie it to its place in a chain or a folder."""
+    help: str = ""
+
+
+def outline(library: Library, unfolded: Collection[str] = ()) -> dict[str, list[TreeNode]]:
+    """Entries by heading. The Agent Skills whose paths are `unfolded` also list their other files."""
+    groups: dict[str, list[TreeNode]] = defaultdict(list)
+    for root, chain in _chains(library):
+        for skill, branch in chain:
+            groups[_folder(root)].append(TreeNode(skill.name, skill.path, branch, skill.spec.description))
+            if skill.path in unfolded:
+                groups[_folder(root)] += _other_files(skill, " " * len(branch) + "· ")
+    groups = {
+        heading: groups[heading] for heading in sorted(groups, key=lambda item: (item != "skills", item))
+    }
+    groups["fragments"] = [
+        TreeNode(name, fragment.path, help=fragment.spec.prompt[:200])
+        for name, fragment in library.fragments.items()
+    ]
+    groups["checks"] = [
+        TreeNode(path.removeprefix(CHECKS), path)
+        for path in library.layout.checks
+        if path.endswith((".toml", ".jsonl", ".json"))
+    ]
+    groups["set-up"] = [
+        TreeNode("studio.toml", CONFIG, help="Agents, models, tools and limits"),
+        TreeNode("tools.py", HANDLERS, help="The tools' handlers"),
+    ]
+    return {heading: entries for heading, entries in groups.items() if entries}
+
+
+def shape_of(library: Library) -> object:
+    """All that the outline depends on, which is far quicker to compare than the outline is to make."""
+    skills = [(entry.name, entry.spec.after, entry.spec.description) for entry in library.entries]
+    return library.layout, skills, list(library.fragments.values())
+
+
+def every_file(library: Library) -> list[TreeNode]:
+    return [entry for entries in outline(library, library.layout.agent_skills).values() for entry in entries]
+
+
+def _folder(skill: Skill) -> str:
+    folder = skill.path.rsplit("/", 2 if skill.is_markdown else 1)[0].removeprefix("skills/")
+    return f"{folder}/" if folder == "set-up" else folder
+
+
+def _other_files(skill: Skill, branch: str) -> list[TreeNode]:
+    home = skill.path.rpartition("/")[0]
+    names = ["skill.toml"] * bool(skill.sidecar) + list(skill.resources)
+    return [TreeNode(name, f"{home}/{name}", branch) for name in names]
+
+
+def _chains(library: Library) -> Iterator[tuple[Skill, list[tuple[Skill, str]]]]:
+    """Each skill once. A join hangs under its first source, and a cycle starts at its first name."""
+    names = {skill.name for skill in library.entries}
+    parents = {
+        entry: next((name for name in entry.spec.after if name in names), "") for entry in library.entries
+    }
+    seen: set[Skill] = set()
+    for root in sorted(library.entries, key=lambda skill: bool(parents[skill])):
+        if root in seen:
+            continue
+        seen.add(root)
+        chain, waiting = [], [(root, "", "")]
+        while waiting:
+            skill, branch, indent = waiting.pop()
+            chain.append((skill, branch))
+            steps = [
+                follower
+                for follower in library.followers.get(skill.name, ())
+                if parents[follower] == skill.name and follower not in seen
+            ]
+            seen.update(steps)
+            indent = indent[: 2 * _DEEPEST_BRANCH]
+            for step in reversed(steps):
+                tie, rail = ("╰ ", "  ") if step is steps[-1] else ("├ ", "│ ")
+                waiting.append((step, indent + tie, indent + rail))
+        yield root, chain

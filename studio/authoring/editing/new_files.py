@@ -1,0 +1,184 @@
+"""New skills, fragments and checks: where each goes, and the text that it starts with."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import tomli_w
+
+from studio.authoring.editing.changes import Change
+from studio.errors import InputError
+from studio.library.folder import CHECKS, FRAGMENTS, FolderLayout
+from studio.library.library import Library
+from studio.library.templates import TURN_VALUES
+from studio.library.toml.edit import Edit
+from studio.library.toml.literals import literal
+from studio.text import fold, well_formed
+
+_NAME = re.compile(r"(?:\w[\w-]{0,63}/){0,8}\w[\w-]{0,63}")
+
+
+@dataclass(frozen=True)
+class TemplateValues:
+    """What is known of the author's purpose."""
+
+    agent: str | None = None
+    message: str = ""
+    """A message that the new skill should answer."""
+    after: str = ""
+    """The skill that a chain step follows."""
+
+
+@dataclass(frozen=True)
+class Template:
+    title: str
+    help: str
+    ending: str
+    write: Callable[[str, str | None, TemplateValues], str]
+    """From the name, the agent's audience and the seed."""
+    folder: str = ""
+    """Where it must go. A skill goes beside the others of its audience."""
+
+
+def checked_name(typed: str) -> str:
+    """A name, perhaps after its folders, that is safe in a path, a TOML string and a placeholder."""
+    name = "-".join(typed.split())
+    name = re.sub(r"\.(toml|md|jsonl)$", "", name)
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            "Use up to 64 letters, digits, - and _, such as late-checkout or guest/late-checkout."
+        )
+    return name
+
+
+def require_free(library: Library, path: str, name: str, but: str = "") -> None:
+    """Refuse a path or a name for a skill or fragment that is taken, or where it would be read as something else."""
+    if name in TURN_VALUES:
+        raise InputError(f"{{{{{name}}}}} is a built-in placeholder; choose another name")
+    for other in library.everything:
+        if other.name.casefold() == name.casefold() and other.path != but:
+            raise InputError(f"'{name}' is the name of {other.path}; choose another")
+    layout = FolderLayout.of({*library.documents, path} - {but})
+    if path not in (*layout.skills, *layout.fragments, *layout.agent_skills) or path.startswith(CHECKS):
+        raise InputError(f"{path} would not be read as a skill there; choose another name or folder")
+
+
+def fresh(path: str, text: str) -> Edit:
+    """An edit that fills a new file, and never replaces one that has text."""
+
+    def fill(old: str) -> str:
+        if old:
+            raise InputError(f"{path} exists already; choose another name")
+        return text
+
+    return fill
+
+
+def create(library: Library, template: Template, typed: str, seed: TemplateValues) -> Change:
+    name, config = checked_name(typed), library.config
+    audience = config.agents[config.agent_name(seed.agent)].audience
+    folder = template.folder or ("skills/" if "/" in name else _usual_folder(library, audience))
+    path = f"{folder}{name}{template.ending}"
+    if folder == FRAGMENTS:
+        require_free(library, path, name)
+    elif folder != CHECKS:
+        require_free(library, path, name.rpartition("/")[2])
+    return Change({path: fresh(path, template.write(name.rpartition("/")[2], audience, seed))}, opens=path)
+
+
+def name_from(message: str) -> str:
+    """A first guess at a name: the text's three longest words, in order."""
+    words = list(dict.fromkeys(re.findall(r"\w+", fold(message[:200]))))
+    longest = sorted(words, key=len, reverse=True)[:3]
+    return "-".join(word for word in words if word in longest)[:40] or "new-skill"
+
+
+def _usual_folder(library: Library, audience: str | None) -> str:
+    peers = [entry for entry in library.entries if audience in entry.spec.audience and not entry.is_markdown]
+    folders = Counter(peer.path.rpartition("/")[0] for peer in peers)
+    return f"{folders.most_common(1)[0][0]}/" if folders else "skills/"
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[-_]+", " ", name).strip() or name
+
+
+def _skill(description: str, audience: str | None, prompt: str, **keys: Any) -> str:
+    head = {"description": description} | ({"audience": audience} if audience else {}) | keys
+    lines = "".join(f"{key} = {literal(value)}\n" for key, value in head.items())
+    return lines + tomli_w.dumps({"prompt": f"{prompt}\n"}, multiline_strings=True)
+
+
+def _matching(name: str, audience: str | None, seed: TemplateValues) -> str:
+    words = _words(name)
+    example = well_formed(seed.message.strip()) or f"I have a question about {words}"
+    return _skill(
+        f"Help with {words}.",
+        audience,
+        f"Answer questions about {words}.",
+        triggers=[] if seed.message else [words],
+        examples=[example],
+        tools=[],
+    )
+
+
+def _always(name: str, audience: str | None, _: TemplateValues) -> str:
+    return _skill(
+        f"Rules on {_words(name)} for every answer.", audience, "Keep answers short.", route="always"
+    )
+
+
+def _fallback(_name: str, audience: str | None, _: TemplateValues) -> str:
+    return _skill(
+        "Answer what no other skill does.", audience, "Say what you can help with.", route="fallback"
+    )
+
+
+def _step(_name: str, audience: str | None, seed: TemplateValues) -> str:
+    prompt = "The step before this one said: {{previous_output}}\nCheck it, and improve it."
+    return _skill(f"Follow up on {seed.after}.", audience, prompt, after=seed.after, reply=False)
+
+
+def _structured(name: str, audience: str | None, _: TemplateValues) -> str:
+    words = _words(name)
+    schema = {"type": "object", "required": ["answer"], "properties": {"answer": {"type": "string"}}}
+    head = _skill(
+        f"Answer about {words} as JSON.", audience, f"Answer questions about {words}.", triggers=[words]
+    )
+    return f"{head}\n{tomli_w.dumps({'output': schema})}"
+
+
+def _agent_skill(name: str, _audience: str | None, _: TemplateValues) -> str:
+    words = _words(name)
+    front = f"name: {name}\ndescription: Use when the user asks about {words}."
+    return f"---\n{front}\n---\n\n# {words.capitalize()}\n\nAnswer questions about {words}.\n"
+
+
+def _cases(_name: str, _audience: str | None, _: TemplateValues) -> str:
+    return json.dumps({"message": "a message that no skill should take", "expect": []}) + "\n"
+
+
+def _scenario(name: str, _audience: str | None, seed: TemplateValues) -> str:
+    head = {"description": _words(name).capitalize(), "llm": "dry-run"} | (
+        {"agent": seed.agent} if seed.agent else {}
+    )
+    return f'{tomli_w.dumps(head)}\n[[turns]]\nmessage = "Hello"\nexpect.status = "ok"\n'
+
+
+SKILL = Template("Skill", "Selected by trigger phrases and example messages", ".toml", _matching)
+STEP = Template("Chain step", "Runs after another skill, on its output", ".toml", _step)
+FRAGMENT = Template("Fragment", "Prompt text that skills share", ".md", lambda *_: "", FRAGMENTS)
+TEMPLATES = (
+    SKILL,
+    STEP,
+    Template("Always-on skill", "Joins every turn", ".toml", _always),
+    Template("Fallback skill", "Answers when nothing else matches", ".toml", _fallback),
+    Template("Skill with JSON output", "Its answer must meet a schema", ".toml", _structured),
+    Template("Agent Skill", "A SKILL.md folder, which other hosts read too", "/SKILL.md", _agent_skill),
+    FRAGMENT,
+    Template("Routing cases", "Messages and the skills that they should reach", ".jsonl", _cases, CHECKS),
+    Template("Scenario", "A conversation and what must be true of it", ".toml", _scenario, CHECKS),
+)

@@ -1,0 +1,121 @@
+"""Exporting skills: to text, or to files. No export holds a key."""
+
+import json
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from studio.authoring.formats.agent_skills import write_skill_md
+from studio.authoring.formats.didactyl import write_event
+from studio.authoring.formats.types import ExportedSkill
+from studio.errors import InputError, StudioError
+from studio.library.library import Library
+from studio.library.secrets import Secrets
+from studio.library.skill import Skill
+from studio.library.snapshots import read_resource
+from studio.system.storage import write_atomically
+from studio.text import unknown
+
+Format = Literal["skill-md", "didactyl"]
+
+
+class ExportConflictError(InputError):
+    def __init__(self, file: Path) -> None:
+        super().__init__(f"{file} exists and differs; choose another place, or add --force")
+        self.file = file
+
+
+@dataclass(frozen=True)
+class Export:
+    format: Format
+    parts: tuple[ExportedSkill, ...]
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{part.name}: {note}" for part in self.parts for note in part.notes]
+
+    @property
+    def text(self) -> str:
+        """One SKILL.md, one event, or an array of events."""
+        if len(self.parts) == 1:
+            return self.parts[0].text
+        if self.format == "skill-md":
+            raise InputError("several SKILL.md files cannot share standard output; give a folder with --out")
+        return "[\n" + ",\n".join(part.text.rstrip() for part in self.parts) + "\n]\n"
+
+    def write(self, out: Path, *, overwrite: bool = False) -> list[Path]:
+        """Write under `out`, and return the main files. Nothing is written if a different file is in the way."""
+        if self.format == "didactyl":
+            name = self.parts[0].name if len(self.parts) == 1 else "skills"
+            texts, resources = {out / f"{name}.json" if out.is_dir() else out: self.text}, {}
+        else:
+            texts = {self._file(part, out): part.text for part in self.parts}
+            resources = {
+                self._file(part, out).parent / name: file
+                for part in self.parts
+                for name, file in part.resources.items()
+            }
+        contents = {file: text.encode() for file, text in texts.items()}
+        contents |= {file: read_resource(source) for file, source in resources.items()}
+        for file, content in contents.items():
+            if not overwrite and file.exists() and file.read_bytes() not in (content, b""):
+                raise ExportConflictError(file)
+        for file, content in contents.items():
+            write_atomically(file, content)
+        for file, source in resources.items():
+            shutil.copymode(source, file)
+        return list(texts)
+
+    def _file(self, part: ExportedSkill, out: Path) -> Path:
+        """The specification wants the folder named after the skill, so one is made unless `out` is it."""
+        if len(self.parts) == 1 and out.suffix.lower() == ".md":
+            return out
+        return (out if len(self.parts) == 1 and out.name == part.name else out / part.name) / "SKILL.md"
+
+
+def export_skills(library: Library, keys: Secrets, names: Sequence[str], format: Format) -> Export:
+    parts = []
+    for skill in (_exportable(library, name, format) for name in dict.fromkeys(names)):
+        part = write_skill_md(library, skill) if format == "skill-md" else _as_event(skill, names)
+        texts = [document.text for needed in library.needed_by(skill) for document in needed.documents]
+        contents = (
+            *(text.encode() for text in (part.text, *texts)),
+            *map(read_resource, part.resources.values()),
+        )
+        if any(map(keys.line_in, contents)):
+            raise StudioError(f"{skill.path} or a file that it needs holds a key; remove it, then export")
+        parts.append(part)
+    if not parts:
+        raise InputError("there is nothing to export; name a skill")
+    if twice := [name for name, times in Counter(part.name for part in parts).items() if times > 1]:
+        raise InputError(f"two of these skills would both be exported as {twice[0]}; export them apart")
+    return Export(format, tuple(parts))
+
+
+def _exportable(library: Library, name: str, format: Format) -> Skill:
+    """A skill that merely lacks something in this workspace can be exported. One that cannot be read cannot."""
+    if name not in library.named:
+        raise InputError(unknown("skill", name, library.named))
+    skill = library.named[name]
+    needed = library.needed_by(skill) if format == "skill-md" else [skill]
+    fatal = {"syntax", "bad-value", "unknown-key", "too-deep", "encoding", "unreadable", "duplicate-name"}
+    if format == "skill-md":
+        fatal |= {"unknown-fragment", "unknown-placeholder", "include-cycle"}
+    for document in (document for skill in needed for document in skill.documents):
+        if error := next(
+            (error for error in library.errors.get(document.path, ()) if error.code in fatal), None
+        ):
+            raise StudioError(f"{name} cannot be exported until this is mended: {error}")
+    return skill
+
+
+def _as_event(skill: Skill, names: Sequence[str]) -> ExportedSkill:
+    event, notes = write_event(skill)
+    if others := [name for name in dict.fromkeys(skill.references) if name not in names]:
+        notes.append(f"it needs {', '.join(others)}, which you may want to export too")
+    return ExportedSkill(
+        skill.name, json.dumps(event, ensure_ascii=False, indent=2, default=str) + "\n", notes=notes
+    )

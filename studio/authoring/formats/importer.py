@@ -1,0 +1,195 @@
+"""Importing: finding each skill a free name, keeping references right, and saying what is still lacking."""
+
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import count
+from pathlib import Path
+
+from studio.authoring.formats.report import ImportedSkill, ImportReport
+from studio.authoring.formats.sources import read_source
+from studio.authoring.formats.types import SkillToImport, SkippedFile
+from studio.authoring.language.symbols import Occurrence, occurrences
+from studio.authoring.lint import lint
+from studio.errors import InputError, describe
+from studio.library.folder import FRAGMENTS, MAX_FILE_BYTES
+from studio.library.library import Library
+from studio.library.loader import Loader
+from studio.library.skill import Fragment, Skill
+from studio.library.skill_md import renamed
+from studio.library.snapshots import content_hash, read_resource, resource_files
+from studio.library.templates import TURN_VALUES
+from studio.library.toml.edit import splice
+from studio.system.storage import writing
+
+_DEVICES = {
+    "con",
+    "prn",
+    "aux",
+    "nul",
+    *(f"{port}{number}" for port in ("com", "lpt") for number in range(10)),
+}
+_RESERVED = {"studio", "fragments", "checks", "node_modules", *TURN_VALUES, *_DEVICES}
+_LACKING = {"tool-not-permitted", "outside-authority"}
+
+
+def import_skills(loader: Loader, source: Path) -> ImportReport:
+    """Add what is at `source` to the skills folder. No file that is there is changed."""
+    library = loader.load()
+    found = read_source(source, library)
+    if not found:
+        raise InputError(f"{source} holds no SKILL.md, Didactyl event or JSON bundle")
+    report = ImportReport(skipped=[item for item in found if isinstance(item, SkippedFile)])
+    items = _distinct([item for item in found if isinstance(item, SkillToImport)], report)
+    names, present = _choose_names(items, library)
+    moved: dict[str, str] = {}
+    for item, name in zip(items, names, strict=True):  # A name that two of them have means the first.
+        moved.setdefault(item.name, name)
+        moved.setdefault(item.original_name or item.name, name)
+    for index, (item, name) in enumerate(zip(items, names, strict=True)):
+        if index in present:
+            report.skipped.append(SkippedFile(item.source, f"{name} is already here, unchanged"))
+            report.present += 1
+            continue
+        try:
+            with writing(loader.folder.path):
+                path = _write(loader.folder.path, item, name, moved)
+        except (InputError, OSError) as error:
+            report.skipped.append(SkippedFile(item.source, describe(error)))
+        else:
+            old = item.original_name or item.name
+            notes = (*item.notes, *_earlier_repliers(item, library, moved))
+            report.imported.append(
+                ImportedSkill(name, path, item.source, None if old == name else old, notes)
+            )
+    _review(loader.load(), report)
+    return report
+
+
+def _distinct(items: list[SkillToImport], report: ImportReport) -> list[SkillToImport]:
+    """Each export of a collection carries the fragments that it needs, so the same one may come many times."""
+    first: dict[object, SkillToImport] = {}
+    for item in items:
+        same = first.setdefault(
+            (item.name, item.kind, item.text, item.sidecar, *item.resources.items()), item
+        )
+        if same is not item and item.kind != "fragment":
+            report.skipped.append(SkippedFile(item.source, f"the same as {same.source}"))
+    return list(first.values())
+
+
+def _references(item: SkillToImport) -> tuple[str, list[Occurrence]]:
+    """The text of the item that can name skills, and the places where it does."""
+    text = (item.sidecar or "") if item.kind == "markdown" else item.text
+    path = f"{FRAGMENTS}imported.md" if item.kind == "fragment" else "skills/imported.toml"
+    return text, [occurrence for occurrence in occurrences(path, text) if occurrence.symbol.kind == "skill"]
+
+
+def _choose_names(items: list[SkillToImport], library: Library) -> tuple[list[str], set[int]]:
+    """A name for each item, and which items are there already. One that needs a renamed item is not."""
+    present = {
+        index for index, item in enumerate(items) if _is_same(item, library.named.get(item.name), library)
+    }
+    users = defaultdict(list)
+    for index in present:
+        for reference in _references(items[index])[1]:
+            users[reference.symbol.name].append(index)
+    displaced = list({item.name for item in items} - {items[index].name for index in present})
+    for name in (name for name in displaced if name in library.named):
+        displaced += [items[index].name for index in users[name] if index in present]
+        present -= set(users[name])
+    taken = {name.casefold() for name in (*_RESERVED, *library.named)}
+    on_disk = {path.name.casefold() for path in library.folder.iterdir()}
+    wanted = {item.name.casefold() for item in items}
+    numbers = defaultdict[str, Iterator[int]](lambda: count(2))
+    names = []
+    for index, item in enumerate(items):
+        name, ending = item.name, ".toml" * (item.kind == "toml")
+        while index not in present and (
+            name.casefold() in taken
+            or (item.kind != "fragment" and f"{name}{ending}".casefold() in on_disk)
+            or (name != item.name and name.casefold() in wanted)
+        ):
+            name = f"{item.name[:58].rstrip('-')}-{next(numbers[item.name])}"
+        taken.add(name.casefold())
+        names.append(name)
+    return names, present
+
+
+def _is_same(item: SkillToImport, skill: Skill | None, library: Library) -> bool:
+    if skill is None or isinstance(skill, Fragment) != (item.kind == "fragment"):
+        return False
+    if (skill.document.text, skill.sidecar and skill.sidecar.text) != (item.text, item.sidecar):
+        return False
+    return _hashes(dict(resource_files(library, skill))) == _hashes(item.resources)
+
+
+def _hashes(files: Mapping[str, Path]) -> dict[str, str]:
+    return {name: content_hash(read_resource(file)) for name, file in files.items()}
+
+
+def _write(skills: Path, item: SkillToImport, name: str, moved: Mapping[str, str]) -> str:
+    """Whole or not at all: the files are gathered under a hidden name, then moved into place."""
+    text, places = _references(item)
+    changed = [
+        place for place in places if moved.get(place.symbol.name, place.symbol.name) != place.symbol.name
+    ]
+    text = splice(text, [(item.start, item.end, moved[item.symbol.name]) for item in changed])
+    home = {"toml": f"{name}.toml", "fragment": f"fragments/{name}.md", "markdown": name}[item.kind]
+    target, scratch = skills / home, skills / f".import-{os.urandom(4).hex()}.tmp"
+    if not target.parent.resolve().is_relative_to(skills.resolve()):
+        raise InputError(f"{target.parent} is a link out of skills/, and an import writes only inside it")
+    if len(text.encode()) > MAX_FILE_BYTES:
+        raise InputError(f"it is larger than {MAX_FILE_BYTES // 10**6} MB; split it")
+    staged = scratch / "item"
+    try:
+        scratch.mkdir()
+        if item.kind == "markdown":
+            _fill_folder(staged, item, name, text)
+        else:
+            staged.write_bytes(text.encode())
+        if os.path.lexists(target):
+            raise InputError(f"{target} is in the way; move it, then import again")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        staged.rename(target)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return f"skills/{home}/SKILL.md" if item.kind == "markdown" else f"skills/{home}"
+
+
+def _fill_folder(folder: Path, item: SkillToImport, name: str, sidecar: str) -> None:
+    folder.mkdir()
+    is_renamed = name != (item.original_name or item.name)
+    (folder / "SKILL.md").write_bytes((renamed(item.text, name) if is_renamed else item.text).encode())
+    if item.sidecar is not None:
+        (folder / "skill.toml").write_bytes(sidecar.encode())
+    for resource, file in item.resources.items():
+        (folder / resource).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, folder / resource)
+        (folder / resource).chmod(file.stat().st_mode & 0o755 | 0o600)
+
+
+def _earlier_repliers(item: SkillToImport, library: Library, moved: Mapping[str, str]) -> Iterator[str]:
+    """A chain that arrives one step at a time ends somewhere new, but files that are there stay as they are."""
+    for name in dict.fromkeys(reference.symbol.name for reference in _references(item)[1]):
+        source = None if name in moved else library.named.get(name)
+        if source and source.spec.reply and "didactyl" in source.spec.foreign:
+            yield f"{name} no longer ends its chain; remove `reply` from {source.path} unless both should answer"
+
+
+def _review(library: Library, report: ImportReport) -> None:
+    skills = [library.named[skill.name] for skill in report.imported if skill.name in library.named]
+    paths = {document.path for skill in skills for document in skill.documents}
+    for problem in sorted([*library.diagnostics, *lint(library)]):
+        is_lack = problem.code in _LACKING or (
+            problem.code.startswith("unknown-") and problem.code != "unknown-key"
+        )
+        if problem.path in paths:
+            (report.lacks if is_lack else report.problems).append(problem)
+    for skill in skills:
+        for sender in (name for name in skill.spec.sender if name not in library.config.senders):
+            message = f"it answers only the sender '{sender}'; pass --sender {sender}, or declare [senders.{sender}]"
+            report.lacks.append(
+                skill.keys.problem("unknown-sender", message, ("sender",), sender, severity="warning")
+            )

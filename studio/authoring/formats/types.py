@@ -1,0 +1,78 @@
+"""What the formats share: a skill on its way in or out, the names that are safe for one, and its TOML."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli_w
+
+from studio.errors import InputError
+from studio.library.skill_md import standard_name
+from studio.library.toml.literals import dotted, wrapped_pair
+
+_SAFE_NAME = re.compile(r"\w(?:[\w.-]{0,78}\w)?")
+
+
+@dataclass
+class SkillToImport:
+    name: str
+    """What the other skills of this import call it."""
+    source: str
+    kind: Literal["toml", "markdown", "fragment"]
+    text: str
+    sidecar: str | None = None
+    resources: dict[str, Path] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    original_name: str | None = None
+    """Its name at the source, if that could not be a file's."""
+
+
+@dataclass(frozen=True)
+class SkippedFile:
+    source: str
+    reason: str
+
+
+@dataclass
+class ExportedSkill:
+    name: str
+    text: str
+    resources: dict[str, Path] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def safe_name(name: str) -> str:
+    """The name, if it can be a file's and can stand in a placeholder; else the nearest one that can."""
+    is_safe = _SAFE_NAME.fullmatch(name) and not name.startswith(("context.", "steps.", "__"))
+    return name if is_safe else standard_name(name)
+
+
+def as_literal(text: str) -> str:
+    """A prompt that is sent exactly as this text, whatever braces it has."""
+    return text.replace("{{", "\\{{")
+
+
+def skill_toml(keys: Mapping[str, Any]) -> str:
+    """A skill's file, laid out as a person would: short keys, then the prompt, then what is kept for export."""
+    try:
+        lines = [
+            wrapped_pair((key,), value) for key, value in keys.items() if key not in ("prompt", "foreign")
+        ]
+        if prompt := keys.get("prompt"):
+            lines.append(_prompt(prompt))
+        for origin, kept in keys.get("foreign", {}).items():
+            lines += ["", f"[{dotted(('foreign', origin))}]  # Kept so that an export loses nothing."]
+            lines += [wrapped_pair((key,), value) for key, value in kept.items()]
+        text = "\n".join(lines) + "\n"
+        tomllib.loads(text)
+    except (TypeError, ValueError, AttributeError, RecursionError):
+        raise InputError("it holds a null or a nesting that a skill file cannot; remove that") from None
+    return text
+
+
+def _prompt(text: str) -> str:
+    # tomli-w turns CRLF into LF in a multi-line string.
+    return tomli_w.dumps({"prompt": text}, multiline_strings="\r" not in text).rstrip("\n")

@@ -1,0 +1,1 @@
+"""Language features of the editor: completion, navigation, quick fixes and renaming."""

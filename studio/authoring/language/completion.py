@@ -1,0 +1,203 @@
+"""What could be typed next: keys, tables, names and placeholders, each with a line of help."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from studio.authoring.language.cursor_context import CursorContext, cursor_in
+from studio.authoring.language.declared_names import names_for
+from studio.authoring.language.symbols import case_tokens
+from studio.authoring.language.value_roles import CASE_ROLES, holds_context, role_at, schema_of
+from studio.library.folder import CHECKS, CONFIG, FRAGMENTS
+from studio.library.library import Library
+from studio.library.parsed_file import fields_at
+from studio.library.toml.literals import dotted, literal
+from studio.library.toml.spans import KeyPath, toml_spans
+
+_OFFERED = 50
+_NOT_WRITTEN_BY_HAND = {"foreign"}
+_OPEN_PLACEHOLDER = re.compile(r"(?<!\\)\{\{ *([^{}\s]*)\Z")
+_LAST_WORD = re.compile(r"[\w-]*\Z")
+_REST_OF_NAME = re.compile(r"[\w./:-]*")
+_REST_OF_KEY = re.compile(r"[\w-]*")
+
+
+class Completion(NamedTuple):
+    label: str
+    help: str
+    start: int
+    end: int
+    """The offsets of the text that it replaces."""
+    text: str
+    closing: str = ""
+    """What goes after the cursor."""
+
+
+def complete(library: Library, path: str, text: str, offset: int, *, asked: bool = False) -> list[Completion]:
+    """The best first. Unless `asked`, it stays quiet in prose and where nothing has been started."""
+    if path.startswith(CHECKS) and path.endswith(".jsonl"):
+        found = _in_case(library, text, offset)
+    elif path.endswith(".toml") and (path in library.documents or path.startswith(CHECKS)):
+        found = _in_toml(library, path, text, offset, asked)
+    elif path.lower().endswith(".md"):
+        found = _in_prose(library, text, offset, asked, is_template=path.startswith(FRAGMENTS))
+    else:
+        return []
+    return _ranked(found, text, offset)
+
+
+def _ranked(found: Iterable[Completion], text: str, offset: int) -> list[Completion]:
+    ranked: list[tuple[bool, bool, int, Completion]] = []
+    for item in found:
+        typed, label = text[item.start : offset].lstrip("\"'").casefold(), item.label.casefold()
+        if typed in label:
+            ranked.append((label != typed, not label.startswith(typed), len(ranked), item))
+    return [item for *_, item in sorted(ranked)[:_OFFERED]]
+
+
+def _in_toml(library: Library, path: str, text: str, offset: int, asked: bool) -> Iterator[Completion]:
+    if (cursor := cursor_in(text, offset)) is None:
+        return
+    role = role_at(path, cursor.path)
+    if cursor.within == "header":
+        yield from _tables(path, text, offset, cursor)
+    elif cursor.within == "key":
+        yield from _keys(library, path, text, offset, cursor) if asked or offset > cursor.start else ()
+    elif role == "template":
+        yield from _in_prose(library, text, offset, asked, is_template=True) if cursor.quote else ()
+    elif asked or cursor.quote or offset > cursor.start:
+        names = names_for(library, role) if role else _choices(path, cursor.path)
+        if role in ("skill", "text") and not path.startswith(CHECKS):
+            names = {name: help for name, help in names.items() if library.named[name].keys.path != path}
+        yield from _values(names, text, offset, cursor, is_chain=role == "model")
+        if not cursor.quote and "boolean" in _types(path, cursor.path):
+            end = _end(_REST_OF_KEY, text, offset)
+            yield from (Completion(word, "", cursor.start, end, word) for word in ("true", "false"))
+
+
+def _end(rest: re.Pattern[str], text: str, offset: int) -> int:
+    found = rest.match(text, offset)
+    return found.end() if found else offset
+
+
+def _values(
+    names: dict[str, str], text: str, offset: int, cursor: CursorContext, is_chain: bool
+) -> Iterator[Completion]:
+    start, end, quote = cursor.start, _end(_REST_OF_NAME, text, offset), cursor.quote or '"'
+    if is_chain:
+        start = offset - len(text[start:offset].rpartition(",")[2].lstrip())
+    listed = text[text.rfind("[", 0, start) : start] if isinstance(cursor.path[-1], int) else ""
+    closed = bool(cursor.quote) and text.startswith(quote, end)
+    goes_on = is_chain and text.startswith(",", end) and bool(cursor.quote)
+    for name, help in names.items():
+        if f'"{name}"' in listed or (quote[0] == "'" and "'" in name):
+            continue
+        inner = literal(name)[1:-1] if quote[0] == '"' else name
+        opened, closing = inner if cursor.quote else quote + inner, "" if goes_on else quote
+        stop = end + len(quote) * closed
+        if name.endswith("/"):
+            yield Completion(name, help, start, stop, opened, closing)
+        else:
+            yield Completion(name, help, start, stop, opened + closing)
+
+
+def _keys(library: Library, path: str, text: str, offset: int, cursor: CursorContext) -> Iterator[Completion]:
+    if cursor.quote:
+        return
+    table, end = cursor.path, _end(_REST_OF_KEY, text, offset)
+    has_value = text[end : end + 40].lstrip(" \t").startswith(("=", "."))
+    # Without the unfinished line, the rest of the file can be read for the keys that are set.
+    others = text[: text.rfind("\n", 0, offset) + 1] + text[offset:].partition("\n")[2]
+    taken = {key[-1] for key in toml_spans(others) if key[:-1] == table and 0 not in table}
+    keys = names_for(library, "context") if holds_context(path, table) else fields_at(schema_of(path), table)
+    for key, help in keys.items():
+        if key not in taken and key not in _NOT_WRITTEN_BY_HAND:
+            opening, closing = ("", "") if has_value else _empty_value(path, (*table, key))
+            yield Completion(key, help, cursor.start, end, dotted((key,)) + opening, closing)
+
+
+def _empty_value(path: str, key: KeyPath) -> tuple[str, str]:
+    types, role = _types(path, key), role_at(path, key)
+    if role == "template":
+        return ' = """\n', '\n"""'
+    if "array" in types and role not in ("model", "audience", "sender") and key != ("after",):
+        return (" = [", "]") if "object" in _types(path, (*key, 0)) and not role else (' = ["', '"]')
+    if "string" in types:
+        return ' = "', '"'
+    return (" = { ", " }") if "object" in types else (" = ", "")
+
+
+def _tables(path: str, text: str, offset: int, cursor: CursorContext) -> Iterator[Completion]:
+    end = _end(_REST_OF_KEY, text, offset)
+    line = text[text.rfind("\n", 0, offset) + 1 : offset].lstrip()
+    closing = "" if text.startswith(("]", "."), end) else "]]" if line.startswith("[[") else "]"
+    wanted = "array" if line.startswith("[[") else "object"
+    for key, help in fields_at(schema_of(path), cursor.path).items():
+        if wanted in _types(path, (*cursor.path, key)) and key not in _NOT_WRITTEN_BY_HAND:
+            if path == CONFIG and fields_at(schema_of(path), (*cursor.path, key, "any")) and closing:
+                yield Completion(key, help, cursor.start, end, f"{key}.", closing)
+            else:
+                yield Completion(key, help, cursor.start, end, key + closing)
+
+
+def _in_prose(
+    library: Library, text: str, offset: int, asked: bool, is_template: bool
+) -> Iterator[Completion]:
+    before = text[max(0, offset - 200) : offset]
+    if is_template and (opened := _OPEN_PLACEHOLDER.search(before)):
+        start, end = offset - len(opened[1]), _end(_REST_OF_NAME, text, offset)
+        closer = re.compile(r" *\}\}").match(text, end)
+        for name, help in names_for(library, "template").items():
+            yield Completion(
+                name, help, start, closer.end() if closer else offset, name + (closer or ["}}"])[0]
+            )
+    elif asked and (word := _LAST_WORD.search(before)):
+        for name, help in names_for(library, "tool").items():
+            yield Completion(name, help, offset - len(word[0]), offset, name)
+
+
+def _in_case(library: Library, text: str, offset: int) -> Iterator[Completion]:
+    line = text[text.rfind("\n", 0, offset) + 1 : offset] + '"'
+    token, key = [(None, ""), *case_tokens(line, 0, len(line))][-1]
+    if token and token.end() == len(line) and key in CASE_ROLES:
+        cursor = CursorContext("value", (key,), offset - len(token[0]) + 2, '"')
+        yield from _values(names_for(library, CASE_ROLES[key]), text, offset, cursor, is_chain=False)
+
+
+@cache
+def _json_schema(model: type[BaseModel]) -> dict[str, Any]:
+    return model.model_json_schema()
+
+
+def _forms(path: str, key: KeyPath) -> list[dict[str, Any]]:
+    """The JSON Schemas, any one of which the key's value may meet."""
+    root = _json_schema(schema_of(path))
+
+    def unfolded(schema: Any) -> list[dict[str, Any]]:
+        if not isinstance(schema, dict):
+            return []
+        if "$ref" in schema:
+            return [root["$defs"][schema["$ref"].rpartition("/")[2]]]
+        return [form for option in schema.get("anyOf", ()) for form in unfolded(option)] or [schema]
+
+    def inner(form: dict[str, Any], part: str | int) -> Any:
+        if isinstance(part, int):
+            return form.get("items")
+        return form.get("properties", {}).get(part, form.get("additionalProperties"))
+
+    forms = [root]
+    for part in key:
+        forms = [child for form in forms for child in unfolded(inner(form, part))]
+    return forms
+
+
+def _types(path: str, key: KeyPath) -> set[str]:
+    return {form.get("type", "") for form in _forms(path, key)}
+
+
+def _choices(path: str, key: KeyPath) -> dict[str, str]:
+    help = fields_at(schema_of(path), key[:-1]).get(str(key[-1]), "")
+    return {choice: help for form in _forms(path, key) for choice in form.get("enum", ())}

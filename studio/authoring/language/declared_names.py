@@ -1,0 +1,116 @@
+"""The names that a workspace offers for each role, each with a line of help."""
+
+from studio.authoring.language.symbols import occurrences
+from studio.authoring.language.value_roles import Role
+from studio.library.config import BUILT_IN_MODELS, Config
+from studio.library.folder import HANDLERS
+from studio.library.library import Library
+from studio.library.skill import Skill
+from studio.library.templates import TURN_VALUES
+from studio.tools.signatures import read_signatures
+
+
+def names_for(library: Library, role: Role) -> dict[str, str]:
+    config = library.config
+    match role:
+        case "skill":
+            return {skill.name: _about(skill) for skill in library.entries}
+        case "text":
+            fragments = {name: _about(fragment) for name, fragment in library.fragments.items()}
+            return fragments | names_for(library, "skill")
+        case "template":
+            return _placeholders(library)
+        case "tool":
+            return _tools(library)
+        case "context":
+            return _context(config)
+        case "model":
+            return _models(config)
+        case "agent":
+            return {name: agent.prompt for name, agent in config.agents.items()}
+        case "channel":
+            return {name: channel.prompt for name, channel in config.channels.items()}
+        case "sender":
+            return dict.fromkeys(config.senders, "A sender in studio.toml.")
+        case "audience":
+            return {
+                agent.audience: f"The audience of {name}."
+                for name, agent in config.agents.items()
+                if agent.audience
+            }
+        case "category":
+            return {
+                entry.spec.category: f"As in {entry.name}."
+                for entry in library.entries
+                if entry.spec.category
+            }
+        case "decision":
+            return _decisions(library)
+        case "handler":
+            return _handlers(library)
+
+
+def _about(one: Skill) -> str:
+    return one.spec.description or one.spec.prompt[:200]
+
+
+def _context(config: Config) -> dict[str, str]:
+    senders = config.senders.items()
+    supplied = {key: f"Supplied by the sender {name}." for name, sender in senders for key in sender.context}
+    return supplied | {key: entry.description for key, entry in config.context.items()}
+
+
+def _models(config: Config) -> dict[str, str]:
+    aliases = {
+        name: config.models.get(name) or f"Built in: {BUILT_IN_MODELS.get(name, '')}."
+        for name in config.aliases()
+    }
+    return aliases | {f"{name}/": "A provider; its model's name follows." for name in config.providers}
+
+
+def _decisions(library: Library) -> dict[str, str]:
+    owners = [(name, agent.owns) for name, agent in library.config.agents.items()]
+    owners += [(name, channel.owns) for name, channel in library.config.channels.items()]
+    owners += [(entry.name, entry.spec.owns) for entry in library.entries]
+    return {owned: f"Owned by {name}." for name, owns in owners for owned in owns}
+
+
+def _placeholders(library: Library) -> dict[str, str]:
+    context = {f"context.{key}": help for key, help in names_for(library, "context").items()}
+    for key, entry in library.config.context.items():
+        if isinstance(example := entry.value or entry.sample, dict):
+            context |= {f"context.{key}.{field}": f"Such as {value}" for field, value in example.items()}
+    steps = {
+        f"steps.{entry.name}": f"The output of {entry.name}, earlier in the chain."
+        for entry in library.entries
+    }
+    return TURN_VALUES | context | names_for(library, "text") | steps
+
+
+def _tools(library: Library) -> dict[str, str]:
+    config, docstrings = library.config, _handlers(library)
+    return {name: _tool_help(config, name, docstrings) for name in config.tool_names()}
+
+
+def _tool_help(config: Config, name: str, docstrings: dict[str, str]) -> str:
+    if tool := config.tools.get(name):
+        about = tool.description or docstrings.get(tool.handler or "") or tool.handler or ""
+    else:
+        about = next(
+            (f"From [mcp.{id}]." for id, server in config.mcp.items() if name in server.tools), "Built in."
+        )
+    agents = [id for id, agent in config.agents.items() if name in agent.tools]
+    return f"{about} Permitted to {', '.join(agents) or 'no agent yet'}.".strip()
+
+
+def _handlers(library: Library) -> dict[str, str]:
+    """The public functions of tools.py and their docstrings. The file is read, never run."""
+    text = library.documents[HANDLERS].text if HANDLERS in library.documents else ""
+    found = {
+        f"tools:{name}": signature.description.partition("\n")[0]
+        for name, signature in read_signatures(text).items()
+    }
+    found = found or {
+        occurrence.symbol.name: "" for occurrence in occurrences(HANDLERS, text)
+    }  # It may be half typed.
+    return {name: help for name, help in found.items() if not name.startswith("tools:_")}

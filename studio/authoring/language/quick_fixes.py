@@ -1,0 +1,184 @@
+"""Quick fixes: for a problem, the changes that would mend it, the likeliest first."""
+
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from studio.authoring.editing.changes import Change
+from studio.authoring.editing.new_files import FRAGMENT, SKILL, TemplateValues, create, name_from
+from studio.authoring.language.refactoring import extract_fragment, owner_of, rename, use_fragment
+from studio.errors import InputError
+from studio.library.diagnostics import Diagnostic
+from studio.library.folder import CHECKS, CONFIG
+from studio.library.library import Library
+from studio.library.loader import Loader
+from studio.library.toml.edit import Edit, add_table, add_to_list, remove_from_list, remove_key, set_value
+from studio.library.toml.literals import literal
+from studio.library.toml.spans import KeyPath, toml_spans
+from studio.library.validation.authority import agents_for
+
+_STRAIGHT = str.maketrans("“”‘’", "\"\"''")
+_TOOL_STUB = {"description": "Say what it does.", "returns": {"ok": True}}
+
+
+@dataclass(frozen=True)
+class Fix:
+    title: str
+    make: Callable[[str], Change]
+    """Takes the name that the author gave, if one was asked for."""
+    name: str | None = None
+    """Set if the fix needs a name: the one to suggest."""
+    saves: bool = False
+    """Whether it makes or moves files, and so goes straight to the disk."""
+
+
+def fixes_for(loader: Loader, library: Library, problem: Diagnostic, text: str) -> list[Fix]:
+    """`text` is that of the problem's file, as it was when the problem was found."""
+    site = _Site(loader, library, problem, text)
+    return [
+        *site.respellings(),
+        *site.requests(),
+        *site.declarations(),
+        *site.refactorings(),
+        *site.removals(),
+    ]
+
+
+class _Site:
+    def __init__(self, loader: Loader, library: Library, problem: Diagnostic, text: str) -> None:
+        self.loader, self.library, self.problem, self.text = loader, library, problem, text
+        self.code, self.subject = problem.code, problem.subject
+        lines = text.split("\n", problem.line)
+        self.line = lines[problem.line - 1] if problem.line <= len(lines) else ""
+        self.line_start = sum(len(line) + 1 for line in lines[: problem.line - 1])
+        self.start = self.line_start + problem.column - 1
+
+    def _edit(self, title: str, path: str, edit: Edit) -> Fix:
+        return Fix(title, lambda _: Change({path: edit}, opens=path))
+
+    def _replace(self, title: str, start: int, old: str, new: str) -> Fix:
+        def edit(text: str) -> str:
+            if not text.startswith(old, start):
+                raise InputError("the text has changed since this problem was found; try again")
+            return text[:start] + new + text[start + len(old) :]
+
+        return self._edit(title, self.problem.path, edit)
+
+    def _key(self) -> KeyPath:
+        """The innermost key or list item at the problem."""
+        spans = toml_spans(self.text) if self.problem.path.endswith(".toml") else {}
+        around = [key for key, span in spans.items() if span.key_start <= self.start < span.end]
+        return max(around, key=len, default=())
+
+    def respellings(self) -> Iterator[Fix]:
+        suggestion, marked = self.problem.suggestion, self.text[self.start : self.start + self.problem.length]
+        if suggestion and self.subject and (at := marked.find(self.subject)) >= 0:
+            yield self._replace(f"Change to '{suggestion}'", self.start + at, self.subject, suggestion)
+        if self.code == "syntax" and self.problem.path.endswith(".toml"):
+            yield from self._syntax()
+        elif self.code == "bad-value" and "without quotes" in self.problem.message:
+            if _is_toml(f"k = {(bare := marked[1:-1].lower())}") and marked[:1] in "\"'":
+                yield self._replace("Remove the quotes", self.start, marked, bare)
+        elif (
+            self.code == "unknown-placeholder"
+            and (at := self.text.rfind("{{", self.line_start, self.start)) >= 0
+        ):
+            span = toml_spans(self.text).get(self._key())
+            escape = "\\\\" if span and self.text[span.start] == '"' else "\\"
+            yield self._replace("Keep the braces as text", at, "{{", escape + "{{")
+
+    def _syntax(self) -> Iterator[Fix]:
+        """Each guess is offered only if the line then reads as TOML."""
+        key, _, value = self.line.partition("=")
+        bare = re.sub(r"\s+#.*", "", value).strip()
+        guesses = {
+            "Use straight quotes": re.sub(
+                r"(?<!\w)[“”‘’]|[“”‘’](?!\w)", lambda item: item[0].translate(_STRAIGHT), self.line
+            ),
+            "Use ordinary spaces": self.line.replace("\u00a0", " "),
+            "Double the backslashes": re.sub(r'\\\\|\\(?!")', r"\\\\", self.line),
+            "Close the quote": re.sub(r"(?=[\], ]*$)", '"', self.line, count=1)
+            if len(self.line) < 2_000
+            else "",
+            "Add the missing commas": re.sub(r'(?<=\S") +(?="\S)', ", ", self.line),
+            "Write it in lower case": f"{key}={value.lower()}" if bare in ("True", "False") else "",
+            "Put the value in quotes": f"{key}={value.replace(bare, literal(bare), 1)}"
+            if bare[:1].isalnum()
+            else "",
+        }
+        for title, line in guesses.items():
+            if line and line != self.line and (_is_toml(line) or _is_toml(f"k = [\n{line}\n]")):
+                yield self._replace(title, self.line_start, self.line, line)
+
+    def requests(self) -> Iterator[Fix]:
+        skill, tool = owner_of(self.library, self.problem.path), self.subject
+        if skill is None or tool not in self.library.config.tool_names():
+            return
+        if self.code == "tool-not-requested":
+            yield self._edit(
+                f"Add '{tool}' to tools", skill.keys_path, partial(add_to_list, key="tools", item=tool)
+            )
+        elif self.code in ("tool-not-permitted", "outside-authority"):
+            for name, agent in agents_for(self.library, skill).items():
+                if tool not in agent.tools:
+                    permit = partial(add_to_list, key=("agents", name, "tools"), item=tool)
+                    yield self._edit(f"Permit '{tool}' to {name} in studio.toml", CONFIG, permit)
+
+    def declarations(self) -> Iterator[Fix]:
+        name = self.subject
+        edits: dict[str, Edit] = {
+            "unknown-tool": partial(add_table, key=("tools", name), values=_TOOL_STUB),
+            "unknown-context": partial(add_table, key=("context", name), values={"description": ""}),
+            "unknown-alias": partial(set_value, key=("models", name), value="cheap"),
+        }
+        if self.code in edits and name:
+            yield self._edit(f"Declare '{name}' in studio.toml", CONFIG, edits[self.code])
+        templates = {"unknown-skill": SKILL, "unknown-fragment": FRAGMENT, "unknown-placeholder": FRAGMENT}
+        if (template := templates.get(self.code)) and re.fullmatch(r"\w[\w-]*", name):
+            title = f"Create the {template.title.lower()} '{name}'"
+            yield Fix(title, lambda _: create(self.library, template, name, TemplateValues()), saves=True)
+
+    def refactorings(self) -> Iterator[Fix]:
+        path, library, text = self.problem.path, self.library, self.subject
+        if self.code == "repeated-paragraph":
+            fragments = library.fragments.items()
+            if name := next(
+                (name for name, fragment in fragments if fragment.spec.prompt.split() == text.split()), ""
+            ):
+                yield Fix(
+                    f"Use {{{{{name}}}}} instead", lambda _: use_fragment(library, text, name), saves=True
+                )
+            else:
+                yield Fix(
+                    "Extract a fragment",
+                    partial(extract_fragment, library, text),
+                    name_from(text),
+                    saves=True,
+                )
+        elif self.code == "duplicate-name" and (skill := owner_of(self.library, path)):
+            yield Fix("Rename this one", partial(rename, self.loader, path), f"{skill.name}-2", saves=True)
+
+    def removals(self) -> Iterator[Fix]:
+        path, key = self.problem.path, self._key()
+        if not key:
+            return
+        if self.code in ("unknown-key", "when-without-after"):
+            span = toml_spans(self.text)[key]
+            if span.start != span.key_start:
+                yield self._edit(f"Remove `{key[-1]}`", path, partial(remove_key, key=key))
+        elif self.code.startswith("unknown-") or self.code == "tool-not-permitted":
+            listed = key[:-1] if isinstance(key[-1], int) else key
+            # A scenario that expects less would pass without checking what it was written for.
+            if not path.startswith(CHECKS) and listed[-1] in ("tools", "include", "conflicts", "requires"):
+                remove = partial(remove_from_list, key=listed, item=self.subject)
+                yield self._edit(f"Remove '{self.subject}' from {listed[-1]}", path, remove)
+
+
+def _is_toml(text: str) -> bool:
+    try:
+        tomllib.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -1,0 +1,114 @@
+"""What kind of name the value of each key is. Completion, navigation and renaming all read this one table."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from studio.library.config import Config
+from studio.library.folder import CHECKS, CONFIG
+from studio.library.schema import SkillSpec
+from studio.library.toml.spans import KeyPath
+
+Role = Literal[
+    "skill",
+    "text",  # A fragment or a skill.
+    "tool",
+    "context",
+    "model",
+    "agent",
+    "channel",
+    "sender",
+    "audience",
+    "category",
+    "decision",
+    "handler",
+    "template",
+]
+
+_SKILL: dict[str, Role] = {
+    "tools": "tool",
+    "when.tool_succeeded": "tool",
+    "when.not.tool_succeeded": "tool",
+    "include": "text",
+    "after": "skill",
+    "conflicts": "skill",
+    "requires": "context",
+    "llm": "model",
+    "audience": "audience",
+    "sender": "sender",
+    "category": "category",
+    "owns": "decision",
+    "prompt": "template",
+}
+_CONFIG: dict[str, Role] = {
+    "models": "model",
+    "agents.llm": "model",
+    "agents.complex_llm": "model",
+    "agents.router_llm": "model",
+    "agents.tools": "tool",
+    "agents.audience": "audience",
+    "agents.prompt": "template",
+    "agents.owns": "decision",
+    "channels.prompt": "template",
+    "channels.owns": "decision",
+    "context.handler": "handler",
+    "tools.handler": "handler",
+}
+_SCENARIO: dict[str, Role] = {
+    "agent": "agent",
+    "channel": "channel",
+    "sender": "sender",
+    "llm": "model",
+    "judge": "model",
+    "hint": "skill",
+    "live_tools": "tool",
+    "live_context": "context",
+    "fixtures.tool": "tool",
+    "approve": "tool",
+    "approve.tool": "tool",
+    "expect.skills": "skill",
+    "expect.steps_run": "skill",
+    "expect.steps_skipped": "skill",
+    "expect.model": "model",
+    "expect.tools": "tool",
+    "expect.calls": "tool",
+    "expect.calls.tool": "tool",
+    "expect.forbidden_calls": "tool",
+    "expect.forbidden_calls.tool": "tool",
+}
+CASE_ROLES: dict[str, Role] = {"expect": "skill", "hint": "skill", "agent": "agent", "sender": "sender"}
+DECLARING_TABLES: dict[str, Role] = {
+    "models": "model",
+    "agents": "agent",
+    "channels": "channel",
+    "context": "context",
+    "senders": "sender",
+    "tools": "tool",
+}
+"""The tables of studio.toml whose keys declare a name."""
+
+
+def role_at(path: str, key: KeyPath) -> Role | None:
+    parts = [part for part in key if isinstance(part, str)]
+    if path == CONFIG:
+        return _CONFIG.get(".".join(parts[:1] + parts[2:]))
+    if path.startswith(CHECKS):
+        return _SCENARIO.get(".".join(parts).removeprefix("turns."))
+    return _SKILL.get(".".join(parts))
+
+
+def holds_context(path: str, table: KeyPath) -> bool:
+    """Whether the keys of this table are context keys that are given a value."""
+    if path == CONFIG:
+        return table[:1] == ("senders",) and table[2:] == ("context",)
+    parts = [part for part in table if isinstance(part, str)]
+    return path.startswith(CHECKS) and parts in (["context"], ["turns", "context"])
+
+
+def schema_of(path: str) -> type[BaseModel]:
+    """The schema of a TOML file."""
+    if path.startswith(CHECKS):
+        from studio.library.scenario import Scenario
+
+        return Scenario
+    return Config if path == CONFIG else SkillSpec

@@ -1,0 +1,39 @@
+"""The problems of routing cases and scenarios, which are no part of a Library."""
+
+from collections.abc import Iterator
+
+from studio.authoring.language.symbols import occurrences
+from studio.checks.routing.cases import workspace_cases
+from studio.library.diagnostics import Diagnostic
+from studio.library.library import Library
+from studio.library.loader import Loader
+from studio.library.validation.scenarios import scenario_problems
+from studio.text import nearest, unknown
+
+_NAMES_REPORTED = 20
+
+
+def check_file_problems(loader: Loader, library: Library) -> list[Diagnostic]:
+    problems = [*workspace_cases(library, dict(loader.unsaved)).problems, *scenario_problems(loader, library)]
+    for path in library.layout.checks:
+        if path.endswith(".jsonl") and isinstance(text := loader.text(path), str):
+            problems += _unknown_skills(library, path, text)
+    return problems
+
+
+def _unknown_skills(library: Library, path: str, text: str) -> Iterator[Diagnostic]:
+    skills = dict.fromkeys(skill.name for skill in library.entries)
+    named = (occurrence for occurrence in occurrences(path, text) if occurrence.symbol.kind == "skill")
+    for item in [skill for skill in named if skill.symbol.name not in skills][:_NAMES_REPORTED]:
+        name, line_start = item.symbol.name, text.rfind("\n", 0, item.start)
+        yield Diagnostic(
+            path,
+            line=text.count("\n", 0, item.start) + 1,
+            column=item.start - line_start,
+            severity="warning",
+            code="unknown-skill",
+            message=unknown("skill", name, skills, "name one that exists, or remove the case"),
+            length=item.end - item.start,
+            subject=name,
+            suggestion=nearest(name, skills) or "",
+        )

@@ -1,0 +1,1 @@
+"""The review before a release, and tracing an edit through to a turn."""

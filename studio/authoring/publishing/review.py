@@ -1,0 +1,157 @@
+"""Publishing: what would change since the last release, and whether the draft may go out."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from studio.checks.routing.cases import workspace_cases
+from studio.checks.routing.evaluator import evaluate
+from studio.checks.routing.report import CaseResult, RoutingReport
+from studio.errors import InputError
+from studio.library.diagnostics import Diagnostic
+from studio.library.library import Library
+from studio.library.releases import PublishRefusedError
+from studio.library.secrets import Secrets
+from studio.library.snapshots import Snapshot
+from studio.routing.intent.encoder_files import EncoderFiles
+from studio.text import count, one_line
+from studio.workspace import Workspace
+
+MIN_ACCURACY = 0.8
+_DIFFED_LINES = 5000
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    before: Snapshot | None
+    after: Snapshot | None
+    keys: Secrets
+
+    @property
+    def status(self) -> Literal["added", "changed", "removed"]:
+        return "added" if self.before is None else "removed" if self.after is None else "changed"
+
+    @cached_property
+    def diff(self) -> list[str]:
+        """Unified, without the header, and with keys hidden."""
+        old, new = (side.content(self.path) if side else b"" for side in (self.before, self.after))
+        if b"\0" in old + new or max(old.count(b"\n"), new.count(b"\n")) > _DIFFED_LINES:
+            return [f"@@ not compared by line: {len(old):,} → {len(new):,} bytes @@"]
+        texts = [self.keys.redact(item.decode(errors="replace")).splitlines() for item in (old, new)]
+        return list(difflib.unified_diff(texts[0], texts[1], lineterm=""))[2:] or [
+            "@@ only the last line end @@"
+        ]
+
+
+def changes_between(before: Library | None, after: Library, keys: Secrets) -> list[FileChange]:
+    old, new = Snapshot(before) if before else None, Snapshot(after)
+    known = old.hashes if old else {}
+    return [
+        FileChange(path, old if path in known else None, new if path in new.hashes else None, keys)
+        for path in sorted({*known, *new.hashes})
+        if known.get(path) != new.hashes.get(path)
+    ]
+
+
+@dataclass(frozen=True)
+class Review:
+    draft: Library
+    name: str
+    """The name that the release would have."""
+    base: str | None
+    """The release that is published now."""
+    changes: list[FileChange]
+    errors: list[Diagnostic]
+    """Nothing overrides these."""
+    cases: RoutingReport | None = None
+    broken: tuple[CaseResult, ...] = ()
+    """The cases that are right on the published release and wrong on the draft."""
+    objections: tuple[str, ...] = ()
+    """Why the routing cases stop it. The author may publish anyway."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def is_published(self) -> bool:
+        return self.name == self.base and not self.changes
+
+    @property
+    def routing(self) -> str:
+        """How the cases went, when they raise no objection."""
+        if self.cases is None:
+            return "no routing cases in skills/checks/"
+        return f"routing {self.cases.summary}{'; none broken by this draft' if self.base else ''}"
+
+    @property
+    def failing(self) -> list[CaseResult]:
+        """The cases to show with the objections: the broken ones, else all that are wrong."""
+        return list(self.broken) or (self.cases.wrong if self.cases and self.objections else [])
+
+
+def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCURACY) -> Review:
+    """Nothing is written, no model is called, and no workspace code runs."""
+    base, snapshot = workspace.releases.current(), Snapshot(draft)
+    notes: tuple[str, ...] = ()
+    try:
+        released = workspace.release(base) if base else None
+    except InputError as error:  # Publishing is how a damaged release is replaced.
+        released, notes = None, (f"not compared with the last release: {error}",)
+    errors = workspace.releases.obstacles(snapshot)
+    outside = {error.path for error in errors if error.code == "outside-workspace"}
+    changes = [
+        binding
+        for binding in changes_between(released, draft, workspace.keys(draft))
+        if binding.path not in outside
+    ]
+    found = Review(draft, snapshot.name, base, changes, errors, notes=notes)
+    cases = workspace_cases(draft, workspace.draft.unsaved)
+    if found.errors or cases.problems or not cases.cases:
+        return replace(found, objections=tuple(map(str, cases.problems[:20])))
+    report = evaluate(draft, cases.cases, router=workspace.router(draft))
+    broken: tuple[CaseResult, ...] = ()
+    if released and changes and report.wrong:
+        earlier = evaluate(
+            released, [result.case for result in report.wrong], router=workspace.router(released)
+        )
+        broken = tuple(
+            now for now, then in zip(report.wrong, earlier.results, strict=True) if then.status == "right"
+        )
+    objections = tuple(_objections(draft, report, broken, min_accuracy))
+    return replace(found, cases=report, broken=broken, objections=objections)
+
+
+def _objections(
+    draft: Library, report: RoutingReport, broken: tuple[CaseResult, ...], min_accuracy: float
+) -> Iterator[str]:
+    if broken:
+        yield f"the draft breaks {count(len(broken), 'routing case')} that the published release gets right"
+    elif errors := report.counts["error"]:
+        yield f"{count(errors, 'routing case')} cannot be judged"
+    elif (
+        1 - (missed := len(report.wrong) - _excused(draft, report)) / len(report.results)
+        < min_accuracy - 1e-9
+    ):
+        yield f"{missed:,} of {count(len(report.results), 'routing case')} missed; {min_accuracy:.0%} must be right"
+
+
+def _excused(draft: Library, report: RoutingReport) -> int:
+    """Without the encoder, as on a machine that is offline, a skill that relies on examples is not at its best."""
+    if EncoderFiles.of(draft).cached:
+        return 0
+    return sum(
+        result.tier != "triggers" and any(draft.named[name].spec.examples for name in result.missing)
+        for result in report.wrong
+    )
+
+
+def publish(workspace: Workspace, reviewed: Review, note: str = "", *, force: bool = False) -> str:
+    """Publish exactly the draft that was reviewed. `force` overrides the routing cases, and nothing else."""
+    if reviewed.objections and not force and not reviewed.errors:
+        raise PublishRefusedError(f"not published: {reviewed.objections[0]}")
+    return workspace.releases.publish(reviewed.draft, note)
+
+
+def format_result(result: CaseResult) -> str:
+    return f'"{one_line(result.case.message, 80)}": {result.complaint}'

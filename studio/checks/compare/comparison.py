@@ -1,0 +1,122 @@
+"""Running scenarios on several variants, live, and keeping what has finished however the run ends."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
+
+from studio.checks.scenarios.outcomes import Outcome
+from studio.checks.scenarios.runner import ScenarioEnv
+from studio.checks.scenarios.suite import Suite, expected_calls
+from studio.errors import InputError
+from studio.events import Options
+from studio.library.config import Mode
+from studio.library.library import Library
+from studio.library.validation.scenarios import ScenarioFile
+from studio.runtime.route_turn import check_request
+from studio.text import count
+from studio.workspace import Workspace
+
+MAX_RUNS = 100_000
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What is left out is as the workspace and the scenario have it."""
+
+    llm: str | None = None
+    mode: Mode | None = None
+    release: str | None = None
+    """draft, published, or the start of a release's name."""
+
+    @property
+    def label(self) -> str:
+        return " · ".join(filter(None, (self.release, self.llm, self.mode))) or "as written"
+
+    def library(self, workspace: Workspace) -> Library:
+        match self.release:
+            case None:
+                return workspace.library()
+            case "draft":
+                return workspace.draft.load()
+            case "published":
+                return workspace.release()
+        return workspace.release(workspace.releases.find(self.release))
+
+
+def variants_of(
+    llms: Sequence[str | None] = (), modes: Sequence[Mode | None] = (), releases: Sequence[str | None] = ()
+) -> list[Variant]:
+    """Every combination."""
+    combinations = product(releases or [None], llms or [None], modes or [None])
+    return list(dict.fromkeys(Variant(llm, mode, release) for release, llm, mode in combinations))
+
+
+@dataclass(frozen=True)
+class VariantRun:
+    variant: Variant
+    repeat: int
+    outcome: Outcome
+
+
+@dataclass
+class Comparison:
+    """Building one checks everything that can be checked without a model."""
+
+    suite: Suite
+    files: Sequence[ScenarioFile]
+    variants: Sequence[Variant]
+    repeats: int = 1
+    runs: list[VariantRun] = field(default_factory=list)
+    """Those that have finished."""
+
+    def __post_init__(self) -> None:
+        if problems := [str(problem) for file in self.files for problem in file.problems]:
+            raise InputError("\n".join(problems[:20]))
+        if self.planned > MAX_RUNS:
+            raise InputError(
+                f"that is {self.planned:,} runs, and the limit is {MAX_RUNS:,}; use fewer repeats"
+            )
+        self._benches: dict[Variant, ScenarioEnv] = {}
+        libraries: dict[str | None, Library] = {}
+        for variant in self.variants:
+            if variant.release not in libraries:
+                libraries[variant.release] = variant.library(self.suite.workspace)
+            check_request(libraries[variant.release], "any message", Options(llm=variant.llm))
+            self._benches[variant] = self.suite.env(libraries[variant.release], variant.mode)
+
+    @property
+    def planned(self) -> int:
+        return len(self.files) * len(self.variants) * self.repeats
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.runs) == self.planned
+
+    def expected_calls(self) -> int:
+        return expected_calls(self.suite.workspace, self.files) * len(self.variants) * self.repeats
+
+    def forecast(self) -> str:
+        """What to tell whoever pays, before the run."""
+        factors = ((len(self.files), "scenario"), (len(self.variants), "variant"), (self.repeats, "repeat"))
+        runs, calls = count(self.planned, "run"), count(self.expected_calls(), "model call")
+        return f"{' × '.join(count(*factor) for factor in factors)} = {runs}, about {calls}"
+
+    def shortfall(self) -> str:
+        """Why it is not complete."""
+        reason = self.suite.budget.stopped or "it was interrupted"
+        return f"stopped after {len(self.runs):,} of {count(self.planned, 'run')}: {reason}"
+
+    async def run(self, report: Callable[[VariantRun], None] = lambda run: None) -> None:
+        """The variants take turns, so a run that stops early is still a fair comparison."""
+
+        async def one(repeat: int, file: ScenarioFile, variant: Variant) -> None:
+            if outcome := await self.suite.run(self._benches[variant], file, "live", variant.llm):
+                self.runs.append(VariantRun(variant, repeat, outcome))
+                report(self.runs[-1])
+
+        for env in self._benches.values():
+            await self.suite.warm_up(env, self.files)
+        self.suite.budget.trials = len(self.variants)
+        order = product(range(1, self.repeats + 1), self.files, self.variants)
+        await self.suite.each(partial(one, *job) for job in order)

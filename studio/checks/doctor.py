@@ -1,0 +1,69 @@
+"""Which models and tools of a workspace are usable, as the JSON that `studio doctor` prints."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from studio.library.library import Library
+from studio.models.availability import AvailabilityCheck, chains_of
+from studio.models.live import LiveModels
+from studio.models.protocol import Preparing
+from studio.routing.intent.encoder_files import EncoderFiles
+from studio.text import count
+from studio.tools.catalog import ToolInfo, check_tools
+from studio.workspace import Workspace
+
+Finding = dict[str, Any]
+
+
+async def check_workspace(
+    workspace: Workspace, llm: str | None, show: Callable[[Preparing], None], *, call: bool, download: bool
+) -> Finding:
+    """This loads tools.py and starts the MCP servers, which stop when the workspace is closed."""
+    library = workspace.library()
+    models = LiveModels(library.config, workspace.keys(library), workspace.root)
+    checkup = AvailabilityCheck(models, show, download=download, call=call)
+    chains = [await _chain(checkup, member) for member in ([llm] if llm else chains_of(library))]
+    entries = await check_tools(library, workspace.live_tools(library))
+    tools = [
+        _finding(entry.name, entry.problem, entry.source) | {"source": entry.source} for entry in entries
+    ]
+    return {
+        "ok": all(member["usable"] for member in (*chains, *tools)),
+        "models": chains,
+        "encoder": _encoder(library),
+        "tools": tools,
+        "mcp": [_server(name, entries) for name in library.config.mcp],
+        "errors": sum(diagnostic.severity == "error" for diagnostic in library.diagnostics),
+    }
+
+
+def _finding(name: str, problem: str | None, otherwise: str) -> Finding:
+    return {"name": name, "usable": problem is None, "detail": problem or otherwise}
+
+
+async def _chain(checkup: AvailabilityCheck, llm: str) -> Finding:
+    members = await checkup.of_chain(llm)
+    return {
+        "llm": llm,
+        "usable": any(member.usable for member in members),
+        "members": [*map(asdict, members)],
+    }
+
+
+def _encoder(library: Library) -> Finding:
+    files = EncoderFiles.of(library)
+    problem = None if files.cached else f"{files.absence}; meanwhile examples are matched by their words"
+    return _finding(files.name, problem, "on this machine")
+
+
+def _server(name: str, entries: list[ToolInfo]) -> Finding:
+    served = [entry for entry in entries if entry.source == f"mcp {name}"]
+    if not served:
+        return _finding(
+            name, f"not started, as none of its tools is in use; list them in [mcp.{name}] tools", ""
+        )
+    working = sum(item.problem is None for item in served)
+    return _finding(
+        name, None if working else served[0].problem, f"running, with {count(working, 'usable tool')}"
+    )

@@ -1,0 +1,1 @@
+"""Routing cases: reading them, evaluating them and reporting the results."""

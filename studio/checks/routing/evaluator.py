@@ -1,0 +1,138 @@
+"""Routing the cases and judging the routes. No workspace code runs, and no model but `router_llm`."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from studio.checks.routing.cases import Case, workspace_cases
+from studio.checks.routing.report import CaseResult, RoutingReport
+from studio.conversation import Conversation
+from studio.errors import InputError
+from studio.events import Options
+from studio.library.config import Mode
+from studio.library.library import Library
+from studio.routing.route import Route
+from studio.routing.router import Router
+from studio.runtime.context_values import preview_context
+from studio.runtime.route_turn import check_request, query_for
+from studio.text import unknown
+from studio.workspace import Workspace
+
+RANKED = 5
+_CONTENDERS = ("primary", "joined", "lost", "no_match")
+
+
+def evaluate(
+    library: Library,
+    cases: Iterable[Case] | None = None,
+    *,
+    router: Router | None = None,
+    agent: str | None = None,
+    mode: Mode | None = None,
+) -> RoutingReport:
+    """Judge the cases, by default the library's own, on the local tiers. An unreadable case is an InputError."""
+    judge = RoutingEvaluator(router or Router(library), agent, mode)
+    return RoutingReport(
+        tuple(map(judge.run, workspace_cases(library).checked() if cases is None else cases))
+    )
+
+
+class RoutingEvaluator:
+    """Runs cases on one library. `agent` and `mode` serve the cases that name none."""
+
+    def __init__(self, router: Router, agent: str | None = None, mode: Mode | None = None) -> None:
+        self.router, self.library, self.mode = router, router.library, mode
+        self.library.require_config()
+        self.agent = self.library.config.agent_name(agent)
+        self._names = {skill.name for skill in self.library.entries}
+        self._always = {name for name, skill in self.library.skills.items() if skill.spec.routing == "always"}
+        self._unknown: dict[str, str] = {}
+
+    def options(self, case: Case) -> Options:
+        return Options(
+            agent=case.agent or self.agent,
+            mode=case.mode or self.mode,
+            sender=case.sender,
+            hint=case.hint,
+            context=dict(case.context),
+        )
+
+    def route(self, case: Case) -> Route:
+        options = self.options(case)
+        check_request(self.library, case.message, options)
+        context = preview_context(self.library.config, options, None)
+        query = query_for(self.library, case.message, options, context, None)
+        return self.router.route(replace(query, history=case.history))
+
+    def run(self, case: Case) -> CaseResult:
+        try:
+            self.router.warm(case.agent or self.agent)  # Fitting is paid once, and is no part of a latency.
+            began = time.perf_counter()
+            route = self.route(case)
+        except InputError as error:
+            return CaseResult(case, error=str(error))
+        return self._judged(case, route, began)
+
+    async def consult(self, workspace: Workspace, results: Iterable[CaseResult]) -> list[CaseResult]:
+        """The results again, with each ambiguous one decided by its agent's `router_llm`, as in a turn."""
+        in_flight = asyncio.Semaphore(self.library.config.limits.concurrency)
+
+        async def decided(local: CaseResult) -> CaseResult:
+            if not self.needs_model(local):
+                return local
+            async with in_flight:
+                case, began = local.case, time.perf_counter()
+                preview = await workspace.route(
+                    case.message, self.options(case), Conversation(case.history), library=self.library
+                )
+            result = self._judged(case, preview.route, began)
+            failure = next((note for note in result.notes if note.startswith("router_llm")), None)
+            return replace(result, error=failure) if result.status == "miss" else result
+
+        return await asyncio.gather(*map(decided, results))
+
+    def needs_model(self, result: CaseResult) -> bool:
+        agent = self.library.config.agents.get(result.case.agent or self.agent)
+        return bool(result.ambiguous and not result.error and agent and agent.router_llm)
+
+    def _judged(self, case: Case, route: Route, began: float) -> CaseResult:
+        milliseconds = (time.perf_counter() - began) * 1000
+        got = tuple(name for name in route.skills if name not in self._always)
+        missing = tuple(name for name in case.expect if name not in got and name not in self._always)
+        extra = tuple(name for name in got if name not in case.expect and case.about in (None, name))
+        wrong = {*missing, *extra}
+        verdicts = [candidate for candidate in route.candidates if candidate.skill in wrong] if wrong else []
+        return CaseResult(
+            case,
+            got,
+            missing,
+            extra,
+            self._ranked(route),
+            route.tier,
+            route.ambiguous,
+            milliseconds,
+            why="; ".join(f"{verdict.skill}: {verdict.reason}" for verdict in verdicts),
+            notes=route.notes,
+            error=self._unknown_skill(case),
+        )
+
+    def _ranked(self, route: Route) -> tuple[str, ...]:
+        ranked: list[str] = []
+        for candidate in route.candidates:
+            if candidate.verdict in _CONTENDERS and candidate.skill not in self._always:
+                ranked.append(candidate.skill)
+            if len(ranked) == RANKED:
+                break
+        return tuple(ranked)
+
+    def _unknown_skill(self, case: Case) -> str | None:
+        for name in (case.about,) if case.about else case.expect:
+            if name not in self._names:
+                # Finding the nearest name is slow, and a rename breaks many cases.
+                if name not in self._unknown:
+                    self._unknown[name] = unknown(
+                        "skill", name, sorted(self._names), "mend or remove the case"
+                    )
+                return self._unknown[name]
+        return None

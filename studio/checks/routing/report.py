@@ -1,0 +1,171 @@
+"""What an evaluation found, and the figures drawn from it."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from studio.checks.percentiles import percentile
+from studio.checks.routing.cases import Case
+from studio.formatting import percent
+from studio.text import NO_SKILL, count, format_route
+
+Status = Literal["right", "miss", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class CaseResult:
+    case: Case
+    got: tuple[str, ...] = ()
+    """The selected skills, without those that join every turn."""
+    missing: tuple[str, ...] = ()
+    extra: tuple[str, ...] = ()
+    ranked: tuple[str, ...] = ()
+    tier: str | None = None
+    """None if the case could not be routed at all."""
+    ambiguous: bool = False
+    milliseconds: float = 0.0
+    why: str = ""
+    """The verdicts of the missing and extra skills."""
+    notes: tuple[str, ...] = ()
+    error: str | None = None
+    """Why the case could not be judged. That is no fault of the routing, so it is not a miss."""
+
+    @property
+    def status(self) -> Status:
+        return "error" if self.error else "miss" if self.missing or self.extra else "right"
+
+    @property
+    def wanted(self) -> str:
+        case = self.case
+        return f"not {case.about}" if case.about and not case.expect else format_route(case.expect)
+
+    @property
+    def complaint(self) -> str:
+        return self.error or f"expected {self.wanted}, got {format_route(self.got)}"
+
+    @property
+    def confusions(self) -> list[tuple[str, str]]:
+        """Each expected skill that was left out, paired with each that was selected in its place."""
+        if self.status != "miss":
+            return []
+        rivals = self.got if self.case.about and self.missing else self.extra
+        return [(name, other) for name in self.missing or (NO_SKILL,) for other in rivals or (NO_SKILL,)]
+
+    def as_json(self) -> dict[str, Any]:
+        own = ("got", "ranked", "status", "tier", "why", "notes", "error")
+        return {key: getattr(self.case, key) for key in ("message", "expect", "about", "family")} | {
+            **{key: getattr(self, key) for key in own},
+            "path": self.case.path,
+            "line": self.case.line,
+        }
+
+
+class SkillScore(NamedTuple):
+    found: int
+    missed: int
+    extra: int
+
+    @property
+    def precision(self) -> float | None:
+        return self.found / (self.found + self.extra) if self.found + self.extra else None
+
+    @property
+    def recall(self) -> float | None:
+        return self.found / (self.found + self.missed) if self.found + self.missed else None
+
+
+@dataclass(frozen=True)
+class RoutingReport:
+    results: tuple[CaseResult, ...]
+    """In the order of the cases."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What the router remarked of most cases, such as that it had no encoder."""
+        remarks = Counter(note for result in self.results for note in result.notes)
+        return [note for note, times in remarks.items() if times > len(self.results) / 2]
+
+    @cached_property
+    def counts(self) -> Counter[Status]:
+        return Counter(result.status for result in self.results)
+
+    @property
+    def accuracy(self) -> float:
+        """The share of all cases that are right. An error counts against it, so no gate passes on errors."""
+        return self.counts["right"] / len(self.results) if self.results else 1.0
+
+    @property
+    def summary(self) -> str:
+        misses, errors = self.counts["miss"], self.counts["error"]
+        parts = [
+            f"accuracy {percent(self.accuracy)}: {self.counts['right']:,} of {count(len(self.results), 'case')} right",
+            misses and f"{misses:,} missed",
+            errors and count(errors, "error"),
+        ]
+        return ", ".join(str(part) for part in parts if part)
+
+    @property
+    def wrong(self) -> list[CaseResult]:
+        return [result for result in self.results if result.status != "right"]
+
+    @cached_property
+    def skills(self) -> dict[str, SkillScore]:
+        judged = [result for result in self.results if not result.error]
+        found = Counter(name for result in judged for name in result.case.expect if name in result.got)
+        missed = Counter(name for result in judged for name in result.missing)
+        extra = Counter(name for result in judged for name in result.extra)
+        return {
+            name: SkillScore(found[name], missed[name], extra[name])
+            for name in sorted(found + missed + extra)
+        }
+
+    def weakest_first(self) -> list[tuple[str, SkillScore]]:
+        return sorted(self.skills.items(), key=lambda item: item[1].found / sum(item[1]))
+
+    @cached_property
+    def confusions(self) -> dict[tuple[str, str], list[CaseResult]]:
+        """The misses of each (expected, selected) pair, the commonest pair first."""
+        pairs = defaultdict(list)
+        for result in self.results:
+            for pair in result.confusions:
+                pairs[pair].append(result)
+        return dict(sorted(pairs.items(), key=lambda item: (-len(item[1]), item[0])))
+
+    @property
+    def tiers(self) -> dict[str, float]:
+        """The share of the routed cases that each tier decided."""
+        decided = Counter(result.tier for result in self.results if result.tier)
+        return {tier: number / decided.total() for tier, number in decided.most_common()}
+
+    @property
+    def families(self) -> dict[str, tuple[int, int]]:
+        """For each family, how many cases are right, and of how many."""
+        total = Counter(result.case.family for result in self.results if result.case.family)
+        right = Counter(result.case.family for result in self.results if result.status == "right")
+        return {family: (right[family], total[family]) for family in sorted(total)}
+
+    def latency(self, quantile: float) -> float:
+        return percentile((result.milliseconds for result in self.results if result.tier), quantile) or 0.0
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "accuracy": self.accuracy,
+            "total": len(self.results),
+            "right": self.counts["right"],
+            "misses": self.counts["miss"],
+            "errors": self.counts["error"],
+            "latency_ms": {"p50": round(self.latency(0.5), 3), "p95": round(self.latency(0.95), 3)},
+            "tiers": self.tiers,
+            "families": {name: {"right": a, "total": b} for name, (a, b) in self.families.items()},
+            "skills": {
+                name: {"precision": score.precision, "recall": score.recall, **score._asdict()}
+                for name, score in self.skills.items()
+            },
+            "confusions": [
+                {"expect": expected, "got": got, "count": len(results)}
+                for (expected, got), results in self.confusions.items()
+            ],
+            "notes": self.notes,
+            "cases": [result.as_json() for result in self.results],
+        }

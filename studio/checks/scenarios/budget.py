@@ -1,0 +1,82 @@
+"""What many runs may spend on real models between them."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from studio.text import count
+
+
+@dataclass
+class Spending:
+    calls: int = 0
+    dollars: float = 0.0
+
+
+class Budget:
+    """What all the runs together may spend. Once it is used up, `stopped` says so and no call starts."""
+
+    def __init__(self, budget: float | None = None, max_calls: int | None = None) -> None:
+        self.budget, self.max_calls = budget, max_calls
+        self.spent = Spending()
+        self.unpriced = 0
+        """Answers that `spent` lacks, because their price is unknown."""
+        self.stopped: str | None = None
+        self.trials = 1
+        """How many runs must still go one by one, to show what a run takes."""
+        self._dearest_call: dict[str, float] = {}
+        self._dearest_run = Spending()
+        self._reserved = 0.0
+
+    def room(self) -> float:
+        """How many runs may be under way at once, so that the allowance ends between runs and not inside all."""
+        if self.budget is None and self.max_calls is None:
+            return math.inf
+        if self.trials > 0:
+            return 1
+        run = self._dearest_run
+        pairs = (
+            (self.budget, self.spent.dollars, run.dollars),
+            (self.max_calls, self.spent.calls, run.calls),
+        )
+        fitting = [(limit - spent) // each for limit, spent, each in pairs if limit is not None and each]
+        return max(1, min(fitting, default=math.inf))
+
+    def run_finished(self, spent: Spending) -> None:
+        self.trials -= spent.calls > 0
+        most = self._dearest_run
+        self._dearest_run = Spending(max(most.calls, spent.calls), max(most.dollars, spent.dollars))
+
+    def has_no_cost_estimate(self, model: str) -> bool:
+        """Under a budget, a model's first call goes alone, since only its answer tells what one costs."""
+        return self.budget is not None and model not in self._dearest_call
+
+    def permits(self, model: str, *, is_free: bool) -> bool:
+        """A call is taken to cost as much as the model's dearest so far."""
+        if self.max_calls is not None and self.spent.calls >= self.max_calls:
+            self.stopped = self.stopped or f"it reached its limit of {count(self.max_calls, 'call')}"
+        if self.budget is not None and not is_free:
+            left = self.budget - self.spent.dollars - self._reserved
+            if left <= 0 or self._dearest_call.get(model, 0.0) > left + 1e-12:
+                self.stopped = self.stopped or f"another call could pass the budget of ${self.budget:g}"
+        return self.stopped is None
+
+    @contextmanager
+    def call(self, model: str) -> Iterator[None]:
+        price = self._dearest_call.get(model, 0.0)
+        self.spent.calls += 1
+        self._reserved += price
+        try:
+            yield
+        finally:
+            self._reserved -= price
+
+    def charge(self, model: str, cost: float | None) -> None:
+        self.spent.dollars += cost or 0.0
+        self.unpriced += cost is None
+        self._dearest_call[model] = max(self._dearest_call.get(model, 0.0), cost or 0.0)
+        if cost is None and self.budget is not None:
+            self.stopped = (
+                f"the price of {model} is unknown, so no budget can be kept; limit the calls instead"
+            )

@@ -1,0 +1,61 @@
+"""Whether the calls that a model made are the ones that a scenario describes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from studio.errors import InputError
+from studio.library.json_schemas import as_text, json_object
+from studio.library.patterns import compile_regex, regex_source
+from studio.library.scenario import ExpectedCall
+from studio.messages import ToolCall
+from studio.text import one_line
+
+
+def arguments_of(call: ToolCall) -> dict[str, Any]:
+    """Malformed arguments count as none."""
+    return json_object(call.arguments) or {}
+
+
+def fits(wanted: ExpectedCall, name: str, arguments: dict[str, Any], *, regexes: bool = False) -> bool:
+    # TOML reads an unquoted date as a date, where a model sends text.
+    return wanted.tool == name and _within(to_jsonable_python(wanted.arguments), arguments, regexes)
+
+
+def _within(wanted: Any, got: Any, regexes: bool) -> bool:
+    if isinstance(wanted, dict) and isinstance(got, dict):
+        return all(key in got and _within(value, got[key], regexes) for key, value in wanted.items())
+    if isinstance(wanted, list) and isinstance(got, list):
+        return len(wanted) == len(got) and all(
+            _within(*pair, regexes) for pair in zip(wanted, got, strict=True)
+        )
+    if wanted == got:
+        return isinstance(wanted, bool) == isinstance(got, bool)
+    source = regex_source(wanted) if regexes and isinstance(wanted, str) else None
+    try:
+        return bool(source and compile_regex(source).search(as_text(got)))
+    except InputError:  # Then it was only text between slashes, such as a path.
+        return False
+
+
+def unmatched(wanted: Sequence[ExpectedCall], made: Sequence[ToolCall]) -> list[int]:
+    """The places in `wanted` left over when each gets a call of its own, in whatever order serves most."""
+    parsed = [(call.name, arguments_of(call)) for call in made]
+    options = [[at for at, call in enumerate(parsed) if fits(item, *call, regexes=True)] for item in wanted]
+    holder: dict[int, int] = {}
+
+    def claim(index: int, tried: set[int]) -> bool:
+        for at in sorted(options[index], key=holder.__contains__):
+            if at not in tried:
+                tried.add(at)
+                if at not in holder or claim(holder[at], tried):
+                    holder[at] = index
+                    return True
+        return False
+
+    return [index for index in range(len(wanted)) if not claim(index, set())]
+
+
+def format_call(name: str, arguments: dict[str, Any]) -> str:
+    return f"{name} {one_line(as_text(arguments), 160)}" if arguments else name

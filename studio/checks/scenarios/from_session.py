@@ -1,0 +1,126 @@
+"""The text of a scenario that expects what a conversation did."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from studio.checks.scenarios.call_matching import arguments_of
+from studio.library.config import Config, Tool
+from studio.library.json_schemas import as_text
+from studio.library.toml.literals import wrapped_pair
+from studio.messages import ToolCall
+from studio.replay.recording import RecordedCall
+from studio.replay.recording_file import RecordedTurn
+from studio.runtime.session_tools import SESSION_TOOLS
+from studio.trace import TurnTrace
+
+_SETUP = ("agent", "channel", "sender", "mode", "llm", "context", "fixtures", "approve")
+_REFERENCE = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{3,24}(?![\w-])")
+
+
+def scenario_text(family: str, turns: Sequence[tuple[RecordedTurn, TurnTrace]], config: Config) -> str:
+    """Texts come from each recording, which may be redacted. Its trace gives only names and statuses."""
+    entries = [_turn(recorded, trace, config) for recorded, trace in turns]
+    shared = {
+        key: entries[0][key]
+        for key in _SETUP
+        if key in entries[0] and all(entry.get(key) == entries[0][key] for entry in entries)
+    }
+    blocks = [_pairs({"family": family, **shared})]
+    for entry in entries:
+        expect = {f"expect.{key}": value for key, value in entry.pop("expect").items()}
+        blocks.append(
+            "[[turns]]\n" + _pairs({key: entry[key] for key in entry if key not in shared} | expect)
+        )
+    return "\n".join(blocks)
+
+
+def _turn(recorded: RecordedTurn, trace: TurnTrace, config: Config) -> dict[str, Any]:
+    options = recorded.options
+    calls = [call for step in recorded.steps.values() for call in step.calls]
+    context = {entry.key: entry.value for entry in recorded.context if not entry.error} | options.context
+    context = {key: False if value is None else value for key, value in context.items()}
+    asking = [name for name, spec in recorded.tools.items() if spec.approval == "ask"]
+    entry = {
+        "message": recorded.message,
+        **options.model_dump(include={"channel", "sender", "hint", "mode", "llm"}),
+        "agent": trace.started.agent,
+        "context": {key: value for key, value in context.items() if fits_toml(value)},
+        "fixtures": list(_fixtures(calls, config)),
+        "approve": [name for name in asking if any(call.name == name for call in calls)],
+        "expect": _expect(recorded, trace, calls),
+    }
+    return {key: entry[key] for key in ("message", "hint", *_SETUP, "expect") if entry[key]}
+
+
+def _expect(recorded: RecordedTurn, trace: TurnTrace, calls: list[RecordedCall]) -> dict[str, Any]:
+    """What another model should do as well: not its wording, but the references that tools gave it."""
+    assert trace.finished
+    later = list(trace.steps.values())[1:]
+    replies = (answer.text for name in trace.finished.replied_by for answer in recorded.steps[name].answers)
+    given = {word for call in calls if call.status == "ok" for word in _REFERENCE.findall(call.result)}
+    quoted = [word for text in replies for word in _REFERENCE.findall(text) if word in given]
+    found = {
+        "calls": [_expected_call(call) for call in calls],
+        "steps_run": [step.name for step in later if step.status == "ok"],
+        "steps_skipped": [step.name for step in later if step.status == "skipped"],
+        "reply_contains": [word for word in dict.fromkeys(quoted) if word in trace.finished.reply][:3],
+        "status": "failed" if trace.finished.status == "failed" else None,
+    }
+    return {"skills": list(recorded.route or ())} | {key: value for key, value in found.items() if value}
+
+
+def _expected_call(call: RecordedCall) -> Any:
+    """Prose is left out of the arguments, since no two runs word it alike."""
+    arguments = {
+        key: value
+        for key, value in _arguments(call).items()
+        if isinstance(value, int | float | str) and fits_toml(value) and " " not in str(value)
+    }
+    return {"tool": call.name, "arguments": arguments} if arguments else call.name
+
+
+def _fixtures(calls: list[RecordedCall], config: Config) -> Iterator[dict[str, Any]]:
+    """So that a live run, whose arguments will differ a little, still gets the answers."""
+    for name in dict.fromkeys(call.name for call in calls):
+        own, declared = [call for call in calls if call.name == name], config.tools.get(name, Tool())
+        results = {(call.status, call.result) for call in own}
+        is_fixed = declared.returns is not None and results == {("ok", as_text(declared.returns))}
+        if is_fixed or (name in SESSION_TOOLS and not declared.handler):
+            continue
+        if len(results) == 1:
+            yield {"tool": name, **_answer(own[0])}
+        elif len({as_text(_arguments(call)) for call in own}) == len(own):
+            # Otherwise equal calls had different results, which only the recording can tell apart.
+            ordered = sorted(own, key=lambda call: -len(as_text(_arguments(call))))
+            if all(fits_toml(_arguments(call)) for call in own):
+                yield from (
+                    {"tool": name, "arguments": _arguments(item), **_answer(item)} for item in ordered
+                )
+
+
+def _answer(call: RecordedCall) -> dict[str, Any]:
+    if call.status == "error":
+        return {"error": call.result.removeprefix("Error: ")}
+    try:
+        value = json.loads(call.result)
+        return {"returns": value if fits_toml(value) and as_text(value) == call.result else call.result}
+    except (ValueError, RecursionError):
+        return {"returns": call.result}
+
+
+def _arguments(call: RecordedCall) -> dict[str, Any]:
+    return arguments_of(ToolCall(id="", name=call.name, arguments=call.arguments))
+
+
+def fits_toml(value: Any, depth: int = 0) -> bool:
+    """TOML has no null. What has one stays in the recording."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return depth < 20 and all(fits_toml(item, depth + 1) for item in items)
+    return value is not None and value == value
+
+
+def _pairs(table: dict[str, Any]) -> str:
+    return "".join(f"{wrapped_pair(tuple(key.split('.')), value)}\n" for key, value in table.items())

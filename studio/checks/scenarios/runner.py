@@ -1,0 +1,206 @@
+"""Running one scenario, on its recording or on real models."""
+
+from dataclasses import dataclass, replace
+
+from pydantic_core import to_jsonable_python
+
+from studio import events as ev
+from studio.checks.scenarios import expectations
+from studio.checks.scenarios.drift import drift
+from studio.checks.scenarios.llm_judge import judge
+from studio.checks.scenarios.mock_tools import MockTools, ScriptedApprovals
+from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome
+from studio.checks.scenarios.rate_limit import RateLimitedModels
+from studio.conversation import Conversation
+from studio.errors import ModelError, StudioError, describe
+from studio.library.config import Mode
+from studio.library.library import Library
+from studio.library.scenario import Expect, ScenarioTurn
+from studio.library.validation.scenarios import ScenarioFile
+from studio.models.dry_run import DRY_RUN
+from studio.replay.recorded import RecordedModels
+from studio.replay.recording import Recording
+from studio.replay.recording_file import Judgement, RecordedTurn
+from studio.runtime.supervisor import Supervisor
+from studio.runtime.turn_context import TurnContext
+from studio.tools.protocol import Tools
+from studio.trace import TurnTrace
+from studio.workspace import Workspace
+
+_NOT_RECORDED = RecordedTurn(message="")
+
+
+@dataclass(frozen=True)
+class ScenarioEnv:
+    """What scenarios are run against."""
+
+    workspace: Workspace
+    library: Library
+    tools: Tools
+    """The real ones, which a scenario reaches only through its stand-ins."""
+    supervisor: Supervisor
+    """Asked before a model is downloaded."""
+    mode: Mode | None = None
+    """Overrides every turn's."""
+    keep_events: bool = False
+
+
+def options_of(turn: ScenarioTurn, mode: Mode | None = None) -> ev.Options:
+    chosen = {key: getattr(turn, key) for key in ("agent", "channel", "sender", "hint", "llm")}
+    return ev.Options(**chosen, context=to_jsonable_python(turn.context), mode=mode or turn.mode)
+
+
+class ScenarioRun:
+    def __init__(
+        self,
+        env: ScenarioEnv,
+        file: ScenarioFile,
+        recording: list[RecordedTurn],
+        models: RateLimitedModels | None = None,
+    ) -> None:
+        """With no `models` the run is offline, and the recording answers."""
+        assert file.scenario
+        self.env, self.scenario, self.recording, self.models = env, file.scenario, recording, models
+        self.outcome = Outcome(file, live=models is not None)
+        self.fresh: list[RecordedTurn] = []
+        """What a live run would record. It is whole only if it has as many turns as the scenario."""
+        self._conversation = Conversation()
+
+    async def run(self) -> Outcome:
+        outcome = self.outcome
+        for number, turn in enumerate(map(self.scenario.settled, self.scenario.turns), 1):
+            recorded = self.recording[number - 1] if number <= len(self.recording) else _NOT_RECORDED
+            failures: list[Failure] = []
+            try:
+                goes_on = await self._turn(turn, recorded, failures)
+            except StudioError as error:
+                outcome.error, goes_on = f"turn {number}: {describe(error)}", False
+            failures.sort(key=lambda item: STAGES.index(item.stage))
+            outcome.failures += [replace(fromkey, turn=number) for fromkey in dict.fromkeys(failures)]
+            if not goes_on:
+                break
+        outcome.notes = list(dict.fromkeys(outcome.notes))
+        if outcome.status == "passed":
+            outcome.events = []
+            if self.scenario.known_failure:
+                outcome.notes.append("it passes now, so its known_failure can go")
+        return outcome
+
+    async def _turn(self, turn: ScenarioTurn, recorded: RecordedTurn, failures: list[Failure]) -> bool:
+        """Run a turn and add its failures. False if the turns after it would prove nothing."""
+        env, replaying = self.env, self.models is None and turn.llm != DRY_RUN
+        offline, config = self.models is None, env.library.config
+        tools = MockTools(self.scenario, turn, recorded, config, env.tools, offline=offline)
+        if self.models and (router_llm := config.agents[config.agent_name(turn.agent)].router_llm):
+            # Or start-up would use up router_timeout, and change the route.
+            await self.models.ready(router_llm)
+        waited = self.models.waited if self.models else 0.0
+        trace = await self._play(turn, tools, RecordedModels(recorded) if replaying else None)
+        took = max(0.0, trace.elapsed - (self.models.waited - waited if self.models else 0.0))
+        cost = trace.cost
+        self._account(took, cost, [*tools.notes, *(trace.route.notes if trace.route else ())])
+
+        expect, any_mode = self._expected(turn), env.mode is not None
+        failures += tools.failures
+        failures += expectations.route_failures(expect, trace, any_mode=any_mode)
+        failures += expectations.plan_failures(expect, trace, any_mode=any_mode)
+        failures += expectations.forbidden_calls(expect, trace)
+        if tools.failures or (replaying and not self._matches(recorded, trace, failures)):
+            return False
+        _require_answers(trace)
+        failures += expectations.chain_failures(expect, trace)
+        failures += expectations.missing_calls(expect, trace)
+        failures += expectations.reply_failures(expect, trace)
+        failures += expectations.bound_failures(expect, cost, None if replaying else took)
+        judgement = await self._judgement(turn, trace, recorded)
+        if judgement and not judgement.passed:
+            message = f"{judgement.judge} says that the reply misses its rubric: {judgement.reason}"
+            failures.append(Failure("reply", message, ("expect", "rubric")))
+        if expect.max_cost is not None and cost is None:
+            raise StudioError("max_cost cannot be checked, since the model's price is unknown; remove it")
+        if self.models:
+            self.fresh.append(RecordedTurn.judged(trace, judgement))
+        return True
+
+    async def _play(self, turn: ScenarioTurn, tools: Tools, recorded: RecordedModels | None) -> TurnTrace:
+        running = self.env.workspace.turn(
+            turn.message,
+            options_of(turn, self.env.mode),
+            self._conversation,
+            supervisor=ScriptedApprovals(turn, self.env.supervisor),
+            library=self.env.library,
+            models=recorded or self.models,
+            tools=tools,
+        )
+        async for event in running:
+            if self.env.keep_events and not isinstance(event, ev.TRANSIENT):
+                self.outcome.events.append(event)
+        return running.trace
+
+    def _account(self, took: float, cost: float | None, notes: list[str]) -> None:
+        outcome = self.outcome
+        outcome.seconds.append(took)
+        outcome.cost = None if cost is None or outcome.cost is None else outcome.cost + cost
+        outcome.notes += notes
+
+    def _expected(self, turn: ScenarioTurn) -> Expect:
+        """Which model answers is not the agent's doing when the caller has chosen it."""
+        return (
+            turn.expect.model_copy(update={"model": None}) if self.models and self.models.llm else turn.expect
+        )
+
+    def _matches(self, recorded: RecordedTurn, trace: TurnTrace, failures: list[Failure]) -> bool:
+        if recorded is _NOT_RECORDED:
+            raise StudioError(
+                f"it is not recorded; `studio test --record {self.outcome.file.name}` records it, "
+                f'and with llm = "{DRY_RUN}" a check of the route alone needs no recording'
+            )
+        changed = drift(recorded, Recording.of(trace))
+        if changed and not any(failure.stage == changed.stage == "route" for failure in failures):
+            failures.append(changed)
+        return changed is None
+
+    async def _judgement(
+        self, turn: ScenarioTurn, trace: TurnTrace, recorded: RecordedTurn
+    ) -> Judgement | None:
+        if not (turn.expect.rubric and turn.judge and trace.finished and trace.finished.status == "ok"):
+            return None
+        if self.models is None:
+            if (kept := recorded.judgement) and (kept.rubric, kept.judge) == (turn.expect.rubric, turn.judge):
+                return kept
+            name = self.outcome.file.name
+            raise StudioError(
+                f"this rubric has no recorded verdict; `studio test --record {name}` asks the judge"
+            )
+        env, started = self.env, trace.started
+        keys = env.workspace.keys(env.library)
+        ctx = TurnContext(
+            env.library,
+            keys,
+            self.models,
+            env.tools,
+            env.supervisor,
+            Conversation(),
+            ev.Options(),
+            started.agent,
+        )
+        try:
+            return await judge(ctx, turn.judge, turn.expect.rubric, trace)
+        except ModelError as error:
+            raise StudioError(
+                f"the judge ({turn.judge}) did not decide: {keys.redact(str(error))}"
+            ) from error
+
+
+def unanswered(trace: TurnTrace) -> str | None:
+    """The error of a step that no model answered. That says nothing of the skills."""
+    for step in trace.steps.values():
+        last = step.attempts[-1].finished if step.attempts else None
+        if step.finished and step.finished.error and last and last.status != "ok" and last.usage is None:
+            return step.finished.error
+    return None
+
+
+def _require_answers(trace: TurnTrace) -> None:
+    if error := unanswered(trace):
+        raise StudioError(error)

@@ -1,0 +1,140 @@
+"""Saving a conversation as a scenario: drafted, redacted and tried offline before anything is written."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from studio.checks.scenarios.from_session import fits_toml, scenario_text
+from studio.checks.scenarios.outcomes import Outcome
+from studio.checks.scenarios.redaction import Redaction, looks_private
+from studio.checks.scenarios.runner import ScenarioRun, unanswered
+from studio.checks.scenarios.suite import Suite
+from studio.errors import InputError
+from studio.events import ContextValue, Options
+from studio.library.folder import CHECKS, RECORDINGS
+from studio.library.json_schemas import as_text
+from studio.library.library import Library
+from studio.library.validation.scenarios import parse_scenario
+from studio.replay.recording_file import RecordedTurn, format_recording, parse_recording, recording_path
+from studio.sessions.session import Session
+from studio.system.storage import write_atomically
+from studio.text import count, fold
+from studio.trace import TurnTrace
+from studio.workspace import Workspace
+
+_NAME = re.compile(r"\w[\w-]{0,80}(/\w[\w-]{0,80}){0,5}")
+
+
+@dataclass(frozen=True)
+class ScenarioDraft:
+    """Exactly what would be written."""
+
+    scenario: str
+    recording: str
+    outcome: Outcome
+    """How it fares offline, on today's skills."""
+    stand_ins: dict[str, str]
+    warnings: tuple[str, ...]
+
+
+class ScenarioSaver:
+    def __init__(self, workspace: Workspace, session: Session, library: Library) -> None:
+        self.workspace, self.library = workspace, library
+        traces = [session.trace(number) for number in range(1, len(session.turns) + 1)]
+        self.traces = list(filter(_is_whole, traces))
+        if not self.traces:
+            raise InputError("there is nothing to save yet; send a message that a model answers first")
+        self.left_out = len(traces) - len(self.traces)
+        self.turns = [RecordedTurn.judged(trace) for trace in self.traces]
+
+    def suggested_family(self) -> str:
+        route = self.traces[0].route
+        return (route.skills[0] if route and route.skills else "") or "general"
+
+    def suggested_name(self) -> str:
+        """From the skills, not the message: a file's name goes into git too."""
+        stem = "-".join(re.findall(r"\w+", fold(" ".join(self.turns[0].route or ()))))[:60] or "chat"
+        names = (f"{stem}-{number}" if number > 1 else stem for number in range(1, 10**6))
+        return next(name for name in names if not self._taken(name))
+
+    def suggested_redactions(self) -> list[str]:
+        texts = []
+        for turn in self.turns:
+            texts += [
+                turn.message,
+                as_text(turn.options.context),
+                *(as_text(entry.value) for entry in turn.context),
+            ]
+            for step in turn.steps.values():
+                texts += [text for call in step.calls for text in (call.arguments, call.result)]
+                texts += [answer.text for answer in step.answers]
+        senders = [turn.options.sender or "" for turn in self.turns]
+        return looks_private([*texts, *(name for name in senders if name not in self.library.config.senders)])
+
+    async def draft(self, family: str, terms: Sequence[str] = ()) -> ScenarioDraft:
+        redaction, scenario, recording = await asyncio.to_thread(self._texts, family, terms)
+        file = parse_scenario(f"{CHECKS}draft.toml", scenario)
+        if file.problems:
+            outcome = Outcome(file, error=file.problems[0].message)
+        else:
+            env = Suite(self.workspace).env(self.library)
+            outcome = await ScenarioRun(env, file, parse_recording(recording, file.name)).run()
+        warnings = [
+            f"'{term}' is still there, since the skills or studio.toml have it too"
+            for term in redaction.still_in(scenario, recording)
+        ]
+        if self.left_out:
+            warnings.append(f"{count(self.left_out, 'turn')} left out: cancelled, or no model answered")
+        return ScenarioDraft(scenario, recording, outcome, redaction.stand_ins, tuple(warnings))
+
+    def _texts(self, family: str, terms: Sequence[str]) -> tuple[Redaction, str, str]:
+        redaction, keys = Redaction(terms, self.library), self.workspace.keys(self.library)
+        turns = [self._redacted(turn, redaction) for turn in self.turns]
+        pairs = list(zip(turns, self.traces, strict=True))
+        scenario = scenario_text(family.strip() or "general", pairs, self.library.config)
+        return redaction, keys.redact(scenario), keys.redact(format_recording(turns))
+
+    def _redacted(self, turn: RecordedTurn, redaction: Redaction) -> RecordedTurn:
+        options = turn.options
+        if sender := self.library.config.senders.get(options.sender or ""):
+            # A declared sender's values come from studio.toml, so the scenario must override the redacted ones.
+            touched = {key: value for key, value in sender.context.items() if redaction.value(value) != value}
+            options = options.model_copy(update={"context": touched | options.context})
+        elif options.sender:
+            options = options.model_copy(update={"sender": redaction.text(options.sender)})
+        turn = turn.model_copy(
+            update={"options": options, "context": (*turn.context, *_beyond_toml(options))}
+        )
+        return turn.model_copy(update=redaction.recording(turn))
+
+    def check_name(self, name: str) -> None:
+        if not _NAME.fullmatch(name) or f"{CHECKS}{name}".startswith(RECORDINGS):
+            raise InputError(
+                "name it with letters, digits and hyphens, such as sink-leak or guests/sink-leak"
+            )
+        if self._taken(name):
+            raise InputError(f"{CHECKS}{name}.toml exists already; choose another name")
+
+    def write(self, name: str, draft: ScenarioDraft) -> str:
+        """Returns the scenario's path. Nothing is overwritten but a recording whose scenario is gone."""
+        self.check_name(name)
+        write_atomically(self.workspace.root / recording_path(name), draft.recording)
+        write_atomically(self.workspace.root / f"{CHECKS}{name}.toml", draft.scenario)
+        return f"{CHECKS}{name}.toml"
+
+    def _taken(self, name: str) -> bool:
+        path = f"{CHECKS}{name}.toml"
+        return path in self.workspace.draft.unsaved or (self.workspace.root / path).exists()
+
+
+def _beyond_toml(options: Options) -> list[ContextValue]:
+    """Supplied values that the scenario cannot hold. The recording gives them, as if a handler had."""
+    values = ((key, value) for key, value in options.context.items() if value is not None)
+    return [
+        ContextValue(key=key, value=value, source="handler") for key, value in values if not fits_toml(value)
+    ]
+
+
+def _is_whole(trace: TurnTrace) -> bool:
+    return trace.finished is not None and trace.finished.status != "cancelled" and not unanswered(trace)

@@ -1,0 +1,108 @@
+"""`studio import`, `studio export` and `studio schema`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from studio.cli.output import json_option, print_json, say, warn
+from studio.cli.shell_completion import names_of
+from studio.errors import InputError
+
+if TYPE_CHECKING:
+    from studio.authoring.formats.exporter import Format
+
+_MARKS = {
+    "ok": ("✓ ", "green"),
+    "warning": ("! ", "yellow"),
+    "skipped": ("– ", "dim"),
+    "error": ("✗ ", "red"),
+}
+
+
+@click.command("import")
+@click.argument("path", type=click.Path(path_type=Path))
+@json_option
+@click.pass_obj
+def import_(folder: Path, path: Path, as_json: bool) -> None:
+    """Add a SKILL.md, a folder of them, Didactyl events or JSON bundles. Nothing is overwritten."""
+    from studio.authoring.formats.importer import import_skills
+    from studio.library.loader import Loader
+    from studio.system.storage import find_root
+
+    report = import_skills(Loader(find_root(folder) / "skills"), path)
+    if as_json:
+        print_json(asdict(report))
+    else:
+        for line in report.lines():
+            say(_MARKS.get(line.status, "\n"), (line.text, "" if line.status else "bold"))
+        say("\n", (report.summary, "bold"))
+    if not report.imported and not report.present:
+        raise InputError(f"nothing could be imported; {report.skipped[0].source}: {report.skipped[0].reason}")
+
+
+@click.command()
+@click.argument("names", metavar="NAME...", nargs=-1, shell_complete=names_of("skills"))
+@click.option("--format", required=True, type=click.Choice(["didactyl", "skill-md"]), help="What to write.")
+@click.option("--all", "everything", is_flag=True, help="Export every skill.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    help="A file, or for skill-md a folder. Default: standard output.",
+)
+@click.option("--force", is_flag=True, help="Replace files that are in the way.")
+@json_option
+@click.pass_obj
+def export(
+    folder: Path,
+    names: tuple[str, ...],
+    format: "Format",
+    everything: bool,
+    out: Path | None,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """Write skills as SKILL.md or as Didactyl events. `import` brings them back unchanged."""
+    from studio.authoring.formats.exporter import export_skills
+    from studio.library.loader import Loader
+    from studio.library.secrets import Secrets
+    from studio.system.storage import find_root
+
+    root = find_root(folder)
+    library = Loader(root / "skills").load()
+    chosen = [*names, *(skill.name for skill in library.entries if everything)]
+    exported = export_skills(library, Secrets(root, library.config), chosen, format)
+    files = exported.write(out, overwrite=force) if out else []
+    for note in exported.notes:
+        warn(note)
+    if files and as_json:
+        print_json({"files": files})
+    elif files:
+        for file in files:
+            say(("✓ ", "green"), f"Wrote {file}", err=True)
+    elif as_json and format == "skill-md":
+        print_json({"name": exported.parts[0].name, "text": exported.text})
+    else:
+        _print_file(exported.text)
+    if not out and any(part.resources for part in exported.parts):
+        warn("its other files are written only with --out")
+
+
+def _print_file(text: str) -> None:
+    """Byte for byte into a pipe or a file, but with no escapes onto a terminal."""
+    if sys.stdout.isatty():
+        say(text, end=False)
+    else:
+        click.echo(text.encode(), nl=False)
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["skill", "studio", "scenario"]), default="skill")
+@json_option
+def schema(kind: str, as_json: bool) -> None:
+    """Print the JSON Schema of a skill, of studio.toml or of a scenario, for other editors."""
+    from studio.authoring.language.file_schemas import file_schema
+
+    print_json(file_schema(kind))

@@ -1,0 +1,187 @@
+"""`studio publish`, `studio history`, `studio rollback` and `studio reach`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from studio.cli.output import diff_line, json_option, print_json, print_table, say, warn
+from studio.cli.progress import fetch_encoder
+from studio.errors import InputError
+from studio.text import count, one_line
+
+if TYPE_CHECKING:
+    from studio.authoring.publishing.review import FileChange, Review
+
+_SHOWN = 20
+_SIGNS = {"added": ("+ ", "green"), "changed": ("~ ", "yellow"), "removed": ("- ", "red")}
+
+
+@click.command()
+@click.option("--note", "-m", default="", help="A line for the history.")
+@click.option("--dry-run", is_flag=True, help="Show the diff and the gate's answer, and publish nothing.")
+@click.option("--force", is_flag=True, help="Publish although the routing cases object. Errors still refuse.")
+@click.option(
+    "--min-accuracy",
+    type=click.FloatRange(0, 1),
+    default=0.8,
+    show_default=True,
+    metavar="SHARE",
+    help="The share of routing cases that must be right.",
+)
+@json_option
+@click.pass_obj
+def publish(folder: Path, note: str, dry_run: bool, force: bool, min_accuracy: float, as_json: bool) -> None:
+    """Freeze the draft as a release, unless it has errors or breaks a routing case."""
+    from studio.authoring.publishing import review as publishing
+    from studio.checks.routing.cases import case_files
+    from studio.workspace import Workspace
+
+    workspace = Workspace(folder)
+    draft = workspace.draft.load()
+    if case_files(draft) and not draft.errors:
+        fetch_encoder(draft)
+    review = publishing.review(workspace, draft, min_accuracy)
+    refused = bool(review.errors or (review.objections and not force))
+    if not refused and not dry_run:
+        publishing.publish(workspace, review, note, force=force)
+    for text in review.notes:
+        warn(text)
+    if as_json:
+        print_json(_as_json(review) | {"published": not refused and not dry_run})
+    else:
+        _show_changes(review.changes)
+        _show_gate(review, refused)
+    if refused:
+        remedy = "mend the errors" if review.errors else "mend them, or add --force"
+        say(("✗ ", "red"), f"Not published: {remedy}", err=True)
+        sys.exit(1)
+    if not as_json:
+        done = (
+            "Already published as" if review.is_published else "Ready to publish" if dry_run else "Published"
+        )
+        say(("✓ ", "green"), f"{done} ", (review.name, "bold"))
+
+
+def _as_json(review: "Review") -> dict[str, Any]:
+    return {
+        "release": review.name,
+        "previous": review.base,
+        "changes": [
+            {"path": change.path, "status": change.status, "diff": "\n".join(change.diff)}
+            for change in review.changes
+        ],
+        "errors": [asdict(error) for error in review.errors],
+        "objections": review.objections,
+        "accuracy": review.cases and review.cases.accuracy,
+        "failing": [result.as_json() for result in review.failing],
+    }
+
+
+def _show_changes(changes: Sequence["FileChange"]) -> None:
+    for change in changes:
+        say(_SIGNS[change.status], (change.path, "bold"))
+        for line in change.diff if change.status == "changed" else ():
+            say("    ", diff_line(line))
+    if changes:
+        say()
+
+
+def _show_gate(review: "Review", refused: bool) -> None:
+    from studio.authoring.publishing.review import format_result
+
+    mark = ("✗ ", "red") if refused else ("! ", "yellow")
+    for text in (*map(str, review.errors), *review.objections):
+        say(mark, text)
+    for result in review.failing[:_SHOWN]:
+        say(f"    {format_result(result)}", (f"  {result.case.path}:{result.case.line}", "dim"))
+    if len(review.failing) > _SHOWN:
+        say((f"    and {len(review.failing) - _SHOWN:,} more; `studio eval --all` lists them", "dim"))
+    if not review.errors and not review.objections:
+        say(("✓ ", "green") if review.cases else ("– ", "dim"), review.routing)
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def history(folder: Path, as_json: bool) -> None:
+    """List every publish and rollback, newest first."""
+    from studio.library.releases import Releases
+    from studio.system.storage import find_root
+
+    entries = Releases(find_root(folder)).history()[::-1]
+    if as_json:
+        print_json([asdict(entry) | {"current": index == 0} for index, entry in enumerate(entries)])
+    elif not entries:
+        say("Nothing is published yet. `studio publish` makes the first release.")
+    else:
+        print_table(
+            [
+                ("" if index else "●", "green"),
+                (entry.release, "bold"),
+                (entry.when, "dim"),
+                entry.action,
+                one_line(entry.note),
+            ]
+            for index, entry in enumerate(entries)
+        )
+
+
+@click.command()
+@click.argument("release", required=False)
+@json_option
+@click.pass_obj
+def rollback(folder: Path, release: str | None, as_json: bool) -> None:
+    """Make the previous release, or RELEASE, the published one. The draft stays as it is."""
+    from studio.library.releases import Releases
+    from studio.system.storage import find_root
+
+    releases = Releases(find_root(folder))
+    before, after = releases.current(), releases.rollback(release)
+    if as_json:
+        print_json({"release": after, "previous": before})
+    elif after == before:
+        say(("✓ ", "green"), (after, "bold"), " is the published release already")
+    else:
+        say(
+            ("✓ ", "green"),
+            "Rolled back to ",
+            (after, "bold"),
+            (f"  `studio rollback {before}` undoes it", "dim"),
+        )
+
+
+@click.command()
+@click.argument("skills", metavar="[SKILL]...", nargs=-1)
+@click.option(
+    "--session", "session_id", metavar="ID", default="last", help="The conversation. Default: the latest."
+)
+@click.option("--turn", type=click.IntRange(1), help="Its turn, from 1. Default: the last.")
+@json_option
+@click.pass_obj
+def reach(folder: Path, skills: tuple[str, ...], session_id: str, turn: int | None, as_json: bool) -> None:
+    """Say whether each skill, as it is written now, reached the model in a stored turn."""
+    from studio.authoring.publishing.change_tracer import ChangeTracer
+    from studio.workspace import Workspace
+
+    workspace = Workspace(folder)
+    session = workspace.session(session_id)
+    if not 0 < (turn := turn or len(session.turns)) <= len(session.turns):
+        raise InputError(f"session {session.id} has {count(len(session.turns), 'turn')}")
+    tracer = ChangeTracer(workspace, session.trace(turn))
+    answers = [tracer.about(name) for name in skills] or tracer.everything()
+    if as_json:
+        print_json([asdict(answer) for answer in answers])
+        return
+    print_table(
+        [
+            ("✓", "green") if answer.outcome == "sent" else ("–", "dim"),
+            (answer.skill, "bold"),
+            answer.outcome,
+            (one_line(f"{answer.reason}. {answer.remedy}" if skills else answer.reason, 300), "dim"),
+        ]
+        for answer in answers
+    )

@@ -1,0 +1,122 @@
+"""A turn, as it happens, on a terminal."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from typing import TextIO
+
+import click
+
+from studio import events as ev
+from studio.cli.output import Piece, print_json, reserved_stdout, say, warn
+from studio.cli.progress import ProgressPrinter
+from studio.formatting import attempt_facts, dollars
+from studio.runtime.supervisor import Supervisor
+from studio.runtime.turn import Turn
+from studio.system.daemon_threads import in_daemon_thread
+from studio.system.signals import on_interrupt
+from studio.text import format_route, one_line, printable
+from studio.workspace import Workspace
+
+_MARKS = {"ok": ("✓", "green"), "skipped": ("–", "dim"), "cancelled": ("■", "yellow")}
+_ANSWERS: dict[str, ev.Approval] = {"y": "once", "a": "session"}
+
+
+class TerminalSupervisor(Supervisor):
+    def __init__(self, *, approve_all: bool) -> None:
+        super().__init__(approve_all=approve_all)
+        self._asking = asyncio.Lock()
+
+    async def approve(self, request: ev.ApprovalRequested) -> ev.Approval:
+        if self.approve_all:
+            return "once"
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            warn(f"{request.call.name} needs approval and there is no terminal to ask; --yes approves it")
+            return "refuse"
+        async with self._asking:
+            await asyncio.sleep(0)  # The events before this one are printed first.
+            if request.reason:
+                warn(request.reason)
+            say(("? ", "yellow"), f"Run {request.call.name} {request.call.arguments}", err=True)
+            say("  [y]es, [a]lways in this run, [N]o: ", err=True, end=False)
+            answer = await in_daemon_thread(lambda: os.read(sys.stdin.fileno(), 1024))
+        return _ANSWERS.get(answer.decode(errors="replace").strip().lower()[:1], "refuse")
+
+
+def watch(workspace: Workspace, turn: Turn, as_json: bool) -> ev.Status:
+    """Run the turn to its end. Ctrl+C, or a closed terminal, cancels it."""
+
+    async def follow(out: TextIO) -> ev.Status:
+        on_interrupt(turn.cancel)
+        printer = _Printer(turn, out)
+        async with workspace:
+            async for event in turn:
+                if as_json:
+                    with contextlib.redirect_stdout(out):
+                        print_json(event.model_dump(mode="json"), indent=None)
+                if not as_json or isinstance(event, ev.ModelPreparing):
+                    printer.show(event)
+        assert turn.trace.finished
+        return turn.trace.finished.status
+
+    with reserved_stdout() as out:
+        return asyncio.run(follow(out))
+
+
+class _Printer:
+    """Text streams to the terminal as it comes. A pipe gets only the reply, once it is certain."""
+
+    def __init__(self, turn: Turn, out: TextIO) -> None:
+        self.turn, self.out = turn, out
+        self.streams = out.isatty() and sys.stderr.isatty()
+        self.line_open = False
+        self.milestones = ProgressPrinter()
+
+    def line(self, *pieces: Piece) -> None:
+        say("\n" if self.line_open else "", *pieces, err=True)
+        self.line_open = False
+
+    def show(self, event: ev.Event) -> None:
+        alone = len(self.turn.trace.steps) == 1
+        match event:
+            case ev.Routed(route=route):
+                how = f"  by {route.tier}" if route.skills else ""
+                self.line("→ ", (format_route(route.skills), "bold"), (how, "dim"))
+                for note in route.notes:
+                    warn(note)
+            case ev.StepStarted() if not alone:
+                self.line(("▸ ", "cyan"), (event.step, "bold"), (f"  {event.plan.llm}", "dim"))
+            case ev.StepSkipped():
+                self.line(_MARKS["skipped"], f" {event.step}", (f"  skipped: {event.reason}", "dim"))
+            case ev.ModelPreparing() if reached := self.milestones.line(event):
+                self.line((f"  {reached}", "dim"))
+            case ev.TextDelta(thinking=False) if (
+                self.streams and alone and event.step in self.turn.trace.steps
+            ):
+                say(event.text, err=True, end=False)
+                self.line_open = True
+            case ev.AttemptFinished():
+                self._result(event.status, event.model, attempt_facts(event))
+            case ev.ToolFinished(call=call):
+                self._result(
+                    event.status,
+                    f"{call.name} {one_line(call.arguments, 80)}",
+                    f"{'recorded: ' if event.recorded else ''}{event.result}",
+                )
+            case ev.StepFinished(status="ok") if not alone:
+                self.line((f"  {event.step}: {one_line(event.output)}", "dim"))
+            case ev.Notice():
+                self.line(("! ", "yellow"), event.text)
+            case ev.TurnFinished():
+                self._finish(event, already_shown=self.streams and alone)
+
+    def _result(self, status: str, subject: str, facts: str) -> None:
+        self.line("  ", _MARKS.get(status, ("✗", "red")), f" {subject}", (f"  {one_line(facts)}", "dim"))
+
+    def _finish(self, event: ev.TurnFinished, already_shown: bool) -> None:
+        if event.reply and not already_shown:
+            click.echo(printable(event.reply), file=self.out)
+        if event.status != "ok":
+            self.line((f"✗ {event.status}", "red"), f": {event.error}" if event.error else "")
+        self.line((f"{event.at:.1f} s, {dollars(event.cost)}, session {event.session}", "dim"))

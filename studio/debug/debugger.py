@@ -1,0 +1,70 @@
+"""Breakpoints and stepping. One debugger watches one turn at a time, and keeps its breakpoints between turns."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Literal
+
+from studio import events as ev
+from studio.debug.pause import Pause
+
+Pace = Literal["continue", "next", "into"]
+"""Run to a breakpoint; to the next chain step; or to the next model or tool call."""
+
+
+@dataclass
+class Breakpoints:
+    skills: set[str] = field(default_factory=set)
+    tools: set[str] = field(default_factory=set)
+    route: bool = False
+    failure: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.descriptions())
+
+    def descriptions(self) -> list[str]:
+        return [
+            *(["after routing"] if self.route else []),
+            *(f"before {name}" for name in sorted(self.skills)),
+            *(f"before calls to {name}" for name in sorted(self.tools)),
+            *(["on any failure"] if self.failure else []),
+        ]
+
+    def hit(self, spot: ev.PausePoint, skills: tuple[str, ...]) -> bool:
+        if spot.failure is not None:
+            return self.failure
+        if spot.point == "step":
+            return not self.skills.isdisjoint(skills)
+        return (spot.point == "route" and self.route) or (spot.point == "tool" and spot.tool in self.tools)
+
+
+class Debugger:
+    """Give it to `Turn.watch`. At each Paused event, read or edit `pause`, then `resume` or cancel the turn."""
+
+    def __init__(self, breakpoints: Breakpoints | None = None) -> None:
+        self.breakpoints = Breakpoints() if breakpoints is None else breakpoints
+        self.pace: Pace = "continue"
+        self.pause: Pause | None = None
+        self._resumed = asyncio.Event()
+
+    def wants(self, spot: ev.PausePoint, skills: tuple[str, ...], will_run: bool) -> bool:
+        if self.breakpoints.hit(spot, skills):
+            return True
+        return will_run and (self.pace == "into" or (self.pace == "next" and spot.point == "step"))
+
+    async def hold(self, pause: Pause) -> None:
+        self.pause, self._resumed = pause, asyncio.Event()
+        pause.emit(ev.Paused(spot=pause.spot))
+        try:
+            await self._resumed.wait()
+        finally:
+            self.pause = None
+            pause.emit(ev.Resumed())
+
+    def clear(self) -> None:
+        self.breakpoints, self.pace = Breakpoints(), "continue"
+
+    def resume(self, pace: Pace = "continue") -> None:
+        if self.pause:
+            self.pause.open = False
+        self.pace, self.pause = pace, None
+        self._resumed.set()

@@ -1,0 +1,88 @@
+"""A turn that stands still: what can be read there, and the edits that it accepts."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from studio import events as ev
+from studio.errors import InputError
+from studio.library.json_schemas import as_text
+from studio.models.protocol import ModelRequest
+from studio.planning.plan import Plan
+
+
+@dataclass(frozen=True)
+class EditableField:
+    """Something that an edit may change."""
+
+    what: ev.Editable
+    step: str
+    read: Callable[[], str]
+    write: Callable[[str], Plan | str | None]
+    """Checks the text, or raises InputError. Returns the text as it was kept, or a running step's new plan."""
+
+
+@dataclass
+class Pause:
+    spot: ev.PausePoint
+    emit: Callable[[ev.Event], None]
+    values: list[EditableField] = field(default_factory=list)
+    request: Callable[[], ModelRequest] | None = None
+    """What the step's next model call would send, edits included."""
+    forecast: Callable[[], str | None] = lambda: None
+    """Why the step will not run as things stand."""
+    upcoming: Callable[[], ev.StepStarted] | None = None
+    """How a step that has not started would start."""
+    after_edit: Callable[[], None] = lambda: None
+    open: bool = True
+
+    def value(self, what: ev.Editable, step: str | None = None) -> EditableField | None:
+        """`step` tells a join's previous outputs apart."""
+        return next(
+            (field for field in self.values if field.what == what and step in (None, field.step)), None
+        )
+
+    def edit(self, what: ev.Editable, text: str = "", step: str | None = None) -> None:
+        """Make a change and mark it in the trace. The turn stays paused."""
+        if not self.open:
+            raise InputError("the turn has moved on, so this edit came too late")
+        if (value := self.value(what, step)) is None:
+            offered = ", ".join(dict.fromkeys(field.what for field in self.values)) or "nothing"
+            raise InputError(f"'{what}' does not apply at this pause, which offers: {offered}")
+        before, kept = value.read(), value.write(text)
+        self.emit(
+            ev.Edited(
+                spot=self.spot,
+                what=what,
+                step=value.step,
+                before=before,
+                after=kept if isinstance(kept, str) else text,
+                plan=kept if isinstance(kept, Plan) else None,
+            )
+        )
+        self.after_edit()
+
+
+class PauseHook(Protocol):
+    """Whoever may hold a turn still: a debugger, or a recording that makes its edits again."""
+
+    def wants(self, spot: ev.PausePoint, skills: tuple[str, ...], will_run: bool) -> bool:
+        """Whether to stop here. `skills` are the step's, and `will_run` is false for one about to be skipped."""
+
+    async def hold(self, pause: Pause) -> None:
+        """Return when the turn may go on."""
+
+
+def request_as_text(request: ModelRequest) -> str:
+    """Everything that a model call is given, before it is put in a provider's format."""
+    settings = {"model": request.llm, "temperature": request.temperature, "max_tokens": request.max_tokens}
+    blocks = ["   ".join(f"{key}: {value}" for key, value in settings.items() if value is not None)]
+    for message in request.messages:
+        calls = (f"calls {call.name} {call.arguments}" for call in message.tool_calls)
+        blocks.append("\n".join(filter(None, [f"── {message.role}", message.content, *calls])))
+    for tool in request.tools:
+        blocks.append(f"── offers {tool.name}\n{tool.description}\n{as_text(tool.parameters)}")
+    if request.output is not None:
+        blocks.append(f"── output schema\n{json.dumps(request.output, indent=2, default=str)}")
+    return "\n\n".join(blocks)

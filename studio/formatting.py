@@ -1,0 +1,71 @@
+"""Figures in words, the same on the screen and on the command line."""
+
+import json
+
+from studio.events import AttemptFinished, Edited, ModelPreparing, PausePoint
+from studio.models.protocol import Preparing
+from studio.text import count, one_line
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return "$0" if cost == 0 else "<$0.0001" if cost < 0.00005 else f"${cost:.4f}"
+
+
+def percent(share: float | None) -> str:
+    """Only a whole is 100%, however large the count."""
+    return "–" if share is None else "100%" if share == 1 else f"{min(share, 0.999):.1%}"
+
+
+def size(number: int) -> str:
+    return f"{number / 1e9:.1f} GB" if number >= 1e9 else f"{number / 1e6:.0f} MB"
+
+
+def seconds(duration: float) -> str:
+    return f"{duration * 1000:.0f}ms" if duration < 1 else f"{duration:.1f}s"
+
+
+def progress(event: ModelPreparing | Preparing) -> str:
+    if not event.total:
+        return event.activity
+    return f"{event.activity}: {(event.done or 0) * 100 // event.total}% of {size(event.total)}"
+
+
+def attempt_facts(attempt: AttemptFinished) -> str:
+    facts = [
+        attempt.reason,
+        attempt.usage and f"{attempt.usage.input_tokens:,}→{attempt.usage.output_tokens:,} tok",
+        "recorded" if attempt.recorded else attempt.status == "ok" and dollars(attempt.cost),
+        attempt.dropped and f"dropped {', '.join(attempt.dropped)}",
+        attempt.trimmed and f"{count(attempt.trimmed, 'old message')} trimmed",
+        attempt.status == "failed" and attempt.discarded and "its partial text was discarded",
+    ]
+    return " · ".join(str(fact) for fact in facts if fact)
+
+
+def pretty_json(text: str) -> str:
+    """JSON text laid out for reading. Anything else comes back as it is."""
+    try:
+        return json.dumps(json.loads(text), indent=2, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return text
+
+
+def format_edit(edit: Edited) -> str:
+    if edit.what in ("skip", "fail"):
+        return "skipped in the debugger" if edit.what == "skip" else "model made to fail"
+    return f"{edit.what} edited: {one_line(edit.after, 120)}"
+
+
+def format_pause_point(spot: PausePoint) -> str:
+    """Completes "paused …"."""
+    if spot.failure is not None:
+        return f"on a failure of {spot.tool or spot.step}"
+    return {
+        "route": "after routing",
+        "step": f"before {spot.step}",
+        "model": f"before model call {spot.index + 1} of {spot.step}",
+        "tool": f"before {spot.step} calls {spot.tool}",
+        "result": f"after {spot.step} called {spot.tool}",
+    }[spot.point]

@@ -1,0 +1,1 @@
+"""TOML as text: the position of each key, value literals, and edits that keep the layout."""

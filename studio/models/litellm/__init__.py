@@ -1,0 +1,1 @@
+"""litellm, run in a child process."""

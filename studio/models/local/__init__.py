@@ -1,0 +1,1 @@
+"""The embedded model: its files, its llama.cpp server and tool calling."""

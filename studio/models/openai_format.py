@@ -1,0 +1,100 @@
+"""Messages and tools as one provider will accept them."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from studio.library.json_schemas import json_object
+from studio.messages import Message, ToolCall, ToolSpec
+
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
+_LONGEST_NAME = 64
+_LONGEST_ID = 40  # OpenAI's limit.
+
+
+class OpenAIFormat:
+    """One request's names for tools and calls, within what every provider allows."""
+
+    def __init__(self, provider: str, tools: Sequence[ToolSpec]) -> None:
+        self.provider, self.specs = provider, tools
+        self._names = {
+            tool.name: tool.name for tool in tools if _safe(tool.name, _LONGEST_NAME, set()) == tool.name
+        }
+        self._ids: dict[str, str] = {}
+        self._used_ids: set[str] = set()
+
+    def tools(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "type": "function",
+                "function": {
+                    "name": self._name(spec.name),
+                    "description": spec.description,
+                    "parameters": {"type": "object", "properties": {}} | spec.parameters,
+                },
+            }
+            for spec in self.specs
+        ]
+
+    def messages(self, messages: Iterable[Message]) -> list[dict[str, Any]]:
+        said = (
+            message
+            for message in messages
+            if message.role != "assistant" or message.content.strip() or message.tool_calls
+        )
+        return [self._message(message) for message in said]
+
+    def real_name(self, spelled: str) -> str:
+        return next((name for name, safe in self._names.items() if safe == spelled), spelled)
+
+    def _message(self, message: Message) -> dict[str, Any]:
+        spelled: dict[str, Any] = {"role": message.role, "content": message.content}
+        native = dict(message.native) if message.provider == self.provider else {}
+        signatures = native.pop("calls", {})
+        if message.tool_call_id is not None:
+            spelled["tool_call_id"] = self._ids.get(message.tool_call_id, message.tool_call_id)
+        if message.tool_calls:
+            spelled["content"] = message.content if message.content.strip() else None
+            spelled["tool_calls"] = [
+                self._call(call) | signatures.get(call.id, {}) for call in message.tool_calls
+            ]
+        return spelled | native
+
+    def _call(self, call: ToolCall) -> dict[str, Any]:
+        """Some servers number their calls from zero in every answer, and others refuse an id twice."""
+        id = self._ids[call.id] = _safe(call.id, _LONGEST_ID, self._used_ids)
+        self._used_ids.add(id)
+        function = {"name": self._name(call.name), "arguments": well_formed_arguments(call)}
+        return {"id": id, "type": "function", "function": function}
+
+    def _name(self, name: str) -> str:
+        if name not in self._names:
+            self._names[name] = _safe(name, _LONGEST_NAME, set(self._names.values()))
+        return self._names[name]
+
+
+def _safe(text: str, longest: int, taken: set[str]) -> str:
+    name = stem = _UNSAFE.sub("_", text)[:longest] or "unnamed"
+    number = len(taken)
+    while name in taken:
+        name = f"{stem[: longest - 8]}_{(number := number + 1)}"
+    return name
+
+
+def well_formed_arguments(call: ToolCall) -> str:
+    """A provider refuses a history with malformed arguments. The call's result says what was wrong."""
+    return "{}" if json_object(call.arguments) is None else call.arguments
+
+
+def calls_as_text(messages: Iterable[Message]) -> Iterator[Message]:
+    """The conversation for a model that cannot be sent tool calls."""
+    for message in messages:
+        if message.tool_calls:
+            calls = [
+                f"(Called {call.name} with {well_formed_arguments(call)})" for call in message.tool_calls
+            ]
+            yield Message(role="assistant", content="\n".join([message.content, *calls]).strip())
+        elif message.role == "tool":
+            yield Message(role="user", content=f"(The tool answered: {message.content})")
+        else:
+            yield message

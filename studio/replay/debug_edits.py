@@ -1,0 +1,45 @@
+"""The edits of a recorded turn, made again at the same places."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from studio import events as ev
+from studio.debug.pause import Pause
+from studio.errors import InputError
+
+_AUTHORED = ("route", "prompt", "model")
+
+
+class RecordedEdits:
+    def __init__(self, edits: Iterable[ev.Edited]) -> None:
+        # A recording holds only the attempt that answered, so there is no other to make fail.
+        self._edits = [edit for edit in edits if edit.what != "fail"]
+
+    def wants(self, spot: ev.PausePoint, skills: tuple[str, ...], will_run: bool) -> bool:
+        return bool(self._at(spot))
+
+    async def hold(self, pause: Pause) -> None:
+        for edit in self._at(pause.spot):
+            value = pause.value(edit.what, edit.step)
+            # An edit must not hide a change in what the skills themselves now give.
+            if value and (edit.what not in _AUTHORED or value.read() == edit.before):
+                with suppress(InputError):
+                    pause.edit(edit.what, edit.after, edit.step)
+
+    def _at(self, spot: ev.PausePoint) -> list[ev.Edited]:
+        place = (spot.point, spot.step, spot.index)
+        return [edit for edit in self._edits if (edit.spot.point, edit.spot.step, edit.spot.index) == place]
+
+
+class KeptRoute:
+    """Holds a fork from a later step to the route that led there, whatever the draft would choose."""
+
+    def __init__(self, skills: tuple[str, ...]) -> None:
+        self._route = ", ".join(skills)
+
+    def wants(self, spot: ev.PausePoint, skills: tuple[str, ...], will_run: bool) -> bool:
+        return spot.point == "route"
+
+    async def hold(self, pause: Pause) -> None:
+        if (value := pause.value("route")) and value.read() != self._route:
+            pause.edit("route", self._route)

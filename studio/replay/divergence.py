@@ -1,0 +1,84 @@
+"""The first way in which a turn differs from its recording."""
+
+import json
+from collections.abc import Collection, Iterator
+from difflib import unified_diff
+from typing import Literal
+
+from studio.messages import Record
+from studio.replay.recording import RecordedStep, Recording
+from studio.text import format_route
+
+Aspect = Literal["route", "prompt", "tools", "model"]
+
+
+class Divergence(Record):
+    kind: Aspect
+    step: str | None = None
+    recorded: str
+    now: str
+
+    @property
+    def headline(self) -> str:
+        return f"the {self.kind} of step {self.step} changed" if self.step else f"the {self.kind} changed"
+
+    @property
+    def lines(self) -> list[str]:
+        return changed_lines(self.recorded, self.now)
+
+    def __str__(self) -> str:
+        return "\n".join([f"{self.headline} (- recorded, + now)", *self.lines])
+
+
+def changed_lines(old: str, new: str) -> list[str]:
+    """The lines that differ, marked - and +, with two of context around them."""
+    lines = list(unified_diff(old.split("\n"), new.split("\n"), lineterm="", n=2))[3:]
+    return ["  …" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines]
+
+
+def first_divergence(recorded: Recording, now: Recording) -> Divergence | None:
+    """Steps are compared in the chain's order, so the result does not depend on which branch was faster."""
+    for kind, step, old, new in _aspects(recorded, now):
+        if old != new:
+            return Divergence(kind=kind, step=step, recorded=old, now=new)
+    return None
+
+
+def _aspects(old: Recording, new: Recording) -> Iterator[tuple[Aspect, str | None, str, str]]:
+    if old.route is None:
+        return
+    yield "route", None, format_route(old.route), format_route(new.route or ())
+    for name in merged_order(old.steps, new.steps):
+        before, after = old.steps.get(name), new.steps.get(name)
+        if before and after:
+            yield "prompt", name, _prompt(before), _prompt(after)
+            yield "tools", name, ", ".join(before.tools) or "none", ", ".join(after.tools) or "none"
+            for tool in (tool for tool in before.tools if tool in old.tools and tool in new.tools):
+                yield "tools", name, _tool(old, tool), _tool(new, tool)
+            yield "model", name, _model(before), _model(after)
+        elif before or old.complete:
+            states = (f"{name} runs", f"{name} does not run")
+            yield "route", name, *(states if before else (states[1], states[0]))
+
+
+def merged_order(old: Collection[str], new: Collection[str]) -> list[str]:
+    """The names of both in order, so that a branch that came or went is met before the join that it changes."""
+    names, at = list(old), 0
+    for name in new:
+        if name not in old:
+            names.insert(at, name)
+        at = names.index(name) + 1
+    return names
+
+
+def _prompt(step: RecordedStep) -> str:
+    return step.prompt if step.input is None else f"{step.prompt}\n\n[user]\n{step.input}"
+
+
+def _tool(recording: Recording, name: str) -> str:
+    spec = recording.tools[name]
+    return f"{name}: {spec.description}\n{json.dumps(spec.parameters, sort_keys=True, default=str)}"
+
+
+def _model(step: RecordedStep) -> str:
+    return f"{', '.join(step.models)}\ntemperature {step.temperature}\nmax_tokens {step.max_tokens}"

@@ -1,0 +1,119 @@
+"""What a turn asked of models and tools, and what they answered: enough to run it again with neither."""
+
+from typing import Any, Literal, Self
+
+from studio import events as ev
+from studio.messages import Message, Record, ToolCall, ToolSpec, Usage
+from studio.trace import StepTrace, TurnTrace
+
+
+class RecordedAnswer(Record):
+    model: str
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    usage: Usage | None = None
+    cost: float | None = None
+
+    @property
+    def message(self) -> Message:
+        return Message(role="assistant", content=self.text, tool_calls=self.calls)
+
+
+class RecordedCall(Record):
+    """A call that ran to its end. One that was refused or cut short is not recorded."""
+
+    name: str
+    arguments: str
+    result: str
+    status: Literal["ok", "error"] = "ok"
+
+
+class RecordedStep(Record):
+    prompt: str = ""
+    input: str | None = None
+    """The step's user message, unless that is the turn's message."""
+    tools: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    temperature: float | None = None
+    max_tokens: int | None = None
+    answers: tuple[RecordedAnswer, ...] = ()
+    calls: tuple[RecordedCall, ...] = ()
+    status: str = "ok"
+
+    @classmethod
+    def of(cls, step: StepTrace, message: str) -> Self:
+        if step.started is None:
+            return cls(status=step.status)
+        plan = step.started.plan
+        return cls(
+            prompt=plan.prompt,
+            input=None if step.started.input == message else step.started.input,
+            tools=plan.tools,
+            models=plan.models,
+            temperature=plan.temperature,
+            max_tokens=plan.max_tokens,
+            answers=_answers(step),
+            calls=tuple(
+                RecordedCall(
+                    name=call.call.name,
+                    arguments=call.call.arguments,
+                    result=call.result,
+                    status="ok" if call.status == "ok" else "error",
+                )
+                for call in step.calls
+                if call.ran and call.status in ("ok", "error")
+            ),
+            status=step.status,
+        )
+
+
+class Recording(Record):
+    """One turn. It holds no times or session ids, so it is fit to keep under version control."""
+
+    message: str
+    options: ev.Options = ev.Options()
+    context: tuple[ev.ContextValue, ...] = ()
+    """What the context handlers found."""
+    route: tuple[str, ...] | None = None
+    """None if the turn ended before it had one."""
+    router: tuple[RecordedAnswer, ...] = ()
+    steps: dict[str, RecordedStep] = {}
+    """The steps that started, each after its sources."""
+    tools: dict[str, ToolSpec] = {}
+    edits: tuple[ev.Edited, ...] = ()
+    complete: bool = True
+    """False if the turn was cancelled or its process died, so that what is missing proves nothing."""
+
+    @classmethod
+    def of(cls, trace: TurnTrace) -> Self:
+        message = trace.started.message
+        ran = [step for step in trace.steps.values() if step.started or step.finished]
+        return cls(
+            message=message,
+            options=trace.started.options,
+            context=tuple(entry for entry in trace.context if entry.source == "handler"),
+            route=trace.route.skills if trace.route else None,
+            router=_answers(trace.router),
+            steps={step.name: RecordedStep.of(step, message) for step in ran},
+            tools={spec.name: spec for step in ran if step.started for spec in step.started.tools},
+            edits=tuple(edit.model_copy(update={"turn": 0, "at": 0.0, "plan": None}) for edit in trace.edits),
+            complete=trace.finished is not None and trace.finished.status != "cancelled",
+        )
+
+    def compact(self) -> dict[str, Any]:
+        """As JSON values, with every default left out. `Recording.model_validate` reads it back."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def _answers(step: StepTrace) -> tuple[RecordedAnswer, ...]:
+    return tuple(
+        RecordedAnswer(
+            model=attempt.model,
+            text=message.content,
+            calls=message.tool_calls,
+            usage=attempt.finished.usage,
+            cost=attempt.finished.cost,
+        )
+        for attempt in step.attempts
+        if attempt.finished and (message := attempt.finished.message)
+    )

@@ -1,0 +1,75 @@
+"""The skills that may take a message, and the verdicts on those that may not."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+from studio.library.library import Library
+from studio.library.patterns import MatchText, best_match
+from studio.library.skill import Skill
+from studio.routing.preconditions import failed_precondition
+from studio.routing.route import Query, Verdict
+from studio.routing.selection import Candidate, by_strength
+from studio.text import one_line
+
+
+@dataclass(frozen=True)
+class EligibleSkills:
+    eligible: dict[str, Skill]
+    barred: tuple[Verdict, ...]
+
+    @classmethod
+    def of(cls, library: Library, agent: str, sender: str | None, context: Collection[str]) -> Self:
+        """What holds whatever the message says."""
+        query = Query("", agent, sender=sender, context=context)
+        bars = [(skill, _bar(library, skill, query)) for skill in library.entries]
+        return cls(
+            {skill.name: skill for skill, bar in bars if not bar}, tuple(bar for _, bar in bars if bar)
+        )
+
+    def unless(self, subject: MatchText, hint: str | None) -> "EligibleSkills":
+        """Without the skills that the message vetoes. A hint overrides a veto."""
+        vetoed = {}
+        for skill in self._ruled:
+            if skill.name != hint and (veto := best_match(skill.vetoes, subject)):
+                reason = f'`unless` matched "{one_line(veto.words, 60)}"'
+                vetoed[skill.name] = Verdict(
+                    skill=skill.name, verdict="vetoed", reason=reason, matched=veto.words[:200]
+                )
+        if not vetoed:
+            return self
+        eligible = {name: skill for name, skill in self.eligible.items() if name not in vetoed}
+        return EligibleSkills(eligible, (*vetoed.values(), *self.barred))
+
+    def matches(self, subject: MatchText) -> list[Candidate]:
+        """The claims that triggers make, strongest first."""
+        return by_strength(
+            Candidate(skill, "triggers", f'matched "{one_line(hit.words, 60)}"', hit)
+            for skill in self._ruled
+            if skill.spec.routing != "always" and (hit := best_match(skill.triggers, subject))
+        )
+
+    def standing(self, kind: Literal["always", "fallback"], reason: str) -> list[Candidate]:
+        return by_strength(
+            Candidate(skill, kind, reason) for skill in self._standing if skill.spec.routing == kind
+        )
+
+    @cached_property
+    def _ruled(self) -> list[Skill]:
+        return [skill for skill in self.eligible.values() if skill.spec.triggers or skill.spec.unless]
+
+    @cached_property
+    def _standing(self) -> list[Skill]:
+        return [skill for skill in self.eligible.values() if skill.spec.routing != "match"]
+
+
+def _bar(library: Library, skill: Skill, query: Query) -> Verdict | None:
+    if error := library.first_error(skill):
+        return Verdict(skill=skill.name, verdict="invalid", reason=error.brief)
+    if failed := failed_precondition(skill, query, library.config):
+        return Verdict(skill=skill.name, verdict="ineligible", reason=failed)
+    if skill.spec.routing == "never":
+        reason = f"runs after {', '.join(skill.spec.after)}" if skill.spec.after else 'has route = "never"'
+        return Verdict(skill=skill.name, verdict="not_routed", reason=reason)
+    return None

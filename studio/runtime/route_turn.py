@@ -1,0 +1,118 @@
+"""From a caller's options to a route, the same way for a turn, a preview and an evaluation."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from studio.conversation import Conversation
+from studio.debug.edits import check_llm
+from studio.errors import InputError
+from studio.events import ContextValue, ModelPreparing, Notice, Options
+from studio.library.library import Library
+from studio.messages import Message
+from studio.models.dry_run import DRY_RUN
+from studio.models.protocol import ROUTER_STEP, ModelRequest, SlowToStart
+from studio.planning.compose import PlanOptions
+from studio.planning.plan import Plan
+from studio.routing.intent.encoder_files import EncoderFiles
+from studio.routing.llm_router import route_with_llm
+from studio.routing.route import Query, Route
+from studio.routing.router import Router
+from studio.runtime.attempts import ModelCaller
+from studio.runtime.turn_context import TurnContext
+from studio.system.daemon_threads import in_daemon_thread
+from studio.system.downloads import DownloadError
+from studio.text import unknown
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What step one of a turn would be."""
+
+    route: Route
+    plan: Plan
+    context: tuple[ContextValue, ...]
+
+
+def check_request(library: Library, message: str, options: Options) -> None:
+    """Refuse a turn that cannot start, before anything of it is stored."""
+    library.require_config()
+    config = library.config
+    config.agent_name(options.agent)
+    if options.channel and options.channel not in config.channels:
+        raise InputError(unknown("channel", options.channel, config.channels))
+    check_llm(options.llm or "", config)
+    if not message.strip():
+        raise InputError("the message is empty")
+    if len(message) > (limit := config.limits.message_chars):
+        raise InputError(
+            f"the message has {len(message):,} characters; shorten it or raise message_chars ({limit:,})"
+        )
+
+
+def query_for(
+    library: Library,
+    message: str,
+    options: Options,
+    context: Iterable[ContextValue],
+    conversation: Conversation | None,
+) -> Query:
+    return Query(
+        message=message,
+        agent=library.config.agent_name(options.agent),
+        mode=options.mode,
+        sender=options.sender,
+        context=frozenset(entry.key for entry in context if entry.present),
+        hint=options.hint,
+        history=conversation.history if conversation else (),
+        previous=conversation.previous_route if conversation else None,
+    )
+
+
+def plan_options_for(query: Query, options: Options, conversation: Conversation | None) -> PlanOptions:
+    session_llm = conversation.llm if conversation else None
+    return PlanOptions(query.agent, options.channel, options.llm, session_llm, options.tools)
+
+
+async def _fetch_encoder(ctx: TurnContext, files: EncoderFiles) -> None:
+    """The first turn gets the encoder, in a host program too, so that it routes as the author saw."""
+    if not (ctx.supervisor.download and files.should_offer()):
+        return
+    if not await ctx.supervisor.allow_download(files.name, files.size):
+        return
+    latest = deque([(0, files.size)], maxlen=1)
+    fetching = asyncio.ensure_future(
+        in_daemon_thread(lambda: files.fetch(lambda *sizes: latest.append(sizes)))
+    )
+    try:
+        while not fetching.done():
+            done, total = latest[0]
+            ctx.emit(
+                ModelPreparing(step=ROUTER_STEP, activity=f"downloading {files.name}", done=done, total=total)
+            )
+            await asyncio.wait([fetching], timeout=0.2)
+        fetching.result()
+    except DownloadError as error:
+        ctx.emit(Notice(text=str(error)))
+    finally:
+        fetching.cancel()
+
+
+async def route_turn(ctx: TurnContext, router: Router, query: Query) -> Route:
+    """Route locally, then ask the agent's router_llm if the result is in doubt."""
+    await _fetch_encoder(ctx, router.encoder)
+    route = (
+        router.route(query) if router.is_quick(query) else await in_daemon_thread(lambda: router.route(query))
+    )
+    llm = ctx.library.config.agents[query.agent].router_llm
+    if not route.ambiguous or not llm or ctx.options.llm == DRY_RUN:
+        return route
+
+    async def ask(messages: list[Message]) -> str:
+        request = ModelRequest(llm, tuple(messages), temperature=0, max_tokens=200, step=ROUTER_STEP)
+        return (await ModelCaller(ctx).ask(request)).content
+
+    if isinstance(ctx.models, SlowToStart):  # Loading litellm would use up router_timeout.
+        await ctx.models.ready(llm)
+    return await route_with_llm(router, query, route, ask)

@@ -1,0 +1,167 @@
+"""From a client's request to a turn, keeping only what a client may decide."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.requests import Request
+
+from studio.events import Options
+from studio.library.library import Library
+from studio.messages import Message
+from studio.serve.api_errors import ApiError
+from studio.serve.preflight import served_agents
+from studio.serve.settings import Settings
+from studio.text import one_line, unknown
+
+_MOST_MESSAGES = 5000
+_BODY_SECONDS = 30
+
+
+class _Part(BaseModel):
+    type: str
+    text: str = ""
+
+
+class _Said(BaseModel):
+    role: str
+    content: list[_Part] | str | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "\n".join(part.text for part in self.content if part.type == "text")
+        return self.content or ""
+
+
+class _Named(BaseModel):
+    name: str = ""
+
+
+class _Tool(BaseModel):
+    function: _Named = _Named()
+
+
+class _StreamOptions(BaseModel):
+    include_usage: bool | None = False
+
+
+class _Choices(BaseModel):
+    """The `studio` field, our addition to the request."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    sender: str | None = None
+    channel: str | None = None
+    hint: str | None = None
+    tools: tuple[str, ...] | None = None
+    context: dict[str, Any] = {}
+
+
+class _Body(BaseModel):
+    """Any other field, such as temperature, is ignored: the release decides those."""
+
+    model: str | None = None
+    messages: list[_Said] = Field(max_length=_MOST_MESSAGES)
+    stream: bool | None = False
+    stream_options: _StreamOptions | None = None
+    n: Literal[1] | None = 1
+    user: str | None = None
+    tools: list[_Tool] | None = None
+    studio: _Choices = _Choices()
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    message: str
+    history: tuple[Message, ...]
+    options: Options
+    stream: bool
+    usage: bool
+    """Whether a stream should end with the token counts."""
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    too_large = ApiError(413, "request_too_large", f"The request is over {limit:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            async for piece in request.stream():
+                body += piece
+                if len(body) > limit:
+                    raise too_large
+    except TimeoutError:
+        raise ApiError(
+            408, "request_timeout", f"The request took over {_BODY_SECONDS} s to arrive."
+        ) from None
+    return bytes(body)
+
+
+def parse_request(raw: bytes, library: Library, settings: Settings) -> ChatRequest:
+    try:
+        body = _Body.model_validate_json(raw.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        place = ".".join(str(part) for part in error["loc"] if "[" not in str(part)) or "body"
+        raise _invalid(f"{one_line(place)}: {error['msg']}") from None
+    *history, last = _conversation(body.messages, library.config.limits.message_chars)
+    wants_usage = bool(body.stream_options and body.stream_options.include_usage)
+    return ChatRequest(
+        last.content, tuple(history), _options(body, library, settings), bool(body.stream), wants_usage
+    )
+
+
+def _conversation(said: list[_Said], longest: int) -> list[Message]:
+    """System and tool messages and tool calls are dropped: they would speak with the operator's voice."""
+    spoken = [
+        message
+        for message in said
+        if message.role == "user" or (message.role == "assistant" and message.text.strip())
+    ]
+    if not spoken or (last := spoken[-1]).role != "user":
+        raise _invalid("The last message must be the user's.")
+    if isinstance(last.content, list) and any(part.type != "text" for part in last.content):
+        raise _invalid("Only text is supported.")
+    if not last.text.strip():
+        raise _invalid("The message is empty.")
+    if any(len(message.text) > longest for message in spoken):
+        raise _invalid(f"A message may have at most {longest:,} characters.")
+    return [
+        Message(role="user" if message.role == "user" else "assistant", content=message.text)
+        for message in spoken
+        if message.text.strip()
+    ]
+
+
+def agent_named(model: str | None, library: Library, settings: Settings) -> str:
+    agents = served_agents(library, settings)
+    if model and model not in agents:
+        raise ApiError(404, "model_not_found", unknown("model", one_line(model, 100), agents))
+    return model or agents[0]
+
+
+def _options(body: _Body, library: Library, settings: Settings) -> Options:
+    allow, chosen = settings.allow, body.studio
+    made = [name for name in ("sender", "channel", "hint", "tools") if getattr(chosen, name) is not None]
+    made += [f"context.{key}" for key in chosen.context if "context" not in allow]
+    for name in (name for name in made if name not in allow):
+        raise ApiError(403, "not_allowed", f"This server does not let a client choose {one_line(name, 100)}.")
+    # Many clients send `user` and `tools` unasked, so where they are not allowed they are only ignored.
+    user = body.user if "sender" in allow else None
+    offered = tuple(tool.function.name for tool in body.tools) if body.tools and "tools" in allow else None
+    return Options(
+        agent=agent_named(body.model, library, settings),
+        channel=chosen.channel or settings.channel,
+        sender=chosen.sender or user or settings.sender,
+        context=settings.context | chosen.context,
+        hint=chosen.hint,
+        llm=settings.llm,
+        tools=offered if chosen.tools is None else chosen.tools,
+    )
+
+
+def _invalid(message: str) -> ApiError:
+    return ApiError(400, "invalid_request", message)

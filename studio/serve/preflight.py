@@ -1,0 +1,94 @@
+"""Whether a release may be served, and what its operator should know first."""
+
+from collections.abc import Iterator
+
+from studio.errors import InputError
+from studio.events import Options
+from studio.library.library import Library
+from studio.library.secrets import Secrets
+from studio.library.validation.authority import agents_for
+from studio.models.dry_run import DRY_RUN
+from studio.models.live import LiveModels
+from studio.models.protocol import ROUTER_STEP, ModelRequest
+from studio.models.providers import TIERS
+from studio.runtime.route_turn import check_request
+from studio.serve.settings import CHOICES, Settings
+from studio.text import unknown
+from studio.tools.catalog import catalog
+from studio.workspace import Workspace
+
+
+def served_agents(library: Library, settings: Settings) -> tuple[str, ...]:
+    return settings.agents or tuple(library.config.agents)
+
+
+def require_servable(workspace: Workspace, library: Library, settings: Settings) -> None:
+    config = library.config
+    if errors := [str(problem) for problems in library.errors.values() for problem in problems]:
+        raise InputError("\n".join([f"release {library.release} has errors; publish a mended one", *errors]))
+    for agent in served_agents(library, settings):
+        check_request(library, "hello", Options(agent=agent, channel=settings.channel, llm=settings.llm))
+    for kind, names, known in (
+        ("tool", settings.approve, config.tool_names()),
+        ("choice to allow", settings.allow, [*CHOICES, *(f"context.{key}" for key in config.context)]),
+    ):
+        for name in (name for name in names if name not in known):
+            raise InputError(unknown(kind, name, known))
+    models = LiveModels(config, Secrets(workspace.root, config), workspace.root)
+    for owner, llm in chains(library, settings):
+        if alias := _keyless_alias(models, llm):
+            raise InputError(
+                f"{owner} uses '{alias}', which has no key and would answer with the small embedded model. "
+                f"Set a provider's key (`studio doctor` lists them), declare {alias} under [models], "
+                "or name `local` if you mean it: --llm local"
+            )
+
+
+def chains(library: Library, settings: Settings) -> Iterator[tuple[str, str]]:
+    """Every fallback chain that a served turn could use, and whose it is."""
+    config, served = library.config, served_agents(library, settings)
+    found: dict[str | None, str] = {settings.llm: "--llm"}
+    for name in served:
+        agent = config.agents[name]
+        own = () if settings.llm else (agent.llm, agent.complex_llm)
+        for llm in (*own, None if settings.llm == DRY_RUN else agent.router_llm):
+            found.setdefault(llm, f"agent {name}")
+    for skill in () if settings.llm else library.entries:
+        if skill.spec.llm and any(name in served for name in agents_for(library, skill)):
+            found.setdefault(skill.spec.llm, f"skill {skill.name}")
+    return ((owner, llm) for llm, owner in found.items() if llm)
+
+
+def _keyless_alias(models: LiveModels, llm: str) -> str | None:
+    names = models.config.expand(llm)
+    for alias in () if "local" in names else (name for name in names if name in TIERS):
+        # As the router's step, so that asking does not look for a download.
+        if any(
+            models.is_embedded(target.name)
+            for target in models.targets(ModelRequest(alias, (), step=ROUTER_STEP))
+        ):
+            return alias
+    return None
+
+
+def warnings(workspace: Workspace, library: Library, settings: Settings) -> list[str]:
+    served = set(served_agents(library, settings))
+    tools = [tool for tool in catalog(library, workspace.live_tools(library)) if served & set(tool.agents)]
+    refused = [tool.name for tool in tools if tool.approval == "ask" and tool.name not in settings.approve]
+    fixed = [tool.name for tool in tools if tool.source == "fixed"]
+    found = [
+        refused
+        and f"these tools need approval, and will be refused: {', '.join(refused)} (--approve TOOL allows one)",
+        fixed and f"these tools give a fixed answer and do nothing: {', '.join(fixed)}",
+        *(tool.problem for tool in tools),
+        *_unusable_chains(workspace, library, settings),
+    ]
+    return [str(warning) for warning in found if warning]
+
+
+def _unusable_chains(workspace: Workspace, library: Library, settings: Settings) -> Iterator[str]:
+    models = LiveModels(library.config, workspace.keys(library), workspace.root)
+    for owner, llm in chains(library, settings):
+        targets = models.targets(ModelRequest(llm, (), step=ROUTER_STEP))
+        if targets and all(target.skip and not models.is_embedded(target.name) for target in targets):
+            yield f"{owner} has no model that can answer; {targets[0].name}: {targets[0].skip}"

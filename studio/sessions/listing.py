@@ -1,0 +1,110 @@
+"""The stored sessions: finding one by name, listing them and searching what was said."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from studio import events as ev
+from studio.errors import InputError, describe
+from studio.sessions.file_format import Origin, read_event, read_header, type_of
+from studio.text import fold, unknown
+
+LAST = "last"
+
+
+@dataclass
+class SessionSummary:
+    id: str
+    updated: float
+    agent: str = ""
+    status: str = "empty"
+    cost: float | None = 0.0
+    forked_from: Origin | None = None
+    messages: list[str] = field(default_factory=list)
+    replies: list[str] = field(default_factory=list)
+    problem: str | None = None
+    _folded: str | None = None
+
+    @property
+    def title(self) -> str:
+        return self.problem or next(iter(self.messages), "")
+
+    @property
+    def when(self) -> str:
+        return time.strftime("%d %b %H:%M", time.localtime(self.updated))
+
+    def matches(self, query: str) -> bool:
+        """Whether every word is in its id, its agent, a message or a reply. Case and accents are folded."""
+        if not query.strip():
+            return True
+        if self._folded is None:
+            self._folded = fold("\n".join([self.id, self.agent, *self.messages, *self.replies]))
+        return all(word in self._folded for word in fold(query).split())
+
+    def turns_with(self, query: str, limit: int = 2) -> list[int]:
+        """The first turns that hold any of the words, or else the last turns."""
+        words, numbers = fold(query).split(), range(1, len(self.messages) + 1)
+        said = (
+            fold(f"{message} {reply}") for message, reply in zip(self.messages, self.replies, strict=True)
+        )
+        found = (
+            number
+            for number, text in enumerate(said if words else (), 1)
+            if any(word in text for word in words)
+        )
+        return list(islice(found, limit)) or list(numbers[-limit:])
+
+
+def find_session(folder: Path, name: str) -> str:
+    """The id that `name` stands for: itself, the start or end of just one, or `last` for the latest written."""
+    if name and Path(name).name == name and (folder / f"{name[:200]}.jsonl").is_file():
+        return name
+    stored = [path.stem for path in _newest_first(folder)]
+    found = (
+        stored[:1]
+        if name == LAST
+        else [id for id in stored if name and (id.startswith(name) or id.endswith(name))]
+    )
+    if len(found) > 1:
+        raise InputError(
+            f"'{name}' fits {len(found)} sessions, such as {found[0]} and {found[1]}; give more of the id"
+        )
+    if not found:
+        raise InputError(unknown("session", name, [], "`studio sessions` lists them"))
+    return found[0]
+
+
+def listings(folder: Path) -> Iterator[SessionSummary]:
+    """Newest first. A file that cannot be read is listed with its problem."""
+    for path in _newest_first(folder):
+        listing = SessionSummary(path.stem, 0.0)
+        try:
+            listing.updated = path.stat().st_mtime
+            _read(path, listing)
+        except (OSError, InputError) as error:
+            listing.status, listing.problem = "unreadable", describe(error)
+        yield listing
+
+
+def _newest_first(folder: Path) -> list[Path]:
+    files = (path for path in folder.glob("*.jsonl") if path.is_file())
+    return sorted(files, key=lambda path: (path.stat().st_mtime_ns, path.name), reverse=True)
+
+
+def _read(path: Path, listing: SessionSummary) -> None:
+    with path.open("rb") as file:
+        for line in file:
+            kind = type_of(line)
+            if kind == b"session" and (header := read_header(line, path)):
+                listing.forked_from = header.forked_from
+            match read_event(line) if kind in (b"turn_started", b"turn_finished") else None:
+                case ev.TurnStarted(message=message, agent=agent):
+                    listing.status, listing.agent = "interrupted", agent
+                    listing.messages.append(message)
+                    listing.replies.append("")
+                case ev.TurnFinished(status=status, reply=reply, cost=cost) if listing.replies:
+                    listing.status = status
+                    listing.cost = None if cost is None or listing.cost is None else listing.cost + cost
+                    listing.replies[-1] = reply

@@ -1,0 +1,84 @@
+"""The Nostr tools: their schemas and what they need. Neither takes the extra, so a fixture works without it."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from studio.errors import ToolError
+from studio.library.config import Config, Nostr
+from studio.library.json_schemas import violation
+from studio.library.secrets import Secrets
+from studio.messages import ToolSpec
+from studio.system.daemon_threads import in_daemon_thread
+
+QUERY, DM_SEND = "nostr_query", "nostr_dm_send"
+NOSTR_TOOLS = (QUERY, DM_SEND)
+DEFAULT_EVENTS, _MOST_EVENTS = 20, 200
+_LONGEST_MESSAGE = 20_000  # Two layers of encryption nearly double it, and relays stop at about 64 KB.
+_RELAY_SECONDS = 10.0
+
+
+def _list_of(item: dict[str, Any], description: str) -> dict[str, Any]:
+    return {"type": "array", "items": item, "description": description}
+
+
+def nostr_spec(name: str, settings: Nostr) -> ToolSpec:
+    """Both schemas are closed, because the SDK drops a filter's unknown keys and would match everything."""
+    text, moment = {"type": "string"}, {"type": "integer", "minimum": 0, "description": "Unix time."}
+    contacts = ", ".join(settings.contacts)
+    properties: dict[str, Any]
+    if name == QUERY:
+        description, required = "Find Nostr events, newest first. Every condition given must hold.", []
+        properties = {
+            "kinds": _list_of({"type": "integer", "minimum": 0, "maximum": 65535}, "1 is a note."),
+            "authors": _list_of(text, f"npub or hex keys{contacts and f', or: {contacts}'}."),
+            "ids": _list_of(text, "Event ids."),
+            "tags": {
+                "type": "object",
+                "propertyNames": {"pattern": "^[A-Za-z]$"},
+                "additionalProperties": {"type": "array", "items": text},
+                "description": 'Values by one-letter tag, such as {"t": ["news"]}.',
+            },
+            "since": moment,
+            "until": moment,
+            "limit": {"type": "integer", "minimum": 1, "maximum": _MOST_EVENTS, "default": DEFAULT_EVENTS},
+        }
+    else:
+        description, required = "Send a private Nostr message.", ["to", "message"]
+        properties = {
+            "to": {**text, "description": f"One of: {contacts}." if contacts else "An npub or hex key."},
+            "message": {**text, "minLength": 1, "maxLength": _LONGEST_MESSAGE},
+        }
+    schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    return ToolSpec(
+        name=name,
+        description=description,
+        parameters=schema,
+        source="built-in",
+        approval="ask" if name == DM_SEND else "auto",
+        effects=name == DM_SEND,
+    )
+
+
+def nostr_problem(name: str, settings: Nostr, keys: Secrets) -> str | None:
+    """Everything that the tool lacks."""
+    missing = [
+        not find_spec("nostr_sdk") and "the nostr extra: pip install 'skill-studio[nostr]'",
+        not settings.relays and 'a relay: add relays = ["wss://…"] under [nostr] in studio.toml',
+        name == DM_SEND
+        and not keys.get(settings.key_env)
+        and f"a secret key: set {settings.key_env} in the environment or in .env",
+    ]
+    return f"{name} needs {'; and '.join(filter(None, missing))}" if any(missing) else None  # type: ignore[arg-type]
+
+
+async def call_nostr(name: str, arguments: dict[str, Any], config: Config, keys: Secrets) -> Any:
+    settings = config.nostr
+    schema = nostr_spec(name, settings).parameters
+    if problem := nostr_problem(name, settings, keys) or violation(arguments, schema):
+        raise ToolError(problem)
+    module = await in_daemon_thread(lambda: import_module("studio.tools.nostr.relays"))
+    # Shorter than tool_timeout, so that one slow relay does not cost the others' answers.
+    seconds = min(_RELAY_SECONDS, config.limits.tool_timeout * 0.8)
+    relays = module.Relays(settings, keys.get(settings.key_env), seconds)
+    return await (relays.query(arguments) if name == QUERY else relays.send(**arguments))

@@ -1,0 +1,1 @@
+"""Tools and context handlers written in Python."""

@@ -1,0 +1,124 @@
+"""A typed Python function as a tool: its signature and docstring give the schema."""
+
+import asyncio
+import inspect
+import re
+from collections.abc import Awaitable, Callable
+from copy import deepcopy
+from dataclasses import replace
+from functools import cached_property, partial
+from types import SimpleNamespace
+from typing import Annotated, Any, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+
+from studio.errors import ToolError
+from studio.system.daemon_threads import in_daemon_thread
+from studio.tools.protocol import ToolContext
+from studio.tools.python.handler_loop import HandlerLoop
+
+Result = TypeVar("Result")
+
+
+async def run_handler(work: Callable[[], Result]) -> Result:
+    """Run the operator's code on a thread, where nothing that it raises can end the turn or the program."""
+
+    def guarded() -> Result:
+        try:
+            return work()
+        except BaseException as error:
+            if isinstance(error, Exception) and not isinstance(error, StopIteration):
+                raise
+            raise _raised(error) from None
+
+    return await in_daemon_thread(guarded)
+
+
+def _raised(error: BaseException) -> ToolError:
+    """What stands for an exception that would otherwise end the turn or the program."""
+    return ToolError(f"the handler raised {error!r}")
+
+
+def _is_ctx(parameter: inspect.Parameter) -> bool:
+    """By its text, because the annotation is often a name imported only for typing."""
+    return parameter.name == "ctx" or bool(re.search(r"\bToolContext\b", str(parameter.annotation)))
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False  # Titles repeat the names, at a cost in tokens.
+
+
+class FunctionTool:
+    def __init__(self, function: Callable[..., Any], side_loop: HandlerLoop | None = None) -> None:
+        """With no `side_loop`, an async function runs on its caller's event loop."""
+        self.function, self._side_loop = function, side_loop
+        self.description = inspect.getdoc(function) or ""
+        parameters = inspect.signature(function).parameters.values()
+        self._parameters = {
+            parameter.name: parameter
+            for parameter in parameters
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        }
+        self._takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        given = {name: parameter for name, parameter in self._parameters.items() if not _is_ctx(parameter)}
+        written = {
+            name: parameter.annotation
+            for name, parameter in given.items()
+            if parameter.annotation is not parameter.empty
+        }
+        scope = getattr(inspect.unwrap(self.function), "__globals__", {})
+        kinds = get_type_hints(SimpleNamespace(__annotations__=written), scope, include_extras=True)
+        fields: dict[str, Any] = {
+            # Behind an alias any name is allowed, even `json`.
+            f"p{index}": (
+                Annotated[kinds.get(name, Any), Field(alias=name)],
+                ... if parameter.default is parameter.empty else parameter.default,
+            )
+            for index, (name, parameter) in enumerate(given.items())
+        }
+        config = ConfigDict(extra="ignore" if self._takes_any else "forbid")
+        return create_model("Arguments", __config__=config, **fields)
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        schema = self._arguments.model_json_schema(schema_generator=_Untitled)
+        return {key: value for key, value in schema.items() if key != "title"}
+
+    async def __call__(self, arguments: dict[str, Any], ctx: ToolContext) -> Any:
+        try:
+            checked = self._arguments.model_validate(arguments)
+        except ValidationError as failure:
+            error = failure.errors()[0]
+            raise ToolError(f"{'.'.join(map(str, error['loc']))}: {error['msg']}") from None
+        values = arguments | {
+            str(field.alias): getattr(checked, name) for name, field in self._arguments.model_fields.items()
+        }
+        # A copy, or a handler could change a sender's or a fixed value for every later turn.
+        ctx = replace(ctx, context=deepcopy(ctx.context))
+        values |= {name: ctx for name, parameter in self._parameters.items() if _is_ctx(parameter)}
+        by_position = [
+            values.pop(name)
+            for name, parameter in self._parameters.items()
+            if parameter.kind is parameter.POSITIONAL_ONLY
+        ]
+        return await self._run(partial(self.function, *by_position, **values))
+
+    async def _run(self, call: Callable[[], Any]) -> Any:
+        result = call() if inspect.iscoroutinefunction(self.function) else await run_handler(call)
+        if not inspect.isawaitable(result):
+            return result
+        return await (self._side_loop.run(_awaited(result)) if self._side_loop else _awaited(result))
+
+
+async def _awaited(result: Awaitable[Any]) -> Any:
+    try:
+        return await result
+    except (SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise _raised(error) from None

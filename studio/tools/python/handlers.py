@@ -1,0 +1,84 @@
+"""Finding the operator's handlers. This is the only place where workspace code is loaded."""
+
+import importlib
+import sys
+import threading
+import traceback
+from operator import attrgetter
+from types import ModuleType
+
+from studio.errors import ToolError, describe
+from studio.library.folder import HANDLERS
+from studio.library.library import Library
+from studio.text import unknown
+from studio.tools.python.functions import FunctionTool, run_handler
+from studio.tools.python.handler_loop import HandlerLoop
+
+_KEPT_VERSIONS = 4
+
+
+class HandlerLoader:
+    """Keeps tools.py loaded, and so its state, until its text changes."""
+
+    def __init__(self) -> None:
+        self._modules: dict[str, ModuleType] = {}
+        self._functions: dict[tuple[str, str], FunctionTool] = {}
+        self._side_loop = HandlerLoop()
+        self._locks: dict[str, threading.Lock] = {}
+        """One for each text, so that a version that hangs as it loads does not hold up the next."""
+
+    async def find(self, library: Library, handler: str) -> FunctionTool:
+        source = library.documents.get(HANDLERS)
+        key = (source.text if source else "", handler)
+        if key not in self._functions:
+            function = await run_handler(lambda: self._load(library, handler))
+            self._functions[key] = function
+        return self._functions[key]
+
+    def _load(self, library: Library, handler: str) -> FunctionTool:
+        module_name, _, name = handler.partition(":")
+        module = self._workspace_module(library) if module_name == "tools" else _import(module_name)
+        try:
+            return FunctionTool(attrgetter(name)(module), self._side_loop)
+        except (AttributeError, TypeError):
+            functions = [key for key, value in vars(module).items() if callable(value)]
+            raise ToolError(unknown("function", name, functions, f"define it in {module_name}")) from None
+
+    def _workspace_module(self, library: Library) -> ModuleType:
+        if (source := library.documents.get(HANDLERS)) is None:
+            raise ToolError(f"{HANDLERS} does not exist; create it, or name another module")
+        with self._locks.setdefault(source.text, threading.Lock()):
+            if (module := self._modules.get(source.text)) is None:
+                module = self._modules[source.text] = _execute(source.text, str(library.folder / "tools.py"))
+        for old in list(self._modules)[:-_KEPT_VERSIONS]:
+            self._forget(old)
+        return module
+
+    def _forget(self, text: str) -> None:
+        if module := self._modules.pop(text, None):
+            sys.modules.pop(module.__name__, None)
+        self._locks.pop(text, None)
+        self._functions = {key: function for key, function in list(self._functions.items()) if key[0] != text}
+
+
+def _import(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        raise ToolError(f"cannot import {name}: {describe(error)}") from error
+
+
+def _execute(text: str, filename: str) -> ModuleType:
+    module = ModuleType("studio_tools")
+    module.__name__, module.__file__ = f"studio_tools_{id(module):x}", filename
+    sys.modules[module.__name__] = module  # dataclasses and pydantic look a class's module up by name.
+    try:
+        exec(compile(text, filename, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        del sys.modules[module.__name__]
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == filename
+        ]
+        line = lines[-1] if lines else getattr(error, "lineno", 1)
+        raise ToolError(f"{HANDLERS}:{line}: {describe(error)}") from error
+    return module

@@ -1,0 +1,86 @@
+"""What a tool takes, for a person to read: from its schema, or from the text of tools.py without running it."""
+
+import ast
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from studio.library.folder import HANDLERS
+from studio.library.json_schemas import as_text
+from studio.library.library import Library
+from studio.messages import ToolSpec
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str
+    required: bool
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Signature:
+    line: int
+    description: str
+    parameters: tuple[Parameter, ...]
+
+
+def outline(library: Library, handler: str | None) -> Signature | None:
+    module, _, name = (handler or "").partition(":")
+    source = library.documents.get(HANDLERS)
+    return read_signatures(source.text).get(name) if source and module == "tools" else None
+
+
+@lru_cache(maxsize=2)
+def read_signatures(text: str) -> dict[str, Signature]:
+    """Each function by name. A text that is not valid Python has none."""
+    try:
+        statements = ast.parse(text).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return {}
+    return {
+        statement.name: Signature(
+            statement.lineno, ast.get_docstring(statement) or "", _parameters(statement.args)
+        )
+        for statement in statements
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef)
+    }
+
+
+def _parameters(given: ast.arguments) -> tuple[Parameter, ...]:
+    defaults = [*[None] * (len(given.args) - len(given.defaults)), *given.defaults, *given.kw_defaults]
+    return tuple(
+        Parameter(
+            parameter.arg,
+            ast.unparse(parameter.annotation) if parameter.annotation else "any",
+            default is None,
+        )
+        for parameter, default in zip((*given.args, *given.kwonlyargs), defaults, strict=False)
+        if parameter.arg != "ctx" and "ToolContext" not in ast.unparse(parameter)
+    )
+
+
+def parameters_of(spec: ToolSpec) -> list[Parameter]:
+    """A server's schema is a stranger's, so nothing of its shape is taken for granted."""
+    properties, required = spec.parameters.get("properties"), spec.parameters.get("required")
+    return [
+        Parameter(name, _type_of(item), isinstance(required, list) and name in required, _about(item))
+        for name, item in (properties.items() if isinstance(properties, dict) else ())
+    ]
+
+
+def _type_of(schema: Any) -> str:
+    if not isinstance(schema, dict):
+        return "any"
+    if isinstance(choices := schema.get("enum"), list):
+        return " | ".join(map(as_text, choices))
+    if isinstance(choices := schema.get("anyOf") or schema.get("oneOf"), list):
+        return " | ".join(map(_type_of, choices))
+    if (kind := schema.get("type", "object" if "$ref" in schema else "any")) == "array":
+        return f"list of {_type_of(schema.get('items'))}"
+    return " | ".join(map(str, kind)) if isinstance(kind, list) else str(kind)
+
+
+def _about(schema: Any) -> str:
+    return str(schema.get("description", "")) if isinstance(schema, dict) else ""

@@ -1,0 +1,56 @@
+"""The questions that a running turn puts to the author."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from textual.app import App
+
+from studio import formatting
+from studio.events import Approval, ApprovalRequested
+from studio.runtime.supervisor import Supervisor
+from studio.tui.dialogs import confirm, question
+from studio.tui.widgets import MUTED, styled
+
+_APPROVALS: dict[str | None, Approval] = {"y": "once", "a": "session"}
+_TYPING_PAUSE = 1.0
+
+
+class ScreenSupervisor(Supervisor):
+    def __init__(self, app: App[Any]) -> None:
+        super().__init__()
+        self.app = app
+        self._one_at_a_time = asyncio.Lock()
+
+    @asynccontextmanager
+    async def _attention(self) -> AsyncIterator[None]:
+        """A question waits for a pause in typing, or the "a" of the next message would answer it."""
+        async with self._one_at_a_time:
+            while (left := getattr(self.app, "last_key", 0.0) + _TYPING_PAUSE - time.monotonic()) > 0:
+                await asyncio.sleep(left)
+            yield
+
+    async def approve(self, request: ApprovalRequested) -> Approval:
+        arguments = formatting.pretty_json(request.call.arguments or "{}")
+        body = styled(
+            (f"{request.step} wants to call ", MUTED),
+            (request.call.name, "bold"),
+            (" with no arguments.", MUTED) if arguments == "{}" else styled((" with\n\n", MUTED), arguments),
+            (f"\n\n{request.reason}" if request.reason else "", "$text-warning"),
+        )
+        answers = {"y": "Allow once", "a": "Allow for the session", "n": "Refuse"}
+        async with self._attention():
+            answer = await question(self.app, "Approve this call?", body, answers, escape="refuse")
+        return _APPROVALS.get(answer, "refuse")
+
+    async def allow_download(self, model: str, size: int | None) -> bool:
+        large = formatting.size(size) if size else "of unknown size"
+        body = styled(
+            (model, "bold"),
+            f"\n\nIt is {large}, comes from Hugging Face, and is downloaded once. ",
+            "After that it runs on this machine, with no account.",
+        )
+        async with self._attention():
+            return await confirm(self.app, "Download a model?", body, "Download")

@@ -1,0 +1,38 @@
+"""Leaving the Checks screen for the place where a failure can be understood or mended."""
+
+import asyncio
+
+from studio.checks.scenarios.outcomes import Outcome
+from studio.checks.scenarios.to_session import as_session
+from studio.errors import InputError
+from studio.library.validation.scenarios import ScenarioFile
+from studio.tui.debugger.step_commands import rewind
+from studio.tui.dialogs import Choice, pick
+from studio.tui.state import AppState
+
+
+async def open_in_chat(state: AppState, losses: list[Outcome], *, debug: bool) -> None:
+    """With `debug`, the failing turn is ready to be stepped through."""
+    if not losses:
+        raise InputError("Nothing here has failed, so there is nothing to open.")
+    choices = [Choice(loss.file.name, loss, loss.headline) for loss in losses]
+    if (chosen := choices[0] if len(choices) == 1 else await pick(state.app, "Which one?", choices)) is None:
+        return
+    if not (outcome := chosen.value).events:  # It never ran, so the fault is in its files.
+        open_in_editor(state, outcome.file, outcome)
+        return
+    state.require_idle()
+    session = await asyncio.to_thread(as_session, state.workspace, outcome)
+    await state.app.pop_screen()
+    state.switch_session(session)
+    if debug:
+        rewind(state)
+    else:
+        problem = outcome.failures[0].message if outcome.failures else outcome.error
+        state.notify(f"{outcome.file.name}, {outcome.headline}: {problem}", "warning")
+
+
+def open_in_editor(state: AppState, file: ScenarioFile, outcome: Outcome | None) -> None:
+    line = outcome.line_of(outcome.failures[0]) if outcome and outcome.failures else 1
+    state.app.pop_screen()
+    state.open_file(file.document.path, file.problems[0].line if file.problems else line)

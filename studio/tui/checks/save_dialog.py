@@ -1,0 +1,133 @@
+"""Save as scenario: what would go into git is shown, and can be redacted, before it is written."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Input, Static
+
+from studio.checks.scenarios.saver import ScenarioDraft, ScenarioSaver
+from studio.errors import StudioError, describe
+from studio.text import one_line, printable
+from studio.tui.checks.form import Field, Form
+from studio.tui.dialogs import wait_for
+from studio.tui.key_hints import key_of
+from studio.tui.state import AppState
+from studio.tui.text_box import TextBox
+from studio.tui.widgets import MUTED, mark, styled
+
+_TYPING_PAUSE = 0.15
+
+
+class SaveDialog(Form[str]):
+    DEFAULT_CSS = """
+    SaveDialog #findings { height: auto; max-height: 6; margin: 1 0; }
+    SaveDialog TextArea, SaveDialog TextArea:focus { height: 1fr; background: $background; }
+    """
+    BINDINGS = [
+        Binding("enter,ctrl+s", "save", "Save", id="scenario.write"),
+        Binding("ctrl+r", "redact", "Redact the selection", id="scenario.redact"),
+    ]
+
+    def __init__(self, saver: ScenarioSaver, suggested: list[str]) -> None:
+        keys = "enter save · tab next · ctrl+r redact selection · esc cancel"
+        terms = "".join(f"{term}, " for term in suggested)
+        hint = "names and other private text, with commas between"
+        fields = [
+            Field("name", saver.suggested_name()),
+            Field("family", saver.suggested_family()),
+            Field("redact", terms, hint, adds=True),
+        ]
+        super().__init__("Save as scenario", keys, fields, large=True)
+        self.saver = saver
+        self.findings = Static(id="findings")
+        self.preview = TextBox(read_only=True)
+        self._is_saving = False
+
+    def compose_body(self) -> ComposeResult:
+        yield from (*self.fields.values(), self.findings, self.preview)
+
+    async def _draft(self) -> ScenarioDraft:
+        return await self.saver.draft(self.typed("family"), self.typed("redact").split(","))
+
+    @on(Input.Changed)
+    @work(exclusive=True)
+    async def _redraft(self) -> None:
+        await asyncio.sleep(_TYPING_PAUSE if self.preview.text else 0)
+        with self._reporting():
+            draft = await self._draft()
+            text = printable(f"# The scenario\n{draft.scenario}\n# Its recording\n{draft.recording}")
+            if self.is_current:
+                self.findings.update(Content("\n").join(_findings(draft, self.typed("name"))))
+                if text != self.preview.text:
+                    scrolled, self.preview.text = self.preview.scroll_y, text
+                    self.preview.scroll_y = scrolled
+
+    def action_redact(self) -> None:
+        if selected := " ".join(self.preview.selected_text.split()):
+            self.fields["redact"].line.value = ", ".join(
+                filter(None, (self.typed("redact").rstrip(","), selected))
+            )
+        else:
+            self.findings.update(
+                styled(mark("warning"), " First select text below, with the mouse or shift+arrows.")
+            )
+
+    @on(Input.Submitted)
+    @work(group="saving")
+    async def action_save(self) -> None:
+        if not self._is_saving:
+            self._is_saving = True
+            with self._reporting():
+                path = await asyncio.to_thread(self.saver.write, self.typed("name"), await self._draft())
+                if self.is_active:
+                    self.dismiss(path)
+            self._is_saving = False
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (StudioError, OSError) as error:
+            self.findings.update(styled(mark("failed"), f" {describe(error)}"))
+
+
+def _findings(draft: ScenarioDraft, name: str) -> list[Content]:
+    outcome = draft.outcome
+    if outcome.status == "passed":
+        lines = [
+            styled(
+                mark("ok"),
+                " Passes offline. ",
+                (f"All of this goes into git, as skills/checks/{name}.toml", MUTED),
+            )
+        ]
+    else:
+        reason = one_line(outcome.failures[0].message if outcome.failures else outcome.error or "", 120)
+        lines = [
+            styled(
+                mark("warning"), f" It will not pass until it is recorded again: {outcome.headline}: {reason}"
+            )
+        ]
+    lines += [styled(mark("warning"), f" {warning}") for warning in draft.warnings]
+    if draft.stand_ins:
+        lines.append(
+            styled(("  " + ", ".join(f"{old} → {new}" for old, new in draft.stand_ins.items()), MUTED))
+        )
+    return lines
+
+
+async def save_scenario(state: AppState) -> None:
+    state.require_idle()
+    saver = await asyncio.to_thread(
+        ScenarioSaver, state.workspace, state.session, await state.fresh_library()
+    )
+    if path := await wait_for(
+        state.app, SaveDialog(saver, await asyncio.to_thread(saver.suggested_redactions))
+    ):
+        state.reload()
+        state.notify(f"Saved {path} with its recording. {key_of(state, 'checks.show')} runs it.")

@@ -1,0 +1,134 @@
+"""A scenario and its outcome, as the Checks screen tells them."""
+
+import re
+from collections.abc import Iterator
+
+from textual.content import Content
+from textual.widgets import Static
+
+from studio.checks.scenarios.call_matching import format_call
+from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome
+from studio.formatting import dollars, seconds
+from studio.library.validation.scenarios import ScenarioFile
+from studio.text import count, one_line
+from studio.tui.widgets import MUTED, Piece, diff_style, hang, mark, styled
+
+_MARKS = {"passed": "ok", "known": "skipped", "failed": "failed", "error": "warning"}
+_LEAD = re.compile(r" *(?:[✓✗!○–] (?:\d+ )?|[-+] )?")
+_DIFF_LINES = 300
+_TURNS = 30
+_ACCOUNTS = 20
+
+
+class ScenarioDetails(Static):
+    """Text whose wrapped lines hang under their first word, so that a difference keeps its - and + in a column."""
+
+    _text = Content()
+
+    def tell(self, text: Content) -> None:
+        self._text = text
+        self.update(Content("\n").join(self._hanging(line) for line in text.split(allow_blank=True)))
+
+    def on_resize(self) -> None:
+        self.tell(self._text)
+
+    def _hanging(self, line: Content) -> Content:
+        lead = _LEAD.match(line.plain)
+        indent, width = lead.end() if lead else 0, self.size.width
+        if line.cell_length <= width or width < indent + 10:
+            return line
+        return hang(line[:indent], line[indent:], width - indent)
+
+
+def mark_of(outcome: Outcome | None, *, running: bool = False) -> tuple[str, str]:
+    return mark(_MARKS[outcome.status] if outcome else "running" if running else "waiting")
+
+
+def scenario_details(file: ScenarioFile, outcome: Outcome | None) -> Content:
+    """One scenario: what went wrong, if anything, and then its turns."""
+    lines = [_heading(file, outcome)]
+    if file.scenario and file.scenario.description:
+        lines.append(styled((one_line(file.scenario.description), MUTED)))
+    if outcome and outcome.status != "passed":
+        lines += [Content(), *_problems(outcome)]
+    for note in outcome.notes if outcome else ():
+        lines.append(styled("\n", mark("warning"), f" {note}"))
+    return Content("\n").join([*lines, Content(), *_turns(file, outcome)])
+
+
+def overview(files: list[ScenarioFile], outcomes: dict[str, Outcome], *, every_loss: bool = False) -> Content:
+    """Several scenarios: those that need attention in full, or else a line for each."""
+    found = [outcomes[file.name] for file in files if file.name in outcomes]
+    wrong = [item for item in found if (item.status != "passed" if every_loss else not item.is_fine)]
+    wrong.sort(key=lambda item: item.status == "error")
+    blocks = [
+        Content("\n").join([_heading(result.file, result), *_problems(result)])
+        for result in wrong[:_ACCOUNTS]
+    ]
+    if len(wrong) > _ACCOUNTS:
+        blocks.append(styled((f"… and {len(wrong) - _ACCOUNTS:,} more, in the list", MUTED)))
+    if blocks:
+        return Content("\n\n").join(blocks)
+    return Content("\n").join(_heading(file, outcomes.get(file.name)) for file in files[:200])
+
+
+def _heading(file: ScenarioFile, outcome: Outcome | None) -> Content:
+    facts = [count(len(file.scenario.turns), "turn")] if file.scenario else []
+    if outcome and outcome.seconds:
+        facts += [seconds(sum(outcome.seconds))] if outcome.live else []
+        facts += [dollars(outcome.cost)] if outcome.live else ["offline"]
+    facts += ["known failure"] if outcome and outcome.excuse else []
+    facts += ["recorded anew"] if outcome and outcome.recorded else []
+    return styled(mark_of(outcome), " ", (file.name, "bold"), (f"  {' · '.join(facts)}", MUTED))
+
+
+def _problems(outcome: Outcome) -> Iterator[Content]:
+    if outcome.excuse:
+        yield styled((f"  known failure: {outcome.excuse}", MUTED))
+    if outcome.failures:
+        yield _stages(outcome.failures[0])
+    for failure in outcome.failures[:_ACCOUNTS]:
+        first, *rest = failure.message.split("\n")
+        yield styled("  ", (f"turn {failure.turn}, {failure.stage}", "bold $text-error"), f": {first}")
+        yield from (styled(f"    {line}") for line in rest)
+        for line in failure.diff.split("\n")[:_DIFF_LINES] if failure.diff else ():
+            yield styled("    ", (line[:2000], diff_style(line)))
+    if outcome.error:
+        yield styled("  ", ("error", "bold $text-warning"), f": {outcome.error}")
+
+
+def _stages(failure: Failure) -> Content:
+    """How far the turn got."""
+    reached = STAGES.index(failure.stage)
+    pieces: list[Piece] = []
+    for index, stage in enumerate(STAGES):
+        status = "ok" if index < reached else "failed" if index == reached else "skipped"
+        pieces += [
+            (" → " if index else "  ", MUTED),
+            mark(status),
+            (f" {stage}", "bold" if index == reached else MUTED),
+        ]
+    return styled(*pieces)
+
+
+def _turns(file: ScenarioFile, outcome: Outcome | None) -> Iterator[Content]:
+    turns = file.scenario.turns if file.scenario else ()
+    failed = {failure.turn for failure in outcome.failures} if outcome else set()
+    decided = len(outcome.seconds) - bool(outcome.error) if outcome else 0
+    for number, turn in enumerate(turns[:_TURNS], 1):
+        status = "failed" if number in failed else "ok" if number <= decided else "waiting"
+        yield styled(mark(status), (f" {number} ", MUTED), one_line(turn.message))
+        for key, value in turn.expect.model_dump(exclude_defaults=True).items():
+            yield styled((f"    {key}  ", MUTED), _format(value))
+    if len(turns) > _TURNS:
+        yield styled((f"… and {count(len(turns) - _TURNS, 'more turn')}", MUTED))
+
+
+def _format(value: object) -> str:
+    if not isinstance(value, tuple):
+        return one_line(str(value))
+    items = (
+        format_call(child["tool"], child.get("arguments", {})) if isinstance(child, dict) else child
+        for child in value
+    )
+    return one_line(", ".join(items)) or "none"

@@ -1,0 +1,111 @@
+"""The commands that open a file or move within it, and the quick fix."""
+
+import asyncio
+
+from studio.authoring.editing.file_tree import every_file
+from studio.authoring.language.quick_fixes import Fix, fixes_for
+from studio.authoring.language.refactoring import owner_of
+from studio.authoring.language.symbols import Symbol, definition, symbol_at, usages
+from studio.errors import InputError
+from studio.text import count, one_line
+from studio.tui.dialogs import Choice, pick
+from studio.tui.editor.api import editor_of
+from studio.tui.editor.problems import short_name
+from studio.tui.skills.actions import named_change
+from studio.tui.state import AppState
+
+
+async def open_file(state: AppState) -> None:
+    """The file that was open before comes first, so that Enter alone goes back."""
+    recent = editor_of(state).recent[1:]
+    order = {path: index for index, path in enumerate(recent)}
+    entries = sorted(every_file(state.library), key=lambda item: order.get(item.path, len(order)))
+    choices = [
+        Choice(one_line(entry.path.removeprefix("skills/")), entry.path, one_line(entry.help, 80))
+        for entry in entries
+    ]
+    if choice := await pick(state.app, "Open", choices):
+        state.open_file(choice.value)
+
+
+def find(state: AppState) -> None:
+    editor_of(state).find.open()
+
+
+async def complete(state: AppState) -> None:
+    area = editor_of(state).area
+    await area.caught_up()
+    if area.has_focus:
+        area.offer(asked=True)
+
+
+def _symbol(state: AppState) -> Symbol | None:
+    area = editor_of(state).area
+    return symbol_at(state.library, area.source.path, area.text, area.cursor_index)
+
+
+def go_to_definition(state: AppState) -> None:
+    if (symbol := _symbol(state)) is None:
+        state.notify("Put the cursor on the name of a tool, skill, fragment, model, context key or handler.")
+    elif place := definition(state.library, symbol):
+        state.open_file(place.path, place.line, place.column)
+    else:
+        state.notify(f"'{one_line(symbol.name, 80)}' is not declared in this workspace.")
+
+
+async def find_usages(state: AppState) -> None:
+    """Of the name at the cursor, else of the skill or fragment that is open."""
+    editor = editor_of(state)
+    owner = owner_of(state.library, editor.path)
+    symbol = (_symbol(state) if editor.has_focus_within else None) or (owner and Symbol("skill", owner.name))
+    if not symbol:
+        state.notify("Put the cursor on a name, or open a skill or a fragment.")
+        return
+    name = one_line(symbol.name, 60)
+    places = await asyncio.to_thread(usages, state.workspace.draft, symbol)
+    choices = [
+        Choice(one_line(f"{short_name(place.path)}:{place.line}"), place, one_line(place.excerpt))
+        for place in places
+    ]
+    if not places:
+        state.notify(f"Nothing uses '{name}'.")
+    elif choice := await pick(state.app, f"{count(len(places), 'usage')} of {name}", choices):
+        state.open_file(choice.value.path, choice.value.line, choice.value.column)
+
+
+def next_problem(state: AppState) -> None:
+    editor = editor_of(state)
+    row, column = editor.area.cursor_location
+    places = sorted({(skill.path, skill.line, skill.column) for skill in editor.problems.everything})
+    if not places:
+        state.notify("No problems.")
+        return
+    place = next((place for place in places if place > (editor.path, row + 1, column + 1)), places[0])
+    state.open_file(place[0])
+    if editor.path == place[0]:
+        editor.area.move_cursor((place[1] - 1, place[2] - 1), center=True)
+
+
+async def quick_fix(state: AppState) -> None:
+    """For the problem chosen in Problems, else the nearest to the cursor that has a fix."""
+    editor, draft = editor_of(state), state.workspace.draft
+    chosen = editor.problems.row.value if editor.problems.has_focus and editor.problems.row else None
+    if chosen:
+        state.open_file(chosen.path, chosen.line, chosen.column)
+    await editor.area.caught_up()
+    await state.caught_up()
+    for problem in [chosen] if chosen else editor.problems.nearest_first()[:20]:
+        if fixes := fixes_for(draft, state.library, problem, editor.area.text):
+            choices = [Choice(one_line(fix.title), fix) for fix in fixes]
+            choice = choices[0] if len(fixes) == 1 else await pick(state.app, "Quick fix", choices)
+            if choice:
+                await _make(state, choice.value)
+            return
+    raise InputError("No quick fix here." if editor.problems.here else "This file has no problem to fix.")
+
+
+async def _make(state: AppState, fix: Fix) -> None:
+    if fix.name is not None:
+        await named_change(state, fix.title, fix.name, "Its name: letters, digits and hyphens.", fix.make)
+    else:
+        editor_of(state).apply(fix.make(""), save=fix.saves)

@@ -1,0 +1,77 @@
+"""Import and export from the palette."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from studio.authoring.formats.exporter import ExportConflictError, Format, export_skills
+from studio.authoring.formats.importer import import_skills
+from studio.authoring.formats.report import ReportLine
+from studio.authoring.language.refactoring import owner_of
+from studio.text import count, one_line
+from studio.tui.dialogs import Choice, ask, confirm, pick
+from studio.tui.editor.api import editor_of
+from studio.tui.publishing.review_dialog import ReviewDialog, show
+from studio.tui.state import AppState, FileLocation
+from studio.tui.widgets import Row, mark, styled
+
+_LISTED = 2000
+_FORMATS: list[Choice[Format]] = [
+    Choice("SKILL.md", "skill-md", "A folder for each skill, for any Agent Skills host"),
+    Choice("Didactyl", "didactyl", "Nostr events, as JSON"),
+]
+
+
+async def import_from(state: AppState) -> None:
+    help = (
+        "The path of a SKILL.md, a folder of them, Didactyl events or a JSON bundle. Nothing is overwritten."
+    )
+    if not (path := await _ask_path(state, "Import", "", help)):
+        return
+    report = await asyncio.to_thread(import_skills, state.workspace.draft, path)
+    state.reload()
+    lines = list(report.lines())
+    if len(lines) > _LISTED:
+        lines = [line for line in lines if line.status != "ok"][:_LISTED]
+    await show(state, ReviewDialog("Import", styled((report.summary, "bold")), list(map(_row, lines)), {}))
+
+
+def _row(line: ReportLine) -> Row:
+    text = styled(mark(line.status), f" {line.text}") if line.status else styled((f"\n{line.text}", "bold"))
+    return Row(text, value=line.place and FileLocation(*line.place))
+
+
+async def export_to(state: AppState) -> None:
+    library = await asyncio.to_thread(state.workspace.draft.load)
+    opened, names = owner_of(library, editor_of(state).path or ""), [entry.name for entry in library.entries]
+    choices = [
+        Choice(entry.name, [entry.name], one_line(entry.spec.description)) for entry in library.entries
+    ]
+    everything = Choice("All", names, count(len(names), "skill"))
+    if not (which := await pick(state.app, "Export", [everything, *choices], opened and [opened.name])):
+        return
+    if not (format := await pick(state.app, f"Export {which.label} as", _FORMATS)):
+        return
+    keys = state.workspace.keys(library)
+    exported = await asyncio.to_thread(export_skills, library, keys, which.value, format.value)
+    suggestion = "exported" if format.value == "skill-md" else f"exported/{which.label.lower()}.json"
+    if not (out := await _ask_path(state, "Export to", suggestion, "Where to write.")):
+        return
+    try:
+        files = await asyncio.to_thread(exported.write, out)
+    except ExportConflictError as error:
+        if not await confirm(state.app, "Replace?", f"{error.file} exists and differs.", "Replace"):
+            return
+        files = await asyncio.to_thread(exported.write, out, overwrite=True)
+    lines = [
+        *(ReportLine("ok", str(file)) for file in files),
+        *(ReportLine("warning", note) for note in exported.notes),
+    ]
+    lead = styled((f"Exported {count(len(exported.parts), 'skill')}", "bold"))
+    await show(state, ReviewDialog("Export", lead, list(map(_row, lines[:_LISTED])), {}, enter=""))
+
+
+async def _ask_path(state: AppState, title: str, text: str, help: str) -> Path | None:
+    typed = await ask(state.app, title, text, f"{help} A relative path starts at the workspace.")
+    path = (typed or "").strip().strip("'\"")  # A terminal quotes a file that is dropped on it.
+    return state.workspace.root / os.path.expanduser(path) if path else None

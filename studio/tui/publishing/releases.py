@@ -1,0 +1,150 @@
+"""Publish, history and rollback."""
+
+import asyncio
+
+from textual.content import Content
+
+from studio.authoring.publishing import review as publishing
+from studio.authoring.publishing.review import Review, changes_between
+from studio.errors import InputError
+from studio.library.releases import HistoryEntry
+from studio.text import count, one_line
+from studio.tui.dialogs import ask, confirm
+from studio.tui.editor.save_commands import save_all
+from studio.tui.key_hints import key_of
+from studio.tui.publishing.review_dialog import ReviewDialog, diff_rows, show
+from studio.tui.state import AppState, FileLocation
+from studio.tui.widgets import MUTED, Row, mark, styled
+
+_LISTED = 200
+
+
+async def publish(state: AppState) -> None:
+    if not await _saved(state):
+        return
+    workspace = state.workspace
+    review = await asyncio.to_thread(lambda: publishing.review(workspace, workspace.draft.load()))
+    rows = [*_gate_rows(review), *await asyncio.to_thread(diff_rows, state, review.changes, openable=True)]
+    answer = await show(state, ReviewDialog("Publish", _summary(review), rows, _answers(review)))
+    if answer.key == "h":
+        await history(state)
+    elif answer.key in ("p", "a", "n"):
+        note = await ask(state.app, "Note", help="A line for the history.") if answer.key == "n" else ""
+        if note is not None:
+            name = await asyncio.to_thread(
+                publishing.publish, workspace, review, note, force=answer.key == "a"
+            )
+            await _announce(state, f"Published {name}.")
+
+
+async def _saved(state: AppState) -> bool:
+    """A release that held unsaved text would match no file that git could keep."""
+    if unsaved := list(state.workspace.draft.unsaved):
+        listed = "\n".join(path.removeprefix("skills/") for path in unsaved)
+        if not await confirm(
+            state.app, "Save before publishing?", f"These have unsaved text:\n\n{listed}", "Save"
+        ):
+            return False
+        await save_all(state)
+    return not state.workspace.draft.unsaved
+
+
+async def _announce(state: AppState, done: str) -> None:
+    await asyncio.to_thread(state.workspace.release)
+    state.settings_changed.publish(None)
+    switch = f"The chat runs the draft; {key_of(state, 'chat.version')} switches."
+    state.notify(f"{done} {'The chat runs it now.' if state.published else switch}")
+
+
+def _answers(review: Review) -> dict[str, str]:
+    answers = {"h": "History and rollback"} if review.base else {}
+    if review.errors or review.is_published:
+        return answers
+    return ({"a": "Publish anyway"} if review.objections else {"p": "Publish", "n": "With a note"}) | answers
+
+
+def _summary(review: Review) -> Content:
+    if review.is_published:
+        title = f"Nothing to publish: the draft equals release {review.base}"
+    elif review.base:
+        title = f"{count(len(review.changes), 'file')} changed since release {review.base}"
+    else:
+        title = f"The first release, of {count(len(review.changes), 'file')}"
+    if review.errors:
+        checks = [("failed", f"{count(len(review.errors), 'error')} to mend first")]
+    elif review.objections:
+        checks = [("ok", "no errors"), *(("failed", one_line(text)) for text in review.objections[:3])]
+    else:
+        checks = [("ok", "no errors"), ("ok" if review.cases else "skipped", review.routing)]
+    checks += [("warning", note) for note in review.notes]
+    return Content("\n").join(
+        [styled((title, "bold")), *(styled(mark(how), f" {text}") for how, text in checks)]
+    )
+
+
+def _gate_rows(review: Review) -> list[Row]:
+    found = [(error.message, FileLocation(error.path, error.line, error.column)) for error in review.errors]
+    found += [
+        (publishing.format_result(result), FileLocation(result.case.path, result.case.line))
+        for result in review.failing
+    ]
+    rows = [
+        Row(
+            styled(mark("failed"), f" {text}  ", (f"{at.path.removeprefix('skills/')}:{at.line}", MUTED)),
+            value=at,
+        )
+        for text, at in found[:_LISTED]
+    ]
+    return [*rows, Row(styled(""))] if rows and review.changes else rows
+
+
+async def history(state: AppState) -> None:
+    releases = state.workspace.releases
+    if not (entries := releases.history()[::-1][:_LISTED]):
+        raise InputError(f"Nothing is published yet. {key_of(state, 'publish')} makes the first release.")
+    rows = [Row(_entry_line(entry, index == 0), value=entry.release) for index, entry in enumerate(entries)]
+    names, previous = [entry.release for entry in entries], releases.previous()
+    lead = styled("Newest first. A rollback changes what is published, and leaves the draft as it is.")
+    cursor = names.index(previous) if previous in names else 0
+    sheet = ReviewDialog("History", lead, rows, {}, enter="compare and roll back", cursor=cursor, table=True)
+    if (answer := await show(state, sheet)).key:
+        await _roll_back_to(state, answer.value)
+
+
+def _entry_line(entry: HistoryEntry, is_current: bool) -> Content:
+    return styled(
+        ("● " if is_current else "  ", "$text-success"),
+        (entry.release, "bold"),
+        (f"  {entry.when}  ", MUTED),
+        f"{entry.action:<10}",
+        ("current  " if is_current else "", "$text-success"),
+        one_line(entry.note),
+    )
+
+
+async def rollback(state: AppState) -> None:
+    if previous := state.workspace.releases.previous():
+        await _roll_back_to(state, previous)
+    else:
+        await history(state)
+
+
+async def _roll_back_to(state: AppState, name: str) -> None:
+    workspace, current = state.workspace, state.workspace.releases.current()
+    if name == current:
+        raise InputError(f"{name} is the published release already.")
+
+    def compare() -> list[Row]:
+        target = workspace.releases.load(name)
+        try:
+            return diff_rows(
+                state, changes_between(workspace.release(), target, workspace.keys(target)), openable=False
+            )
+        except InputError as error:  # A damaged release is a good reason to roll back.
+            return [Row(styled(mark("warning"), f" {error}"))]
+
+    lead = styled((f"From {current} back to {name}", "bold"), "\nThe draft stays as it is.")
+    sheet = ReviewDialog("Roll back", lead, await asyncio.to_thread(compare), {"r": "Roll back"}, enter="")
+    if (await show(state, sheet)).key == "r":
+        await asyncio.to_thread(workspace.releases.rollback, name)
+        await _announce(state, f"Rolled back to {name}.")

@@ -1,0 +1,120 @@
+"""The dialog that publishing shows everything in: a summary, rows to read or open, and answers."""
+
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import OptionList, Static
+
+from studio.authoring.publishing.review import FileChange
+from studio.tui.dialogs import AnswerDialog, wait_for
+from studio.tui.state import AppState, FileLocation
+from studio.tui.widgets import MUTED, Row, Rows, diff_style, styled
+
+_ROWS = 2000
+_FRAME_LINES = 9
+_WIDTH, _MARGINS = 110, 16
+
+
+class ReviewAction(NamedTuple):
+    key: str
+    value: Any
+    """Of the row under the cursor."""
+
+
+class ReviewDialog(AnswerDialog[ReviewAction]):
+    DEFAULT_CSS = """
+    Sheet .dialog Rows { height: auto; }
+    Sheet.-table .dialog Rows { text-wrap: nowrap; text-overflow: ellipsis; }
+    """
+
+    def __init__(
+        self,
+        title: str,
+        lead: Content | Callable[[Any], Content],
+        rows: Sequence[Row],
+        answers: dict[str, str],
+        *,
+        enter: str = "open the file",
+        cursor: int = 0,
+        table: bool = False,
+    ) -> None:
+        """A `lead` that is a function describes the row under the cursor."""
+        keys = [rows and "↑↓ move", rows and enter and f"enter {enter}", "esc close"]
+        super().__init__(title, " · ".join(str(key) for key in keys if key), large=True)
+        self.lead, self.rows, self.answers, self.cursor = lead, rows, answers, cursor
+        self.set_class(table, "-table")
+
+    def compose_body(self) -> ComposeResult:
+        yield Static(self._lead_at(self.cursor), classes="lead")
+        if self.rows:
+            yield Rows()
+        if self.answers:
+            # With no rows the focus would start on a button, and a stray Enter would answer.
+            yield from self.compose_answers(can_focus=bool(self.rows))
+
+    def on_mount(self) -> None:
+        for rows in self.query(Rows):
+            rows.show(self.rows)
+            rows.highlighted = self.cursor
+            rows.focus()
+
+    def on_resize(self) -> None:
+        """The rows get what the summary and the answers leave, so those are never pushed off the screen."""
+        lead = self._lead_at(self.cursor).plain.count("\n") + 1
+        for rows in self.query(Rows):
+            rows.styles.max_height = max(self.size.height * 9 // 10 - lead - _FRAME_LINES, 3)
+
+    def _lead_at(self, index: int) -> Content:
+        return self.lead if isinstance(self.lead, Content) else self.lead(self.rows[index].value)
+
+    def on_option_list_option_highlighted(self, moved: OptionList.OptionHighlighted) -> None:
+        self.query_one(".lead", Static).update(self._lead_at(moved.option_index))
+
+    def on_option_list_option_selected(self, selected: OptionList.OptionSelected) -> None:
+        if self.rows[selected.option_index].value is not None:
+            self.answer("enter")
+
+    def answer(self, key: str) -> None:
+        row = self.query_one(Rows).row if self.rows else None
+        self.dismiss(ReviewAction(key, row and row.value))
+
+
+async def show(state: AppState, sheet: ReviewDialog) -> ReviewAction:
+    """The answer, whose key is empty if the sheet was closed. Enter on a place opens it."""
+    answer = await wait_for(state.app, sheet) or ReviewAction("", None)
+    if answer.key == "enter" and isinstance(answer.value, FileLocation):
+        state.open_file(answer.value.path, answer.value.line, answer.value.column)
+    return answer
+
+
+def diff_rows(state: AppState, changes: Sequence[FileChange], *, openable: bool) -> list[Row]:
+    """Reads files, so call it off the event loop."""
+    width = max(min(state.app.size.width * 96 // 100, _WIDTH) - _MARGINS, 20)
+    rows = list(islice((row for change in changes for row in _rows_of(change, openable, width)), _ROWS + 1))
+    more = Row(styled(("… more; `studio publish --dry-run` prints every change", MUTED)))
+    return rows if len(rows) <= _ROWS else [*rows[:_ROWS], more]
+
+
+def _rows_of(change: FileChange, openable: bool, width: int) -> Iterator[Row]:
+    def place(line: int) -> FileLocation | None:
+        return FileLocation(change.path, line) if openable and change.after else None
+
+    yield Row(
+        styled((f"{change.status:<8}", MUTED), (change.path.removeprefix("skills/"), "bold")), value=place(1)
+    )
+    number = 0
+    for line in change.diff if change.status == "changed" else ():
+        if hunk := re.match(r"@@ -\S+ \+(\d+)", line):
+            yield from [Row(styled(("      ⋮", MUTED)))] if number else ()
+            number = int(hunk[1])
+            continue
+        gutter = f"{number:>5} " if line[0] in "+ " else " " * 6
+        text = f"\n{' ' * 6}{line[0]} ".join(textwrap.wrap(line[1:], width, max_lines=40))
+        shown = (f"{line[0]} {text}", diff_style(line))
+        yield Row(styled((gutter, MUTED), shown), value=place(max(number, 1)))
+        number += line[0] != "-"

@@ -1,0 +1,75 @@
+"""Did my change reach this turn?"""
+
+import asyncio
+
+from textual.content import Content
+
+from studio.authoring.language.refactoring import owner_of
+from studio.authoring.publishing.change_tracer import ChangeTrace, ChangeTracer
+from studio.errors import InputError
+from studio.text import one_line
+from studio.tui.editor.api import editor_of
+from studio.tui.publishing.releases import publish
+from studio.tui.publishing.review_dialog import ReviewDialog, show
+from studio.tui.state import AppState
+from studio.tui.widgets import MUTED, Row, mark, styled
+
+_PUBLISHED_WAY = {
+    "saved": ("unsaved",),
+    "published": ("not published",),
+    "loaded": ("published but an older release was loaded",),
+}
+_DRAFT_WAY = {"valid": ("invalid",), "loaded": ("unsaved", "edited since")}
+_ROUTE_WAY = {"eligible": ("excluded by a precondition",), "routed": ("lost the route",), "sent": ()}
+_STATUSES = {"sent": "ok", "lost the route": "skipped", "excluded by a precondition": "skipped"}
+
+
+async def did_it_reach(state: AppState) -> None:
+    if (trace := state.trace) is None:
+        raise InputError("There is no turn to ask about. Send a message first.")
+    answers = await asyncio.to_thread(lambda: ChangeTracer(state.workspace, trace).everything())
+    if not answers:
+        raise InputError("There are no skills yet.")
+    started, opened = trace.started, owner_of(state.library, editor_of(state).path or "")
+    version = f"release {started.version}" if started.published else "the draft"
+    heading = styled((f"Turn {started.turn}, on {version}: ", MUTED), one_line(started.message, 50))
+    width = min(max(len(answer.skill) for answer in answers), 28)
+    sheet = ReviewDialog(
+        "Did my change reach this turn?",
+        lambda answer: Content("\n").join([heading, Content(""), *_account(answer, started.published)]),
+        [Row(_line(answer, width), value=answer) for answer in answers],
+        {"p": "Publish…"}
+        if any(answer.outcome in ("unsaved", "not published") for answer in answers)
+        else {},
+        cursor=next((at for at, answer in enumerate(answers) if opened and answer.skill == opened.name), 0),
+        table=True,
+    )
+    chosen = await show(state, sheet)
+    if chosen.key == "p":
+        await publish(state)
+    elif chosen.key:
+        state.open_file(chosen.value.path)
+
+
+def _line(answer: ChangeTrace, width: int) -> Content:
+    status = _STATUSES.get(answer.outcome, "warning")
+    return styled(
+        mark(status), f" {answer.skill:<{width}}  {answer.outcome:<26}  ", (one_line(answer.reason), MUTED)
+    )
+
+
+def _account(answer: ChangeTrace, published: bool) -> list[Content]:
+    """Each stage on the way to the model, ticked as far as the change got."""
+    stages, status = [], "ok"
+    for stage, failures in ((_PUBLISHED_WAY if published else _DRAFT_WAY) | _ROUTE_WAY).items():
+        stops = answer.outcome in failures
+        stages.append(
+            styled(mark("failed" if stops else status), (f" {stage}", "" if status == "ok" else MUTED))
+        )
+        status = "waiting" if stops else status
+    return [
+        styled((f"{answer.skill}: {answer.outcome}", "bold")),
+        styled((" → ", MUTED)).join(stages),
+        styled(one_line(answer.reason, 300)),
+        styled((answer.remedy or " ", MUTED)),
+    ]

@@ -1,0 +1,73 @@
+"""The message that a routing view is about: the one being typed, else the selected turn's, or a case's."""
+
+import asyncio
+from dataclasses import dataclass
+
+from studio.checks.routing.cases import Case
+from studio.checks.routing.evaluator import RoutingEvaluator
+from studio.errors import InputError
+from studio.events import ContextValue, Options
+from studio.library.library import Library
+from studio.messages import Message
+from studio.routing.route import Route
+from studio.tui.state import AppState
+
+_EARLIER_TURNS = 3
+_EARLIER_CHARS = 500
+
+
+@dataclass(frozen=True)
+class InspectedMessage:
+    case: Case
+    """The message and its circumstances."""
+    route: Route
+    origin: str
+    context: tuple[ContextValue, ...] = ()
+
+
+async def current_subject(state: AppState) -> InspectedMessage:
+    if message := state.typed.strip():
+        library, options = await state.fresh_library(), state.options
+        preview = await asyncio.to_thread(
+            state.workspace.preview, message, options, state.session, library=library
+        )
+        case = _as_case(state, library, message, options, len(state.session.turns))
+        return InspectedMessage(case, preview.route, "as typed", preview.context)
+    if (trace := state.trace) is None or trace.route is None:
+        raise InputError("Type a message in the chat, or select a turn, first.")
+    started = trace.started
+    case = _as_case(state, state.runnable, started.message, started.options, started.turn - 1)
+    older = "" if started.version == state.chat_library().version else ", before later edits"
+    return InspectedMessage(case, trace.route, f"turn {started.turn}{older}", trace.context)
+
+
+async def subject_of(state: AppState, case: Case) -> InspectedMessage:
+    """The case as the draft routes it now."""
+
+    def route() -> Route:
+        return RoutingEvaluator(state.workspace.router(state.workspace.draft.load_runnable())).route(case)
+
+    return InspectedMessage(
+        case, await asyncio.to_thread(route), f"{case.path.removeprefix('skills/')}:{case.line}"
+    )
+
+
+def _as_case(state: AppState, library: Library, message: str, options: Options, turns_before: int) -> Case:
+    history = [
+        message
+        for turn in state.session.turns[:turns_before][-_EARLIER_TURNS:]
+        for message in (
+            Message(role="user", content=turn.message[:_EARLIER_CHARS]),
+            Message(role="assistant", content=turn.reply[-_EARLIER_CHARS:]),
+        )
+        if message.content
+    ]
+    return Case(
+        state.workspace.keys(library).redact(message),
+        (),
+        history=tuple(history),
+        context=options.context,
+        agent=None if options.agent == library.config.agent_name(None) else options.agent,
+        sender=options.sender,
+        mode=options.mode,
+    )

@@ -1,0 +1,132 @@
+"""Two runs side by side."""
+
+import asyncio
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+
+from studio.errors import InputError
+from studio.replay import session_diff as diff
+from studio.sessions.listing import listings
+from studio.sessions.session import Session
+from studio.text import count, one_line
+from studio.tui.dialogs import Choice, Dialog, pick
+from studio.tui.state import AppState
+from studio.tui.widgets import MUTED, Row, Rows, diff_style, styled
+
+_ASPECT = 13
+_OFFERED = 50
+_SHOWN_TURNS = 100
+_A, _B = "$text-error", "$text-success"
+
+
+async def choose_diff(state: AppState) -> None:
+    """A fork is compared with its original at once. Anything else is chosen from a list."""
+    session, number = state.session, state.selected_turn
+    if not session.turns:
+        raise InputError("There is nothing to compare yet. Send a message first.")
+    if origin := session.header.forked_from:
+        return await show_diff(state, origin.session, session)
+    turns = [turn for turn in reversed(session.turns) if turn.number != number][:_OFFERED]
+    stored = await asyncio.to_thread(list, islice(listings(session.path.parent), _OFFERED))
+    choices: list[Choice[Any]] = [
+        *(Choice(f"Turn {turn.number}", turn.number, one_line(turn.message, 60)) for turn in turns),
+        *(Choice(item.id, item.id, one_line(item.title, 60)) for item in stored if item.id != session.id),
+    ]
+    if not choices:
+        raise InputError("There is only this turn. Fork it, and the two can be compared.")
+    title = f"Compare turn {number} with a turn, or this session with another"
+    if (choice := await pick(state.app, title, choices)) is None:
+        return None
+    if isinstance(choice.value, str):
+        return await show_diff(state, choice.value, session)
+    found = [diff.diff_turns(session, choice.value, session, number)]
+    state.app.push_screen(DiffDialog(f"turn {choice.value}", f"turn {number}", found))
+    return None
+
+
+async def show_diff(state: AppState, other: str, session: Session) -> None:
+    found = await asyncio.to_thread(lambda: list(diff.diff_sessions(state.workspace.session(other), session)))
+    is_fork = (origin := session.header.forked_from) and origin.session == other
+    state.app.push_screen(
+        DiffDialog(*(("the original", "the fork") if is_fork else (other, session.id)), found)
+    )
+
+
+class DiffDialog(Dialog[None]):
+    DEFAULT_CSS = "DiffDialog Rows { scrollbar-gutter: stable; } DiffDialog #heads { margin-bottom: 1; }"
+
+    def __init__(self, a: str, b: str, turns: list[diff.TurnDiff]) -> None:
+        super().__init__("Diff", "≠ differs · ↑↓ move · enter full text · esc close", large=True)
+        self.a, self.b, self.turns = a, b, turns
+
+    def compose_body(self) -> ComposeResult:
+        yield Static(id="heads")
+        yield Rows()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._draw)
+
+    def _draw(self) -> None:
+        rows = self.query_one(Rows)
+        cell = max((rows.size.width - _ASPECT - 1) // 2, 8)
+        heads = styled(
+            " " * _ASPECT,
+            _cell(f"A  {self.a}", cell, f"bold {_A}"),
+            _cell(f"B  {self.b}", cell, f"bold {_B}"),
+        )
+        self.query_one("#heads", Static).update(heads)
+        rows.show(self._rows(cell))
+        rows.highlighted = rows.highlighted or 0
+
+    def _rows(self, cell: int) -> Iterator[Row]:
+        width = _ASPECT + 2 * cell
+        different = [turn for turn in self.turns if turn.differs]
+        shown = different[:_SHOWN_TURNS] or self.turns[-1:]
+        if same := len(self.turns) - len(different):
+            yield Row(styled((f"= {count(same, 'turn')} the same, but for tokens, cost and time", MUTED)))
+        for turn in shown:
+            for title, rows in {turn.title.capitalize(): turn.rows, **turn.steps}.items():
+                heading = styled((f"{title} ", "bold $text-primary"), ("─" * width, MUTED))
+                yield Row(heading.truncate(width))
+                yield from (self._row(title, row, cell) for row in rows)
+        if len(different) > _SHOWN_TURNS:
+            yield Row(
+                styled(
+                    (f"… and {len(different) - _SHOWN_TURNS:,} more; `studio diff` prints them all", MUTED)
+                )
+            )
+
+    def _row(self, title: str, row: diff.DiffRow, cell: int) -> Row:
+        a, b = row.excerpts(cell - 2)
+        aspect = (
+            f"{'≠' if row.differs else ' '} {row.aspect}".ljust(_ASPECT),
+            "$text-warning" if row.differs else MUTED,
+        )
+        line = styled(
+            aspect, _cell(a, cell, _A if row.differs else MUTED), _cell(b, cell, _B if row.differs else MUTED)
+        )
+        return Row(line, partial(self._open, f"{title}: {row.aspect}", row))
+
+    def _open(self, title: str, row: diff.DiffRow) -> None:
+        self.app.push_screen(_Changes(title, row.lines or [f"  {row.a}"]))
+
+
+class _Changes(Dialog[None]):
+    def __init__(self, title: str, lines: list[str]) -> None:
+        super().__init__(title, "- A · + B · esc close", large=True)
+        self.lines = lines
+
+    def compose_body(self) -> ComposeResult:
+        lines = (styled((line, diff_style(line, otherwise=""))) for line in self.lines)
+        yield VerticalScroll(Static(Content("\n").join(lines)))
+
+
+def _cell(text: str, width: int, style: str) -> Content:
+    return styled((text, style)).truncate(width - 2, ellipsis=True, pad=True) + "  "

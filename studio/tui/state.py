@@ -1,0 +1,224 @@
+"""What the panes share: the draft, the conversation and what is selected. Panes know this, not each other."""
+
+import asyncio
+import weakref
+from collections.abc import Coroutine
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from textual.app import App
+from textual.notifications import SeverityLevel
+from textual.signal import Signal
+
+from studio import events as ev
+from studio.debug.debugger import Debugger
+from studio.errors import InputError, describe
+from studio.library.library import Library
+from studio.runtime.route_turn import Preview
+from studio.runtime.turn import Turn
+from studio.sessions.session import Session
+from studio.text import printable
+from studio.trace import StepTrace, TurnTrace
+from studio.tui.approval_prompts import ScreenSupervisor
+from studio.tui.coalescing_worker import CoalescingWorker
+from studio.workspace import Workspace
+
+
+class FileLocation(NamedTuple):
+    path: str
+    """From the workspace's root."""
+    line: int = 1
+    column: int = 1
+    focus: bool = True
+
+
+class AppState:
+    def __init__(self, app: App[Any], workspace: Workspace) -> None:
+        self.app = app
+        self.workspace = workspace
+        library, runnable = workspace.draft.load_both()
+        self.library = library
+        """The draft with the editor's unsaved text, errors and all."""
+        self.runnable = runnable
+        """The same, with the last good version of each broken file."""
+        self.published = False
+        """Whether the chat runs the published release instead."""
+        self.options = ev.Options()
+        self.session: Session = workspace.session()
+        self.supervisor = ScreenSupervisor(app)
+        self.turn: Turn | None = None
+        """The turn that is running."""
+        self.trace: TurnTrace | None = None
+        """The turn that the panels show."""
+        self.moment: TurnTrace | None = None
+        """Set while `trace` is a finished turn as it stood at an earlier moment."""
+        self.debugger = Debugger()
+        self.typed = ""
+        """What stands in the chat input."""
+        self.preview: Preview | None = None
+        """Its route."""
+        self.editing = ""
+        """The path of the file that the editor shows."""
+        self._step: str | None = None
+        self._rescan = False
+        self._reloads = CoalescingWorker(self._reload, self.spawn)
+
+        self.library_changed: Signal[Library] = Signal(app, "library_changed")
+        self.settings_changed: Signal[None] = Signal(app, "settings_changed")
+        self.session_changed: Signal[None] = Signal(app, "session_changed")
+        self.event_arrived: Signal[ev.Event] = Signal(app, "event_arrived")
+        self.view_changed: Signal[None] = Signal(app, "view_changed")
+        """`trace` or `step` is another one, or has moved on by more than streamed text."""
+        self.preview_changed: Signal[None] = Signal(app, "preview_changed")
+        self.file_requested: Signal[FileLocation] = Signal(app, "file_requested")
+        self.editor_changed: Signal[None] = Signal(app, "editor_changed")
+        """The editor shows another file, or text was typed or saved."""
+        self.disk_changed: Signal[None] = Signal(app, "disk_changed")
+        """Something under skills/ was written, whether or not the draft differs for it."""
+
+    def notify(self, text: str, severity: SeverityLevel = "information") -> None:
+        timeout = 4 if severity == "information" else 10
+        self.app.notify(printable(text[:2000]), severity=severity, timeout=timeout, markup=False)
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
+        """Run in the background, where dialogs can be awaited. An error becomes a notification."""
+
+        async def guarded() -> None:
+            try:
+                await work
+            except Exception as error:
+                self.notify(describe(error), "error")
+
+        job = guarded()
+        worker = self.app.run_worker(job)
+        for coroutine in (job, work):  # Quitting may drop them unstarted, which Python would warn of.
+            weakref.finalize(worker, coroutine.close)
+
+    def open_file(self, path: str, line: int = 1, column: int = 1) -> None:
+        self.file_requested.publish(FileLocation(path, line, column))
+
+    def edit(self, path: str) -> None:
+        self.editing = path
+        self.editor_changed.publish(None)
+
+    async def caught_up(self) -> None:
+        """Wait until `library` holds every keystroke so far."""
+        self.reload()
+        await self._reloads.finished()
+
+    def reload(self, *, rescan: bool = True) -> None:
+        """Read the draft again off the event loop. Calls made meanwhile add up to one more reading."""
+        self._rescan |= rescan
+        self._reloads.request()
+
+    async def _reload(self) -> None:
+        rescan, self._rescan = self._rescan, False
+        library, runnable = await asyncio.to_thread(self.workspace.draft.load_both, rescan=rescan)
+        if library is not self.library:
+            self.library, self.runnable = library, runnable
+            self._drop_stale_options()
+            self.library_changed.publish(library)
+
+    def _drop_stale_options(self) -> None:
+        config, options = self.runnable.config, self.options
+        if self.published or self.runnable.config_errors:
+            return
+        if options.agent and options.agent not in config.agents:
+            self.choose(agent=None)
+        if options.channel and options.channel not in config.channels:
+            self.choose(channel=None)
+
+    def chat_library(self) -> Library:
+        """The version that the chat runs, as last loaded."""
+        return self.workspace.release() if self.published else self.runnable
+
+    async def fresh_library(self) -> Library:
+        """The version that the chat runs, including a keystroke of a moment ago."""
+        return await asyncio.to_thread(
+            self.workspace.release if self.published else self.workspace.draft.load_runnable
+        )
+
+    def choose(self, **options: Any) -> None:
+        self.options = self.options.model_copy(update=options)
+        self.settings_changed.publish(None)
+
+    def use_published(self, published: bool) -> None:
+        if published:
+            self.workspace.release()
+        self.published = published
+        self.settings_changed.publish(None)
+
+    def switch_session(self, session: Session) -> None:
+        """Go on in another conversation, with the options of its last turn."""
+        self.require_idle()
+        self.session = session
+        if session.latest:
+            self.choose(**dict(session.latest.started.options) | {"hint": None})
+        self.show(session.latest)
+        self.session_changed.publish(None)
+
+    def require_idle(self) -> None:
+        if self.turn:
+            state = "paused. Continue it" if self.debugger.pause else "running. Wait for it"
+            raise InputError(f"A turn is {state}, or press esc to cancel it.")
+
+    async def start(self, message: str) -> Turn:
+        """A turn on the chat's version, options and session, ready to `run`."""
+        library = await self.fresh_library()
+        return self.workspace.turn(
+            message, self.options, self.session, supervisor=self.supervisor, library=library
+        )
+
+    async def run(self, turn: Turn) -> None:
+        """Run a turn of `session` in the chat and the panels."""
+        self.require_idle()
+        self.turn = turn
+        turn.watch(self.debugger)
+        try:
+            async for event in turn:
+                if isinstance(event, ev.TurnStarted):
+                    self.show(turn.trace)
+                elif self.trace is turn.trace and not isinstance(event, ev.TextDelta):
+                    self.view_changed.publish(None)
+                self.event_arrived.publish(event)
+        finally:
+            self.turn, self.debugger.pace = None, "continue"
+            self.view_changed.publish(None)
+            self.app.refresh_bindings()
+
+    def cancel(self) -> None:
+        if self.turn:
+            self.turn.cancel()
+
+    def show(self, trace: TurnTrace | None, step: str | None = None) -> None:
+        """Point the panels at a turn, and at one of its steps."""
+        self.trace, self._step = trace, step
+        self.moment = self.moment if trace is self.moment else None
+        self.view_changed.publish(None)
+
+    @property
+    def selected_turn(self) -> int:
+        """The number of the turn that the panels show, else of the session's last."""
+        last = len(self.session.turns)
+        return min(self.trace.started.turn, last) if self.trace else last
+
+    @property
+    def step(self) -> StepTrace | None:
+        """The step that the panels show: the selected one, else the latest to start."""
+        if self.trace is None:
+            return None
+        pause = self.debugger.pause if self.turn and self.turn.trace is self.trace else None
+        if (
+            pause
+            and self._step in (None, pause.spot.step)
+            and (step := self.trace.steps.get(pause.spot.step))
+        ):
+            return replace(step, started=pause.upcoming()) if pause.upcoming else step
+        if self._step in self.trace.steps:
+            return self.trace.steps[self._step]
+        started = [
+            (step.started.at, index, step)
+            for index, step in enumerate(self.trace.steps.values())
+            if step.started
+        ]
+        return max(started)[2] if started else self.trace.first_step

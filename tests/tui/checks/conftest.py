@@ -1,0 +1,1 @@
+from tests.support.scenario_lab import lab, recorded  # noqa: F401
