@@ -87,7 +87,7 @@ class IntentClassifier:
         features = {
             "score": top,
             "second": second,
-            "typical": self.centroid_similarity(sample, best),
+            "centroid_similarity": self.centroid_similarity(sample, best),
             "shared": 0 if is_hollow else shared,
             "everyday": float(sample.similarity[self._own :].max(initial=0)),
             "skills": math.log(min(max(len(scores), 2), 150)),

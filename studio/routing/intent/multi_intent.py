@@ -117,7 +117,9 @@ def separateness(
         "known_in_whole": max((float(whole.scores[skill]) for skill in skills), default=0.5),
         "known_odds": min(known[0].reading.odds, 4),
         "overlap": max(overlap(reading, item.reading) for item in known),
-        "kinship": max((float(reader.class_similarity(reading.best)[skill]) for skill in skills), default=0),
+        "class_similarity": max(
+            (float(reader.class_similarity(reading.best)[skill]) for skill in skills), default=0
+        ),
         "length": math.log(min(len(clause.text.split()) or 1, 8)),
         "emphatic": bool(_EMPHATIC.search(joint)),
         "contrast": "but" in joint.lower(),
@@ -142,9 +144,9 @@ def second_label_features(reader: IntentClassifier, whole: Prediction, skill: in
     return {
         "score": float(whole.scores[skill]),
         "best_score": whole.features["score"],
-        "kinship": class_similarity,
-        "typical": centroid_similarity,
-        "unexplained": centroid_similarity - class_similarity * whole.features["typical"],
+        "class_similarity": class_similarity,
+        "centroid_similarity": centroid_similarity,
+        "unexplained": centroid_similarity - class_similarity * whole.features["centroid_similarity"],
         "own_word": own_word,
         "each_a_word": min(own_word, best_word),
         "length": math.log(max(len(whole.text.split()), 1)),
