@@ -96,13 +96,3 @@ def test_slow_work_is_kept_off_the_event_loop(routing):
     router.warm()
     assert router.is_quick(Query("hello", "assistant"))
     assert not router.is_quick(Query("hello " * 1000, "assistant"))
-
-
-@WORKSPACES
-@pytest.mark.parametrize("answer", [COMPLAINT[1], "Which one is it?"])
-def test_a_short_request_of_its_own_does_not_continue(either_model, routing, skills, answer):
-    ask = routing(skills)
-    for message in ("what time is it in Tokyo?", "What is 2+2?", "write a haiku", "something else entirely"):
-        assert "repairs" not in ask(COMPLAINT[0], answer, message).skills, message
-    for message in ("what time will it be fixed?", "when is someone coming?", "the one in Room 2"):
-        assert ask(COMPLAINT[0], answer, message).skills == ("repairs",), message

@@ -14,20 +14,6 @@ _OFFER = re.compile(
     r"|(?:shall|should|can|may|could) (?:i|we)|want|need)\b",
     re.IGNORECASE,
 )
-_NEW_SUBJECT = re.compile(
-    r"\b(?:(?:new|different|another|separate) (?:topic|subject|question)|chang\w+ (?:of |the )?(?:topic|subject)"
-    r"|unrelated|something (?:else entirely|(?:completely|entirely|totally) (?:else|different)))\b",
-    re.IGNORECASE,
-)
-_QUESTION = re.compile(
-    r"(?:what|who|which|where|when|why|how)(?:['’]s|(?: \w+)? (?:is|are|was|were|do|does|did|won))\b", re.I
-)
-_NAMED = re.compile(r"\b(?:in|of|is|was) ([A-Z][a-z]+|\d+ ?[-+*x/] ?\d+)")
-"""What a question is about, when that is a name or a sum."""
-_ERRAND = re.compile(
-    r"(?:please )?(?:write|sing|tell|draw|recommend|suggest|play|compose|teach) (?:(?:me|us) )?(?:a|an|some)\b",
-    re.IGNORECASE,
-)
 _POINTS_BACK = {
     "it",
     "its",
@@ -85,28 +71,12 @@ class ReplyCues:
         """Whether it needs what came before in order to make sense."""
         acts, words = self.acts, words_of(self._text)
         alone = acts["other"] + acts["greet"]
-        if self._brings_its_subject():
-            return False
         if self.question and not self.offer and not self._asks and acts["greet"] < _STRONG:
             return True
         if alone > _STRONG:
             return False
         familiar = sum(acts.values()) - alone > max(_FAMILIAR, 2 * alone)
         return familiar or len(words) <= _FRAGMENT or not _POINTS_BACK.isdisjoint(words)
-
-    def _brings_its_subject(self) -> bool:
-        """Whether it is a whole request, however short: "write a haiku", "what time is it in Tokyo?"."""
-        text = self._text.strip()
-        if _NEW_SUBJECT.search(text):
-            return True
-        if not (_POINTS_BACK - {"it"}).isdisjoint(words_of(text)):
-            return False
-        if _ERRAND.match(text):
-            return "it" not in words_of(text)
-        if not _QUESTION.match(text):
-            return False
-        named, earlier = _NAMED.search(text), f"{self._before.asked} {self._before.answered}"
-        return self.acts["other"] > _STRONG or bool(named and named[1].lower() not in earlier.lower())
 
     def follows_by_words(self) -> bool:
         earlier = words_of(f"{self._before.asked} {self._before.answered}")
