@@ -22,7 +22,7 @@ def find_root(folder: Path) -> Path:
 
 def starter_folder() -> Path:
     """The example workspace: inside the package when installed from a wheel, else the checkout's root."""
-    package = Path(__file__).parent
+    package = Path(__file__).parent.parent
     return package / "starter" if (package / "starter").is_dir() else package.parent
 
 
