@@ -42,10 +42,8 @@ class CompletionCall:
         deadline = (self.began or time.monotonic()) + self.timeout
         try:
             while True:
-                spelling, assembly = (
-                    OpenAIFormat(self.endpoint.provider, self.request.tools),
-                    StreamAccumulator(),
-                )
+                spelling = OpenAIFormat(self.endpoint.provider, self.request.tools)
+                assembly = StreamAccumulator(spelling.offered())
                 call, has_begun = self._call(spelling), False
                 yield self._adjusted()
                 async with aclosing(litellm.stream(call, deadline - time.monotonic())) as notes:
@@ -57,11 +55,13 @@ class CompletionCall:
                         elif "dropped" in note:
                             yield self._drop(note["dropped"])
                         elif "end" in note:
+                            for delta in assembly.finish():
+                                yield delta
                             yield self._answer(note, assembly, spelling)
                             return
                 failure = ProviderError(note["failure"], self.redact)
                 if has_begun or not self._adjust_to(failure, call):
-                    raise failure.error(self.endpoint, in_call=bool(assembly.calls))
+                    raise failure.error(self.endpoint, in_call=bool(assembly.tool_calls.calls))
         except TimeoutError:
             raise ModelError(f"no complete answer within model_timeout ({self.timeout:g} s)") from None
 

@@ -23,6 +23,10 @@ class OpenAIFormat:
         self._ids: dict[str, str] = {}
         self._used_ids: set[str] = set()
 
+    def offered(self) -> dict[str, ToolSpec]:
+        """The tools by the names that the model is given."""
+        return {self._name(spec.name): spec for spec in self.specs}
+
     def tools(self) -> list[dict[str, Any]]:
         return [
             {

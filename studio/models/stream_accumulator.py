@@ -1,82 +1,94 @@
-"""Joining the pieces of a streamed answer into one message."""
+"""Joins the pieces of a streamed answer, in OpenAI's format, into one message."""
 
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from studio.errors import ModelError
-from studio.messages import Message, ToolCall
+from studio.messages import Message, ToolCall, ToolSpec
+from studio.models.inline_markup import InlineMarkupParser
 from studio.models.protocol import Delta
+from studio.models.streamed_calls import StreamedCalls
 from studio.text import well_formed
 
 MAX_PIECES = 150_000
 MAX_CALLS = 200
-MAX_ARGUMENT_CHARS = 2_000_000
+MAX_CHARS = 2_000_000
+MAX_REPEATS = 1000
 
 
 def new_call_id() -> str:
     return f"call_{os.urandom(8).hex()}"
 
 
-@dataclass
-class _Call:
-    id: str
-    name: str = ""
-    arguments: list[str] = field(default_factory=list)
-    signature: dict[str, Any] = field(default_factory=dict)
-
-
 class StreamAccumulator:
-    def __init__(self) -> None:
-        self.calls: list[_Call] = []
-        self._latest: dict[int, _Call] = {}
-        self._text: list[str] = []
-        self._reasoning: list[str] = []
+    """Takes the `delta` of each chunk, and returns the text and thinking to show for it."""
+
+    def __init__(self, tools: Mapping[str, ToolSpec], may_start_thinking: bool = False) -> None:
+        """`tools` are those on offer, by the names that the model was given."""
+        self.tool_calls = StreamedCalls(tools)
+        self.markup = InlineMarkupParser(tools, may_start_thinking)
+        self._reasoning: dict[str, list[str]] = {}
         self._blocks: list[dict[str, Any]] = []
-        self._items: list[Any] = []
-        self._pieces = self._argument_chars = 0
+        self._details: list[dict[str, Any]] = []
+        self._native: dict[str, Any] = {}
+        self._pieces = self._chars = self._repeats = 0
+        self._last = ""
 
-    def add(self, delta: dict[str, Any]) -> Iterator[Delta]:
+    def add(self, delta: dict[str, Any]) -> list[Delta]:
         self._pieces += 1
-        self._items += delta.get("reasoning_items", ())
-        for block in delta.get("thinking_blocks", ()):
-            self._add_block(block)
-        for piece in delta.get("tool_calls", ()):
-            self._add_call_piece(piece)
-        if (
-            self._pieces > MAX_PIECES
-            or len(self.calls) > MAX_CALLS
-            or self._argument_chars > MAX_ARGUMENT_CHARS
-        ):
-            raise ModelError(
-                f"the answer passed a limit ({MAX_PIECES:,} pieces, {MAX_CALLS} tool calls or "
-                f"{MAX_ARGUMENT_CHARS:,} characters of arguments); set max_tokens"
-            )
-        if thought := delta.get("reasoning_content"):
-            self._reasoning.append(thought)
-            yield Delta(well_formed(thought), thinking=True)
-        if text := delta.get("content") or delta.get("refusal"):
-            self._text.append(text)
-            yield Delta(well_formed(text))
+        content = delta.get("content")
+        is_only_text = type(content) is str and len(delta) == 1
+        deltas = self._add_text(delta["content"]) if is_only_text else list(self._add_fields(delta))
+        if self._pieces > MAX_PIECES:
+            raise ModelError(f"the answer passed {MAX_PIECES:,} pieces; set max_tokens")
+        return deltas
 
-    def _add_call_piece(self, piece: dict[str, Any]) -> None:
-        """A new id starts a new call, whatever its index. A piece with no id joins by index."""
-        index, id, function = piece.get("index", 0), piece.get("id"), piece.get("function", {})
-        call = self._latest.get(index)
-        if call and id and id != call.id:
-            call = next((call for call in self.calls if call.id == id), None)
-        if call is None:
-            self.calls.append(call := _Call(id or new_call_id()))
-        self._latest[index] = call
-        call.name = call.name or function.get("name", "")
-        call.arguments.append(function.get("arguments", ""))
-        self._argument_chars += len(call.arguments[-1])
-        if signature := piece.get("provider_specific_fields"):
-            call.signature = {"provider_specific_fields": signature}
+    def _add_text(self, text: str) -> list[Delta]:
+        if not text:
+            return []
+        self._chars += len(text)
+        self._repeats, self._last = self._repeats + 1 if text == self._last else 1, text
+        if self._chars > MAX_CHARS:
+            raise ModelError(f"the answer passed {MAX_CHARS:,} characters; set max_tokens")
+        if self._repeats > MAX_REPEATS:
+            raise ModelError(f"the model is repeating one piece, {MAX_REPEATS:,} times so far")
+        deltas = self.markup.feed(text)
+        return (
+            deltas if text.isascii() and len(deltas) == 1 and deltas[0].text is text else _printable(deltas)
+        )
+
+    def _add_fields(self, delta: dict[str, Any]) -> Iterator[Delta]:
+        if items := delta.get("reasoning_items"):
+            self._native.setdefault("reasoning_items", []).extend(items)
+        if signature := delta.get("extra_content"):
+            self._native["extra_content"] = signature
+        for block in delta.get("thinking_blocks") or ():
+            self._add_block(block)
+        for detail in delta.get("reasoning_details") or ():
+            self._add_detail(detail)
+        if fragments := delta.get("tool_calls") or (
+            delta.get("function_call") and [{"function": delta["function_call"]}]
+        ):
+            self._add_calls(fragments)
+        for name in ("reasoning_content", "reasoning"):
+            if (thought := delta.get(name)) and isinstance(thought, str):
+                self._reasoning.setdefault(name, []).append(thought)
+                self.markup.may_start_thinking = False  # This server takes thinking out of the text itself.
+                yield Delta(well_formed(thought), thinking=True)
+                break
+        for text, is_thinking in _parts(delta.get("content") or delta.get("refusal")):
+            yield from [Delta(well_formed(text), thinking=True)] if is_thinking else self._add_text(text)
+
+    def _add_calls(self, fragments: list[dict[str, Any]]) -> None:
+        for fragment in fragments:
+            self.tool_calls.add(fragment)
+            _check_call_count(len(self.tool_calls.calls))
+        if self.tool_calls.argument_chars > MAX_CHARS:
+            raise ModelError(f"the answer passed {MAX_CHARS:,} characters of arguments; set max_tokens")
 
     def _add_block(self, piece: dict[str, Any]) -> None:
-        """A block of thinking ends with its signature. A redacted one comes whole."""
+        """Anthropic's thinking. A block ends with its signature, and a redacted one comes whole."""
         if piece.get("type") != "thinking":
             self._blocks.append({name: value for name, value in piece.items() if name != "index"})
             return
@@ -85,28 +97,63 @@ class StreamAccumulator:
         self._blocks[-1]["thinking"] += piece.get("thinking") or ""
         self._blocks[-1]["signature"] = piece.get("signature") or ""
 
+    def _add_detail(self, piece: dict[str, Any]) -> None:
+        """OpenRouter's thinking. Consecutive pieces of one text or summary are joined."""
+        last = self._details[-1] if self._details else {}
+        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
+        if key and not last.get("signature") and all(last.get(k) == piece.get(k) for k in ("type", "index")):
+            text = (last.get(key) or "") + (piece.get(key) or "")
+            last |= {name: value for name, value in piece.items() if value} | {key: text}
+        else:
+            self._details.append(dict(piece))
+
+    def finish(self) -> list[Delta]:
+        """The text that was held back in case it was markup."""
+        return _printable(self.markup.finish())
+
     def message(self, provider: str, real_name: Callable[[str], str], used_ids: set[str]) -> Message:
         """`used_ids` are those of earlier calls: the trace tells calls apart by id."""
-        for call in self.calls:
-            call.id = new_call_id() if call.id in used_ids else call.id
-            used_ids.add(call.id)
-        native = {
-            "reasoning_content": "" if self._blocks else _joined(self._reasoning),
-            "thinking_blocks": self._blocks,
-            "reasoning_items": self._items,
-            "calls": {call.id: call.signature for call in self.calls if call.signature},
-        }
-        calls = (
-            ToolCall(id=call.id, name=real_name(call.name), arguments=_joined(call.arguments).strip() or "{}")
-            for call in self.calls
-        )
+        found = [(call.id, call.name, text, call.signature) for call, text in self.tool_calls.finished()]
+        found = found or [("", name, arguments, {}) for name, arguments in self.markup.calls]
+        _check_call_count(len(found))
+        calls, signatures = [], {}
+        for id, name, arguments, signature in found:
+            id = id if id and id not in used_ids else new_call_id()
+            used_ids.add(id)
+            calls.append(ToolCall(id=id, name=real_name(name), arguments=_joined([arguments])))
+            signatures |= {id: signature} if signature else {}
+        native = {"thinking_blocks": self._blocks, "reasoning_details": self._details, "calls": signatures}
+        if not (self._blocks or self._details):
+            native |= {name: _joined(pieces) for name, pieces in self._reasoning.items()}  # type: ignore[misc]
         return Message(
             role="assistant",
-            content=_joined(self._text),
+            content=_joined(self.markup.text),
             tool_calls=tuple(calls),
             provider=provider,
-            native={name: value for name, value in native.items() if value},
+            native={name: value for name, value in (native | self._native).items() if value},
         )
+
+
+def _check_call_count(calls: int) -> None:
+    if calls > MAX_CALLS:
+        raise ModelError(f"the answer passed {MAX_CALLS} tool calls; set max_tokens")
+
+
+def _parts(content: Any, is_thinking: bool = False) -> Iterator[tuple[str, bool]]:
+    """The texts in `content`, which may be a list of typed parts, and whether each is thinking."""
+    if isinstance(content, str):
+        yield from [(content, is_thinking)] if content else []
+    elif isinstance(content, list):
+        for part in content:
+            yield from _parts(part, is_thinking)
+    elif isinstance(content, dict):
+        is_thinking |= content.get("type") in ("thinking", "reasoning") or content.get("thought") is True
+        inner = (content.get(key) for key in ("text", "thinking", "reasoning", "summary", "refusal", "value"))
+        yield from _parts(next(filter(None, inner), None), is_thinking)
+
+
+def _printable(deltas: list[Delta]) -> list[Delta]:
+    return [Delta(well_formed(delta.text), delta.thinking) for delta in deltas]
 
 
 def _joined(pieces: list[str]) -> str:

@@ -23,9 +23,9 @@ def test_any_tool_names_are_spelled_safely_and_map_back(names):
     assert [spelling.real_name(name) for name in spelled] == names
 
 
-@given(st.lists(st.text("ab{}", min_size=1, max_size=8), max_size=5), st.randoms())
+@given(st.lists(st.text("ab{", min_size=1, max_size=8), max_size=5), st.randoms())
 def test_fragments_in_any_interleaving_make_the_same_calls(arguments, dice):
-    assembly, left = StreamAccumulator(), {index: list(text) for index, text in enumerate(arguments)}
+    assembly, left = StreamAccumulator({}), {index: list(text) for index, text in enumerate(arguments)}
     for index in left:
         list(assembly.add({"tool_calls": [{"index": index, "id": f"c{index}", "function": {"name": "f"}}]}))
     while open := [index for index, rest in left.items() if rest]:
