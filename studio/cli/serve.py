@@ -10,7 +10,7 @@ from studio.cli.output import say, warn
 from studio.cli.turn_options import context_pair
 from studio.errors import InputError
 
-_SHORTEST_TOKEN = 16
+_MIN_TOKEN_CHARS = 16
 
 
 @click.command()
@@ -53,19 +53,19 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
         raise InputError("serving needs the serve extra: pip install 'skill-studio[serve]'")
     from tempfile import TemporaryDirectory
 
-    from studio.serve.app import token_of
+    from studio.serve.app import server_token
     from studio.serve.auth import is_loopback
     from studio.serve.preflight import require_servable, served_agents, warnings
-    from studio.serve.reload import announce
+    from studio.serve.reload import write_marker
     from studio.serve.settings import TOKEN, Settings
     from studio.serve.workers import AppFactory, listen, run
     from studio.workspace import Workspace
 
     workspace = Workspace(folder, published=True, release=release)
-    if not is_loopback(host) and len(token_of(workspace) or "") < _SHORTEST_TOKEN:
+    if len(token := server_token(workspace) or "") < _MIN_TOKEN_CHARS and not is_loopback(host):
         raise InputError(
             f"other machines can reach --host {host}, so set {TOKEN}, in the environment or in .env, to a secret "
-            f"of at least {_SHORTEST_TOKEN} characters; clients send it as their API key"
+            f"of at least {_MIN_TOKEN_CHARS} characters; clients send it as their API key"
         )
     chosen["context"] = dict(map(context_pair, chosen["context"]))
     for key in ("agents", "allow", "approve"):
@@ -74,14 +74,12 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
     with TemporaryDirectory(prefix="studio-serve-") as shared:
         settings = Settings(**chosen, marker=(marker := Path(shared, "release")))
         require_servable(workspace, library, settings)
-        announce(marker, library.version)
+        write_marker(marker, library.version)
         with listen(host, port) as listener:
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"
             say(f"Serving release {library.version} at ", (address, "bold"), err=True)
             say(f"  models: {', '.join(served_agents(library, settings))}", err=True)
-            access = (
-                f"needs {TOKEN} as the API key" if token_of(workspace) else "this machine only, any API key"
-            )
+            access = f"needs {TOKEN} as the API key" if token else "this machine only, any API key"
             say(f"  access: {access}", err=True)
             for warning in warnings(workspace, library, settings):
                 warn(warning)

@@ -16,10 +16,10 @@ from starlette.types import Receive, Scope, Send
 from studio.errors import InputError, StudioError, describe
 from studio.library.config import Config
 from studio.library.secrets import Secrets
-from studio.serve.api_errors import ApiError
+from studio.serve.api_errors import NO_RETRY, ApiError
 from studio.serve.auth import AuthMiddleware
 from studio.serve.chat_request import agent_named, parse_request, read_body
-from studio.serve.preflight import served_agents, warnings
+from studio.serve.preflight import served_agents
 from studio.serve.reload import LoadedRelease
 from studio.serve.served_turn import ServedTurn
 from studio.serve.settings import TOKEN, Settings
@@ -34,50 +34,51 @@ def create_app(workspace: Workspace | None = None, **options: Any) -> Starlette:
     workspace, settings = workspace or Workspace(published=True), Settings(**options)
     if not workspace.published:
         raise InputError("only a release can be served; open the Workspace with published=True")
-    service = _Service(LoadedRelease(workspace, settings))
+    endpoints = _Endpoints(LoadedRelease(workspace, settings))
     return Starlette(
         routes=[
-            Route("/v1/chat/completions", service, methods=["POST"]),
-            Route("/v1/models", service.models),
-            Route("/v1/models/{model:path}", service.model),
-            Route("/health", service.health),
-            Route("/reload", service.reload, methods=["POST"]),
+            Route("/v1/chat/completions", endpoints, methods=["POST"]),
+            Route("/v1/models", endpoints.models),
+            Route("/v1/models/{model:path}", endpoints.model),
+            Route("/health", endpoints.health),
+            Route("/reload", endpoints.reload, methods=["POST"]),
         ],
-        middleware=[Middleware(AuthMiddleware, token=token_of(workspace))],
-        exception_handlers=dict.fromkeys((ApiError, HTTPException, ClientDisconnect, Exception), _explain),
-        lifespan=service.lifespan,
+        middleware=[Middleware(AuthMiddleware, token=server_token(workspace))],
+        exception_handlers=dict.fromkeys(
+            (ApiError, HTTPException, ClientDisconnect, Exception), _error_response
+        ),
+        lifespan=endpoints.lifespan,
     )
 
 
-def token_of(workspace: Workspace) -> str | None:
+def server_token(workspace: Workspace) -> str | None:
     return Secrets(workspace.root, Config()).get(TOKEN)
 
 
-class _Service:
+class _Endpoints:
     def __init__(self, loaded: LoadedRelease) -> None:
         self.loaded, self.workspace, self.settings = loaded, loaded.workspace, loaded.settings
-        self._turns = 0
+        self._running_turns = 0
 
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
         async with self.workspace:
             library = await self.loaded.library()
-            if not self.settings.marker:  # Else the command that made the marker has said all this, once.
-                for warning in warnings(self.workspace, library, self.settings):
-                    log.warning("%s", printable(warning))
+            if not self.settings.marker:  # Otherwise `studio serve` has printed them, once for all workers.
+                self.loaded.log_warnings(library)
             yield
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._turns >= self.settings.max_turns:
+        if self._running_turns >= self.settings.max_turns:
             raise ApiError(429, "too_many_turns", "The server is full; try again.", {"retry-after": "1"})
-        self._turns += 1
+        self._running_turns += 1
         try:
             body = await read_body(Request(scope, receive), self.settings.max_body)
             library = await self.loaded.library()
-            asked = parse_request(body, library, self.settings)
-            await ServedTurn(self.workspace, library, self.settings, asked).respond(receive, send)
+            request = parse_request(body, library, self.settings)
+            await ServedTurn(self.workspace, library, self.settings, request)(scope, receive, send)
         finally:
-            self._turns -= 1
+            self._running_turns -= 1
 
     async def models(self, _: Request) -> Response:
         agents = served_agents(await self.loaded.library(), self.settings)
@@ -96,10 +97,8 @@ class _Service:
             release = (await self.loaded.reload()).version
         except (StudioError, OSError) as error:
             log.error("still on release %s: %s", previous, printable(describe(error)))
-            message = (
-                f"The published release cannot be served; the server's log says why. Still on {previous}."
-            )
-            raise ApiError(409, "reload_failed", message, {"x-should-retry": "false"}) from None
+            message = f"The published release cannot be served; the log says why. Still on {previous}."
+            raise ApiError(409, "reload_failed", message, NO_RETRY) from None
         log.info("loaded release %s", release)
         return JSONResponse({"status": "ok", "release": release, "previous": previous})
 
@@ -108,7 +107,7 @@ def _as_model(agent: str) -> dict[str, Any]:
     return {"id": agent, "object": "model", "created": 0, "owned_by": "skill-studio"}
 
 
-async def _explain(_: Request, error: Exception) -> Response:
+async def _error_response(_: Request, error: Exception) -> Response:
     match error:
         case ApiError():
             return error.response()

@@ -21,40 +21,34 @@ def is_loopback(host: str) -> bool:
         return host.lower().removesuffix(".") == "localhost"
 
 
-def _hashed(text: str) -> bytes:
-    return hashlib.sha256(text.encode()).digest()  # Of equal length, so that not even the length is timed.
+def _sha256(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()  # Equal lengths, so timing reveals no length.
 
 
 class AuthMiddleware:
-    """Part of the app, so that it holds under any ASGI server and whatever address that binds."""
+    """Checks every request. It is part of the app, so it applies under any ASGI server and on any address."""
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self.app = app
-        self._token = _hashed(token) if token else None
+        self._token = _sha256(token) if token else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
-        try:
-            self._admit(scope)
-        except ApiError as refusal:
-            return await refusal.response()(scope, receive, send)
-        return await self.app(scope, receive, send)
+        error = self._check(scope) if scope["type"] == "http" else None
+        await (error.response() if error else self.app)(scope, receive, send)
 
-    def _admit(self, scope: Scope) -> None:
+    def _check(self, scope: Scope) -> ApiError | None:
         headers = Headers(scope=scope)
         if self._token:
             scheme, _, given = headers.get("authorization", "").partition(" ")
-            is_right = hmac.compare_digest(_hashed(given.strip()), self._token) and scheme.lower() == "bearer"
+            is_right = hmac.compare_digest(_sha256(given.strip()), self._token) and scheme.lower() == "bearer"
             if not is_right and scope["path"] != f"{scope.get('root_path', '')}/health":
                 message = "Send this server's token as the API key."
-                raise ApiError(401, "invalid_api_key", message, {"www-authenticate": "Bearer"})
-            return
+                return ApiError(401, "invalid_api_key", message, {"www-authenticate": "Bearer"})
+            return None
         # A web page can post to loopback, which shows in Origin, or point its own name there, which shows in Host.
         host, client = _HOST.fullmatch(headers.get("host", "")), scope.get("client")
         is_local = host and is_loopback(host[1] or host[2] or "") and (not client or is_loopback(client[0]))
         if not is_local or "origin" in headers or headers.get("sec-fetch-site", "none") != "none":
-            message = (
-                f"With no {TOKEN} set, this server answers only programs on its own machine, not web pages."
-            )
-            raise ApiError(403, "forbidden", message)
+            message = f"With no {TOKEN} set, this server answers only local programs, and no web page."
+            return ApiError(403, "forbidden", message)
+        return None

@@ -1,10 +1,10 @@
-"""From a client's request to a turn, keeping only what a client may decide."""
+"""Reads and checks a chat completion request, keeping only what a client may decide."""
 
 import asyncio
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import Request
 
 from studio.events import Options
@@ -15,7 +15,7 @@ from studio.serve.preflight import served_agents
 from studio.serve.settings import Settings
 from studio.text import one_line, unknown
 
-_MOST_MESSAGES = 5000
+_MAX_MESSAGES = 5000
 _BODY_SECONDS = 30
 
 
@@ -24,7 +24,7 @@ class _Part(BaseModel):
     text: str = ""
 
 
-class _Said(BaseModel):
+class _Message(BaseModel):
     role: str
     content: list[_Part] | str | None = None
 
@@ -35,19 +35,11 @@ class _Said(BaseModel):
         return self.content or ""
 
 
-class _Named(BaseModel):
-    name: str = ""
-
-
 class _Tool(BaseModel):
-    function: _Named = _Named()
+    name: str = Field("", validation_alias=AliasPath("function", "name"))
 
 
-class _StreamOptions(BaseModel):
-    include_usage: bool | None = False
-
-
-class _Choices(BaseModel):
+class _StudioField(BaseModel):
     """The `studio` field, our addition to the request."""
 
     model_config = ConfigDict(extra="forbid")
@@ -63,23 +55,24 @@ class _Body(BaseModel):
     """Any other field, such as temperature, is ignored: the release decides those."""
 
     model: str | None = None
-    messages: list[_Said] = Field(max_length=_MOST_MESSAGES)
+    messages: list[_Message] = Field(max_length=_MAX_MESSAGES)
     stream: bool | None = False
-    stream_options: _StreamOptions | None = None
+    include_usage: bool | None = Field(False, validation_alias=AliasPath("stream_options", "include_usage"))
     n: Literal[1] | None = 1
     user: str | None = None
     tools: list[_Tool] | None = None
-    studio: _Choices = _Choices()
+    studio: _StudioField = _StudioField()
 
 
 @dataclass(frozen=True)
 class ChatRequest:
+    """A checked request: the user's message, the history before it, and the options of its turn."""
+
     message: str
     history: tuple[Message, ...]
     options: Options
     stream: bool
-    usage: bool
-    """Whether a stream should end with the token counts."""
+    wants_usage: bool
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -94,9 +87,7 @@ async def read_body(request: Request, limit: int) -> bytes:
                 if len(body) > limit:
                     raise too_large
     except TimeoutError:
-        raise ApiError(
-            408, "request_timeout", f"The request took over {_BODY_SECONDS} s to arrive."
-        ) from None
+        raise ApiError(408, "request_timeout", f"The body took over {_BODY_SECONDS} s to arrive.") from None
     return bytes(body)
 
 
@@ -108,32 +99,22 @@ def parse_request(raw: bytes, library: Library, settings: Settings) -> ChatReque
         place = ".".join(str(part) for part in error["loc"] if "[" not in str(part)) or "body"
         raise _invalid(f"{one_line(place)}: {error['msg']}") from None
     *history, last = _conversation(body.messages, library.config.limits.message_chars)
-    wants_usage = bool(body.stream_options and body.stream_options.include_usage)
-    return ChatRequest(
-        last.content, tuple(history), _options(body, library, settings), bool(body.stream), wants_usage
-    )
+    options, wants_usage = _options(body, library, settings), body.include_usage or not body.stream
+    return ChatRequest(last.content, tuple(history), options, bool(body.stream), wants_usage)
 
 
-def _conversation(said: list[_Said], longest: int) -> list[Message]:
-    """System and tool messages and tool calls are dropped: they would speak with the operator's voice."""
-    spoken = [
-        message
-        for message in said
-        if message.role == "user" or (message.role == "assistant" and message.text.strip())
-    ]
-    if not spoken or (last := spoken[-1]).role != "user":
+def _conversation(sent: list[_Message], max_chars: int) -> list[Message]:
+    """The user and assistant text. System and tool messages are dropped, because a model would obey them."""
+    kept = [item for item in sent if item.role == "user" or (item.role == "assistant" and item.text.strip())]
+    if not kept or (last := kept[-1]).role != "user":
         raise _invalid("The last message must be the user's.")
     if isinstance(last.content, list) and any(part.type != "text" for part in last.content):
         raise _invalid("Only text is supported.")
     if not last.text.strip():
         raise _invalid("The message is empty.")
-    if any(len(message.text) > longest for message in spoken):
-        raise _invalid(f"A message may have at most {longest:,} characters.")
-    return [
-        Message(role="user" if message.role == "user" else "assistant", content=message.text)
-        for message in spoken
-        if message.text.strip()
-    ]
+    if any(len(message.text) > max_chars for message in kept):
+        raise _invalid(f"A message may have at most {max_chars:,} characters.")
+    return [Message(role=message.role, content=message.text) for message in kept if message.text.strip()]
 
 
 def agent_named(model: str | None, library: Library, settings: Settings) -> str:
@@ -151,7 +132,7 @@ def _options(body: _Body, library: Library, settings: Settings) -> Options:
         raise ApiError(403, "not_allowed", f"This server does not let a client choose {one_line(name, 100)}.")
     # Many clients send `user` and `tools` unasked, so where they are not allowed they are only ignored.
     user = body.user if "sender" in allow else None
-    offered = tuple(tool.function.name for tool in body.tools) if body.tools and "tools" in allow else None
+    offered = tuple(tool.name for tool in body.tools) if body.tools and "tools" in allow else None
     return Options(
         agent=agent_named(body.model, library, settings),
         channel=chosen.channel or settings.channel,

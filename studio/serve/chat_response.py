@@ -1,89 +1,74 @@
-"""Writing a reply in OpenAI's formats: one JSON object, or a stream of events."""
+"""Writing an answer in OpenAI's formats: one JSON object, or a stream of events."""
 
 import asyncio
 import json
 import time
 from typing import Any
 
+from pydantic import BaseModel, Field
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
 from starlette.types import Send
 
 from studio.serve.api_errors import ApiError
 
-_JSON = {"content-type": "application/json"}
 _EVENTS = {"content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no"}
 
 
-class JsonReply:
-    def __init__(self, send: Send, session: str, agent: str, release: str) -> None:
-        self._send = send
-        self._about = {
-            "id": f"chatcmpl-{session}",
-            "created": int(time.time()),
-            "model": agent,
-            "system_fingerprint": release,
-        }
-        self._headers = {"x-request-id": session, "x-studio-release": release}
-        self._text: list[str] = []
+class Answer(BaseModel):
+    """All that a client is told about its turn. It is filled in as the turn runs."""
+
+    request_id: str
+    agent: str
+    release: str
+    created: int = Field(default_factory=lambda: int(time.time()))
+    text: str = ""
+    finish_reason: str = "stop"
+    usage: dict[str, int] | None = None
+    error: ApiError | None = None
+
+    def headers(self) -> dict[str, str]:
+        return {"x-request-id": self.request_id, "x-studio-release": self.release}
+
+    def body(self, kind: str, **fields: Any) -> dict[str, Any]:
+        about = {"created": self.created, "model": self.agent, "system_fingerprint": self.release}
+        return {"id": f"chatcmpl-{self.request_id}", "object": kind, **about, **fields}
+
+    def response(self) -> JSONResponse:
+        if self.error:
+            return self.error.response(self.headers())
+        message = {"role": "assistant", "content": self.text}
+        choice = {"index": 0, "message": message, "finish_reason": self.finish_reason}
+        body = self.body("chat.completion", choices=[choice], usage=self.usage)
+        return JSONResponse(body, headers=self.headers())
+
+
+class EventStream:
+    """Sends an answer as server-sent events. The status waits for the first write, so an early failure is a plain error."""
+
+    def __init__(self, send: Send, answer: Answer) -> None:
+        self._send, self._answer, self._writing = send, answer, asyncio.Lock()
+        self.is_open = False
 
     async def text(self, text: str) -> None:
-        self._text.append(text)
+        await self.write(self._delta({"content": text}))
 
-    async def keep_alive(self) -> None:
-        """Nothing can be sent before the status is known."""
-
-    async def finish(self, reason: str, usage: dict[str, int] | None) -> None:
-        message = {"role": "assistant", "content": "".join(self._text)}
-        choice = {"index": 0, "message": message, "finish_reason": reason}
-        await self._whole(
-            200, {}, {**self._about, "object": "chat.completion", "choices": [choice], "usage": usage}
-        )
-
-    async def fail(self, refusal: ApiError) -> None:
-        await self._whole(refusal.status, refusal.headers, refusal.body())
-
-    async def _whole(self, status: int, headers: dict[str, str], value: dict[str, Any]) -> None:
-        body = json.dumps(value).encode()
-        await self._start(status, {**_JSON, "content-length": str(len(body)), **headers})
-        await self._send({"type": "http.response.body", "body": body})
-
-    async def _start(self, status: int, headers: dict[str, str]) -> None:
-        encoded = [(name.encode(), value.encode()) for name, value in (self._headers | headers).items()]
-        await self._send({"type": "http.response.start", "status": status, "headers": encoded})
-
-
-class StreamedReply(JsonReply):
-    """The status goes out with the first text, so that an earlier failure is an ordinary error with its headers."""
-
-    def __init__(self, send: Send, session: str, agent: str, release: str) -> None:
-        super().__init__(send, session, agent, release)
-        self._is_open = False
-        self._writing = asyncio.Lock()
-
-    async def text(self, text: str) -> None:
-        await self._write(self._delta({"content": text}))
-
-    async def keep_alive(self) -> None:
-        await self._write(": keep-alive\n\n")
-
-    async def finish(self, reason: str, usage: dict[str, int] | None) -> None:
-        counts = self._chunk(choices=[], usage=usage) if usage else ""
-        await self._write(f"{self._delta({}, reason)}{counts}data: [DONE]\n\n", more=False)
-
-    async def fail(self, refusal: ApiError) -> None:
-        if self._is_open:
-            await self._write(f"data: {json.dumps(refusal.body())}\n\n", more=False)
-        else:
-            await super().fail(refusal)
+    async def finish(self) -> None:
+        answer = self._answer
+        usage = self._chunk(choices=[], usage=answer.usage) if answer.usage else ""
+        end = f"{self._delta({}, answer.finish_reason)}{usage}data: [DONE]\n\n"
+        await self.write(f"data: {json.dumps(answer.error.body())}\n\n" if answer.error else end, more=False)
 
     def _delta(self, delta: dict[str, str], reason: str | None = None) -> str:
         return self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": reason}])
 
     def _chunk(self, **fields: Any) -> str:
-        return f"data: {json.dumps({**self._about, 'object': 'chat.completion.chunk', **fields})}\n\n"
+        return f"data: {json.dumps(self._answer.body('chat.completion.chunk', **fields))}\n\n"
 
-    async def _write(self, text: str, *, more: bool = True) -> None:
+    async def write(self, text: str, *, more: bool = True) -> None:
         async with self._writing:
-            if not self._is_open:
-                self._is_open, text = True, self._delta({"role": "assistant", "content": ""}) + text
-                await self._start(200, _EVENTS)
+            if not self.is_open:
+                self.is_open, text = True, self._delta({"role": "assistant", "content": ""}) + text
+                headers = Headers(self._answer.headers() | _EVENTS).raw
+                await self._send({"type": "http.response.start", "status": 200, "headers": headers})
             await self._send({"type": "http.response.body", "body": text.encode(), "more_body": more})

@@ -1,4 +1,4 @@
-"""Whether a release may be served, and what its operator should know first."""
+"""Checks made before a release is served: errors that stop it, and warnings for the operator."""
 
 from collections.abc import Iterator
 
@@ -45,7 +45,7 @@ def require_servable(workspace: Workspace, library: Library, settings: Settings)
 
 
 def chains(library: Library, settings: Settings) -> Iterator[tuple[str, str]]:
-    """Every fallback chain that a served turn could use, and whose it is."""
+    """Every fallback chain that a served turn could use, with the agent, skill or option that names it."""
     config, served = library.config, served_agents(library, settings)
     found: dict[str | None, str] = {settings.llm: "--llm"}
     for name in served:

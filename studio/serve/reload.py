@@ -18,51 +18,54 @@ from studio.workspace import Workspace
 log = logging.getLogger("studio.serve")
 
 
-def announce(marker: Path, release: str) -> str:
-    """The random part makes a reload of the same release count too, since .env may have changed."""
+def write_marker(marker: Path, release: str) -> str:
+    """Tell the workers which release to load. A random suffix makes them reread .env even for the same one."""
     write_atomically(marker, line := f"{release} {os.urandom(8).hex()}")
     return line
 
 
 class LoadedRelease:
-    """A reload reaches one worker, which writes the marker. Each reads it before each request, so none lags."""
+    """This worker's release. The worker that gets a reload writes a marker file, which all read on each request."""
 
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
         self.workspace, self.settings = workspace, settings
         self.marker = settings.marker or state_folder() / "serve" / digest(str(workspace.root))
-        self._seen = ""
+        self._marker_seen = ""
         self._library: Library | None = None
         self._lock = asyncio.Lock()
 
     async def library(self) -> Library:
-        if self._library is None or self._announced() != self._seen:
+        if self._library is None or self._read_marker() != self._marker_seen:
             async with self._lock:
-                await self._follow()
+                await self._load_marked()
         assert self._library
         return self._library
 
     async def reload(self) -> Library:
-        """Load the published release. If it is unfit this raises, and every worker stays as it was."""
+        """Load the published release. If it cannot be served this raises, and every worker stays as it was."""
         async with self._lock:
             library = await self._load(None)
-            self._seen = await asyncio.to_thread(announce, self.marker, library.version)
+            self._marker_seen = await asyncio.to_thread(write_marker, self.marker, library.version)
             self._library = library
-        for warning in warnings(self.workspace, library, self.settings):
-            log.warning("%s", printable(warning))
+        self.log_warnings(library)
         return library
 
-    async def _follow(self) -> None:
-        line = self._announced()
+    def log_warnings(self, library: Library) -> None:
+        for warning in warnings(self.workspace, library, self.settings):
+            log.warning("%s", printable(warning))
+
+    async def _load_marked(self) -> None:
+        line = self._read_marker()
         release = line.partition(" ")[0] or None
         if self._library is None:
-            # The shared marker may be left from long ago, so only a server's own says where to start.
+            # The default marker may be left from an earlier server, so it does not choose the first release.
             self._library = await self._load(release if self.settings.marker else None)
-        elif line != self._seen and release:
+        elif line != self._marker_seen and release:
             try:
                 self._library = await self._load(release)
             except (StudioError, OSError) as error:
                 log.error("still on release %s: %s", self._library.version, printable(describe(error)))
-        self._seen = line
+        self._marker_seen = line
 
     async def _load(self, release: str | None) -> Library:
         def checked() -> Library:
@@ -76,7 +79,7 @@ class LoadedRelease:
                 await models.ready(llm)
         return library
 
-    def _announced(self) -> str:
+    def _read_marker(self) -> str:
         try:
             return self.marker.read_text()
         except OSError:

@@ -1,36 +1,36 @@
-"""Which of a turn's text a client may see, and when."""
+"""Picks the reply out of a turn's events, so that a client never sees an internal output."""
+
+from io import StringIO
 
 from studio import events as ev
 from studio.library.library import Library
 
 
 class StreamAborted(Exception):
-    """There is no reply, or what has been sent is no longer the start of it."""
+    """The turn gave no reply, or the text already sent is not the start of its reply."""
 
 
 class ReplyFilter:
     """Text is released when its step has finished and is certain to be the reply.
 
-    With `early` it is released as the model writes it, and an attempt that then fails spoils the reply."""
+    With `early` it is released as the model writes it, and an attempt that then fails aborts the stream."""
 
     def __init__(self, library: Library, early: bool) -> None:
         self.library, self.early = library, early
         self.truncated = False
-        self._sent: list[str] = []
+        self.released = StringIO(newline="")
         self._routed: tuple[str, ...] = ()
         self._repliers: list[str] = []
         """The steps with reply = true that may run."""
         self._source: str | None = None
         """The one step that, if it finishes, gives the whole reply."""
-        self._gap = ""
+        self._held_space = ""
         """White space that counts only if more text follows."""
-        self._has_spoken = False
-        """Whether any of the current attempt's text has been sent."""
+        self._attempt_sent_text = False
 
     def take(self, event: ev.Event) -> str:
         """The text that this event releases."""
-        text = self._released_by(event)
-        self._sent += [text] if text else []
+        self.released.write(text := self._released_by(event))
         return text
 
     def _released_by(self, event: ev.Event) -> str:
@@ -50,10 +50,10 @@ class ReplyFilter:
             case ev.TextDelta(step=self._source, thinking=False) if self.early:
                 return self._trimmed(event.text)
             case ev.AttemptFinished(step=self._source):
-                if self._has_spoken and event.status != "ok":
+                if self._attempt_sent_text and event.status != "ok":
                     raise StreamAborted
                 self.truncated = event.status == "ok" and "max_tokens" in (event.reason or "")
-                self._has_spoken = False
+                self._attempt_sent_text = False
             case ev.StepFinished(step=self._source, status="ok"):
                 return self._rest_of(event.output)
         return ""
@@ -66,15 +66,15 @@ class ReplyFilter:
 
     def _trimmed(self, text: str) -> str:
         """A step's output is its answers, each stripped, with a blank line between them."""
-        if not self._has_spoken:
-            text, self._gap = text.lstrip(), "\n\n" if self._sent else ""
+        if not self._attempt_sent_text:
+            text, self._held_space = text.lstrip(), "\n\n" if self.released.tell() else ""
         if not (words := text.rstrip()):
-            self._gap += text
+            self._held_space += text
             return ""
-        gap, self._gap, self._has_spoken = self._gap, text[len(words) :], True
-        return gap + words
+        space, self._held_space, self._attempt_sent_text = self._held_space, text[len(words) :], True
+        return space + words
 
     def _rest_of(self, reply: str) -> str:
-        if not reply.startswith(sent := "".join(self._sent)):
+        if not reply.startswith(released := self.released.getvalue()):
             raise StreamAborted
-        return reply[len(sent) :]
+        return reply.removeprefix(released)

@@ -1,4 +1,4 @@
-"""What the operator decides about a server."""
+"""The options of a server."""
 
 from pathlib import Path
 from typing import Any

@@ -34,7 +34,7 @@ _LOGGING: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class AppFactory:
-    """Small and plain, because it is pickled to each worker."""
+    """Builds the app in each worker process, to which it is pickled."""
 
     root: Path
     release: str | None
@@ -42,11 +42,11 @@ class AppFactory:
 
     def __call__(self) -> Starlette:
         if parent := multiprocessing.parent_process():
-            threading.Thread(target=_end_after, args=(parent,), daemon=True).start()
+            threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
         return create_app(Workspace(self.root, published=True, release=self.release), **dict(self.settings))
 
 
-def _end_after(parent: multiprocessing.process.BaseProcess) -> None:
+def _exit_with_parent(parent: multiprocessing.process.BaseProcess) -> None:
     """uvicorn's workers would go on serving, and hold the port, after their parent was killed."""
     parent.join()
     os.kill(os.getpid(), signal.SIGTERM)

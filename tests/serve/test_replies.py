@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from studio import Workspace
 from studio import events as ev
-from studio.serve.reply_filter import ReplyFilter as Released
+from studio.serve.reply_filter import ReplyFilter
 from tests.support.chat import ask, assistant, user
-from tests.support.loopback import DROP, STALL, Call, Error, Raw, ReplyFilter, chunk
+from tests.support.loopback import DROP, STALL, Call, Error, Raw, Reply, chunk
 from tests.support.peers import eventually
 
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
@@ -94,7 +94,7 @@ async def test_early_streaming_sends_text_at_once_and_never_mixes_two_attempts(s
 
 @given(st.lists(st.lists(st.text(" \na", max_size=4), max_size=4), max_size=3))
 def test_early_pieces_add_up_to_the_reply(rounds):
-    reply = Released(type("NoSkills", (), {"named": {}}), early=True)
+    reply = ReplyFilter(type("NoSkills", (), {"named": {}}), early=True)
     events = [ev.ChainPlanned(nodes=(ev.ChainNode(step="s"),))]
     for pieces in rounds:
         events += [ev.TextDelta(step="s", text=piece) for piece in pieces]
@@ -106,7 +106,7 @@ def test_early_pieces_add_up_to_the_reply(rounds):
 @both_ways
 async def test_once_a_tool_has_run_the_client_does_not_retry(serve, loopback, stream):
     client = (await serve()).with_options(max_retries=2)
-    loopback.answer(ReplyFilter("Noting.", calls=[Call("note")]), Error(500))
+    loopback.answer(Reply("Noting.", calls=[Call("note")]), Error(500))
 
     with pytest.raises(openai.InternalServerError) as failure:
         await ask(client, "a leak", stream=stream)
