@@ -24,7 +24,7 @@ _WIDTH = 46
 class CompletionPopup(Widget):
     ALLOW_SELECT = False
     DEFAULT_CSS = """
-    Popup {
+    CompletionPopup {
         display: none;
         overlay: screen;
         position: absolute;

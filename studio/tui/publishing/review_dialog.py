@@ -28,8 +28,8 @@ class ReviewAction(NamedTuple):
 
 class ReviewDialog(AnswerDialog[ReviewAction]):
     DEFAULT_CSS = """
-    Sheet .dialog Rows { height: auto; }
-    Sheet.-table .dialog Rows { text-wrap: nowrap; text-overflow: ellipsis; }
+    ReviewDialog .dialog Rows { height: auto; }
+    ReviewDialog.-table .dialog Rows { text-wrap: nowrap; text-overflow: ellipsis; }
     """
 
     def __init__(

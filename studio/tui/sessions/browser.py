@@ -28,9 +28,9 @@ _LISTED = 200
 
 class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
     DEFAULT_CSS = """
-    Browser Input { margin: 1 0; }
-    Browser Rows { scrollbar-gutter: stable; }
-    Browser #said { height: 7; border-top: solid $border-blurred; text-wrap: nowrap; text-overflow: ellipsis; }
+    SessionBrowser Input { margin: 1 0; }
+    SessionBrowser Rows { scrollbar-gutter: stable; }
+    SessionBrowser #said { height: 7; border-top: solid $border-blurred; text-wrap: nowrap; text-overflow: ellipsis; }
     """
     BINDINGS = [
         Binding("alt+k", "choose('fork')", "Fork", priority=True),

@@ -24,7 +24,7 @@ class FileList(ScrollView, can_focus=True):
     ALLOW_SELECT = False
     COMPONENT_CLASSES = {"listing--cursor"}
     DEFAULT_CSS = """
-    Listing {
+    FileList {
         height: 1fr;
         overflow-x: hidden;
         & > .listing--cursor { background: $panel; }
