@@ -3,13 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
+from studio.authoring.editing.changes import Change
+from studio.authoring.editing.examples import add_example
 from studio.checks.routing.cases import CASES, with_case
 from studio.errors import InputError
 from studio.library.skill import Skill
-from studio.library.toml.edit import add_to_list, remove_from_list
-from studio.text import NO_SKILL, fold, format_route, one_line
+from studio.text import NO_SKILL, format_route, one_line
 from studio.tui.dialogs import Choice, pick, question
-from studio.tui.editor.api import change_file
+from studio.tui.editor.api import editor_of
 from studio.tui.routing.inspected_message import InspectedMessage, current_subject, subject_of
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Piece, styled
@@ -66,12 +67,13 @@ async def correct(state: AppState, subject: InspectedMessage, name: str | None) 
     if answer is None:
         return None
     if answer == "e" and skill:
-        done = _add_example(state, skill, subject.case.message)
+        change, rivals = add_example(state.runnable, skill, subject.case.message)
     else:
         case = replace(subject.case, expect=(*others, *wanted) if answer == "a" else wanted)
-        done = change_file(state, CASES, partial(with_case, case=case))
-    if not done:
-        return None
+        change, rivals = Change({CASES: partial(with_case, case=case)}), []
+    editor_of(state).apply(change, save=True)
+    if rivals:
+        state.notify(f"Removed the same example from {', '.join(rivals)}.")
     now = await subject_of(state, subject.case)
     where = f"the examples of {name}" if answer == "e" else CASES
     is_right = name in now.route.skills if name else not others
@@ -101,20 +103,3 @@ def _explanation(
                 (f"\n\n! No example will help while {skill.name} {verdict.reason}.", "$text-warning")
             )
     return pieces
-
-
-def _add_example(state: AppState, skill: Skill, message: str) -> bool:
-    """An example of two rival skills would teach the router nothing, so it moves."""
-    example = " ".join(message.split())
-    if not change_file(state, skill.keys_path, lambda text: add_to_list(text, "examples", example)):
-        return False
-    for other in state.runnable.skills.values():
-        if other.name != skill.name and other.spec.audience == skill.spec.audience:
-            for twin in (item for item in other.spec.examples if fold(item) == fold(example)):
-                if change_file(state, other.keys_path, partial(_without_example, twin)):
-                    state.notify(f"Removed the same example from {other.name}.")
-    return True
-
-
-def _without_example(example: str, text: str) -> str:
-    return remove_from_list(text, "examples", example)
