@@ -22,7 +22,7 @@ _MIN_TOKEN_CHARS = 16
     "--workers", default=1, show_default=True, type=click.IntRange(1, 256), help="Processes to run."
 )
 @click.option("--release", metavar="NAME", help="Serve this release, not the published one.")
-@click.option("--agent", "agents", multiple=True, help="Serve only this agent. Repeatable. Default: all.")
+@click.option("--agent", "agents", multiple=True, help="Serve this agent. Repeatable. Default: the first.")
 @click.option("--channel", help="The channel of every turn.")
 @click.option("--sender", help="The sender of every turn.")
 @click.option("--context", multiple=True, metavar="KEY=VALUE", help="A context value for every turn.")
@@ -48,7 +48,7 @@ _MIN_TOKEN_CHARS = 16
 )
 @click.pass_obj
 def serve(folder: Path, /, host: str, port: int, workers: int, release: str | None, **chosen: Any) -> None:
-    """Serve the published release as an OpenAI-compatible endpoint, with a model for each agent."""
+    """Serve the published release as an OpenAI-compatible endpoint, in which an agent is a model."""
     if not (find_spec("starlette") and find_spec("uvicorn")):
         raise InputError("serving needs the serve extra: pip install 'skill-studio[serve]'")
     from tempfile import TemporaryDirectory
@@ -78,7 +78,9 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
         with listen(host, port) as listener:
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"
             say(f"Serving release {library.version} at ", (address, "bold"), err=True)
-            say(f"  models: {', '.join(served_agents(library, settings))}", err=True)
+            say(f"  models: {', '.join(served := served_agents(library, settings))}", err=True)
+            if others := [name for name in library.config.agents if name not in served]:
+                say(f"  not served: {', '.join(others)} (name each agent to serve with --agent)", err=True)
             access = f"needs {TOKEN} as the API key" if token else "this machine only, any API key"
             say(f"  access: {access}", err=True)
             for warning in warnings(workspace, library, settings):

@@ -69,11 +69,11 @@ class _Endpoints:
             yield
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        body = await read_body(Request(scope, receive), self.settings.max_body)
         if self._running_turns >= self.settings.max_turns:
             raise ApiError(429, "too_many_turns", "The server is full; try again.", {"retry-after": "1"})
         self._running_turns += 1
         try:
-            body = await read_body(Request(scope, receive), self.settings.max_body)
             library = await self.loaded.library()
             request = parse_request(body, library, self.settings)
             await ServedTurn(self.workspace, library, self.settings, request)(scope, receive, send)

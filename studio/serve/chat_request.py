@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import Request
@@ -16,6 +16,7 @@ from studio.serve.settings import Settings
 from studio.text import one_line, unknown
 
 _MAX_MESSAGES = 5000
+_MAX_JSON_VALUES = 100_000
 _BODY_SECONDS = 30
 
 
@@ -26,7 +27,7 @@ class _Part(BaseModel):
 
 class _Message(BaseModel):
     role: str
-    content: list[_Part] | str | None = None
+    content: Annotated[list[_Part], Field(fail_fast=True)] | str | None = None
 
     @property
     def text(self) -> str:
@@ -47,7 +48,7 @@ class _StudioField(BaseModel):
     sender: str | None = None
     channel: str | None = None
     hint: str | None = None
-    tools: tuple[str, ...] | None = None
+    tools: Annotated[tuple[str, ...], Field(fail_fast=True)] | None = None
     context: dict[str, Any] = {}
 
 
@@ -55,12 +56,12 @@ class _Body(BaseModel):
     """Any other field, such as temperature, is ignored: the release decides those."""
 
     model: str | None = None
-    messages: list[_Message] = Field(max_length=_MAX_MESSAGES)
+    messages: list[_Message] = Field(max_length=_MAX_MESSAGES, fail_fast=True)
     stream: bool | None = False
     include_usage: bool | None = Field(False, validation_alias=AliasPath("stream_options", "include_usage"))
     n: Literal[1] | None = 1
     user: str | None = None
-    tools: list[_Tool] | None = None
+    tools: Annotated[list[_Tool], Field(fail_fast=True)] | None = None
     studio: _StudioField = _StudioField()
 
 
@@ -92,15 +93,24 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 
 def parse_request(raw: bytes, library: Library, settings: Settings) -> ChatRequest:
+    if _has_too_many_values(raw):
+        raise _invalid(f"A request may hold at most {_MAX_JSON_VALUES:,} JSON values.")
     try:
         body = _Body.model_validate_json(raw.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as failure:
-        error = failure.errors()[0]
+        error = failure.errors(include_url=False, include_input=False)[0]
         place = ".".join(str(part) for part in error["loc"] if "[" not in str(part)) or "body"
         raise _invalid(f"{one_line(place)}: {error['msg']}") from None
     *history, last = _conversation(body.messages, library.config.limits.message_chars)
     options, wants_usage = _options(body, library, settings), body.include_usage or not body.stream
     return ChatRequest(last.content, tuple(history), options, bool(body.stream), wants_usage)
+
+
+def _has_too_many_values(raw: bytes) -> bool:
+    """Counts the commas and brackets outside strings, because parsing a million tiny values stalls the worker."""
+    pieces = raw.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * _MAX_JSON_VALUES)
+    outside = b"".join(pieces[::2])
+    return sum(map(outside.count, (b",", b"[", b"{"))) > _MAX_JSON_VALUES
 
 
 def _conversation(sent: list[_Message], max_chars: int) -> list[Message]:

@@ -19,7 +19,8 @@ from studio.workspace import Workspace
 
 
 def served_agents(library: Library, settings: Settings) -> tuple[str, ...]:
-    return settings.agents or tuple(library.config.agents)
+    """Only the first agent unless others are named, since those are often for staff."""
+    return settings.agents or tuple(library.config.agents)[:1]
 
 
 def require_servable(workspace: Workspace, library: Library, settings: Settings) -> None:

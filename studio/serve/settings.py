@@ -17,7 +17,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     agents: tuple[str, ...] = ()
-    """Empty means all."""
+    """Empty means the first agent of studio.toml."""
     channel: str | None = None
     sender: str | None = None
     context: dict[str, Any] = {}

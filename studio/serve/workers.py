@@ -16,6 +16,7 @@ from uvicorn.supervisors import Multiprocess
 
 from studio.errors import InputError, StudioError
 from studio.serve.app import create_app
+from studio.serve.connections import IdleClosingProtocol, ThrottleOsErrors, max_connections
 from studio.serve.settings import Settings
 from studio.workspace import Workspace
 
@@ -25,7 +26,9 @@ _LOGGING: dict[str, Any] = {
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s [%(process)d] %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "filters": {"throttle": {"()": ThrottleOsErrors}},
     "loggers": {
+        "asyncio": {"handlers": ["stderr"], "filters": ["throttle"], "propagate": False},
         "studio": {"handlers": ["stderr"], "level": "INFO", "propagate": False},
         "uvicorn": {"handlers": ["stderr"], "level": "WARNING", "propagate": False},
     },
@@ -66,10 +69,12 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run(factory: AppFactory, listener: socket.socket, workers: int) -> None:
+    max_connections()  # Raises the limit on open files before any connection comes. Workers inherit it.
     config = uvicorn.Config(
         factory,
         factory=True,
         workers=workers,
+        http=IdleClosingProtocol,
         ws="none",
         lifespan="on",
         log_config=_LOGGING,

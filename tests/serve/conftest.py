@@ -48,7 +48,7 @@ async def serve(tmp_path, publish):
 
         async def start(files=None, config="", **settings):
             publish(files, config)
-            app = create_app(Workspace(tmp_path, published=True), **settings)
+            app = create_app(Workspace(tmp_path, published=True), **{"agents": ["desk", "strict"]} | settings)
             address = await stack.enter_async_context(serving(app))
             client = openai.AsyncOpenAI(base_url=f"{address}/v1", api_key="any", max_retries=0)
             return await stack.enter_async_context(client)

@@ -113,6 +113,27 @@ async def test_an_agent_that_is_not_served_does_not_exist(serve):
         await ask(client, "a leak", model="desk")
 
 
+async def test_only_the_first_agent_is_served_unless_others_are_named(serve):
+    client = await serve(agents=[])
+    assert [model.id async for model in client.models.list()] == ["desk"]
+    with pytest.raises(openai.NotFoundError):
+        await ask(client, "a leak", model="strict")
+
+
+async def test_a_body_of_countless_small_values_is_refused_unparsed(serve):
+    client, many = await serve(), 150_000
+    for extra in (
+        {"messages": [user([1] * many)]},
+        {"messages": [user([{"type": "text"}] * 100)] * 1500},
+        {"tools": [{}] * many},
+        {"studio": dict.fromkeys(map(str, range(many)), "")},
+        {"metadata": ["\\", '"'] * many},
+    ):
+        response = await raw(client, "POST", CHAT, json={"messages": [user("a leak")]} | extra)
+        assert (response.status_code, "100,000 JSON values" in response.text) == (400, True)
+    assert await ask(client, "a leak " + '\\",[{' * 39_000)
+
+
 async def test_without_a_token_a_web_page_is_turned_away(serve, loopback):
     client, body = await serve(), {"messages": [user("a leak")]}
     for headers in (
@@ -164,7 +185,7 @@ async def test_bad_requests_get_clear_errors_and_start_no_turn(serve, loopback):
     picture = user([{"type": "image_url", "image_url": {"url": "data:,"}}])
     for content, status, words in (
         (b"{", 400, "Invalid JSON"),
-        (b'{"x":' + b"[" * 100_000, 400, "recursion limit"),
+        (b'{"x":' + b"[" * 50_000, 400, "recursion limit"),
         (b'{"messages": [{"role": "user", "content": "\\ud800"}]}', 400, "Invalid JSON"),
         ({}, 400, "messages: Field required"),
         ({"messages": []}, 400, "must be the user's"),
