@@ -11,6 +11,10 @@ class InputError(StudioError):
     """Bad usage or unreadable input. The command line exits with 2."""
 
 
+class StoreError(StudioError):
+    """The database of conversations cannot be read or written. No turn runs on what it could not load."""
+
+
 class ToolError(StudioError):
     """A tool could not do its job. The model is told, and the step goes on."""
 

@@ -23,7 +23,7 @@ def clean_environment(monkeypatch, tmp_path_factory):
     """No test may reach a real provider or the author's preferences."""
     for name in list(os.environ):
         if re.search(
-            r"(_API_KEY|_API_BASE|_BASE_URL|_AUTH_TOKEN)$|^(ANTHROPIC|OPENAI|AZURE)_|^NO_COLOR$", name
+            r"(_API_KEY|_API_BASE|_BASE_URL|_AUTH_TOKEN)$|^(ANTHROPIC|OPENAI|AZURE|OTEL)_|^NO_COLOR$", name
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("STUDIO_STATE", str(tmp_path_factory.mktemp("state")))
@@ -65,3 +65,22 @@ def loopback():
     """A model endpoint on 127.0.0.1. `answer(...)` scripts it and `provider()` is its table for studio.toml."""
     with Loopback() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A PostgreSQL server of the tests' own. `new_database()` gives the URL of an empty database."""
+    from tests.support.postgres import find_programs, running_postgres
+
+    if (programs := find_programs()) is None:
+        pytest.skip("PostgreSQL is not installed (no initdb), so its tests were skipped")
+    with running_postgres(programs) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store_url(request, tmp_path):
+    """The location of an empty store, of each kind."""
+    if request.param == "sqlite":
+        return str(tmp_path / "store.db")
+    return request.getfixturevalue("postgres").new_database()
