@@ -144,6 +144,14 @@ class Routing(Table):
     encoder_file: str = Field("onnx/model_quantized.onnx", description="The ONNX file inside it.")
 
 
+class Files(Table):
+    """The [files] table."""
+
+    allow_links: Names = Field(
+        (), description="Places outside the workspace that links in skills/ may lead to."
+    )
+
+
 class Config(Table):
     models: dict[str, ModelChain] = Field({}, description="Aliases, each a fallback chain.")
     providers: dict[str, Provider] = Field({}, description="Named endpoints and credentials.")
@@ -155,6 +163,7 @@ class Config(Table):
     mcp: dict[str, McpServer] = Field({}, description="MCP servers.")
     nostr: Nostr = Field(default_factory=Nostr, description="Relays and identity of the Nostr tools.")
     routing: Routing = Field(default_factory=Routing, description="The model that learns from examples.")
+    files: Files = Field(default_factory=Files, description="What may be read beyond the workspace.")
     limits: Limits = Field(default_factory=Limits, description="Bounds on a turn.")
 
     @field_validator("agents")
@@ -190,8 +199,13 @@ class Config(Table):
         """The variables whose values must never be shown or stored."""
         yield from (provider.api_key_env for provider in self.providers.values())
         for server in self.mcp.values():
-            yield from (*server.env, server.token_env, *server.headers_env.values())
+            yield server.token_env
         yield self.nostr.key_env
+
+    def passed_variables(self) -> Iterator[str]:
+        """The variables that MCP servers are given. They may hold keys or plain settings."""
+        for server in self.mcp.values():
+            yield from (*server.env, *server.headers_env.values())
 
     def aliases(self) -> list[str]:
         return list(dict.fromkeys([*self.models, *BUILT_IN_MODELS]))

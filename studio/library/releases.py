@@ -157,9 +157,9 @@ class Releases:
             if not any(map(file.is_relative_to, homes)):
                 message = "this links outside the workspace; remove the link, and copy or import its target"
                 found.append(Diagnostic(path, 1, 1, "error", "outside-workspace", message))
-            elif line := keys.line_in(draft.content(path)):
-                message = "this line holds a key; keep it in .env and name the variable"
-                found.append(Diagnostic(path, line, 1, "error", "holds-key", message))
+            elif leak := keys.find(draft.content(path)):
+                message = f"this line holds the value of {leak[1]}; keep it in .env and name the variable"
+                found.append(Diagnostic(path, leak[0], 1, "error", "holds-key", message))
         return [
             replace(item, message=keys.redact(item.message), subject=keys.redact(item.subject))
             for item in found

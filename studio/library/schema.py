@@ -20,7 +20,7 @@ def _as_chain(value: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_tuple, json_schema_input_type=list[str] | str)]
 ModelChain = Annotated[str, BeforeValidator(_as_chain, json_schema_input_type=list[str] | str)]
 Complexity = Literal["base", "complex"]
-RouteKind = Literal["match", "always", "fallback", "never"]
+RouteKind = Literal["match", "always", "fallback", "manual", "never"]
 Tier = Literal[
     "hint", "triggers", "examples", "continuation", "model", "fallback", "always", "none", "edited"
 ]
@@ -63,7 +63,8 @@ class SkillSpec(Table):
     unless: Names = Field((), description="Phrases or /regex/ that veto this skill.")
     priority: int = Field(0, description="Higher wins; then the more specific match; then the name.")
     route: RouteKind | None = Field(
-        None, description="match (default), always, fallback, or never (default with `after`)."
+        None,
+        description="match (default), always, fallback, manual (by hint only) or never (default with `after`).",
     )
     audience: Names = Field((), description="Only agents with one of these audiences may use it.")
     sender: Names = Field((), description="Only messages from one of these senders may use it.")

@@ -1,63 +1,135 @@
-"""Keys, from the environment or the workspace's .env, and keeping them out of everything else."""
+"""Variables from the shell and the workspace's .env, and hiding the secret ones in any text."""
 
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote
 
 from studio.errors import NOT_UTF8, InputError, line_of
 from studio.library.config import Config
 
 HIDDEN = "[key hidden]"
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|NSEC)$|BEARER", re.IGNORECASE)
-# POSTGRES_PASSWORD=password must not censor the word.
-_ORDINARY = re.compile(r"[A-Za-z][a-z]{,11}|[0-9]{,12}")
-_SHORTEST_SECRET = 8  # Shorter values, such as "none" or "ollama", are placeholders and ordinary words.
+
+_SHORTEST_SECRET = 8  # Shorter values, such as "none" or "ollama", are placeholders.
+_ANY_PHRASE = 12
+# The surer a name is to hold a secret, the fewer words its value may have and still be taken for plain text.
+_PLAIN_WORDS_BY_NAME = (
+    (re.compile(r"(PASS(WORD|WD|PHRASE)|_PASS|_PWD|SECRET|SECRET_KEY|NSEC)$", re.IGNORECASE), 1),
+    (re.compile(r"((API|ACCESS|PRIVATE|AUTH|MASTER)_?KEY|TOKEN)$|BEARER", re.IGNORECASE), 2),
+    (re.compile(r"KEY$", re.IGNORECASE), _ANY_PHRASE),
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
+_GENERATED = re.compile(r"\d[a-z]|\d{5}|[b-df-hj-np-tv-xz]{6}|[+=!%^&*]|\d[A-Z]+\d")
+_NO_VOWEL = re.compile(r"[b-df-hj-np-tv-xz]{4,}", re.IGNORECASE)
+
+_PASSWORD_CHAR = rf'(?:{re.escape(HIDDEN)}|[^\s"\\])'
+_PLACEHOLDER = r"(?:(?i:pass|password)|<[\w-]+>|\$?\{+[\w.]+\}+|\$[A-Z_]+|\*+)"
+_URL_PASSWORD = re.compile(
+    rf'(://[^\s/:"\\\[]{{0,128}}:)(?!{_PLACEHOLDER}@|(?:\d{{1,5}}|(?i:port)|{_PLACEHOLDER})[/?#,)])'
+    rf'({_PASSWORD_CHAR}{{1,256}}?)(?=@(?![^\s/@"\\,;?]{{0,256}}@))'
+)
+_PARAMETER_PASSWORD = re.compile(
+    rf"""([?&;](?i:password|pwd)=)(?!{_PLACEHOLDER}(?![\w-]))((?:{re.escape(HIDDEN)}|[^\s"'\\&;])+)"""
+)
+_LONGEST_URL = 400
+_UNFINISHED_URL = re.compile(rf"(?::/?|://{_PASSWORD_CHAR}*+)\Z")
 
 
 class Secrets:
-    """The environment wins over .env. Neither is changed, so two workspaces never share a key."""
+    """The shell wins over .env. Neither is changed, so two workspaces never share a key."""
 
     def __init__(self, root: Path, config: Config) -> None:
-        from_file = _read_env_file(root / ".env")
-        self._values = {name: value for name, value in (*from_file.items(), *os.environ.items()) if value}
-        declared = set(config.key_variables())
-        secrets = {
-            value.strip()
-            for name, value in (*from_file.items(), *self._values.items())
-            if value and (name in declared or (_SECRET_NAME.search(name) and not _ORDINARY.fullmatch(value)))
+        self._from_file = {name: value for name, value in _read_env_file(root / ".env").items() if value}
+        self._from_shell = {name: value for name, value in os.environ.items() if value}
+        credentials, passed_on = set(config.key_variables()), set(config.passed_variables())
+        self._variable_of = {
+            spelling: name
+            for name, value in (*self._from_file.items(), *self._from_shell.items())
+            for secret in _secrets_in(value.strip(), _plain_words(name, credentials, passed_on))
+            for spelling in _spellings(secret)
         }
-        secrets = {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
-        for _ in range(2):  # As it stands in JSON, and in JSON within an event.
-            secrets |= {_escaped(secret) for secret in secrets}
-        self.secrets = sorted(secrets, key=len, reverse=True)
-        self.in_json = [_escaped(secret) for secret in self.secrets]
-        """Each of those as a line of JSON holds it."""
+        self._longest_first = sorted(self._variable_of, key=len, reverse=True)
+        self.in_json = [_escaped(secret) for secret in self._longest_first]
+        """Each secret as a line of JSON holds it."""
 
     def get(self, name: str) -> str | None:
-        return self._values.get(name, "").strip() or None
+        return (self._from_shell.get(name) or self._from_file.get(name, "")).strip() or None
 
-    def line_in(self, content: bytes) -> int | None:
-        """A line of the file's content that holds a key, if any does."""
-        found = (content.find(secret.encode(errors="replace")) for secret in self.secrets)
-        return next((content.count(b"\n", 0, at) + 1 for at in found if at >= 0), None)
+    def source(self, name: str) -> Literal["shell", ".env"] | None:
+        """Where `get` finds the variable, or None if it is not set."""
+        return None if not self.get(name) else "shell" if name in self._from_shell else ".env"
+
+    def from_env_file(self) -> dict[str, str]:
+        """The variables that .env sets and the shell does not."""
+        return {name: value.strip() for name, value in self._from_file.items() if self.source(name) == ".env"}
+
+    def find(self, content: bytes) -> tuple[int, str] | None:
+        """A line of a file that holds a secret, and the name of the variable that has that value."""
+        for secret in self._longest_first:
+            if (at := content.find(secret.encode(errors="replace"))) >= 0:
+                return content.count(b"\n", 0, at) + 1, self._variable_of[secret]
+        return None
 
     def redact(self, text: str) -> str:
-        for secret in self.secrets:
+        """Hide each secret, and the password in any URL or connection string. A line of JSON stays JSON."""
+        for secret in self._longest_first:
             text = text.replace(secret, HIDDEN)
-        return text
+        if "@" in text and "://" in text:
+            text = _URL_PASSWORD.sub(rf"\1{HIDDEN}", text)
+        return _PARAMETER_PASSWORD.sub(rf"\1{HIDDEN}", text) if "=" in text else text
 
     def redact_so_far(self, text: str) -> tuple[str, str]:
-        """Of text that is still arriving: what may be shown, and the end that may yet turn out to be a key."""
+        """Split streamed text into what may be shown and an end that may yet turn out to be secret."""
         text = self.redact(text)
-        starts = (
-            at
-            for secret in self.secrets
-            for at in range(max(len(text) - len(secret), 0), len(text))
-            if text[at] == secret[0] and secret.startswith(text[at:])
-        )
-        cut = min(starts, default=len(text))
+        url = _UNFINISHED_URL.search(text, len(text) - _LONGEST_URL) if ":" in text else None
+        cut = url.start() if url else len(text)
+        for secret in self._longest_first:
+            at = text.find(secret[0], max(len(text) - len(secret), 0), cut)
+            while at >= 0 and not secret.startswith(text[at:]):
+                at = text.find(secret[0], at + 1, cut)
+            cut = at if at >= 0 else cut
         return text[:cut], text[cut:]
+
+
+def _plain_words(name: str, credentials: set[str | None], passed_on: set[str]) -> int | None:
+    """The most words that this variable's value can have without being a secret. None if it never is one."""
+    if name in credentials:
+        return 1
+    by_name = (words for pattern, words in _PLAIN_WORDS_BY_NAME if pattern.search(name))
+    return next(by_name, _ANY_PHRASE if name in passed_on else None)
+
+
+def _secrets_in(value: str, plain_words: int | None) -> Iterator[str]:
+    if plain_words and _is_secret(value, plain_words):
+        yield value
+    for pattern in (_URL_PASSWORD, _PARAMETER_PASSWORD):
+        for _, password in pattern.findall(value):
+            yield from (form for form in (password, unquote(password)) if _is_secret(form, 1))
+
+
+def _is_secret(value: str, plain_words: int) -> bool:
+    """Words such as `created_at` or `orderNumber` occur in ordinary text, which must never be altered."""
+    if len(value) < _SHORTEST_SECRET or (value.isdigit() and len(value) <= 12):
+        return False
+    words = _WORD.findall(value)
+    return (
+        not 0 < len(words) <= plain_words
+        or max(map(len, words)) > 15
+        or sum(map(len, words)) < 3 * len(words)
+        or bool(_GENERATED.search(value))
+        or (len(value) >= 20 and any(map(_NO_VOWEL.fullmatch, words)))
+    )
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, in JSON, in JSON inside a message, and in that message inside an event."""
+    spellings = {secret}
+    for _ in range(3):
+        spellings.add(secret := _escaped(secret))
+    return spellings
 
 
 def _escaped(text: str) -> str:

@@ -85,8 +85,10 @@ def export_skills(library: Library, keys: Secrets, names: Sequence[str], format:
             *(text.encode() for text in (part.text, *texts)),
             *map(read_resource, part.resources.values()),
         )
-        if any(map(keys.line_in, contents)):
-            raise StudioError(f"{skill.path} or a file that it needs holds a key; remove it, then export")
+        if leak := next(filter(None, map(keys.find, contents)), None):
+            raise StudioError(
+                f"{skill.path} or a file that it needs holds a key, the value of {leak[1]}; remove it, then export"
+            )
         parts.append(part)
     if not parts:
         raise InputError("there is nothing to export; name a skill")
