@@ -44,11 +44,11 @@ class Secrets:
     def __init__(self, root: Path, config: Config) -> None:
         self._from_file = {name: value for name, value in _read_env_file(root / ".env").items() if value}
         self._from_shell = {name: value for name, value in os.environ.items() if value}
-        credentials, passed_on = set(config.key_variables()), set(config.passed_variables())
+        self._credentials, self._passed = set(config.key_variables()), set(config.passed_variables())
         self._variable_of = {
             spelling: name
             for name, value in (*self._from_file.items(), *self._from_shell.items())
-            for secret in _secrets_in(value.strip(), _plain_words(name, credentials, passed_on))
+            for secret in _secrets_in(value.strip(), self._plain_words(name, value))
             for spelling in _spellings(secret)
         }
         self._longest_first = sorted(self._variable_of, key=len, reverse=True)
@@ -93,13 +93,14 @@ class Secrets:
             cut = at if at >= 0 else cut
         return text[:cut], text[cut:]
 
-
-def _plain_words(name: str, credentials: set[str | None], passed_on: set[str]) -> int | None:
-    """The most words that this variable's value can have without being a secret. None if it never is one."""
-    if name in credentials:
-        return 1
-    by_name = (words for pattern, words in _PLAIN_WORDS_BY_NAME if pattern.search(name))
-    return next(by_name, _ANY_PHRASE if name in passed_on else None)
+    def _plain_words(self, name: str, value: str) -> int | None:
+        """The most words that this variable's value can have without being a secret. None if it never is one."""
+        if name in self._credentials:
+            return 1
+        by_name = (words for pattern, words in _PLAIN_WORDS_BY_NAME if pattern.search(name))
+        words = next(by_name, _ANY_PHRASE if name in self._passed else None)
+        is_passphrase = len(value) >= 12 and value.count("-") >= 2
+        return 1 if words and is_passphrase and (name in self._from_file or name in self._passed) else words
 
 
 def _secrets_in(value: str, plain_words: int | None) -> Iterator[str]:
@@ -118,7 +119,7 @@ def _is_secret(value: str, plain_words: int) -> bool:
     return (
         not 0 < len(words) <= plain_words
         or max(map(len, words)) > 15
-        or sum(map(len, words)) < 3 * len(words)
+        or (len(value) >= 12 and sum(map(len, words)) < 3 * len(words))
         or bool(_GENERATED.search(value))
         or (len(value) >= 20 and any(map(_NO_VOWEL.fullmatch, words)))
     )

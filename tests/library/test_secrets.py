@@ -35,6 +35,7 @@ def secrets_of(tmp_path):
         ("OPENAI_API_KEY", "not-needed"),
         ("POSTGRES_PASSWORD", "postgres"),
         ("LOG_LEVEL", "production"),
+        ("LOG_LEVEL", "eu-west-2"),
     ],
 )
 def test_ordinary_words_are_never_altered(secrets_of, name, value):
