@@ -1,81 +1,29 @@
-"""Checking values against JSON Schemas that strangers may have written: no network, no slow regexes."""
+"""JSON to and from models: finding it in an answer, checking it against a schema, and writing it as text."""
 
 import json
 import re
 from collections.abc import Iterator
-from functools import cache
+from contextlib import suppress
 from typing import Any
 
-from studio.errors import InputError
-from studio.library.patterns import compile_regex
-from studio.text import well_formed
-
-_FENCE = re.compile(r"```(?:json)?[ \t]*\n(.*?)```", re.DOTALL | re.IGNORECASE)
-
-
-@cache
-def _validator_class() -> Any:
-    from jsonschema import Draft202012Validator, ValidationError, validators
-
-    def pattern(_validator: Any, source: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
-        if isinstance(value, str) and not _found(source, value):
-            yield ValidationError(f"{value!r} does not match {source!r}")
-
-    def by_name(keyword: str) -> Any:
-        def check(validator: Any, _rule: Any, value: Any, schema: Any) -> Any:
-            if not isinstance(value, dict):
-                return ()
-            named = _patterns_as_names(schema, value)
-            if keyword == "patternProperties":
-                return stock["properties"](validator, _matching(schema, value), value, named)
-            return stock[keyword](validator, schema[keyword], value, named)
-
-        return check
-
-    stock: dict[str, Any] = dict(Draft202012Validator.VALIDATORS)
-    ours = {
-        name: by_name(name) for name in ("patternProperties", "additionalProperties", "unevaluatedProperties")
-    }
-    return validators.extend(Draft202012Validator, {"pattern": pattern, **ours})  # type: ignore[no-untyped-call]
-
-
-def _matching(schema: dict[str, Any], value: dict[str, Any]) -> dict[str, Any]:
-    """For each key of the value that `patternProperties` covers, the schema that it must meet."""
-    rules: dict[str, list[Any]] = {}
-    for source, rule in schema.get("patternProperties", {}).items():
-        for key in (key for key in value if _found(source, key)):
-            rules.setdefault(key, []).append(rule)
-    return {key: {"allOf": found} for key, found in rules.items()}
-
-
-def _patterns_as_names(schema: dict[str, Any], value: dict[str, Any]) -> dict[str, Any]:
-    """The schema with no `patternProperties`, which jsonschema would run on a backtracking engine."""
-    rest = {key: rule for key, rule in schema.items() if key != "patternProperties"}
-    return rest | {"properties": _matching(schema, value) | schema.get("properties", {})}
-
-
-def _found(source: str, text: str) -> bool:
-    try:
-        return bool(compile_regex(source, ignore_case=False).search(well_formed(text)))
-    except InputError:
-        return True  # A pattern that RE2 lacks is left to whoever receives the value.
-
-
-def _in_one_dialect(schema: Any) -> Any:
-    """The schema with no `$schema`, at which jsonschema would change back to a stock validator."""
-    if isinstance(schema, dict):
-        return {
-            k: _in_one_dialect(v) for k, v in schema.items() if not (k == "$schema" and isinstance(v, str))
-        }
-    return [_in_one_dialect(child) for child in schema] if isinstance(schema, list) else schema
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]]', re.DOTALL)
+_OPENER = re.compile(r"[{\[]")
+_MEANT_AS_JSON = re.compile(r"""[\[\s]*+(?:\{\s*+(?:["']|\w++\s*+:)|")""")
+_OUTLINE = re.compile(r"[:,{\[]\s*+(?:\.\.\.|…|<[^<>\n]*+>)\s*+[,}\]]")
+"""A format that is described and not filled in, as in {"kind": ...}."""
+_CITATION = re.compile(r"\[[\d\s,]*\]")
+_FENCED_LINE = re.compile(r"^[ \t]*+(?:```|~~~)[^\n]*+\n\s*+([^\n]++)\s*+(?:```|~~~)", re.MULTILINE)
+_MOST_STRAY_BRACKETS = 20
 
 
 def schema_error(schema: dict[str, Any]) -> tuple[tuple[str | int, ...], str] | None:
     """Where and why this is not a JSON Schema, or None if it is one."""
     from jsonschema import SchemaError
 
+    from studio.library.schema_dialects import check_is_schema
+
     try:
-        _validator_class().check_schema(schema)
+        check_is_schema(schema)
     except SchemaError as error:
         return tuple(error.absolute_path), error.message
     except RecursionError:
@@ -84,36 +32,83 @@ def schema_error(schema: dict[str, Any]) -> tuple[tuple[str | int, ...], str] | 
 
 
 def violation(value: Any, schema: dict[str, Any]) -> str | None:
-    """Why the value does not meet the schema, or None if it does."""
-    from jsonschema.exceptions import best_match
-    from referencing import Registry
+    """Why the value does not meet the schema, in the schema's own dialect, or None if it does."""
+    from jsonschema.exceptions import UnknownType, best_match
     from referencing.exceptions import Unresolvable
 
+    from studio.library.schema_dialects import errors_in
+
     try:
-        error = best_match(
-            _validator_class()(_in_one_dialect(schema), registry=Registry()).iter_errors(value)
-        )
+        error = best_match(errors_in(value, schema))
     except Unresolvable as missing:
         return f"the schema refers to {missing.ref}, which is not part of it"
     except RecursionError:
         return "the value or its schema is nested too deeply"
+    except (UnknownType, AttributeError, TypeError):
+        return None  # A server's schema that is in no dialect is left to that server.
     if error is None:
         return None
     where = ".".join(map(str, error.absolute_path))
     return f"{where}: {error.message[:500]}" if where else str(error.message[:500])
 
 
-def read_json(text: str) -> Any:
-    """The JSON in a model's answer, bare or in a code fence. Raises ValueError if there is none."""
-    fenced = None if text.lstrip().startswith(("{", "[")) else _FENCE.search(text)
+def read_json(text: str, schema: dict[str, Any] | None = None) -> Any:
+    """The JSON in a model's answer: bare, in any fence, or among prose.
+
+    Raises ValueError if there is none, or if there are different values and `schema` does not single one out.
+    A part of broken or unfinished JSON is never taken for the whole."""
+    with suppress(ValueError):
+        return _parse(text.removeprefix("\ufeff"))
+    found: dict[str, Any] = {}
+    for piece in list(_bracketed(text)) or _FENCED_LINE.findall(text):
+        try:
+            value = _parse(piece)
+        except ValueError as error:
+            if _MEANT_AS_JSON.match(piece) and not _OUTLINE.search(piece):
+                raise ValueError(f"its JSON is broken: {error}") from None
+        else:
+            found[json.dumps(value, sort_keys=True)] = value
+    values = list(found.values())
+    if schema and len(values) > 1:
+        values = [value for value in values if not violation(value, schema)] or values
+    if len(values) != 1:
+        raise ValueError(f"it holds {len(values)} different JSON values" if values else "it holds no JSON")
+    return values[0]
+
+
+def _parse(text: str) -> Any:
     try:
-        return json.loads(fenced[1] if fenced else text)
+        return json.loads(text, strict=False, parse_constant=_not_a_number)
     except RecursionError:
-        raise ValueError("nested too deeply") from None
+        raise ValueError("it is nested too deeply") from None
+
+
+def _not_a_number(word: str) -> None:
+    raise ValueError(f"{word} is not a JSON number")
+
+
+def _bracketed(text: str) -> Iterator[str]:
+    """Each outermost bracketed piece of the text, except citations such as [1]."""
+    at = strays = 0
+    while (opener := _OPENER.search(text, at)) and strays < _MOST_STRAY_BRACKETS:
+        start, depth = opener.start(), 0
+        for token in _TOKEN.finditer(text, start):
+            depth += (token[0] in "{[") - (token[0] in "}]")
+            if depth == 0:
+                before, at = text[at:start].rstrip(" `*"), token.end()
+                begins_a_value = before.endswith(("\n", ":", "json")) or not (before or start)
+                if begins_a_value or not _CITATION.fullmatch(text, start, at):
+                    yield text[start:at]
+                break
+        else:
+            if _MEANT_AS_JSON.match(text, start):
+                yield text[start:]
+                return
+            at, strays = opener.end(), strays + 1
 
 
 def json_object(text: str | None) -> dict[str, Any] | None:
-    """None for any text that is not one."""
+    """The text as a JSON object, or None if it is not one."""
     try:
         value = json.loads(text or "")
     except (ValueError, RecursionError):

@@ -1,0 +1,126 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from studio.library.json_schemas import read_json, schema_error, violation
+
+VALUE = {"size": "L", "note": 'a } and a "[', "tags": [1, {"b": None}]}
+WRAPPINGS = [
+    "{}",
+    "\ufeff{}\n",
+    "Sure! Here it is: {} Hope that helps.",
+    "{}\n\nI chose L because of [1] and [2, 3].",
+    "```JSON5\r\n{}\r\n```",
+    "~~~javascript\n{}\n~~~\nSee [the guide](http://example.com).",
+    "````\n{}\n````",
+    "```json {}```",
+    "```json\n{}",
+    "`{}`",
+    "<answer>{}</answer>",
+    'The 5" size, for {{name}} :-[ is {}',
+    'You asked for {"size": ...}, so: {}',
+    "First {} and once more:\n{}",
+]
+
+
+@pytest.mark.parametrize("wrapping", WRAPPINGS)
+def test_json_is_read_from_what_surrounds_it(wrapping):
+    for indent in (None, 2):
+        assert read_json(wrapping.replace("{}", json.dumps(VALUE, indent=indent))) == VALUE
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("```json\ntrue\n```", True),
+        ('~~~\n"L"\n~~~', "L"),
+        ("The ids: [4, 5].", [4, 5]),
+        ("```\n[]\n```", []),
+    ],
+)
+def test_other_values_than_objects(text, value):
+    assert read_json(text) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("", "no JSON"),
+        ("It is large, see [1].", "no JSON"),
+        ('{"size": "S"} or rather {"size": "L"}', "2 different"),
+        ('{"order": {"size": "L"}, "note": "cut of', "broken"),
+        ('[{"size": "L"}, {"size": ', "broken"),
+        ("{'order': [\"L\"]}", "broken"),
+        ('{"size": "S",} is like {"size": "L"}', "broken"),
+        ('{"size": NaN}', "broken"),
+        pytest.param("[" * 200_000, "no JSON", id="brackets"),
+        pytest.param('{"a":' * 50_000 + "1" + "}" * 50_000, "too deeply", id="deep"),
+    ],
+)
+def test_missing_broken_or_ambiguous_json_raises(text, why):
+    with pytest.raises(ValueError, match=why):
+        read_json(text)
+
+
+def test_a_schema_singles_out_the_answer():
+    assert read_json('Of ["S", "L"] I take {"size": "L"}', {"type": "object"}) == {"size": "L"}
+
+
+@given(st.dictionaries(st.text(max_size=5), st.text('{}[]"\\`a\n', max_size=8), min_size=1), st.data())
+def test_an_object_is_read_whole_or_not_at_all(value, data):
+    text = json.dumps({"outer": value})
+    assert read_json(f"Result: {text} Done.") == {"outer": value}
+    with pytest.raises(ValueError):
+        read_json(f"Result: {text[: data.draw(st.integers(0, len(text) - 1))]}")
+
+
+DRAFT = "http://json-schema.org/draft-0{}/schema#".format
+PAIR = {"type": "array", "items": [{"type": "string"}, {"type": "integer"}], "additionalItems": False}
+ABOVE = {"type": "number", "minimum": 5, "exclusiveMinimum": True}
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        (PAIR, ["a", 1], [1, "a"]),
+        ({"$schema": DRAFT(7), **PAIR}, ["a", 1], ["a", 1, 2]),
+        ({"$schema": "https://json-schema.org/draft/2019-09/schema", **PAIR}, ["a"], [1]),
+        ({"prefixItems": [{"type": "string"}], "items": False}, ["a"], ["a", "b"]),
+        (ABOVE, 5.5, 5),
+        ({"$schema": DRAFT(4), **ABOVE}, 6, 5),
+        ({"$schema": DRAFT(7), **ABOVE}, 6, 5),
+        ({"maximum": 9, "exclusiveMaximum": False}, 9, 10),
+        ({"exclusiveMaximum": 9}, 8, 9),
+        ({"$schema": DRAFT(4), "type": "integer"}, 2.0, 2.5),
+        ({"type": "string", "enum": ["a"], "nullable": True}, None, "b"),
+        ({"allOf": [{"type": "string"}], "x-nullable": True}, None, 1),
+        ({"type": "string", "nullable": False}, "a", None),
+        ({"dependencies": {"card": ["expiry"]}}, {"card": 1, "expiry": 2}, {"card": 1}),
+        ({"$schema": DRAFT(3), "properties": {"a": {"required": True}}}, {"a": 1}, {}),
+        (
+            {
+                "$schema": "https://json-schema.org/draft-07/schema",
+                "definitions": {"n": {"type": "integer"}},
+                "properties": {"a": {"$ref": "#/definitions/n", "maximum": 1}},
+            },
+            {"a": 2},
+            {"a": "2"},
+        ),
+        (
+            {"$schema": DRAFT(7), "patternProperties": {"^(a+)+$": {"type": "null"}}},
+            {"a" * 60 + "!": 1},
+            {"a": 1},
+        ),
+    ],
+)
+def test_a_schema_is_checked_by_its_own_dialect(schema, good, bad):
+    assert (schema_error(schema), violation(good, schema)) == (None, None)
+    assert violation(bad, schema)
+
+
+@pytest.mark.parametrize("schema", [{"type": "file"}, {"properties": ["a"]}, {"properties": {"a": "string"}}])
+def test_a_schema_of_no_dialect_is_an_error_in_a_file_and_refuses_no_call(schema):
+    assert schema_error(schema)
+    assert violation({"a": 1}, schema) is None
