@@ -16,10 +16,13 @@ from studio.library.toml.spans import KeyPath
 from studio.text import nearest
 
 KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
+MANUAL = "disable-model-invocation"
+"""Not in the specification, but hosts obey it only at the top level, so it must stay there."""
 LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 ORIGIN = "skill-studio"
 """The start of the `metadata` keys in which an export carries what the format has no place for."""
 
+_NO = ("", "false", "no", "off", "0", "null", "~")
 _NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 _PROSE = re.compile(r"^[ \t]*+(?![#`<|-])(\S.*)", re.MULTILINE)
 _ARGUMENTS = re.compile(r"\([^()]*\)")
@@ -40,8 +43,15 @@ def read_skill_md(document: ParsedFile, sidecar: ParsedFile | None, resources: t
         message = "the prompt of an Agent Skill is the body of its SKILL.md; move this text there"
         problems.append(_warning(sidecar, "prompt", message, ("prompt",)))
     texts = {"description": (spec and spec.description) or _description(front, body), "prompt": body}
+    if is_manual(front.fields) and not (spec and spec.routing == "never"):
+        texts["route"] = "manual"
     spec = spec.model_copy(update=texts) if spec else SkillSpec.model_validate(texts)
     return Skill(name, spec, document, (*problems, *_problems(document, front, name)), sidecar, resources)
+
+
+def is_manual(fields: dict[str, Any]) -> bool:
+    """Whether the front matter forbids routing to the skill. Any value but a clear no is taken for yes."""
+    return str(fields.get(MANUAL, "")).strip().lower() not in _NO
 
 
 def is_standard_name(name: str) -> bool:
@@ -117,7 +127,7 @@ def _name_problems(document: ParsedFile, name: Any, folder: str) -> Iterator[Dia
 
 
 def _key_problems(document: ParsedFile, fields: dict[str, Any]) -> Iterator[Diagnostic]:
-    for key in [key for key in fields if key not in KEYS][:20]:
+    for key in [key for key in fields if key not in (*KEYS, MANUAL)][:20]:
         yield _warning(document, "key", f"`{key}` is not in the specification; {_place_for(key)}", (key,))
     if not str(fields.get("description", "")).strip():
         message = "`description` is missing; add one that says what the skill does and when to use it"
@@ -137,7 +147,7 @@ def _key_problems(document: ParsedFile, fields: dict[str, Any]) -> Iterator[Diag
 def _place_for(key: str) -> str:
     if (ours := "llm" if key == "model" else key) in SkillSpec.model_fields and key != "prompt":
         return f"it has no effect here, so set `{ours}` in a skill.toml beside this file"
-    close = nearest(key, KEYS)
+    close = nearest(key, (*KEYS, MANUAL))
     return f"did you mean `{close}`?" if close else "move it under `metadata`"
 
 

@@ -1,7 +1,7 @@
 """The skills that may take a message, and the verdicts on those that may not."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Self
 
@@ -18,6 +18,8 @@ from studio.text import one_line
 class EligibleSkills:
     eligible: dict[str, Skill]
     barred: tuple[Verdict, ...]
+    manual: dict[str, Skill] = field(default_factory=dict)
+    """The skills that are barred only until a hint names them."""
 
     @classmethod
     def of(cls, library: Library, agent: str, sender: str | None, context: Collection[str]) -> Self:
@@ -25,11 +27,20 @@ class EligibleSkills:
         query = Query("", agent, sender=sender, context=context)
         bars = [(skill, _bar(library, skill, query)) for skill in library.entries]
         return cls(
-            {skill.name: skill for skill, bar in bars if not bar}, tuple(bar for _, bar in bars if bar)
+            {skill.name: skill for skill, bar in bars if not bar},
+            tuple(bar for _, bar in bars if bar),
+            {
+                skill.name: skill
+                for skill, bar in bars
+                if bar and bar.verdict == "not_routed" and skill.spec.routing == "manual"
+            },
         )
 
     def unless(self, subject: MatchText, hint: str | None) -> "EligibleSkills":
         """Without the skills that the message vetoes. A hint overrides a veto."""
+        if hint in self.manual:
+            barred = tuple(verdict for verdict in self.barred if verdict.skill != hint)
+            return EligibleSkills({**self.eligible, hint: self.manual[hint]}, barred).unless(subject, hint)
         vetoed = {}
         for skill in self._ruled:
             if skill.name != hint and (veto := best_match(skill.vetoes, subject)):
@@ -69,6 +80,10 @@ def _bar(library: Library, skill: Skill, query: Query) -> Verdict | None:
         return Verdict(skill=skill.name, verdict="invalid", reason=error.brief)
     if failed := failed_precondition(skill, query, library.config):
         return Verdict(skill=skill.name, verdict="ineligible", reason=failed)
+    if skill.spec.routing == "manual":
+        return Verdict(
+            skill=skill.name, verdict="not_routed", reason="runs only when it is asked for by name"
+        )
     if skill.spec.routing == "never":
         reason = f"runs after {', '.join(skill.spec.after)}" if skill.spec.after else 'has route = "never"'
         return Verdict(skill=skill.name, verdict="not_routed", reason=reason)

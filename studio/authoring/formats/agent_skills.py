@@ -16,7 +16,16 @@ from studio.library.front_matter import read_front_matter
 from studio.library.library import Library
 from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Fragment, Skill, digest
-from studio.library.skill_md import KEYS, LONGEST, ORIGIN, is_standard_name, read_skill_md, standard_name
+from studio.library.skill_md import (
+    KEYS,
+    LONGEST,
+    MANUAL,
+    ORIGIN,
+    is_manual,
+    is_standard_name,
+    read_skill_md,
+    standard_name,
+)
 from studio.library.snapshots import resource_files
 from studio.library.templates import Placeholder
 from studio.planning.prompt import PromptBuilder, PromptInputs
@@ -40,7 +49,8 @@ def write_skill_md(library: Library, skill: Skill) -> ExportedSkill:
         return ExportedSkill(name, skill.document.text, resources)
     front = read_front_matter(skill.document.text if skill.is_markdown else "")
     body, added = _body(library, skill)
-    fields = _strict_fields(name, skill.spec.description or skill.name, front.fields)
+    manual = {MANUAL: "true"} if skill.spec.routing == "manual" else {}
+    fields = _strict_fields(name, skill.spec.description or skill.name, front.fields | manual)
     origin = {"name": skill.name, "digest": _digest(fields, body)}
     if skill.is_markdown:
         origin |= {"front-matter": skill.document.text[: front.body], "added": str(added)}
@@ -85,8 +95,10 @@ def _strict_fields(name: str, description: str, written: dict[str, Any]) -> dict
     if tools := written.get("allowed-tools"):
         listed = " ".join(map(_flat, tools)) if isinstance(tools, list) else _flat(tools)
         fields["allowed-tools"] = " ".join(re.findall(r"(?:\([^()]*\)|[^\s,])+", listed))
+    if is_manual(written):
+        fields[MANUAL] = "true"
     metadata = written.get("metadata") or {}
-    extra = {key: value for key, value in written.items() if key not in KEYS}
+    extra = {key: value for key, value in written.items() if key not in (*KEYS, MANUAL)}
     extra |= metadata if isinstance(metadata, dict) else {"metadata": metadata}
     if extra := {key: _flat(value) for key, value in extra.items() if not key.startswith(f"{ORIGIN}-")}:
         fields["metadata"] = extra
@@ -102,6 +114,8 @@ def _yaml_lines(fields: dict[str, Any], indent: str = "") -> Iterator[str]:
         if isinstance(value, dict):
             yield f"{key}:\n"
             yield from _yaml_lines(value, "  ")
+        elif key == MANUAL and not indent:
+            yield f"{key}: true\n"
         else:
             yield f"{indent}{_scalar(key[:120])}: {_scalar(value)}\n"
 
@@ -123,6 +137,8 @@ def _digest(fields: dict[str, Any], body: str) -> str:
 
 def _notes(skill: Skill, name: str) -> list[str]:
     keys = [key for key in skill.spec.model_dump(exclude_defaults=True) if key not in _NOT_FOR_OTHER_HOSTS]
+    if skill.spec.routing == "manual":
+        keys.remove("route")
     notes = [f"it is named {name}, as the specification requires"] if name != skill.name else []
     if keys:
         notes.append(f"other hosts ignore its {', '.join(keys)}; only Skill Studio reads them back")

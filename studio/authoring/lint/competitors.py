@@ -39,7 +39,7 @@ class CompetitorIndex:
     def __init__(self, library: Library) -> None:
         self.library = library
         self.agents = {skill: agents_for(library, skill) for skill in library.skills.values()}
-        self.routed = [skill for skill in self.agents if skill.spec.routing != "never"]
+        self.routed = [skill for skill in self.agents if skill.spec.routing not in ("never", "manual")]
         self.matching = [skill for skill in self.routed if skill.spec.routing != "always"]
 
     def meet(self, one: Skill, other: Skill) -> list[str]:

@@ -32,7 +32,7 @@ def _why_not_routed(rivals: CompetitorIndex, skill: Skill, fallbacks: list[Skill
     spec = skill.spec
     if spec.routing == "never":
         return 'nothing reaches it: it has route = "never" and no skill includes it; set `after`, or remove `route`'
-    if spec.routing == "always" or spec.triggers or spec.examples:
+    if spec.routing in ("always", "manual") or spec.triggers or spec.examples:
         return None
     if spec.routing == "match":
         hint_only = "only a hint reaches this skill; give it `triggers`, `examples` or a `description`"
