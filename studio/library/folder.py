@@ -34,6 +34,8 @@ class FolderLayout:
     operator: list[str] = field(default_factory=list)
     near_misses: dict[str, str] = field(default_factory=dict)
     """Files that are not read but were probably meant to be, each with its remedy."""
+    data: list[str] = field(default_factory=list)
+    """Every other file. A release holds them, since handlers may read them."""
 
     @classmethod
     def of(cls, paths: Iterable[str]) -> "FolderLayout":
@@ -62,17 +64,14 @@ class FolderLayout:
         elif path.startswith(CHECKS):
             if not path.startswith(RECORDINGS):  # They are generated, and read by their scenarios alone.
                 self.checks.append(path)
-        elif path.startswith(FRAGMENTS):
-            if path.lower().endswith(".md"):
-                self.fragments.append(path)
-            elif path.lower().endswith((".txt", ".markdown", ".toml")):
-                self.near_misses[path] = f"rename it to {Path(path).name.partition('.')[0]}.md"
-        elif path.endswith(".toml"):
+        elif path.startswith(FRAGMENTS) and path.lower().endswith(".md"):
+            self.fragments.append(path)
+        elif path.endswith(".toml") and not path.startswith(FRAGMENTS):
             self.skills.append(path)
-        elif path.lower().endswith((".toml", ".toml.txt")):
-            self.near_misses[path] = f"rename it to {Path(path).name.partition('.')[0]}.toml"
-        elif path.lower() == "skills/skill.md":
-            self.near_misses[path] = "move it into a folder named after the skill"
+        else:
+            self.data.append(path)
+            if remedy := _near_miss(path):
+                self.near_misses[path] = remedy
 
     @property
     def sources(self) -> list[str]:
@@ -80,7 +79,28 @@ class FolderLayout:
         return [*self.operator, *self.skills, *self.fragments, *self.agent_skills, *self.sidecars.values()]
 
 
+def _near_miss(path: str) -> str | None:
+    lower, stem = path.lower(), path.rpartition("/")[2].partition(".")[0]
+    if path.startswith(FRAGMENTS):
+        return f"rename it to {stem}.md" if lower.endswith((".txt", ".markdown", ".toml")) else None
+    if lower.endswith((".toml", ".toml.txt")):
+        return f"rename it to {stem}.toml"
+    return "move it into a folder named after the skill" if lower == "skills/skill.md" else None
+
+
+@dataclass
+class Scan:
+    """What a walk of the skills folder found."""
+
+    paths: list[str] = field(default_factory=list)
+    problems: list[Diagnostic] = field(default_factory=list)
+    outside: dict[str, Path] = field(default_factory=dict)
+    """The real place of each file that a link takes out of the workspace."""
+
+
 class SkillsFolder:
+    """Lists and reads the files under `skills/`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._texts: dict[str, tuple[tuple[int, int, int], str]] = {}
@@ -88,38 +108,39 @@ class SkillsFolder:
     def file(self, path: str) -> Path:
         return self.path / path.removeprefix("skills/")
 
-    def scan(self) -> tuple[list[str], list[Diagnostic]]:
+    def scan(self) -> Scan:
         """Every file that is not hidden, and what could not be listed. A linked folder is entered once."""
-        problems: list[Diagnostic] = []
-        paths = []
-        for path in self._walk(str(self.path), "skills", {os.path.realpath(self.path)}, problems):
-            paths.append(path)
-            if len(paths) > MAX_FILES:
-                problems.append(_unreadable("skills", f"more than {MAX_FILES:,} files; move some out"))
+        found, homes = Scan(), (real_path(self.path), real_path(self.path.parent))
+        for path, is_linked in self._walk(str(self.path), "skills", False, {str(homes[0])}, found.problems):
+            found.paths.append(path)
+            if is_linked and not is_inside(target := real_path(self.file(path)), homes):
+                found.outside[path] = target
+            if len(found.paths) > MAX_FILES:
+                found.problems.append(_unreadable("skills", f"more than {MAX_FILES:,} files; move some out"))
                 break
-        return paths, problems
+        return found
 
-    def _walk(self, folder: str, prefix: str, seen: set[str], problems: list[Diagnostic]) -> Iterator[str]:
+    def _walk(
+        self, folder: str, prefix: str, is_linked: bool, seen: set[str], problems: list[Diagnostic]
+    ) -> Iterator[tuple[str, bool]]:
+        """Each file, and whether a link leads to it."""
         if prefix.count("/") > MAX_DEPTH:
-            problems.append(
-                _unreadable(prefix, f"folders are nested more than {MAX_DEPTH} deep; flatten them")
-            )
-            return
+            message = f"folders are nested more than {MAX_DEPTH} deep; flatten them"
+            return problems.append(_unreadable(prefix, message))
         try:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: (entry.is_symlink(), entry.name))
         except OSError as error:
-            problems.append(
-                _unreadable(prefix, f"cannot list this folder ({error.strerror}); check its access")
-            )
-            return
+            message = f"cannot list this folder ({error.strerror}); check its access"
+            return problems.append(_unreadable(prefix, message))
         for entry in entries:
             if entry.name.startswith(".") or entry.name in ("__pycache__", "node_modules", "__MACOSX"):
                 continue
-            if not (os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()):
-                yield f"{prefix}/{entry.name}"
-            elif not entry.is_symlink() or self._is_new(os.path.realpath(entry.path), seen):
-                yield from self._walk(entry.path, f"{prefix}/{entry.name}", seen, problems)
+            path, is_link = f"{prefix}/{entry.name}", entry.is_symlink()
+            if not (os.path.isdir(entry.path) if is_link else entry.is_dir()):
+                yield path, is_linked or is_link
+            elif not is_link or self._is_new(os.path.realpath(entry.path), seen):
+                yield from self._walk(entry.path, path, is_linked or is_link, seen, problems)
 
     @staticmethod
     def _is_new(target: str, seen: set[str]) -> bool:
@@ -149,6 +170,15 @@ class SkillsFolder:
         if time.time_ns() - status.st_mtime_ns > SETTLED_NS:
             self._texts[path] = stamp, text
         return text
+
+
+def real_path(path: Path) -> Path:
+    """With links followed. Unlike `Path.resolve`, it accepts a loop."""
+    return Path(os.path.realpath(path))
+
+
+def is_inside(file: Path, places: Iterable[Path]) -> bool:
+    return any(map(file.is_relative_to, places))
 
 
 def _unreadable(path: str, message: str) -> Diagnostic:

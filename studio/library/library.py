@@ -28,6 +28,8 @@ class Library:
     fragments: Mapping[str, Fragment]
     read_problems: tuple[Diagnostic, ...] = ()
     """From reading the folder, studio.toml and the fragments."""
+    links_out: Mapping[str, bool] = field(default_factory=dict)
+    """The files that links take out of the workspace, and whether studio.toml allows each."""
     release: str | None = None
     stale: tuple[str, ...] = ()
     """Files that are broken now, and stand here as they last worked."""

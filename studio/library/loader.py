@@ -10,6 +10,7 @@ from studio.library.config import Config
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG, FRAGMENTS, FolderLayout, SkillsFolder
 from studio.library.library import Library
+from studio.library.links import forbidden_links, link_errors
 from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Skill, read_fragment, read_skill
 from studio.library.skill_md import read_skill_md
@@ -22,6 +23,7 @@ class _Disk(NamedTuple):
     layout: FolderLayout
     texts: dict[str, str]
     problems: list[Diagnostic]
+    outside: dict[str, Path]
     unsaved: set[str]
     """The files that were not read, since the editor had their text."""
 
@@ -57,20 +59,20 @@ class Loader:
                 self._disk = self._read_disk(set(unsaved))
             disk = self._disk
             texts = {path: unsaved.get(path, text) for path, text in disk.texts.items()}
-            state = (disk.layout, texts, disk.problems)
+            state = (disk.layout, texts, disk.problems, disk.outside)
             if self._latest is None or self._latest[0] != state:
                 self._parsed, self._used = self._used, {}
                 self._latest = state, self._build(*state)
             return self._latest[1]
 
     def _read_disk(self, unsaved: set[str]) -> _Disk:
-        paths, problems = self.folder.scan()
-        layout, texts = FolderLayout.of({*paths, *unsaved}), {}
+        scan = self.folder.scan()
+        layout, texts = FolderLayout.of({*scan.paths, *unsaved}), {}
         for path in layout.sources:
             if isinstance(text := "" if path in unsaved else self.folder.read(path), Diagnostic):
-                problems.append(text)
+                scan.problems.append(text)
             texts[path] = text if isinstance(text, str) else ""
-        return _Disk(layout, texts, problems, unsaved)
+        return _Disk(layout, texts, scan.problems, scan.outside, unsaved)
 
     def load_runnable(self) -> Library:
         """As `load`, but a file with errors stands as it was when a call to this last found it valid."""
@@ -99,7 +101,7 @@ class Loader:
         unread = [
             p for p in current.read_problems if p.code in ("encoding", "unreadable") and p.path not in older
         ]
-        state = (current.layout, texts | older, unread)
+        state = (current.layout, texts | older, unread, self._disk.outside if self._disk else {})
         # While the author types in a broken file this stays one Library, and what is cached for it holds.
         if self._stand_in is None or self._stand_in[0] != (state, older):
             self._stand_in = (state, older), replace(self._build(*state), stale=tuple(older))
@@ -111,9 +113,17 @@ class Loader:
             self._used[key] = self._parsed[key] if key in self._parsed else parse(*arguments)
         return self._used[key]  # type: ignore[no-any-return]
 
-    def _build(self, layout: FolderLayout, texts: Mapping[str, str], problems: list[Diagnostic]) -> Library:
+    def _build(
+        self,
+        layout: FolderLayout,
+        texts: Mapping[str, str],
+        problems: list[Diagnostic],
+        outside: Mapping[str, Path],
+    ) -> Library:
         documents = {path: self._once(ParsedFile, path, text) for path, text in texts.items()}
         config, config_problems = self._once(_read_config, documents.get(CONFIG))
+        forbidden = forbidden_links(outside, config, self.folder.path.parent)
+        documents |= {path: self._once(ParsedFile, path, "") for path in forbidden if path in documents}
         skills: list[Skill] = [self._once(read_skill, documents[path]) for path in layout.skills]
         for path, resources in layout.agent_skills.items():
             sidecar = documents.get(layout.sidecars.get(path, ""))
@@ -129,7 +139,8 @@ class Loader:
             config=config,
             entries=tuple(sorted(skills, key=lambda skill: (skill.name, skill.path))),
             fragments={fragment.name: fragment for fragment in fragments},
-            read_problems=(*problems, *config_problems),
+            read_problems=(*problems, *config_problems, *link_errors(forbidden, layout)),
+            links_out={path: path not in forbidden for path in outside},
             release=self.release,
             checks=self._checks,
         )

@@ -1,7 +1,6 @@
 """Published versions, under skills/.releases/: a frozen folder for each, and one history that names the current."""
 
 import json
-import os
 import re
 import shutil
 import time
@@ -18,7 +17,7 @@ from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.secrets import Secrets
 from studio.library.skill import Skill
-from studio.library.snapshots import Snapshot, content_hash
+from studio.library.snapshots import MAX_RELEASE_BYTES, MAX_RESOURCE_BYTES, Snapshot, content_hash
 from studio.system.storage import write_atomically, writing
 from studio.text import count, unknown
 
@@ -89,7 +88,10 @@ class Releases:
     def load(self, name: str) -> Library:
         """A release, checked against its name."""
         recorded = self._manifest(name)["files"]
-        found = Snapshot(Loader(self.folder(name), name).load())
+        library = Loader(self.folder(name), name).load()
+        # A file that a handler has since written beside itself is no part of the release.
+        data = [path for path in library.layout.data if path in recorded]
+        found = Snapshot(replace(library, layout=replace(library.layout, data=data)))
         if found.name != name:
             differing = (
                 path for path in (*recorded, *found.hashes) if recorded.get(path) != found.hashes.get(path)
@@ -148,18 +150,13 @@ class Releases:
         return target
 
     def obstacles(self, draft: Snapshot) -> list[Diagnostic]:
-        """What nothing can override: errors, keys, and links out of the workspace."""
-        library, homes = draft.library, (self.root.resolve(), draft.library.folder.resolve())
-        found = [problem for problem in library.diagnostics if problem.severity == "error"]
-        keys = Secrets(self.root, library.config)
-        for path in draft.hashes:
-            file = Path(os.path.realpath(library.file(path)))
-            if not any(map(file.is_relative_to, homes)):
-                message = "this links outside the workspace; remove the link, and copy or import its target"
-                found.append(Diagnostic(path, 1, 1, "error", "outside-workspace", message))
-            elif leak := keys.find(draft.content(path)):
+        """What nothing can override: errors, files that are too large, and secrets."""
+        found, keys = list(_size_errors(draft)), Secrets(self.root, draft.library.config)
+        for path in () if found else draft.hashes:
+            if leak := keys.find(draft.content(path)):
                 message = f"this line holds the value of {leak[1]}; keep it in .env and name the variable"
                 found.append(Diagnostic(path, leak[0], 1, "error", "holds-key", message))
+        found[:0] = [problem for problem in draft.library.diagnostics if problem.severity == "error"]
         return [
             replace(item, message=keys.redact(item.message), subject=keys.redact(item.subject))
             for item in found
@@ -198,6 +195,8 @@ class Releases:
                 file = scratch / path.removeprefix("skills/")
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
+                if path in snapshot.copied and snapshot.copied[path].stat().st_mode & 0o100:
+                    file.chmod(file.stat().st_mode | 0o111)
             prints = {name: snapshot.fingerprint(skill) for name, skill in snapshot.library.named.items()}
             manifest = {"format": FORMAT, "files": snapshot.hashes, "fingerprints": prints}
             write_atomically(scratch / _MANIFEST, json.dumps(manifest, indent=1) + "\n")
@@ -223,6 +222,17 @@ class Releases:
         file = self.folder(name) / _MANIFEST
         text = file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
         return _read(text, f"{file}:1", files=dict, fingerprints=dict)
+
+
+def _size_errors(draft: Snapshot) -> Iterator[Diagnostic]:
+    sizes = {path: file.stat().st_size for path, file in draft.copied.items()}
+    for path, size in sizes.items():
+        if size > MAX_RESOURCE_BYTES:
+            message = f"a release holds no file over {MAX_RESOURCE_BYTES // 10**6} MB; move it out of skills/"
+            yield Diagnostic(path, 1, 1, "error", "too-large", message)
+    if sum(sizes.values()) > MAX_RELEASE_BYTES:
+        message = f"a release holds at most {MAX_RELEASE_BYTES // 10**9} GB; move large files out of skills/"
+        yield Diagnostic("skills", 1, 1, "error", "too-large", message)
 
 
 def _read(text: str, place: str, **shape: type) -> dict[str, Any]:

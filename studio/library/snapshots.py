@@ -9,11 +9,12 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from studio.errors import InputError
-from studio.library.folder import SETTLED_NS
+from studio.library.folder import SETTLED_NS, real_path
 from studio.library.library import Library
 from studio.library.skill import Skill, digest
 
 MAX_RESOURCE_BYTES = 50_000_000
+MAX_RELEASE_BYTES = 1_000_000_000
 
 
 def content_hash(content: bytes) -> str:
@@ -23,18 +24,18 @@ def content_hash(content: bytes) -> str:
 
 def read_resource(file: Path) -> bytes:
     if file.stat().st_size > MAX_RESOURCE_BYTES:
-        raise InputError(f"{file} is larger than {MAX_RESOURCE_BYTES // 10**6} MB; move it out of the skill")
+        raise InputError(f"{file} is larger than {MAX_RESOURCE_BYTES // 10**6} MB; move it out of skills/")
     return file.read_bytes()
 
 
 def resource_files(library: Library, skill: Skill) -> Iterator[tuple[str, Path]]:
-    """Each resource that the model could read, with its file. A link that leaves the folder is not one."""
+    """Each resource that the model may read, with its file: in the skill's folder, or where studio.toml allows."""
     if not skill.resources:
         return
     home = library.file(skill.path).parent.resolve()
     for name in skill.resources:
-        file = Path(os.path.realpath(home / name))
-        if file.is_relative_to(home) and file.is_file():
+        file = real_path(home / name)
+        if library.links_out.get(_beside(skill, name), file.is_relative_to(home)) and file.is_file():
             yield name, file
 
 
@@ -57,7 +58,7 @@ def _file_hash(file: Path) -> str:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Paths start with `skills/`."""
+    """Every file that a release of this library would hold. Paths start with `skills/`."""
 
     library: Library
 
@@ -70,9 +71,17 @@ class Snapshot:
         }
 
     @cached_property
+    def copied(self) -> dict[str, Path]:
+        """The files that are kept byte for byte: resources and data."""
+        library = self.library
+        data = {path: library.file(path) for path in library.layout.data if library.links_out.get(path, True)}
+        return self.resources | {path: file for path, file in data.items() if os.path.isfile(file)}
+
+    @cached_property
     def hashes(self) -> dict[str, str]:
         texts = {path: content_hash(self.content(path)) for path in self.library.documents}
-        return dict(sorted((texts | self._resource_hashes).items()))
+        copies = {path: _file_hash(file) for path, file in self.copied.items()}
+        return dict(sorted((texts | copies).items()))
 
     @cached_property
     def name(self) -> str:
@@ -85,7 +94,7 @@ class Snapshot:
     def content(self, path: str) -> bytes:
         if document := self.library.documents.get(path):
             return document.text.encode(errors="replace")
-        return read_resource(self.resources[path])
+        return read_resource(self.copied[path])
 
     def fingerprint(self, skill: Skill) -> str:
         """Changes with the skill, with any text that it includes and with its resources, but not with its place."""

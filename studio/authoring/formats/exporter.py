@@ -13,6 +13,7 @@ from studio.authoring.formats.didactyl import write_event
 from studio.authoring.formats.types import ExportedSkill
 from studio.errors import InputError, StudioError
 from studio.library.library import Library
+from studio.library.links import OUTSIDE
 from studio.library.secrets import Secrets
 from studio.library.skill import Skill
 from studio.library.snapshots import read_resource
@@ -103,7 +104,16 @@ def _exportable(library: Library, name: str, format: Format) -> Skill:
         raise InputError(unknown("skill", name, library.named))
     skill = library.named[name]
     needed = library.needed_by(skill) if format == "skill-md" else [skill]
-    fatal = {"syntax", "bad-value", "unknown-key", "too-deep", "encoding", "unreadable", "duplicate-name"}
+    fatal = {
+        "syntax",
+        "bad-value",
+        "unknown-key",
+        "too-deep",
+        "encoding",
+        "unreadable",
+        "duplicate-name",
+        OUTSIDE,
+    }
     if format == "skill-md":
         fatal |= {"unknown-fragment", "unknown-placeholder", "include-cycle"}
     for document in (document for skill in needed for document in skill.documents):

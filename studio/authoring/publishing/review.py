@@ -99,12 +99,9 @@ def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCUR
     except InputError as error:  # Publishing is how a damaged release is replaced.
         released, notes = None, (f"not compared with the last release: {error}",)
     errors = workspace.releases.obstacles(snapshot)
-    outside = {error.path for error in errors if error.code == "outside-workspace"}
-    changes = [
-        binding
-        for binding in changes_between(released, draft, workspace.keys(draft))
-        if binding.path not in outside
-    ]
+    too_large = {error.path for error in errors if error.code == "too-large"}
+    changes = changes_between(released, draft, workspace.keys(draft))
+    changes = [change for change in changes if change.path not in too_large]
     found = Review(draft, snapshot.name, base, changes, errors, notes=notes)
     cases = workspace_cases(draft, workspace.draft.unsaved)
     if found.errors or cases.problems or not cases.cases:

@@ -18,18 +18,17 @@ _KEPT_VERSIONS = 4
 
 
 class HandlerLoader:
-    """Keeps tools.py loaded, and so its state, until its text changes."""
+    """Keeps tools.py loaded, and so its state, until it changes."""
 
     def __init__(self) -> None:
         self._modules: dict[str, ModuleType] = {}
         self._functions: dict[tuple[str, str], FunctionTool] = {}
         self._side_loop = HandlerLoop()
         self._locks: dict[str, threading.Lock] = {}
-        """One for each text, so that a version that hangs as it loads does not hold up the next."""
+        """One for each version, so that one that hangs as it loads does not hold up the next."""
 
     async def find(self, library: Library, handler: str) -> FunctionTool:
-        source = library.documents.get(HANDLERS)
-        key = (source.text if source else "", handler)
+        key = (_version(library), handler)
         if key not in self._functions:
             function = await run_handler(lambda: self._load(library, handler))
             self._functions[key] = function
@@ -47,18 +46,26 @@ class HandlerLoader:
     def _workspace_module(self, library: Library) -> ModuleType:
         if (source := library.documents.get(HANDLERS)) is None:
             raise ToolError(f"{HANDLERS} does not exist; create it, or name another module")
-        with self._locks.setdefault(source.text, threading.Lock()):
-            if (module := self._modules.get(source.text)) is None:
-                module = self._modules[source.text] = _execute(source.text, str(library.folder / "tools.py"))
+        with self._locks.setdefault(version := _version(library), threading.Lock()):
+            if (module := self._modules.get(version)) is None:
+                module = self._modules[version] = _execute(source.text, str(library.folder / "tools.py"))
         for old in list(self._modules)[:-_KEPT_VERSIONS]:
             self._forget(old)
         return module
 
-    def _forget(self, text: str) -> None:
-        if module := self._modules.pop(text, None):
+    def _forget(self, version: str) -> None:
+        if module := self._modules.pop(version, None):
             sys.modules.pop(module.__name__, None)
-        self._locks.pop(text, None)
-        self._functions = {key: function for key, function in list(self._functions.items()) if key[0] != text}
+        self._locks.pop(version, None)
+        self._functions = {
+            key: function for key, function in list(self._functions.items()) if key[0] != version
+        }
+
+
+def _version(library: Library) -> str:
+    """Code that finds files from `__file__` must be loaded again for each release, to read that release's."""
+    text = source.text if (source := library.documents.get(HANDLERS)) else ""
+    return f"{library.folder}\n{text}" if "__file__" in text else text
 
 
 def _import(name: str) -> ModuleType:
