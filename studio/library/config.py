@@ -142,6 +142,12 @@ class Routing(Table):
         description='The sentence encoder: a Hugging Face repository, a folder ("./encoder"), or "none".',
     )
     encoder_file: str = Field("onnx/model_quantized.onnx", description="The ONNX file inside it.")
+    min_confidence: float = Field(
+        0.5,
+        ge=0,
+        le=1,
+        description="Higher gives fewer wrong routes by examples, and more messages with no skill.",
+    )
 
 
 class Files(Table):

@@ -23,6 +23,8 @@ class Query:
     history: Sequence[Message] = ()
     previous: tuple[str, ...] | None = None
     """The skills of the previous turn. None means that only `history` can tell."""
+    min_confidence: float | None = None
+    """In place of the workspace's `[routing] min_confidence`."""
 
 
 class Verdict(Record):
@@ -48,6 +50,8 @@ class Route(Record):
     complexity: Complexity = "base"
     candidates: tuple[Verdict, ...] = ()
     """Every skill, best first."""
+    confidence: float | None = None
+    """The probability that the message, by its wording alone, is for the skill that scores highest."""
     ambiguous: bool = False
     """The local tiers were insufficient or in doubt, so `router_llm` should decide if there is one."""
     notes: tuple[str, ...] = ()

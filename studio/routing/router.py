@@ -21,6 +21,7 @@ from studio.text import one_line, unknown
 
 if TYPE_CHECKING:  # These bring numpy, which a workspace of triggers alone may never need.
     from studio.routing.intent.classifier import IntentClassifier, Prediction
+    from studio.routing.scores import MessageScores
 
 _QUICK_CHARS = 400
 
@@ -70,6 +71,13 @@ class Router:
             and not unprepared
         )
 
+    def score(self, messages: Sequence[str], agent: str | None = None) -> "MessageScores | None":
+        """Each message's vector, scores and confidence. None if no skill has examples or a description."""
+        from studio.routing.scores import MessageScores
+
+        classifier = self._model(self.library.config.agent_name(agent)).reader
+        return MessageScores.of(classifier, messages) if classifier else None
+
     def route(
         self, query: Query, chosen: Sequence[str] | None = None, complexity: Complexity | None = None
     ) -> Route:
@@ -94,6 +102,7 @@ class Router:
                     selected, decision.losses, eligible_skills.eligible, eligible_skills.barred
                 )
             ),
+            confidence=round(decision.reading.confidence, 3) if decision.reading else None,
             ambiguous=in_doubt and chosen is None and tier != "hint",
             notes=tuple(filter(None, notes)),
         )

@@ -56,6 +56,10 @@ class Prediction:
     is_example: bool
     """Whether the text is, word for word, one of the best skill's examples."""
 
+    @property
+    def confidence(self) -> float:
+        return 1 / (1 + math.exp(-self.odds))
+
 
 class IntentClassifier:
     def __init__(self, training_set: TrainingSet, encoder: Encoder | None) -> None:
