@@ -3,13 +3,17 @@
 import asyncio
 import gc
 import sys
+from importlib import import_module
 from pathlib import Path
 
 
 def open_studio(root: Path) -> None:
     from studio.tui.app import StudioApp
     from studio.tui.terminal import reserved_terminal
+    from studio.tui.textual_compat import install_input_decoder
 
+    preload_libraries(sys.platform)
+    install_input_decoder()
     app = StudioApp(root)
 
     async def run() -> None:
@@ -18,6 +22,12 @@ def open_studio(root: Path) -> None:
         ready.add_done_callback(lambda _: gc.freeze())
         await app.run_async()
 
-    with reserved_terminal():
+    with reserved_terminal(app.stop_from_thread):
         asyncio.run(run())
     sys.exit(app.return_code)
+
+
+def preload_libraries(platform: str) -> None:
+    """On Windows, importing numpy can hang once a thread is reading standard input (numpy issue 24290)."""
+    if platform == "win32":
+        import_module("numpy")

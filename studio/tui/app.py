@@ -2,19 +2,17 @@
 
 import asyncio
 import contextlib
-import time
+import contextvars
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from textual import events
 from textual.app import App
 from textual.filter import LineFilter
 
-from studio.errors import InputError, describe
-from studio.system.signals import on_interrupt
-from studio.system.storage import state_folder, write_atomically
-from studio.text import printable, unknown
+from studio.errors import InputError
+from studio.text import unknown
+from studio.tui.base_app import BaseApp
 from studio.tui.escape_filter import EscapeFilter
 from studio.tui.main_screen import MainScreen
 from studio.tui.preferences import Preferences, preferences_path
@@ -28,21 +26,18 @@ def studio_of(state: "AppState") -> "StudioApp":
     return cast(StudioApp, state.app)
 
 
-class StudioApp(App[None]):
+class StudioApp(BaseApp):
     TITLE = "Skill Studio"
     CSS_PATH = "studio.tcss"
     ENABLE_COMMAND_PALETTE = False  # Ours is a dialog like the others.
 
     state: "AppState"
-    last_key = 0.0
-    """When a key was last pressed, on the monotonic clock. Background work gives way to typing."""
 
     def __init__(self, root: Path) -> None:
         self._no_escapes = EscapeFilter()
         super().__init__()
         self.root = root
-        self.ready = asyncio.Event()
-        """Set once the panes are in."""
+        self._event_loop: asyncio.AbstractEventLoop | None = None
         self._complaints: list[str] = []
         self._stopping = asyncio.Event()
         self._watcher: asyncio.Task[None] | None = None
@@ -64,22 +59,31 @@ class StudioApp(App[None]):
         self.main = MainScreen(self.preferences)
         return self.main
 
-    async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key):
-            self.last_key = time.monotonic()
-            await self.main.command_opened()
-        await super().on_event(event)
+    def on_mount(self) -> None:
+        self._event_loop, self._loop_context = asyncio.get_running_loop(), contextvars.copy_context()
+        if self._stopping.is_set():
+            self.exit()
+
+    def stop_from_thread(self) -> None:
+        """Keep the unsaved text, which needs no help from the event loop, and then ask that loop to exit."""
+        if self.ready.is_set():
+            with contextlib.suppress(OSError):
+                self.state.buffers.journal.write(self.state.buffers.unsaved())
+        if self._event_loop is None:
+            self._stopping.set()
+        else:
+            with contextlib.suppress(RuntimeError):  # It has closed already.
+                self._event_loop.call_soon_threadsafe(self.exit, context=self._loop_context)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), self._no_escapes]
 
     async def on_ready(self) -> None:
-        """Runs after the first frame. Keys typed meanwhile wait in the queue behind it, so none is lost."""
+        """Runs after the first frame."""
         from studio.tui.routing.impact import ImpactWatch
         from studio.tui.state import AppState
         from studio.workspace import Workspace
 
-        on_interrupt(self.exit, ("SIGTERM", "SIGHUP"))
         self.state = AppState(self, Workspace(self.root))
         await self.main.mount_panes(self.state)
         ImpactWatch(self.state)
@@ -131,17 +135,3 @@ class StudioApp(App[None]):
             self.state.cancel()
             await self._watcher
             await self.state.workspace.aclose()
-
-    def _fatal_error(self) -> None:
-        """Textual would print a traceback with every local variable, keys among them."""
-        import traceback
-
-        report = state_folder() / "last-fault.txt"
-        with contextlib.suppress(OSError):
-            write_atomically(report, "".join(traceback.format_exception(self._exception)))
-        from rich.text import Text
-
-        reason = printable(describe(self._exception)) if self._exception else ""
-        self.panic(
-            Text(f"Skill Studio stopped on a fault: {reason}\nUnsaved text is kept. Details: {report}")
-        )

@@ -4,13 +4,11 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
-
-from textual.app import App
 
 from studio import formatting
 from studio.events import Approval, ApprovalRequested
 from studio.runtime.supervisor import Supervisor
+from studio.tui.base_app import BaseApp
 from studio.tui.dialogs import confirm, question
 from studio.tui.widgets import MUTED, styled
 
@@ -19,7 +17,7 @@ _TYPING_PAUSE = 1.0
 
 
 class ScreenSupervisor(Supervisor):
-    def __init__(self, app: App[Any]) -> None:
+    def __init__(self, app: BaseApp) -> None:
         super().__init__()
         self.app = app
         self._one_at_a_time = asyncio.Lock()
@@ -28,7 +26,7 @@ class ScreenSupervisor(Supervisor):
     async def _attention(self) -> AsyncIterator[None]:
         """A question waits for a pause in typing, or the "a" of the next message would answer it."""
         async with self._one_at_a_time:
-            while (left := getattr(self.app, "last_key", 0.0) + _TYPING_PAUSE - time.monotonic()) > 0:
+            while (left := self.app.last_key + _TYPING_PAUSE - time.monotonic()) > 0:
                 await asyncio.sleep(left)
             yield
 

@@ -1,10 +1,9 @@
 """Asking the author something. Await these from a worker: a command, or `Desk.spawn`."""
 
-import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 from textual import on
 from textual.app import App, ComposeResult
@@ -15,15 +14,15 @@ from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList, Static, TextArea
 
 from studio.text import fold, printable
+from studio.tui.base_app import BaseApp
 from studio.tui.text_box import TextBox
+from studio.tui.views import Value, View
 from studio.tui.widgets import MUTED, Piece, Row, Rows, styled
-
-Value = TypeVar("Value")
 
 _LISTED = 200
 
 
-class Dialog(ModalScreen[Value | None]):
+class Dialog(View[Value], ModalScreen[Value | None]):
     """A titled box with its keys on the lower border. Esc dismisses it with None."""
 
     BINDINGS = [Binding("escape", "close", "Close", id="dialog.close")]
@@ -40,20 +39,18 @@ class Dialog(ModalScreen[Value | None]):
     def compose_body(self) -> ComposeResult:
         yield from ()
 
-    def action_close(self) -> None:
-        self.dismiss(None)
 
-
-async def wait_for(app: App[Any], dialog: Dialog[Value]) -> Value | None:
+async def wait_for(app: BaseApp, dialog: Dialog[Value]) -> Value | None:
     """Show a dialog and wait for its answer. If the wait is cancelled, the dialog goes away."""
-    answer: asyncio.Future[Value | None] = asyncio.get_running_loop().create_future()
-    app.push_screen(dialog, lambda value: None if answer.done() else answer.set_result(value))
+    was_holding = app.release_input()
+    app.push_screen(dialog)
     try:
-        return await answer
-    except asyncio.CancelledError:
-        if app.is_running and app.screen_stack and dialog.is_active:
-            dialog.dismiss(None)
-        raise
+        await dialog.dismissed.wait()
+    finally:
+        dialog.dismiss()
+    if was_holding:
+        app.hold_input()
+    return dialog.result
 
 
 @dataclass(frozen=True)
@@ -139,7 +136,7 @@ _NOTHING: Any = object()
 
 
 async def pick(
-    app: App[Any],
+    app: BaseApp,
     title: str,
     choices: Sequence[Choice[Value]],
     current: Any = _NOTHING,
@@ -164,7 +161,7 @@ class LinePrompt(Dialog[str]):
         self.dismiss(submitted.value)
 
 
-async def ask(app: App[Any], title: str, text: str = "", help: str = "") -> str | None:
+async def ask(app: BaseApp, title: str, text: str = "", help: str = "") -> str | None:
     """A line of text."""
     return await wait_for(app, LinePrompt(title, text, help))
 
@@ -188,7 +185,7 @@ class AnswerDialog(Dialog[Value]):
         self.answer(pressed.button.name or "")
 
     def on_key(self, key: Key) -> None:
-        if key.key in self.answers and self.is_active:
+        if key.key in self.answers:
             key.stop()
             self.answer(key.key)
 
@@ -214,13 +211,13 @@ class Question(AnswerDialog[str]):
 
 
 async def question(
-    app: App[Any], title: str, body: Piece, answers: dict[str, str], escape: str = "close"
+    app: BaseApp, title: str, body: Piece, answers: dict[str, str], escape: str = "close"
 ) -> str | None:
     """The key of the chosen answer, from {key: label}. `escape` says what giving none means."""
     return await wait_for(app, Question(title, body, answers, escape))
 
 
-async def confirm(app: App[Any], title: str, body: Piece, yes: str = "Yes") -> bool:
+async def confirm(app: BaseApp, title: str, body: Piece, yes: str = "Yes") -> bool:
     return await question(app, title, body, {"y": yes, "n": "Cancel"}) == "y"
 
 
@@ -245,6 +242,6 @@ def show_text(app: App[Any], title: str, text: str) -> None:
     app.push_screen(TextDialog(title, text, editable=False))
 
 
-async def edit_text(app: App[Any], title: str, text: str) -> str | None:
+async def edit_text(app: BaseApp, title: str, text: str) -> str | None:
     """Several lines of text."""
     return await wait_for(app, TextDialog(title, text, editable=True))

@@ -1,13 +1,10 @@
 """The main screen: which pane goes where at each size, and the commands' keys."""
 
-import asyncio
 import inspect
-import time
 from importlib import import_module
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from textual import events
-from textual._ansi_sequences import ANSI_SEQUENCES_KEYS
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Horizontal
@@ -23,14 +20,8 @@ if TYPE_CHECKING:
     from studio.tui.state import AppState
     from studio.tui.widgets import Pane
 
-# Textual reads alt+digit as the characters that a Mac's option key types, so that alt+3 would be a £.
-for _digit in "1234":
-    cast(dict[str, object], ANSI_SEQUENCES_KEYS).pop(f"\x1b{_digit}", None)
-
 _AREAS = ("skills", "editor", "chat", "panels")
 _PANELS = ("chain", "models", "tools", "prompt")
-_OPENING = 1.0
-"""The longest that keys wait for a command's dialog, in seconds."""
 
 
 def _outline(name: str) -> Widget:
@@ -66,7 +57,6 @@ class MainScreen(Screen[None]):
         self.preferences = preferences
         self.state: AppState | None = None
         self._area = "chat"
-        self._opening_until = 0.0
 
     def compose(self) -> ComposeResult:
         yield Static(" Skill Studio", id="status")
@@ -171,22 +161,11 @@ class MainScreen(Screen[None]):
 
     def action_command(self, id: str) -> None:
         if self.state:
-            self._opening_until = time.monotonic() + _OPENING
             self.state.spawn(self._perform(COMMANDS[id].target, self.state))
 
     async def _perform(self, target: str, state: "AppState") -> None:
         module, _, function = target.partition(":")
-        mine = self._opening_until
-        try:
-            result = getattr(import_module(f"studio.tui.{module}"), function)(state)
-            if inspect.isawaitable(result):
-                await result
-        finally:
-            if self._opening_until == mine and self.is_active:
-                self._opening_until = 0.0
-
-    async def command_opened(self) -> None:
-        """Hold keys until a command has ended or its dialog has the focus, or they would land in a pane."""
-        while time.monotonic() < self._opening_until and (self.is_active or not self.app.screen.focused):
-            await asyncio.sleep(0.002)
-        self._opening_until = 0.0
+        command = getattr(import_module(f"studio.tui.{module}"), function)
+        state.app.hold_input()
+        if inspect.isawaitable(result := command(state)):
+            await result

@@ -1,26 +1,24 @@
 """What the panes share: the draft, the conversation and what is selected. Panes know this, not each other."""
 
 import asyncio
-import weakref
-from collections.abc import Coroutine
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from textual.app import App
-from textual.notifications import SeverityLevel
 from textual.signal import Signal
 
 from studio import events as ev
+from studio.authoring.editing.buffers import Buffers
 from studio.debug.debugger import Debugger
-from studio.errors import InputError, describe
+from studio.errors import InputError
 from studio.library.library import Library
 from studio.runtime.route_turn import Preview
 from studio.runtime.turn import Turn
 from studio.sessions.session import Session
-from studio.text import printable
 from studio.trace import StepTrace, TurnTrace
 from studio.tui.approval_prompts import ScreenSupervisor
+from studio.tui.base_app import BaseApp
 from studio.tui.coalescing_worker import CoalescingWorker
+from studio.tui.views import close_views
 from studio.workspace import Workspace
 
 
@@ -33,9 +31,11 @@ class FileLocation(NamedTuple):
 
 
 class AppState:
-    def __init__(self, app: App[Any], workspace: Workspace) -> None:
+    def __init__(self, app: BaseApp, workspace: Workspace) -> None:
         self.app = app
+        self.notify, self.spawn = app.tell, app.spawn
         self.workspace = workspace
+        self.buffers = Buffers(workspace.draft)
         library, runnable = workspace.draft.load_both()
         self.library = library
         """The draft with the editor's unsaved text, errors and all."""
@@ -60,6 +60,7 @@ class AppState:
         self.editing = ""
         """The path of the file that the editor shows."""
         self._step: str | None = None
+        self._chosen_llm: str | None = None
         self._rescan = False
         self._reloads = CoalescingWorker(self._reload, self.spawn)
 
@@ -76,25 +77,9 @@ class AppState:
         self.disk_changed: Signal[None] = Signal(app, "disk_changed")
         """Something under skills/ was written, whether or not the draft differs for it."""
 
-    def notify(self, text: str, severity: SeverityLevel = "information") -> None:
-        timeout = 4 if severity == "information" else 10
-        self.app.notify(printable(text[:2000]), severity=severity, timeout=timeout, markup=False)
-
-    def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
-        """Run in the background, where dialogs can be awaited. An error becomes a notification."""
-
-        async def guarded() -> None:
-            try:
-                await work
-            except Exception as error:
-                self.notify(describe(error), "error")
-
-        job = guarded()
-        worker = self.app.run_worker(job)
-        for coroutine in (job, work):  # Quitting may drop them unstarted, which Python would warn of.
-            weakref.finalize(worker, coroutine.close)
-
     def open_file(self, path: str, line: int = 1, column: int = 1) -> None:
+        """Show a file in the editor, closing the views that would hide it."""
+        close_views(self.app)
         self.file_requested.publish(FileLocation(path, line, column))
 
     def edit(self, path: str) -> None:
@@ -139,6 +124,7 @@ class AppState:
         )
 
     def choose(self, **options: Any) -> None:
+        self._chosen_llm = options.get("llm", self._chosen_llm)
         self.options = self.options.model_copy(update=options)
         self.settings_changed.publish(None)
 
@@ -149,11 +135,16 @@ class AppState:
         self.settings_changed.publish(None)
 
     def switch_session(self, session: Session) -> None:
-        """Go on in another conversation, with the options of its last turn."""
+        """Go on in another conversation, with the options of its last turn.
+
+        A model that the author did not choose for the chat ends with its conversation, or its forked turn."""
         self.require_idle()
-        self.session = session
-        if session.latest:
-            self.choose(**dict(session.latest.started.options) | {"hint": None})
+        self.session, origin = session, session.header.forked_from
+        options = dict(session.latest.started.options) | {"hint": None} if session.latest else {}
+        if not options or (origin and origin.turn >= len(session.turns)):
+            options["llm"] = self._chosen_llm
+        self.options = self.options.model_copy(update=options)
+        self.settings_changed.publish(None)
         self.show(session.latest)
         self.session_changed.publish(None)
 
@@ -173,6 +164,7 @@ class AppState:
         """Run a turn of `session` in the chat and the panels."""
         self.require_idle()
         self.turn = turn
+        self.app.release_input()
         turn.watch(self.debugger)
         try:
             async for event in turn:

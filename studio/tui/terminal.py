@@ -1,16 +1,19 @@
-"""Keeping the terminal for the screen alone, and noticing when it has been closed."""
+"""Reserves the terminal for the screen, and ends the program when the terminal closes or a signal says so."""
 
 import io
 import os
+import select
 import signal
+import socket
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 _STREAMS = ("__stdin__", "__stdout__", "__stderr__", "stdout", "stderr")
-_POLL = 0.5
+_POLL_SECONDS, _GRACE_SECONDS = 0.2, 1.2
+_LEAVE_APPLICATION_MODE = b"\x1b[<u\x1b[?1000;1003;1004;1006;1015;1016;1049;2004;2026;2048l\x1b[?7;25h"
 
 
 class _Output(io.FileIO):
@@ -23,10 +26,14 @@ class _Output(io.FileIO):
 
 
 @contextmanager
-def reserved_terminal() -> Iterator[None]:
-    """Textual works through `sys.__stdin__` and its like, which move to descriptors of their own. The standard
-    three lead nowhere meanwhile, so that no handler, C library or child of theirs can draw or take a key."""
-    if os.name == "nt":  # There Textual asks the system for the standard handles.
+def reserved_terminal(stop: Callable[[], None]) -> Iterator[None]:
+    """Keep handlers, C libraries and their children from drawing on the terminal or taking its keys.
+
+    The standard descriptors lead nowhere meanwhile, and Textual gets copies through `sys.__stdin__` and its like.
+    `stop` is called, from another thread, on SIGTERM or when the terminal closes."""
+    if (
+        sys.platform == "win32"
+    ):  # There Textual asks for the standard handles, and the system ends the process.
         yield
         return
     before = {name: getattr(sys, name) for name in _STREAMS}
@@ -40,12 +47,10 @@ def reserved_terminal() -> Iterator[None]:
             os.dup2(nowhere.fileno(), fd)
     for name in _STREAMS:
         setattr(sys, name, keys if name == "__stdin__" else screen)
-    over = threading.Event()
-    threading.Thread(target=_watch, args=(kept[0], over), daemon=True).start()
+    _start_watchdog(kept[1], stop)
     try:
         yield
     finally:
-        over.set()
         screen.flush()
         for name, stream in before.items():
             setattr(sys, name, stream)
@@ -53,9 +58,29 @@ def reserved_terminal() -> Iterator[None]:
             os.dup2(original, fd)
 
 
-def _watch(terminal: int, over: threading.Event) -> None:
-    """A shell does not always pass the hang-up on, and Textual would read the closed terminal at full speed."""
-    while not over.wait(_POLL):
-        if not os.isatty(terminal):
-            return os.kill(os.getpid(), signal.SIGHUP)
-    return None
+def _start_watchdog(terminal: int, stop: Callable[[], None]) -> None:
+    """A thread hears the signals, since the event loop may be stuck. If stopping takes too long, it exits."""
+    import termios
+
+    settings, endings = termios.tcgetattr(terminal), {signal.SIGTERM, signal.SIGHUP}
+    signals, sender = socket.socketpair()
+    sender.setblocking(False)
+    signal.set_wakeup_fd(sender.detach(), warn_on_full_buffer=False)
+    for ending in endings:
+        signal.signal(ending, lambda *_: None)
+
+    def restore_terminal() -> None:
+        with suppress(OSError, termios.error):
+            termios.tcsetattr(terminal, termios.TCSANOW, settings)
+            os.write(terminal, _LEAVE_APPLICATION_MODE)
+
+    def watch() -> None:
+        while os.isatty(terminal):  # A shell does not always pass the hang-up on.
+            if select.select([signals], [], [], _POLL_SECONDS)[0] and endings & set(signals.recv(64)):
+                break
+        # On threads of their own, since a disk or a terminal that has stalled would block them too.
+        for delay, step in ((_GRACE_SECONDS, restore_terminal), (_GRACE_SECONDS + 0.1, lambda: os._exit(0))):
+            threading.Timer(delay, step).start()  # A daemon, as its parent is.
+        stop()
+
+    threading.Thread(target=watch, name="watchdog", daemon=True).start()

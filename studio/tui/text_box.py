@@ -1,6 +1,5 @@
 """The base of every place where several lines are typed: the editor, the chat input and the dialogs."""
 
-from collections.abc import Callable
 from typing import Any
 
 from textual import events
@@ -8,6 +7,7 @@ from textual.geometry import Offset
 from textual.widgets import TextArea
 
 from studio.text import printable
+from studio.tui.textual_compat import rewrapping_every_line
 
 
 class TextBox(TextArea):
@@ -26,19 +26,12 @@ class TextBox(TextArea):
             key.prevent_default().stop()
 
     def undo(self) -> None:
-        self._replay(super().undo)
+        with rewrapping_every_line(self):
+            super().undo()
 
     def redo(self) -> None:
-        self._replay(super().redo)
-
-    def _replay(self, batch: Callable[[], None]) -> None:
-        """Textual misjudges which lines a batch of edits touched, so all of them are wrapped again."""
-        wrapped: Any = self.wrapped_document
-        wrapped.wrap_range = lambda *_: wrapped.wrap(self.wrap_width, self.indent_width)
-        try:
-            batch()
-        finally:
-            del wrapped.wrap_range
+        with rewrapping_every_line(self):
+            super().redo()
 
     def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
         # In the middle of an undo Textual asks this with the cursor still on a line that has gone.

@@ -134,6 +134,14 @@ class Rows(OptionList):
             with self.prevent(OptionList.OptionHighlighted):
                 self.highlighted = 0
 
+    def action_page_up(self) -> None:
+        if self.scrollable_content_region:  # Textual raises KeyError if the list has no size yet.
+            super().action_page_up()
+
+    def action_page_down(self) -> None:
+        if self.scrollable_content_region:
+            super().action_page_down()
+
     @on(OptionList.OptionSelected)
     def _open(self, selected: OptionList.OptionSelected) -> None:
         if selected.option_index < len(self.rows) and (open_row := self.rows[selected.option_index].open):

@@ -11,7 +11,7 @@ SIZES = {"wide": (180, 48), "medium": (120, 35), "narrow": (80, 24)}
 
 
 async def started(pilot, models=None):
-    """Wait for the panes, optionally putting a stand-in at the model seam. Returns the Desk."""
+    """Wait for the panes, optionally putting a stand-in at the model seam. Returns the AppState."""
     await asyncio.wait_for(pilot.app.ready.wait(), 60)
     if models:
         pilot.app.state.workspace.live_models = lambda *_: models
@@ -24,6 +24,7 @@ async def open_studio(root, models=None, size=SIZES["wide"]):
     async with StudioApp(root).run_test(size=size, notifications=True) as pilot:
         await started(pilot, models)
         yield pilot
+    assert not pilot.app.faults, pilot.app.faults[0][1]
 
 
 def screen_text(app):
@@ -37,6 +38,7 @@ async def until(pilot, condition):
     holds = (lambda: condition in screen_text(pilot.app)) if isinstance(condition, str) else condition
     deadline = asyncio.get_running_loop().time() + 60
     while not holds():
+        assert not pilot.app.faults, pilot.app.faults[0][1]
         assert asyncio.get_running_loop().time() < deadline, (
             f"never saw {condition!r} in\n{screen_text(pilot.app)}"
         )

@@ -92,6 +92,7 @@ class ChatPane(Pane):
         self.state.spawn(self._converse(message))
 
     async def _converse(self, message: str) -> None:
+        self.state.app.hold_input()
         try:
             await self.state.run(await self.state.start(message))
         except Exception:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from studio.library.config import BUILT_IN_MODELS
 from studio.library.json_schemas import as_text
+from studio.library.schema import split_chain
 from studio.runtime.context_values import preview_context, read_value
 from studio.text import one_line
 from studio.tui.dialogs import Choice, ask, pick
@@ -65,7 +66,19 @@ async def mode(state: AppState) -> None:
 
 
 def model_choices(state: AppState) -> list[Choice[str]]:
-    models = BUILT_IN_MODELS | state.chat_library().config.models
+    """The aliases, then every model that studio.toml or a skill names, with the first place that does."""
+    library = state.chat_library()
+    config = library.config
+    chains = [(f"in {alias}", chain) for alias, chain in config.models.items()]
+    for name, agent in config.agents.items():
+        chains += [
+            (f"of agent {name}", llm or "") for llm in (agent.llm, agent.complex_llm, agent.router_llm)
+        ]
+    chains += [(f"of skill {skill.name}", skill.spec.llm or "") for skill in library.skills.values()]
+    models = BUILT_IN_MODELS | config.models
+    for place, chain in chains:
+        for model in split_chain(chain):
+            models.setdefault(model, place)
     return [Choice(name, name, one_line(about, 60)) for name, about in models.items()]
 
 

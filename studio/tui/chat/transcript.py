@@ -16,6 +16,7 @@ from studio.tui.chat.text_renderer import TextRenderer
 from studio.tui.chat.turn_lines import turn_lines
 from studio.tui.dialogs import show_text
 from studio.tui.state import AppState
+from studio.tui.textual_compat import set_virtual_size
 from studio.tui.widgets import bind
 
 _PAGE = 12
@@ -101,9 +102,7 @@ class Transcript(ScrollView, can_focus=True):
 
     def _measure(self) -> None:
         self._starts = [0, *accumulate(map(len, self._turns))]
-        # Assigning it would lay the whole screen out again for each line that streams in.
-        self.set_reactive(Transcript.virtual_size, Size(0, self._starts[-1]))
-        self._scroll_update(self.virtual_size)
+        set_virtual_size(self, Size(0, self._starts[-1]))
         self.refresh()
 
     def _reach_back(self) -> None:

@@ -5,7 +5,8 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
 from studio.text import printable
-from studio.tui.dialogs import Dialog, Value
+from studio.tui.dialogs import Dialog
+from studio.tui.views import Value
 
 
 class Field(Horizontal):

@@ -9,6 +9,7 @@ from studio.library.validation.scenarios import ScenarioFile
 from studio.tui.debugger.step_commands import rewind
 from studio.tui.dialogs import Choice, pick
 from studio.tui.state import AppState
+from studio.tui.views import close_views
 
 
 async def open_in_chat(state: AppState, losses: list[Outcome], *, debug: bool) -> None:
@@ -23,7 +24,7 @@ async def open_in_chat(state: AppState, losses: list[Outcome], *, debug: bool) -
         return
     state.require_idle()
     session = await asyncio.to_thread(as_session, state.workspace, outcome)
-    await state.app.pop_screen()
+    close_views(state.app)
     state.switch_session(session)
     if debug:
         rewind(state)
@@ -34,5 +35,4 @@ async def open_in_chat(state: AppState, losses: list[Outcome], *, debug: bool) -
 
 def open_in_editor(state: AppState, file: ScenarioFile, outcome: Outcome | None) -> None:
     line = outcome.line_of(outcome.failures[0]) if outcome and outcome.failures else 1
-    state.app.pop_screen()
     state.open_file(file.document.path, file.problems[0].line if file.problems else line)

@@ -84,8 +84,7 @@ class SaveDialog(Form[str]):
             self._is_saving = True
             with self._reporting():
                 path = await asyncio.to_thread(self.saver.write, self.typed("name"), await self._draft())
-                if self.is_active:
-                    self.dismiss(path)
+                self.dismiss(path)
             self._is_saving = False
 
     @contextmanager

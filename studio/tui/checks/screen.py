@@ -10,7 +10,6 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 from textual.events import DescendantFocus
-from textual.screen import Screen
 from textual.widgets import Footer, OptionList, Static
 
 from studio.checks.compare.scores import export
@@ -26,6 +25,7 @@ from studio.tui.checks.scenario_list import ScenarioList, Selection
 from studio.tui.checks.score_table import ScoreTable
 from studio.tui.dialogs import ask, confirm, wait_for
 from studio.tui.state import AppState
+from studio.tui.views import Page, open_page
 from studio.tui.widgets import MUTED, Pane, bind, mark, styled
 
 _EMPTY = """\
@@ -37,10 +37,9 @@ _ROWS_A_SECOND = 400
 _ACTIVITIES: dict[Source, str] = {"recordings": "offline", "live": "live", "record": "recording"}
 
 
-class ChecksScreen(Screen[None]):
+class ChecksScreen(Page):
     # Not DEFAULT_CSS, which the sizes that the studio gives every Pane would override.
     CSS = """
-    ChecksScreen { background: $background; }
     ChecksScreen #verdict { height: 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
     ChecksScreen #upper { height: 1fr; }
     ChecksScreen #scenarios { width: 32%; max-width: 40; }
@@ -67,7 +66,7 @@ class ChecksScreen(Screen[None]):
         bind("checks.edit", "e", "edit", "Edit", "Open the scenario in the editor", footer=True),
         bind("checks.export", "x", "export", "Export", "Write the comparison as CSV or JSON"),
         bind("checks.stop", "escape", "stop", "Stop", "Stop, and keep the results so far", footer=True),
-        bind("checks.back", "escape,f8", "back", "Back", "Back to the studio", footer=True),
+        bind("checks.back", "escape,f8", "close", "Back", "Back to the studio", footer=True),
     ]
 
     def __init__(self, state: AppState) -> None:
@@ -161,20 +160,23 @@ class ChecksScreen(Screen[None]):
                 return bool(self.files)
             case "export":
                 return self.query_one(ScoreTable).comparison is not None
-        return action not in ("stop", "back") or (action == "stop") == bool(self._job)
+        return action not in ("stop", "close") or (action == "stop") == bool(self._job)
 
     def action_test(self, source: Source) -> None:
         async def test() -> None:
+            self.state.app.hold_input()
             await self._test((await self._selected_files()).files, source)
 
-        self.state.spawn(test())
+        self.state.spawn(test(), self)
 
     async def _test(self, files: list[ScenarioFile], source: Source) -> None:
         workspace = self.state.workspace
         if source != "recordings":
             text = await asyncio.to_thread(forecast, workspace, files)
             text += ".\nTheir recordings will be replaced." if source == "record" else "."
-            if not await confirm(self.app, "Record" if source == "record" else "Run live", text, "Start"):
+            if not await confirm(
+                self.state.app, "Record" if source == "record" else "Run live", text, "Start"
+            ):
                 return
         suite = await asyncio.to_thread(Suite, workspace, supervisor=self.state.supervisor, keep_events=True)
 
@@ -195,6 +197,7 @@ class ChecksScreen(Screen[None]):
         if self._job:
             work.close()
             return
+        self.state.app.release_input()
         self._job, self._activity = asyncio.create_task(work), activity
         self._redraw()
         self.refresh_bindings()
@@ -208,11 +211,12 @@ class ChecksScreen(Screen[None]):
             self.refresh_bindings()
 
     def action_compare(self) -> None:
-        self.state.spawn(self._compare())
+        self.state.spawn(self._compare(), self)
 
     async def _compare(self) -> None:
+        self.state.app.hold_input()
         form = CompareForm(self.state, await self._selected_files())
-        if (comparison := await wait_for(self.app, form)) is None:
+        if (comparison := await wait_for(self.state.app, form)) is None:
             return
         table, before = self.query_one(ScoreTable), self._activity
         table.comparison, table.display = comparison, True
@@ -223,18 +227,21 @@ class ChecksScreen(Screen[None]):
             self.state.notify(comparison.shortfall(), "warning")
 
     def action_export(self) -> None:
-        self.state.spawn(self._export())
+        self.state.spawn(self._export(), self)
 
     async def _export(self) -> None:
         comparison = self.query_one(ScoreTable).comparison
         name = await ask(
-            self.app, "Export the comparison", "comparison.csv", "A .csv or .json file, in the workspace."
+            self.state.app,
+            "Export the comparison",
+            "comparison.csv",
+            "A .csv or .json file, in the workspace.",
         )
         if not (comparison and name):
             return
         path = self.state.workspace.root / name.strip()
         if not path.exists() or await confirm(
-            self.app, "Export the comparison", f"{name} exists.", "Replace"
+            self.state.app, "Export the comparison", f"{name} exists.", "Replace"
         ):
             await asyncio.to_thread(export, comparison, path)
             self.state.notify(f"Wrote {name}")
@@ -264,13 +271,7 @@ class ChecksScreen(Screen[None]):
         if self._job:
             self._job.cancel()
 
-    def action_back(self) -> None:
-        self.app.pop_screen()
-
 
 async def open_checks(state: AppState) -> None:
-    """The screen is kept, and with it the results that cost something."""
-    if not state.app.is_screen_installed("checks"):
-        state.app.install_screen(ChecksScreen(state), "checks")
-    await state.app.push_screen("checks")
-    await state.app.get_screen("checks", ChecksScreen).catch_up()
+    page = await open_page(state.app, ChecksScreen, state)
+    await page.catch_up()

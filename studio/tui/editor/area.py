@@ -29,6 +29,7 @@ from studio.text import plain_line_ends, printable, well_formed
 from studio.tui.editor.document import EditorDocument
 from studio.tui.editor.highlighting import KINDS
 from studio.tui.text_box import TextBox
+from studio.tui.textual_compat import rewrap
 from studio.tui.widgets import mark
 
 LARGE = 200_000
@@ -104,7 +105,7 @@ class CodeArea(TextBox):
         self.set_reactive(TextArea.selection, Selection())
         self.set_reactive(TextArea.soft_wrap, _wraps_quickly(view.source.text))
         self.tab_behavior = "indent" if view.source.path.endswith(".py") else "focus"
-        self._rewrap_and_refresh_virtual_size()
+        rewrap(self)
         self.scroll_to(0, view.scroll, animate=False, immediate=True)
         self.selection = view.selection
 
@@ -144,7 +145,8 @@ class CodeArea(TextBox):
     def _new_line(self) -> None:
         row, column = min(self.selection)
         line = self.document[row][:column]
-        self._replace_via_keyboard(f"\n{line[: len(line) - len(line.lstrip())]}", *self.selection)
+        indent = line[: len(line) - len(line.lstrip())]
+        self.replace(f"\n{indent}", *self.selection, maintain_selection_offset=False)
 
     async def caught_up(self) -> None:
         """Wait for the keys that were typed before a command's key, which jumps the queue."""
@@ -164,7 +166,7 @@ class CodeArea(TextBox):
             self.redraw()
 
     def redraw(self) -> None:
-        self._line_cache.clear()
+        self.notify_style_update()  # Drops the cached lines.
         self.refresh()
 
     def get_component_rich_style(self, *names: str, **options: Any) -> Style:

@@ -7,7 +7,6 @@ from textual import work
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from studio.authoring.editing.buffers import Buffers
 from studio.authoring.editing.changes import Change
 from studio.errors import InputError, describe
 from studio.library.folder import CHECKS
@@ -38,7 +37,7 @@ class EditorPane(Pane):
         super().__init__("Editor", id="editor")
         self.state = state
         self.auto_links = False
-        self.buffers = Buffers(state.workspace.draft)
+        self.buffers = state.buffers
         self.area = CompletingArea(state, CompletionPopup(), self._on_edit)
         self.problems = Problems(state, self.area)
         self.find = FindBar(self.area)

@@ -22,7 +22,7 @@ from studio.errors import StudioError, describe
 from studio.formatting import percent
 from studio.text import count, format_route, one_line
 from studio.tui.dialogs import Dialog
-from studio.tui.routing.why import open_in_editor, show_why_case
+from studio.tui.routing.why import show_why_case
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, Rows, bind, mark, styled
 
@@ -116,7 +116,7 @@ class ConfusionView(Dialog[None]):
                     f" {problem.path.removeprefix('skills/')}:{problem.line}\n  ",
                     (problem.message, MUTED),
                 ),
-                partial(open_in_editor, self.state, problem.path, problem.line),
+                partial(self.state.open_file, problem.path, problem.line),
             )
             for problem in found.problems
         ]
@@ -172,7 +172,7 @@ class ConfusionView(Dialog[None]):
         cases.show(
             Row(
                 _case_lines(result),
-                partial(open_in_editor, self.state, result.case.path, result.case.line),
+                partial(self.state.open_file, result.case.path, result.case.line),
                 result,
             )
             for result in results[:_LISTED]
@@ -184,7 +184,7 @@ class ConfusionView(Dialog[None]):
 
     def action_why(self) -> None:
         if row := self.query_one("#cases", Rows).row:
-            self.state.spawn(show_why_case(self.state, row.value.case))
+            self.state.spawn(show_why_case(self.state, row.value.case), self)
 
 
 def _figures(report: RoutingReport) -> Content:

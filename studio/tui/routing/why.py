@@ -9,7 +9,7 @@ from studio.checks.routing.cases import Case
 from studio.library.skill import Skill
 from studio.routing.route import Verdict
 from studio.text import fold, format_route, one_line
-from studio.tui.dialogs import Dialog, SearchDialog
+from studio.tui.dialogs import SearchDialog
 from studio.tui.routing.correction import correct
 from studio.tui.routing.inspected_message import InspectedMessage, current_subject, subject_of
 from studio.tui.state import AppState
@@ -37,17 +37,6 @@ async def show_why(state: AppState) -> None:
 
 async def show_why_case(state: AppState, case: Case) -> None:
     state.app.push_screen(WhyView(state, await subject_of(state, case)))
-
-
-def open_in_editor(state: AppState, path: str, line: int = 1) -> None:
-    """Close the dialogs that would hide the editor, then open the file."""
-
-    async def go() -> None:
-        while isinstance(state.app.screen, Dialog):
-            await state.app.screen.dismiss(None)
-        state.open_file(path, line)
-
-    state.spawn(go())
 
 
 class WhyView(SearchDialog[None]):
@@ -129,15 +118,16 @@ class WhyView(SearchDialog[None]):
         if (skill := next((entry for entry in library.entries if entry.name == verdict.skill), None)) is None:
             self.state.notify(f"The draft has no skill named {verdict.skill} any more.", "warning")
         elif error := library.first_error(skill):
-            open_in_editor(self.state, error.path, error.line)
+            self.state.open_file(error.path, error.line)
         else:
-            open_in_editor(self.state, skill.keys.path, _deciding_line(skill, verdict))
+            self.state.open_file(skill.keys.path, _deciding_line(skill, verdict))
 
     def action_correct(self) -> None:
         if verdict := self._verdict:
-            self.state.spawn(self._correct(verdict.skill))
+            self.state.spawn(self._correct(verdict.skill), self)
 
     async def _correct(self, skill: str) -> None:
+        self.state.app.hold_input()
         if corrected := await correct(self.state, self.subject, skill):
             self.subject = corrected
             self.query_one("#asked", Static).update(_heading(corrected))

@@ -48,6 +48,6 @@ async def _run(state: AppState, step: str | None, llm: str | None) -> None:
         fork, state.workspace, original, number, step, llm=llm, library=library, supervisor=state.supervisor
     )
     state.switch_session(forked.session)
-    state.choose(**dict(options) | {"hint": None} | ({} if llm is None else {"llm": llm or None}))
+    state.choose(**{name: value for name, value in options if name != "llm"} | {"hint": None})
     await state.run(forked.turn)
     state.notify(f"This is a fork. {key_of(state, 'sessions.diff')} compares it with the original.")

@@ -7,7 +7,6 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
-from textual.screen import Screen
 from textual.widgets import Footer, OptionList, Static
 
 from studio.errors import describe
@@ -28,6 +27,7 @@ from studio.tui.tools.arguments import ArgumentsForm
 from studio.tui.tools.details import details
 from studio.tui.tools.tool_list import ToolList
 from studio.tui.tools.view_model import ToolRow, ToolsViewModel
+from studio.tui.views import Page, open_page
 from studio.tui.widgets import MUTED, Pane, bind, styled
 
 
@@ -35,9 +35,8 @@ def _key(key: str, action: str, label: str, tooltip: str) -> Binding:
     return bind(f"tools.{action}", key, f"act('{action}')", label, tooltip, footer=True)
 
 
-class ToolsScreen(Screen[None]):
+class ToolsScreen(Page):
     DEFAULT_CSS = """
-    ToolsScreen { background: $background; }
     ToolsScreen #summary { height: 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
     ToolsScreen #details VerticalScroll { padding: 0 1; scrollbar-gutter: stable; }
     ToolsScreen ToolList > .option-list--option-highlighted { background: $primary 12%; }
@@ -51,7 +50,7 @@ class ToolsScreen(Screen[None]):
         _key("a", "add", "Add", "List it under its server in studio.toml"),
         _key("v", "view", "View", "The whole schema and result, or the whole log"),
         _key("e", "edit", "Edit", "Open its handler or its settings in the editor"),
-        bind("tools.back", "escape,alt+t", "app.pop_screen", "Back", "Back to the studio", footer=True),
+        bind("tools.back", "escape,alt+t", "close", "Back", "Back to the studio", footer=True),
     ]
 
     def __init__(self, state: AppState) -> None:
@@ -89,7 +88,7 @@ class ToolsScreen(Screen[None]):
             self._redraw()
 
     def on_screen_resume(self) -> None:
-        self.state.spawn(self._restock())
+        self.state.spawn(self._restock(), self)
 
     async def _restock(self) -> None:
         if (library := await self.state.fresh_library()) is not self.view_model.library:
@@ -147,15 +146,15 @@ class ToolsScreen(Screen[None]):
             self.action_act({"tool": "run", "server": "load", "offer": "view"}[item.kind])
 
     def action_act(self, name: str) -> None:
-        async def act(item: ToolRow) -> None:
+        async def act(action: Callable[[ToolRow], Awaitable[None]], item: ToolRow) -> None:
             try:
-                await self._actions(item)[name](item)
+                await action(item)
             finally:
                 if self.is_attached and self.app.is_running:
                     self._redraw()
 
-        if self.list.item:
-            self.state.spawn(act(self.list.item))
+        if (item := self.list.item) and (action := self._actions(item).get(name)):
+            self.state.spawn(act(action, item), self)
 
     async def _load(self, item: ToolRow) -> None:
         view_model = self.view_model
@@ -187,7 +186,7 @@ class ToolsScreen(Screen[None]):
         real = ("! This runs the real tool, with the chat's sender and context.", "$text-warning")
         consequence = styled(real if is_real and spec.effects else ("Nothing is changed by this.", MUTED))
         if arguments := await wait_for(
-            self.app, ArgumentsForm(spec, last.call.arguments if last else None, consequence)
+            state.app, ArgumentsForm(spec, last.call.arguments if last else None, consequence)
         ):
             view_model.runs[name] = running = CallTrace(
                 ToolCall(id="", name=name, arguments=arguments), "running"
@@ -206,7 +205,7 @@ class ToolsScreen(Screen[None]):
         fixtures, run = self.state.session.fixtures, self.view_model.runs.get(item.name)
         start = fixtures.get(item.name, run.result if run and run.status == "ok" else "")
         title = f"What {item.name} answers for this session: text or JSON"
-        if (text := await edit_text(self.app, title, as_text(start))) is not None:
+        if (text := await edit_text(self.state.app, title, as_text(start))) is not None:
             fixtures[item.name] = text.strip()
             self.state.settings_changed.publish(None)
 
@@ -245,7 +244,6 @@ class ToolsScreen(Screen[None]):
         draft, declared = self.state.library, self.view_model.tools.declared(item.name)
         own = ("nostr",) if item.name in NOSTR_TOOLS else ("tools", item.name)
         key = ("mcp", item.server) if item.server else own
-        await self.app.pop_screen()
         if item.kind == "tool" and (written := outline(draft, declared.handler)):
             self.state.open_file(HANDLERS, written.line)
         elif document := draft.documents.get(CONFIG):
@@ -255,7 +253,4 @@ class ToolsScreen(Screen[None]):
 
 
 async def open_tools(state: AppState) -> None:
-    """The screen is kept, and with it the arguments and results of runs by hand."""
-    if not state.app.is_screen_installed("tools"):
-        state.app.install_screen(ToolsScreen(state), "tools")
-    await state.app.push_screen("tools")
+    await open_page(state.app, ToolsScreen, state)

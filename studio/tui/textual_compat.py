@@ -1,0 +1,83 @@
+"""Every use of a private name of Textual. Each has a test, so that an upgrade shows which one broke."""
+
+import codecs
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from textual._xterm_parser import XTermParser
+from textual.app import App
+from textual.geometry import Size
+from textual.message import Message
+from textual.message_pump import MessagePump
+from textual.scroll_view import ScrollView
+from textual.widgets import TextArea
+
+from studio.tui.key_sequences import InputDecoder
+
+
+def input_decoder(debug: bool = False) -> InputDecoder:
+    return InputDecoder(XTermParser(debug).feed)
+
+
+def install_input_decoder() -> None:
+    """Make the terminal driver read keys through InputDecoder, and survive bytes that are not UTF-8."""
+    driver: Any = import_module(f"textual.drivers.{'win32' if sys.platform == 'win32' else 'linux_driver'}")
+    driver.XTermParser = input_decoder
+    if sys.platform != "win32":
+        driver.getincrementaldecoder = lambda name: partial(codecs.getincrementaldecoder(name), "replace")
+        # Ask for each key's place on a standard keyboard too, which is what a shortcut goes by.
+        driver.KITTY_REPORT_ALL_KEYS |= driver.KITTY_REPORT_ALTERNATE_KEYS
+
+
+class FaultTolerantApp(App[None]):
+    """An app that is told of an exception in any handler, timer or worker, where Textual would exit.
+
+    Textual would also print a traceback with every local variable, secrets among them."""
+
+    def report_fault(self, error: Exception) -> None:
+        raise NotImplementedError
+
+    def _handle_exception(self, error: Exception) -> None:
+        self.report_fault(error)
+
+
+_dispatch = MessagePump._dispatch_message
+
+
+async def _dispatch_and_survive(node: MessagePump, message: Message) -> None:
+    """Textual removes a widget whose handler has raised, which would take a pane off the screen."""
+    try:
+        await _dispatch(node, message)
+    except Exception as error:
+        if not isinstance(node.app, FaultTolerantApp):
+            raise
+        node.app.report_fault(error)
+
+
+MessagePump._dispatch_message = _dispatch_and_survive  # type: ignore[method-assign,assignment]
+
+
+def set_virtual_size(view: ScrollView, size: Size) -> None:
+    """Assigning `virtual_size` would lay out the whole screen again for each line that streams in."""
+    view.set_reactive(ScrollView.virtual_size, size)
+    view._scroll_update(size)
+
+
+def rewrap(area: TextArea) -> None:
+    """Wrap and measure a document that was put in place without `load_text`, which would clear its history."""
+    area._rewrap_and_refresh_virtual_size()
+
+
+@contextmanager
+def rewrapping_every_line(area: TextArea) -> Iterator[None]:
+    """For undo and redo, where Textual misjudges which lines a batch of edits touched."""
+    wrapped: Any = area.wrapped_document
+    wrapped.wrap_range = lambda *_: wrapped.wrap(area.wrap_width, area.indent_width)
+    try:
+        yield
+    finally:
+        del wrapped.wrap_range
