@@ -172,7 +172,7 @@ def reach(folder: Path, skills: tuple[str, ...], session_id: str, turn: int | No
     if not 0 < (turn := turn or len(session.turns)) <= len(session.turns):
         raise InputError(f"session {session.id} has {count(len(session.turns), 'turn')}")
     tracer = ChangeTracer(workspace, session.trace(turn))
-    answers = [tracer.about(name) for name in skills] or tracer.everything()
+    answers = [tracer.about(name) for name in skills] or tracer.trace_all()
     if as_json:
         print_json([asdict(answer) for answer in answers])
         return

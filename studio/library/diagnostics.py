@@ -8,6 +8,8 @@ Severity = Literal["error", "warning"]
 
 @dataclass(frozen=True, order=True, slots=True)
 class Diagnostic:
+    """An error or a warning. Programs read its `code`, and people its `message`."""
+
     path: str
     """From the workspace's root, with forward slashes."""
     line: int

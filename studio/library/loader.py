@@ -1,7 +1,7 @@
-"""Files, plus unsaved text, into a Library. Work is repeated only for what changed."""
+"""Builds a Library from the files and the editor's unsaved text. Work is repeated only for what changed."""
 
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -14,18 +14,18 @@ from studio.library.links import forbidden_links, link_errors
 from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Skill, read_fragment, read_skill
 from studio.library.skill_md import read_skill_md
-from studio.library.validation.incremental import SkillChecks
+from studio.library.validation.validator import Validator
 
 Parsed = TypeVar("Parsed")
 
 
-class _Disk(NamedTuple):
+class _Sources(NamedTuple):
+    """All that a Library is built from. Equal sources give the same Library."""
+
     layout: FolderLayout
     texts: dict[str, str]
     problems: list[Diagnostic]
     outside: dict[str, Path]
-    unsaved: set[str]
-    """The files that were not read, since the editor had their text."""
 
 
 class Loader:
@@ -39,12 +39,12 @@ class Loader:
         self._lock = threading.RLock()
         self._parsed: dict[Hashable, Any] = {}
         self._used: dict[Hashable, Any] = {}
-        self._checks = SkillChecks()
-        self._disk: _Disk | None = None
-        self._latest: tuple[object, Library] | None = None
+        self._validator = Validator()
+        self._disk: tuple[set[str], _Sources] | None = None
+        self._latest: tuple[_Sources, Library] | None = None
         self._runnable: tuple[Library, Library] | None = None
-        self._stand_in: tuple[object, Library] | None = None
-        self._good: dict[str, str] = {}
+        self._repaired: tuple[object, Library] | None = None
+        self._last_good: dict[str, str] = {}
 
     def text(self, path: str) -> str | Diagnostic:
         """Any file's text as the author sees it, or why it cannot be read."""
@@ -55,24 +55,25 @@ class Loader:
         """The library as it is written now, errors and all. Without `rescan`, only unsaved text is new."""
         with self._lock:
             unsaved = dict(self.unsaved)
-            if rescan or self._disk is None or self._disk.unsaved != unsaved.keys():
-                self._disk = self._read_disk(set(unsaved))
-            disk = self._disk
-            texts = {path: unsaved.get(path, text) for path, text in disk.texts.items()}
-            state = (disk.layout, texts, disk.problems, disk.outside)
-            if self._latest is None or self._latest[0] != state:
+            if rescan or self._disk is None or self._disk[0] != unsaved.keys():
+                self._disk = set(unsaved), self._read_disk(set(unsaved))
+            disk = self._disk[1]
+            sources = disk._replace(
+                texts={path: unsaved.get(path, text) for path, text in disk.texts.items()}
+            )
+            if self._latest is None or self._latest[0] != sources:
                 self._parsed, self._used = self._used, {}
-                self._latest = state, self._build(*state)
+                self._latest = sources, self._build(sources)
             return self._latest[1]
 
-    def _read_disk(self, unsaved: set[str]) -> _Disk:
+    def _read_disk(self, unsaved: set[str]) -> _Sources:
         scan = self.folder.scan()
         layout, texts = FolderLayout.of({*scan.paths, *unsaved}), {}
         for path in layout.sources:
             if isinstance(text := "" if path in unsaved else self.folder.read(path), Diagnostic):
                 scan.problems.append(text)
             texts[path] = text if isinstance(text, str) else ""
-        return _Disk(layout, texts, scan.problems, scan.outside, unsaved)
+        return _Sources(layout, texts, scan.problems, scan.outside)
 
     def load_runnable(self) -> Library:
         """As `load`, but a file with errors stands as it was when a call to this last found it valid."""
@@ -87,25 +88,19 @@ class Loader:
             return self._runnable
 
     def _with_last_good_files(self, current: Library) -> Library:
-        texts = {path: document.text for path, document in current.documents.items()}
+        assert self._latest is not None
+        sources, good = self._latest[0], self._last_good
         if not current.config_errors:
-            self._good |= {path: text for path, text in texts.items() if path not in current.errors}
-        older = {
-            path: good
-            for path in current.errors
-            if texts.get(path) != (good := self._good.get(path)) and good
-        }
-        older = {path: text for path, text in older.items() if path in texts}
-        if not older:
+            good |= {path: text for path, text in sources.texts.items() if path not in current.errors}
+        broken = (path for path in current.errors if path in sources.texts and good.get(path))
+        if not (older := {path: good[path] for path in broken if good[path] != sources.texts[path]}):
             return current
-        unread = [
-            p for p in current.read_problems if p.code in ("encoding", "unreadable") and p.path not in older
-        ]
-        state = (current.layout, texts | older, unread, self._disk.outside if self._disk else {})
+        problems = [problem for problem in sources.problems if problem.path not in older]
+        sources = sources._replace(texts=sources.texts | older, problems=problems)
         # While the author types in a broken file this stays one Library, and what is cached for it holds.
-        if self._stand_in is None or self._stand_in[0] != (state, older):
-            self._stand_in = (state, older), replace(self._build(*state), stale=tuple(older))
-        return self._stand_in[1]
+        if self._repaired is None or self._repaired[0] != (sources, older):
+            self._repaired = (sources, older), replace(self._build(sources), stale=tuple(older))
+        return self._repaired[1]
 
     def _once(self, parse: Callable[..., Parsed], *arguments: Hashable) -> Parsed:
         key = (parse, *arguments)
@@ -113,13 +108,8 @@ class Loader:
             self._used[key] = self._parsed[key] if key in self._parsed else parse(*arguments)
         return self._used[key]  # type: ignore[no-any-return]
 
-    def _build(
-        self,
-        layout: FolderLayout,
-        texts: Mapping[str, str],
-        problems: list[Diagnostic],
-        outside: Mapping[str, Path],
-    ) -> Library:
+    def _build(self, sources: _Sources) -> Library:
+        layout, texts, problems, outside = sources
         documents = {path: self._once(ParsedFile, path, text) for path, text in texts.items()}
         config, config_problems = self._once(_read_config, documents.get(CONFIG))
         forbidden = forbidden_links(outside, config, self.folder.path.parent)
@@ -128,21 +118,18 @@ class Loader:
         for path, resources in layout.agent_skills.items():
             sidecar = documents.get(layout.sidecars.get(path, ""))
             skills.append(self._once(read_skill_md, documents[path], sidecar, tuple(resources)))
-        fragments = [
-            self._once(read_fragment, documents[path], path[len(FRAGMENTS) : -len(".md")])
-            for path in layout.fragments
-        ]
+        names = {path[len(FRAGMENTS) : -len(".md")]: documents[path] for path in layout.fragments}
         return Library(
             folder=self.folder.path,
             layout=layout,
             documents=documents,
             config=config,
             entries=tuple(sorted(skills, key=lambda skill: (skill.name, skill.path))),
-            fragments={fragment.name: fragment for fragment in fragments},
+            fragments={name: self._once(read_fragment, file, name) for name, file in names.items()},
             read_problems=(*problems, *config_problems, *link_errors(forbidden, layout)),
             links_out={path: path not in forbidden for path in outside},
             release=self.release,
-            checks=self._checks,
+            validator=self._validator,
         )
 
 

@@ -20,6 +20,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 MAX_NESTING = 64
+_TOO_DEEP = f"values are nested more than {MAX_NESTING} deep; flatten them"
 # tomllib takes quadratic time over the parts of one dotted key.
 _LONG_KEY = re.compile(
     rf"""(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_NESTING * 8}}}""",
@@ -37,6 +38,7 @@ _REMEDIES = {
     "Expected \"'": "close the quote",
     "Unclosed array": "put a comma between items and ] after the last",
     "Expected '='": 'write key = "value"',
+    "": "mend the TOML here",
 }
 _STRAY = {
     **dict.fromkeys("“”‘’", 'replace the curly quotes with straight ones (")'),
@@ -58,6 +60,8 @@ _EXPECTED = {
 
 @dataclass(frozen=True)
 class ParsedFile:
+    """The path and text of a file. It parses the text, and places a diagnostic at any key."""
+
     path: str
     text: str
 
@@ -106,19 +110,17 @@ class ParsedFile:
         length = len(self.text[start:end].partition("\n")[0]) or 1
         return Diagnostic(self.path, *self.position(start), severity, code, message, length, word, suggestion)
 
+    def warning(self, code: str, message: str, key: KeyPath = (), word: str = "") -> Diagnostic:
+        return self.problem(code, message, key, word, severity="warning")
+
     def unknown(
         self, kind: str, word: str, choices: Iterable[str], key: KeyPath, remedy: str = ""
     ) -> Diagnostic:
         """An `unknown-<kind>` error that suggests the nearest name."""
         choices = list(choices)
-        return self.problem(
-            f"unknown-{kind.split()[0]}",
-            unknown(kind, word, choices, remedy),
-            key,
-            word,
-            suggestion=nearest(word, choices) or "",
-            at_key=kind == "key",
-        )
+        code, message = f"unknown-{kind.split()[0]}", unknown(kind, word, choices, remedy)
+        close = nearest(word, choices) or ""
+        return self.problem(code, message, key, word, suggestion=close, at_key=kind == "key")
 
     def parse(self, model: type[Model]) -> tuple[Model | None, list[Diagnostic]]:
         """Read the text as TOML into the model."""
@@ -131,9 +133,7 @@ class ParsedFile:
             pass
         except ValueError as error:
             return None, [self._syntax_problem(str(error))]
-        return None, [
-            self.problem("too-deep", f"values are nested more than {MAX_NESTING} deep; flatten them")
-        ]
+        return None, [self.problem("too-deep", _TOO_DEEP)]
 
     def check(self, model: type[Model], data: dict[str, Any]) -> tuple[Model | None, list[Diagnostic]]:
         """Fit data to the model. Unknown keys alone still give a value, so that other checks can run."""
@@ -153,13 +153,10 @@ class ParsedFile:
         message = _PLACE.sub("", message)
         if (quotes := _UNCLOSED.get(message)) and self.text.count(quotes) % 2:
             line, column = self.position(self.text.rfind(quotes))
-        remedy = next(
-            (fix for start, fix in _REMEDIES.items() if message.startswith(start)), "mend the TOML here"
-        )
+        remedy = next(fix for start, fix in _REMEDIES.items() if message.startswith(start))
         remedy = _STRAY.get(self.text.split("\n")[line - 1][column - 1 : column], remedy)
-        return Diagnostic(
-            self.path, line, column, "error", "syntax", f"{message[:1].lower()}{message[1:]}; {remedy}"
-        )
+        message = f"{message[:1].lower()}{message[1:]}; {remedy}"
+        return Diagnostic(self.path, line, column, "error", "syntax", message)
 
     def _schema_problem(self, model: type[BaseModel], error: ErrorDetails) -> Diagnostic:
         key = error["loc"]
@@ -167,9 +164,7 @@ class ParsedFile:
         fields = fields_at(model, key[:-1])
         if error["type"] == "extra_forbidden":
             return self.unknown("key", name, fields, key, "" if len(fields) <= 12 else "remove it")
-        expected = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Input ").removeprefix(
-            "Value error, "
-        )
+        expected = _EXPECTED.get(error["type"]) or re.sub("^(Input|Value error,) ", "", error["msg"])
         if error["type"] == "string_pattern_mismatch":
             expected += f": {fields.get(name, '')}"
         if error["type"] == "literal_error" and isinstance(word := error["input"], str):
@@ -200,6 +195,4 @@ def fields_at(model: type[BaseModel], key: KeyPath) -> dict[str, str]:
 
 def _table_in(annotation: Any) -> type[BaseModel] | None:
     options = get_args(annotation) if type(None) in get_args(annotation) else (annotation,)
-    return next(
-        (option for option in options if isinstance(option, type) and issubclass(option, BaseModel)), None
-    )
+    return next((kind for kind in options if isinstance(kind, type) and issubclass(kind, BaseModel)), None)

@@ -46,6 +46,8 @@ class HistoryEntry:
 
 
 class Releases:
+    """Publishes, lists, loads and rolls back the releases of one workspace."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.path = root / "skills" / ".releases"
@@ -93,9 +95,7 @@ class Releases:
         data = [path for path in library.layout.data if path in recorded]
         found = Snapshot(replace(library, layout=replace(library.layout, data=data)))
         if found.name != name:
-            differing = (
-                path for path in (*recorded, *found.hashes) if recorded.get(path) != found.hashes.get(path)
-            )
+            differing = (path for path, _ in sorted(recorded.items() ^ found.hashes.items()))
             raise InputError(
                 f"release {name} was altered after it was published ({next(differing, _MANIFEST)}); "
                 f"restore {self.path / name} from git, or publish again"
@@ -120,17 +120,18 @@ class Releases:
 
     def publish(self, draft: Library, note: str = "") -> str:
         """Freeze a valid draft and make it the published release. Returns its name."""
-        snapshot, keys = Snapshot(draft), Secrets(self.root, draft.config)
+        snapshot, secrets = Snapshot(draft), Secrets(self.root, draft.config)
         if obstacles := self.obstacles(snapshot):
-            raise PublishRefusedError(
-                "\n".join([f"not published: {count(len(obstacles), 'error')}", *map(str, obstacles[:20])])
-            )
+            heading = f"not published: {count(len(obstacles), 'error')}"
+            raise PublishRefusedError("\n".join([heading, *map(str, obstacles[:20])]))
         with self._locked():
-            if not self._is_intact(snapshot.name):
+            try:
+                self.load(snapshot.name)
+            except InputError:  # It is new, or damaged.
                 with writing(self.path):
                     self._freeze(snapshot)
             if self.current() != snapshot.name:
-                self._record(snapshot.name, "publish", keys.redact(note))
+                self._record(snapshot.name, "publish", secrets.redact(note))
         return snapshot.name
 
     def rollback(self, name: str | None = None) -> str:
@@ -141,9 +142,7 @@ class Releases:
             )
         with self._locked():
             if (target := self.find(name) if name else self.previous()) is None:
-                raise InputError(
-                    "there is no earlier release; `studio history` lists those that you can name"
-                )
+                raise InputError("there is no earlier release; `studio history` lists those to name")
             self.load(target)
             if target != self.current():
                 self._record(target, "rollback")
@@ -151,14 +150,14 @@ class Releases:
 
     def obstacles(self, draft: Snapshot) -> list[Diagnostic]:
         """What nothing can override: errors, files that are too large, and secrets."""
-        found, keys = list(_size_errors(draft)), Secrets(self.root, draft.library.config)
+        found, secrets = list(_size_errors(draft)), Secrets(self.root, draft.library.config)
         for path in () if found else draft.hashes:
-            if leak := keys.find(draft.content(path)):
+            if leak := secrets.find(draft.content(path)):
                 message = f"this line holds the value of {leak[1]}; keep it in .env and name the variable"
                 found.append(Diagnostic(path, leak[0], 1, "error", "holds-key", message))
         found[:0] = [problem for problem in draft.library.diagnostics if problem.severity == "error"]
         return [
-            replace(item, message=keys.redact(item.message), subject=keys.redact(item.subject))
+            replace(item, message=secrets.redact(item.message), subject=secrets.redact(item.subject))
             for item in found
         ]
 
@@ -173,16 +172,7 @@ class Releases:
             with FileLock(self.path / ".lock", timeout=60):
                 yield
         except Timeout:
-            raise StudioError(
-                "another publish or rollback is still running; try again when it ends"
-            ) from None
-
-    def _is_intact(self, name: str) -> bool:
-        try:
-            self.load(name)
-        except InputError:
-            return False
-        return True
+            raise StudioError("another publish or rollback is still running; try again later") from None
 
     def _freeze(self, snapshot: Snapshot) -> None:
         """The folder gets its name only when it is whole."""

@@ -19,6 +19,8 @@ Listed = BeforeValidator(_listed)
 
 
 class ExpectedCall(Table):
+    """A pattern for tool calls: a name, and arguments that they must have."""
+
     tool: str = Field(description="The tool's name.")
     arguments: dict[str, Any] = Field({}, description="Arguments that the call has. It may have more.")
 
@@ -29,6 +31,8 @@ class ExpectedCall(Table):
 
 
 class Fixture(ExpectedCall):
+    """A fixed answer for the calls that match."""
+
     returns: Any = Field(None, description="What the tool answers.")
     error: str | None = Field(None, description="Make the tool fail with this message instead.")
 
@@ -44,6 +48,8 @@ Fixtures = Annotated[tuple[Fixture, ...], Listed]
 
 
 class Expect(Table):
+    """The assertions on one turn."""
+
     skills: Names | None = Field(None, description="The selected skills, in any order. [] means none.")
     tier: Tier | None = Field(None, description="The tier that decides the route.")
     model: str | None = Field(None, description="Step one's alias, or the model that answers it.")
@@ -77,12 +83,16 @@ class Setup(Table):
 
 
 class ScenarioTurn(Setup):
+    """One [[turns]] table."""
+
     message: str = Field(description="What the user writes.")
     hint: str | None = Field(None, description="Select this skill if it is eligible.")
     expect: Expect = Field(default_factory=Expect, description="What must be true of the turn.")
 
 
 class Scenario(Setup):
+    """A conversation with expectations."""
+
     description: str = Field("", description="What it guards against.")
     family: str = Field("general", description="The group that `studio compare` reports it in.")
     known_failure: str | None = Field(
@@ -94,14 +104,7 @@ class Scenario(Setup):
 
     def settled(self, turn: ScenarioTurn) -> ScenarioTurn:
         """The turn with what it leaves out filled in from the scenario."""
-        return turn.model_copy(
-            update={
-                **{
-                    key: getattr(turn, key) or getattr(self, key)
-                    for key in ("agent", "channel", "sender", "mode", "llm", "judge")
-                },
-                "context": self.context | turn.context,
-                "fixtures": turn.fixtures + self.fixtures,
-                "approve": turn.approve + self.approve,
-            }
-        )
+        single = ("agent", "channel", "sender", "mode", "llm", "judge")
+        update = {key: getattr(turn, key) or getattr(self, key) for key in single}
+        update |= {key: getattr(turn, key) + getattr(self, key) for key in ("fixtures", "approve")}
+        return turn.model_copy(update={**update, "context": self.context | turn.context})

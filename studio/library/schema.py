@@ -44,6 +44,8 @@ class Table(BaseModel):
 
 
 class Conditions(Table):
+    """Tests on the previous step. All that are set must hold."""
+
     previous_output_contains: str | None = Field(None, description="Text in the previous output, any case.")
     previous_output_matches: str | None = Field(None, description="A regex found in the previous output.")
     previous_output_json: dict[str, Any] | None = Field(
@@ -53,10 +55,14 @@ class Conditions(Table):
 
 
 class When(Conditions):
+    """A chain step's `when` table."""
+
     negated: Conditions | None = Field(None, alias="not", description="Conditions that must not all hold.")
 
 
 class SkillSpec(Table):
+    """The keys of a skill's TOML file."""
+
     description: str = Field("", description="What the skill is for. The router reads it.")
     examples: Names = Field((), description="Messages that should reach this skill.")
     triggers: Names = Field((), description="Whole-word phrases or /regex/ that select this skill.")

@@ -22,6 +22,8 @@ def digest(*texts: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Skill:
+    """A skill with its parsed keys. One that does not parse has an empty `spec` and says why in `problems`."""
+
     name: str
     spec: SkillSpec
     document: ParsedFile
@@ -45,12 +47,12 @@ class Skill:
         return (self.document, self.sidecar) if self.sidecar else (self.document,)
 
     @property
-    def keys(self) -> ParsedFile:
+    def settings_file(self) -> ParsedFile:
         """The file that holds this skill's keys, as opposed to its prompt."""
         return self.sidecar or self.document
 
     @property
-    def keys_path(self) -> str:
+    def settings_path(self) -> str:
         """Where a new key goes. For a SKILL.md that is a skill.toml, which may not exist yet."""
         return f"{self.path.rpartition('/')[0]}/skill.toml" if self.is_markdown else self.path
 
@@ -69,10 +71,7 @@ class Skill:
     @cached_property
     def references(self) -> tuple[str, ...]:
         """The fragments and skills whose text it needs, included or named in a placeholder."""
-        return (
-            *self.spec.include,
-            *(placeholder.name for placeholder in self.placeholders if placeholder.is_reference),
-        )
+        return (*self.spec.include, *(used.name for used in self.placeholders if used.is_reference))
 
     @cached_property
     def triggers(self) -> list[Trigger]:
@@ -83,9 +82,9 @@ class Skill:
         return [Trigger(text) for text in self.spec.unless]
 
     @cached_property
-    def faults(self) -> tuple[Diagnostic, ...]:
+    def own_problems(self) -> tuple[Diagnostic, ...]:
         """Every problem that this skill has on its own."""
-        return (*self.problems, *_value_problems(self.keys, self.spec), *_template_problems(self))
+        return (*self.problems, *_value_problems(self.settings_file, self.spec), *_template_problems(self))
 
 
 def complexity_of(skills: Iterable[Skill]) -> Complexity:
@@ -97,16 +96,16 @@ def read_skill(document: ParsedFile) -> Skill:
     return Skill(PurePosixPath(document.path).stem, spec or SkillSpec(), document, tuple(problems))
 
 
-def read_fragment(document: ParsedFile, name: str) -> "Fragment":
-    return Fragment(name, SkillSpec(prompt=document.text), document)
-
-
 class Fragment(Skill):
     """Shared text. To whatever includes it, it is a skill with nothing but a prompt."""
 
     @property
     def is_markdown(self) -> bool:
         return False
+
+
+def read_fragment(document: ParsedFile, name: str) -> Fragment:
+    return Fragment(name, SkillSpec(prompt=document.text), document)
 
 
 def conditions_of(spec: SkillSpec) -> Iterator[tuple[KeyPath, Conditions]]:
@@ -119,7 +118,7 @@ def conditions_of(spec: SkillSpec) -> Iterator[tuple[KeyPath, Conditions]]:
 def _template_problems(skill: Skill) -> Iterator[Diagnostic]:
     for start in () if skill.is_markdown else unclosed(skill.spec.prompt)[:10]:
         message = f"'{start}' is not closed and will be sent as it is; end it with }}}}"
-        yield skill.document.problem("unclosed-placeholder", message, ("prompt",), start, severity="warning")
+        yield skill.document.warning("unclosed-placeholder", message, ("prompt",), start)
 
 
 def _value_problems(document: ParsedFile, spec: SkillSpec) -> Iterator[Diagnostic]:
@@ -130,9 +129,8 @@ def _value_problems(document: ParsedFile, spec: SkillSpec) -> Iterator[Diagnosti
             except InputError as error:
                 yield document.problem("bad-regex" if text.strip() else "bad-value", str(error), (key, index))
     for path, conditions in conditions_of(spec):
-        yield from check_regex(
-            document, conditions.previous_output_matches, (*path, "previous_output_matches")
-        )
+        key = "previous_output_matches"
+        yield from check_regex(document, conditions.previous_output_matches, (*path, key))
     if spec.when and not spec.after:
         message = "`when` is a chain condition and has no effect without `after`; add `after` or remove it"
         yield document.problem("when-without-after", message, ("when",), at_key=True, severity="warning")

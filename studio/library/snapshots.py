@@ -63,19 +63,15 @@ class Snapshot:
     library: Library
 
     @cached_property
-    def resources(self) -> dict[str, Path]:
-        return {
-            _beside(skill, name): file
-            for skill in self.library.entries
-            for name, file in resource_files(self.library, skill)
-        }
-
-    @cached_property
     def copied(self) -> dict[str, Path]:
         """The files that are kept byte for byte: resources and data."""
         library = self.library
-        data = {path: library.file(path) for path in library.layout.data if library.links_out.get(path, True)}
-        return self.resources | {path: file for path, file in data.items() if os.path.isfile(file)}
+        files = {
+            path: library.file(path) for path in library.layout.data if library.links_out.get(path, True)
+        }
+        for skill in library.entries:
+            files |= {_beside(skill, name): file for name, file in resource_files(library, skill)}
+        return {path: file for path, file in files.items() if os.path.isfile(file)}
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -87,10 +83,6 @@ class Snapshot:
     def name(self) -> str:
         return digest(*(f"{path}\0{hashed}" for path, hashed in self.hashes.items()))
 
-    @cached_property
-    def _resource_hashes(self) -> dict[str, str]:
-        return {path: _file_hash(file) for path, file in self.resources.items()}
-
     def content(self, path: str) -> bytes:
         if document := self.library.documents.get(path):
             return document.text.encode(errors="replace")
@@ -98,10 +90,7 @@ class Snapshot:
 
     def fingerprint(self, skill: Skill) -> str:
         """Changes with the skill, with any text that it includes and with its resources, but not with its place."""
-        hashes = self._resource_hashes
-        files = (
-            f"{name}\0{hashes[path]}" for name in skill.resources if (path := _beside(skill, name)) in hashes
-        )
+        files = (f"{name}\0{_file_hash(file)}" for name, file in resource_files(self.library, skill))
         return digest(*(item.digest for item in self.library.needed_by(skill)), *files)
 
 

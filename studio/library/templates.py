@@ -15,6 +15,8 @@ _PLACEHOLDER = re.compile(r"\\\{\{|\{\{([^{}\n]*)\}\}")
 
 
 class Placeholder(NamedTuple):
+    """One {{name}} in a prompt."""
+
     name: str
     alone: bool
     """Whether it has its line to itself, and so stands for a block of text rather than for a word."""

@@ -21,5 +21,5 @@ def check_regex(document: ParsedFile, source: str | None, key: KeyPath) -> Itera
 
 
 def check_schema(document: ParsedFile, schema: dict[str, Any] | None, key: KeyPath) -> Iterator[Diagnostic]:
-    if schema is not None and (fault := schema_error(schema)):
-        yield document.problem("bad-schema", f"not a JSON Schema: {fault[1]}", (*key, *fault[0]))
+    if schema is not None and (error := schema_error(schema)):
+        yield document.problem("bad-schema", f"not a JSON Schema: {error[1]}", (*key, *error[0]))

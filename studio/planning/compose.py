@@ -100,5 +100,5 @@ def _build_prompt(
             )
     if skills and (schema := skills[0].spec.output) is not None:
         text = f"Answer with JSON only, meeting this JSON Schema:\n{as_text(schema)}"
-        prompt.add("output", "output", text, skills[0].name, skills[0].keys.path)
+        prompt.add("output", "output", text, skills[0].name, skills[0].settings_file.path)
     return prompt

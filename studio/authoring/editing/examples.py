@@ -14,12 +14,12 @@ def add_example(library: Library, skill: Skill, message: str) -> tuple[Change, l
 
     An example that two skills of one audience share would teach the router nothing, so it moves."""
     example = " ".join(message.split())
-    edits: dict[str, Edit] = {skill.keys_path: partial(add_to_list, key="examples", item=example)}
+    edits: dict[str, Edit] = {skill.settings_path: partial(add_to_list, key="examples", item=example)}
     rivals = []
     for other in library.skills.values():
         copies = [text for text in other.spec.examples if fold(text) == fold(example)]
         if copies and other.name != skill.name and other.spec.audience == skill.spec.audience:
-            edits[other.keys_path] = partial(_without_examples, copies)
+            edits[other.settings_path] = partial(_without_examples, copies)
             rivals.append(other.name)
     return Change(edits), rivals
 

@@ -58,7 +58,7 @@ def require_free(library: Library, path: str, name: str, but: str = "") -> None:
     """Refuse a path or a name for a skill or fragment that is taken, or where it would be read as something else."""
     if name in TURN_VALUES:
         raise InputError(f"{{{{{name}}}}} is a built-in placeholder; choose another name")
-    for other in library.everything:
+    for other in library.skills_and_fragments:
         if other.name.casefold() == name.casefold() and other.path != but:
             raise InputError(f"'{name}' is the name of {other.path}; choose another")
     layout = FolderLayout.of({*library.documents, path} - {but})

@@ -55,18 +55,12 @@ def write_skill_md(library: Library, skill: Skill) -> ExportedSkill:
     if skill.is_markdown:
         origin |= {"front-matter": skill.document.text[: front.body], "added": str(added)}
     if skill.sidecar or not skill.is_markdown:
-        origin["fragment" if isinstance(skill, Fragment) else "keys"] = skill.keys.text
-    origin |= {
-        _FRAGMENT + item.name: item.document.text
-        for item in library.needed_by(skill)[1:]
-        if isinstance(item, Fragment)
-    }
-    fields["metadata"] = fields.get("metadata", {}) | {
-        f"{ORIGIN}-{key}": text for key, text in origin.items()
-    }
-    return ExportedSkill(
-        name, f"---\n{''.join(_yaml_lines(fields))}---\n{body}", resources, _notes(skill, name)
-    )
+        origin["fragment" if isinstance(skill, Fragment) else "keys"] = skill.settings_file.text
+    needed = library.needed_by(skill)[1:]
+    origin |= {_FRAGMENT + item.name: item.document.text for item in needed if isinstance(item, Fragment)}
+    fields.setdefault("metadata", {}).update({f"{ORIGIN}-{key}": text for key, text in origin.items()})
+    text = f"---\n{''.join(_yaml_lines(fields))}---\n{body}"
+    return ExportedSkill(name, text, resources, _notes(skill, name))
 
 
 def _is_strict(skill: Skill) -> bool:
@@ -188,15 +182,12 @@ def _restored(
     else:
         skill.kind, skill.text = "toml", origin.get("keys", "")
     carried = {key.removeprefix(_FRAGMENT): text for key, text in origin.items() if key.startswith(_FRAGMENT)}
-    return [
-        *(
-            SkillToImport(
-                "/".join(map(safe_name, name.split("/"))), skill.source, "fragment", text, original_name=name
-            )
-            for name, text in carried.items()
-        ),
-        skill,
-    ]
+    return [*(_fragment(name, text, skill.source) for name, text in carried.items()), skill]
+
+
+def _fragment(name: str, text: str, source: str) -> SkillToImport:
+    safe = "/".join(map(safe_name, name.split("/")))
+    return SkillToImport(safe, source, "fragment", text, original_name=name)
 
 
 def _edited(skill: SkillToImport, origin: dict[str, str], fields: dict[str, Any], body: str) -> SkillToImport:

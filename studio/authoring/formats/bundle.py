@@ -21,19 +21,13 @@ def read_bundle(bundle: dict[str, Any], source: str) -> SkillToImport:
     if not isinstance(name, str) or not name.strip() or not isinstance(prompt, str):
         raise InputError('a bundle needs "capability", its name, and "prompt_fragment", both as text')
     needs = keys.pop("requires", [])
-    needs = [
-        unicodedata.normalize("NFC", str(need)).strip()
-        for need in (needs if isinstance(needs, list) else [needs])
-        if need
-    ]
+    needs = needs if isinstance(needs, list) else [needs]
+    needs = [unicodedata.normalize("NFC", str(need)).strip() for need in needs if need]
     others = {key: keys.pop(key) for key in list(keys) if key not in SkillSpec.model_fields}
-    notes = [
-        f'"{need}" became the context key {_context_key(need)}'
-        for need in needs
-        if need != _context_key(need)
-    ]
+    context_keys = {need: _context_key(need) for need in needs}
+    notes = [f'"{need}" became the context key {key}' for need, key in context_keys.items() if need != key]
     if needs:
-        keys["requires"] = list(map(_context_key, needs))
+        keys["requires"] = list(context_keys.values())
     if prompt:
         keys["prompt"] = as_literal(prompt)
     if others:

@@ -35,7 +35,7 @@ def read_events(
     newest: dict[tuple[str, str | None], tuple[int, str]] = {}
     usable = []
     for source, event in events:
-        if reason := _fault(event):
+        if reason := _why_unusable(event):
             yield SkippedFile(source, reason)
             continue
         usable.append((source, event))
@@ -62,16 +62,12 @@ def _address(event: Event) -> tuple[str, str | None]:
     return str(event.get("pubkey")), first(event["tags"], "d")
 
 
-def _fault(event: Event) -> str | None:
+def _why_unusable(event: Event) -> str | None:
     kind, tags, content = event.get("kind"), event.get("tags"), event.get("content", "")
     if str(kind) not in (str(PUBLIC), str(PRIVATE)):
         what = "the list of adopted skills" if kind == ADOPTED else f"an event of kind {kind!r}"
         return f"this is {what}; a skill is of kind {PUBLIC} or {PRIVATE}"
-    if (
-        not isinstance(content, str)
-        or not isinstance(tags, list)
-        or not all(isinstance(tag, list) for tag in tags)
-    ):
+    if not (isinstance(content, str) and isinstance(tags, list) and all(type(tag) is list for tag in tags)):
         return '"content" must be text and "tags" a list of lists'
     if not (first(tags, "d") or "").strip():
         return 'it has no name; add the tag ["d", "name"]'
@@ -120,7 +116,7 @@ def write_event(skill: Skill) -> tuple[Event, list[str]]:
     try:
         event = _event(skill.name, keys, record)
     except (TypeError, LookupError, AttributeError):
-        raise InputError(f"{skill.keys.path}: [foreign.didactyl] is damaged; remove it") from None
+        raise InputError(f"{skill.settings_file.path}: [foreign.didactyl] is damaged; remove it") from None
     notes = []
     if ours := json_object(first(event["tags"], OUR_TAG)):
         notes.append(f"Didactyl has no tag for its {', '.join(ours)}; only Skill Studio reads them back")

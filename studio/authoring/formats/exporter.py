@@ -22,8 +22,13 @@ from studio.text import unknown
 
 Format = Literal["skill-md", "didactyl"]
 
+_UNREADABLE = {"syntax", "bad-value", "unknown-key", "too-deep", "encoding", "unreadable", "duplicate-name"}
+_UNRESOLVED = {"unknown-fragment", "unknown-placeholder", "include-cycle"}
+
 
 class ExportConflictError(InputError):
+    """A different file is where the export would write."""
+
     def __init__(self, file: Path) -> None:
         super().__init__(f"{file} exists and differs; choose another place, or add --force")
         self.file = file
@@ -31,6 +36,8 @@ class ExportConflictError(InputError):
 
 @dataclass(frozen=True)
 class Export:
+    """Exported skills, ready to be printed or written."""
+
     format: Format
     parts: tuple[ExportedSkill, ...]
 
@@ -77,16 +84,13 @@ class Export:
         return (out if len(self.parts) == 1 and out.name == part.name else out / part.name) / "SKILL.md"
 
 
-def export_skills(library: Library, keys: Secrets, names: Sequence[str], format: Format) -> Export:
+def export_skills(library: Library, secrets: Secrets, names: Sequence[str], format: Format) -> Export:
     parts = []
     for skill in (_exportable(library, name, format) for name in dict.fromkeys(names)):
         part = write_skill_md(library, skill) if format == "skill-md" else _as_event(skill, names)
         texts = [document.text for needed in library.needed_by(skill) for document in needed.documents]
-        contents = (
-            *(text.encode() for text in (part.text, *texts)),
-            *map(read_resource, part.resources.values()),
-        )
-        if leak := next(filter(None, map(keys.find, contents)), None):
+        contents = [*map(str.encode, (part.text, *texts)), *map(read_resource, part.resources.values())]
+        if leak := next(filter(None, map(secrets.find, contents)), None):
             raise StudioError(
                 f"{skill.path} or a file that it needs holds a key, the value of {leak[1]}; remove it, then export"
             )
@@ -104,23 +108,12 @@ def _exportable(library: Library, name: str, format: Format) -> Skill:
         raise InputError(unknown("skill", name, library.named))
     skill = library.named[name]
     needed = library.needed_by(skill) if format == "skill-md" else [skill]
-    fatal = {
-        "syntax",
-        "bad-value",
-        "unknown-key",
-        "too-deep",
-        "encoding",
-        "unreadable",
-        "duplicate-name",
-        OUTSIDE,
-    }
-    if format == "skill-md":
-        fatal |= {"unknown-fragment", "unknown-placeholder", "include-cycle"}
-    for document in (document for skill in needed for document in skill.documents):
-        if error := next(
-            (error for error in library.errors.get(document.path, ()) if error.code in fatal), None
-        ):
-            raise StudioError(f"{name} cannot be exported until this is mended: {error}")
+    fatal = _UNREADABLE | _UNRESOLVED if format == "skill-md" else _UNREADABLE
+    errors = (
+        error for item in needed for file in item.documents for error in library.errors.get(file.path, ())
+    )
+    if error := next((error for error in errors if error.code in fatal or error.code == OUTSIDE), None):
+        raise StudioError(f"{name} cannot be exported until this is mended: {error}")
     return skill
 
 
@@ -128,6 +121,5 @@ def _as_event(skill: Skill, names: Sequence[str]) -> ExportedSkill:
     event, notes = write_event(skill)
     if others := [name for name in dict.fromkeys(skill.references) if name not in names]:
         notes.append(f"it needs {', '.join(others)}, which you may want to export too")
-    return ExportedSkill(
-        skill.name, json.dumps(event, ensure_ascii=False, indent=2, default=str) + "\n", notes=notes
-    )
+    text = json.dumps(event, ensure_ascii=False, indent=2, default=str)
+    return ExportedSkill(skill.name, f"{text}\n", notes=notes)

@@ -23,13 +23,7 @@ from studio.library.templates import TURN_VALUES
 from studio.library.toml.edit import splice
 from studio.system.storage import writing
 
-_DEVICES = {
-    "con",
-    "prn",
-    "aux",
-    "nul",
-    *(f"{port}{number}" for port in ("com", "lpt") for number in range(10)),
-}
+_DEVICES = {"con", "prn", "aux", "nul", *(f"{port}{n}" for port in ("com", "lpt") for n in range(10))}
 _RESERVED = {"studio", "fragments", "checks", "node_modules", *TURN_VALUES, *_DEVICES}
 _LACKING = {"tool-not-permitted", "outside-authority"}
 
@@ -190,6 +184,4 @@ def _review(library: Library, report: ImportReport) -> None:
     for skill in skills:
         for sender in (name for name in skill.spec.sender if name not in library.config.senders):
             message = f"it answers only the sender '{sender}'; pass --sender {sender}, or declare [senders.{sender}]"
-            report.lacks.append(
-                skill.keys.problem("unknown-sender", message, ("sender",), sender, severity="warning")
-            )
+            report.lacks.append(skill.settings_file.warning("unknown-sender", message, ("sender",), sender))

@@ -13,6 +13,8 @@ _LISTED_PROBLEMS = 20
 
 @dataclass(frozen=True)
 class ImportedSkill:
+    """A skill that an import wrote."""
+
     name: str
     path: str
     source: str
@@ -21,6 +23,8 @@ class ImportedSkill:
 
 
 class ReportLine(NamedTuple):
+    """One line of the report, and the file and line that it refers to."""
+
     status: str
     """ok, skipped, warning or error. Empty for a heading."""
     text: str
@@ -29,6 +33,8 @@ class ReportLine(NamedTuple):
 
 @dataclass
 class ImportReport:
+    """The outcome of an import."""
+
     imported: list[ImportedSkill] = field(default_factory=list)
     skipped: list[SkippedFile] = field(default_factory=list)
     present: int = 0

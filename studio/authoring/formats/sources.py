@@ -108,7 +108,7 @@ def _json_values(path: str, text: str) -> Iterator[tuple[str, Any]]:
 
 
 @dataclass
-class _Home:
+class _SkillFolder:
     """A folder with a SKILL.md. Its files are those that no folder inside it claims."""
 
     file: Path
@@ -132,11 +132,11 @@ class _Home:
 
 
 def _read_folder(root: Path, library: Library) -> Iterator[Found]:
-    homes: list[_Home] = []
+    homes: list[_SkillFolder] = []
     yield from _walk(root, None, homes, 0, iter(range(MAX_FILES)))
     for home in homes:
         try:
-            yield from _read_home(home, root)
+            yield from _read_skill_folder(home, root)
         except (InputError, OSError) as error:
             yield SkippedFile(str(home.file), describe(error).removeprefix(f"{home.file} "))
     if not homes:
@@ -145,7 +145,7 @@ def _read_folder(root: Path, library: Library) -> Iterator[Found]:
 
 
 def _walk(
-    folder: Path, home: _Home | None, homes: list[_Home], depth: int, room: Iterator[int]
+    folder: Path, home: _SkillFolder | None, homes: list[_SkillFolder], depth: int, room: Iterator[int]
 ) -> Iterator[SkippedFile]:
     if depth >= MAX_DEPTH:
         yield SkippedFile(
@@ -160,7 +160,7 @@ def _walk(
     if file := next(
         (entry for entry in entries if entry.name.lower() == "skill.md" and not os.path.isdir(entry)), None
     ):
-        homes.append(home := _Home(file))
+        homes.append(home := _SkillFolder(file))
     for entry in entries:
         if next(room, None) is None:
             raise InputError(
@@ -174,7 +174,7 @@ def _walk(
             yield SkippedFile(str(entry), "links to folders are not followed; import it by its own path")
 
 
-def _read_home(home: _Home, root: Path) -> list[SkillToImport]:
+def _read_skill_folder(home: _SkillFolder, root: Path) -> list[SkillToImport]:
     if not Path(os.path.realpath(home.file)).is_relative_to(root.resolve()):
         raise InputError("it links outside the folder being imported; import its target by its own path")
     sidecar = _text_of(file) if (file := home.files.pop("skill.toml", None)) else None

@@ -18,6 +18,8 @@ _SAFE_NAME = re.compile(r"\w(?:[\w.-]{0,78}\w)?")
 
 @dataclass
 class SkillToImport:
+    """A skill or fragment that was read from a source and is not yet written."""
+
     name: str
     """What the other skills of this import call it."""
     source: str
@@ -32,12 +34,16 @@ class SkillToImport:
 
 @dataclass(frozen=True)
 class SkippedFile:
+    """Something at a source that is not imported, and why."""
+
     source: str
     reason: str
 
 
 @dataclass
 class ExportedSkill:
+    """One skill's exported text, with its files and what the format loses."""
+
     name: str
     text: str
     resources: dict[str, Path] = field(default_factory=dict)

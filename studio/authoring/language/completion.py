@@ -71,7 +71,9 @@ def _in_toml(library: Library, path: str, text: str, offset: int, asked: bool) -
     elif asked or cursor.quote or offset > cursor.start:
         names = names_for(library, role) if role else _choices(path, cursor.path)
         if role in ("skill", "text") and not path.startswith(CHECKS):
-            names = {name: help for name, help in names.items() if library.named[name].keys.path != path}
+            names = {
+                name: help for name, help in names.items() if library.named[name].settings_file.path != path
+            }
         yield from _values(names, text, offset, cursor, is_chain=role == "model")
         if not cursor.quote and "boolean" in _types(path, cursor.path):
             end = _end(_REST_OF_KEY, text, offset)

@@ -118,7 +118,7 @@ class _Site:
             return
         if self.code == "tool-not-requested":
             yield self._edit(
-                f"Add '{tool}' to tools", skill.keys_path, partial(add_to_list, key="tools", item=tool)
+                f"Add '{tool}' to tools", skill.settings_path, partial(add_to_list, key="tools", item=tool)
             )
         elif self.code in ("tool-not-permitted", "outside-authority"):
             for name, agent in agents_for(self.library, skill).items():

@@ -19,7 +19,10 @@ from studio.library.toml.spans import toml_spans
 
 def owner_of(library: Library, path: str) -> Skill | None:
     """The skill or fragment that this file defines, or is the skill.toml of."""
-    return next((skill for skill in library.everything if path in (skill.path, skill.keys.path)), None)
+    return next(
+        (skill for skill in library.skills_and_fragments if path in (skill.path, skill.settings_file.path)),
+        None,
+    )
 
 
 def home_of(library: Library, path: str) -> str:
@@ -39,7 +42,7 @@ def rename(loader: Loader, path: str, typed: str) -> Change:
     if owner:
         require_free(library, new_path, name, but=path)
         # References to a name that two files have may mean either, so they stay with the other.
-        if sum(skill.name == owner.name for skill in library.everything) == 1:
+        if sum(skill.name == owner.name for skill in library.skills_and_fragments) == 1:
             edits = _references(loader, owner.name, name)
         if owner.is_markdown:
             edits[path] = partial(renamed, name=name)
@@ -128,7 +131,7 @@ def use_fragment(library: Library, paragraph: str, name: str) -> Change:
     replace = partial(pattern.sub, lambda _: f"{{{{{name}}}}}")
     edits: dict[str, Edit] = {
         skill.path: replace if isinstance(skill, Fragment) else partial(_in_prompt, replace)
-        for skill in library.everything
+        for skill in library.skills_and_fragments
         # A SKILL.md body is not a template, and other hosts must still find the text in it.
         if skill.name != name and not skill.is_markdown and pattern.search(skill.spec.prompt)
     }

@@ -18,15 +18,7 @@ def lint(library: Library, router: "Router | None" = None) -> list[Diagnostic]:
     """What the files alone can show. With a router, examples also go through its learned tier, which is slower."""
     if library.config_errors:
         return []
-    rivals = CompetitorIndex(library)
-    return sorted(
-        {
-            *check_shadows(rivals),
-            *check_examples(rivals, router),
-            *check_reachable(rivals),
-            *check_repeats(library),
-            *check_owners(rivals),
-            *check_overrides(rivals),
-            *check_models(rivals),
-        }
-    )
+    competitors = CompetitorIndex(library)
+    checks = (check_shadows, check_reachable, check_owners, check_overrides, check_models)
+    found = {problem for check in checks for problem in check(competitors)}
+    return sorted({*found, *check_examples(competitors, router), *check_repeats(library)})

@@ -7,6 +7,7 @@ from studio.checks.routing.cases import workspace_cases
 from studio.library.diagnostics import Diagnostic
 from studio.library.library import Library
 from studio.library.loader import Loader
+from studio.library.parsed_file import ParsedFile
 from studio.library.validation.scenarios import scenario_problems
 from studio.text import nearest, unknown
 
@@ -25,15 +26,7 @@ def _unknown_skills(library: Library, path: str, text: str) -> Iterator[Diagnost
     skills = dict.fromkeys(skill.name for skill in library.entries)
     named = (occurrence for occurrence in occurrences(path, text) if occurrence.symbol.kind == "skill")
     for item in [skill for skill in named if skill.symbol.name not in skills][:_NAMES_REPORTED]:
-        name, line_start = item.symbol.name, text.rfind("\n", 0, item.start)
-        yield Diagnostic(
-            path,
-            line=text.count("\n", 0, item.start) + 1,
-            column=item.start - line_start,
-            severity="warning",
-            code="unknown-skill",
-            message=unknown("skill", name, skills, "name one that exists, or remove the case"),
-            length=item.end - item.start,
-            subject=name,
-            suggestion=nearest(name, skills) or "",
-        )
+        name, place = item.symbol.name, ParsedFile(path, text).position(item.start)
+        message = unknown("skill", name, skills, "name one that exists, or remove the case")
+        length, close = item.end - item.start, nearest(name, skills) or ""
+        yield Diagnostic(path, *place, "warning", "unknown-skill", message, length, name, close)

@@ -19,34 +19,37 @@ COMPARED = 20
 _REGEXES_PER_SET = 100
 _TOKEN = re.compile(r"[a-z0-9]+|\w")  # Other scripts go letter by letter, since some have no spaces.
 
-Owned = tuple[Skill, Trigger]
+SkillTrigger = tuple[Skill, Trigger]
 
 
 def warning(skill: Skill, code: str, message: str, key: KeyPath, word: str = "") -> Diagnostic:
-    return skill.keys.problem(code, message, key, word, severity="warning")
+    return skill.settings_file.warning(code, message, key, word)
 
 
 def has_stricter_preconditions(one: Skill, other: Skill) -> bool:
     """Whether `one` has a precondition that `other` lacks, and so leaves it some messages."""
     senders, allowed = set(other.spec.sender), set(one.spec.sender)
-    return bool(
-        set(one.spec.requires) - set(other.spec.requires)
-        or (allowed and not (senders and senders <= allowed))
-    )
+    needs_more = not set(one.spec.requires) <= set(other.spec.requires)
+    return needs_more or bool(allowed and not (senders and senders <= allowed))
 
 
 class CompetitorIndex:
+    """Finds the skills that compete with a skill for a message."""
+
     def __init__(self, library: Library) -> None:
         self.library = library
         self.agents = {skill: agents_for(library, skill) for skill in library.skills.values()}
         self.routed = [skill for skill in self.agents if skill.spec.routing not in ("never", "manual")]
         self.matching = [skill for skill in self.routed if skill.spec.routing != "always"]
 
+    def with_route(self, kind: str) -> list[Skill]:
+        """The skills whose `route` is this, highest priority first."""
+        return sorted((s for s in self.routed if s.spec.routing == kind), key=lambda s: -s.spec.priority)
+
     def meet(self, one: Skill, other: Skill) -> list[str]:
         """The agents for which both can be candidates for one message."""
-        if one is other or (
-            one.spec.sender and other.spec.sender and set(one.spec.sender).isdisjoint(other.spec.sender)
-        ):
+        mine, theirs = one.spec.sender, other.spec.sender
+        if one is other or (mine and theirs and set(mine).isdisjoint(theirs)):
             return []
         return [name for name in self.agents[one] if name in self.agents[other]]
 
@@ -59,30 +62,31 @@ class CompetitorIndex:
         return any(joins or (agent.mode == "multi" and agent.max_skills > 1) for agent in agents)
 
     def hits(self, skill: Skill, subject: MatchText) -> Iterator[tuple[Skill, TriggerMatch]]:
-        """Each trigger of a rival of this skill that would select it for this text."""
+        """Each trigger of a competitor of this skill that would select it for this text."""
         for other, trigger in self._candidates(subject):
             hit = trigger.search(subject) if self.meet(skill, other) else None
             if hit and not best_match(other.vetoes, subject):
                 yield other, hit
 
-    def _candidates(self, subject: MatchText) -> Iterator[Owned]:
+    def _candidates(self, subject: MatchText) -> Iterator[SkillTrigger]:
         tokens = _TOKEN.findall(subject.folded)
         for length, phrases in self._phrases.items():
-            for run in dict.fromkeys(
-                tuple(tokens[at : at + length]) for at in range(len(tokens) - length + 1)
-            ):
+            runs = (tuple(tokens[at : at + length]) for at in range(len(tokens) - length + 1))
+            for run in dict.fromkeys(runs):
                 yield from phrases.get(run, ())[:COMPARED]
         for regexes, owned in self._regexes:
             yield from (owned[index] for index in sorted(regexes.Match(subject.folded) or ())[:COMPARED])
 
     @cached_property
-    def _triggers(self) -> list[Owned]:
+    def _triggers(self) -> list[SkillTrigger]:
         strongest = sorted(self.matching, key=lambda skill: -skill.spec.priority)
         return [(skill, trigger) for skill in strongest for trigger in skill.triggers]
 
     @cached_property
-    def _phrases(self) -> dict[int, dict[tuple[str, ...], list[Owned]]]:
-        by_length: dict[int, dict[tuple[str, ...], list[Owned]]] = defaultdict(lambda: defaultdict(list))
+    def _phrases(self) -> dict[int, dict[tuple[str, ...], list[SkillTrigger]]]:
+        by_length: dict[int, dict[tuple[str, ...], list[SkillTrigger]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         for skill, trigger in self._triggers:
             if trigger.regex is None:
                 tokens = tuple(_TOKEN.findall(trigger.phrase))
@@ -90,13 +94,13 @@ class CompetitorIndex:
         return by_length
 
     @cached_property
-    def _regexes(self) -> list[tuple[Any, list[Owned]]]:
+    def _regexes(self) -> list[tuple[Any, list[SkillTrigger]]]:
         owned = [pair for pair in self._triggers if pair[1].regex is not None]
         groups = (owned[at : at + _REGEXES_PER_SET] for at in range(0, len(owned), _REGEXES_PER_SET))
         return [(regexes, group) for group in groups if (regexes := _regex_set(group))]
 
 
-def _regex_set(group: list[Owned]) -> Any:
+def _regex_set(group: list[SkillTrigger]) -> Any:
     """One pass over a text tries them all. None if together they are too large for RE2."""
     import re2
 

@@ -16,16 +16,13 @@ _SETTINGS = ("llm", "temperature", "max_tokens", "output")
 _FITS_ANY_TIER = 100_000
 
 
-def check_overrides(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
-    standing = sorted(
-        (skill for skill in rivals.routed if skill.spec.routing == "always"),
-        key=lambda item: -item.spec.priority,
-    )
+def check_overrides(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
+    standing = competitors.with_route("always")
     for place, skill in enumerate(standing):
         settings = [key for key in _SETTINGS if getattr(skill.spec, key) is not None]
-        for leader in (*rivals.matching, *standing[:place]) if settings else ():
+        for leader in (*competitors.matching, *standing[:place]) if settings else ():
             lost = [key for key in settings if getattr(leader.spec, key) != getattr(skill.spec, key)]
-            if lost and rivals.compose(skill, leader):
+            if lost and competitors.compose(skill, leader):
                 message = (
                     f"an `always` skill's {', '.join(lost)} will not apply when another skill leads, as "
                     f"{leader.name} can; move the settings to the agent, or give this skill an audience of its own"
@@ -34,17 +31,15 @@ def check_overrides(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
                 break
 
 
-def check_models(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
-    library, config = rivals.library, rivals.library.config
+def check_models(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
+    library, config = competitors.library, competitors.library.config
     models = cache(lambda llm, tiers=False: _models(config, llm, tiers))
     for name, agent in config.agents.items():
         for llm in filter(None, (agent.llm, agent.complex_llm)):
             for key, message in _rejected(models(llm), agent.temperature, agent.max_tokens):
                 document = library.documents[CONFIG]
-                yield document.problem(
-                    "rejected-parameter", message, ("agents", name, key), severity="warning"
-                )
-    for skill, agents in rivals.agents.items():
+                yield document.warning("rejected-parameter", message, ("agents", name, key))
+    for skill, agents in competitors.agents.items():
         spec, found = skill.spec, {}
         own = sum(estimate_tokens(item.spec.prompt) for item in library.needed_by(skill))
         for agent in agents.values():
@@ -55,9 +50,7 @@ def check_models(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
                 at = key if getattr(spec, key) is not None else "llm"
                 found[key] = warning(skill, "rejected-parameter", message, (at,))
             if too_large := _too_large(models(llm, tokens > _FITS_ANY_TIER), tokens):
-                found["prompt"] = skill.document.problem(
-                    "prompt-too-large", too_large, ("prompt",), severity="warning"
-                )
+                found["prompt"] = skill.document.warning("prompt-too-large", too_large, ("prompt",))
         yield from found.values()
 
 
@@ -74,23 +67,23 @@ def _models(config: Config, llm: str, tiers: bool) -> dict[str, ModelInfo]:
 def _rejected(
     models: dict[str, ModelInfo], temperature: float | None, max_tokens: int | None
 ) -> Iterator[tuple[str, str]]:
-    for name, facts in models.items():
-        if temperature not in (None, 1) and "temperature" in facts.rejects:
+    for name, info in models.items():
+        if temperature not in (None, 1) and "temperature" in info.rejects:
             yield (
                 "temperature",
                 f"{name} rejects temperature {temperature:g}, so it is dropped; remove it or change model",
             )
         elif (temperature or 0) > 1 and name.startswith("anthropic/"):
             yield "temperature", f"{name} rejects a temperature above 1; lower it"
-        if max_tokens and facts.max_output and max_tokens > facts.max_output:
-            yield "max_tokens", f"{name} writes at most {facts.max_output:,} tokens; lower max_tokens"
+        if max_tokens and info.max_output and max_tokens > info.max_output:
+            yield "max_tokens", f"{name} writes at most {info.max_output:,} tokens; lower max_tokens"
 
 
 def _too_large(models: dict[str, ModelInfo], tokens: int) -> str | None:
-    for name, facts in models.items():
-        if facts.context and tokens > facts.context:
+    for name, info in models.items():
+        if info.context and tokens > info.context:
             return (
-                f"the prompt has about {tokens:,} tokens, and {name} holds {facts.context:,}; "
+                f"the prompt has about {tokens:,} tokens, and {name} holds {info.context:,}; "
                 "shorten it, or choose a larger model"
             )
     return None

@@ -19,25 +19,19 @@ _ONE_OWNER = "give the decision one owner"
 
 def check_repeats(library: Library) -> Iterator[Diagnostic]:
     """A SKILL.md is left alone: it must stand by itself on hosts that have no fragments."""
-    holders: dict[str, dict[Skill, str]] = defaultdict(dict)
+    users: dict[str, dict[Skill, str]] = defaultdict(dict)
     for skill in (*library.fragments.values(), *library.skills.values()):
         for paragraph in () if skill.is_markdown else _BLANK_LINE.split(skill.spec.prompt):
             if len(key := " ".join(paragraph.split())) >= SHORTEST_PARAGRAPH:
-                holders[key][skill] = paragraph.strip()
-    for key, places in holders.items():
+                users[key][skill] = paragraph.strip()
+    for key, places in users.items():
         if len(places) > 1:
             yield from _repeated(key, places)
 
 
 def _repeated(key: str, places: dict[Skill, str]) -> Iterator[Diagnostic]:
-    fragment = next(
-        (
-            place
-            for place in places
-            if isinstance(place, Fragment) and place.spec.prompt.split() == key.split()
-        ),
-        None,
-    )
+    whole = (skill for skill in places if skill.spec.prompt.split() == key.split())
+    fragment = next((skill for skill in whole if isinstance(skill, Fragment)), None)
     first = [place.name for place in places][:4]
     for skill, paragraph in places.items():
         if skill is fragment:
@@ -50,50 +44,47 @@ def _repeated(key: str, places: dict[Skill, str]) -> Iterator[Diagnostic]:
             else f"this paragraph is also in {', '.join(others)}{f' and {more} more' * bool(more)}; extract a fragment"
         )
         start = re.split(r'[\n"\\]', paragraph)[0]
-        problem = skill.document.problem(
-            "repeated-paragraph", message, ("prompt",), start, severity="warning"
-        )
+        problem = skill.document.warning("repeated-paragraph", message, ("prompt",), start)
         yield replace(problem, subject=paragraph)
 
 
-def check_owners(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
-    library, owners = rivals.library, defaultdict(list)
-    for skill in rivals.routed:
+def check_owners(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
+    library, owners = competitors.library, defaultdict(list)
+    for skill in competitors.routed:
         for decision in skill.spec.owns:
             owners[decision].append(skill)
-    for skill in rivals.agents:
+    for skill in competitors.agents:
         for index, decision in enumerate(skill.spec.owns):
-            if message := _other_owner(rivals, skill, decision, owners[decision]):
+            if message := _other_owner(competitors, skill, decision, owners[decision]):
                 yield warning(skill, "shared-decision", message, ("owns", index), decision)
     for name, agent in library.config.agents.items():
         for decision in agent.owns:
             if channel := _channel_owning(library, decision):
                 message = f"the channel {channel} owns '{decision}' too, in the same prompt; {_ONE_OWNER}"
                 key = ("agents", name, "owns")
-                yield library.documents[CONFIG].problem(
-                    "shared-decision", message, key, decision, severity="warning"
-                )
+                yield library.documents[CONFIG].warning("shared-decision", message, key, decision)
 
 
 def _channel_owning(library: Library, decision: str) -> str | None:
     return next((name for name, channel in library.config.channels.items() if decision in channel.owns), None)
 
 
-def _other_owner(rivals: CompetitorIndex, skill: Skill, decision: str, owners: list[Skill]) -> str | None:
-    library = rivals.library
+def _other_owner(
+    competitors: CompetitorIndex, skill: Skill, decision: str, owners: list[Skill]
+) -> str | None:
+    library = competitors.library
     parts = [
-        f"the persona of {name}" for name, agent in rivals.agents[skill].items() if decision in agent.owns
+        f"the persona of {name}"
+        for name, agent in competitors.agents[skill].items()
+        if decision in agent.owns
     ]
     parts += [f"the channel {channel}"] if (channel := _channel_owning(library, decision)) else []
-    parts += [
-        f"{item.name}, which it includes,"
-        for item in library.needed_by(skill)[1:]
-        if decision in item.spec.owns
-    ]
+    included = library.needed_by(skill)[1:]
+    parts += [f"{other.name}, which it includes," for other in included if decision in other.spec.owns]
     if parts:
         return f"{parts[0]} owns '{decision}' too, in the same prompt; {_ONE_OWNER}"
     for other in owners[:COMPARED] if skill.spec.routing != "never" else ():
-        if rivals.compose(skill, other):
+        if competitors.compose(skill, other):
             return (
                 f"{other.name} owns '{decision}' too, so a message for both gets only one; "
                 f"{_ONE_OWNER}, or name it in `conflicts` if that is meant"

@@ -9,17 +9,13 @@ from studio.library.skill import Skill
 from studio.library.templates import parse_template, placeholders
 
 
-def check_reachable(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
-    library = rivals.library
-    fallbacks = sorted(
-        (skill for skill in rivals.routed if skill.spec.routing == "fallback"),
-        key=lambda item: -item.spec.priority,
-    )
-    reasons = {skill: _why_not_routed(rivals, skill, fallbacks) for skill in rivals.agents}
-    reached, included = _reached(rivals, reasons), _included(library)
+def check_reachable(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
+    library, fallbacks = competitors.library, competitors.with_route("fallback")
+    reasons = {skill: _why_not_routed(competitors, skill, fallbacks) for skill in competitors.agents}
+    reached, included = _reached(competitors, reasons), _included(library)
     for skill, reason in reasons.items():
         # A skill that no agent serves has a warning of its own.
-        if skill in reached or skill.name in included or not rivals.agents[skill] or reason is None:
+        if skill in reached or skill.name in included or not competitors.agents[skill] or reason is None:
             continue
         if skill.spec.after:
             message = f"it runs after {', '.join(skill.spec.after)}, which never runs for its agents; mend that first"
@@ -28,7 +24,7 @@ def check_reachable(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
             yield warning(skill, "unreachable", reason, ("route",))
 
 
-def _why_not_routed(rivals: CompetitorIndex, skill: Skill, fallbacks: list[Skill]) -> str | None:
+def _why_not_routed(competitors: CompetitorIndex, skill: Skill, fallbacks: list[Skill]) -> str | None:
     spec = skill.spec
     if spec.routing == "never":
         return 'nothing reaches it: it has route = "never" and no skill includes it; set `after`, or remove `route`'
@@ -40,18 +36,21 @@ def _why_not_routed(rivals: CompetitorIndex, skill: Skill, fallbacks: list[Skill
     for other in fallbacks[:COMPARED]:
         if other is skill:
             break
-        if rivals.agents[skill].keys() <= rivals.agents[other].keys() and not (
+        if competitors.agents[skill].keys() <= competitors.agents[other].keys() and not (
             has_stricter_preconditions(other, skill) or other.vetoes
         ):
             return f"the fallback {other.name} always comes first; give the two different audiences or preconditions"
     return None
 
 
-def _reached(rivals: CompetitorIndex, reasons: dict[Skill, str | None]) -> set[Skill]:
+def _reached(competitors: CompetitorIndex, reasons: dict[Skill, str | None]) -> set[Skill]:
     """A chain stays with one agent, so it is followed for each. An invalid step may yet be mended, so it counts."""
-    library = rivals.library
+    library = competitors.library
     found = [
-        (skill, agent) for skill, reason in reasons.items() if not reason for agent in rivals.agents[skill]
+        (skill, agent)
+        for skill, reason in reasons.items()
+        if not reason
+        for agent in competitors.agents[skill]
     ]
     found += [
         (skill, agent) for skill in library.entries if skill not in reasons for agent in library.config.agents
@@ -59,16 +58,12 @@ def _reached(rivals: CompetitorIndex, reasons: dict[Skill, str | None]) -> set[S
     seen = set(found)
     for skill, agent in found:
         for follower in library.followers.get(skill.name, ()):
-            if agent in rivals.agents.get(follower, ()) and (follower, agent) not in seen:
+            if agent in competitors.agents.get(follower, ()) and (follower, agent) not in seen:
                 seen.add((follower, agent))
                 found.append((follower, agent))
     return {skill for skill, _ in found}
 
 
 def _included(library: Library) -> set[str]:
-    named = {
-        placeholder.name
-        for prompt in library.config.prompts()
-        for placeholder in placeholders(parse_template(prompt))
-    }
-    return named | {name for skill in library.everything for name in skill.references}
+    named = {used.name for text in library.config.prompts() for used in placeholders(parse_template(text))}
+    return named | {name for skill in library.skills_and_fragments for name in skill.references}

@@ -18,11 +18,11 @@ _VERDICTS = 40_000
 """A route weighs every skill, so the more skills there are, the fewer examples the router is given."""
 
 
-def check_shadows(rivals: CompetitorIndex) -> Iterator[Diagnostic]:
-    for skill in rivals.matching:
+def check_shadows(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
+    for skill in competitors.matching:
         for index, trigger in enumerate(skill.triggers):
             subject = _sample(trigger)
-            if (own := trigger.search(subject)) and (message := _shadow(rivals, skill, subject, own)):
+            if (own := trigger.search(subject)) and (message := _shadow(competitors, skill, subject, own)):
                 yield warning(skill, "shadowed-trigger", message, ("triggers", index))
 
 
@@ -33,10 +33,10 @@ def _sample(trigger: Trigger) -> MatchText:
     return MatchText(re.sub(r"\\b|[$^]", "", re.sub(r"\.[*+]\??|\\s[*+]?", " ", source)))
 
 
-def _shadow(rivals: CompetitorIndex, skill: Skill, subject: MatchText, own: TriggerMatch) -> str | None:
+def _shadow(competitors: CompetitorIndex, skill: Skill, subject: MatchText, own: TriggerMatch) -> str | None:
     if veto := best_match(skill.vetoes, subject):
         return f"its own `unless` {_quoted(veto.trigger)} vetoes this trigger; narrow that, or remove this"
-    for other, hit in rivals.hits(skill, subject):
+    for other, hit in competitors.hits(skill, subject):
         if has_stricter_preconditions(other, skill):
             continue
         theirs = f"{other.name}'s trigger {_quoted(hit.trigger)}"
@@ -45,7 +45,7 @@ def _shadow(rivals: CompetitorIndex, skill: Skill, subject: MatchText, own: Trig
                 f"{theirs} matches this too, and its higher priority wins; "
                 f"raise `priority` here to {other.spec.priority}, or add this phrase to its `unless`"
             )
-        if _beats(other, hit, skill, own) and not rivals.compose(skill, other):
+        if _beats(other, hit, skill, own) and not competitors.compose(skill, other):
             return f"{theirs} matches this too and wins; set a `priority`, or make one of them more specific"
     return None
 
@@ -55,32 +55,32 @@ def _beats(one: Skill, hit: TriggerMatch, other: Skill, other_hit: TriggerMatch)
     return mine > theirs or (mine == theirs and one.name < other.name)
 
 
-def check_examples(rivals: CompetitorIndex, router: "Router | None") -> Iterator[Diagnostic]:
+def check_examples(competitors: CompetitorIndex, router: "Router | None") -> Iterator[Diagnostic]:
     examples = [
         (skill, index, MatchText(text))
-        for skill in rivals.matching
+        for skill in competitors.matching
         for index, text in enumerate(skill.spec.examples)
     ]
-    holders = defaultdict(list)
+    users = defaultdict(list)
     for skill, _, subject in examples:
-        holders[subject.folded.rstrip(".?! ")].append(skill)
-    room = _VERDICTS // max(len(rivals.library.entries), 100)
+        users[subject.folded.rstrip(".?! ")].append(skill)
+    room = _VERDICTS // max(len(competitors.library.entries), 100)
     for number, (skill, index, subject) in enumerate(sorted(examples, key=lambda example: example[1])):
-        message = _taken(rivals, skill, subject) or _shared(
-            rivals, skill, holders[subject.folded.rstrip(".?! ")]
+        message = _taken(competitors, skill, subject) or _shared(
+            competitors, skill, users[subject.folded.rstrip(".?! ")]
         )
         if not message and router and number < room:
-            message = _misrouted(rivals, router, skill, subject.text)
+            message = _misrouted(competitors, router, skill, subject.text)
         if message:
             yield warning(skill, "example-routes-elsewhere", message, ("examples", index))
 
 
-def _taken(rivals: CompetitorIndex, skill: Skill, subject: MatchText) -> str | None:
+def _taken(competitors: CompetitorIndex, skill: Skill, subject: MatchText) -> str | None:
     if veto := best_match(skill.vetoes, subject):
         return f"its own `unless` {_quoted(veto.trigger)} vetoes this example; narrow that, or reword this"
-    for other, hit in rivals.hits(skill, subject):
+    for other, hit in competitors.hits(skill, subject):
         own = best_match(skill.triggers, subject)
-        if not own or (_beats(other, hit, skill, own) and not rivals.compose(skill, other)):
+        if not own or (_beats(other, hit, skill, own) and not competitors.compose(skill, other)):
             return (
                 f"{other.name}'s trigger {_quoted(hit.trigger)} claims this example, so it may route there; "
                 "narrow that trigger, add a more specific one here, or reword the example"
@@ -88,19 +88,19 @@ def _taken(rivals: CompetitorIndex, skill: Skill, subject: MatchText) -> str | N
     return None
 
 
-def _shared(rivals: CompetitorIndex, skill: Skill, holders: list[Skill]) -> str | None:
-    for other in holders[:COMPARED]:
-        if rivals.meet(skill, other) and not (
+def _shared(competitors: CompetitorIndex, skill: Skill, users: list[Skill]) -> str | None:
+    for other in users[:COMPARED]:
+        if competitors.meet(skill, other) and not (
             has_stricter_preconditions(other, skill) and other.spec.priority > skill.spec.priority
         ):
             return f"{other.name} has this example too, so it may route there; keep it in one of them"
     return None
 
 
-def _misrouted(rivals: CompetitorIndex, router: "Router", skill: Skill, example: str) -> str | None:
+def _misrouted(competitors: CompetitorIndex, router: "Router", skill: Skill, example: str) -> str | None:
     from studio.routing.route import Query
 
-    if not (agent := next(iter(rivals.agents[skill]), None)):
+    if not (agent := next(iter(competitors.agents[skill]), None)):
         return None
     sender = next(iter(skill.spec.sender), None)
     route = router.route(Query(example, agent, sender=sender, context=skill.spec.requires, previous=()))

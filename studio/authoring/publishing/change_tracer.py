@@ -44,7 +44,7 @@ class ChangeTracer:
         )
         self._plans = {name: step.started.plan for name, step in trace.steps.items() if step.started}
 
-    def everything(self) -> list[ChangeTrace]:
+    def trace_all(self) -> list[ChangeTrace]:
         """Changes that were held back come first, then what was sent."""
         answers = map(self.about, self.draft.library.named)
         order = {"sent": 1, "excluded by a precondition": 3, "lost the route": 2}

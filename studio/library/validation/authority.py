@@ -4,15 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from studio.library.config import Agent
+from studio.library.contents import Contents
 from studio.library.diagnostics import Diagnostic, Severity
 from studio.library.skill import Skill
 from studio.library.validation.graphs import at_reference
-
-if TYPE_CHECKING:
-    from studio.library.library import Library
 
 _FORBIDS = re.compile(r"\b(never|not|cannot|don['’]t|can['’]t|avoid|without)\b[^.,;:!?\n]*$", re.IGNORECASE)
 _CALLS = re.compile(r"(`|\b(use|using|call|calling|invoke|tool) +(the +)?['\"]?)$", re.IGNORECASE)
@@ -29,30 +26,24 @@ def _instruction(text: str, tool: str) -> int | None:
     """Which mention of the tool, counted from 0, is the first that tells the model to use it."""
     for nth, found in enumerate(re.finditer(rf"(?<![\w-]){re.escape(tool)}(?![\w-])", text)):
         before = text[max(0, found.start() - 60) : found.start()]
-        is_tool = (
-            not (tool.isalpha() and tool.islower())
-            or _CALLS.search(before)
-            or _IS_TOOL.match(text, found.end())
-        )
-        if is_tool and not _FORBIDS.search(before):
+        has_cue = _CALLS.search(before) or _IS_TOOL.match(text, found.end())
+        if (has_cue or not (tool.isalpha() and tool.islower())) and not _FORBIDS.search(before):
             return nth
     return None
 
 
-def agents_for(library: "Library", skill: Skill) -> dict[str, Agent]:
+def agents_for(library: Contents, skill: Skill) -> dict[str, Agent]:
     return {name: agent for name, agent in library.config.agents.items() if skill.spec.is_for(agent.audience)}
 
 
-def check_authority(library: "Library", skills: list[Skill]) -> Iterator[Diagnostic]:
+def check_authority(library: Contents, skills: list[Skill]) -> Iterator[Diagnostic]:
     tools = tuple(library.config.tool_names())
     for skill in skills:
         agents = agents_for(library, skill)
         if not agents:
-            audiences = {agent.audience for agent in library.config.agents.values() if agent.audience}
-            remedy = "no agent in studio.toml has it, so this skill never runs"
-            problem = skill.keys.unknown(
-                "audience", skill.spec.audience[0], sorted(audiences), ("audience",), remedy
-            )
+            known = sorted({agent.audience for agent in library.config.agents.values() if agent.audience})
+            remedy, name = "no agent in studio.toml has it, so this skill never runs", skill.spec.audience[0]
+            problem = skill.settings_file.unknown("audience", name, known, ("audience",), remedy)
             yield replace(problem, severity="warning")
             continue
         yield from _requests(skill, agents, tools)
@@ -70,9 +61,7 @@ def _requests(skill: Skill, agents: dict[str, Agent], tools: tuple[str, ...]) ->
                 f"'{tool}' is not permitted to {', '.join(without)} and will not be offered; "
                 f"add it to [agents.{without[0]}] tools, or remove it here"
             )
-            yield skill.keys.problem(
-                "tool-not-permitted", message, ("tools", index), tool, severity="warning"
-            )
+            yield skill.settings_file.warning("tool-not-permitted", message, ("tools", index), tool)
 
 
 def _audience(skill: Skill, included: Skill, via: str, agents: dict[str, Agent]) -> Iterator[Diagnostic]:

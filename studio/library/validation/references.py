@@ -1,10 +1,10 @@
 """Every name must be declared, and declared once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Iterator
 
 from studio.library.config import BUILT_IN_TOOLS, Config
+from studio.library.contents import Contents
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
 from studio.library.parsed_file import ParsedFile
@@ -14,39 +14,44 @@ from studio.library.templates import TURN_VALUES, Placeholder, parse_template, p
 from studio.library.toml.spans import KeyPath
 from studio.library.value_checks import check_schema
 
-if TYPE_CHECKING:
-    from studio.library.library import Library
+_KIND_OF_KEY = {
+    "after": "skill",
+    "conflicts": "skill",
+    "include": "fragment or skill",
+    "tools": "tool",
+    "requires": "context key",
+}
+_REMEDIES = {
+    "skill": "create skills/NAME.toml",
+    "fragment or skill": "create skills/fragments/NAME.md",
+    "tool": "declare [tools.NAME] in studio.toml",
+    "context key": "nothing provides it, so declare [context.NAME] in studio.toml",
+    "placeholder": r"name a fragment or a skill, or write \{{ for literal braces",
+}
 
 
-def check_files(library: "Library") -> Iterator[Diagnostic]:
+def check_file_names(library: Contents) -> Iterator[Diagnostic]:
     for path, remedy in library.layout.near_misses.items():
         yield Diagnostic(path, 1, 1, "warning", "ignored-file", f"this file is not read; {remedy}")
-
-
-def check_duplicates(library: "Library") -> Iterator[Diagnostic]:
     by_name = defaultdict(list)
-    for skill in library.everything:
+    for skill in library.skills_and_fragments:
         by_name[skill.name].append(skill)
-    for name, twins in by_name.items():
-        if len(twins) > 1:
-            message = f"'{name}' is the name of {' and '.join(twin.path for twin in twins[:5])}; rename one"
-            yield from (twin.document.problem("duplicate-name", message) for twin in twins)
+    for name, skills in by_name.items():
+        if len(skills) > 1:
+            message = (
+                f"'{name}' is the name of {' and '.join(skill.path for skill in skills[:5])}; rename one"
+            )
+            yield from (skill.document.problem("duplicate-name", message) for skill in skills)
 
 
-def check_names(library: "Library", skills: Iterable[Skill]) -> Iterator[Diagnostic]:
-    names = _Names(library)
-    for skill in skills:
-        yield from names.in_skill(skill)
-
-
-def check_config(library: "Library") -> Iterator[Diagnostic]:
+def check_config(library: Contents) -> Iterator[Diagnostic]:
     if (document := library.documents.get(CONFIG)) is None:
         return
-    config, names = library.config, _Names(library)
+    config, names = library.config, NameChecker(library)
     for alias, chain in config.models.items():
         yield from _in_chain(config, document, chain, ("models", alias))
     for name, agent in config.agents.items():
-        yield from names.of_tools(document, agent.tools, ("agents", name, "tools"))
+        yield from names.listed(document, "tool", agent.tools, ("agents", name, "tools"))
         for key in ("llm", "complex_llm", "router_llm"):
             yield from _in_chain(config, document, getattr(agent, key), ("agents", name, key))
     for table, owners in (("agents", config.agents), ("channels", config.channels)):
@@ -98,59 +103,45 @@ def _in_chain(config: Config, document: ParsedFile, chain: str | None, key: KeyP
             yield document.unknown("alias", name, config.aliases(), key, remedy)
 
 
-class _Names:
-    def __init__(self, library: "Library") -> None:
-        self.library = library
+class NameChecker:
+    """Reports each use of a skill, fragment, tool or context key that is not declared."""
+
+    def __init__(self, library: Contents) -> None:
         self.config = None if library.config_errors else library.config
-        self.skills = dict.fromkeys(skill.name for skill in library.entries)
-        self.tools = dict.fromkeys(library.config.tool_names())
-        self.context = dict.fromkeys(library.config.context_keys())
+        self._declared: dict[str, Collection[str]] = {
+            "skill": dict.fromkeys(skill.name for skill in library.entries),
+            "fragment or skill": library.named,
+            "placeholder": dict.fromkeys([*TURN_VALUES, *library.named]),
+        }
+        if self.config:
+            self._declared["tool"] = dict.fromkeys(self.config.tool_names())
+            self._declared["context key"] = dict.fromkeys(self.config.context_keys())
 
     def in_skill(self, skill: Skill) -> Iterator[Diagnostic]:
-        spec, document = skill.spec, skill.keys
-        for key, listed in (("after", spec.after), ("conflicts", spec.conflicts)):
-            for index, name in enumerate(listed):
-                if name not in self.skills:
-                    yield document.unknown(
-                        "skill", name, self.skills, (key, index), f"create skills/{name}.toml"
-                    )
-        for index, name in enumerate(spec.include):
-            if name not in self.library.named:
-                remedy = f"create skills/fragments/{name}.md"
-                yield document.unknown(
-                    "fragment or skill", name, self.library.named, ("include", index), remedy
-                )
+        spec, document = skill.spec, skill.settings_file
+        for key, kind in _KIND_OF_KEY.items():
+            if names := getattr(spec, key):
+                yield from self.listed(document, kind, names, (key,))
         yield from self.in_template(skill.document, skill.placeholders, ("prompt",))
-        yield from self.of_tools(document, spec.tools, ("tools",))
         for path, conditions in conditions_of(spec):
             if conditions.tool_succeeded:
-                yield from self.of_tools(document, [conditions.tool_succeeded], (*path, "tool_succeeded"))
-        for index, name in enumerate(spec.requires):
-            yield from self.of_context(document, name, ("requires", index))
+                yield from self.one(document, "tool", conditions.tool_succeeded, (*path, "tool_succeeded"))
         if self.config:
             yield from _in_chain(self.config, document, spec.llm, ("llm",))
 
-    def of_tools(self, document: ParsedFile, names: Iterable[str], key: KeyPath) -> Iterator[Diagnostic]:
+    def in_template(self, file: ParsedFile, used: list[Placeholder], key: KeyPath) -> Iterator[Diagnostic]:
+        for placeholder in dict.fromkeys(used):
+            if placeholder.context_key is not None:
+                yield from self.one(file, "context key", placeholder.context_key, key)
+            elif placeholder.step is not None:
+                yield from self.one(file, "skill", placeholder.step, key)
+            else:
+                yield from self.one(file, "placeholder", placeholder.name, key)
+
+    def listed(self, file: ParsedFile, kind: str, names: Iterable[str], key: KeyPath) -> Iterator[Diagnostic]:
         for index, name in enumerate(names):
-            if self.config and name not in self.tools:
-                remedy = f"declare [tools.{name}] in studio.toml"
-                yield document.unknown("tool", name, self.tools, (*key, index), remedy)
+            yield from self.one(file, kind, name, (*key, index))
 
-    def of_context(self, document: ParsedFile, name: str, key: KeyPath) -> Iterator[Diagnostic]:
-        if self.config and name not in self.context:
-            remedy = f"nothing provides it, so declare [context.{name}] in studio.toml"
-            yield document.unknown("context key", name, self.context, key, remedy)
-
-    def in_template(
-        self, document: ParsedFile, used: list[Placeholder], key: KeyPath
-    ) -> Iterator[Diagnostic]:
-        for fromkey in dict.fromkeys(used):
-            if fromkey.context_key is not None:
-                yield from self.of_context(document, fromkey.context_key, key)
-            elif fromkey.step is not None and fromkey.step not in self.skills:
-                yield document.unknown("skill", fromkey.step, self.skills, key)
-            elif fromkey.is_reference and fromkey.name not in self.library.named:
-                remedy = r"name a fragment or a skill, or write \{{ for literal braces"
-                yield document.unknown(
-                    "placeholder", fromkey.name, [*TURN_VALUES, *self.library.named], key, remedy
-                )
+    def one(self, file: ParsedFile, kind: str, name: str, key: KeyPath) -> Iterator[Diagnostic]:
+        if kind in self._declared and name not in self._declared[kind]:
+            yield file.unknown(kind, name, self._declared[kind], key, _REMEDIES[kind].replace("NAME", name))

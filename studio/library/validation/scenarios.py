@@ -3,26 +3,25 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CHECKS
+from studio.library.library import Library
+from studio.library.loader import Loader
 from studio.library.parsed_file import ParsedFile
 from studio.library.scenario import MAX_TURNS, Scenario, ScenarioTurn, Setup
 from studio.library.schema import split_chain
 from studio.library.toml.spans import KeyPath
 from studio.library.value_checks import check_regex, check_schema
 
-if TYPE_CHECKING:
-    from studio.library.library import Library
-    from studio.library.loader import Loader
-
-Named = tuple[str, str, KeyPath]
+NameUse = tuple[str, str, KeyPath]
 """The kind of thing, its name, and where the name stands."""
 
 
 @dataclass(frozen=True, eq=False)
 class ScenarioFile:
+    """A scenario as it was read. `scenario` is None if the file does not parse."""
+
     document: ParsedFile
     scenario: Scenario | None
     problems: tuple[Diagnostic, ...]
@@ -37,7 +36,7 @@ class ScenarioFile:
         return self.scenario.family if self.scenario else "unreadable"
 
 
-def read_scenarios(loader: "Loader", library: "Library") -> list[ScenarioFile]:
+def read_scenarios(loader: Loader, library: Library) -> list[ScenarioFile]:
     """The draft's scenarios in name order, with the editor's unsaved text standing in for its file."""
     files = []
     for path in (path for path in library.layout.checks if path.endswith(".toml")):
@@ -53,16 +52,18 @@ def read_scenarios(loader: "Loader", library: "Library") -> list[ScenarioFile]:
 def parse_scenario(path: str, text: str) -> ScenarioFile:
     document = ParsedFile(path, text)
     scenario, problems = document.parse(Scenario)
-    return ScenarioFile(document, scenario, (*problems, *(_faults(document, scenario) if scenario else ())))
+    return ScenarioFile(
+        document, scenario, (*problems, *(_value_problems(document, scenario) if scenario else ()))
+    )
 
 
-def scenario_problems(loader: "Loader", library: "Library") -> list[Diagnostic]:
+def scenario_problems(loader: Loader, library: Library) -> list[Diagnostic]:
     known = known_names(library)
     files = read_scenarios(loader, library)
     return sorted(problem for file in files for problem in (*file.problems, *stale_names(file, known)))
 
 
-def known_names(library: "Library") -> dict[str, Collection[str]]:
+def known_names(library: Library) -> dict[str, Collection[str]]:
     """What a scenario may name, by kind. A broken studio.toml declares nothing that can be relied on."""
     config = library.config
     skills: dict[str, Collection[str]] = {"skill": dict.fromkeys(skill.name for skill in library.entries)}
@@ -85,7 +86,7 @@ def stale_names(file: ScenarioFile, known: dict[str, Collection[str]]) -> Iterat
             yield replace(file.document.unknown(kind, name, known[kind], key, remedy), severity="warning")
 
 
-def names_in(scenario: Scenario) -> Iterator[Named]:
+def names_in(scenario: Scenario) -> Iterator[NameUse]:
     """Every skill, tool, agent, channel, alias and context key that the scenario names."""
     yield from _in_setup(scenario, ())
     yield from _each("tool", scenario.live_tools, ("live_tools",))
@@ -102,7 +103,7 @@ def names_in(scenario: Scenario) -> Iterator[Named]:
             yield from _each("tool", [call.tool for call in getattr(expect, key)], (*at, key))
 
 
-def _in_setup(setup: Setup, at: KeyPath) -> Iterator[Named]:
+def _in_setup(setup: Setup, at: KeyPath) -> Iterator[NameUse]:
     for kind, name in (("agent", setup.agent), ("channel", setup.channel)):
         if name:
             yield kind, name, (*at, kind)
@@ -113,30 +114,27 @@ def _in_setup(setup: Setup, at: KeyPath) -> Iterator[Named]:
     yield from _each("tool", [name.tool for name in setup.approve], (*at, "approve"))
 
 
-def _each(kind: str, names: Collection[str], at: KeyPath) -> Iterator[Named]:
+def _each(kind: str, names: Collection[str], at: KeyPath) -> Iterator[NameUse]:
     return ((kind, name, (*at, index)) for index, name in enumerate(names))
 
 
-def _faults(document: ParsedFile, scenario: Scenario) -> Iterator[Diagnostic]:
+def _value_problems(document: ParsedFile, scenario: Scenario) -> Iterator[Diagnostic]:
     if not 0 < len(scenario.turns) <= MAX_TURNS:
         message = f"a scenario has from 1 to {MAX_TURNS:,} turns; add [[turns]], or split the file"
         yield document.problem("bad-value", message, ("turns",), at_key=True)
         return
     for index, turn in enumerate(scenario.turns):
-        yield from _turn_faults(document, turn, ("turns", index), scenario.judge)
+        yield from _turn_problems(document, scenario.settled(turn), ("turns", index))
 
 
-def _turn_faults(
-    document: ParsedFile, turn: ScenarioTurn, at: KeyPath, judge: str | None
-) -> Iterator[Diagnostic]:
+def _turn_problems(document: ParsedFile, turn: ScenarioTurn, at: KeyPath) -> Iterator[Diagnostic]:
     expect = turn.expect
     if not turn.message.strip():
-        yield document.problem(
-            "bad-value", "the message is empty; write what the user says", (*at, "message")
-        )
+        message = "the message is empty; write what the user says"
+        yield document.problem("bad-value", message, (*at, "message"))
     for index, source in enumerate(expect.reply_matches):
         yield from check_regex(document, source, (*at, "expect", "reply_matches", index))
     yield from check_schema(document, expect.reply_schema, (*at, "expect", "reply_schema"))
-    if expect.rubric and not (turn.judge or judge):
+    if expect.rubric and not turn.judge:
         message = 'a rubric needs a model to decide it; add one at the top, such as judge = "best"'
         yield document.problem("bad-value", message, (*at, "expect", "rubric"), at_key=True)

@@ -27,7 +27,7 @@ _STATUSES = {"sent": "ok", "lost the route": "skipped", "excluded by a precondit
 async def did_it_reach(state: AppState) -> None:
     if (trace := state.trace) is None:
         raise InputError("There is no turn to ask about. Send a message first.")
-    answers = await asyncio.to_thread(lambda: ChangeTracer(state.workspace, trace).everything())
+    answers = await asyncio.to_thread(lambda: ChangeTracer(state.workspace, trace).trace_all())
     if not answers:
         raise InputError("There are no skills yet.")
     started, opened = trace.started, owner_of(state.library, editor_of(state).path or "")

@@ -120,7 +120,7 @@ class WhyView(SearchDialog[None]):
         elif error := library.first_error(skill):
             self.state.open_file(error.path, error.line)
         else:
-            self.state.open_file(skill.keys.path, _deciding_line(skill, verdict))
+            self.state.open_file(skill.settings_file.path, _deciding_line(skill, verdict))
 
     def action_correct(self) -> None:
         if verdict := self._verdict:
@@ -141,8 +141,10 @@ def _deciding_line(skill: Skill, verdict: Verdict) -> int:
         "vetoed": ["unless"],
         "not_routed": ["route", "after"],
     }.get(verdict.verdict, ["triggers"] if verdict.matched else ["examples", "triggers"])
-    spans = skill.keys.spans
-    return next((skill.keys.position(spans[key,].key_start)[0] for key in keys if (key,) in spans), 1)
+    spans = skill.settings_file.spans
+    return next(
+        (skill.settings_file.position(spans[key,].key_start)[0] for key in keys if (key,) in spans), 1
+    )
 
 
 def _heading(subject: InspectedMessage) -> Content:

@@ -1,0 +1,68 @@
+"""What one version of the skills folder holds, before it is validated."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from studio.library.config import Config
+from studio.library.diagnostics import Diagnostic
+from studio.library.folder import CONFIG, FolderLayout
+from studio.library.parsed_file import ParsedFile
+from studio.library.skill import Fragment, Skill
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """The parsed files, and lookups across them. The validator reads this, and `Library` adds its verdict."""
+
+    folder: Path
+    """Where resources are read from: `skills/`, or a release's copy of it."""
+    layout: FolderLayout
+    documents: Mapping[str, ParsedFile]
+    config: Config
+    entries: tuple[Skill, ...]
+    """Every skill in name order, the invalid ones too."""
+    fragments: Mapping[str, Fragment]
+    read_problems: tuple[Diagnostic, ...]
+    """From reading the folder, studio.toml and the fragments."""
+    links_out: Mapping[str, bool]
+    """The files that links take out of the workspace, and whether studio.toml allows each."""
+
+    @cached_property
+    def config_errors(self) -> list[Diagnostic]:
+        """What keeps studio.toml from being read. Defaults never stand in for the operator's settings."""
+        return [problem for problem in self.read_problems if problem.path == CONFIG]
+
+    @cached_property
+    def skills_and_fragments(self) -> tuple[Skill, ...]:
+        return (*self.entries, *self.fragments.values())
+
+    @cached_property
+    def named(self) -> dict[str, Skill]:
+        """The skills and fragments by name, valid or not."""
+        return {skill.name: skill for skill in self.skills_and_fragments}
+
+    @cached_property
+    def followers(self) -> dict[str, list[Skill]]:
+        """For each skill, the skills whose `after` names it, valid or not."""
+        followers = defaultdict(list)
+        for skill in self.entries:
+            for source in dict.fromkeys(skill.spec.after):
+                followers[source].append(skill)
+        return dict(followers)
+
+    def needed_by(self, skill: Skill) -> list[Skill]:
+        """The skill, then every fragment and skill whose text it needs, however indirectly."""
+        found, seen = [skill], {skill}
+        for item in found:
+            for name in item.references:
+                if (other := self.named.get(name)) and other not in seen:
+                    seen.add(other)
+                    found.append(other)
+        return found
+
+    def file(self, path: str) -> Path:
+        """Where a path that starts with `skills/` is, in this version's folder."""
+        return self.folder / path.removeprefix("skills/")
