@@ -18,7 +18,6 @@ from studio.routing.history import PreviousTurn
 from studio.routing.intent.calibration import Calibration, Features, LogisticModel
 from studio.routing.intent.classifier import IntentClassifier
 from studio.routing.intent.continuation import Dialogue
-from studio.routing.intent.encoder import load_encoder
 from studio.routing.intent.encoder_files import EncoderFiles
 from studio.routing.intent.multi_intent import (
     companions,
@@ -139,7 +138,7 @@ def refit(sets: list[DataSet]) -> Calibration:
     """Fit the weights in use, in place."""
     with tempfile.TemporaryDirectory() as root:
         files = EncoderFiles.of(sets[0].workspace(Path(root)).library())
-    encoder = load_encoder(files.folder, files.model) if files.folder else None
+    encoder = files.load()
     small = list(small_workspaces(sets, seed=0, draws=6))
     draws = Counter(data.name for data in small)
     weights = [WHOLE_SET_WEIGHT] * len(sets) + [1 / draws[data.name] for data in small]

@@ -21,8 +21,8 @@ from pathlib import Path
 from benchmarks.peers import peer
 from benchmarks.report import p95, report
 from benchmarks.routing_data import DataSet, data_folder, read_sets
-from studio.library.config import Routing
 from studio.messages import Message
+from studio.routing.intent.encoder_files import NAMED
 from studio.routing.route import Query
 from studio.system import downloads
 
@@ -40,7 +40,7 @@ def timed(work: Callable[[], object]) -> float:
 def against_peer(data: DataSet, root: Path) -> None:
     """The two take turns at batches of messages that neither has seen, so that both meet the same machine."""
     python = peer("semantic-router", "semantic-router==1.1.1", "onnxruntime", "tokenizers") / "python"
-    folder = downloads.fetch(Routing().encoder, ["onnx/model.onnx", "tokenizer.json"])
+    folder = downloads.fetch(NAMED["english"].name, ["onnx/model.onnx", "tokenizer.json"])
     workspace = data.workspace(root)
     router = workspace.router(workspace.library())
     messages = random.Random(0).sample(sorted({case["message"] for case in data.cases}), MESSAGES + BATCH)

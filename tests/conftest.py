@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from studio.library.config import Routing
-from studio.routing.intent.encoder_files import EncoderFiles
+from studio.routing.intent.encoder_files import NAMED
 from studio.workspace import Workspace
 from tests.support.files import write_files
 from tests.support.loopback import Loopback
@@ -34,8 +33,7 @@ def clean_environment(monkeypatch, tmp_path_factory):
 def encoder(monkeypatch, clean_environment):
     """Route with the real encoder, which is downloaded on first use."""
     monkeypatch.delenv("STUDIO_ENCODER")
-    default = Routing()
-    files = EncoderFiles(default.encoder, default.encoder_file)
+    files = NAMED["english"]
     files.fetch()
     return files
 

@@ -8,7 +8,7 @@ from studio.library.library import Library
 from studio.models.availability import AvailabilityCheck, chains_of
 from studio.models.live import LiveModels
 from studio.models.protocol import Preparing
-from studio.routing.intent.encoder_files import EncoderFiles
+from studio.routing.intent.encoder_files import EncoderError, EncoderFiles
 from studio.text import count
 from studio.tools.catalog import ToolInfo, check_tools
 from studio.workspace import Workspace
@@ -28,10 +28,11 @@ async def check_workspace(
     tools = [
         _finding(entry.name, entry.problem, entry.source) | {"source": entry.source} for entry in entries
     ]
+    encoder = _encoder(library)
     return {
-        "ok": all(member["usable"] for member in (*chains, *tools)),
+        "ok": all(member["usable"] for member in (*chains, *tools)) and not encoder["broken"],
         "models": chains,
-        "encoder": _encoder(library),
+        "encoder": encoder,
         "tools": tools,
         "mcp": [_server(name, entries) for name in library.config.mcp],
         "errors": sum(diagnostic.severity == "error" for diagnostic in library.diagnostics),
@@ -53,8 +54,13 @@ async def _chain(checkup: AvailabilityCheck, llm: str) -> Finding:
 
 def _encoder(library: Library) -> Finding:
     files = EncoderFiles.of(library)
-    problem = None if files.cached else f"{files.absence}; meanwhile examples are matched by their words"
-    return _finding(files.name, problem, "on this machine")
+    try:
+        files.require()
+    except EncoderError as error:
+        return _finding(files.name, str(error), "") | {"broken": not files.wanted}
+    unused = "examples are matched by their words" if files.off else "no skill needs it"
+    detail = "on this machine" if files.useful and not files.off else unused
+    return _finding(files.name, None, detail) | {"broken": False}
 
 
 def _server(name: str, entries: list[ToolInfo]) -> Finding:

@@ -58,7 +58,7 @@ def _print(report: dict[str, Any]) -> None:
         names = " · ".join(chain["llm"] for chain in chains)
         failure = "" if chains[0]["usable"] else "  no usable model; --llm dry-run needs none"
         _section(f"Models: {names}", chains[0]["members"], is_fault=not chains[0]["usable"], note=failure)
-    _section("Routing encoder", [report["encoder"]], is_fault=False)
+    _section("Routing encoder", [report["encoder"]], is_fault=report["encoder"]["broken"])
     _section("Tools", report["tools"], is_fault=True)
     _section("MCP servers", report["mcp"], is_fault=True)
     if any(

@@ -62,6 +62,7 @@ def evaluate(
     cases = _read(workspace, files, skill)
     warn_of_invalid(library)
     fetch_encoder(library)
+    workspace.router(library).encoder.require()
     report = _run(workspace, RoutingEvaluator(workspace.router(library), agent, mode), cases, local)
     for note in report.notes:
         warn(note)

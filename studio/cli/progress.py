@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import click
+
 from studio.cli.output import say, warn
 
 if TYPE_CHECKING:
@@ -32,11 +34,16 @@ class ProgressPrinter:
 
 
 def fetch_encoder(library: "Library") -> None:
-    """Download it if it is wanted, with progress. If that fails, warn: the lexical model will serve."""
+    """Download it if it is wanted, with progress. If that fails, warn: the lexical model will serve.
+
+    For the rest of the command, slow encoding shows its progress too.
+    """
     from studio.models.protocol import Preparing
     from studio.routing.intent.encoder_files import EncoderFiles
+    from studio.routing.intent.encoder_progress import watch_encoder
     from studio.system.downloads import DownloadError
 
+    click.get_current_context().with_resource(watch_encoder(lambda line: say((line, "dim"), err=True)))
     files = EncoderFiles.of(library)
     if library.config_errors or not files.wanted:
         return

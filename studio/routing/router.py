@@ -6,18 +6,17 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from studio.errors import describe
 from studio.library.library import Library
 from studio.library.patterns import MatchText
 from studio.library.schema import Complexity
 from studio.library.skill import complexity_of
 from studio.routing.eligibility import EligibleSkills
 from studio.routing.history import PreviousTurn, excerpt, recent_turns
-from studio.routing.intent.encoder_files import EncoderFiles, is_learned
+from studio.routing.intent.encoder_files import EncoderError, EncoderFiles, is_learned
 from studio.routing.route import Query, Route, Verdict
 from studio.routing.selection import Candidate, Proposal, Rejection, by_strength, is_tied, select
 from studio.routing.verdicts import Verdicts
-from studio.text import one_line, unknown
+from studio.text import unknown
 
 if TYPE_CHECKING:  # These bring numpy, which a workspace of triggers alone may never need.
     from studio.routing.intent.classifier import IntentClassifier, Prediction
@@ -68,6 +67,7 @@ class Router:
             bool(self._fitted(query.agent))
             and len(query.message) <= _QUICK_CHARS
             and not replays
+            and (self.encoder.quick or not self.encoder.useful)
             and not unprepared
         )
 
@@ -92,6 +92,8 @@ class Router:
         in_doubt = unmatched or proposal.unsure or is_tied(selected, decision.losses)
         verdicts = Verdicts(model.reader, decision.reading, model.faint)
         notes = [self._ignored_hint(query.hint, eligible_skills), *proposal.notes, model.note]
+        if model.reader and not model.note:
+            notes.append(self.encoder.language_note(query.message))
         return Route(
             skills=tuple(claim.skill.name for claim in selected),
             tier=tier,
@@ -191,16 +193,13 @@ class Router:
             return _Model(None, None, False, {})
         import studio.routing.intent.tier  # noqa: F401  # Now, so that a quick route has nothing left to load.
         from studio.routing.intent.classifier import fit
-        from studio.routing.intent.encoder import load_encoder
 
-        files, folder, encoder = self.encoder, self.encoder.folder, None
-        lack = None if folder or files.off else files.absence
+        awaits_encoder = not (self.encoder.cached or self.encoder.off)
         try:
-            encoder = load_encoder(folder, files.model) if folder else None
-        except Exception as error:  # onnxruntime and tokenizers have no error class of their own.
-            lack = f"the encoder in {folder} cannot run ({one_line(describe(error))}); replace or delete it"
-        note = lack and f"examples are matched by words alone (the lexical model): {lack}"
-        return _Model(fit(skills, encoder), note, not folder and not files.off, {})
+            encoder, note = self.encoder.load(), None
+        except EncoderError as error:
+            encoder, note = None, f"examples are matched by words alone (the lexical model): {error}"
+        return _Model(fit(skills, encoder), note, awaits_encoder, {})
 
     def _ignored_hint(self, hint: str | None, eligible_skills: EligibleSkills) -> str | None:
         if not hint or hint in eligible_skills.eligible:

@@ -76,7 +76,7 @@ def test_triggers_alone_need_no_download(hub, routing):
 def test_studio_toml_can_name_a_folder(real, hub, routing):
     route = routing(STAYS, '[routing]\nencoder = "./mine"\nencoder_file = "m.onnx"')
     folder = route.workspace.root / "mine"
-    assert "lacks m.onnx" in route(PARAPHRASE).notes[0]
+    assert "no folder" in route(PARAPHRASE).notes[0]
     folder.mkdir()
     shutil.copy(real / "tokenizer.json", folder)
     shutil.copy(real / "onnx/model_quantized.onnx", folder / "m.onnx")
@@ -92,8 +92,12 @@ def test_a_damaged_encoder_is_reported_and_done_without(encoder, routing, tmp_pa
 
 
 def test_examples_are_stored_by_content_and_messages_are_not(encoder, real, monkeypatch, tmp_path):
+    model = encoder.model
     monkeypatch.setenv("STUDIO_CACHE", str(tmp_path))
-    first, second = Encoder(real, encoder.model), Encoder(real, encoder.model)
+    first, second = (
+        Encoder(real / model, real / "tokenizer.json"),
+        Encoder(real / model, real / "tokenizer.json"),
+    )
     vectors = first.examples(["one", "two"])
     first.message("private")
     encoded, encode = [], second._encode
@@ -101,7 +105,7 @@ def test_examples_are_stored_by_content_and_messages_are_not(encoder, real, monk
     assert np.array_equal(second.examples(["two", "private", "one"])[[2, 0]], vectors)
     assert encoded == ["private"]
     next(tmp_path.glob("vectors/*")).write_text("damaged " * 100)
-    assert np.array_equal(Encoder(real, encoder.model).examples(["one", "two"]), vectors)
+    assert np.array_equal(Encoder(real / model, real / "tokenizer.json").examples(["one", "two"]), vectors)
 
 
 @pytest.mark.parametrize("size", [1, 96, 250])

@@ -1,16 +1,21 @@
-"""The sentence encoder: text becomes a unit vector, through onnxruntime."""
+"""The sentence encoder: text becomes unit vectors, through onnxruntime."""
 
 import os
-import re
-from collections.abc import Sequence
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from studio.library.skill import digest
-from studio.routing.intent.encoder_files import TOKENIZER
+from studio.routing.intent.encoder_progress import report
 from studio.routing.intent.linear_algebra import Floats, unit
 from studio.routing.intent.vector_cache import VectorCache
 from studio.system.storage import cache_folder
@@ -18,92 +23,153 @@ from studio.text import well_formed
 
 _TOKENS = 128
 _ONES, _ZEROS = np.ones((1, _TOKENS), np.int64), np.zeros((1, _TOKENS), np.int64)
-_POOLING = "mean of known words, last and middle layers"
-"""Part of the disk cache's name: change it whenever `_encode` would give other vectors."""
-_KEPT = 30_000
-_LAYER = re.compile(rb"/encoder/layer\.(\d+)/output/LayerNorm/Add_1_output_0")
+_FORMAT = "2"
+"""Part of the name of what is cached. Change it whenever the graph or its vectors would differ."""
 _MIDDLE_SHARE = 0.6
-_GRAPH_BYTES = 2_000_000
-"""The graph comes first in the file, and the weights after it."""
+_IN_MEMORY = 30_000
+_BATCH = 128
+_QUIET_SECONDS = 0.5
+_MAX_CHARS = 64 * _TOKENS
+
+Tokenize = Callable[[str], tuple[list[int], list[bool]]]
+"""Gives a text's token ids, and for each whether it is a known word rather than a marker or unknown."""
 
 
 class Encoder:
-    def __init__(self, folder: Path, model: str) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read on import; the API's switch comes too late.
-        import onnxruntime
-        from tokenizers import Tokenizer
+    """Turns texts into vectors, from any thread. A text gets the same vector by every method.
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # A sentence is too small to share out, and idle threads spin.
-        options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(
-            _with_middle_layer(folder / model), options, ["CPUExecutionProvider"]
-        )
+    A text's layers are two unit vectors: the mean of its words at the final layer, which knows the topic, and at
+    the middle one, which still knows how it was asked. Its vector blends the two. With no known word, all are zero.
+    """
+
+    def __init__(self, model: Path, tokenizer: Path) -> None:
+        stat = model.stat()
+        name = digest(str(model), str(stat.st_size), str(stat.st_mtime_ns), tokenizer.name, _FORMAT)
+        self._tokenize = (_sentencepiece if tokenizer.suffix == ".model" else _hugging_face)(tokenizer)
+        self._session = _session(model, cache_folder() / "encoders" / name)
         self._inputs = [item.name for item in self._session.get_inputs()]
-        first, *rest = (output.name for output in self._session.get_outputs())
-        self._outputs = [first, *(name for name in rest if _LAYER.fullmatch(name.encode()))]
-        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_TOKENS)
-        self._unknown = self._tokenizer.token_to_id("[UNK]") or self._tokenizer.token_to_id("<unk>")
-        stat = (folder / model).stat()
-        name = digest(str(folder / model), str(stat.st_size), str(stat.st_mtime_ns), _POOLING)
-        self._store = VectorCache(cache_folder() / "vectors" / f"{name}.sqlite")
-        self._examples: dict[str, Floats] = {}
-        self.message = lru_cache(_KEPT)(self._encode)
-        """A message's vector. It is kept in memory only: what users write stays off the disk."""
-        self._encode("ready")  # A model of the wrong kind fails here, and not in a turn.
+        self._disk = VectorCache(cache_folder() / "vectors" / f"{name}.sqlite")
+        self._stored: dict[str, Floats] = {}
+        self._recent = lru_cache(_IN_MEMORY // 4)(self._encode)
+        self._encoding = threading.Lock()
+        self.dimensions: int = self._encode("ready").shape[1]  # A model of the wrong kind fails here.
+
+    def message(self, text: str) -> Floats:
+        """One text's vector. Nothing is written, so what users say in a turn stays off the disk."""
+        return _blend(self.message_layers(text))
+
+    def message_layers(self, text: str) -> Floats:
+        """One text's final and middle layers, of shape (2, dimensions)."""
+        layers = self._stored.get(text)
+        return self._recent(text) if layers is None else layers
 
     def examples(self, texts: Sequence[str]) -> Floats:
-        """One row for each text, from memory, else from disk, else encoded and stored."""
-        known = self._examples
-        if missing := [text for text in dict.fromkeys(texts) if text not in known]:
-            found = self._store.read(missing)
-            if new := [text for text in missing if text not in found]:
-                with ThreadPoolExecutor(min(os.cpu_count() or 1, 8, len(new) // 50 + 1)) as pool:
-                    encoded = dict(zip(new, pool.map(self._encode, new), strict=True))
-                self._store.write(encoded)
+        """A vector for each of many texts, computed on every core and cached on disk."""
+        return _blend(self.layers(texts))
+
+    def layers(self, texts: Sequence[str]) -> Floats:
+        """As `examples`, but the final and middle layers, of shape (texts, 2, dimensions)."""
+        stored = self._stored
+        if missing := [text for text in dict.fromkeys(texts) if text not in stored]:
+            stored = stored | self._read_or_encode(missing)
+            self._stored = stored if len(stored) < _IN_MEMORY else {text: stored[text] for text in texts}
+        return np.array([stored[text] for text in texts], np.float32).reshape(-1, 2, self.dimensions)
+
+    def _read_or_encode(self, texts: list[str]) -> dict[str, Floats]:
+        found, began = self._disk.read(texts), time.monotonic()
+        new = [text for text in texts if text not in found]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8, len(new) // 16 + 1)) as pool:
+            for start in range(0, len(new), _BATCH):
+                batch = new[start : start + _BATCH]
+                with self._encoding:  # Another version of the workspace may be encoding the same texts.
+                    found |= self._disk.read(batch)
+                    rest = [text for text in batch if text not in found]
+                    encoded = dict(zip(rest, pool.map(self._encode, rest), strict=True))
+                    self._disk.write(encoded)
                 found |= encoded
-            known = known | found
-            self._examples = known if len(known) < _KEPT else {text: known[text] for text in texts}
-        return np.array([known[text] for text in texts])
+                if time.monotonic() - began > _QUIET_SECONDS:
+                    report(f"encoding {len(new):,} texts for the router", start + len(batch), len(new))
+        return {text: layers.reshape(2, -1) for text, layers in found.items()}
 
     def _encode(self, text: str) -> Floats:
         # One text at a time: a quantised model scales by batch, so a vector would depend on its neighbours.
-        tokens = self._tokenizer.encode(well_formed(text))
-        ids = np.array([tokens.ids], np.int64)
+        ids, is_word = self._tokenize(well_formed(text[:_MAX_CHARS]))
         feed = {
-            "input_ids": ids,
-            "attention_mask": _ONES[:, : ids.size],
-            "token_type_ids": _ZEROS[:, : ids.size],
+            "input_ids": np.array([ids], np.int64),
+            "attention_mask": _ONES[:, : len(ids)],
+            "token_type_ids": _ZEROS[:, : len(ids)],
         }
-        last, *middle = self._session.run(self._outputs, {name: feed[name] for name in self._inputs})
-        if last.ndim == 2:  # The model pools by itself.
-            return unit(last[0].astype(np.float32))
+        outputs = self._session.run(None, {name: feed[name] for name in self._inputs})
         # Left in, unknown tokens would make all texts in a script that the model lacks look alike.
+        words = np.array(is_word, np.float32)
+        pooled = [output[0] if output.ndim == 2 else words @ output[0] for output in outputs]
+        has_middle = pooled[-1].shape == pooled[0].shape
+        return unit(np.array([pooled[0], pooled[-1 if has_middle else 0]], np.float32))
+
+
+def _blend(layers: Floats) -> Floats:
+    return unit(layers[..., 0, :] + np.float32(_MIDDLE_SHARE) * layers[..., 1, :])
+
+
+def _hugging_face(file: Path) -> Tokenize:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(file))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_TOKENS)
+    unknown = tokenizer.token_to_id("[UNK]") or tokenizer.token_to_id("<unk>")
+
+    def tokenize(text: str) -> tuple[list[int], list[bool]]:
+        tokens = tokenizer.encode(text)
         pairs = zip(tokens.ids, tokens.special_tokens_mask, strict=True)
-        words = np.array([not special and id != self._unknown for id, special in pairs], np.float32)
-        vector = unit(words @ last[0])
-        if middle:
-            vector = unit(vector + _MIDDLE_SHARE * unit(words @ middle[0][0]))
-        return vector.astype(np.float32)
+        return tokens.ids, [not special and id != unknown for id, special in pairs]
+
+    return tokenize
 
 
-def _with_middle_layer(path: Path) -> bytes | Path:
-    """The model with its middle layer as one more output, if it is a BERT exported in the usual way.
+def _sentencepiece(file: Path) -> Tokenize:
+    """XLM-R's tokenizer, whose tokenizer.json takes several times the memory and time to load."""
+    from sentencepiece import SentencePieceProcessor
 
-    The last layer knows a sentence's topic; the middle one still knows how it was asked, and costs nothing.
-    """
-    model = path.read_bytes()
-    layers = {int(found[1]): found[0] for found in _LAYER.finditer(model, 0, _GRAPH_BYTES)}
-    if not layers or len(model) < _GRAPH_BYTES:  # A file so small keeps its weights in others beside it.
-        return path
-    field = layers.get(max(layers) // 2, layers[max(layers)])
-    for number in (1, 12, 7):  # ValueInfoProto.name, within GraphProto.output, within ModelProto.graph.
-        field = bytes([number << 3 | 2, len(field)]) + field
-    return model + field  # Protocol buffers that are joined end to end merge.
+    pieces = SentencePieceProcessor(model_proto=file.read_bytes())
+    start, end, unknown = 0, 2, 3  # The model numbers these itself, and every other piece one higher.
+
+    def tokenize(text: str) -> tuple[list[int], list[bool]]:
+        ids = [start, *(id + 1 if id else unknown for id in pieces.encode(text)[: _TOKENS - 2]), end]
+        return ids, [id > unknown for id in ids]
+
+    return tokenize
+
+
+def _session(model: Path, home: Path) -> Any:
+    """A session on the model's converted graph, which is made once and kept in `home`."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read on import; the API's switch comes too late.
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # A sentence is too small to share out, and idle threads spin.
+    options.log_severity_level = 4
+
+    def load(folder: Path) -> Any:
+        return onnxruntime.InferenceSession(folder / "graph.onnx", options, ["CPUExecutionProvider"])
+
+    if home.exists():
+        with suppress(Exception):  # It is damaged, and onnxruntime's errors share no class.
+            return load(home)
+        shutil.rmtree(home, ignore_errors=True)
+    from studio.routing.intent.encoder_graph import convert
+
+    with suppress(OSError):
+        home.parent.mkdir(parents=True, exist_ok=True)
+    place = home.parent if os.access(home.parent, os.W_OK) else None
+    with tempfile.TemporaryDirectory(dir=place, ignore_cleanup_errors=True) as scratch:
+        (made := Path(scratch, "made")).mkdir()
+        convert(model, made / "graph.onnx", _TOKENS, partial(report, "converting the encoder, once"))
+        with suppress(OSError):  # The cache is read-only, or another process was first.
+            made = made.rename(home)
+        return load(made)
 
 
 @lru_cache(maxsize=2)
-def load_encoder(folder: Path, model: str) -> Encoder:
-    return Encoder(folder, model)
+def load_encoder(model: Path, tokenizer: Path) -> Encoder:
+    return Encoder(model, tokenizer)
