@@ -11,11 +11,10 @@ from studio.library.secrets import Secrets
 from studio.models.completion import CompletionCall
 from studio.models.dry_run import DRY_RUN, dry_run
 from studio.models.litellm.client import litellm_client
-from studio.models.local.emulated_tools import EmulatedToolCalling
 from studio.models.local.files import LOCAL, stored
 from studio.models.local.server import embedded
 from studio.models.model_info import model_info
-from studio.models.protocol import ROUTER_STEP, Answer, Chunk, Consent, ModelRequest, Target
+from studio.models.protocol import ROUTER_STEP, Chunk, Consent, ModelRequest, Target
 from studio.models.providers import FURTHER_TIERS, TIERS, endpoint_of
 
 NOT_DOWNLOADED = "not downloaded"
@@ -115,9 +114,8 @@ class LiveModels:
                 warm_up()
                 yield state
         assert model.server
-        endpoint, timeout = model.server.endpoint(), self.config.limits.model_timeout
-        way = CompletionCall if model.server.calls_tools else EmulatedToolCalling
         await litellm_client().ready()
-        async with aclosing(way(endpoint, request, timeout, self.keys.redact).stream()) as chunks:
+        timeout = self.config.limits.model_timeout
+        async with aclosing(model.server.stream(request, timeout, self.keys.redact)) as chunks:
             async for chunk in chunks:
-                yield replace(chunk, cost=0.0) if isinstance(chunk, Answer) else chunk
+                yield chunk

@@ -226,14 +226,13 @@ def test_a_request_body(root, raw):
     | st.text()
 )
 async def test_a_constrained_answer(text):
-    class Fixed(EmulatedToolCalling):
-        async def _complete(self, *_):
-            yield Answer(Message(role="assistant", content=text), None)
+    async def complete(request):
+        yield Answer(Message(role="assistant", content=text), None)
 
     messages = (Message(role="user", content="go"),)
     request = ModelRequest(step="help", llm="local", messages=messages, tools=(ToolSpec(name="clock"),))
     with suppress(ModelError):
-        chunks = [chunk async for chunk in Fixed(None, request, 1, str).stream()]
+        chunks = [chunk async for chunk in EmulatedToolCalling(complete, request, is_tiny=False).stream()]
         assert isinstance(chunks[-1], Answer)
 
 

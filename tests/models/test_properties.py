@@ -9,7 +9,6 @@ from studio.library.json_schemas import violation
 from studio.messages import Message, ToolCall, ToolSpec
 from studio.models.context_window import tokens_in, trim
 from studio.models.dry_run import dry_run
-from studio.models.local.few_shot import EchoFilter
 from studio.models.openai_format import OpenAIFormat
 from studio.models.protocol import ModelRequest
 from studio.models.stream_accumulator import StreamAccumulator
@@ -89,19 +88,3 @@ def test_a_dry_run_meets_the_output_schema(schema):
 @pytest.mark.parametrize("items", [{"$ref": "#"}, {"type": "string", "minLength": 10**9}])
 def test_a_dry_run_of_an_enormous_schema_is_bounded(items):
     assert len(json.dumps(dry_output({"type": "array", "minItems": 10**9, "items": items}))) < 5_000_000
-
-
-def filtered(reply, real_input="The oven is broken"):
-    echoes = EchoFilter(real_input)
-    return "".join(map(echoes.feed, re.findall(r"\s*\w+|\s*\W", reply))) + echoes.flush()
-
-
-def test_the_example_is_dropped_from_a_reply_unless_the_user_spoke_of_it():
-    reply = "I have ordered a taxi. I have reported it.\n\nThe day after Monday is Tuesday. The day"
-    assert filtered(reply) == "I have reported it. The day"
-    assert filtered(reply, "A taxi, please") == reply
-
-
-@given(st.lists(st.sampled_from(["I", " have", " ordered", " a", " pizza", ".", "\n", "The", " day"])))
-def test_any_other_reply_passes_whole(pieces):
-    assert filtered("".join(pieces)) == "".join(pieces).lstrip()

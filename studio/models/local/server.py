@@ -7,18 +7,25 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import Future
+from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from studio.errors import ModelError
+from studio.errors import ModelError, describe
+from studio.models.completion import CompletionCall
+from studio.models.local.emulated_tools import EmulatedToolCalling
 from studio.models.local.files import home_of, look_up, stored
+from studio.models.local.long_results import fit_results
 from studio.models.model_info import LOCAL_CONTEXT
-from studio.models.protocol import Consent, Preparing
+from studio.models.protocol import Answer, Chunk, Consent, ModelRequest, Preparing
 from studio.models.providers import Endpoint
 from studio.system.daemon_threads import in_background, in_daemon_thread, promise
 from studio.system.downloads import DownloadError
 from studio.system.subprocess_rpc import ChildProcess, RpcMessage
 
+_TINY = 1_000_000_000
+"""A model with fewer parameters than this gets the simplest form of emulated tool calling."""
 _TICK = 0.1
 _AFTER_FAILURE = 300.0
 _AFTER_REFUSAL = 3600.0
@@ -60,6 +67,35 @@ class LlamaServer:
     def calls_tools(self) -> bool:
         """Whether the model's chat template has a place for tools."""
         return bool(self.started.result()["calls_tools"])
+
+    async def stream(
+        self, request: ModelRequest, timeout: float, redact: Callable[[str], str]
+    ) -> AsyncGenerator[Chunk, None]:
+        """Make one attempt at this model, with tool calling emulated if its template has none."""
+        endpoint, description, began = self.endpoint(), self.started.result(), time.monotonic()
+        fitted = await fit_results(request, description["context"], self._count_tokens)
+
+        def complete(request: ModelRequest) -> AsyncGenerator[Chunk, None]:
+            return CompletionCall(endpoint, request, timeout, redact, began).stream()
+
+        source = (
+            complete(fitted)
+            if self.calls_tools
+            else EmulatedToolCalling(complete, fitted, is_tiny=description["parameters"] < _TINY).stream()
+        )
+        async with aclosing(source) as chunks:
+            async for chunk in chunks:
+                yield replace(chunk, cost=0.0) if isinstance(chunk, Answer) else chunk
+
+    async def _count_tokens(self, text: str) -> int:
+        from studio.models.local.worker import ask_server
+
+        url = f"{self.started.result()['address']}/tokenize"
+        try:
+            answer = await in_daemon_thread(lambda: ask_server(url, self._key, {"content": text}))
+        except OSError as error:
+            raise ModelError(f"its process stopped answering: {describe(error)}", retryable=True) from error
+        return len(answer["tokens"])
 
 
 class EmbeddedModel:

@@ -69,11 +69,18 @@ def _threads() -> int:
 
 
 def _description(address: str, key: str) -> RpcMessage:
-    request = Request(f"{address}/props", headers={"Authorization": f"Bearer {key}"})
-    with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
-        props = json.load(response)
+    props = ask_server(f"{address}/props", key)
     return {
         "address": address,
+        "parameters": ask_server(f"{address}/v1/models", key)["data"][0]["meta"]["n_params"],
         "context": props["default_generation_settings"]["n_ctx"],
         "calls_tools": props["chat_template_caps"]["supports_tools"],
     }
+
+
+def ask_server(url: str, key: str, body: object = None) -> Any:
+    """The JSON answer of a llama.cpp server, reached without any proxy."""
+    data = None if body is None else json.dumps(body).encode()
+    request = Request(url, data, {"Authorization": f"Bearer {key}", "Content-Type": "application/json"})
+    with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
+        return json.load(response)
