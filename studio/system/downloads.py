@@ -1,5 +1,6 @@
 """Files from the Hugging Face Hub: sized before they are fetched, resumed, checked, and then never asked for again.
 
+`hf_hub_download` is not used, because it deletes a partial file and so cannot resume in a later run.
 Everything here blocks, so call it in a thread. Only `cached` is free of the network and of heavy imports.
 """
 
@@ -7,12 +8,13 @@ import hashlib
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from studio.errors import StudioError, describe
 from studio.system.storage import cache_folder
@@ -23,10 +25,18 @@ Progress = Callable[[int, int], object]
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _TIMEOUT = 20.0
 _BLOCK = 1 << 20
+_PAUSES = (0.0, 0.5, 2.0, 5.0)
+"""Seconds before each retry. The count starts again whenever a download has got further."""
+
+Result = TypeVar("Result")
 
 
 class DownloadError(StudioError):
-    """A file could not be fetched."""
+    """A file could not be fetched. `transient` means that the network or the Hub failed, and may recover."""
+
+    def __init__(self, reason: str, *, transient: bool = False, unreachable: bool = False) -> None:
+        super().__init__(reason)
+        self.transient, self.unreachable = transient, unreachable
 
 
 @dataclass(frozen=True)
@@ -62,9 +72,8 @@ def fetch(repo: str, names: Sequence[str], progress: Progress = lambda done, tot
 
 
 def list_files(repo: str) -> list[str]:
-    with _explained(repo) as hub:
-        info = hub.HfApi(endpoint=_endpoint()).model_info(repo, timeout=_TIMEOUT)
-        return [sibling.rfilename for sibling in info.siblings or ()]
+    info = _retried(repo, lambda hub: hub.HfApi(endpoint=_endpoint()).model_info(repo, timeout=_TIMEOUT))
+    return [sibling.rfilename for sibling in info.siblings or ()]
 
 
 class Download:
@@ -80,7 +89,9 @@ class Download:
             raise DownloadError(f"{self.repo} lists a file outside its own folder")
         with _explained(self.repo) as hub:
             url = hub.hf_hub_url(self.repo, name, revision=revision, endpoint=_endpoint())
-            found = hub.get_hf_file_metadata(url, timeout=_timeouts(), endpoint=_endpoint())
+        found = _retried(
+            self.repo, lambda hub: hub.get_hf_file_metadata(url, timeout=_timeouts(), endpoint=_endpoint())
+        )
         if found.size is None:
             raise DownloadError(f"could not fetch {self.repo}: the server does not give the size of {name}")
         return _File(url, self.folder / name, found.size, found.etag or "")
@@ -88,24 +99,44 @@ class Download:
     def run(self, progress: Progress = lambda done, total: None) -> Path:
         from filelock import FileLock
 
-        with _explained(self.repo) as hub:
+        def receive_all(hub: ModuleType) -> None:
+            before = 0
+            for file in self._files:
+                for done in () if file.path.is_file() else _receive(hub, file):
+                    progress(before + done, self.size)
+                before += file.size
+
+        with _explained(self.repo):
             self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self.folder / ".lock"):  # Another process may be fetching the same files.
                 self._check_space()
-                before = 0
-                for file in self._files:
-                    for done in () if file.path.is_file() else _receive(hub, file):
-                        progress(before + done, self.size)
-                    before += file.size
+                _retried(self.repo, receive_all, lambda: self.size - self._remaining())
         return self.folder
 
+    def _remaining(self) -> int:
+        return sum(file.size - _length(file.partial) for file in self._files if not file.path.is_file())
+
     def _check_space(self) -> None:
-        missing = [file for file in self._files if not file.path.is_file()]
-        needed = sum(file.size - _length(file.partial) for file in missing)
-        if needed > shutil.disk_usage(self.folder).free:
+        if (needed := self._remaining()) > shutil.disk_usage(self.folder).free:
             raise DownloadError(
                 f"{self.repo} needs {needed / 1e6:,.0f} MB in {self.folder}; free some space or set STUDIO_CACHE"
             )
+
+
+def _retried(repo: str, work: Callable[[ModuleType], Result], received: Callable[[], int] = int) -> Result:
+    """Do `work` with the Hub's client, again after a transient failure. Being offline from the start fails at once."""
+    pauses, furthest = iter(_PAUSES), 0
+    while True:
+        try:
+            with _explained(repo) as hub:
+                return work(hub)
+        except DownloadError as error:
+            if received() > furthest:
+                pauses, furthest = iter(_PAUSES), received()
+            pause = next(pauses, None)
+            if pause is None or not error.transient or (error.unreachable and not furthest):
+                raise
+            time.sleep(pause)
 
 
 def _length(path: Path) -> int:
@@ -129,6 +160,10 @@ def _receive(hub: ModuleType, file: _File) -> Iterator[int]:
                         break
                     if out.tell() // _BLOCK > (out.tell() - len(block)) // _BLOCK:
                         yield out.tell()
+    if _length(file.partial) < file.size:
+        raise DownloadError(
+            f"{file.path.name} ended early; the download resumes when tried again", transient=True
+        )
     if not _is_intact(file):
         file.partial.unlink()
         raise DownloadError(f"{file.path.name} arrived damaged and was deleted; try again")
@@ -169,14 +204,18 @@ def _explained(repo: str) -> Iterator[ModuleType]:
         yield huggingface_hub
     except (httpx2.HTTPError, OSError) as error:
         status = getattr(getattr(error, "response", None), "status_code", None)
+        unreachable = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+        transient = status in (408, 429) or (status or 0) >= 500 or isinstance(error, httpx2.TransportError)
         if status in (401, 403):
             reason = f"the Hub refused ({status}); check the name, and set HF_TOKEN if it is gated or private"
         elif status:
             reason = f"the Hub answered {status}"
-        elif isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+        elif unreachable:
             reason = "the Hub cannot be reached; connect to the internet once"
         elif isinstance(error, httpx2.TransportError):
             reason = "the connection broke; the download resumes when tried again"
         else:
             reason = describe(error)
-        raise DownloadError(f"could not fetch {repo}: {reason}") from error
+        raise DownloadError(
+            f"could not fetch {repo}: {reason}", transient=transient, unreachable=unreachable
+        ) from error

@@ -124,16 +124,31 @@ async def test_a_cancelled_download_leaves_no_model_and_resumes(lab, hub):
     assert hub.fetched[1][1] > 1_000_000
 
 
+@pytest.fixture
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(downloads, "_PAUSES", (0, 0))
+
+
 @pytest.mark.parametrize("honours_ranges", [True, False])
-def test_a_broken_download_resumes_or_restarts(hub, honours_ranges):
-    hub.repos["a/b"], hub.cut_at, hub.honours_ranges = {"m": BLOB}, 1_500_000, honours_ranges
+@pytest.mark.parametrize(
+    "faults", [{"GET": ["cut"]}, {"GET": ["hang up", 503]}, {"HEAD": ["hang up", 429]}, {"GET": ["cut", 500]}]
+)
+def test_a_broken_download_is_retried(hub, no_pauses, honours_ranges, faults):
+    hub.repos["a/b"], hub.honours_ranges = {"m": BLOB}, honours_ranges
+    hub.faults = {verb: list(listed) for verb, listed in faults.items()}
+    folder = downloads.fetch("a/b", ["m"])
+    assert (folder / "m").read_bytes() == BLOB
+    assert list(folder.glob("*.part")) == []
+
+
+def test_retries_last_while_a_download_gets_further_and_a_later_run_resumes(hub, no_pauses):
+    hub.repos["a/b"], hub.faults = {"m": BLOB}, {"GET": ["cut"] * 4 + ["hang up"] * 2}
     with pytest.raises(downloads.DownloadError, match="resumes"):
         downloads.fetch("a/b", ["m"])
     seen = []
     folder = downloads.fetch("a/b", ["m"], lambda done, total: seen.append((done, total)))
     assert (folder / "m").read_bytes() == BLOB
-    assert (seen[0][0], seen[-1]) == (1_500_000, (len(BLOB), len(BLOB)))
-    assert list(folder.glob("*.part")) == []
+    assert (seen[0][0], seen[-1]) == (len(BLOB) * 15 // 16, (len(BLOB), len(BLOB)))
 
 
 def test_a_damaged_download_is_deleted(hub):

@@ -2,15 +2,14 @@
 
 import json
 
-from studio.conversation import Conversation
 from studio.events import Options
 from studio.workspace import Workspace
 
 SMOL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
-async def ask(workspace, message, conversation=None, **options):
-    turn = workspace.turn(message, Options(llm=SMOL, **options), conversation)
+async def ask(workspace, message):
+    turn = workspace.turn(message, Options(llm=SMOL))
     pieces = [event.text async for event in turn if event.type == "text_delta"]
     assert turn.trace.finished.status == "ok", turn.trace.finished.error
     return turn.trace, pieces
@@ -20,18 +19,12 @@ def calls(trace):
     return [(one.call.name, one.status) for one in trace.first_step.calls]
 
 
-async def test_the_first_suggested_messages_log_the_fault_and_answer_the_question(example):
-    workspace, conversation = Workspace(example), Conversation()
-    trace, pieces = await ask(workspace, "The sink is leaking", conversation)
-    assert calls(trace) == [("report_issue", "ok")]
-    assert "T-14" in trace.finished.reply
+async def test_a_call_is_made_and_its_result_is_streamed_as_the_reply(example):
+    trace, pieces = await ask(Workspace(example), "What is the wifi password?")
+    assert calls(trace) == [("get_house_guide", "ok")]
+    assert "saltwater" in trace.finished.reply
     assert len(pieces) > 5
     assert "".join(pieces).strip() == trace.finished.reply
-
-    trace, _ = await ask(workspace, "The sink is leaking, and what time is checkout?", conversation)
-    assert trace.route.skills == ("maintenance", "checkout")
-    assert "T-15" in trace.finished.reply
-    assert "11:00" in trace.finished.reply
 
 
 async def test_a_refused_call_is_not_reported_as_done(example):

@@ -18,6 +18,8 @@ class Hub(ThreadingHTTPServer):
         self.go_on = threading.Event()
         self.go_on.set()
         self.honours_ranges, self.damages = True, False
+        self.faults = {}
+        """{verb: list}. Each request takes the next one: None, a status, "hang up", or "cut" for half a body."""
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -48,6 +50,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, start = self.server, int(self.headers.get("Range", "bytes=0-")[6:-1])
         hub.requests.append((self.command, self.path, start))
+        self.fault = (hub.faults.get(self.command) or [None]).pop(0)
+        if self.fault not in (None, "cut"):
+            return None if self.fault == "hang up" else self._send(self.fault, b"")
         repo, _, name = self.path.removeprefix("/api/models")[1:].partition("/resolve/main/")
         if repo not in hub.repos:
             return self._send(403, b"")
@@ -73,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
             hub.go_on.wait()
         else:
-            self.wfile.write(body)
+            self.wfile.write(body[: len(body) // 2] if self.fault == "cut" else body)
 
 
 def tiny_model(template="{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"):
