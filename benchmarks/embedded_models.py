@@ -94,13 +94,18 @@ async def score(workspace: Workspace, model: str, case: Case) -> tuple[bool, boo
     await (turn := workspace.turn(case.message, Options(llm=model))).wait()
     assert turn.trace.finished
     reply = turn.trace.finished.reply or ""
-    made = [(item.call.name, item.call.arguments) for step in turn.trace.steps.values() for item in step.calls]
+    made = [
+        (item.call.name, item.call.arguments) for step in turn.trace.steps.values() for item in step.calls
+    ]
     calls_ok = len(made) == len(case.calls) and all(
         any(name == tool and re.search(pattern, arguments, re.IGNORECASE) for name, arguments in made)
         for tool, pattern in case.calls
     )
     facts_ok = bool(reply) and all(re.search(fact, reply, re.IGNORECASE) for fact in case.facts)
-    print(f"{calls_ok:d}{facts_ok:d} {case.message} {made} {reply or turn.trace.finished.error!r}", file=sys.stderr)
+    print(
+        f"{calls_ok:d}{facts_ok:d} {case.message} {made} {reply or turn.trace.finished.error!r}",
+        file=sys.stderr,
+    )
     return calls_ok, facts_ok
 
 

@@ -3,7 +3,6 @@
 import errno
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,12 +10,12 @@ from studio.authoring.editing.line_endings import encode_like
 from studio.errors import InputError
 from studio.library.folder import MAX_FILE_BYTES, SkillsFolder
 from studio.library.toml.edit import Edit
-from studio.system.storage import write_atomically
+from studio.system import file_transaction
 
 
 @dataclass(frozen=True)
 class Change:
-    """Edits are functions, so that one change fits both a file and the unsaved text that differs from it."""
+    """Edits, moves and copies of files. An edit is a function, so it applies to saved and unsaved text alike."""
 
     edits: Mapping[str, Edit] = field(default_factory=dict)
     """By path, as it is before any move. A missing file starts empty."""
@@ -40,22 +39,19 @@ def is_within(path: str, home: str) -> bool:
 
 def write_all(folder: SkillsFolder, texts: Mapping[str, str], change: Change) -> None:
     """Make the change's copies, write the texts, then make its moves. A failure takes back what was done."""
-    with ExitStack() as undo:
-        for old, new in change.copies.items():
-            _write(_vacant(folder, new), folder.file(old).read_bytes(), undo)
-        for path, text in texts.items():
-            file = folder.file(path)
-            content = encode_like(text, file.read_bytes() if file.exists() else b"")
-            if len(content) > MAX_FILE_BYTES:
-                raise InputError(f"{path} would be larger than {MAX_FILE_BYTES // 10**6} MB; split it")
-            _write(file, content, undo)
-        for old, new in change.moves.items():
-            source = folder.file(old)
-            target = _vacant(folder, new, but=source)
-            _make_folders(target, undo)
-            source.rename(target)
-            undo.callback(target.rename, source)
-        undo.pop_all()
+    contents = {_vacant(folder, new): folder.file(old).read_bytes() for old, new in change.copies.items()}
+    for path, text in texts.items():
+        file = folder.file(path)
+        # Replacing a file needs only its folder's permission, which would defeat a read-only mark.
+        if file.exists() and not (file.stat().st_mode & 0o222 and os.access(file, os.W_OK)):
+            raise PermissionError(errno.EACCES, "the file is read-only", str(file))
+        contents[file] = encode_like(text, file.read_bytes() if file.exists() else contents.get(file, b""))
+        if len(contents[file]) > MAX_FILE_BYTES:
+            raise InputError(f"{path} would be larger than {MAX_FILE_BYTES // 10**6} MB; split it")
+    moves = {
+        folder.file(old): _vacant(folder, new, but=folder.file(old)) for old, new in change.moves.items()
+    }
+    file_transaction.commit(folder.path, contents, moves)
 
 
 def _vacant(folder: SkillsFolder, path: str, but: Path | None = None) -> Path:
@@ -64,24 +60,3 @@ def _vacant(folder: SkillsFolder, path: str, but: Path | None = None) -> Path:
     if os.path.lexists(file) and not (but and file.exists() and file.samefile(but)):
         raise InputError(f"{path} exists already; choose another name")
     return file
-
-
-def _write(file: Path, content: bytes, undo: ExitStack) -> None:
-    before = file.read_bytes() if file.exists() else None
-    if before is not None and not (file.stat().st_mode & 0o222 and os.access(file, os.W_OK)):
-        # Replacing a file needs only its folder's permission, which would defeat a read-only mark.
-        raise PermissionError(errno.EACCES, "the file is read-only", str(file))
-    _make_folders(file, undo)
-    write_atomically(file, content)
-    undo.callback(file.unlink if before is None else lambda: write_atomically(file, before))
-
-
-def _make_folders(file: Path, undo: ExitStack) -> None:
-    for folder in reversed([parent for parent in file.parents if not parent.exists()]):
-        folder.mkdir()
-        undo.callback(_remove_if_empty, folder)
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()

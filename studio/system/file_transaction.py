@@ -1,0 +1,82 @@
+"""Changes to several files that happen whole or not at all, even if the process is killed.
+
+An undo log is written to the user's state folder first, and deleted last. It is not kept in the folder that it
+describes, where a stranger could supply one.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from studio.system.storage import state_folder, write_atomically
+
+
+def commit(folder: Path, contents: Mapping[Path, bytes], moves: Mapping[Path, Path]) -> None:
+    """Write the files, then make the moves. A failure takes back what was done."""
+    parents = {parent for file in (*contents, *moves.values()) for parent in file.parents}
+    undo = {
+        "folders": sorted((str(parent) for parent in parents if not parent.exists()), reverse=True),
+        "files": [
+            (str(file), file.read_bytes().decode("latin-1") if file.exists() else None, _sha(content))
+            for file, content in contents.items()
+        ],
+        "moves": [(str(source), str(target)) for source, target in moves.items()],
+    }
+    log = _log_of(folder) if len(contents) + len(moves) > 1 else None
+    with _locked(log) if log else nullcontext():
+        if log:
+            write_atomically(log, json.dumps(undo))
+        try:
+            for file, content in contents.items():
+                write_atomically(file, content)
+            for source, target in moves.items():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                source.rename(target)
+        except BaseException:
+            _take_back(undo)  # If this fails too, the log stays for the next start.
+            if log:
+                log.unlink()
+            raise
+        if log:
+            log.unlink()
+
+
+def recover(folder: Path) -> None:
+    """Take back a change to this folder that a killed process left half done. One in progress is waited for."""
+    if os.path.exists(log := _log_of(folder)):
+        with _locked(log):
+            if log.exists():
+                _take_back(json.loads(log.read_bytes()))
+                log.unlink()
+
+
+def _take_back(undo: Mapping[str, Any]) -> None:
+    for source, target in reversed(undo["moves"]):
+        if os.path.lexists(target) and (not os.path.lexists(source) or os.path.samefile(source, target)):
+            os.rename(target, source)
+    for name, before, written in undo["files"]:
+        file = Path(name)
+        if file.is_file() and _sha(file.read_bytes()) == written:  # Else it was not reached, or edited since.
+            file.unlink() if before is None else write_atomically(file, before.encode("latin-1"))
+    for name in undo["folders"]:
+        with suppress(OSError):
+            os.rmdir(name)
+
+
+def _log_of(folder: Path) -> Path:
+    return state_folder() / "undo" / f"{_sha(os.fsencode(folder.resolve()))[:16]}.json"
+
+
+def _locked(log: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return FileLock(log.with_suffix(".lock"))
+
+
+def _sha(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
