@@ -4,6 +4,7 @@ One skill with four tools takes every message, so routing plays no part. The mes
 are model-labelled, and were written before any model saw them. Do not tune the tool formats on them.
 By default it measures each member of `local` that is already downloaded.
 """
+# ruff: noqa: E501
 
 import asyncio
 import re

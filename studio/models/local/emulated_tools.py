@@ -1,6 +1,6 @@
 """Tool calling for an embedded model whose chat template has no place for tools.
 
-A first completion, held to a JSON Schema, chooses the calls. The reply is a second, free one, so it streams.
+A first completion sees the tools, and chooses the calls. The reply is a second one, which sees only their results.
 Such models repeat a call when they are offered it again, so a step has one round of calls.
 """
 
@@ -14,10 +14,10 @@ from studio.errors import ModelError
 from studio.messages import Message, ToolCall, Usage
 from studio.models.local.tool_formats import (
     NO_TOOL,
-    FunctionList,
-    SingleChoice,
-    ToolFormat,
+    action_list,
+    action_schema,
     exchange,
+    function_list,
     with_results,
 )
 from studio.models.protocol import Adjusted, Answer, Chunk, Delta, ModelRequest
@@ -36,8 +36,7 @@ class EmulatedToolCalling:
 
     def __init__(self, complete: Complete, request: ModelRequest, *, is_tiny: bool) -> None:
         """A tiny model makes one call a step, and is not shown its earlier replies, which it would repeat."""
-        self.complete, self.request = complete, request
-        self.format: ToolFormat = SingleChoice() if is_tiny else FunctionList()
+        self.complete, self.request, self.is_tiny = complete, request, is_tiny
         messages = request.messages
         last = max(index for index, message in enumerate(messages) if message.role == "user")
         self.prompt = "".join(message.content for message in messages[:last] if message.role == "system")
@@ -60,7 +59,7 @@ class EmulatedToolCalling:
                     if not isinstance(chunk, Answer | Delta):
                         yield chunk
             assert isinstance(chunk, Answer)
-            if calls := self._calls(chunk.message.content):
+            if calls := self._calls(chunk):
                 yield Answer(Message(role="assistant", tool_calls=calls), chunk.usage)
                 return
             spent = chunk.usage or spent
@@ -69,32 +68,33 @@ class EmulatedToolCalling:
                 yield replace(chunk, usage=_sum(spent, chunk.usage)) if isinstance(chunk, Answer) else chunk
 
     def _choose(self) -> AsyncGenerator[Chunk, None]:
-        tools = {NO_TOOL.name: NO_TOOL} | {tool.name: tool for tool in self.request.tools}
-        offered = sorted(tools.values(), key=lambda tool: tool is NO_TOOL)
-        definitions = {k: v for tool in offered for k, v in tool.parameters.get("$defs", {}).items()}
-        return self._complete(
-            f"{self.prompt}\n\n{self.format.instructions(offered)}",
-            [*exchange("Hello, and thank you", self.format.no_call()), *self.history, self.message],
-            self.format.schema(offered) | {"$defs": definitions},
-        )
-
-    def _calls(self, answer: str) -> tuple[ToolCall, ...]:
-        """The calls in the first completion's answer. One that is repeated is made once."""
-        try:
-            chosen = json.loads(answer, strict=False)
-            calls = dict.fromkeys(
-                (call["name"], json.dumps(call["arguments"], ensure_ascii=False))
-                for call in (chosen if isinstance(chosen, list) else [chosen])
+        tools = self.request.tools
+        if not self.is_tiny:
+            return self._complete(
+                f"{self.prompt}\n\n{function_list(tools)}", [*self.history, self.message], None
             )
-        except (ValueError, LookupError, TypeError):
-            raise ModelError(
-                "the answer ended inside a tool call, so nothing ran; raise max_tokens"
-            ) from None
-        offered = {tool.name for tool in self.request.tools}
+        no_tool = NO_TOOL
+        while any(tool.name == no_tool.name for tool in tools):
+            no_tool = no_tool.model_copy(update={"name": f"just_{no_tool.name}"})
+        example = exchange("Hello, and thank you", json.dumps({"action": no_tool.name, "arguments": {}}))
+        prompt = f"{self.prompt}\n\n{action_list([*tools, no_tool])}"
+        return self._complete(prompt, [*example, self.message], action_schema([*tools, no_tool]))
+
+    def _calls(self, answer: Answer) -> tuple[ToolCall, ...]:
+        """The calls that the first completion chose. One that is repeated is made once."""
+        calls = [(call.name, call.arguments) for call in answer.message.tool_calls]
+        if self.is_tiny and not calls:
+            try:
+                chosen = json.loads(answer.message.content, strict=False)
+                calls = [(chosen["action"], json.dumps(chosen["arguments"], ensure_ascii=False))]
+            except (ValueError, LookupError, TypeError):
+                raise ModelError(
+                    "the answer ended inside a tool call, so nothing ran; raise max_tokens"
+                ) from None
         return tuple(
             ToolCall(id=new_call_id(), name=name, arguments=arguments)
-            for name, arguments in calls
-            if name in offered
+            for name, arguments in dict.fromkeys(calls)
+            if any(tool.name == name for tool in self.request.tools)
         )
 
     def _reply(self) -> AsyncGenerator[Chunk, None]:

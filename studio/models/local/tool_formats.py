@@ -2,81 +2,54 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from studio.messages import Message, ToolSpec
 
 NO_TOOL = ToolSpec(
     name="chat", description="Answer a greeting, thanks, or a question that needs no other tool."
 )
-"""Offered beside the real tools, because a small model almost never chooses to call nothing."""
-
-_MOST_CALLS = 4
+"""Offered to a tiny model beside the real tools, so that it has a way to call nothing."""
 
 
-class ToolFormat(Protocol):
-    """The wording with which a model is asked to choose tools, and the shape of its answer."""
-
-    def instructions(self, tools: Sequence[ToolSpec]) -> str:
-        """What is added to the system prompt."""
-
-    def schema(self, tools: Sequence[ToolSpec]) -> dict[str, Any]:
-        """The JSON Schema that the answer is held to."""
-
-    def no_call(self) -> str:
-        """The answer that chooses no tool."""
-
-
-class FunctionList:
+def function_list(tools: Sequence[ToolSpec]) -> str:
     """The format that SmolLM2-1.7B was trained on: schemas inside <tools>, answered by a list of calls."""
-
-    def instructions(self, tools: Sequence[ToolSpec]) -> str:
-        listing = [tool.model_dump(include={"name", "description", "parameters"}) for tool in tools]
-        return (
-            f"You have access to the following tools:\n<tools>{json.dumps(listing, ensure_ascii=False)}</tools>\n\n"
-            "Make one call for each thing that the message asks for, and no other call. Use this format:\n"
-            '<tool_call>[{"name": "tool_name", "arguments": {"argument": "value"}}]</tool_call>'
-        )
-
-    def schema(self, tools: Sequence[ToolSpec]) -> dict[str, Any]:
-        return {"type": "array", "items": _one_call(tools), "minItems": 1, "maxItems": _MOST_CALLS}
-
-    def no_call(self) -> str:
-        return json.dumps([{"name": NO_TOOL.name, "arguments": {}}])
+    listing = [
+        {"type": "function", "function": tool.model_dump(include={"name", "description", "parameters"})}
+        for tool in tools
+    ]
+    return (
+        "You are an expert in composing functions. Choose the function calls that the user's message needs. "
+        "If none of the functions can be used, give an empty list.\n\n"
+        f"You have access to the following tools:\n<tools>{json.dumps(listing, ensure_ascii=False)}</tools>\n\n"
+        "The output MUST have this format, and no other text:\n"
+        '<tool_call>[{"name": "func_name", "arguments": {"argument": "value"}}]</tool_call>'
+    )
 
 
-class SingleChoice:
-    """For a model too small to read schemas: a line for each tool, answered by one call."""
-
-    def instructions(self, tools: Sequence[ToolSpec]) -> str:
-        lines = (
-            f"- {tool.name}({', '.join(tool.parameters.get('properties', ()))}): {tool.description}\n"
-            for tool in tools
-        )
-        return f"Actions:\n{''.join(lines)}\nChoose the action for the message, as JSON."
-
-    def schema(self, tools: Sequence[ToolSpec]) -> dict[str, Any]:
-        return _one_call(tools)
-
-    def no_call(self) -> str:
-        return json.dumps({"name": NO_TOOL.name, "arguments": {}})
+def action_list(tools: Sequence[ToolSpec]) -> str:
+    """For a model too small to read schemas: a line for each tool, answered by one that meets `action_schema`."""
+    lines = (
+        f"- {tool.name}({', '.join(tool.parameters.get('properties', ()))}): {tool.description}\n"
+        for tool in tools
+    )
+    return f"Actions:\n{''.join(lines)}\nChoose the action for the message, as JSON."
 
 
-def _one_call(tools: Sequence[ToolSpec]) -> dict[str, Any]:
-    return {
-        "anyOf": [
-            {
-                "type": "object",
-                "properties": {
-                    "name": {"const": tool.name},
-                    "arguments": {"type": "object"} | tool.parameters,
-                },
-                "required": ["name", "arguments"],
-                "additionalProperties": False,
-            }
-            for tool in tools
-        ]
+def action_schema(tools: Sequence[ToolSpec]) -> dict[str, Any]:
+    calls = [
+        {
+            "type": "object",
+            "properties": {"action": {"const": tool.name}, "arguments": {"type": "object"} | tool.parameters},
+            "required": ["action", "arguments"],
+            "additionalProperties": False,
+        }
+        for tool in tools
+    ]
+    definitions = {
+        name: schema for tool in tools for name, schema in tool.parameters.get("$defs", {}).items()
     }
+    return {"anyOf": calls, "$defs": definitions}
 
 
 def exchange(user: str, assistant: str) -> list[Message]:
