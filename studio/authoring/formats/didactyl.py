@@ -12,13 +12,16 @@ from studio.authoring.formats import didactyl_tags as tagging
 from studio.authoring.formats.didactyl_tags import OUR_TAG, Keys, Tags, compact, first
 from studio.authoring.formats.types import SkillToImport, SkippedFile, as_literal, safe_name, skill_toml
 from studio.errors import InputError
+from studio.library.config import Config
 from studio.library.json_schemas import json_object
 from studio.library.library import Library
+from studio.library.schema import split_chain
 from studio.library.skill import Skill, digest
 
 PUBLIC, PRIVATE, ADOPTED = 31123, 31124, 10123
 
 _CIPHERTEXT = re.compile(r"[A-Za-z0-9+/]{130,}={0,2}|[A-Za-z0-9+/=]+\?iv=[A-Za-z0-9+/=]+")
+_MAKERS = {"claude": "anthropic", "gemini": "gemini", "deepseek": "deepseek", "mistral": "mistral"}
 _WITHOUT_EFFECT = ("scope", "seed", "tools")
 
 Event = dict[str, Any]
@@ -41,7 +44,11 @@ def read_events(
         usable.append((source, event))
         if isinstance(made := event.get("created_at"), int):
             newest[_address(event)] = max(newest.get(_address(event), (made, source)), (made, source))
-    followed = {name for _, event in usable for name in tagging.keys_of(event["tags"], "").get("after", ())}
+    links = [tagging.keys_of(event["tags"], "") for _, event in usable]
+    waiting = (skill.spec for skill in library.entries if not library.named.keys() >= set(skill.spec.after))
+    links += [{"after": spec.after, "when": spec.when} for spec in waiting]
+    followed = {name for link in links for name in link.get("after", ())}
+    always_followed = {name for link in links if not link.get("when") for name in link.get("after", ())}
     for source, event in usable:
         latest, place = newest.get(_address(event), (0, ""))
         name = safe_name(first(event["tags"], "d") or "")
@@ -49,13 +56,28 @@ def read_events(
             yield SkippedFile(source, f"{place} is a newer version of {name}")
             continue
         try:
-            yield _read(event, source, name not in followed and not _awaited(library, name))
+            # The end of a chain replies. So does a skill that a message triggers, whose direct answer would
+            # otherwise be lost to a step that always follows it.
+            trigger = first(event["tags"], "trigger")
+            replies = name not in followed if trigger == "chain" else name in always_followed
+            yield _read(event, source, replies, library.config)
         except InputError as error:
             yield SkippedFile(source, str(error))
 
 
-def _awaited(library: Library, name: str) -> bool:
-    return name in library.followers and name not in library.named
+def _with_provider(model: str, config: Config) -> str:
+    """Didactyl sends a bare model name to the agent's default provider."""
+    if "/" in model or model in config.aliases():
+        return model
+    default = config.expand(next(iter(config.agents.values())).llm)
+    providers = [name.partition("/")[0] for name in default if "/" in name and not name.startswith("local/")]
+    if provider := next(iter([*providers, *config.providers]), None):
+        return f"{provider}/{model}"
+    if (
+        model.isalpha()
+    ):  # With no provider to go by, one plain word is more likely an alias still to be declared.
+        return model
+    return f"{next((maker for start, maker in _MAKERS.items() if model.startswith(start)), 'openai')}/{model}"
 
 
 def _address(event: Event) -> tuple[str, str | None]:
@@ -76,7 +98,7 @@ def _why_unusable(event: Event) -> str | None:
     return None
 
 
-def _read(event: Event, source: str, is_last: bool) -> SkillToImport:
+def _read(event: Event, source: str, replies: bool, config: Config) -> SkillToImport:
     tags, content, notes = event["tags"], event.get("content", ""), list[str]()
     keys, name = tagging.keys_of(tags, content, notes), first(tags, "d") or ""
     ours = json_object(first(tags, OUR_TAG))
@@ -86,8 +108,12 @@ def _read(event: Event, source: str, is_last: bool) -> SkillToImport:
         record["content"] = content
     if "id" in event or "sig" in event:
         record["signed"] = _signed_part(event)
-    if ours is None and is_last and "after" in keys:
+    if ours is None and replies and keys.get("route") != "never":
         keys["reply"] = record["last"] = True
+    written = split_chain(keys.get("llm", ""))
+    if (models := [_with_provider(model, config) for model in written]) != written:
+        keys["llm"] = record["llm"] = ", ".join(models)
+        notes.append(f"its llm names no provider, so it is {keys['llm']}")
     keys = {key: value for key, value in (keys | (ours or {})).items() if value is not None}
     if idle := [tag for tag in _WITHOUT_EFFECT if first(tags, tag) is not None]:
         notes.append(f"kept without effect: {', '.join(idle)}")
@@ -127,6 +153,8 @@ def write_event(skill: Skill) -> tuple[Event, list[str]]:
 
 def _event(name: str, keys: Keys, record: dict[str, Any]) -> Event:
     tags: Tags = record.get("tags", [])
+    if "llm" in record and keys.get("llm") == record["llm"]:  # The provider was added by the import.
+        keys = keys | {"llm": first(tags, "llm")}
     content = str(record.get("content", keys.get("prompt", "")))
     before = tagging.keys_of(tags, content)
     if before.get("prompt") != keys.get("prompt"):

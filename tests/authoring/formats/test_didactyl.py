@@ -248,3 +248,37 @@ def test_a_bundle_imports_and_its_prerequisite_becomes_a_context_key(workspace_o
     assert workspace.preview("where is my suitcase?").route.skills == ()
     plan = workspace.preview("where is my suitcase?", Options(context={"confirmed_flight": "X1"})).plan
     assert (plan.fragments[0].text, plan.tools) == ("Trace the {{bag}}.", ("trace_bag",))
+
+
+@pytest.mark.parametrize(
+    ("config", "written", "llm"),
+    [
+        (
+            '[agents.a]\nllm = "house"\n[models]\nhouse = "local, groq/x"',
+            "llama-4, house",
+            "groq/llama-4, house",
+        ),
+        ('[providers.lab]\ntype = "openai"\napi_base = "http://127.0.0.1:1"', "mistral", "lab/mistral"),
+        ("", "claude-haiku-4-5,cheap", "anthropic/claude-haiku-4-5, cheap"),
+        ("", "o3", "openai/o3"),
+    ],
+)
+def test_a_bare_model_is_the_default_providers_and_exports_as_it_came(workspace_of, config, written, llm):
+    workspace, skill = workspace_of({"studio.toml": config}), event("ask", "Help.", ("llm", written))
+    imported(workspace.root, skill)
+    assert workspace.library().skills["ask"].spec.llm == llm
+    assert exported(workspace.root, "ask") == skill
+
+
+async def test_the_direct_answer_of_a_chains_first_skill_reaches_the_user(workspace_of):
+    chain = [
+        event("desk", "Answer.", ("trigger", "dm")),
+        event("log", "Log it.", ("trigger", "chain"), ("filter", "desk")),
+    ]
+    workspace = workspace_of({})
+    imported(workspace.root, chain)
+    finished = await workspace.turn(
+        "Open today?", models=Scripted({"desk": "Until six.", "log": "Logged."})
+    ).wait()
+    assert finished.reply.split("\n\n") == ["Until six.", "Logged."]
+    assert exported(workspace.root, "desk", "log") == chain
