@@ -234,3 +234,39 @@ async def test_without_the_extra_a_fixed_answer_works_and_the_real_tool_asks(
     await turn.wait()
     step = turn.trace.steps["summary"]
     assert (step.calls[0].status, step.started.tools[0].parameters["required"]) == (status, ["to", "message"])
+
+
+async def test_the_sender_gets_a_copy_of_the_same_message(call):
+    async with local_relay() as address:
+        await call(nostr_table(address), "nostr_dm_send", to="admin", message="hello")
+        async with connected(address) as relay:
+            wraps = {
+                reader: await relay.fetch_events(sdk.Filter().pubkey(keys(reader).public_key()))
+                for reader in (ADMIN, AGENT)
+            }
+    theirs, ours = (
+        json.loads(sdk.UnwrappedGift.from_gift_wrap(keys(reader), wrap).rumor().as_json())
+        for reader, [wrap] in wraps.items()
+    )
+    assert theirs == ours and len(ours["id"]) == 64
+    assert (ours["kind"], ours["content"], ours["tags"]) == (
+        14,
+        "hello",
+        [["p", keys(ADMIN).public_key().to_hex()]],
+    )
+
+
+async def test_display_forms_in_a_tag_filter_are_decoded(call):
+    admin, first = keys(ADMIN).public_key(), event("first")
+    tags = [["p", admin.to_hex()], ["e", first.id().to_hex()], ["a", f"30023:{admin.to_hex()}:post"]]
+    article = sdk.Nip19Coordinate(sdk.Coordinate(sdk.Kind(30023), admin, "post"))
+    forms = {
+        "p": [admin.to_bech32(), f"nostr:{admin.to_bech32()}", sdk.Nip19Profile(admin).to_bech32(), "admin"],
+        "e": [first.id().to_bech32(), sdk.Nip19Event(first.id()).to_bech32()],
+        "a": [article.to_bech32()],
+    }
+    async with local_relay() as address:
+        await publish(address, first, event("mention", author=STRANGER, tags=tags))
+        for tag, value in ((tag, value) for tag, values in forms.items() for value in values):
+            found = await call(nostr_table(address), "nostr_query", tags={tag: [value]})
+            assert [item["content"] for item in found["events"]] == ["mention"], value

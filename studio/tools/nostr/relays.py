@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import nostr_sdk as sdk
@@ -20,6 +20,8 @@ _busy: list[Any] = []
 
 
 class Relays:
+    """Queries and sends on every configured relay at once."""
+
     def __init__(self, settings: Nostr, secret: str | None, seconds: float) -> None:
         self.settings, self.seconds = settings, seconds
         try:
@@ -45,19 +47,48 @@ class Relays:
         if contacts and recipient.to_hex() not in (self._person(name).to_hex() for name in contacts):
             raise ToolError(f"messages may go only to [nostr] contacts: {', '.join(contacts)}")
         try:
-            wrap = sdk.nip17_make_private_msg(self.identity, recipient, message)
+            wrap, *own_copy = self._wraps(recipient, message)
         except sdk.NostrSdkError as error:
             raise ToolError(f"the message cannot be encrypted ({_said(error)}); try a shorter one") from None
-        accepted, failed = await self._on_each(lambda relay: relay.send_event(wrap, wait_for_ok=True))
+
+        async def publish(relay: Any) -> None:
+            await relay.send_event(wrap, wait_for_ok=True)
+            # The message is delivered, so a relay that refuses the sender's copy is no reason to send it again.
+            with suppress(sdk.NostrSdkError, TimeoutError):
+                for copy in own_copy:
+                    await asyncio.wait_for(relay.send_event(copy, wait_for_ok=True), self.seconds / 4)
+
+        accepted, failed = await self._on_each(publish)
         if not accepted:
             raise ToolError(f"no relay confirmed the message: {_listed(failed)}")
         sent = {"to": recipient.to_bech32(), "id": wrap.id().to_hex(), "relays": list(accepted)}
         return sent | ({"failed_relays": failed} if failed else {})
 
+    def _wraps(self, recipient: Any, message: str) -> list[Any]:
+        """NIP-17 wraps one rumor for the recipient and again for the sender, whose other clients show it."""
+        assert self.identity is not None
+        sender = self.identity.public_key()
+        builder = sdk.EventBuilder(sdk.Kind(14), message).tags([sdk.Tag.parse(["p", recipient.to_hex()])])
+        rumor = builder.finalize_unsigned(sender).ensure_id()
+        readers = [recipient] if recipient == sender else [recipient, sender]
+        return [sdk.nip59_make_gift_wrap(self.identity, reader, rumor) for reader in readers]
+
+    def _tag_value(self, tag: str, value: str) -> str:
+        """Tags hold hex. The NIP-19 forms, and their nostr: links, are only for display."""
+        bare = value.strip().removeprefix("nostr:")
+        if tag in "pP":
+            return str(self._person(bare).to_hex())
+        if tag in "aAq" and bare.startswith("naddr1"):
+            place = sdk.Nip19Coordinate.from_bech32(bare).coordinate()
+            return f"{place.kind().as_u16()}:{place.public_key().to_hex()}:{place.identifier()}"
+        return _event_id(bare) if tag in "eEq" and bare.startswith(("note1", "nevent1")) else value
+
     def _person(self, name: str) -> Any:
         contacts = self.settings.contacts
         try:
-            return sdk.PublicKey.parse(contacts.get(name, name))
+            key = contacts.get(name, name).strip().removeprefix("nostr:")
+            is_profile = key.startswith("nprofile1")
+            return sdk.Nip19Profile.from_bech32(key).public_key() if is_profile else sdk.PublicKey.parse(key)
         except sdk.NostrSdkError:
             if name in contacts:
                 raise ToolError(f"contact {name} in studio.toml is not an npub or hex public key") from None
@@ -69,10 +100,11 @@ class Relays:
             fields = {
                 "kinds": [int(kind) for kind in arguments.get("kinds", ())],
                 "authors": [self._person(name).to_hex() for name in arguments.get("authors", ())],
-                "ids": [sdk.EventId.parse(id).to_hex() for id in arguments.get("ids", ())],
+                "ids": [_event_id(id) for id in arguments.get("ids", ())],
                 **{key: int(arguments.get(key, 0)) for key in ("since", "until")},
-                **{f"#{tag}": values for tag, values in arguments.get("tags", {}).items()},
             }
+            for tag, values in arguments.get("tags", {}).items():
+                fields[f"#{tag}"] = [self._tag_value(tag, value) for value in values]
             return sdk.Filter.from_json(json.dumps({key: value for key, value in fields.items() if value}))
         except sdk.NostrSdkError as error:
             raise ToolError(f"that is not a valid filter: {_said(error)}") from None
@@ -118,6 +150,14 @@ def _callbacks_on_this_loop(client: Any) -> Iterator[None]:
         _busy.remove(client)
         if not _busy:
             sdk.uniffi_set_event_loop(None)
+
+
+def _event_id(text: str) -> str:
+    bare = text.strip().removeprefix("nostr:")
+    is_event = bare.startswith("nevent1")
+    return str(
+        (sdk.Nip19Event.from_bech32(bare).event_id() if is_event else sdk.EventId.parse(bare)).to_hex()
+    )
 
 
 def _trusted(received: Iterable[Any], wanted: Any) -> list[dict[str, Any]]:
