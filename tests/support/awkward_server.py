@@ -70,6 +70,8 @@ if __name__ == "__main__":
         sys.exit("no such database")
     for line in sys.stdin:
         if "id" in (request := json.loads(line)):
+            if "fragile" in sys.argv and request["method"] == "server/discover":
+                sys.exit("expected initialize")
             result = answer(request["method"], request.get("params") or {})
             body = {"result": result} if result else {"error": {"code": -32601, "message": "no such method"}}
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **body}), flush=True)

@@ -7,7 +7,7 @@ import sys
 from contextlib import asynccontextmanager
 
 import pytest
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -15,6 +15,7 @@ from starlette.routing import Route
 from studio import Supervisor, ToolContext
 from studio.conversation import Conversation
 from studio.errors import ToolError
+from studio.library.json_schemas import as_text
 from studio.tools.catalog import check_tools
 from tests.support.awkward_server import answer
 from tests.support.files import write_files
@@ -55,7 +56,7 @@ def log_of(workspace):
 
 
 async def call(workspace, name, **arguments):
-    return json.loads(await tools_of(workspace).call(name, arguments, ToolContext()))
+    return json.loads(as_text(await tools_of(workspace).call(name, arguments, ToolContext())))
 
 
 async def run(workspace, asked, conversation=None, approve=True):
@@ -334,3 +335,69 @@ async def test_a_server_that_forgot_its_session_gets_a_new_one_and_runs_the_call
         sessions.clear()
         assert await call(workspace, "echo", text="two") == {"text": "two"}
     assert (ran.count("initialize"), ran.count("tools/call")) == (2, 2)
+
+
+async def test_a_server_that_exits_on_discover_gets_the_older_handshake(with_config):
+    workspace = with_config(awkward("fragile"))
+    assert await call(workspace, "echo", text="x") == {"text": "x"}
+    assert await call(workspace, "pid") == await call(workspace, "pid")
+
+
+async def test_a_changed_tool_is_followed_on_the_2026_protocol_and_no_proxy_is_used(with_config, monkeypatch):
+    server, port = MCPServer("shop", log_level="CRITICAL"), free_port()
+    server.add_tool(lambda name: name, "find")
+    for name in ("HTTP_PROXY", "http_proxy"):
+        monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+
+    @server.tool()
+    async def upgrade(field: str, ctx: Context) -> None:
+        server.remove_tool("find")
+        server.add_tool({"code": lambda code: code, "town": lambda town: town}[field], "find")
+        await ctx.notify_tools_changed()
+
+    workspace = with_config(
+        f'[mcp.awkward]\nurl = "http://localhost:{port}/mcp"\ntools = ["find", "upgrade"]'
+    )
+    async with serving(server.streamable_http_app(), port), workspace, asyncio.timeout(20):
+        for field in ("code", "town"):
+            await tools_of(workspace).call("upgrade", {"field": field}, ToolContext())
+            while (await tools_of(workspace).describe("find")).parameters["required"] != [field]:
+                await asyncio.sleep(0)
+        assert "protocol 2026" in log_of(workspace)
+
+
+async def test_the_model_gets_structured_content_and_a_result_that_misses_its_schema(with_config):
+    count = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+    missed = "The tool ran, but its result misses its output schema: "
+    cases = {
+        "both": ("Found two.", {"n": 2}, {"n": 2, "_text": "Found two."}),
+        "twice": ('{ "n": 2 }', {"n": 2}, {"n": 2}),
+        "as_text": ('{"n": 2}', None, {"n": 2}),
+        "wrong": ("", {"n": "2"}, {"n": "2", "_note": missed + "n: '2' is not of type 'integer'"}),
+        "prose": ("two", None, {"result": "two", "_note": missed + "it is not structured"}),
+    }
+
+    async def endpoint(request):
+        if "id" not in (message := await request.json()):
+            return Response(status_code=202)
+        if message["method"] == "tools/list":
+            result = {
+                "tools": [
+                    {"name": name, "inputSchema": {"type": "object"}, "outputSchema": count} for name in cases
+                ]
+            }
+        elif message["method"] == "tools/call":
+            text, structured, _ = cases[message["params"]["name"]]
+            result = {"content": [{"type": "text", "text": text}], "structuredContent": structured}
+        elif not (result := answer(message["method"], {})):
+            return Response(status_code=400)
+        return JSONResponse({"jsonrpc": "2.0", "id": message["id"], "result": result})
+
+    port = free_port()
+    workspace = with_config(f'[mcp.s]\nurl = "http://127.0.0.1:{port}/"\ntools = {list(cases)}', *cases)
+    async with serving(Starlette(routes=[Route("/", endpoint, methods=["POST"])]), port):
+        for name, (_, _, expected) in cases.items():
+            [made] = (await run(workspace, calls(name))).calls
+            assert (made.status, json.loads(made.result)) == ("ok", expected)

@@ -12,10 +12,10 @@ from studio.messages import ToolSpec
 from studio.system.daemon_threads import in_daemon_thread
 from studio.tools.mcp.launch_config import LaunchConfig
 from studio.tools.mcp.log import ServerLog
+from studio.tools.mcp.results import value_of
 
 if TYPE_CHECKING:
     from mcp import Client
-    from mcp.types import CallToolResult
 
 State = Literal["stopped", "starting", "running", "failed"]
 Result = TypeVar("Result")
@@ -42,7 +42,9 @@ class Connection:
         self.retired = False
         """It takes no new request, and stops after the last one."""
         self.users = 0
-        self._tools: dict[str, ToolSpec] | None = None
+        self._tools: dict[str, ToolSpec] = {}
+        self._output_schemas: dict[str, dict[str, Any] | None] = {}
+        self._changes = self._listed_at = 0
         self._client: Client
         self._settled, self._stop, self._gone = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._probe: asyncio.Task[None] | None = None
@@ -69,14 +71,15 @@ class Connection:
 
     async def tools(self, *, fresh: bool = False) -> dict[str, ToolSpec]:
         async def listed() -> dict[str, ToolSpec]:
-            if fresh or self._tools is None:
-                self._tools = await self._list()
+            if fresh or self._listed_at != self._changes:
+                await self._list()
             return self._tools
 
         return await self._request(listed)
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Any:
-        return _answer(await self._request(lambda: self._client.call_tool(tool, arguments)))
+        result = await self._request(lambda: self._client.call_tool(tool, arguments))
+        return value_of(result, self._output_schemas.get(tool))
 
     async def _request(self, send: Callable[[], Awaitable[Result]]) -> Result:
         with self._used():
@@ -135,9 +138,9 @@ class Connection:
             late = f"it did not answer within tool_timeout ({self.timeout:g} s)"
             # Not a timeout around the block: that would tell those who wait only after the slow shutdown.
             timer = asyncio.get_running_loop().call_later(self.timeout, self._give_up, late)
-            async with transports.connect(self.launch, self.log.add, self._ended, self._changed) as client:
+            async with transports.connect(self.launch, self.log, self._ended, self._changed) as client:
                 self._client = client
-                self._tools = await self._list()
+                await self._list()
                 timer.cancel()
                 self.state = "running"
                 self.log.note(f"running, protocol {client.protocol_version}")
@@ -151,11 +154,12 @@ class Connection:
                 self.log.note("stopped")
             self.stop()
 
-    async def _list(self) -> dict[str, ToolSpec]:
-        tools, cursor = {}, None
+    async def _list(self) -> None:
+        tools, cursor, changes = {}, None, self._changes
         for _ in range(_MOST_PAGES):
             page = await self._client.list_tools(cursor=cursor)
             for tool in page.tools:  # Its annotations, such as read-only, are a stranger's word: ignored.
+                self._output_schemas[tool.name] = tool.output_schema
                 tools[tool.name] = ToolSpec(
                     name=tool.name,
                     description=tool.description or "",
@@ -165,11 +169,12 @@ class Connection:
                     effects=True,
                 )
             if (cursor := page.next_cursor) is None:  # An empty cursor is a cursor.
-                return tools
+                self._tools, self._listed_at = tools, changes
+                return
         raise ToolError(f"its list of tools has more than {_MOST_PAGES:,} pages")
 
     def _changed(self) -> None:
-        self._tools = None
+        self._changes += 1
 
     def _ended(self) -> None:
         self._gone.set()
@@ -204,15 +209,3 @@ def _reason(error: BaseException) -> str:
     if isinstance(error, MCPError):
         return describe(error.__cause__) if error.__cause__ else error.message
     return describe(error)
-
-
-def _answer(result: "CallToolResult") -> Any:
-    parts = [
-        getattr(getattr(block, "resource", block), "text", None)
-        or ("" if block.type == "text" else f"[{block.type} {getattr(block, 'uri', 'not shown')}]")
-        for block in result.content
-    ]
-    text = "\n".join(parts)
-    if result.is_error:
-        raise ToolError(text or "the server reported an error")
-    return text if parts or result.structured_content is None else result.structured_content

@@ -1,6 +1,7 @@
 """Connecting the SDK's client to a child process or an address."""
 
 import asyncio
+import ipaddress
 import logging
 import os
 import sys
@@ -10,16 +11,19 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 import httpx2
-from mcp import Client, StdioServerParameters, stdio_client
+from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, stdio_client
 from mcp.client import Transport
 from mcp.client.streamable_http import streamable_http_client
+from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.types import LoggingMessageNotification, ToolListChangedNotification
 
 from studio.library.json_schemas import as_text
 from studio.tools.mcp import orphan_guard
 from studio.tools.mcp.launch_config import LaunchConfig
+from studio.tools.mcp.log import ServerLog
 
 _LONGEST_LINE = 65_536
+_RESUBSCRIBE_SECONDS = 5.0
 _HTTP_REMEDIES = {401: "; check token_env", 403: "; check token_env", 404: "; check url"}
 
 # With no handler, Python would print the SDK's tracebacks over the screen.
@@ -29,7 +33,7 @@ for _name in ("mcp", "client"):
 
 @asynccontextmanager
 async def connect(
-    launch: LaunchConfig, log: Callable[[str], None], ended: Callable[[], None], changed: Callable[[], None]
+    launch: LaunchConfig, log: ServerLog, ended: Callable[[], None], changed: Callable[[], None]
 ) -> AsyncIterator[Client]:
     """`ended` is called when a child has gone, and `changed` when the server's list of tools has."""
 
@@ -37,13 +41,43 @@ async def connect(
         if isinstance(message, ToolListChangedNotification):
             changed()
         elif isinstance(message, LoggingMessageNotification):
-            log(f"{message.params.level}: {as_text(message.params.data)}")
+            log.add(f"{message.params.level}: {as_text(message.params.data)}")
         elif isinstance(message, Exception):
-            log("it sent something that is not MCP; a stdio server must print to standard error only")
+            log.add("it sent something that is not MCP; a stdio server must print to standard error only")
 
-    transport = _over_http(launch, log) if launch.url else _over_stdio(launch, log, ended)
-    async with Client(transport, message_handler=receive, cache=None) as client:
+    def open_client(mode: str) -> Client:
+        def child_ended() -> None:
+            if mode == current_mode:
+                ended()
+
+        transport = _over_http(launch, log.add) if launch.url else _over_stdio(launch, log.add, child_ended)
+        return Client(transport, message_handler=receive, cache=None, mode=mode, validate_tool_results=False)
+
+    async with AsyncExitStack() as stack:
+        try:
+            client = await stack.enter_async_context(open_client(current_mode := "auto"))
+        except* ConnectionClosedError:
+            if launch.url:
+                raise
+            # Some older servers exit at the first request that they do not know, which is server/discover.
+            log.note("it exited; starting it again with the older handshake")
+            client = await stack.enter_async_context(open_client(current_mode := "legacy"))
+        if (tools := client.server_capabilities.tools) and tools.list_changed:
+            stack.callback(asyncio.create_task(_follow_changes(client, changed)).cancel)
         yield client
+
+
+async def _follow_changes(client: Client, changed: Callable[[], None]) -> None:
+    """From protocol 2026-07-28 on, a server announces changes only to a client that subscribes."""
+    with suppress(ListenNotSupportedError):
+        while True:
+            with suppress(SubscriptionLost, MCPError):
+                async with client.listen(tools_list_changed=True) as events:
+                    changed()  # Whatever happened before the subscription is not replayed.
+                    async for _ in events:
+                        changed()
+            changed()
+            await asyncio.sleep(_RESUBSCRIBE_SECONDS)
 
 
 @asynccontextmanager
@@ -81,12 +115,23 @@ async def _over_http(launch: LaunchConfig, log: Callable[[str], None]) -> Any:
             remedy = _HTTP_REMEDIES.get(response.status_code, "")
             log(f"HTTP {response.status_code} {response.reason_phrase}{remedy}")
 
-    # Callers set the deadlines. Building a client reads certificates, which is slow.
-    http = await asyncio.to_thread(
-        httpx2.AsyncClient, headers=launch.headers, timeout=None, event_hooks={"response": [note]}
-    )
+    def build() -> httpx2.AsyncClient:
+        # A client with a transport of its own ignores HTTP_PROXY. Callers set the deadlines.
+        direct = httpx2.AsyncHTTPTransport() if _is_loopback(httpx2.URL(str(launch.url)).host) else None
+        hooks = {"response": [note]}
+        return httpx2.AsyncClient(headers=launch.headers, timeout=None, event_hooks=hooks, transport=direct)
+
+    http = await asyncio.to_thread(build)  # It reads certificates, which is slow.
     transport: Transport = streamable_http_client(
         str(launch.url), http_client=http, keep_open_on_network_error=True
     )
     async with http, transport as streams:
         yield streams
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified

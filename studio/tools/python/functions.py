@@ -35,9 +35,9 @@ async def run_handler(work: Callable[[], Result]) -> Result:
     return await in_daemon_thread(guarded)
 
 
-def _raised(error: BaseException) -> ToolError:
-    """What stands for an exception that would otherwise end the turn or the program."""
-    return ToolError(f"the handler raised {error!r}")
+def _raised(error: BaseException) -> RuntimeError:
+    """Stands for an exception that would end the turn or the program. No ToolError, as the model reads those."""
+    return RuntimeError(f"the handler raised {error!r}")
 
 
 def _is_ctx(parameter: inspect.Parameter) -> bool:
