@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from studio.errors import InputError
@@ -40,17 +41,17 @@ def state_folder() -> Path:
     return Path(os.environ.get("STUDIO_STATE") or user_state_path("skill-studio"))
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """Replace the file whole or not at all, keeping its mode. Line ends are written as given."""
+def write_atomically(path: Path, content: str | bytes, *, private: bool = False) -> None:
+    """Replace the file whole or not at all, keeping its mode, or for its owner alone if it is `private`."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     with writing(path, undo=[scratch]):
-        with scratch.open("xb") as file:
+        with open(scratch, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        if path.exists():
+        if path.exists() and not private:
             scratch.chmod(path.stat().st_mode)
         scratch.replace(path)
 

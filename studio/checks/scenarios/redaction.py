@@ -5,8 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from studio.library.folder import HANDLERS
+from studio.library.json_schemas import as_text
 from studio.library.library import Library
 from studio.replay.recording import RecordedAnswer, RecordedStep, Recording
+from studio.replay.recording_file import RecordedTurn
 
 _EMAIL = r"[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}"
 _LONG_NUMBER = r"(?<![\w.-])\+?\(?\d(?:[ ()-]{0,2}\d){8,18}(?![\w-])"
@@ -18,6 +21,37 @@ def looks_private(texts: Iterable[str]) -> list[str]:
     """E-mail addresses, and numbers as long as a phone's or a card's. Names are for the author to spot."""
     found = (match[0] for text in texts for value in _strings(text) for match in _PRIVATE.finditer(value))
     return list(dict.fromkeys(item for item in found if not _DATE.match(item)))
+
+
+def private_in(turns: Iterable[Recording]) -> list[str]:
+    """What looks private in the messages, context, calls and answers of these turns."""
+    texts = []
+    for turn in turns:
+        texts += [turn.message, *map(as_text, (turn.options.context, *(item.value for item in turn.context)))]
+        for step in turn.steps.values():
+            texts += [text for call in step.calls for text in (call.arguments, call.result)]
+            texts += [answer.text for answer in step.answers]
+    return looks_private(texts)
+
+
+def redact_live_run(
+    turns: list[RecordedTurn], scenario: str, library: Library
+) -> tuple[list[RecordedTurn], int]:
+    """The turns without the private data that the run brought in, and how many terms that was.
+
+    What the scenario, the skills or studio.toml hold stays, since an offline run will meet it again."""
+    calls = (call for turn in turns for step in turn.steps.values() for call in step.calls)
+    resources = (call.result for call in calls if call.name == "read_skill_file")
+    files = (file.text for path, file in library.documents.items() if path != HANDLERS)
+    written = "\n".join([scenario, *files, *resources]).lower()
+    redaction = Redaction((term for term in private_in(turns) if term.lower() not in written), library)
+    redacted = []
+    for turn in turns:
+        verdict = turn.judgement and turn.judgement.model_copy(
+            update={"reason": redaction.text(turn.judgement.reason)}
+        )
+        redacted.append(turn.model_copy(update={**redaction.recording(turn), "judgement": verdict}))
+    return redacted, len(redaction.stand_ins)
 
 
 def _strings(value: Any) -> Iterator[str]:

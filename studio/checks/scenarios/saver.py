@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 from studio.checks.scenarios.from_session import fits_toml, scenario_text
 from studio.checks.scenarios.outcomes import Outcome
-from studio.checks.scenarios.redaction import Redaction, looks_private
+from studio.checks.scenarios.redaction import Redaction, looks_private, private_in
 from studio.checks.scenarios.runner import ScenarioRun, unanswered
 from studio.checks.scenarios.suite import Suite
 from studio.errors import InputError
 from studio.events import ContextValue, Options
 from studio.library.folder import CHECKS, RECORDINGS
-from studio.library.json_schemas import as_text
 from studio.library.library import Library
 from studio.library.validation.scenarios import parse_scenario
 from studio.replay.recording_file import RecordedTurn, format_recording, parse_recording, recording_path
@@ -59,18 +58,8 @@ class ScenarioSaver:
         return next(name for name in names if not self._taken(name))
 
     def suggested_redactions(self) -> list[str]:
-        texts = []
-        for turn in self.turns:
-            texts += [
-                turn.message,
-                as_text(turn.options.context),
-                *(as_text(entry.value) for entry in turn.context),
-            ]
-            for step in turn.steps.values():
-                texts += [text for call in step.calls for text in (call.arguments, call.result)]
-                texts += [answer.text for answer in step.answers]
-        senders = [turn.options.sender or "" for turn in self.turns]
-        return looks_private([*texts, *(name for name in senders if name not in self.library.config.senders)])
+        senders = {turn.options.sender or "" for turn in self.turns} - self.library.config.senders.keys()
+        return list(dict.fromkeys([*private_in(self.turns), *looks_private(sorted(senders))]))
 
     async def draft(self, family: str, terms: Sequence[str] = ()) -> ScenarioDraft:
         redaction, scenario, recording = await asyncio.to_thread(self._texts, family, terms)

@@ -10,6 +10,7 @@ from typing import Literal
 from studio.checks.scenarios.budget import Budget
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.rate_limit import RateLimitedModels, RateLimiter
+from studio.checks.scenarios.redaction import redact_live_run
 from studio.checks.scenarios.runner import ScenarioEnv, ScenarioRun
 from studio.errors import InputError, describe
 from studio.events import Options
@@ -207,8 +208,13 @@ class Suite:
             outcome.notes.append("it did not run to its end, so its recording was left as it was")
         elif any(turn.llm != DRY_RUN or turn.expect.rubric for turn in turns):
             path = self.workspace.root / recording_path(outcome.file.name)
+            fresh, terms = redact_live_run(run.fresh, outcome.file.document.text, run.env.library)
+            if terms:
+                outcome.notes.append(
+                    f"redacted {count(terms, 'private value')} in its recording; check it for names"
+                )
             try:
-                await asyncio.to_thread(write_atomically, path, format_recording(run.fresh))
+                await asyncio.to_thread(write_atomically, path, format_recording(fresh))
                 outcome.recorded = True
             except OSError as error:
                 outcome.error = f"its recording cannot be written: {describe(error)}"
