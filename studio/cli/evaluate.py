@@ -13,9 +13,9 @@ from studio.errors import InputError
 from studio.text import count, format_route, one_line, unknown
 
 if TYPE_CHECKING:
-    from studio.checks.routing.cases import Case
     from studio.checks.routing.evaluator import RoutingEvaluator
     from studio.checks.routing.report import CaseResult, RoutingReport
+    from studio.library.cases import Case
     from studio.library.config import Mode
     from studio.workspace import Workspace
 
@@ -76,7 +76,8 @@ def evaluate(
 
 
 def _read(workspace: "Workspace", files: tuple[Path, ...], skill: str | None) -> list["Case"]:
-    from studio.checks.routing.cases import CASES, CaseSet, read_cases, skill_tested_by, workspace_cases
+    from studio.checks.routing.cases import CASES, read_cases, skill_tested_by, workspace_cases
+    from studio.library.cases import CaseSet
 
     draft = workspace.draft.load()  # A release holds no cases.
     if skill and not files:

@@ -37,12 +37,11 @@ _SIGNS = {"added": ("+ ", "green"), "changed": ("~ ", "yellow"), "removed": ("- 
 def publish(folder: Path, note: str, dry_run: bool, force: bool, min_accuracy: float, as_json: bool) -> None:
     """Freeze the draft as a release, unless it has errors or breaks a routing case."""
     from studio.authoring.publishing import review as publishing
-    from studio.checks.routing.cases import case_files
     from studio.workspace import Workspace
 
     workspace = Workspace(folder)
     draft = workspace.draft.load()
-    if case_files(draft) and not draft.errors:
+    if not draft.errors:
         fetch_encoder(draft)
     review = publishing.review(workspace, draft, min_accuracy)
     refused = bool(review.errors or (review.objections and not force))

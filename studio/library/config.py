@@ -137,11 +137,12 @@ class Limits(Table):
 
 class Routing(Table):
     encoder: str = Field(
-        "Xenova/all-MiniLM-L6-v2",
+        "auto",
         min_length=1,
-        description='The sentence encoder: a Hugging Face repository, a folder ("./encoder"), or "none".',
+        description='The sentence encoder: "auto" (by the skills\' language), "english", "multilingual", '
+        '"accurate", "none", a Hugging Face repository, or a folder ("./encoder").',
     )
-    encoder_file: str = Field("onnx/model_quantized.onnx", description="The ONNX file inside it.")
+    encoder_file: str | None = Field(None, description="The .onnx or .safetensors file inside it.")
     min_confidence: float = Field(
         0.5,
         ge=0,

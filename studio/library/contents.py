@@ -1,11 +1,12 @@
 """What one version of the skills folder holds, before it is validated."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from studio.library.cases import Case
 from studio.library.config import Config
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG, FolderLayout
@@ -25,8 +26,10 @@ class Contents:
     entries: tuple[Skill, ...]
     """Every skill in name order, the invalid ones too."""
     fragments: Mapping[str, Fragment]
+    training_lines: tuple[Case, ...]
+    """Every line under `training/` that could be read."""
     read_problems: tuple[Diagnostic, ...]
-    """From reading the folder, studio.toml and the fragments."""
+    """From reading the folder, studio.toml and the training files."""
     links_out: Mapping[str, bool]
     """The files that links take out of the workspace, and whether studio.toml allows each."""
 
@@ -52,6 +55,18 @@ class Contents:
             for source in dict.fromkeys(skill.spec.after):
                 followers[source].append(skill)
         return dict(followers)
+
+    @cached_property
+    def last_labels(self) -> dict[Hashable, Case]:
+        """The last training line of each message, by `Case.training_key`."""
+        return {case.training_key: case for case in self.training_lines}
+
+    @cached_property
+    def training(self) -> tuple[Case, ...]:
+        """The labelled messages that teach the router: each once, and only if its skills exist."""
+        names = {skill.name for skill in self.entries}
+        cases = self.last_labels.values()
+        return tuple(case for case in cases if case.message.strip() and names.issuperset(case.expect))
 
     def needed_by(self, skill: Skill) -> list[Skill]:
         """The skill, then every fragment and skill whose text it needs, however indirectly."""

@@ -13,6 +13,7 @@ CONFIG = "skills/studio.toml"
 HANDLERS = "skills/tools.py"
 FRAGMENTS = "skills/fragments/"
 CHECKS = "skills/checks/"
+TRAINING = "skills/training/"
 RECORDINGS = "skills/checks/recordings/"
 
 MAX_FILE_BYTES = 2_000_000
@@ -28,6 +29,7 @@ class FolderLayout:
     skills: list[str] = field(default_factory=list)
     fragments: list[str] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
+    training: list[str] = field(default_factory=list)
     agent_skills: dict[str, list[str]] = field(default_factory=dict)
     """Each SKILL.md, with the other files of its folder, named from that folder."""
     sidecars: dict[str, str] = field(default_factory=dict)
@@ -64,6 +66,8 @@ class FolderLayout:
         elif path.startswith(CHECKS):
             if not path.startswith(RECORDINGS):  # They are generated, and read by their scenarios alone.
                 self.checks.append(path)
+        elif is_training(path):
+            self.training.append(path)
         elif path.startswith(FRAGMENTS) and path.lower().endswith(".md"):
             self.fragments.append(path)
         elif path.endswith(".toml") and not path.startswith(FRAGMENTS):
@@ -76,13 +80,22 @@ class FolderLayout:
     @property
     def sources(self) -> list[str]:
         """The files whose text makes a library."""
-        return [*self.operator, *self.skills, *self.fragments, *self.agent_skills, *self.sidecars.values()]
+        skills = [*self.skills, *self.fragments, *self.agent_skills, *self.sidecars.values()]
+        return [*self.operator, *skills, *self.training]
+
+
+def is_training(path: str) -> bool:
+    return path.startswith(TRAINING) and path.lower().endswith(".jsonl")
 
 
 def _near_miss(path: str) -> str | None:
     lower, stem = path.lower(), path.rpartition("/")[2].partition(".")[0]
     if path.startswith(FRAGMENTS):
         return f"rename it to {stem}.md" if lower.endswith((".txt", ".markdown", ".toml")) else None
+    if path.startswith(TRAINING) and lower.endswith(
+        (".json", ".ndjson", ".jsonl.txt", ".csv", ".tsv", ".xlsx")
+    ):
+        return f'save it as {stem}.jsonl, with lines such as {{"message": "...", "expect": ["skill"]}}'
     if lower.endswith((".toml", ".toml.txt")):
         return f"rename it to {stem}.toml"
     return "move it into a folder named after the skill" if lower == "skills/skill.md" else None

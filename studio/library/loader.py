@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from studio.library.cases import CaseSet, parse_cases
 from studio.library.config import Config
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG, FRAGMENTS, FolderLayout, SkillsFolder
@@ -119,6 +120,9 @@ class Loader:
             sidecar = documents.get(layout.sidecars.get(path, ""))
             skills.append(self._once(read_skill_md, documents[path], sidecar, tuple(resources)))
         names = {path[len(FRAGMENTS) : -len(".md")]: documents[path] for path in layout.fragments}
+        training = CaseSet()
+        for path in layout.training:
+            training.extend(self._once(parse_cases, documents[path].text, path))
         return Library(
             folder=self.folder.path,
             layout=layout,
@@ -126,7 +130,8 @@ class Loader:
             config=config,
             entries=tuple(sorted(skills, key=lambda skill: (skill.name, skill.path))),
             fragments={name: self._once(read_fragment, file, name) for name, file in names.items()},
-            read_problems=(*problems, *config_problems, *link_errors(forbidden, layout)),
+            training_lines=tuple(training.cases),
+            read_problems=(*problems, *config_problems, *training.problems, *link_errors(forbidden, layout)),
             links_out={path: path not in forbidden for path in outside},
             release=self.release,
             validator=self._validator,

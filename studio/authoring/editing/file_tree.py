@@ -1,10 +1,10 @@
-"""The workspace as a tree: skills by folder with their chains, then fragments, checks and the operator's files."""
+"""The workspace as a tree: skills by folder with their chains, then fragments, training, checks and the operator's files."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from studio.library.folder import CHECKS, CONFIG, HANDLERS
+from studio.library.folder import CHECKS, CONFIG, HANDLERS, TRAINING
 from studio.library.library import Library
 from studio.library.skill import Skill
 
@@ -33,6 +33,10 @@ def outline(library: Library, unfolded: Collection[str] = ()) -> dict[str, list[
     groups["fragments"] = [
         TreeNode(name, fragment.path, help=fragment.spec.prompt[:200])
         for name, fragment in library.fragments.items()
+    ]
+    groups["training"] = groups.get("training", []) + [
+        TreeNode(path.removeprefix(TRAINING), path, help="Labelled messages that teach the router")
+        for path in library.layout.training
     ]
     groups["checks"] = [
         TreeNode(path.removeprefix(CHECKS), path)

@@ -11,7 +11,7 @@ from studio.authoring.language.cursor_context import CursorContext, cursor_in
 from studio.authoring.language.declared_names import names_for
 from studio.authoring.language.symbols import case_tokens
 from studio.authoring.language.value_roles import CASE_ROLES, holds_context, role_at, schema_of
-from studio.library.folder import CHECKS, CONFIG, FRAGMENTS
+from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, TRAINING
 from studio.library.library import Library
 from studio.library.parsed_file import fields_at
 from studio.library.toml.literals import dotted, literal
@@ -38,7 +38,7 @@ class Completion(NamedTuple):
 
 def complete(library: Library, path: str, text: str, offset: int, *, asked: bool = False) -> list[Completion]:
     """The best first. Unless `asked`, it stays quiet in prose and where nothing has been started."""
-    if path.startswith(CHECKS) and path.endswith(".jsonl"):
+    if path.startswith((CHECKS, TRAINING)) and path.endswith(".jsonl"):
         found = _in_case(library, text, offset)
     elif path.endswith(".toml") and (path in library.documents or path.startswith(CHECKS)):
         found = _in_toml(library, path, text, offset, asked)

@@ -8,7 +8,7 @@ from studio.authoring.editing.changes import Change
 from studio.authoring.editing.new_files import checked_name, fresh, require_free
 from studio.authoring.language.symbols import Symbol, occurrences, texts_that_may_name
 from studio.errors import InputError
-from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, HANDLERS
+from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, HANDLERS, TRAINING
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.skill import Fragment, Skill
@@ -107,6 +107,7 @@ def _destination(library: Library, path: str, typed: str) -> tuple[str, str]:
     folder, _, file = home.rpartition("/")
     ending = path[len(home) :] or file[len(file.rpartition(".")[0] or file) :]
     top = next((item for item in (FRAGMENTS, CHECKS) if path.startswith(item)), "skills/")
+    top = TRAINING if path in library.layout.training else top
     if isinstance(owner_of(library, path), Fragment):
         return f"{top}{name}{ending}", name
     new_path = f"{top if '/' in name else folder + '/'}{name}{ending}"

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from studio.authoring.language.value_roles import CASE_ROLES, DECLARING_TABLES, Role, holds_context, role_at
-from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, HANDLERS
+from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, HANDLERS, is_training
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.templates import TURN_VALUES, Placeholder
@@ -49,7 +49,7 @@ def occurrences(path: str, text: str, tools: Collection[str] = ()) -> Iterator[O
         for key, span in toml_spans(text).items():
             yield from _in_key(path, text, key, span)
             yield from _in_value(path, text, key, span, tools)
-    elif path.startswith(CHECKS):
+    elif path.startswith(CHECKS) or is_training(path):
         yield from _in_cases(text)
     else:
         yield from _placeholders(text, 0, len(text)) if path.startswith(FRAGMENTS) else ()

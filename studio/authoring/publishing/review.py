@@ -11,11 +11,12 @@ from studio.checks.routing.evaluator import evaluate
 from studio.checks.routing.report import CaseResult, RoutingReport
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
+from studio.library.folder import CONFIG
 from studio.library.library import Library
 from studio.library.releases import PublishRefusedError
 from studio.library.secrets import Secrets
 from studio.library.snapshots import Snapshot
-from studio.routing.intent.encoder_files import EncoderFiles
+from studio.routing.intent.encoder_files import EncoderError, EncoderFiles
 from studio.text import count, one_line
 from studio.workspace import Workspace
 
@@ -98,7 +99,7 @@ def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCUR
         released = workspace.release(base) if base else None
     except InputError as error:  # Publishing is how a damaged release is replaced.
         released, notes = None, (f"not compared with the last release: {error}",)
-    errors = workspace.releases.obstacles(snapshot)
+    errors = workspace.releases.obstacles(snapshot) or _encoder_errors(draft)
     too_large = {error.path for error in errors if error.code == "too-large"}
     changes = changes_between(released, draft, workspace.keys(draft))
     changes = [change for change in changes if change.path not in too_large]
@@ -119,6 +120,14 @@ def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCUR
     return replace(found, cases=report, broken=broken, objections=objections)
 
 
+def _encoder_errors(draft: Library) -> list[Diagnostic]:
+    try:
+        EncoderFiles.of(draft).require()
+    except EncoderError as error:
+        return [Diagnostic(CONFIG, 1, 1, "error", "no-encoder", str(error))]
+    return []
+
+
 def _objections(
     draft: Library, report: RoutingReport, broken: tuple[CaseResult, ...], min_accuracy: float
 ) -> Iterator[str]:
@@ -134,7 +143,7 @@ def _objections(
 
 
 def _excused(draft: Library, report: RoutingReport) -> int:
-    """Without the encoder, as on a machine that is offline, a skill that relies on examples is not at its best."""
+    """With the encoder turned off, a skill that relies on examples is not at its best."""
     if EncoderFiles.of(draft).cached:
         return 0
     return sum(

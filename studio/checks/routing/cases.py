@@ -1,99 +1,16 @@
-"""Routing cases: JSON lines, or a skill's `[{"query", "should_trigger"}]` list."""
+"""Finds and reads the routing cases under `skills/checks/`."""
 
-import json
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
-
-from studio.errors import NOT_UTF8, InputError, line_of
-from studio.library.config import Mode
-from studio.library.diagnostics import Diagnostic
+from studio.errors import NOT_UTF8, line_of
+from studio.library.cases import Case, CaseSet, bad_case, parse_cases, with_cases
 from studio.library.folder import CHECKS
 from studio.library.library import Library
-from studio.library.schema import Names
-from studio.messages import Message
-from studio.text import one_line, well_formed
 
 CASES = f"{CHECKS}routing.jsonl"
 """Where a new case goes."""
 MAX_BYTES = 50_000_000
-_MAX_PROBLEMS = 20
-_SHAPE = 'write one case a line: {"message": "...", "expect": ["skill"]}'
-_BETWEEN_ITEMS = re.compile(r"[\s,]*")
-_EXPECTED = {
-    "expect": 'a list of skill names, or [] for "no skill"',
-    "history": 'a list of {"role": "user" or "assistant", "content": "..."}',
-    "context": "an object of context values",
-    "mode": '"multi" or "single"',
-    "should_trigger": "true or false",
-}
-
-
-@dataclass(frozen=True)
-class Case:
-    message: str
-    expect: tuple[str, ...]
-    about: str | None = None
-    """The one skill that is judged, in a `should_trigger` case. Others may be selected freely."""
-    history: tuple[Message, ...] = ()
-    context: Mapping[str, Any] = field(default_factory=dict)
-    agent: str | None = None
-    sender: str | None = None
-    hint: str | None = None
-    mode: Mode | None = None
-    family: str | None = None
-    path: str = ""
-    line: int = 0
-
-
-@dataclass
-class CaseSet:
-    cases: list[Case] = field(default_factory=list)
-    problems: list[Diagnostic] = field(default_factory=list)
-
-    def extend(self, other: "CaseSet") -> None:
-        self.cases += other.cases
-        self.problems += other.problems
-
-    def checked(self) -> list[Case]:
-        """The cases, if every line could be read."""
-        if self.problems:
-            raise InputError("\n".join(map(str, self.problems[:_MAX_PROBLEMS])))
-        return self.cases
-
-
-class _Entry(BaseModel):
-    model_config = ConfigDict(defer_build=True, coerce_numbers_to_str=True)
-
-
-Entry = TypeVar("Entry", bound=_Entry)
-
-
-class _Said(_Entry):
-    role: Literal["user", "assistant", "system", "tool"]
-    content: str
-
-
-class _Line(_Entry):
-    message: str
-    expect: Names
-    history: list[_Said] = []
-    context: dict[str, Any] = {}
-    agent: str | None = None
-    sender: str | None = None
-    hint: str | None = None
-    mode: Mode | None = None
-    family: str | None = None
-
-
-class _TriggerTest(_Entry):
-    query: str
-    should_trigger: bool
 
 
 def case_files(library: Library) -> list[str]:
@@ -128,123 +45,13 @@ def read_cases(file: Path, path: str, skill: str | None = None) -> CaseSet:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(MAX_BYTES + 1)
     except UnicodeDecodeError as error:
-        return CaseSet([], [_problem(path, line_of(error), NOT_UTF8)])
+        return CaseSet([], [bad_case(path, line_of(error), NOT_UTF8)])
     except OSError as error:
-        return CaseSet([], [_problem(path, 1, f"cannot be read ({error.strerror}); check the path")])
+        return CaseSet([], [bad_case(path, 1, f"cannot be read ({error.strerror}); check the path")])
     if len(text) > MAX_BYTES:
-        return CaseSet([], [_problem(path, 1, f"larger than {MAX_BYTES // 10**6} MB; split it")])
+        return CaseSet([], [bad_case(path, 1, f"larger than {MAX_BYTES // 10**6} MB; split it")])
     return parse_cases(text, path, skill)
 
 
-def parse_cases(text: str, path: str, skill: str | None = None) -> CaseSet:
-    found = CaseSet()
-    is_list = text.lstrip().startswith("[")
-    for line, source in _list_items(text) if is_list else enumerate(text.split("\n"), 1):
-        try:
-            if source.strip() and not source.lstrip().startswith(("#", "//")):
-                found.cases.append(_case(json.loads(source), skill, path, line))
-        except json.JSONDecodeError as error:
-            message = f"not JSON; {_remedy(error, is_list)}"
-            found.problems.append(_problem(path, line + error.lineno - 1, message, error.colno))
-        except (RecursionError, ValueError):
-            found.problems.append(_problem(path, line, "a value is too deep or too long; simplify it"))
-        except InputError as error:
-            if not any(str(error) == known.message for known in found.problems[-1:] if is_list):
-                found.problems.append(_problem(path, line, str(error)))
-        if len(found.problems) >= _MAX_PROBLEMS:
-            break
-    return found
-
-
-def _remedy(error: json.JSONDecodeError, is_list: bool) -> str:
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if re.match(r",\s*[]}]|,\s*$", before[-1:] * (after[:1] != ",") + after):
-        return "remove the comma after the last item"
-    if after.startswith(("'", "“", "”")):
-        return 'put text in straight double quotes (")'
-    if after.startswith("```"):
-        return "remove the ``` lines"
-    return error.msg[0].lower() + error.msg[1:] if is_list else _SHAPE
-
-
-def _list_items(text: str) -> Iterator[tuple[int, str]]:
-    """Each item of a JSON list, with its line. A list that is not JSON comes whole, to fail where it is wrong."""
-    try:
-        items = json.loads(text)
-    except (ValueError, RecursionError):
-        yield 1, text
-        return
-    decoder, line, counted, end = json.JSONDecoder(), 1, 0, text.index("[") + 1
-    for _ in items:
-        start = gap.end() if (gap := _BETWEEN_ITEMS.match(text, end)) else end
-        end = decoder.raw_decode(text, start)[1]
-        line, counted = line + text.count("\n", counted, start), start
-        yield line, text[start:end]
-
-
-def _case(entry: Any, skill: str | None, path: str, line: int) -> Case:
-    if not isinstance(entry, dict):
-        raise InputError(f"a case is an object; {_SHAPE}")
-    if "should_trigger" in entry or ("query" in entry and "expect" not in entry):
-        test = _fitted(_TriggerTest, entry)
-        if skill is None:
-            raise InputError("which skill should trigger? Name the file after it, or give --skill")
-        expect = (skill,) if test.should_trigger else ()
-        return Case(well_formed(test.query), expect, about=skill, path=path, line=line)
-    read = _fitted(_Line, entry)
-    return Case(
-        well_formed(read.message),
-        tuple(dict.fromkeys(name.strip() for name in read.expect if name.strip())),
-        history=tuple(
-            Message(role=message.role, content=well_formed(message.content)) for message in read.history
-        ),
-        **read.model_dump(exclude={"message", "expect", "history"}),
-        path=path,
-        line=line,
-    )
-
-
-def _fitted(model: type[Entry], entry: dict[str, Any]) -> Entry:
-    """Other keys, such as an id or a note, are let be, unless one looks like a slip for a key of ours."""
-    for key in sorted(entry.keys() - model.model_fields.keys()):
-        if close := get_close_matches(key[:50].lower(), model.model_fields.keys() - entry, 1, 0.8):
-            raise InputError(f"unknown key '{one_line(key, 50)}'; did you mean '{close[0]}'?")
-    try:
-        return model.model_validate({key: value for key, value in entry.items() if value is not None})
-    except ValidationError as failure:
-        error = failure.errors()[0]
-    key = str(error["loc"][0])
-    fault = (
-        "is missing; it should be" if error["type"] == "missing" and error["loc"] == (key,) else "should be"
-    )
-    raise InputError(f'"{key}" {fault} {_EXPECTED.get(key, "text")}')
-
-
-def _problem(path: str, line: int, message: str, column: int = 1) -> Diagnostic:
-    return Diagnostic(path, line, column, "error", "bad-case", message)
-
-
-def case_line(case: Case) -> str:
-    """The case as a line of a cases file, without its line end."""
-    optional = {
-        "history": [{"role": message.role, "content": message.content} for message in case.history],
-        "context": dict(case.context),
-        **{key: getattr(case, key) for key in ("agent", "sender", "hint", "mode", "family")},
-    }
-    entry = {"message": case.message, "expect": case.expect} | {k: v for k, v in optional.items() if v}
-    return json.dumps(entry, ensure_ascii=False, default=str)
-
-
 def with_case(text: str, case: Case) -> str:
-    """A cases file with this case in place of one that asks the same, or else at its end."""
-    if text.lstrip().startswith("["):
-        raise InputError(f"{CASES} holds a JSON list; rename it to routing.json first")
-    lines = text.rstrip("\n").split("\n") if text.strip() else []
-    for old in parse_cases(text, "").cases:
-        if replace(old, expect=case.expect, family=case.family, path=case.path, line=case.line) == case:
-            entry = json.loads(lines[old.line - 1]) | {"expect": case.expect}
-            lines[old.line - 1] = json.dumps(entry, ensure_ascii=False)
-            break
-    else:
-        lines.append(case_line(case))
-    return "\n".join(lines) + "\n"
+    return with_cases(text, [case])

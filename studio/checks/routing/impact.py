@@ -6,9 +6,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from studio.checks.routing.cases import Case, case_files, workspace_cases
+from studio.checks.routing.cases import case_files, workspace_cases
 from studio.checks.routing.evaluator import evaluate
 from studio.checks.routing.report import CaseResult, RoutingReport
+from studio.library.cases import Case
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.routing.intent.encoder_files import EncoderFiles
@@ -105,4 +106,6 @@ def _routing_inputs(library: Library) -> Hashable:
     skills = [
         (name, skill.spec.model_dump_json(exclude=_NOT_FOR_ROUTING)) for name, skill in library.skills.items()
     ]
-    return library.config.model_dump_json(), EncoderFiles.of(library).cached, *skills
+    bodies = [skill.spec.prompt for skill in library.skills.values() if skill.is_markdown]
+    training = [library.documents[path].text for path in library.layout.training]
+    return library.config.model_dump_json(), EncoderFiles.of(library).cached, *skills, *bodies, *training

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from studio.checks.percentiles import percentile
-from studio.checks.routing.cases import Case
 from studio.formatting import percent
+from studio.library.cases import Case
 from studio.text import NO_SKILL, count, format_route
 
 Status = Literal["right", "miss", "error"]

@@ -9,6 +9,7 @@ from studio.library.skill import Fragment, Skill
 from studio.library.validation.authority import check_authority
 from studio.library.validation.graphs import check_cycles, check_depth, check_includes
 from studio.library.validation.references import NameChecker, check_config, check_file_names
+from studio.library.validation.training import check_training
 
 
 class Validator:
@@ -20,7 +21,7 @@ class Validator:
     def validate(self, library: Contents) -> list[Diagnostic]:
         found = [*library.read_problems, *check_file_names(library), *self._check_skills(library)]
         found += (problem for skill in library.entries for problem in skill.own_problems)
-        found += check_cycles(library)
+        found += [*check_cycles(library), *check_training(library)]
         if not library.config_errors:
             found += [*check_config(library), *check_depth(library)]
         return sorted({*found, *check_includes(library, found)})

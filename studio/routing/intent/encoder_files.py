@@ -62,7 +62,7 @@ class EncoderFiles:
                 files = replace(files, local=skills.parent / os.path.expanduser(name))
         if file and (file,) != files.models:
             files = replace(files, models=(file,), tokenizer="tokenizer.json", size=None)
-        return replace(files, useful=bool(learned))
+        return replace(files, useful=bool(learned) or any(case.expect for case in library.training))
 
     @property
     def off(self) -> bool:

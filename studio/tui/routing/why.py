@@ -5,7 +5,7 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 
-from studio.checks.routing.cases import Case
+from studio.library.cases import Case
 from studio.library.skill import Skill
 from studio.routing.route import Verdict
 from studio.text import fold, format_route, one_line

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from studio.checks.routing.cases import Case, case_line, parse_cases, read_cases, with_case
+from studio.checks.routing.cases import read_cases
+from studio.library.cases import Case, case_line, parse_cases, with_cases
 from studio.messages import Message
 
 GOOD = '{"message": "hi", "expect": ["a"]}'
@@ -77,7 +78,7 @@ def test_a_written_case_reads_back(message, said, context):
 
 def test_a_correction_replaces_the_case_that_asks_the_same():
     text = '{"message": "hi", "expect": ["a"], "note": "mine"}\n{"message": "hi", "expect": [], "agent": "x"}'
-    lines = with_case(with_case(text, Case("hi", ("b",))), Case("new", ())).splitlines()
+    lines = with_cases(text, [Case("hi", ("b",)), Case("new", ())]).splitlines()
     assert list(map(json.loads, lines)) == [
         {"message": "hi", "expect": ["b"], "note": "mine"},
         {"message": "hi", "expect": [], "agent": "x"},
