@@ -5,7 +5,6 @@ def test_recording_redacts_what_live_tools_return_and_still_replays(lab):
         '{"owner": "li.wei@home.example", "phones": [7700900123, "020 7946 0018"]}',
     )
     lab.edit("tools.py", '"left": None', '"card": "4111 1111 1111 1111"')
-    lab.edit()
     lab.scenario("""
         live_tools = "report"
         live_context = "stay"
