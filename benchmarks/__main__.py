@@ -15,6 +15,7 @@ STANDALONE = (
     "skill_md",
     "serving",
     "scaling",
+    "random_input",
 )
 ON_DATA = ("routing_accuracy", "routing_speed")
 

@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 
 from benchmarks.terminal import Terminal
+from studio import Workspace
+from studio.authoring.trust import Trust
 from studio.system.storage import starter_folder
 
 STUDIO = Path(sys.executable).with_name("studio")
@@ -20,6 +22,9 @@ def environment(root: Path) -> dict[str, str]:
 
 
 def open_studio(root: Path) -> Terminal:
+    """With the workspace trusted, since it may name a loopback model."""
+    trust = Trust(root, root / "state")
+    trust.grant(trust.capabilities(Workspace(root).library()))
     return Terminal(STUDIO, "-C", root, env=environment(root))
 
 

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from studio.authoring.trust import Trust
 from studio.errors import InputError
+from studio.library.folder import CONFIG, HANDLERS
 from studio.system.storage import starter_folder, writing
 
 
@@ -25,4 +27,6 @@ def start_workspace(root: Path) -> list[Path]:
         for name in written:
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(files[name])
+    for name in filter(lambda name: name.as_posix() in (CONFIG, HANDLERS), written):
+        Trust(root).note_edit(name.as_posix(), "", (root / name).read_text(encoding="utf-8"))
     return written

@@ -11,6 +11,7 @@ from typing import Any
 from rich.text import Text
 from textual import events
 from textual.dom import DOMNode
+from textual.errors import NoWidget
 from textual.notifications import SeverityLevel
 from textual.worker import WorkerFailed
 
@@ -70,7 +71,7 @@ class BaseApp(FaultTolerantApp):
     def on_mount(self) -> None:
         self._input_task = asyncio.create_task(self._deliver_input())
 
-    def on_unmount(self) -> None:
+    async def on_unmount(self) -> None:
         self._input_task.cancel()
 
     async def on_event(self, event: events.Event) -> None:
@@ -103,6 +104,10 @@ class BaseApp(FaultTolerantApp):
             return None
         if not is_text and isinstance(event, events.Key):
             event = events.Key(latin, latin) if (latin := LATIN_KEYS.get(event.key)) else event
+        if isinstance(event, events.MouseEvent):
+            with contextlib.suppress(NoWidget):
+                if not self.get_widget_at(*event.screen_offset)[0].is_attached:
+                    return None  # Still drawn, such as a notification that has just expired.
         screen, depth = self.screen, len(self.screen_stack)
         await super().on_event(event)
         if not is_text and not isinstance(event, events.MouseMove):
@@ -172,4 +177,5 @@ class BaseApp(FaultTolerantApp):
         """The open view that a method in the traceback belongs to, itself or through a widget."""
         owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
         nodes = (node for owner in owners if isinstance(owner, DOMNode) for node in owner.ancestors_with_self)
-        return next((node for node in nodes if isinstance(node, View) and node in self.screen_stack), None)
+        views = [node for node in nodes if isinstance(node, View)]
+        return next((view for view in views if view in self.screen_stack), None)

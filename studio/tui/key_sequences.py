@@ -18,7 +18,7 @@ _UNFINISHED = re.compile(r"\x1b(?:\[\[|\[[ -?]*+|O\d?)?")
 _KITTY_KEY = re.compile(r"\x1b\[([\d:]*+)(?:;(\d{,3})(?::(\d))?(?:;([\d:]*+))?)?([u~ABCDEFHPQS])", re.ASCII)
 _SHIFT, _ALT, _CTRL_OR_OTHER, _CAPS_LOCK = 1, 2, 0b111100, 64
 _RELEASE = "3"
-_FUNCTION_KEYS = range(0xE000, 0xF900)
+_SURROGATES, _FUNCTION_KEYS = range(0xD800, 0xE000), range(0xE000, 0xF900)
 _LONGEST_REPORT = 32  # Textual types out any longer sequence as text.
 _QWERTY = "qwertyuiopasdfghjklzxcvbnm"
 _LAYOUTS = (
@@ -123,9 +123,10 @@ class InputDecoder:
 
 
 def _character(code: str) -> str:
-    return chr(int(code)) if 0 < len(code) < 8 and int(code) <= sys.maxunicode else ""
+    is_valid = 0 < len(code) < 8 and int(code) <= sys.maxunicode and int(code) not in _SURROGATES
+    return chr(int(code)) if is_valid else ""
 
 
 def _is_text(character: str) -> bool:
     code = ord(character or "\0")
-    return not (code < 0x20 or 0x7F <= code < 0xA0 or 0xD800 <= code < 0xE000 or code in _FUNCTION_KEYS)
+    return not (code < 0x20 or 0x7F <= code < 0xA0 or code in _FUNCTION_KEYS)

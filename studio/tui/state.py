@@ -18,6 +18,7 @@ from studio.trace import StepTrace, TurnTrace
 from studio.tui.approval_prompts import ScreenSupervisor
 from studio.tui.base_app import BaseApp
 from studio.tui.coalescing_worker import CoalescingWorker
+from studio.tui.trust_prompt import ask_for_trust
 from studio.tui.views import close_views
 from studio.workspace import Workspace
 
@@ -61,6 +62,7 @@ class AppState:
         """The path of the file that the editor shows."""
         self._step: str | None = None
         self._chosen_llm: str | None = None
+        self._asking_for_trust = asyncio.Lock()
         self._rescan = False
         self._reloads = CoalescingWorker(self._reload, self.spawn)
 
@@ -123,6 +125,13 @@ class AppState:
             self.workspace.release if self.published else self.workspace.draft.load_runnable
         )
 
+    async def trusted(self, library: Library) -> Library:
+        """Pass a version through this before any of its code, commands or addresses are used. It may ask."""
+        async with self._asking_for_trust:
+            self.buffers.trust_unsaved()
+            await ask_for_trust(self.app, self.buffers.trust, library)
+        return library
+
     def choose(self, **options: Any) -> None:
         self._chosen_llm = options.get("llm", self._chosen_llm)
         self.options = self.options.model_copy(update=options)
@@ -155,7 +164,7 @@ class AppState:
 
     async def start(self, message: str) -> Turn:
         """A turn on the chat's version, options and session, ready to `run`."""
-        library = await self.fresh_library()
+        library = await self.trusted(await self.fresh_library())
         return self.workspace.turn(
             message, self.options, self.session, supervisor=self.supervisor, library=library
         )

@@ -32,7 +32,7 @@ class View(Screen[Value | None]):
                 self.workers.cancel_node(self)
             while isinstance(top := app.screen, View) and top.dismissed.is_set():
                 app.pop_screen()
-        return AwaitComplete.nothing()
+        return AwaitComplete()
 
     def action_close(self) -> None:
         self.dismiss()

@@ -136,11 +136,11 @@ class Rows(OptionList):
 
     def action_page_up(self) -> None:
         if self.scrollable_content_region:  # Textual raises KeyError if the list has no size yet.
-            super().action_page_up()
+            super().action_page_up()  # type: ignore[no-untyped-call]
 
     def action_page_down(self) -> None:
         if self.scrollable_content_region:
-            super().action_page_down()
+            super().action_page_down()  # type: ignore[no-untyped-call]
 
     @on(OptionList.OptionSelected)
     def _open(self, selected: OptionList.OptionSelected) -> None:

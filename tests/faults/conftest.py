@@ -12,6 +12,7 @@ from studio.workspace import Workspace
 from tests.support.files import write_files
 from tests.support.hub import tiny_model
 from tests.support.loopback import Loopback
+from tests.support.trust import trusted
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Rig:
         return self.stack.enter_context(Terminal(*self.command(*arguments), env=dict(os.environ)))
 
     def studio(self):
+        trusted(self.root)
         terminal = self.on_terminal()
         terminal.wait_for("The route shows here")
         return terminal

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from studio.authoring.editing.autosave import AutosaveFile, Trash, UnsavedText, keep_copy
 from studio.authoring.editing.changes import Change, is_within, write_all
+from studio.authoring.trust import Trust
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
 from studio.library.loader import Loader
@@ -43,6 +44,7 @@ class Buffers:
         self.loader = loader
         self.journal = AutosaveFile(loader.folder.path)
         self.trash = Trash(loader.folder)
+        self.trust = Trust(loader.folder.path.parent)
         self._open: dict[str, Buffer] = {}
 
     def __iter__(self) -> Iterator[Buffer]:
@@ -72,6 +74,7 @@ class Buffers:
 
     def _write(self, buffer: Buffer) -> None:
         write_all(self.loader.folder, {buffer.path: buffer.text}, Change())
+        self.trust.note_edit(buffer.path, buffer.base or "", buffer.text)
         buffer.base = buffer.disk = buffer.text
         self._keep(buffer)
 
@@ -109,7 +112,7 @@ class Buffers:
         """Change the buffers and, with `save`, the files. Text that was unsaved stays unsaved."""
         self.sync()
         sources = {new: old for old, new in change.copies.items()}
-        changed, texts = [], {}
+        changed, texts, before = [], {}, {}
         for path, edit in change.edits.items():
             old = self._current(sources.get(path, path))
             new = Buffer(path, edit(old.text), old.base, old.disk)
@@ -118,9 +121,11 @@ class Buffers:
             elif save:
                 new.base, new.disk = _attempt(edit, old.base), _attempt(edit, old.disk)
             if new.disk is not None and new.disk != old.disk:
-                texts[path] = new.disk
+                texts[path], before[path] = new.disk, old.disk or ""
             changed.append(new)
         write_all(self.loader.folder, texts, change)
+        for path, text in texts.items():
+            self.trust.note_edit(path, before[path], text)
         for buffer in changed:
             self._keep(buffer)
         for buffer in self:
@@ -143,6 +148,11 @@ class Buffers:
 
     def unsaved(self) -> dict[str, UnsavedText]:
         return {item.path: UnsavedText(item.text, item.base) for item in self if item.unsaved}
+
+    def trust_unsaved(self) -> None:
+        """Count the unsaved text as the user's own, before a turn runs on it."""
+        for path, unsaved in self.unsaved().items():
+            self.trust.note_edit(path, unsaved.base or "", unsaved.text)
 
     def recover(self) -> list[str]:
         """Take up the unsaved text that a studio left when it quit or crashed. Returns the paths."""

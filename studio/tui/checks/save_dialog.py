@@ -122,9 +122,9 @@ def _findings(draft: ScenarioDraft, name: str) -> list[Content]:
 
 async def save_scenario(state: AppState) -> None:
     state.require_idle()
-    saver = await asyncio.to_thread(
-        ScenarioSaver, state.workspace, state.session, await state.fresh_library()
-    )
+    library = await state.fresh_library()
+    saver = await asyncio.to_thread(ScenarioSaver, state.workspace, state.session, library)
+    await state.trusted(library)  # Trying the scenario loads the handlers.
     if path := await wait_for(
         state.app, SaveDialog(saver, await asyncio.to_thread(saver.suggested_redactions))
     ):

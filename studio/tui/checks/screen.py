@@ -171,6 +171,9 @@ class ChecksScreen(Page):
 
     async def _test(self, files: list[ScenarioFile], source: Source) -> None:
         workspace = self.state.workspace
+        await self.state.trusted(
+            await asyncio.to_thread(workspace.library)
+        )  # Offline too, handlers are loaded.
         if source != "recordings":
             text = await asyncio.to_thread(forecast, workspace, files)
             text += ".\nTheir recordings will be replaced." if source == "record" else "."
@@ -218,6 +221,8 @@ class ChecksScreen(Page):
         form = CompareForm(self.state, await self._selected_files())
         if (comparison := await wait_for(self.state.app, form)) is None:
             return
+        for variant in {variant.release: variant for variant in comparison.variants}.values():
+            await self.state.trusted(await asyncio.to_thread(variant.library, self.state.workspace))
         table, before = self.query_one(ScoreTable), self._activity
         table.comparison, table.display = comparison, True
         table.take_focus()

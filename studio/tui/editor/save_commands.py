@@ -94,12 +94,14 @@ async def edit_outside(state: AppState) -> None:
         return
     if Path(command[0]).name in _TAKE_A_LINE:
         command.append(f"+{editor.area.cursor_location[0] + 1}")
+    path, before = editor.path, editor.area.text
     try:
         with state.app.suspend():  # It does not give the terminal back after an exception.
-            failure = _run([*command, str(editor.buffers.loader.folder.file(editor.path))])
+            failure = _run([*command, str(state.workspace.draft.folder.file(path))])
     except SuspendNotSupported:
         failure = "this terminal cannot be handed over"
     editor.follow_disk()
+    state.buffers.trust.note_edit(path, before, editor.area.text)
     state.reload()
     if failure:
         raise InputError(f"{command[0]}: {failure}; check EDITOR")

@@ -42,7 +42,8 @@ async def fork_from(state: AppState, step: str | None) -> None:
 
 
 async def _run(state: AppState, step: str | None, llm: str | None) -> None:
-    original, number, library = state.session, state.selected_turn, await state.fresh_library()
+    original, number = state.session, state.selected_turn
+    library = await state.trusted(await state.fresh_library())
     options = original.trace(number).started.options
     forked = await asyncio.to_thread(
         fork, state.workspace, original, number, step, llm=llm, library=library, supervisor=state.supervisor

@@ -73,6 +73,7 @@ class ToolsScreen(Page):
         self.state.library_changed.subscribe(self, self._follow_draft)
         # A server prints and dies on its own, from another thread.
         self.set_interval(0.25, self._follow_servers)
+        self._redraw()
 
     def _follow_draft(self, _: object) -> None:
         if self.is_active:
@@ -158,7 +159,7 @@ class ToolsScreen(Page):
 
     async def _load(self, item: ToolRow) -> None:
         view_model = self.view_model
-        view_model.load(view_model.library)  # Reads the keys again, since a missing one may have been set.
+        view_model.load(await self.state.trusted(view_model.library))  # Reads a newly set API key too.
         if item.kind == "tool" and not item.server:
             if problem := (await check_tool(view_model.entries[item.name], view_model.tools)).problem:
                 view_model.problems[item] = problem
@@ -175,6 +176,7 @@ class ToolsScreen(Page):
         view_model, state, name = self.view_model, self.state, item.name
         if (last := view_model.runs.get(name)) and last.status == "running":
             return state.notify(f"{name} is still running.")
+        await state.trusted(view_model.library)
         is_real = name not in state.session.fixtures and not view_model.tools.is_fixed(name)
         if is_real and "load" in self._actions(item):
             await self._load(item)

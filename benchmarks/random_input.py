@@ -1,0 +1,106 @@
+"""Random keys, clicks and resizes on a pseudo-terminal. `python -m benchmarks.random_input [EVENTS] [SEED...]`
+
+A fault is an exit, a fault that the studio contained, a screen that stops answering, or a slow end on SIGTERM."""
+
+import random
+import signal
+import sys
+import tempfile
+import time
+import tomllib
+from pathlib import Path
+
+import tomli_w
+
+from benchmarks.program import READY, STUDIO, environment, run_studio
+from benchmarks.report import report
+from benchmarks.terminal import Terminal
+from tests.support.random_input import SIZES, bursts, sequence_of
+
+_EVENTS_BETWEEN_CHECKS = 100
+
+
+def prepare(root: Path) -> dict[str, str]:
+    """The example, on a model that calls nothing and with nothing to download."""
+    run_studio(root, "init")
+    config = root / "skills/studio.toml"
+    settings = tomllib.loads(config.read_text(encoding="utf-8"))
+    settings["models"] = dict.fromkeys([*settings["models"], "cheap", "best", "local"], "dry-run")
+    config.write_text(tomli_w.dumps(settings), encoding="utf-8")
+    offline = {
+        "HF_HUB_OFFLINE": "1",
+        "STUDIO_ENCODER": "none",
+        "STUDIO_CACHE": str(root / "cache"),
+    }
+    return environment(root) | offline | {"VISUAL": "true", "HOME": str(root)}
+
+
+def resize(terminal: Terminal, size: tuple[int, int]) -> None:
+    terminal.resize(size)
+    terminal.process.send_signal(signal.SIGWINCH)
+
+
+def require_answer(terminal: Terminal) -> None:
+    """Close what is open, and wait for the palette to echo a word, which shows that all input was handled."""
+    resize(terminal, SIZES[1])
+    for attempt in range(4):  # Leaving for $EDITOR drops the input that is waiting.
+        word = "".join(random.choices("ÀÂÄÈÊËÎÏÔÖÙÛ", k=6))
+        terminal.press("\x1b[27u" * 5 + sequence_of("ctrl+p") + f"\x1b[200~{word}\x1b[201~")
+        try:
+            terminal.wait_for(word, 15 * (attempt + 1))
+        except TimeoutError:
+            continue
+        return
+    raise TimeoutError("the screen stopped answering")
+
+
+def run(seed: int, events: int) -> tuple[int, list[str], float]:
+    """The number of events sent, the faults, and the seconds from SIGTERM to the exit."""
+    faults, sent, checked, pauses = [], 0, 0, random.Random(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        env, fault_file = prepare(root), root / "state/last-fault.txt"
+        with Terminal(STUDIO, "-C", root, env=env) as terminal:
+            try:
+                terminal.wait_for(READY)
+                for burst in bursts(seed):
+                    for event in burst:
+                        resize(terminal, event) if isinstance(event, tuple) else terminal.press(event)
+                    sent += len(burst)
+                    terminal.rest(pauses.choice([0.001, 0.03, 0.2]))
+                    if sent - checked >= _EVENTS_BETWEEN_CHECKS or sent >= events:
+                        require_answer(terminal)
+                        checked = sent
+                    if fault_file.exists():
+                        faults.append(fault_file.read_text(encoding="utf-8"))
+                        fault_file.unlink()
+                    if sent >= events:
+                        break
+            except OSError as error:  # A timeout is one.
+                faults.append(f"after {sent} events: {error}; exit status {terminal.process.poll()}")
+            began = time.perf_counter()
+            terminal.process.terminate()
+            terminal.wait_for_exit()
+            ending = time.perf_counter() - began
+        return (
+            sent,
+            faults + [fault_file.read_text(encoding="utf-8") for _ in range(fault_file.exists())],
+            ending,
+        )
+
+
+def main() -> None:
+    events, *seeds = [*map(int, sys.argv[1:])] or [20_000]
+    seeds, failed = seeds or [1, 2, 3, 4, 5], False
+    for seed in seeds:
+        sent, faults, ending = run(seed, -(-events // len(seeds)))
+        for fault in dict.fromkeys(faults):
+            print(fault)
+        report(f"Seed {seed}: faults in {sent:,} events", len(faults), "", 0)
+        report(f"Seed {seed}: SIGTERM to exit", ending, " s", 2)
+        failed |= bool(faults) or ending > 2
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

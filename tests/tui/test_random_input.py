@@ -1,0 +1,18 @@
+import pytest
+
+from studio.tui.commands import COMMANDS
+from tests.support.random_input import burst, bursts
+from tests.support.screen import open_studio
+from tests.support.scripted import Scripted
+
+
+@pytest.mark.parametrize("seed", [1])
+async def test_random_input_to_every_command_causes_no_fault(example, monkeypatch, seed):
+    """`python -m benchmarks.random_input` is the long form, on a real terminal."""
+    monkeypatch.setenv("VISUAL", "true")
+    async with open_studio(example, Scripted(), (80, 24)) as pilot:
+        for _, events in zip(range(len(COMMANDS)), bursts(seed), strict=False):
+            await burst(pilot, *events)
+            assert not pilot.app.faults, f"{events!r}\n{pilot.app.faults[0][1]}"
+        assert pilot.app.is_running
+        assert len(pilot.app.main.query("Pane")) == 7
