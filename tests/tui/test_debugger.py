@@ -15,6 +15,7 @@ from tests.support.screen import (
     until,
 )
 from tests.support.scripted import Scripted, calls
+from tests.support.trust import trusted
 
 REPORT = "The boiler at Gull Cottage smells of gas"
 
@@ -186,7 +187,7 @@ async def test_a_long_conversation_is_trimmed_and_the_screen_says_so(workspace_o
     session = workspace.session()
     for number in range(30):
         await run(workspace, None, session, f"message {number} " + "word " * 60)
-    async with open_studio(workspace.root) as pilot:
+    async with open_studio(trusted(workspace.root)) as pilot:
         pilot.app.state.switch_session(session)
         await send(pilot, "and now?")
         trimmed = session.latest.attempts[-1].trimmed

@@ -6,6 +6,7 @@ from tests.support.files import write_files
 from tests.support.peers import awkward, is_alive
 from tests.support.screen import SIZES, open_studio, screen_text, send, settled, started, until
 from tests.support.scripted import Scripted, calls
+from tests.support.trust import trusted
 
 CONFIG = """
 agents.desk.tools = ["refund", "echo", "status"]
@@ -30,7 +31,7 @@ TOOLS = '''
 def root(tmp_path):
     files = {"tools.py": TOOLS, "money.toml": 'route = "fallback"\ntools = ["refund", "earnings"]'}
     write_files(tmp_path, files | {"studio.toml": CONFIG + awkward(tools=["echo", "pid", "die"])})
-    return tmp_path
+    return trusted(tmp_path)
 
 
 async def open_tools(pilot):

@@ -14,10 +14,11 @@ from tests.support.screen import (
     stop_the_clock,
     until,
 )
+from tests.support.trust import trusted
 
 
 async def test_chat_save_break_open_and_mend(lab):
-    async with open_studio(lab.root) as pilot:
+    async with open_studio(trusted(lab.root)) as pilot:
         state = pilot.app.state
         await send(pilot, "Ana says the sink is leaking: ana@home.example")
         await pilot.press("alt+s")
@@ -49,7 +50,7 @@ async def test_chat_save_break_open_and_mend(lab):
 async def test_recording_asks_first_and_a_broken_file_opens_in_the_editor(lab):
     lab.scenario()
     lab.scenario("[[turns]]\n\nmessage = ", "slip")
-    async with open_studio(lab.root) as pilot:
+    async with open_studio(trusted(lab.root)) as pilot:
         await pilot.press("f8")
         await until(pilot, "0 passed, 2 errors")
         await pilot.press("r")
@@ -68,7 +69,7 @@ async def test_a_stopped_comparison_keeps_its_results_and_opens_a_loss(lab):
     lab.server.answer(
         lambda request: stalled.set() or STALL if "hours" in request.tools else lab.obliging(request)
     )
-    async with open_studio(lab.root) as pilot:
+    async with open_studio(trusted(lab.root)) as pilot:
         await pilot.press("f8")
         await until(pilot, "1 error")
         await pilot.press("c")
@@ -101,7 +102,7 @@ def picture(recorded, snap_compare, monkeypatch):
             await act(pilot)
             await pilot.pause()
 
-        return snap_compare(StudioApp(recorded.root), terminal_size=SIZES[size], run_before=prepare)
+        return snap_compare(StudioApp(trusted(recorded.root)), terminal_size=SIZES[size], run_before=prepare)
 
     return matches
 
