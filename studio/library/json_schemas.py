@@ -13,7 +13,7 @@ _OUTLINE = re.compile(r"[:,{\[]\s*+(?:\.\.\.|…|<[^<>\n]*+>)\s*+[,}\]]")
 """A format that is described and not filled in, as in {"kind": ...}."""
 _CITATION = re.compile(r"\[[\d\s,]*\]")
 _FENCED_LINE = re.compile(r"^[ \t]*+(?:```|~~~)[^\n]*+\n\s*+([^\n]++)\s*+(?:```|~~~)", re.MULTILINE)
-_MOST_STRAY_BRACKETS = 20
+_MOST_STRAY_BRACKETS, _DEEPEST = 20, 1000
 
 
 def schema_error(schema: dict[str, Any]) -> tuple[tuple[str | int, ...], str] | None:
@@ -94,6 +94,8 @@ def _bracketed(text: str) -> Iterator[str]:
         start, depth = opener.start(), 0
         for token in _TOKEN.finditer(text, start):
             depth += (token[0] in "{[") - (token[0] in "}]")
+            if depth > _DEEPEST:
+                raise ValueError("it is nested too deeply")
             if depth == 0:
                 before, at = text[at:start].rstrip(" `*"), token.end()
                 begins_a_value = before.endswith(("\n", ":", "json")) or not (before or start)

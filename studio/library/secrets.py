@@ -25,7 +25,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _GENERATED = re.compile(r"\d[a-z]|\d{5}|[b-df-hj-np-tv-xz]{6}|[+=!%^&*]|\d[A-Z]+\d")
 _NO_VOWEL = re.compile(r"[b-df-hj-np-tv-xz]{4,}", re.IGNORECASE)
 
-_PASSWORD_CHAR = rf'(?:{re.escape(HIDDEN)}|[^\s"\\])'
+_PASSWORD_CHAR = rf'(?:{re.escape(HIDDEN)}|[^\s"\\:]|:(?!//))'
 _PLACEHOLDER = r"(?:(?i:pass|password)|<[\w-]+>|\$?\{+[\w.]+\}+|\$[A-Z_]+|\*+)"
 _URL_PASSWORD = re.compile(
     rf'(://[^\s/:"\\\[]{{0,128}}:)(?!{_PLACEHOLDER}@|(?:\d{{1,5}}|(?i:port)|{_PLACEHOLDER})[/?#,)])'

@@ -55,7 +55,7 @@ def test_other_values_than_objects(text, value):
         ("{'order': [\"L\"]}", "broken"),
         ('{"size": "S",} is like {"size": "L"}', "broken"),
         ('{"size": NaN}', "broken"),
-        pytest.param("[" * 200_000, "no JSON", id="brackets"),
+        pytest.param("[" * 200_000, "too deeply", id="brackets"),
         pytest.param('{"a":' * 50_000 + "1" + "}" * 50_000, "too deeply", id="deep"),
     ],
 )

@@ -10,7 +10,7 @@ def test_recording_redacts_what_live_tools_return_and_still_replays(lab):
         live_context = "stay"
         turns = [{ message = "It is leaking, mail demo@example.org" }, { message = "Still leaking" }]
     """)
-    assert "redacted 4 private values" in lab.run("test", "--record").stdout
+    assert "redacted 4 private values" in lab.test("--record")["notes"][0]
     recording, effects = lab.read("checks/recordings/leak.json"), lab.effects
     assert not any(private in recording for private in ("li.wei", "7700900123", "7946", "4111"))
     assert "demo@example.org" in recording
