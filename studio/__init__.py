@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from studio import events
     from studio.conversation import Conversation
+    from studio.debug.debugger import Breakpoints, Debugger
     from studio.errors import InputError, StudioError, ToolError
     from studio.events import Event, Options
     from studio.messages import Message
+    from studio.runtime.hooks import Hooks
     from studio.runtime.route_turn import Preview
     from studio.runtime.supervisor import Supervisor
     from studio.runtime.turn import Turn
@@ -16,8 +18,11 @@ if TYPE_CHECKING:
     from studio.workspace import Workspace
 
 __all__ = [
+    "Breakpoints",
     "Conversation",
+    "Debugger",
     "Event",
+    "Hooks",
     "InputError",
     "Message",
     "Options",
@@ -30,9 +35,11 @@ __all__ = [
     "Workspace",
     "events",
 ]
-
 _HOMES = {
+    "Breakpoints": "debug.debugger",
     "Conversation": "conversation",
+    "Debugger": "debug.debugger",
+    "Hooks": "runtime.hooks",
     "Event": "events",
     "InputError": "errors",
     "Message": "messages",

@@ -1,21 +1,23 @@
-"""What one turn leaves to the next, as the fold of a session's events."""
+"""A conversation's history and state, built up from its events, and the interface of its store."""
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import asynccontextmanager
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 from studio import events as ev
 from studio.errors import InputError
 from studio.messages import Message
-from studio.trace import TurnTrace
+from studio.models.sent import rebuild
+from studio.trace import StepTrace, TurnTrace
 
 
 @dataclass(slots=True)
 class TurnSummary:
-    """Little enough to keep for every turn of a long session."""
+    """The few facts that are kept in memory for every turn of a conversation."""
 
     number: int
     message: str
@@ -24,17 +26,36 @@ class TurnSummary:
     status: str = "interrupted"
     """Until its TurnFinished arrives, which after a crash it never does."""
     cost: float | None = 0.0
+    history_length: int = 0
+    """How many messages of the history came before it."""
 
 
 def new_id(random_bytes: int = 3) -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(random_bytes).hex()}"
 
 
+class ConversationStore:
+    """Where one conversation's events are kept. This base class keeps nothing."""
+
+    @asynccontextmanager
+    async def writing(self, conversation: "Conversation") -> AsyncIterator[None]:
+        """Be the only writer for one turn. First apply to the conversation whatever others have added."""
+        yield
+
+    def append(self, event: ev.Event, line: str) -> str | None:
+        """Take an event and its JSON, without waiting. Returns a warning for the author, if there is one."""
+        return None
+
+    async def commit(self) -> None:
+        """Make what was appended durable. It is awaited before each tool runs, and at the end of the turn."""
+
+
 class Conversation:
-    """A conversation kept in memory only. A Session is one that is also written to a file."""
+    """What one turn leaves to the next. It is kept in memory only, unless it is given a `store`."""
 
     def __init__(self, history: Iterable[Message | Mapping[str, Any]] = (), id: str | None = None) -> None:
         self.id = id or new_id()
+        self.store = ConversationStore()
         self.turns: list[TurnSummary] = []
         self.latest: TurnTrace | None = None
         self.memory: dict[str, str] = {}
@@ -49,36 +70,70 @@ class Conversation:
 
     @property
     def history(self) -> tuple[Message, ...]:
-        """What the next request says was said."""
+        """The earlier messages that the next request includes."""
         return (*self._earlier, *(_history_of(self.latest) if self.latest else ()))
 
     @property
     def previous_route(self) -> tuple[str, ...] | None:
         return self.turns[-1].skills if self.turns else None
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
+    def start_from(self, history: Iterable[Message]) -> None:
+        """Set what was said before the first turn."""
+        self._earlier = list(history)
+
+    def copy(self) -> "Conversation":
+        """A conversation that stands where this one does, and is not stored."""
+        other = copy(self)
+        other.store, other._busy = ConversationStore(), False
+        other.turns, other._earlier, other.memory = list(self.turns), list(self._earlier), dict(self.memory)
+        return other
+
+    def planned_messages(self, turn: TurnTrace, step: StepTrace, round: int) -> list[Message]:
+        """The messages that the plan gives a step's model call. `sent` says how an attempt departed from them."""
+        if step.started is None:
+            return []
+        prompt, own = step.started.plan.prompt, list(step.messages())
+        said = self.turns[turn.started.turn - 1 : turn.started.turn]
+        answers = [index for index, message in enumerate(own) if message.role == "assistant"]
+        return [
+            *([Message(role="system", content=prompt)] if prompt else []),
+            *self._earlier[: said[0].history_length if said else 0],
+            Message(role="user", content=step.started.input),
+            *own[: answers[round] if round < len(answers) else None],
+        ]
+
+    def sent_messages(
+        self, turn: TurnTrace, step: StepTrace, attempt: ev.AttemptFinished | None
+    ) -> list[Message]:
+        """The messages of an attempt's request, from the events alone. With no attempt, those of the first."""
+        planned = self.planned_messages(turn, step, attempt.round if attempt else 0)
+        return rebuild(planned, attempt.sent if attempt else None)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
         """Held for the length of a turn."""
         if self._busy:
             raise InputError(f"session {self.id} is in the middle of a turn; wait for it or cancel it")
         self._busy = True
         try:
-            yield
+            async with self.store.writing(self):
+                yield
+                await self.store.commit()
         finally:
             self._busy = False
 
     def record(self, event: ev.Event, line: str) -> str | None:
-        """Take an event of the running turn, and return a warning if there is one for the author.
-
-        `line` is its JSON, or empty if it is not worth storing."""
+        """Apply an event of the running turn, and store its JSON. Returns the store's warning, if any."""
         self.apply(event)
-        return None
+        return None if isinstance(event, ev.TRANSIENT) else self.store.append(event, line)
 
     def apply(self, event: ev.Event) -> None:
         if isinstance(event, ev.TurnStarted):
             self._earlier += _history_of(self.latest) if self.latest else ()
             self.latest = TurnTrace(event)
-            self.turns.append(TurnSummary(len(self.turns) + 1, event.message))
+            self.turns.append(
+                TurnSummary(len(self.turns) + 1, event.message, history_length=len(self._earlier))
+            )
         if self.latest is None:
             return
         self.latest.apply(event)
@@ -99,7 +154,7 @@ def _history_of(trace: TurnTrace) -> Iterator[Message]:
     yield Message(role="user", content=trace.started.message)
     first, finished = trace.first_step, trace.finished
     if first and (finished is None or finished.replied_by in ((), (first.name,))):
-        for message in first.exchange():
+        for message in first.messages():
             if message.tool_calls:
                 yield Message(role="assistant", tool_calls=message.tool_calls)
             elif message.role == "tool":

@@ -1,16 +1,20 @@
-"""Everything that the engine tells anyone: one tagged union. A session file is these, one a line."""
+"""The events of a turn, as one tagged union. A session file holds one event a line."""
 
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, model_validator
 
 from studio.library.config import Mode
 from studio.messages import Message, Record, ToolCall, ToolSpec, Usage
 from studio.planning.plan import Plan
 from studio.routing.route import Route
 
+ROUTER_STEP = "(router)"
+"""The `step` of the events of `router_llm`."""
+
 Status = Literal["ok", "failed", "cancelled"]
+ToolSource = Literal["live", "fixed", "fixture", "recorded"]
 ToolStatus = Literal["ok", "error", "invalid", "refused", "cancelled"]
 Approval = Literal["once", "session", "refuse"]
 Point = Literal["route", "step", "model", "tool", "result", "failure"]
@@ -30,6 +34,8 @@ class Options(Record):
     llm: str | None = None
     tools: tuple[str, ...] | None = None
     """Narrows the agent's tools to these. It never adds one."""
+    skip_routing: bool = False
+    """Answer with the persona alone: no skill, tool or context handler."""
 
 
 class ContextValue(Record):
@@ -49,6 +55,18 @@ class ChainNode(Record):
     after: tuple[str, ...] = ()
     """The steps that it waits for."""
     when: str = ""
+    reply: bool = False
+    """Whether its output, if it finishes, is the reply in place of step one's."""
+
+
+class SentPart(Record):
+    """Either a run of the planned messages, or one message that was not among them."""
+
+    planned: tuple[int, int] | None = None
+    """The start and end of a slice of: the prompt, the history, the step's input, then its calls and results."""
+    calls_as_text: bool = False
+    """Whether the slice's tool calls and results were written as plain text."""
+    message: Message | None = None
 
 
 class PausePoint(Record):
@@ -128,6 +146,8 @@ class AttemptStarted(BaseEvent):
     model: str
     temperature: float | None = None
     max_tokens: int | None = None
+    address: str | None = None
+    """Where the request goes, if that is not the provider's own address."""
 
 
 class ModelPreparing(BaseEvent):
@@ -161,6 +181,12 @@ class AttemptFinished(BaseEvent):
     cost: float | None = None
     dropped: tuple[str, ...] = ()
     trimmed: int = 0
+    sent: tuple[SentPart, ...] | None = None
+    """The messages as they were sent, if they differ from the plan's. `models.sent.rebuild` reads it."""
+    truncated: bool = False
+    """The model stopped at its token limit."""
+    rate_limited: bool = False
+    retry_after: float | None = None
     recorded: bool = False
 
 
@@ -179,11 +205,12 @@ class ApprovalRequested(BaseEvent):
 
 
 class ToolStarted(BaseEvent):
-    """The call passed every check. From here on it may have had its effect."""
+    """The call passed every check. If its source is live, it may have had its effect from here on."""
 
     type: Literal["tool_started"] = "tool_started"
     step: str
     call: ToolCall
+    source: ToolSource = "live"
 
 
 class ToolFinished(BaseEvent):
@@ -193,7 +220,16 @@ class ToolFinished(BaseEvent):
     status: ToolStatus
     result: str
     """What the model is told."""
+    detail: str | None = None
+    """The exception behind an error. It is for the author, and no model is told."""
+    source: ToolSource = "live"
     recorded: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _source_of_stored(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Sessions of version 0.1 have only `recorded`."""
+        return {"source": "recorded", **fields} if fields.get("recorded") else fields
 
 
 class Paused(BaseEvent):
@@ -273,6 +309,7 @@ Event = Annotated[
     Field(discriminator="type"),
 ]
 
+TYPES = frozenset(kind.model_fields["type"].default for kind in get_args(get_args(Event)[0]))
 TRANSIENT = (TextDelta, ModelPreparing)
 """Not stored, because the AttemptFinished that follows says all that they did."""
 

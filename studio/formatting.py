@@ -1,8 +1,10 @@
 """Figures in words, the same on the screen and on the command line."""
 
 import json
+from collections.abc import Iterable
 
 from studio.events import AttemptFinished, Edited, ModelPreparing, PausePoint
+from studio.messages import Message
 from studio.models.protocol import Preparing
 from studio.text import count, one_line
 
@@ -42,6 +44,14 @@ def attempt_facts(attempt: AttemptFinished) -> str:
         attempt.status == "failed" and attempt.discarded and "its partial text was discarded",
     ]
     return " · ".join(str(fact) for fact in facts if fact)
+
+
+def format_messages(messages: Iterable[Message]) -> str:
+    blocks = []
+    for message in messages:
+        calls = (f"calls {call.name} {call.arguments}" for call in message.tool_calls)
+        blocks.append("\n".join(filter(None, [f"── {message.role}", message.content, *calls])))
+    return "\n\n".join(blocks)
 
 
 def pretty_json(text: str) -> str:

@@ -33,6 +33,8 @@ class Message(Record):
     content: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    is_error: bool = False
+    """Whether a tool message says that the call failed or did not run."""
     provider: str | None = None
     native: dict[str, Any] = {}
     """Thinking blocks and signatures, which only `provider` may be sent again."""

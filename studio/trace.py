@@ -1,19 +1,26 @@
-"""A turn as the fold of its events. A live turn, a stored one and a replay all look like this."""
+"""The trace of a turn, for display. Live, stored and replayed turns all have this form."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from studio import events as ev
 from studio.messages import Message, ToolCall
-from studio.models.protocol import ROUTER_STEP
 from studio.routing.route import Route
 
 UNKNOWN_EFFECT = "cancelled, effect unknown"
 NOT_RUN = "cancelled before it ran"
 
 
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """The sum in dollars, or None if any of the costs is unknown."""
+    listed = list(costs)
+    return None if None in listed else sum(filter(None, listed), 0.0)
+
+
 @dataclass
 class AttemptTrace:
+    """One try of one model."""
+
     model: str
     started: ev.AttemptStarted | None = None
     finished: ev.AttemptFinished | None = None
@@ -34,16 +41,29 @@ class AttemptTrace:
 
 @dataclass
 class CallTrace:
+    """One tool call and its result."""
+
     call: ToolCall
     status: str = "requested"
     """Then `asking` or `running`, then a ToolStatus."""
     result: str = ""
+    detail: str | None = None
     ran: bool = False
-    recorded: bool = False
+    source: ev.ToolSource = "live"
+
+    @staticmethod
+    def of(events: Iterable[ev.Event]) -> "CallTrace":
+        calls: list[CallTrace] = []
+        for event in events:
+            if isinstance(event, ev.ToolStarted | ev.ToolFinished):
+                _apply_to_call(calls, event)
+        return calls[0]
 
 
 @dataclass
 class StepTrace:
+    """One step of a chain: its plan, attempts and tool calls."""
+
     name: str
     node: ev.ChainNode | None = None
     started: ev.StepStarted | None = None
@@ -72,7 +92,7 @@ class StepTrace:
             text for attempt in self.attempts if attempt.status != "failed" and (text := attempt.text.strip())
         )
 
-    def exchange(self) -> Iterator[Message]:
+    def messages(self) -> Iterator[Message]:
         """The model's answers and the tools' results, in order. Every call has a result, even if cut short."""
         calls = iter(self.calls)
         for attempt in self.attempts:
@@ -84,15 +104,19 @@ class StepTrace:
                 call = next(calls, CallTrace(asked))
                 cut_short = call.status in ("requested", "asking", "running")
                 result = (UNKNOWN_EFFECT if call.ran else NOT_RUN) if cut_short else call.result
-                yield Message(role="tool", content=result, tool_call_id=asked.id)
+                yield Message(
+                    role="tool", content=result, tool_call_id=asked.id, is_error=call.status != "ok"
+                )
 
 
 @dataclass
 class TurnTrace:
+    """All that is known of a turn, built up from its events."""
+
     started: ev.TurnStarted
     context: tuple[ev.ContextValue, ...] = ()
     route: Route | None = None
-    router: StepTrace = field(default_factory=lambda: StepTrace(ROUTER_STEP))
+    router: StepTrace = field(default_factory=lambda: StepTrace(ev.ROUTER_STEP))
     """The attempts of `router_llm`."""
     steps: dict[str, StepTrace] = field(default_factory=dict)
     notices: list[ev.Notice] = field(default_factory=list)
@@ -132,14 +156,10 @@ class TurnTrace:
     @property
     def cost(self) -> float | None:
         """Dollars, or None if a model of unknown price answered."""
-        return (
-            None
-            if any(attempt.status == "ok" and attempt.cost is None for attempt in self.attempts)
-            else self.known_cost
-        )
+        return total_cost(attempt.cost for attempt in self.attempts if attempt.status == "ok" or attempt.cost)
 
     def step(self, name: str) -> StepTrace:
-        if name == ROUTER_STEP:
+        if name == ev.ROUTER_STEP:
             return self.router
         if name not in self.steps:
             self.steps[name] = StepTrace(name)
@@ -229,6 +249,7 @@ def _apply_to_call(
         case ev.ApprovalRequested():
             call.status = "asking"
         case ev.ToolStarted():
-            call.status, call.ran = "running", True
+            call.status, call.ran, call.source = "running", True, event.source
         case ev.ToolFinished():
-            call.status, call.result, call.recorded = event.status, event.result, event.recorded
+            call.status, call.result = event.status, event.result
+            call.source, call.detail = event.source, event.detail

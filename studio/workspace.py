@@ -1,7 +1,7 @@
-"""The engine's front door. The studio, the command line, the server and host programs all enter here."""
+"""The engine's entry point, for the studio, the command line, the server and host programs alike."""
 
 import asyncio
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -13,25 +13,28 @@ from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.releases import Releases
 from studio.library.secrets import Secrets
+from studio.messages import ToolCall
+from studio.models.client import ModelClient
 from studio.models.live import LiveModels
 from studio.models.protocol import Models
 from studio.planning.compose import compose
 from studio.planning.prompt import PromptInputs
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
-from studio.runtime.context_values import preview_context
-from studio.runtime.manual_tool_call import call_tool_manually
+from studio.runtime.context_values import present, preview_context, resolve_context
+from studio.runtime.executor import ToolExecutor
 from studio.runtime.route_turn import Preview, check_request, plan_options_for, query_for, route_turn
-from studio.runtime.supervisor import Supervisor
-from studio.runtime.turn import Turn
+from studio.runtime.session_tools import SessionTools
+from studio.runtime.supervisor import ApprovalHandler, Supervisor
+from studio.runtime.turn import Observer, Turn
 from studio.runtime.turn_context import TurnContext
 from studio.sessions.session import Session
 from studio.system.downloads import DownloadError
 from studio.system.storage import find_root
-from studio.text import well_formed
+from studio.text import unknown, well_formed
 from studio.tools.live import Backends, LiveTools
 from studio.tools.mcp.servers import ServerPool
-from studio.tools.protocol import Tools
+from studio.tools.protocol import FirstOf, FixedTools, Toolset
 from studio.tools.python.functions import FunctionTool
 from studio.trace import CallTrace
 
@@ -49,11 +52,16 @@ class Workspace:
         release: str | None = None,
         tools: Mapping[str, Callable[..., Any]] | None = None,
         context: Mapping[str, Callable[..., Any]] | None = None,
+        observers: Iterable[Observer] = (),
+        models: Models | None = None,
     ) -> None:
         """Runs the draft, unless told `published` or given a `release` by name.
 
-        `tools` and `context` implement names that studio.toml declares, in place of their handlers."""
+        `tools` and `context` implement names that studio.toml declares, in place of their handlers.
+        `observers` follow the events of every turn. `models` answers in place of the configured providers."""
         self.root = find_root(Path(root))
+        self.sessions_folder = self.root / "sessions"
+        self.observers, self.models = list(observers), models
         self.published = published or release is not None
         self.draft = Loader(self.root / "skills")
         self.releases = Releases(self.root)
@@ -109,7 +117,7 @@ class Workspace:
 
     def session(self, id: str | None = None) -> Session:
         """A new conversation that is stored in `sessions/`, or the stored one with this id."""
-        return Session(self.root / "sessions", id)
+        return Session(self.sessions_folder, id)
 
     def keys(self, library: Library) -> Secrets:
         pinned = self._pinned
@@ -122,7 +130,14 @@ class Workspace:
         return router
 
     def live_models(self, library: Library, keys: Secrets | None = None) -> Models:
-        return LiveModels(library.config, keys or self.keys(library), self.root)
+        return self.models or LiveModels(library.config, keys or self.keys(library), self.root)
+
+    def model_client(self, library: Library, supervisor: Supervisor | None = None) -> ModelClient:
+        """A client for model calls that are no part of a turn."""
+        secrets, consent = self.keys(library), (supervisor or Supervisor(download=False)).allow_download
+        return ModelClient(
+            self.live_models(library, secrets), secrets, library.config.limits.retries, consent
+        )
 
     def live_tools(
         self, library: Library, keys: Secrets | None = None, fixtures: Container[str] = ()
@@ -153,8 +168,7 @@ class Workspace:
         """As `preview`, but an ambiguous message goes to the agent's `router_llm`, as in a turn."""
         library, options = library or self.library(), options or ev.Options()
         query, context = _query(library, message, options, conversation)
-        ctx = self._turn_context(library, options, Conversation(), Supervisor(download=False))
-        ctx.begin_aside()
+        ctx = self._turn_context(library, message, options, Conversation(), Supervisor(download=False))
         route = await route_turn(ctx, self.router(library), query)
         return _planned(library, query, route, options, context, conversation)
 
@@ -165,17 +179,20 @@ class Workspace:
         conversation: Conversation | None = None,
         *,
         supervisor: Supervisor | None = None,
+        approve: ApprovalHandler | None = None,
         library: Library | None = None,
         models: Models | None = None,
-        tools: Tools | None = None,
+        toolsets: Sequence[Toolset] | None = None,
     ) -> Turn:
-        """A turn, ready to be iterated. With no conversation nothing is kept; `models` and `tools` are the seams."""
+        """A turn, ready to be iterated. With no conversation nothing is kept.
+
+        `approve` replaces the supervisor's method, and `models` and `toolsets` the workspace's own."""
         library, options = library or self.library(), options or ev.Options()
         check_request(library, message, options)
-        ctx = self._turn_context(
-            library, options, conversation or Conversation(), supervisor or Supervisor(), models, tools
-        )
-        return Turn(ctx, self.router(library), ctx.keys.redact(well_formed(message)))
+        conversation, supervisor = conversation or Conversation(), supervisor or Supervisor()
+        ctx = self._turn_context(library, message, options, conversation, supervisor, toolsets)
+        ctx.models, ctx.approve = models or ctx.models, approve or ctx.approve
+        return Turn(ctx, self.router(library), self.observers)
 
     async def run_tool(
         self,
@@ -187,27 +204,41 @@ class Workspace:
         library: Library | None = None,
     ) -> CallTrace:
         """Call one tool with JSON arguments, checked as a model's call is. It asks no approval and stores nothing."""
-        library, scratch = library or self.library(), Conversation()
+        library, scratch = library or self.library(), conversation.copy() if conversation else Conversation()
         library.require_config()
-        if conversation:
-            scratch.id, scratch.fixtures = conversation.id, conversation.fixtures
-            scratch.memory = dict(conversation.memory)
-        ctx = self._turn_context(library, options or ev.Options(), scratch, Supervisor(approve_all=True))
-        return await call_tool_manually(ctx, name, arguments)
+        if name not in (declared := library.config.tool_names()):
+            raise InputError(unknown("tool", name, declared))
+        scratch.latest = None  # With no turn under way, the call's events go only to `events`.
+        ctx = self._turn_context(library, "", options or ev.Options(), scratch, Supervisor(approve_all=True))
+        events: list[ev.Event] = []
+        ctx.publish, executor = events.append, ToolExecutor(ctx, "(by hand)", {})
+        await executor.prepare([name])
+        if executor.specs[name].source == "python":  # No other kind is given the context.
+            executor.context = present(await resolve_context(ctx))
+        await executor.run(ToolCall(id="by-hand", name=name, arguments=arguments))
+        return CallTrace.of(events)
 
     def _turn_context(
         self,
         library: Library,
+        message: str,
         options: ev.Options,
         conversation: Conversation,
         supervisor: Supervisor,
-        models: Models | None = None,
-        tools: Tools | None = None,
+        toolsets: Sequence[Toolset] | None = None,
     ) -> TurnContext:
-        keys, agent = self.keys(library), library.config.agent_name(options.agent)
-        models = models or self.live_models(library, keys)
-        tools = tools or self.live_tools(library, keys, conversation.fixtures)
-        return TurnContext(library, keys, models, tools, supervisor, conversation, options, agent)
+        secrets = self.keys(library)
+        models, message = self.live_models(library, secrets), secrets.redact(well_formed(message))
+        ctx = TurnContext(
+            library, secrets, models, supervisor, supervisor.approve, conversation, options, message
+        )
+        if toolsets is None:
+            live = self.live_tools(library, secrets, conversation.fixtures)
+            toolsets = (live.fixed(), live)
+        ctx.tools = FirstOf(
+            FixedTools(conversation.fixtures, "fixture", asks=False), SessionTools(ctx), *toolsets
+        )
+        return ctx
 
 
 def _warm(router: Router) -> None:
@@ -243,7 +274,7 @@ def _planned(
     context: list[ev.ContextValue],
     conversation: Conversation | None,
 ) -> Preview:
-    inputs = PromptInputs(query.message, {entry.key: entry.value for entry in context if entry.present})
+    inputs = PromptInputs(query.message, present(context))
     plan = compose(
         library, route.skills, route.complexity, plan_options_for(query, options, conversation), inputs
     )

@@ -102,7 +102,7 @@ class _Printer:
                 self._result(
                     event.status,
                     f"{call.name} {one_line(call.arguments, 80)}",
-                    f"{'recorded: ' if event.recorded else ''}{event.result}",
+                    ("" if event.source == "live" else f"{event.source}: ") + (event.detail or event.result),
                 )
             case ev.StepFinished(status="ok") if not alone:
                 self.line((f"  {event.step}: {one_line(event.output)}", "dim"))

@@ -6,6 +6,7 @@ from typing import Literal
 
 from studio import events as ev
 from studio.debug.pause import Pause
+from studio.debug.pausing import PausingHooks
 
 Pace = Literal["continue", "next", "into"]
 """Run to a breakpoint; to the next chain step; or to the next model or tool call."""
@@ -13,6 +14,8 @@ Pace = Literal["continue", "next", "into"]
 
 @dataclass
 class Breakpoints:
+    """Where turns pause: before these skills and tools, after routing, or on any failure."""
+
     skills: set[str] = field(default_factory=set)
     tools: set[str] = field(default_factory=set)
     route: bool = False
@@ -37,10 +40,11 @@ class Breakpoints:
         return (spot.point == "route" and self.route) or (spot.point == "tool" and spot.tool in self.tools)
 
 
-class Debugger:
+class Debugger(PausingHooks):
     """Give it to `Turn.watch`. At each Paused event, read or edit `pause`, then `resume` or cancel the turn."""
 
     def __init__(self, breakpoints: Breakpoints | None = None) -> None:
+        super().__init__()
         self.breakpoints = Breakpoints() if breakpoints is None else breakpoints
         self.pace: Pace = "continue"
         self.pause: Pause | None = None

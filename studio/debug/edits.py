@@ -1,61 +1,39 @@
-"""What an edit must pass. None can name a tool, so a step's tools stay within the agent's authority."""
+"""Checking the edits of a paused turn. None can name a tool, so a step's tools stay within the agent's authority."""
 
 import json
-from dataclasses import dataclass
-from typing import Any
 
 from studio.errors import InputError
 from studio.library.config import Config
-from studio.library.json_schemas import read_json, violation
 from studio.library.library import Library
 from studio.library.schema import split_chain
 from studio.library.skill import complexity_of
+from studio.models.client import parse_output
 from studio.planning.plan import Plan, PromptPart
 from studio.routing.preconditions import clash, failed_precondition
 from studio.routing.route import Query, Route, Verdict
+from studio.runtime.route_turn import check_llm
 from studio.text import unknown
 
 
-@dataclass
-class PlanEdits:
-    """Kept apart from the plan, which is composed again when a previous output is edited."""
-
-    prompt: str | None = None
-    llm: str | None = None
-
-    def applied(self, plan: Plan, config: Config) -> Plan:
-        if self.prompt is not None:
-            part = PromptPart(id="edited", kind="skill", text=self.prompt, asked_by=("the debugger",))
-            plan = plan.model_copy(update={"fragments": (part,)})
-        if self.llm is not None:
-            models = tuple(config.expand(self.llm))
-            plan = plan.model_copy(
-                update={"llm": self.llm, "models": models, "llm_source": "edited while paused"}
-            )
-        return plan
+def edited_prompt(text: str) -> dict[str, object]:
+    """The fields of a plan that has this text as its whole prompt."""
+    return {"fragments": (PromptPart(id="edited", kind="skill", text=text, asked_by=("the debugger",)),)}
 
 
-def check_llm(llm: str, config: Config) -> None:
-    for name in split_chain(llm):
-        if "/" not in name and name not in config.aliases():
-            raise InputError(unknown("model", name, config.aliases(), "write provider/model, or an alias"))
-
-
-def structured(text: str, schema: dict[str, Any]) -> str:
-    """The answer as bare JSON. Raises ValueError, with the reason, unless it meets the schema."""
-    try:
-        value = read_json(text)
-    except ValueError as error:
-        raise ValueError(f"it is not JSON ({error})") from None
-    if problem := violation(value, schema):
-        raise ValueError(problem)
-    return json.dumps(value, ensure_ascii=False)
+def edited_model(text: str, config: Config) -> dict[str, object]:
+    """The fields of a plan that uses this fallback chain."""
+    if not split_chain(text):
+        raise InputError("name a model or an alias")
+    check_llm(text, config)
+    return {"llm": text.strip(), "models": tuple(config.expand(text)), "llm_source": "edited while paused"}
 
 
 def edited_output(text: str, plan: Plan) -> str:
     """An output that no step could have given would only mislead."""
     try:
-        return text if plan.output is None else structured(text, plan.output)
+        return (
+            text if plan.output is None else json.dumps(parse_output(text, plan.output), ensure_ascii=False)
+        )
     except ValueError as error:
         raise InputError(f"that does not meet the step's output schema: {error}") from None
 

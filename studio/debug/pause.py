@@ -1,12 +1,12 @@
-"""A turn that stands still: what can be read there, and the edits that it accepts."""
+"""A paused turn: what can be read there, and the edits that it accepts."""
 
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from studio import events as ev
 from studio.errors import InputError
+from studio.formatting import format_messages
 from studio.library.json_schemas import as_text
 from studio.models.protocol import ModelRequest
 from studio.planning.plan import Plan
@@ -25,6 +25,8 @@ class EditableField:
 
 @dataclass
 class Pause:
+    """One stop of a turn. Its edits are recorded as events, and do not resume the turn."""
+
     spot: ev.PausePoint
     emit: Callable[[ev.Event], None]
     values: list[EditableField] = field(default_factory=list)
@@ -34,7 +36,6 @@ class Pause:
     """Why the step will not run as things stand."""
     upcoming: Callable[[], ev.StepStarted] | None = None
     """How a step that has not started would start."""
-    after_edit: Callable[[], None] = lambda: None
     open: bool = True
 
     def value(self, what: ev.Editable, step: str | None = None) -> EditableField | None:
@@ -61,26 +62,13 @@ class Pause:
                 plan=kept if isinstance(kept, Plan) else None,
             )
         )
-        self.after_edit()
-
-
-class PauseHook(Protocol):
-    """Whoever may hold a turn still: a debugger, or a recording that makes its edits again."""
-
-    def wants(self, spot: ev.PausePoint, skills: tuple[str, ...], will_run: bool) -> bool:
-        """Whether to stop here. `skills` are the step's, and `will_run` is false for one about to be skipped."""
-
-    async def hold(self, pause: Pause) -> None:
-        """Return when the turn may go on."""
 
 
 def request_as_text(request: ModelRequest) -> str:
     """Everything that a model call is given, before it is put in a provider's format."""
     settings = {"model": request.llm, "temperature": request.temperature, "max_tokens": request.max_tokens}
     blocks = ["   ".join(f"{key}: {value}" for key, value in settings.items() if value is not None)]
-    for message in request.messages:
-        calls = (f"calls {call.name} {call.arguments}" for call in message.tool_calls)
-        blocks.append("\n".join(filter(None, [f"── {message.role}", message.content, *calls])))
+    blocks.append(format_messages(request.messages))
     for tool in request.tools:
         blocks.append(f"── offers {tool.name}\n{tool.description}\n{as_text(tool.parameters)}")
     if request.output is not None:

@@ -1,17 +1,17 @@
-"""A finished turn, moment by moment. Each moment is the fold of the events up to it."""
+"""Stepping back and forth through a finished turn."""
 
 from collections.abc import Sequence
 
 from studio import events as ev
 from studio.formatting import format_edit, format_pause_point
-from studio.models.protocol import ROUTER_STEP
 from studio.text import format_route
 from studio.trace import TurnTrace
 
 
 class Timeline:
+    """A position among the events of a finished turn. It starts at the last."""
+
     def __init__(self, events: Sequence[ev.Event]) -> None:
-        """It starts at the last."""
         self._events = events
         self._stops = [at for at, event in enumerate(events) if _format(event)]
         self.index = len(self._stops) - 1
@@ -34,7 +34,7 @@ class Timeline:
     def step(self) -> str | None:
         """The chain step that this moment is about."""
         step = getattr(getattr(self.event, "spot", self.event), "step", None)
-        return step if step and step != ROUTER_STEP else None
+        return step if step and step != ev.ROUTER_STEP else None
 
     def trace(self) -> TurnTrace:
         return TurnTrace.of(self._events[: self._stops[self.index] + 1])

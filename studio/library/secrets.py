@@ -52,8 +52,6 @@ class Secrets:
             for spelling in _spellings(secret)
         }
         self._longest_first = sorted(self._variable_of, key=len, reverse=True)
-        self.in_json = [_escaped(secret) for secret in self._longest_first]
-        """Each secret as a line of JSON holds it."""
 
     def get(self, name: str) -> str | None:
         return (self._from_shell.get(name) or self._from_file.get(name, "")).strip() or None

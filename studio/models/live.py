@@ -1,7 +1,7 @@
 """The real models of one version of a workspace."""
 
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from studio.models.litellm.client import litellm_client
 from studio.models.local.files import LOCAL, stored
 from studio.models.local.server import embedded
 from studio.models.model_info import model_info
-from studio.models.protocol import ROUTER_STEP, Chunk, Consent, ModelRequest, Target
+from studio.models.protocol import Chunk, Consent, ModelRequest, Models, Target, refuse_download
 from studio.models.providers import FURTHER_TIERS, TIERS, endpoint_of
 
 NOT_DOWNLOADED = "not downloaded"
@@ -25,17 +25,13 @@ def warm_up() -> None:
     litellm_client()
 
 
-async def _never(model: str, size: int | None) -> None:
-    """The consent that lets nothing be downloaded."""
-
-
-class LiveModels:
+class LiveModels(Models):
     def __init__(self, config: Config, keys: Secrets, root: Path = Path()) -> None:
         """A model's file is named relative to `root`."""
         self.config, self.keys, self.root = config, keys, root
 
     def targets(self, request: ModelRequest) -> Sequence[Target]:
-        may_download = request.step != ROUTER_STEP
+        may_download = request.allow_download
         targets: dict[str, Target] = {}
         for name in self.config.expand(request.llm):
             for target in self._members(name, may_download):
@@ -71,16 +67,15 @@ class LiveModels:
     def is_embedded(self, name: str) -> bool:
         return name.startswith("local/") and ("local" not in self.config.providers or name in LOCAL)
 
-    async def ready(self, llm: str) -> None:
-        """Wait for litellm if this chain will need it, so that a short deadline is spent on the model alone."""
-        if any(not target.skip and target.name != DRY_RUN for target in self.targets(ModelRequest(llm, ()))):
+    async def warm_up(self, llm: str) -> None:
+        """Wait for litellm, and for an embedded model that would answer first. Nothing is downloaded."""
+        targets = self.targets(ModelRequest(llm, (), allow_download=False))
+        if names := [target.name for target in targets if not target.skip and target.name != DRY_RUN]:
             await litellm_client().ready()
-
-    async def load(self, name: str) -> None:
-        """Start an embedded model that is already downloaded, so that loading it is no part of a timed call."""
-        if self.is_embedded(name) and stored(name, self.root):
-            async for _ in embedded(name, self.root).prepare(name, self.root, _never):
-                pass
+        if names and self.is_embedded(names[0]):
+            with suppress(ModelError):  # The call itself reports it.
+                async for _ in embedded(names[0], self.root).prepare(names[0], self.root, refuse_download):
+                    pass
 
     async def stream(
         self, request: ModelRequest, target: Target, consent: Consent

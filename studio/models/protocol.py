@@ -1,8 +1,8 @@
-"""The model seam. Tests, replay and scenarios substitute here."""
+"""The interface that every source of model answers implements: providers, recordings and test doubles."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Literal
 
 from studio.messages import Message, ToolSpec, Usage
 
@@ -10,11 +10,11 @@ Consent = Callable[[str, int | None], Awaitable[bool | None]]
 """Asked before a download starts, with the model's name and its size in bytes. False is a person's
 refusal, which is remembered; None refuses for this turn only."""
 
-ROUTER_STEP = "(router)"
-
 
 @dataclass(frozen=True)
 class ModelRequest:
+    """One request to a fallback chain, in no provider's format."""
+
     llm: str
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...] = ()
@@ -22,9 +22,14 @@ class ModelRequest:
     max_tokens: int | None = None
     output: dict[str, Any] | None = None
     step: str = ""
-    """The step that asks, or ROUTER_STEP."""
+    """The name that its events carry."""
     round: int = 0
     """How many answers this step has had already."""
+    purpose: Literal["step", "router", "judge", "other"] = "step"
+    may_be_empty: bool = False
+    """Whether an answer with no text and no call counts, as it does once a step has said its piece."""
+    allow_download: bool = True
+    """Whether an embedded model that is not here yet may be offered."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Target:
     name: str
     skip: str | None = None
     """Why it is not worth trying, such as a missing key."""
+    address: str | None = None
+    """Where its requests go, if that is not the provider's own address."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,8 @@ class Adjusted:
     """Parameters that the model rejects."""
     trimmed: int = 0
     """Old messages left out to fit its context."""
+    messages: tuple[Message, ...] | None = None
+    """The messages exactly as they are sent, if they may differ from the request's."""
 
 
 @dataclass(frozen=True)
@@ -75,15 +84,24 @@ class Answer:
 Chunk = Preparing | Adjusted | Delta | Answer
 
 
-@runtime_checkable
-class SlowToStart(Protocol):
-    async def ready(self, llm: str) -> None:
-        """Return once a call to this chain would spend its time on the model alone."""
+class Models:
+    """A source of model answers. A subclass implements `targets` and `stream`."""
 
-
-class Models(Protocol):
     def targets(self, request: ModelRequest) -> Sequence[Target]:
         """The models to try, in order."""
+        raise NotImplementedError
 
     def stream(self, request: ModelRequest, target: Target, consent: Consent) -> AsyncGenerator[Chunk, None]:
         """Make one attempt, within `model_timeout`. It ends with an Answer or raises ModelError."""
+        raise NotImplementedError
+
+    async def warm_up(self, llm: str) -> None:
+        """Start whatever this chain needs, so that a timed call spends its time on the model alone."""
+
+    def is_embedded(self, name: str) -> bool:
+        """Whether the model runs on this machine, one call at a time and at no cost."""
+        return False
+
+
+async def refuse_download(model: str, size: int | None) -> None:
+    """The consent that lets nothing be downloaded."""

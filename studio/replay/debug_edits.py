@@ -1,17 +1,21 @@
-"""The edits of a recorded turn, made again at the same places."""
+"""Hooks that hold a replay or a fork to what happened in the original turn."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 
 from studio import events as ev
 from studio.debug.pause import Pause
+from studio.debug.pausing import PausingHooks
 from studio.errors import InputError
 
 _AUTHORED = ("route", "prompt", "model")
 
 
-class RecordedEdits:
+class RecordedEdits(PausingHooks):
+    """Makes the debugger's edits of a recorded turn again, at the same places."""
+
     def __init__(self, edits: Iterable[ev.Edited]) -> None:
+        super().__init__()
         # A recording holds only the attempt that answered, so there is no other to make fail.
         self._edits = [edit for edit in edits if edit.what != "fail"]
 
@@ -31,10 +35,11 @@ class RecordedEdits:
         return [edit for edit in self._edits if (edit.spot.point, edit.spot.step, edit.spot.index) == place]
 
 
-class KeptRoute:
+class KeptRoute(PausingHooks):
     """Holds a fork from a later step to the route that led there, whatever the draft would choose."""
 
     def __init__(self, skills: tuple[str, ...]) -> None:
+        super().__init__()
         self._route = ", ".join(skills)
 
     def wants(self, spot: ev.PausePoint, skills: tuple[str, ...], will_run: bool) -> bool:

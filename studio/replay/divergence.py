@@ -6,13 +6,15 @@ from difflib import unified_diff
 from typing import Literal
 
 from studio.messages import Record
-from studio.replay.recording import RecordedStep, Recording
+from studio.replay.recording import RecordedCall, RecordedStep, Recording
 from studio.text import format_route
 
-Aspect = Literal["route", "prompt", "tools", "model"]
+Aspect = Literal["route", "prompt", "tools", "model", "results", "message"]
 
 
 class Divergence(Record):
+    """One aspect of a turn, as it was recorded and as it is now."""
+
     kind: Aspect
     step: str | None = None
     recorded: str
@@ -20,7 +22,8 @@ class Divergence(Record):
 
     @property
     def headline(self) -> str:
-        return f"the {self.kind} of step {self.step} changed" if self.step else f"the {self.kind} changed"
+        what = "tool results" if self.kind == "results" else self.kind
+        return f"the {what} of step {self.step} changed" if self.step else f"the {what} changed"
 
     @property
     def lines(self) -> list[str]:
@@ -45,6 +48,7 @@ def first_divergence(recorded: Recording, now: Recording) -> Divergence | None:
 
 
 def _aspects(old: Recording, new: Recording) -> Iterator[tuple[Aspect, str | None, str, str]]:
+    yield "message", None, old.message, new.message
     if old.route is None:
         return
     yield "route", None, format_route(old.route), format_route(new.route or ())
@@ -56,6 +60,12 @@ def _aspects(old: Recording, new: Recording) -> Iterator[tuple[Aspect, str | Non
             for tool in (tool for tool in before.tools if tool in old.tools and tool in new.tools):
                 yield "tools", name, _tool(old, tool), _tool(new, tool)
             yield "model", name, _model(before), _model(after)
+            yield (
+                "results",
+                name,
+                _results(before.calls),
+                _results(after.calls[: None if old.complete else len(before.calls)]),
+            )
         elif before or old.complete:
             states = (f"{name} runs", f"{name} does not run")
             yield "route", name, *(states if before else (states[1], states[0]))
@@ -78,6 +88,10 @@ def _prompt(step: RecordedStep) -> str:
 def _tool(recording: Recording, name: str) -> str:
     spec = recording.tools[name]
     return f"{name}: {spec.description}\n{json.dumps(spec.parameters, sort_keys=True, default=str)}"
+
+
+def _results(calls: tuple[RecordedCall, ...]) -> str:
+    return "\n".join(f"{call.name} {call.arguments}\n{call.result}" for call in calls) or "no call ran"
 
 
 def _model(step: RecordedStep) -> str:

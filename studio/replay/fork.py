@@ -1,34 +1,29 @@
 """A turn run again in a new session: live from a chosen step on, and from the recording before it."""
 
-import json
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
-from studio import events as ev
 from studio.errors import InputError
+from studio.events import ROUTER_STEP
 from studio.library.library import Library
-from studio.messages import ToolCall, ToolSpec
 from studio.models.protocol import (
-    ROUTER_STEP,
     Answer,
     Chunk,
     Consent,
     ModelRequest,
     Models,
-    SlowToStart,
     Target,
 )
 from studio.replay.debug_edits import KeptRoute, RecordedEdits
 from studio.replay.recorded import RecordedModels, RecordedTools
 from studio.replay.recording import Recording
 from studio.runtime.graph import ChainGraph
-from studio.runtime.supervisor import Deputy, Supervisor
+from studio.runtime.supervisor import Supervisor
 from studio.runtime.turn import Turn
 from studio.sessions.session import Session
 from studio.text import unknown
-from studio.tools.protocol import ToolContext, Tools
 from studio.workspace import Workspace
 
 UNRECORDED = "The original turn did not make this exact call, and it may repeat something that it did."
@@ -36,6 +31,8 @@ UNRECORDED = "The original turn did not make this exact call, and it may repeat 
 
 @dataclass(frozen=True)
 class Fork:
+    """The new session, and its first turn."""
+
     session: Session
     turn: Turn
     """Ready to be iterated."""
@@ -69,19 +66,21 @@ def fork(
         raise InputError(unknown("step", step, trace.steps))
     earlier, beside = _kept_steps(recording, library, step) if step else (set(), set())
     session = original.fork(number, step)
-    tools = _Tools(
-        RecordedTools(recording, library.config),
-        workspace.live_tools(library, None, session.fixtures),
-        earlier,
+    live = workspace.live_tools(library, None, session.fixtures)
+    live.always_ask = UNRECORDED
+    # The live tools describe themselves, and a context handler that failed gets another try.
+    found = tuple(entry for entry in recording.context if not entry.error)
+    recorded = partial(
+        RecordedTools, recording.model_copy(update={"tools": {}, "context": found}), library.config
     )
     turn = workspace.turn(
         recording.message if message is None else message,
         recording.options.model_copy(update={} if llm is None else {"llm": llm or None}),
         session,
-        supervisor=_Approvals(supervisor or Supervisor(), tools),
+        supervisor=supervisor,
         library=library,
         models=_Models(recording, models or workspace.live_models(library), earlier, beside),
-        tools=tools,
+        toolsets=(recorded(fixtures=True), recorded(steps=earlier), live.fixed(), recorded(), live),
     )
     if step:
         turn.watch(KeptRoute(recording.route or ()))
@@ -101,7 +100,9 @@ def _kept_steps(recording: Recording, library: Library, step: str) -> tuple[set[
     return {ROUTER_STEP, *earlier}, beside - earlier
 
 
-class _Models:
+class _Models(Models):
+    """Recorded answers for the steps that are kept, and live ones for the rest."""
+
     def __init__(
         self, recording: Recording, live: Models, earlier: Collection[str], beside: Collection[str]
     ) -> None:
@@ -120,9 +121,9 @@ class _Models:
         )
         return step.status == "ok" and {step.prompt, step.input or self._recording.message} <= said
 
-    async def ready(self, llm: str) -> None:
-        if ROUTER_STEP not in self._earlier and isinstance(self._live, SlowToStart):
-            await self._live.ready(llm)
+    async def warm_up(self, llm: str) -> None:
+        if ROUTER_STEP not in self._earlier:
+            await self._live.warm_up(llm)
 
     def targets(self, request: ModelRequest) -> Sequence[Target]:
         return (self._recorded if self._is_kept(request) else self._live).targets(request)
@@ -135,40 +136,3 @@ class _Models:
         async with aclosing(source.stream(request, target, consent)) as chunks:
             async for chunk in chunks:
                 yield replace(chunk, cost=0.0) if kept and isinstance(chunk, Answer) else chunk
-
-
-class _Tools:
-    def __init__(self, recorded: RecordedTools, live: Tools, earlier: Collection[str]) -> None:
-        self.recorded, self._live, self._earlier = recorded, live, earlier
-        self._fixed: set[str] = set()
-
-    async def describe(self, name: str) -> ToolSpec:
-        spec = await self._live.describe(name)
-        if spec.source == "fixed":
-            self._fixed.add(name)
-        return spec.model_copy(update={"approval": "ask"}) if spec.effects else spec
-
-    async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
-        """A fixed answer is part of the draft and runs nothing, so a live step gets today's."""
-        is_draft = name in self._fixed and ctx.step not in self._earlier
-        held = not is_draft and self.recorded.holds(
-            ToolCall(id="", name=name, arguments=json.dumps(arguments))
-        )
-        return await (self.recorded if held else self._live).call(name, arguments, ctx)
-
-    def provides(self, key: str) -> bool:
-        return self._live.provides(key)
-
-    async def provide(self, key: str, ctx: ToolContext) -> Any:
-        return await (self.recorded if self.recorded.found(key) else self._live).provide(key, ctx)
-
-
-class _Approvals(Deputy):
-    def __init__(self, person: Supervisor, tools: _Tools) -> None:
-        super().__init__(person)
-        self._tools = tools
-
-    async def approve(self, request: ev.ApprovalRequested) -> ev.Approval:
-        if self._tools.recorded.holds(request.call):
-            return "once"
-        return await self.principal.approve(request.model_copy(update={"reason": UNRECORDED}))

@@ -1,22 +1,22 @@
-"""A recording behind the model seam and the tool seam. Nothing here calls a model or runs workspace code."""
+"""Models and tools that answer from a recording. Nothing here calls a model or runs workspace code."""
 
 import json
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Container, Sequence
 from typing import Any
 
 from studio.errors import ModelError, ToolError
-from studio.events import Approval, ApprovalRequested
+from studio.events import ROUTER_STEP
 from studio.library.config import Config
-from studio.messages import ToolCall, ToolSpec
-from studio.models.protocol import ROUTER_STEP, Answer, Chunk, Consent, Delta, ModelRequest, Target
+from studio.messages import ToolSpec
+from studio.models.protocol import Answer, Chunk, Consent, Delta, ModelRequest, Models, Target
 from studio.replay.recording import RecordedAnswer, RecordedCall, Recording
-from studio.runtime.executor import RecordedResult
-from studio.runtime.supervisor import Supervisor
-from studio.tools.protocol import ToolContext
+from studio.tools.protocol import ToolContext, Toolset
 
 
-class RecordedModels:
+class RecordedModels(Models):
+    """Answers each step's requests with that step's recorded answers, in order."""
+
     def __init__(self, recording: Recording) -> None:
         self._answers = {name: step.answers for name, step in recording.steps.items()}
         self._answers[ROUTER_STEP] = recording.router
@@ -39,40 +39,50 @@ class RecordedModels:
         yield Answer(answer.message, answer.usage, answer.cost, recorded=True)
 
 
-class RecordedTools:
-    def __init__(self, recording: Recording, config: Config) -> None:
-        self._specs, self._config = recording.tools, config
+class RecordedTools(Toolset):
+    """Answers a call that the recording holds, with the same name and arguments."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        config: Config,
+        *,
+        steps: Container[str] | None = None,
+        fixtures: bool = False,
+        asks: bool = False,
+    ) -> None:
+        """It can be kept to some `steps`, or to what `fixtures` answered. With `asks`, approval is still needed."""
+        self._specs, self._config, self._steps, self.asks = recording.tools, config, steps, asks
         self._context = {entry.key: entry for entry in recording.context}
         self._calls: dict[tuple[str, str], dict[str, list[RecordedCall]]] = defaultdict(dict)
+        self.source = "fixture" if fixtures else "recorded"
         for name, step in recording.steps.items():
-            for call in step.calls:
+            for call in (call for call in step.calls if call.fixture or not fixtures):
                 self._calls[_identity(call)].setdefault(name, []).append(call)
 
-    def holds(self, call: ToolCall) -> bool:
-        return _identity(call) in self._calls
-
-    async def describe(self, name: str) -> ToolSpec:
+    async def describe(self, name: str) -> ToolSpec | None:
         """As recorded, under what studio.toml says today. A docstring cannot be read without running code."""
         if name not in self._specs:
-            raise ToolError("it is not in the recording")
+            return None
         declared = self._config.tools.get(name)
         today = declared.model_dump(include={"description", "parameters"}) if declared else {}
         return self._specs[name].model_copy(update={key: value for key, value in today.items() if value})
 
+    def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:
+        is_held = (name, json.dumps(arguments, sort_keys=True)) in self._calls
+        return is_held and (self._steps is None or step in self._steps)
+
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
         """Equal calls get their results in order, this step's own if it has any, and then the last again."""
-        by_step = self._calls.get((name, json.dumps(arguments, sort_keys=True)))
-        if not by_step:
-            raise ToolError("the recording holds no result for this call")
+        by_step = self._calls[name, json.dumps(arguments, sort_keys=True)]
         calls = by_step.get(ctx.step) or next(iter(by_step.values()))[-1:]
         call = calls.pop(0) if len(calls) > 1 else calls[0]
-        return RecordedResult(call.status, call.result)
+        if call.status == "error":
+            raise ToolError(call.result.removeprefix("Error: "))
+        return call.result
 
     def provides(self, key: str) -> bool:
         return key in self._context
-
-    def found(self, key: str) -> bool:
-        return key in self._context and not self._context[key].error
 
     async def provide(self, key: str, ctx: ToolContext) -> Any:
         if error := self._context[key].error:
@@ -80,18 +90,7 @@ class RecordedTools:
         return self._context[key].value
 
 
-class RecordedApprovals(Supervisor):
-    """Approves the calls that ran when they were recorded, since none will run now."""
-
-    def __init__(self, tools: RecordedTools) -> None:
-        super().__init__(download=False)
-        self._tools = tools
-
-    async def approve(self, request: ApprovalRequested) -> Approval:
-        return "once" if self._tools.holds(request.call) else "refuse"
-
-
-def _identity(call: ToolCall | RecordedCall) -> tuple[str, str]:
+def _identity(call: RecordedCall) -> tuple[str, str]:
     """The same for two calls that differ only in spacing or the order of keys."""
     try:
         return call.name, json.dumps(json.loads(call.arguments.strip() or "{}"), sort_keys=True)

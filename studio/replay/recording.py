@@ -8,6 +8,8 @@ from studio.trace import StepTrace, TurnTrace
 
 
 class RecordedAnswer(Record):
+    """One answer of a model."""
+
     model: str
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
@@ -26,9 +28,13 @@ class RecordedCall(Record):
     arguments: str
     result: str
     status: Literal["ok", "error"] = "ok"
+    fixture: bool = False
+    """A fixture gave the result, and nothing ran."""
 
 
 class RecordedStep(Record):
+    """What a step sent, and what came back."""
+
     prompt: str = ""
     input: str | None = None
     """The step's user message, unless that is the turn's message."""
@@ -59,6 +65,7 @@ class RecordedStep(Record):
                     arguments=call.call.arguments,
                     result=call.result,
                     status="ok" if call.status == "ok" else "error",
+                    fixture=call.source == "fixture",
                 )
                 for call in step.calls
                 if call.ran and call.status in ("ok", "error")

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 from studio.conversation import Conversation
+from studio.events import Approval, ApprovalRequested
+from studio.library.json_schemas import json_object
 from studio.library.library import Library
 from studio.replay.debug_edits import RecordedEdits
 from studio.replay.divergence import Divergence, first_divergence
-from studio.replay.recorded import RecordedApprovals, RecordedModels, RecordedTools
+from studio.replay.recorded import RecordedModels, RecordedTools
 from studio.replay.recording import Recording
+from studio.runtime.supervisor import Supervisor
 from studio.sessions.session import Session
 from studio.trace import TurnTrace
 from studio.workspace import Workspace
@@ -15,6 +18,8 @@ from studio.workspace import Workspace
 
 @dataclass(frozen=True)
 class ReplayResult:
+    """A replayed turn, and the first way in which it differs from its recording."""
+
     trace: TurnTrace
     difference: Divergence | None
 
@@ -23,15 +28,24 @@ async def replay_turn(
     workspace: Workspace, recording: Recording, conversation: Conversation, library: Library
 ) -> ReplayResult:
     """Run the recorded turn as the conversation's next."""
-    tools = RecordedTools(recording, library.config)
+    fixtures, recorded = (RecordedTools(recording, library.config, fixtures=flag) for flag in (True, False))
+
+    async def approve_as_recorded(request: ApprovalRequested) -> Approval:
+        return (
+            "once"
+            if recorded.handles(request.call.name, json_object(request.call.arguments) or {}, "")
+            else "refuse"
+        )
+
     turn = workspace.turn(
         recording.message,
         recording.options,
         conversation,
-        supervisor=RecordedApprovals(tools),
+        supervisor=Supervisor(download=False),
+        approve=approve_as_recorded,
         library=library,
         models=RecordedModels(recording),
-        tools=tools,
+        toolsets=(fixtures, workspace.live_tools(library).fixed(), recorded),
     )
     if recording.edits:
         turn.watch(RecordedEdits(recording.edits))
@@ -46,9 +60,9 @@ async def replay_session(
     conversation = Conversation(session.header.history)
     for number in range(1, len(session.turns) + 1):
         recording = Recording.of(session.trace(number))
-        if difference := (await replay_turn(workspace, recording, conversation, library)).difference:
+        if difference := (await replay_turn(workspace, recording, conversation.copy(), library)).difference:
             return number, difference
-        # A replay that went further than the original must not steer the next turn.
-        if not recording.complete:
-            conversation.latest, conversation.turns[-1] = session.trace(number), session.turns[number - 1]
+        # The original's events, since a replay that went further than it must not steer the next turn.
+        for event in session.events(number):
+            conversation.apply(event)
     return len(session.turns), None

@@ -9,13 +9,15 @@ from studio.formatting import dollars, format_edit, seconds
 from studio.replay.divergence import changed_lines, merged_order
 from studio.sessions.session import Session
 from studio.text import format_route, one_line
-from studio.trace import StepTrace, TurnTrace
+from studio.trace import StepTrace, TurnTrace, total_cost
 
 _MEASURES = ("tokens", "cost", "time")
 
 
 @dataclass(frozen=True)
 class DiffRow:
+    """One aspect of a turn or a step, in the two runs."""
+
     aspect: str
     a: str
     b: str
@@ -40,6 +42,8 @@ class DiffRow:
 
 @dataclass(frozen=True)
 class TurnDiff:
+    """Two turns, compared aspect by aspect."""
+
     a: int | None
     b: int | None
     """The turn's number in each session, if it has the turn."""
@@ -115,11 +119,7 @@ def _step_facts(step: StepTrace | None) -> dict[str, str]:
     answered = [attempt for attempt in attempts if attempt.status == "ok"]
     usages = [attempt.usage for attempt in attempts if attempt.usage]
     tokens = f"{sum(usage.input_tokens for usage in usages):,}→{sum(item.output_tokens for item in usages):,}"
-    cost = (
-        None
-        if any(item.cost is None for item in answered)
-        else sum(attempt.cost or 0.0 for attempt in attempts)
-    )
+    cost = total_cost(attempt.cost for attempt in attempts if attempt.status == "ok" or attempt.cost)
     return facts | {
         "fragments": ", ".join(part.id for part in plan.fragments),
         "prompt": plan.prompt,

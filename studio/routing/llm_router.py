@@ -54,7 +54,8 @@ async def route_with_llm(router: Router, query: Query, local: Route, ask: Ask) -
         if chosen or not named:
             return await asyncio.to_thread(router.route, query, chosen, "complex" if is_complex else None)
         note = "router_llm named no eligible skill"
-    return local.model_copy(update={"notes": (*local.notes, f"{note}; the local decision stands")})
+    note += "; the local decision stands"
+    return local.model_copy(update={"notes": (*local.notes, note), "llm_error": note})
 
 
 def shortlist(router: Router, query: Query, local: Route) -> list[Verdict]:

@@ -55,3 +55,5 @@ class Route(Record):
     ambiguous: bool = False
     """The local tiers were insufficient or in doubt, so `router_llm` should decide if there is one."""
     notes: tuple[str, ...] = ()
+    llm_error: str | None = None
+    """Why `router_llm` was asked and did not decide."""

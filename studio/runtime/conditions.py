@@ -1,56 +1,79 @@
 """A chain step's `when`, decided from the previous step with no model call."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
+from studio.errors import StudioError
 from studio.library.json_schemas import as_text, read_json
 from studio.library.patterns import compile_regex, regex_source
 from studio.library.schema import Conditions, When
-from studio.trace import StepTrace
+from studio.runtime.step import Step
 
 
-def unmet_reason(when: When, source: StepTrace) -> str | None:
-    """Why the condition does not hold for this step, or None if it does."""
-    if failed := next((claim for claim, holds in _claims(when, source) if not holds), None):
+def unmet_reason(when: When, sources: Iterable[Step]) -> str | None:
+    """Why the condition holds after none of the steps, or None. Raises StudioError if it cannot tell."""
+    reasons: list[str | StudioError] = []
+    for source in sources:
+        try:
+            if (reason := _unmet(when, source)) is None:
+                return None
+            reasons.append(reason)
+        except StudioError as error:
+            reasons.append(error)
+    # One source of a join may well be prose.
+    if readable := [reason for reason in reasons if isinstance(reason, str)]:
+        return readable[0]
+    raise StudioError(reasons[0])
+
+
+def _unmet(when: When, source: Step) -> str | None:
+    if failed := next((claim for claim, holds in _tests(when) if not holds(source)), None):
         return f"needs {failed}"
-    negated = list(_claims(when.negated, source)) if when.negated else []
-    if negated and all(holds for _, holds in negated):
-        return f"ruled out by {' and '.join(claim for claim, _ in negated)}"
+    negated = dict(_tests(when.negated)) if when.negated else {}
+    if negated and all(holds(source) for holds in negated.values()):
+        return f"ruled out by {' and '.join(negated)}"
     return None
 
 
 def format_condition(when: When | None) -> str:
-    if when is None:
-        return ""
-    nothing = StepTrace("")
-    claims = [claim for claim, _ in _claims(when, nothing)]
-    if when.negated:
-        claims.append(f"not ({' and '.join(claim for claim, _ in _claims(when.negated, nothing))})")
+    claims = list(dict(_tests(when))) if when else []
+    if when and when.negated:
+        claims.append(f"not ({' and '.join(dict(_tests(when.negated)))})")
     return " and ".join(claims)
 
 
-def _claims(conditions: Conditions, source: StepTrace) -> Iterator[tuple[str, bool]]:
-    output = source.text
+def reads_json(when: When | None) -> bool:
+    return bool(when and any(part and part.previous_output_json for part in (when, when.negated)))
+
+
+def _tests(conditions: Conditions) -> Iterator[tuple[str, Callable[[Step], bool]]]:
+    """Each entry in words, with its test."""
     if (text := conditions.previous_output_contains) is not None:
-        yield f'"{text}" in the output', text.casefold() in output.casefold()
+        yield f'"{text}" in the output', lambda step: text.casefold() in str(step.output).casefold()
     if (pattern := conditions.previous_output_matches) is not None:
         bare = regex_source(pattern)
-        regex = compile_regex(bare or pattern, ignore_case=bare is not None and pattern.endswith("i"))
-        yield f"/{bare or pattern}/ in the output", bool(regex.search(output))
-    if conditions.previous_output_json is not None:
-        try:
-            value = read_json(output)
-        except ValueError:
-            value = None
-        for key, wanted in conditions.previous_output_json.items():
-            claim = f"{key} = {json.dumps(wanted, ensure_ascii=False, default=as_text)}"
-            yield claim, _has(value, {key: wanted})
-    if (tool := conditions.tool_succeeded) is not None:
-        yield (
-            f"{tool} to succeed",
-            any(call.call.name == tool and call.status == "ok" for call in source.calls),
+        regex = partial(
+            compile_regex, bare or pattern, ignore_case=bare is not None and pattern.endswith("i")
         )
+        yield f"/{bare or pattern}/ in the output", lambda step: bool(regex().search(step.output))
+    for key, wanted in (conditions.previous_output_json or {}).items():
+        yield (
+            f"{key} = {json.dumps(wanted, ensure_ascii=False, default=as_text)}",
+            partial(_json_has, {key: wanted}),
+        )
+    if (tool := conditions.tool_succeeded) is not None:
+        yield f"{tool} to succeed", lambda step: step.succeeded(tool)
+
+
+def _json_has(wanted: Any, step: Step) -> bool:
+    try:
+        return _has(read_json(str(step.output)), wanted)
+    except ValueError:
+        raise StudioError(
+            f"its condition reads JSON, and {step.name} gave none; give {step.name} an output schema"
+        ) from None
 
 
 def _has(value: Any, wanted: Any) -> bool:

@@ -2,8 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -12,6 +11,7 @@ from studio.conversation import Conversation
 from studio.errors import InputError, describe
 from studio.events import ContextValue, Options
 from studio.library.config import Config
+from studio.library.skill import Skill
 from studio.library.templates import parse_template, placeholders
 from studio.runtime.turn_context import TurnContext
 
@@ -64,42 +64,51 @@ def preview_context(
     return list(values.values())
 
 
+def present(values: Iterable[ContextValue]) -> dict[str, Any]:
+    return {entry.key: entry.value for entry in values if entry.present}
+
+
 async def resolve_context(ctx: TurnContext) -> list[ContextValue]:
-    """Run the handlers of the keys that this agent's skills could use. One that fails leaves no value."""
+    """Run the handlers of the keys that this agent's skills could use. One that fails leaves an error."""
     values = given_context(ctx.library.config, ctx.options)
-    known = {key: child.value for key, child in values.items() if child.present}
-    open_keys = [
-        key for key, child in values.items() if child.source in ("none", "value") and ctx.tools.provides(key)
-    ]
-    wanted = set(_wanted_keys(ctx)) if open_keys else set()
+    tool_context, timeout = ctx.tool_context(present(values.values())), ctx.limits.tool_timeout
+    providers = {
+        key: toolset
+        for key, entry in values.items()
+        if entry.source in ("none", "value") and (toolset := ctx.tools.for_context(key))
+    }
+    wanted = _wanted_keys(ctx) if providers else set()
 
     async def provide(key: str) -> ContextValue:
         try:
-            async with asyncio.timeout(ctx.limits.tool_timeout):
-                found = await ctx.tools.provide(key, replace(ctx.tool_context(), context=known))
+            async with asyncio.timeout(timeout):
+                found = await providers[key].provide(key, tool_context)
             return ContextValue(key=key, value=to_jsonable_python(found, fallback=str), source="handler")
-        except TimeoutError:
-            return ContextValue(
-                key=key, source="handler", error=f"no answer within {ctx.limits.tool_timeout:g} s"
-            )
         except Exception as error:
-            return ContextValue(key=key, source="handler", error=describe(error))
+            reason = f"no answer within {timeout:g} s" if isinstance(error, TimeoutError) else describe(error)
+            return ContextValue(key=key, source="handler", error=reason)
 
-    found = await asyncio.gather(*(provide(key) for key in open_keys if key in wanted))
-    return list((values | {item.key: item for item in found}).values())
+    found = await asyncio.gather(*(provide(key) for key in providers if key in wanted))
+    return list((values | {entry.key: entry for entry in found}).values())
 
 
-def _wanted_keys(ctx: TurnContext) -> Iterator[str | None]:
+def context_keys_of(ctx: TurnContext, skills: Iterable[Skill]) -> Iterator[str]:
+    """The context keys that a step of these skills requires, or names in its prompt."""
+    config = ctx.library.config
+    channel = config.channels[ctx.options.channel].prompt if ctx.options.channel else ""
+    named = [*placeholders(parse_template(f"{config.agents[ctx.agent].prompt}\n{channel}"))]
+    for part in (part for skill in skills for part in ctx.library.needed_by(skill)):
+        yield from part.spec.requires
+        named += part.placeholders
+    yield from (placeholder.context_key for placeholder in named if placeholder.context_key)
+
+
+def _wanted_keys(ctx: TurnContext) -> set[str]:
     """Keys that only other audiences' skills use are left out. A key that no skill uses is there for tools."""
     library = ctx.library
-    agent = library.config.agents[ctx.agent]
-    elsewhere: set[str | None] = set()
+    audience = library.config.agents[ctx.agent].audience
+    wanted, elsewhere = set(context_keys_of(ctx, ())), set[str]()
     for skill in (*library.skills.values(), *library.fragments.values()):
-        keys = (*skill.spec.requires, *(placeholder.context_key for placeholder in skill.placeholders))
-        if skill.spec.is_for(agent.audience):
-            yield from keys
-        else:
-            elsewhere.update(keys)
-    for prompt in (agent.prompt, *(channel.prompt for channel in library.config.channels.values())):
-        yield from (placeholder.context_key for placeholder in placeholders(parse_template(prompt)))
-    yield from (key for key in library.config.context if key not in elsewhere)
+        keys = (*skill.spec.requires, *(placeholder.context_key or "" for placeholder in skill.placeholders))
+        (wanted if skill.spec.is_for(audience) else elsewhere).update(keys)
+    return wanted | (library.config.context.keys() - elsewhere)

@@ -1,48 +1,55 @@
-"""The one way that a tool runs: checked against the plan and its schema, approved, and bounded."""
+"""Running a tool call: checked against the plan and its schema, approved, and bounded in time and size."""
 
 import asyncio
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from studio import events as ev
-from studio.debug.pause import EditableField
-from studio.errors import InputError, ToolError, describe
+from studio.errors import StudioError, ToolError, describe
 from studio.library.json_schemas import as_text, violation
 from studio.messages import Message, ToolCall, ToolSpec
-from studio.planning.compose import READ_RESOURCE
-from studio.planning.plan import Plan
-from studio.runtime.session_tools import SESSION_TOOLS, run_session_tool
 from studio.runtime.turn_context import TurnContext
 from studio.text import well_formed
-from studio.trace import NOT_RUN, UNKNOWN_EFFECT, CallTrace
+from studio.trace import NOT_RUN, UNKNOWN_EFFECT
 
 
-@dataclass(frozen=True)
-class RecordedResult:
-    """What the tool seam returns when it answers from a recording, with nothing run."""
+class CallRefusedError(StudioError):
+    """A tool call was not run, because it is invalid or not allowed."""
 
-    status: ev.ToolStatus
-    text: str
-
-
-class _Stopped(Exception):
     def __init__(self, status: ev.ToolStatus, reason: str) -> None:
         super().__init__(reason)
         self.status = status
 
 
-class ToolExecutor:
-    def __init__(self, ctx: TurnContext, step: str, plan: Plan) -> None:
-        self.ctx, self.step, self.plan = ctx, step, plan
-        self.specs: dict[str, ToolSpec] = {}
+@dataclass
+class ToolInvocation:
+    """One call on its way through the executor. Hooks may replace `call` before it runs, and `result`."""
 
-    async def prepare(self) -> None:
-        """Describe the plan's tools. A step must not go on without a tool that its prompt counts on."""
-        for name in (*self.plan.tools, *([READ_RESOURCE] if self.plan.resources else [])):
+    executor: "ToolExecutor"
+    index: int
+    call: ToolCall
+    status: ev.ToolStatus = "ok"
+    result: str | None = None
+    source: ev.ToolSource = "live"
+    started: bool = False
+
+
+class ToolExecutor:
+    """Runs the calls of one step. It sits above the toolsets, so none of them can widen the step's tools."""
+
+    def __init__(self, ctx: TurnContext, step: str, context: Mapping[str, Any]) -> None:
+        self.ctx, self.step, self.context = ctx, step, context
+        self.specs: dict[str, ToolSpec] = {}
+        self.invocations: list[ToolInvocation] = []
+
+    async def prepare(self, names: Iterable[str]) -> None:
+        """Describe the step's tools. A step must not go on without a tool that its prompt counts on."""
+        for name in names:
             try:
                 async with asyncio.timeout(self.ctx.limits.tool_timeout):
-                    self.specs[name] = await self._describe(name)
+                    self.specs[name] = await self.ctx.tools.describe(name)
             except Exception as error:
                 reason = (
                     "it did not load within tool_timeout"
@@ -51,122 +58,100 @@ class ToolExecutor:
                 )
                 raise ToolError(f"tool {name} cannot be used: {reason}") from error
 
-    async def _describe(self, name: str) -> ToolSpec:
-        declared = self.ctx.library.config.tools.get(name)
-        if name not in SESSION_TOOLS or (declared and declared.is_own):
-            return await self.ctx.tools.describe(name)
-        spec = SESSION_TOOLS[name]
-        return (
-            spec.model_copy(update={"approval": declared.approval})
-            if declared and declared.approval
-            else spec
-        )
-
     async def run(self, call: ToolCall, refusal: str | None = None) -> Message:
         """Run the call, or say why not. Either way the model gets an answer."""
-        ctx = self.ctx
-        ctx.emit(ev.ToolRequested(step=self.step, call=call))
-        traced = ctx.trace.steps[self.step].calls[-1]
+        self.ctx.emit(ev.ToolRequested(step=self.step, call=call))
+        self.invocations.append(invocation := ToolInvocation(self, len(self.invocations), call))
         try:
-            await self._settle(traced, refusal)
-        except _Stopped as stopped:
-            self._finish(traced.call, stopped.status, f"Not run: {stopped}")
+            if refusal:
+                raise CallRefusedError("refused", refusal)
+            self._finish(invocation, "ok", await self._result(invocation))
+        except CallRefusedError as refused:
+            self._finish(invocation, refused.status, f"Not run: {refused}")
         except asyncio.CancelledError:
-            self._finish(traced.call, "cancelled", UNKNOWN_EFFECT if traced.ran else NOT_RUN)
+            self._finish(invocation, "cancelled", UNKNOWN_EFFECT if invocation.started else NOT_RUN)
             raise
+        except ToolError as error:
+            self._finish(invocation, "error", f"Error: {error}")
         except Exception as error:
-            self._finish(traced.call, "error", f"Error: {describe(error)}")
-        if ctx.watchers:
-            spot = self._spot("result", call, None if traced.status == "ok" else traced.result)
-            await ctx.offer(ctx.pause(spot, [EditableField("result", self.step, lambda: traced.result, str)]))
-        return Message(role="tool", content=traced.result, tool_call_id=call.id)
+            if not invocation.started:
+                self._finish(invocation, "error", NOT_RUN, describe(error))
+                raise
+            # An unplanned exception may quote a password or someone else's data.
+            self._finish(invocation, "error", "Error: the tool failed unexpectedly.", describe(error))
+        for hooks in self.ctx.hooks:
+            await hooks.after_tool(invocation)
+        failed = invocation.status != "ok"
+        return Message(role="tool", content=invocation.result or "", tool_call_id=call.id, is_error=failed)
 
-    async def _settle(self, traced: CallTrace, refusal: str | None) -> None:
-        if refusal:
-            raise _Stopped("refused", refusal)
-        supplied = await self._pause_before(traced) if self.ctx.watchers else None
-        call = traced.call  # Edited arguments meet every check that the model's own would have.
-        arguments = self._check(call)
-        if supplied is not None:
-            return self._finish(call, "ok", supplied)
-        await self._approve(call)
-        self.ctx.emit(ev.ToolStarted(step=self.step, call=call))
-        result = await self._invoke(call, arguments)
-        if isinstance(result, RecordedResult):
-            return self._finish(call, result.status, result.text, recorded=True)
-        return self._finish(call, "ok", as_text(result))
-
-    async def _pause_before(self, traced: CallTrace) -> str | None:
-        """The result that was supplied in place of running the call, if one was."""
-        supplied: list[str] = []
-
-        def check_arguments(text: str) -> None:
-            try:
-                self._check(traced.call.model_copy(update={"arguments": text}))
-            except _Stopped as stopped:
-                raise InputError(str(stopped)) from None
-
-        values = [
-            EditableField("arguments", self.step, lambda: traced.call.arguments, check_arguments),
-            EditableField("result", self.step, lambda: supplied[-1] if supplied else "", supplied.append),
-        ]
-        await self.ctx.offer(self.ctx.pause(self._spot("tool", traced.call), values))
-        return supplied[-1] if supplied else None
-
-    def _spot(self, point: ev.Point, call: ToolCall, failure: str | None = None) -> ev.PausePoint:
-        index = len(self.ctx.trace.steps[self.step].calls) - 1
-        return ev.PausePoint(point=point, step=self.step, index=index, tool=call.name, failure=failure)
-
-    def _check(self, call: ToolCall) -> dict[str, Any]:
+    def check(self, call: ToolCall) -> dict[str, Any]:
+        """The call's arguments. Raises CallRefusedError unless the step has the tool and they fit its schema."""
         if call.name not in self.specs:
             offered = ", ".join(self.specs) or "none"
-            raise _Stopped("refused", f"{call.name} is not a tool of this step. Its tools are: {offered}.")
+            raise CallRefusedError(
+                "refused", f"{call.name} is not a tool of this step. Its tools are: {offered}."
+            )
         try:
             arguments = json.loads(call.arguments.strip() or "{}")
         except (ValueError, RecursionError) as error:
-            raise _Stopped("invalid", f"the arguments are not valid JSON ({error}).") from None
+            raise CallRefusedError("invalid", f"the arguments are not valid JSON ({error}).") from None
         if not isinstance(arguments, dict):
-            raise _Stopped("invalid", "the arguments must be a JSON object.")
+            raise CallRefusedError("invalid", "the arguments must be a JSON object.")
         if problem := violation(arguments, self.specs[call.name].parameters):
-            raise _Stopped("invalid", f"the arguments do not fit the tool's schema: {problem}")
+            raise CallRefusedError("invalid", f"the arguments do not fit the tool's schema: {problem}")
         return arguments
 
-    async def _approve(self, call: ToolCall) -> None:
-        conversation = self.ctx.conversation
-        if self.specs[call.name].approval == "auto" or call.name in (
-            *conversation.approved,
-            *conversation.fixtures,
-        ):
-            return
-        request = ev.ApprovalRequested(step=self.step, call=call)
-        self.ctx.emit(request)
-        approval = await self.ctx.supervisor.approve(request)
-        if approval == "session":
-            conversation.approved.add(call.name)
-        elif approval != "once":
-            raise _Stopped("refused", f"{call.name} needs approval, which was not given.")
-
-    async def _invoke(self, call: ToolCall, arguments: dict[str, Any]) -> Any:
+    async def _result(self, invocation: ToolInvocation) -> str:
         ctx = self.ctx
-        if call.name in ctx.conversation.fixtures:
-            return ctx.conversation.fixtures[call.name]
-        if call.name in SESSION_TOOLS and self.specs[call.name].source == "built-in":
-            return run_session_tool(call.name, arguments, ctx, self.plan)
+        for hooks in ctx.hooks:
+            await hooks.before_tool(invocation)
+        call = invocation.call
+        arguments = self.check(call)  # Edited arguments meet every check that the model's own would have.
+        if invocation.result is not None:
+            invocation.source = "fixture"
+            return invocation.result
+        if (toolset := ctx.tools.for_call(call.name, arguments, self.step)) is None:
+            raise CallRefusedError("refused", "the recording holds no result for this call.")
+        invocation.source = toolset.source
+        await self._approve(call, toolset.approval_reason(self.specs[call.name]))
+        ctx.emit(ev.ToolStarted(step=self.step, call=call, source=toolset.source))
+        await ctx.conversation.store.commit()
+        invocation.started = True
         try:
-            async with asyncio.timeout(ctx.limits.tool_timeout) as deadline:
-                return await ctx.tools.call(call.name, arguments, ctx.tool_context(self.step, call.id))
+            async with asyncio.timeout(seconds := ctx.limits.tool_timeout) as deadline:
+                tool_context = ctx.tool_context(self.context, self.step, call.id)
+                return as_text(await toolset.call(call.name, arguments, tool_context))
         except TimeoutError:
             if not deadline.expired():
                 raise
-            raise ToolError(
-                f"no answer within tool_timeout ({ctx.limits.tool_timeout:g} s), effect unknown"
-            ) from None
+            raise ToolError(f"no answer within tool_timeout ({seconds:g} s), effect unknown") from None
 
-    def _finish(self, call: ToolCall, status: ev.ToolStatus, result: str, recorded: bool = False) -> None:
-        limit, result = self.ctx.limits.tool_result_chars, self.ctx.keys.redact(result)
+    async def _approve(self, call: ToolCall, reason: str | None) -> None:
+        approved = self.ctx.conversation.approved
+        if reason is None or call.name in approved:
+            return
+        self.ctx.emit(request := ev.ApprovalRequested(step=self.step, call=call, reason=reason))
+        approval = await self.ctx.approve(request)
+        if approval == "session":
+            approved.add(call.name)
+        elif approval != "once":
+            raise CallRefusedError("refused", f"{call.name} needs approval, which was not given.")
+
+    def _finish(
+        self, invocation: ToolInvocation, status: ev.ToolStatus, result: str, detail: str | None = None
+    ) -> None:
+        limit, result = self.ctx.limits.tool_result_chars, self.ctx.secrets.redact(result)
         if len(result) > limit:
             result = f"{result[:limit]}\n[cut at {limit:,} characters, the limit tool_result_chars]"
-        result = well_formed(result)
+        invocation.status, invocation.result = status, well_formed(result)
         self.ctx.emit(
-            ev.ToolFinished(step=self.step, call=call, status=status, result=result, recorded=recorded)
+            ev.ToolFinished(
+                step=self.step,
+                call=invocation.call,
+                status=status,
+                result=invocation.result,
+                detail=detail,
+                source=invocation.source,
+                recorded=invocation.source == "recorded",
+            )
         )

@@ -11,6 +11,8 @@ NO_SKILL_STEP = "(chat)"
 
 
 class ChainGraph:
+    """Step one, and every skill that follows it through `after`."""
+
     def __init__(self, library: Library, routed: tuple[str, ...]) -> None:
         self.first = routed[0] if routed else NO_SKILL_STEP
         self.step_of = dict.fromkeys(routed, self.first)
@@ -28,6 +30,12 @@ class ChainGraph:
             # Every cycle holds an invalid skill, so letting those wait for step one alone leaves none.
             after = routed[:1] if library.first_error(skill) else skill.spec.after
             self.sources[name] = {self.step_of[source]: source for source in after if source in self.step_of}
+        self.repliers = {
+            step
+            for name, step in self.step_of.items()
+            if name in library.named and library.named[name].spec.reply
+        }
+        """The steps whose output is the reply in place of step one's."""
 
     def nodes(self) -> tuple[ChainNode, ...]:
         return tuple(
@@ -35,6 +43,7 @@ class ChainGraph:
                 step=name,
                 after=tuple(self.sources[name]),
                 when=format_condition(self.later[name].spec.when) if name in self.later else "",
+                reply=name in self.repliers,
             )
             for name in TopologicalSorter(self.sources).static_order()
         )

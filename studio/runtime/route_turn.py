@@ -6,24 +6,27 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from studio.conversation import Conversation
-from studio.debug.edits import check_llm
 from studio.errors import InputError
-from studio.events import ContextValue, ModelPreparing, Notice, Options
+from studio.events import ROUTER_STEP, ContextValue, ModelPreparing, Notice, Options
+from studio.library.config import Config
 from studio.library.library import Library
+from studio.library.schema import split_chain
 from studio.messages import Message
 from studio.models.dry_run import DRY_RUN
-from studio.models.protocol import ROUTER_STEP, ModelRequest, SlowToStart
+from studio.models.protocol import ModelRequest
 from studio.planning.compose import PlanOptions
 from studio.planning.plan import Plan
 from studio.routing.intent.encoder_files import EncoderFiles
 from studio.routing.llm_router import route_with_llm
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
-from studio.runtime.attempts import ModelCaller
 from studio.runtime.turn_context import TurnContext
 from studio.system.daemon_threads import in_daemon_thread
 from studio.system.downloads import DownloadError
 from studio.text import unknown
+
+_ROUTER_TOKENS = 2000
+"""Far more than the answer takes, to leave room for a model that always thinks."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,12 @@ def check_request(library: Library, message: str, options: Options) -> None:
         )
 
 
+def check_llm(llm: str, config: Config) -> None:
+    for name in split_chain(llm):
+        if "/" not in name and name not in config.aliases():
+            raise InputError(unknown("model", name, config.aliases(), "write provider/model, or an alias"))
+
+
 def query_for(
     library: Library,
     message: str,
@@ -63,7 +72,8 @@ def query_for(
         agent=library.config.agent_name(options.agent),
         mode=options.mode,
         sender=options.sender,
-        context=frozenset(entry.key for entry in context if entry.present),
+        # A key whose handler failed counts, so that a message which needs it fails and does not go elsewhere.
+        context=frozenset(entry.key for entry in context if entry.present or entry.error),
         hint=options.hint,
         history=conversation.history if conversation else (),
         previous=conversation.previous_route if conversation else None,
@@ -101,6 +111,8 @@ async def _fetch_encoder(ctx: TurnContext, files: EncoderFiles) -> None:
 
 async def route_turn(ctx: TurnContext, router: Router, query: Query) -> Route:
     """Route locally, then ask the agent's router_llm if the result is in doubt."""
+    if ctx.options.skip_routing:
+        return Route(skills=(), tier="none")
     await _fetch_encoder(ctx, router.encoder)
     route = (
         router.route(query) if router.is_quick(query) else await in_daemon_thread(lambda: router.route(query))
@@ -110,9 +122,17 @@ async def route_turn(ctx: TurnContext, router: Router, query: Query) -> Route:
         return route
 
     async def ask(messages: list[Message]) -> str:
-        request = ModelRequest(llm, tuple(messages), temperature=0, max_tokens=200, step=ROUTER_STEP)
-        return (await ModelCaller(ctx).ask(request)).content
+        request = ModelRequest(
+            llm,
+            tuple(messages),
+            (),
+            0,
+            _ROUTER_TOKENS,
+            step=ROUTER_STEP,
+            purpose="router",
+            allow_download=False,
+        )
+        return (await ctx.model_client().complete(request)).content
 
-    if isinstance(ctx.models, SlowToStart):  # Loading litellm would use up router_timeout.
-        await ctx.models.ready(llm)
+    await ctx.models.warm_up(llm)  # Starting up would use up router_timeout.
     return await route_with_llm(router, query, route, ask)

@@ -10,6 +10,7 @@ from studio.planning.compose import READ_RESOURCE
 from studio.planning.plan import Plan
 from studio.runtime.turn_context import TurnContext
 from studio.text import unknown
+from studio.tools.protocol import ToolContext, Toolset
 
 
 def _spec(name: str, description: str, *required: str, optional: tuple[str, ...] = ()) -> ToolSpec:
@@ -34,22 +35,40 @@ SESSION_TOOLS = {
 }
 
 
-def run_session_tool(name: str, arguments: dict[str, Any], ctx: TurnContext, plan: Plan) -> Any:
-    memory, aliases = ctx.conversation.memory, ctx.library.config.models
-    if name == "memory_save":
-        ctx.emit(ev.Remembered(key=arguments["key"], value=arguments["value"]))
-        return {"saved": arguments["key"]}
-    if name == "memory_recall":
-        key = arguments.get("key")
-        if key and key not in memory:
-            raise ToolError(unknown("note", key, memory, f"the keys are: {', '.join(memory) or 'none yet'}"))
-        return memory[key] if key else dict(memory)
-    if name == "model_set":
-        if arguments["alias"] not in aliases:
-            raise ToolError(unknown("alias", arguments["alias"], aliases))
-        ctx.emit(ev.ModelSet(llm=arguments["alias"]))
-        return {"model": arguments["alias"]}
-    return _read_resource(arguments["skill"], PurePosixPath(arguments["path"]).as_posix(), ctx, plan)
+class SessionTools(Toolset):
+    """The toolset of the built-in tools. They run in replays and tests too, since they have no outside effect."""
+
+    def __init__(self, ctx: TurnContext) -> None:
+        self.ctx, self.config = ctx, ctx.library.config
+
+    def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:
+        return name in SESSION_TOOLS and not (name in self.config.tools and self.config.tools[name].is_own)
+
+    async def describe(self, name: str) -> ToolSpec | None:
+        if not self.handles(name, {}, ""):
+            return None
+        approval = name in self.config.tools and self.config.tools[name].approval
+        return SESSION_TOOLS[name].model_copy(update={"approval": approval} if approval else {})
+
+    async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
+        memory, aliases = self.ctx.conversation.memory, self.config.models
+        if name == "memory_save":
+            self.ctx.emit(ev.Remembered(key=arguments["key"], value=arguments["value"]))
+            return {"saved": arguments["key"]}
+        if name == "memory_recall":
+            key = arguments.get("key")
+            if key and key not in memory:
+                raise ToolError(
+                    unknown("note", key, memory, f"the keys are: {', '.join(memory) or 'none yet'}")
+                )
+            return memory[key] if key else dict(memory)
+        if name == "model_set":
+            if arguments["alias"] not in aliases:
+                raise ToolError(unknown("alias", arguments["alias"], aliases))
+            self.ctx.emit(ev.ModelSet(llm=arguments["alias"]))
+            return {"model": arguments["alias"]}
+        path = PurePosixPath(arguments["path"]).as_posix()
+        return _read_resource(arguments["skill"], path, self.ctx, self.ctx.plans[ctx.step])
 
 
 def _read_resource(skill: str, path: str, ctx: TurnContext, plan: Plan) -> str:

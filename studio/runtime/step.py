@@ -1,155 +1,134 @@
-"""One step: stream the model, run its tool calls, and repeat until it answers."""
+"""One step of a chain: call the model, run its tool calls, and repeat until it answers."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import json
+from collections.abc import Mapping
+from typing import Any
 
 from studio import events as ev
-from studio.debug.edits import PlanEdits, check_llm, edited_output, structured
-from studio.debug.pause import EditableField
-from studio.errors import InputError, StudioError, describe
-from studio.library.schema import split_chain
+from studio.errors import StudioError, describe
 from studio.messages import Message
+from studio.models.client import parse_output, repair_request
 from studio.models.protocol import ModelRequest
+from studio.planning.compose import READ_RESOURCE
 from studio.planning.plan import Plan
-from studio.runtime.attempts import ModelCaller
 from studio.runtime.executor import ToolExecutor
 from studio.runtime.turn_context import TurnContext
+from studio.text import well_formed
 
 
 class Step:
-    def __init__(self, ctx: TurnContext, name: str, compose: Callable[[], tuple[Plan, str]]) -> None:
-        """`compose` gives the plan and the user message. It raises StudioError if there can be none."""
-        self.ctx, self.name, self._compose = ctx, name, compose
-        self._edits = PlanEdits()
-        self.recompose()
-        self.executor = ToolExecutor(ctx, name, self.plan)
-        self.caller = ModelCaller(ctx)
-        self.exchange: list[Message] = []
+    """A plan and its user message, run to an output. Hooks may replace `plan`, and `output` once there is one."""
+
+    def __init__(
+        self, ctx: TurnContext, name: str, plan: Plan, input: str, context: Mapping[str, Any], depth: int
+    ) -> None:
+        self.ctx, self.name, self.plan, self.input, self.depth = ctx, name, plan, input, depth
+        self.executor = ToolExecutor(ctx, name, context)
+        self.gives_reply = True
         self.answers = 0
-        self.tool_rounds = 0
+        self.output: str | None = None
+        """None unless it has finished well."""
+        self._client = ctx.model_client()
+        self._messages: list[Message] = []
+        """The model's answers and the tools' results so far."""
+        self._repair: Message | None = None
+        self._tool_rounds = 0
 
-    def recompose(self) -> None:
-        """Take in an edit of an earlier step's output. Only for a step that has not started."""
-        plan, self.input = self._compose()
-        self.plan = self._edits.applied(plan, self.ctx.library.config)
-
-    async def look_ahead(self) -> None:
-        """Describe the tools now, so that `request` is whole. A fault is met again when the step runs."""
-        with suppress(StudioError):
-            await self.executor.prepare()
-
-    async def run(self, depth: int) -> None:
+    async def run(self) -> None:
         """Ends with a StepFinished, whatever happens."""
         finished = ev.StepFinished(step=self.name, status="cancelled")
         try:
+            output: str | None = None
             try:
-                finished = ev.StepFinished(step=self.name, status="ok", output=await self._output(depth))
+                output = await self._output()
             except Exception as error:
-                finished = await self._failed(describe(error))
+                for hooks in self.ctx.hooks:
+                    output = await hooks.on_failure(self, describe(error)) if output is None else output
+                finished = ev.StepFinished(step=self.name, status="failed", error=describe(error))
+            if output is not None:
+                self.output = well_formed(self.ctx.secrets.redact(output))
+                finished = ev.StepFinished(step=self.name, status="ok", output=self.output)
         finally:
             self.ctx.emit(finished)
 
-    def opening(self, depth: int) -> ev.StepStarted:
+    async def describe_tools(self) -> None:
+        await self.executor.prepare((*self.plan.tools, *([READ_RESOURCE] if self.plan.resources else [])))
+
+    def started_event(self) -> ev.StepStarted:
         tools = tuple(self.executor.specs.values())
-        return ev.StepStarted(step=self.name, plan=self.plan, input=self.input, depth=depth, tools=tools)
+        return ev.StepStarted(step=self.name, plan=self.plan, input=self.input, depth=self.depth, tools=tools)
 
-    async def _output(self, depth: int) -> str:
-        try:
-            await self.executor.prepare()
-        finally:
-            self.ctx.emit(self.opening(depth))
-        if (schema := self.plan.output) is None:
-            # What the model says beside its tool calls is part of its answer.
-            return "\n\n".join(filter(None, await self._converse()))
-        answer = (await self._converse())[-1]
-        try:
-            return structured(answer, schema)
-        except ValueError as problem:
-            self.ctx.emit(ev.Notice(step=self.name, text=f"asking for one repair of the output: {problem}"))
-            content = f"That answer does not meet the schema: {problem}. Answer again, with JSON only."
-            self.exchange.append(Message(role="user", content=content))
-        answer = (await self._converse())[-1]
-        try:
-            return structured(answer, schema)
-        except ValueError as problem:
-            raise StudioError(
-                f"the output does not meet its schema, even after one repair: {problem}"
-            ) from None
-
-    async def _failed(self, error: str) -> ev.StepFinished:
-        """An output supplied while paused here stands in for the one that the step could not give."""
-        supplied: list[str] = []
-
-        def supply(text: str) -> str:
-            supplied.append(edited_output(text, self.plan))
-            return supplied[-1]
-
-        spot = ev.PausePoint(point="failure", step=self.name, index=self.answers, failure=error)
-        output = EditableField("output", self.name, lambda: supplied[-1] if supplied else "", supply)
-        await self.ctx.offer(self.ctx.pause(spot, [output], self.request))
-        if supplied:
-            return ev.StepFinished(step=self.name, status="ok", output=supplied[-1])
-        return ev.StepFinished(step=self.name, status="failed", error=error)
-
-    async def _converse(self) -> list[str]:
-        texts = []
-        while True:
-            if self.ctx.watchers:
-                spot = ev.PausePoint(point="model", step=self.name, index=self.answers)
-                await self.ctx.offer(self.ctx.pause(spot, self.values(), self.request))
-            message = await self.caller.ask(self.request())
-            self.answers += 1
-            texts.append(message.content.strip())
-            if texts[-1] or message.tool_calls:
-                self.exchange.append(message)
-            if not message.tool_calls:
-                return texts
-            await self._run_calls(message)
-
-    async def _run_calls(self, message: Message) -> None:
-        limit = self.ctx.limits.tool_rounds
-        self.tool_rounds += 1
-        refusal = f"the step has used its {limit} rounds of tool calls." if self.tool_rounds > limit else None
-        for call in message.tool_calls:
-            self.exchange.append(await self.executor.run(call, refusal))
-        if refusal:
-            raise StudioError(
-                f"the model still called tools after {limit} rounds; raise tool_rounds if it needs more"
-            )
+    def succeeded(self, tool: str) -> bool:
+        return any(made.call.name == tool and made.status == "ok" for made in self.executor.invocations)
 
     def request(self) -> ModelRequest:
-        prompt = self.ctx.keys.redact(self.plan.prompt)
+        """What the next model call sends."""
+        prompt = self.ctx.secrets.redact(self.plan.prompt)
         system = [Message(role="system", content=prompt)] if prompt else []
+        has_spoken = any(
+            message.role == "assistant" and message.content.strip() for message in self._messages
+        )
         return ModelRequest(
             llm=self.plan.llm,
-            messages=(*system, *self.ctx.history, Message(role="user", content=self.input), *self.exchange),
+            messages=(*system, *self.ctx.history, Message(role="user", content=self.input), *self._messages),
             tools=tuple(self.executor.specs.values()),
             temperature=self.plan.temperature,
             max_tokens=self.plan.max_tokens,
             output=self.plan.output,
             step=self.name,
             round=self.answers,
+            may_be_empty=has_spoken or (self._tool_rounds > 0 and not self.gives_reply),
         )
 
-    def values(self) -> list[EditableField]:
-        """What may be edited before a model call."""
-        return [
-            EditableField("prompt", self.name, lambda: self.plan.prompt, self._set_prompt),
-            EditableField("model", self.name, lambda: self.plan.llm, self._set_llm),
-            EditableField("fail", self.name, str, lambda _: self.ctx.injected_failures.update([self.name])),
-        ]
+    async def _output(self) -> str:
+        self.ctx.plans[self.name] = self.plan
+        try:
+            await self.describe_tools()
+        finally:
+            self.ctx.emit(self.started_event())
+        if (schema := self.plan.output) is None:
+            # What the model says beside its tool calls is part of its answer.
+            return "\n\n".join(filter(None, await self._converse()))
+        while True:
+            answer = (await self._converse())[-1]
+            try:
+                return json.dumps(parse_output(answer, schema), ensure_ascii=False)
+            except ValueError as problem:
+                if self._repair:
+                    raise StudioError(
+                        f"the output does not meet its schema, even after one repair: {problem}"
+                    ) from None
+                self.ctx.emit(
+                    ev.Notice(step=self.name, text=f"asking for one repair of the output: {problem}")
+                )
+                self._repair = repair_request(problem)
+                self._messages.append(self._repair)
 
-    def _set_prompt(self, text: str) -> Plan | None:
-        self._edits.prompt = text
-        return self._replan()
+    async def _converse(self) -> list[str]:
+        texts = []
+        while True:
+            for hooks in self.ctx.hooks:
+                await hooks.before_model(self)
+            request = self.request()
+            planned = [message for message in request.messages if message is not self._repair]
+            message = await self._client.complete(request, planned)
+            self.answers += 1
+            texts.append(message.content.strip())
+            if texts[-1] or message.tool_calls:
+                self._messages.append(message)
+            if not message.tool_calls:
+                return texts
+            await self._run_calls(message)
 
-    def _set_llm(self, text: str) -> Plan | None:
-        if not split_chain(text):
-            raise InputError("name a model or an alias")
-        check_llm(text, self.ctx.library.config)
-        self._edits.llm = text.strip()
-        return self._replan()
-
-    def _replan(self) -> Plan | None:
-        self.plan = self._edits.applied(self.plan, self.ctx.library.config)
-        return self.plan if self.ctx.trace.steps[self.name].started else None
+    async def _run_calls(self, message: Message) -> None:
+        limit = self.ctx.limits.tool_rounds
+        self._tool_rounds += 1
+        refusal = (
+            f"the step has used its {limit} rounds of tool calls." if self._tool_rounds > limit else None
+        )
+        for call in message.tool_calls:
+            self._messages.append(await self.executor.run(call, refusal))
+        if refusal:
+            raise StudioError(
+                f"the model still called tools after {limit} rounds; raise tool_rounds if it needs more"
+            )

@@ -1,6 +1,10 @@
-"""Whoever answers a turn's questions: a person at a screen or a terminal, or a policy."""
+"""Who answers a turn's questions about tool calls and downloads: a person, or a policy."""
+
+from collections.abc import Awaitable, Callable
 
 from studio.events import Approval, ApprovalRequested
+
+ApprovalHandler = Callable[[ApprovalRequested], Awaitable[Approval]]
 
 
 class Supervisor:
@@ -16,14 +20,3 @@ class Supervisor:
     async def allow_download(self, model: str, size: int | None) -> bool | None:
         """False is a person's refusal, which is remembered. None refuses for this turn only."""
         return self.download or None
-
-
-class Deputy(Supervisor):
-    """Base of a supervisor that has its own rule for approvals, and leaves downloads to another."""
-
-    def __init__(self, principal: Supervisor) -> None:
-        super().__init__(download=principal.download)
-        self.principal = principal
-
-    async def allow_download(self, model: str, size: int | None) -> bool | None:
-        return await self.principal.allow_download(model, size)

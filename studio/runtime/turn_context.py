@@ -1,13 +1,11 @@
-"""What the steps of one turn share. Nothing here is a setting that a step could change for another."""
+"""What the parts of one running turn share, and the one place where its events are stamped, redacted and stored."""
 
 import asyncio
 import json
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,113 +13,110 @@ from pydantic_core import PydanticSerializationError
 
 from studio import events as ev
 from studio.conversation import Conversation
-from studio.debug.pause import EditableField, Pause, PauseHook
+from studio.errors import StudioError
 from studio.library.config import Limits
 from studio.library.library import Library
-from studio.library.secrets import HIDDEN, Secrets
-from studio.messages import Message
-from studio.models.protocol import ModelRequest, Models
-from studio.runtime.supervisor import Supervisor
+from studio.library.secrets import Secrets
+from studio.models.client import ModelClient
+from studio.models.protocol import Models
+from studio.planning.plan import Plan
+from studio.runtime.hooks import Hooks
+from studio.runtime.supervisor import ApprovalHandler, Supervisor
 from studio.text import well_formed
-from studio.tools.protocol import ToolContext, Tools
-from studio.trace import TurnTrace
+from studio.tools.protocol import FirstOf, ToolContext
+
+
+class TurnClock:
+    """Seconds since the turn started, not counting pauses."""
+
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+        self._paused_since: float | None = None
+
+    def now(self) -> float:
+        return round((self._paused_since or time.monotonic()) - self._began, 4)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        since = self._paused_since = time.monotonic()
+        try:
+            yield
+        finally:
+            self._began, self._paused_since = self._began + time.monotonic() - since, None
 
 
 @dataclass
 class TurnContext:
+    """The dependencies of one turn. Nothing here is a setting that one step could change for another."""
+
     library: Library
-    keys: Secrets
+    secrets: Secrets
     models: Models
-    tools: Tools
     supervisor: Supervisor
+    approve: ApprovalHandler
     conversation: Conversation
     options: ev.Options
-    agent: str
-    listener: Callable[[ev.Event], None] = lambda event: None
-    history: tuple[Message, ...] = ()
-    context: dict[str, Any] = field(default_factory=dict)
-    number: int = 0
-    began: float = field(default_factory=time.monotonic)
-    paused_since: float | None = None
-    watchers: list[PauseHook] = field(default_factory=list)
-    injected_failures: Counter[str] = field(default_factory=Counter)
-    """How many of each step's next attempts the debugger makes fail."""
+    message: str
+    tools: FirstOf = field(default_factory=FirstOf)
+    hooks: list[Hooks] = field(default_factory=list)
+    publish: Callable[[ev.Event], None] = lambda event: None
 
-    @property
-    def limits(self) -> Limits:
-        return self.library.config.limits
+    def __post_init__(self) -> None:
+        self.agent = self.library.config.agent_name(self.options.agent)
+        self.limits: Limits = self.library.config.limits
+        self.plans: dict[str, Plan] = {}
+        """The plan of each step that has started."""
+        self._in_flight = asyncio.Semaphore(self.limits.concurrency)
+        self.start()
 
-    @property
-    def trace(self) -> TurnTrace:
-        assert self.conversation.latest
-        return self.conversation.latest
+    def start(self) -> None:
+        """Start the clock, and note where the conversation stands before this turn."""
+        self.clock, self.history = TurnClock(), self.conversation.history
+        self.number = len(self.conversation.turns) + 1
 
-    @cached_property
-    def in_flight(self) -> asyncio.Semaphore:
-        return asyncio.Semaphore(self.limits.concurrency)
+    def model_client(self) -> ModelClient:
+        consent = self.supervisor.allow_download
+        return ModelClient(
+            self.models, self.secrets, self.limits.retries, consent, self.emit, self._within_limits
+        )
 
-    @cached_property
-    def _one_pause(self) -> asyncio.Lock:
-        return asyncio.Lock()
-
-    def tool_context(self, step: str = "", call_id: str = "") -> ToolContext:
+    def tool_context(self, context: Mapping[str, Any], step: str = "", call_id: str = "") -> ToolContext:
+        session = self.conversation.id
         return ToolContext(
-            self.options.sender, dict(self.context), call_id, self.conversation.id, self.agent, step
+            self.options.sender, dict(context), call_id, session, self.agent, step, self.message
         )
 
     def emit(self, event: ev.Event) -> None:
-        """Stamp an event, hide any key in it, store it and pass it on."""
-        at = round((self.paused_since or time.monotonic()) - self.began, 4)
-        event, line = _fit_to_keep(event.model_copy(update={"turn": self.number, "at": at}), self.keys)
-        warning = self.conversation.record(event, "" if isinstance(event, ev.TRANSIENT) else line)
-        is_last = isinstance(event, ev.TurnFinished)
-        if not is_last:
-            self.listener(event)
-        if warning:
-            self.conversation.apply(notice := ev.Notice(text=warning, turn=self.number, at=at))
-            self.listener(notice)
-        if is_last:
-            self.listener(event)
+        for stored in self.record(event):
+            self.publish(stored)
 
-    def begin_aside(self) -> None:
-        """Start a trace for work that is no turn of a conversation: routing, judging or a call by hand."""
-        self.emit(ev.TurnStarted(message="", options=self.options, agent=self.agent, version=""))
+    def record(self, event: ev.Event) -> list[ev.Event]:
+        """Stamp, redact and store the event. Returns it, after a notice if the store has a warning."""
+        stamp: dict[str, Any] = {"turn": self.number, "at": self.clock.now()}
+        event, line = _redacted(event.model_copy(update=stamp), self.secrets)
+        if warning := self.conversation.record(event, line):
+            self.conversation.apply(notice := ev.Notice(text=warning, **stamp))
+            return [notice, event]
+        return [event]
 
-    def pause(
-        self,
-        spot: ev.PausePoint,
-        values: Iterable[EditableField] = (),
-        request: Callable[[], ModelRequest] | None = None,
-    ) -> Pause:
-        return Pause(spot, self.emit, list(values), request)
-
-    def stops_at(self, spot: ev.PausePoint, skills: tuple[str, ...], will_run: bool) -> bool:
-        return any(watcher.wants(spot, skills, will_run) for watcher in self.watchers)
-
-    async def offer(self, pause: Pause, skills: tuple[str, ...] = (), will_run: bool = True) -> None:
-        """Stand still here if a watcher wants to, and in any case while another branch is paused."""
-        async with self._one_pause:
-            for watcher in self.watchers:
-                if watcher.wants(pause.spot, skills, will_run):
-                    since = self.paused_since = time.monotonic()
-                    try:
-                        await watcher.hold(pause)
-                    finally:
-                        self.began, self.paused_since = self.began + time.monotonic() - since, None
-        pause.open = False
+    @asynccontextmanager
+    async def _within_limits(self) -> AsyncIterator[None]:
+        async with self._in_flight:
+            limit, trace = self.limits.turn_cost, self.conversation.latest
+            if limit is not None and trace and (spent := trace.known_cost) > 0 and spent >= limit:
+                raise StudioError(f"the turn has cost ${spent:.4f}, which reaches turn_cost (${limit:g})")
+            yield
 
 
-def _fit_to_keep(event: ev.Event, keys: Secrets) -> tuple[ev.Event, str]:
-    """The event and its JSON, with no key and no lone surrogate in either."""
+def _redacted(event: ev.Event, secrets: Secrets) -> tuple[ev.Event, str]:
+    """The event and its JSON, with no secret and no lone surrogate in either."""
     try:
         line = event.model_dump_json(fallback=str)
     except PydanticSerializationError:
         line = well_formed(json.dumps(event.model_dump(), ensure_ascii=False, default=str))
         event = ev.parse_event(line)
-    for written in keys.in_json:
-        if written in line:
-            # A "key" that breaks the event when hidden is one of its own words, such as "assistant".
-            with suppress(ValidationError):
-                clean = line.replace(written, HIDDEN)
-                event, line = ev.parse_event(clean), clean
+    if (clean := secrets.redact(line)) != line:
+        # A "secret" that breaks the event when hidden is one of its own words, such as "assistant".
+        with suppress(ValidationError):
+            event, line = ev.parse_event(clean), clean
     return event, line

@@ -9,7 +9,7 @@ from studio.library.secrets import Secrets
 from studio.library.validation.authority import agents_for
 from studio.models.dry_run import DRY_RUN
 from studio.models.live import LiveModels
-from studio.models.protocol import ROUTER_STEP, ModelRequest
+from studio.models.protocol import ModelRequest
 from studio.models.providers import TIERS
 from studio.runtime.route_turn import check_request
 from studio.serve.settings import CHOICES, Settings
@@ -63,10 +63,9 @@ def chains(library: Library, settings: Settings) -> Iterator[tuple[str, str]]:
 def _keyless_alias(models: LiveModels, llm: str) -> str | None:
     names = models.config.expand(llm)
     for alias in () if "local" in names else (name for name in names if name in TIERS):
-        # As the router's step, so that asking does not look for a download.
         if any(
             models.is_embedded(target.name)
-            for target in models.targets(ModelRequest(alias, (), step=ROUTER_STEP))
+            for target in models.targets(ModelRequest(alias, (), allow_download=False))
         ):
             return alias
     return None
@@ -90,6 +89,6 @@ def warnings(workspace: Workspace, library: Library, settings: Settings) -> list
 def _unusable_chains(workspace: Workspace, library: Library, settings: Settings) -> Iterator[str]:
     models = LiveModels(library.config, workspace.keys(library), workspace.root)
     for owner, llm in chains(library, settings):
-        targets = models.targets(ModelRequest(llm, (), step=ROUTER_STEP))
+        targets = models.targets(ModelRequest(llm, (), allow_download=False))
         if targets and all(target.skip and not models.is_embedded(target.name) for target in targets):
             yield f"{owner} has no model that can answer; {targets[0].name}: {targets[0].skip}"

@@ -8,7 +8,6 @@ from pathlib import Path
 from studio.errors import StudioError, describe
 from studio.library.library import Library
 from studio.library.skill import digest
-from studio.models.live import LiveModels
 from studio.serve.preflight import chains, require_servable, warnings
 from studio.serve.settings import Settings
 from studio.system.storage import state_folder, write_atomically
@@ -74,9 +73,8 @@ class LoadedRelease:
             return library
 
         library = await self.workspace.pin(await asyncio.to_thread(checked))
-        if isinstance(models := self.workspace.live_models(library), LiveModels):
-            for _, llm in chains(library, self.settings):
-                await models.ready(llm)
+        for _, llm in chains(library, self.settings):
+            await self.workspace.live_models(library).warm_up(llm)
         return library
 
     def _read_marker(self) -> str:

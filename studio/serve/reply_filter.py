@@ -3,7 +3,6 @@
 from io import StringIO
 
 from studio import events as ev
-from studio.library.library import Library
 
 
 class StreamAborted(Exception):
@@ -15,11 +14,10 @@ class ReplyFilter:
 
     With `early` it is released as the model writes it, and an attempt that then fails aborts the stream."""
 
-    def __init__(self, library: Library, early: bool) -> None:
-        self.library, self.early = library, early
+    def __init__(self, early: bool) -> None:
+        self.early = early
         self.truncated = False
         self.released = StringIO(newline="")
-        self._routed: tuple[str, ...] = ()
         self._repliers: list[str] = []
         """The steps with reply = true that may run."""
         self._source: str | None = None
@@ -35,10 +33,9 @@ class ReplyFilter:
 
     def _released_by(self, event: ev.Event) -> str:
         match event:
-            case ev.Routed():
-                self._routed = event.route.skills
             case ev.ChainPlanned():
-                self._plan(*(node.step for node in event.nodes))
+                self._repliers = [node.step for node in event.nodes if node.reply]
+                self._source = None if self._repliers[1:] else next(iter(self._repliers), event.nodes[0].step)
             case ev.TurnFinished():
                 # When a replying step fails, the turn's reply falls back to an output that was meant to be internal.
                 is_meant = not self._repliers or set(self._repliers) & set(event.replied_by)
@@ -52,17 +49,11 @@ class ReplyFilter:
             case ev.AttemptFinished(step=self._source):
                 if self._attempt_sent_text and event.status != "ok":
                     raise StreamAborted
-                self.truncated = event.status == "ok" and "max_tokens" in (event.reason or "")
+                self.truncated = event.status == "ok" and event.truncated
                 self._attempt_sent_text = False
             case ev.StepFinished(step=self._source, status="ok"):
                 return self._rest_of(event.output)
         return ""
-
-    def _plan(self, first: str, *later: str) -> None:
-        skills = self.library.named
-        self._repliers = [step for step in later if skills[step].spec.reply]
-        self._repliers += [first] if any(skills[name].spec.reply for name in self._routed) else []
-        self._source = None if len(self._repliers) > 1 else next(iter(self._repliers), first)
 
     def _trimmed(self, text: str) -> str:
         """A step's output is its answers, each stripped, with a blank line between them."""

@@ -38,7 +38,7 @@ class ServedTurn(Supervisor):
             old.model_copy(update={"content": self.keys.redact(old.content)}) for old in request.history
         ]
         conversation = (
-            Session(workspace.root / "sessions", history=history, new_id=self.id)
+            Session(workspace.sessions_folder, history=history, new_id=self.id)
             if settings.log_sessions
             else Conversation(history, self.id)
         )
@@ -48,7 +48,7 @@ class ServedTurn(Supervisor):
             )
         except InputError as error:
             raise ApiError(400, "invalid_request", one_line(str(error))) from None
-        self.reply = ReplyFilter(library, early=request.stream and settings.stream_early)
+        self.reply = ReplyFilter(early=request.stream and settings.stream_early)
         self._tool_started = False
 
     async def approve(self, request: ev.ApprovalRequested) -> ev.Approval:

@@ -11,6 +11,8 @@ from studio.system import storage
 
 
 class AppendLog:
+    """The bytes of a session file, including those that could not be written yet."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.fault: str | None = None

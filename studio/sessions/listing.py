@@ -10,12 +10,15 @@ from studio import events as ev
 from studio.errors import InputError, describe
 from studio.sessions.file_format import Origin, read_event, read_header, type_of
 from studio.text import fold, unknown
+from studio.trace import total_cost
 
 LAST = "last"
 
 
 @dataclass
 class SessionSummary:
+    """One row of the list of sessions."""
+
     id: str
     updated: float
     agent: str = ""
@@ -106,5 +109,5 @@ def _read(path: Path, listing: SessionSummary) -> None:
                     listing.replies.append("")
                 case ev.TurnFinished(status=status, reply=reply, cost=cost) if listing.replies:
                     listing.status = status
-                    listing.cost = None if cost is None or listing.cost is None else listing.cost + cost
+                    listing.cost = total_cost([listing.cost, cost])
                     listing.replies[-1] = reply

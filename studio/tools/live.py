@@ -1,4 +1,4 @@
-"""The real tools of one version of a workspace."""
+"""The toolset that runs real code: Python handlers, MCP servers and the Nostr tools."""
 
 import asyncio
 from collections.abc import Container, Mapping
@@ -15,14 +15,14 @@ from studio.messages import ToolSpec
 from studio.text import unknown
 from studio.tools.mcp.servers import ServerPool
 from studio.tools.nostr.specs import NOSTR_TOOLS, call_nostr, nostr_spec
-from studio.tools.protocol import ToolContext
+from studio.tools.protocol import FixedTools, ToolContext, Toolset
 from studio.tools.python.functions import FunctionTool
 from studio.tools.python.handlers import HandlerLoader
 
 
 @dataclass
 class Backends:
-    """What outlasts a turn and a version."""
+    """The running servers and loaded handlers, which every turn and version of a workspace shares."""
 
     servers: ServerPool
     tools: Mapping[str, FunctionTool]
@@ -30,7 +30,7 @@ class Backends:
     """With `tools`, the host program's callables, which stand in for declared ones."""
     handlers: HandlerLoader = field(default_factory=HandlerLoader)
     described: dict[str, tuple[object, ToolSpec]] = field(default_factory=dict)
-    """Each handler's schema when it last loaded, after what that depended on."""
+    """For each handler, the settings and code that it last loaded from, and its schema then."""
 
     def require_declared(self, config: Config) -> None:
         """A callable under a misspelt name would leave the declared handler running in its place."""
@@ -55,13 +55,17 @@ class Backends:
                 raise InputError(unknown("context key", key, config.context, remedy))
 
 
-class LiveTools:
+class LiveTools(Toolset):
+    """The tools of one version of a workspace. It describes all of them, and runs those that are not fixed."""
+
     def __init__(
         self, library: Library, keys: Secrets, backends: Backends, fixtures: Container[str] = ()
     ) -> None:
         """The tools in `fixtures` will not be called, so they need a schema but not a working backend."""
         self.library, self.config, self.keys = library, library.config, keys
         self.backends, self.fixtures = backends, fixtures
+        self.always_ask = ""
+        """If set, every tool with effects needs approval, for this reason."""
         self.mcp = backends.servers.under(self.config, keys)
 
     def declared(self, name: str) -> Tool:
@@ -97,11 +101,20 @@ class LiveTools:
                 return self._as_declared(await self._from_backend(name))
         return self.known(name, stale=True) or self._as_declared(self._undescribed(name))
 
+    def fixed(self) -> FixedTools:
+        """The tools that have `returns`. They go before this toolset."""
+        answers = {name: tool.returns for name, tool in self.config.tools.items() if self.is_fixed(name)}
+        return FixedTools(answers)
+
+    def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:
+        return True
+
+    def approval_reason(self, spec: ToolSpec) -> str | None:
+        return self.always_ask if self.always_ask and spec.effects else super().approval_reason(spec)
+
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
         if self.is_python(name):
             return await (await self._function(name))(arguments, ctx)
-        if self.is_fixed(name):
-            return self.declared(name).returns
         if server := self.config.server_of(name):
             return await self.mcp.call(server, name, arguments)
         if name in NOSTR_TOOLS:
@@ -110,7 +123,7 @@ class LiveTools:
 
     def provides(self, key: str) -> bool:
         declared = self.config.context.get(key)
-        return key in self.backends.context or bool(declared and declared.handler)
+        return key in self.backends.context or bool(declared and declared.handler and declared.value is None)
 
     async def provide(self, key: str, ctx: ToolContext) -> Any:
         function = self.backends.context.get(key) or await self._handler(self.config.context[key].handler)

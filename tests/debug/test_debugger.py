@@ -173,7 +173,7 @@ async def test_an_hour_at_each_pause_meets_no_timeout_and_is_not_timed(workspace
     loop, passed = asyncio.get_running_loop(), [0]
     real = loop.time
     monkeypatch.setattr(loop, "time", lambda: real() + passed[0])
-    for module in ("turn_context", "turn"):
+    for module in ("turn_context",):
         monkeypatch.setattr(
             f"studio.runtime.{module}.time", type("Clock", (), {"monotonic": loop.time, "time": real})
         )

@@ -28,7 +28,7 @@ async def test_a_replay_runs_no_workspace_code(workspace_of):
     write_files(workspace.root, {"tools.py": "def charge(): ...\ndef user(): ...\nraise SystemExit"})
     again = await replayed(workspace, trace)
     assert (again.difference, again.trace.finished.reply, charges(workspace)) == (None, "paid", ["5"])
-    assert again.trace.first_step.calls[0].recorded
+    assert again.trace.first_step.calls[0].source == "recorded"
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from studio.events import Options
-from studio.models.protocol import ROUTER_STEP
+from studio.events import ROUTER_STEP, Options
 from studio.workspace import Workspace
 from tests.support.files import write_files
 from tests.support.scripted import Scripted, calls

@@ -20,7 +20,7 @@ SEVERITY = {"type": "object", "required": ["severity"]}
         ({"previous_output_matches": "/^yes$/i"}, "YES", True),
         ({"previous_output_json": {"a": 1}}, '```json\n{"a": 1, "b": 2}\n```', True),
         ({"previous_output_json": {"a": 1}}, '{"a": true}', False),
-        ({"previous_output_json": {"a": 1}}, "no JSON", False),
+        ({"previous_output_json": {"a": 1}}, "{}", False),
         ({"previous_output_contains": "a", "previous_output_matches": "b"}, "a", False),
         ({"not": {"previous_output_contains": "fine"}}, "all fine", False),
         ({"not": {"previous_output_contains": "fine"}}, "broken", True),

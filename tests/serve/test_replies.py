@@ -94,7 +94,7 @@ async def test_early_streaming_sends_text_at_once_and_never_mixes_two_attempts(s
 
 @given(st.lists(st.lists(st.text(" \na", max_size=4), max_size=4), max_size=3))
 def test_early_pieces_add_up_to_the_reply(rounds):
-    reply = ReplyFilter(type("NoSkills", (), {"named": {}}), early=True)
+    reply = ReplyFilter(early=True)
     events = [ev.ChainPlanned(nodes=(ev.ChainNode(step="s"),))]
     for pieces in rounds:
         events += [ev.TextDelta(step="s", text=piece) for piece in pieces]

@@ -76,7 +76,7 @@ async def test_a_file_cut_anywhere_opens_and_goes_on(workspace):
         await run(workspace, models, reopened, "after")
         assert_calls_are_answered(models.requests[0])
         final = workspace.session(session.id)
-        assert final.turns[:-1] == before and final.turns[-1].status == "ok" and len(final.damaged) <= 1
+        assert final.turns[:-1] == before and final.turns[-1].status == "ok" and len(final.store.damaged) <= 1
 
 
 async def test_a_damaged_line_costs_only_itself_or_its_turn(workspace):
@@ -97,7 +97,7 @@ async def test_a_file_reformatted_and_saved_on_windows_reads_the_same(workspace)
     session.path.write_text("\n".join(lines))
     session.path.write_bytes(b"\xef\xbb\xbf" + session.path.read_bytes().replace(b"\n", b"\r\n\r\n").rstrip())
     again = workspace.session(session.id)
-    assert (again.history, again.damaged) == (session.history, [])
+    assert (again.history, again.store.damaged) == (session.history, [])
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ async def test_two_processes_damage_neither_their_own_sessions_nor_a_shared_one(
         assert [turn.message for turn in workspace.session(own[name]).turns] == [name] * 25
     final = workspace.session(shared.id)
     assert [final.trace(number).finished.turn for number in range(1, 52)] == list(range(1, 52))
-    assert (len(final.turns), final.damaged) == (51, [])
+    assert (len(final.turns), final.store.damaged) == (51, [])
 
 
 async def test_a_full_disk_is_said_once_and_everything_is_written_when_there_is_room(workspace, monkeypatch):
@@ -187,7 +187,7 @@ async def test_a_full_disk_is_said_once_and_everything_is_written_when_there_is_
     room[0] = 10**9
     await run(workspace, session=session)
     again = workspace.session(session.id)
-    assert ([turn.status for turn in again.turns], again.damaged) == (["ok"] * 4, [])
+    assert ([turn.status for turn in again.turns], again.store.damaged) == (["ok"] * 4, [])
 
 
 async def test_a_workspace_that_cannot_be_written_still_converses_and_forks(workspace):

@@ -14,7 +14,7 @@ async def started(pilot, models=None):
     """Wait for the panes, optionally putting a stand-in at the model seam. Returns the AppState."""
     await asyncio.wait_for(pilot.app.ready.wait(), 60)
     if models:
-        pilot.app.state.workspace.live_models = lambda *_: models
+        pilot.app.state.workspace.models = models
     await pilot.pause()
     return pilot.app.state
 

@@ -5,7 +5,7 @@ import json
 from itertools import count
 
 from studio.messages import Message, ToolCall, Usage
-from studio.models.protocol import Answer, Delta, Target
+from studio.models.protocol import Answer, Delta, Models, Target
 
 _ids = count(1)
 
@@ -15,7 +15,7 @@ def calls(name, **arguments):
     return Message(role="assistant", tool_calls=(call,))
 
 
-class Scripted:
+class Scripted(Models):
     """Answers each step from its list, by round: text, a Message, an exception or a function of the request."""
 
     def __init__(self, script=None, cost=0.0):

@@ -164,10 +164,10 @@ async def test_a_broken_tools_py_fails_the_step_until_it_is_mended(with_tool, co
         "asyncio.CancelledError",
     ],
 )
-async def test_whatever_a_handler_raises_goes_to_the_model(with_tool, kind, error):
+async def test_whatever_a_handler_raises_is_shown_to_the_author(with_tool, kind, error):
     step = await run(with_tool(f"{kind} f(): raise {error}()", more="[limits]\ntool_timeout = 5"))
     assert (step.status, step.calls[0].status) == ("ok", "error")
-    assert error.rpartition(".")[2] in step.calls[0].result
+    assert error.rpartition(".")[2] in step.calls[0].detail
 
 
 @pytest.mark.parametrize(

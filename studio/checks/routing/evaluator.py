@@ -87,8 +87,7 @@ class RoutingEvaluator:
                     case.message, self.options(case), Conversation(case.history), library=self.library
                 )
             result = self._judged(case, preview.route, began)
-            failure = next((note for note in result.notes if note.startswith("router_llm")), None)
-            return replace(result, error=failure) if result.status == "miss" else result
+            return replace(result, error=preview.route.llm_error) if result.status == "miss" else result
 
         return await asyncio.gather(*map(decided, results))
 

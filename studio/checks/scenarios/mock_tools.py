@@ -1,5 +1,6 @@
-"""Tools, context and approvals under test. Nothing runs for real unless the scenario names it as live."""
+"""The toolsets of a turn under test. Nothing runs for real unless the scenario names it as live."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -8,75 +9,91 @@ from studio.checks.scenarios.call_matching import arguments_of, fits, format_cal
 from studio.checks.scenarios.outcomes import Failure
 from studio.errors import ToolError
 from studio.events import Approval, ApprovalRequested
-from studio.library.config import Config, Tool
-from studio.library.json_schemas import as_text
 from studio.library.scenario import Scenario, ScenarioTurn
-from studio.messages import ToolCall, ToolSpec
+from studio.messages import ToolSpec
 from studio.replay.recorded import RecordedTools
-from studio.replay.recording import Recording
-from studio.runtime.supervisor import Deputy, Supervisor
-from studio.tools.protocol import ToolContext, Tools
+from studio.tools.live import LiveTools
+from studio.tools.protocol import ToolContext, Toolset
 
 _MISSING_HERE = (ImportError, KeyError, OSError)
 """What loading tools.py raises on a machine that lacks the backend's package, key or service."""
 
 
-class ScriptedApprovals(Deputy):
-    def __init__(self, turn: ScenarioTurn, supervisor: Supervisor) -> None:
-        super().__init__(supervisor)
-        self.turn = turn
+@dataclass
+class MockTools(Toolset):
+    """A scenario's fixtures. It also describes the tools, and collects what the other toolsets lacked."""
+
+    scenario: Scenario
+    turn: ScenarioTurn
+    recorded: RecordedTools
+    live: LiveTools
+    offline: bool
+    failures: list[Failure] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    source = "fixture"
+
+    def toolsets(self) -> list[Toolset]:
+        """Offline the recording comes before a live tool, and on real models after it."""
+        either = [self.recorded, _PermittedTools(self)]
+        return [self, self.live.fixed(), *(either if self.offline else reversed(either)), _NoAnswer(self)]
 
     async def approve(self, request: ApprovalRequested) -> Approval:
         name, arguments = request.call.name, arguments_of(request.call)
-        return "once" if any(fits(item, name, arguments) for item in self.turn.approve) else "refuse"
-
-
-class MockTools:
-    """One turn's tools. Offline the recording comes before a live tool, and on real models after it."""
-
-    def __init__(
-        self,
-        scenario: Scenario,
-        turn: ScenarioTurn,
-        recording: Recording,
-        config: Config,
-        live: Tools,
-        *,
-        offline: bool,
-    ) -> None:
-        self.scenario, self.turn, self.recording, self.config = scenario, turn, recording, config
-        self.live, self.recorded, self.offline = live, RecordedTools(recording, config), offline
-        self.failures: list[Failure] = []
-        self.notes: list[str] = []
+        return "once" if any(fits(call, name, arguments) for call in self.turn.approve) else "refuse"
 
     async def describe(self, name: str) -> ToolSpec:
         """A handler's module is loaded, since its signature is part of the request. Offline, no server starts."""
-        declared, is_recorded = self.config.tools.get(name, Tool()), name in self.recording.tools
+        declared, recorded = self.live.declared(name), await self.recorded.describe(name)
         if self.offline and not declared.is_own:
-            return await self.recorded.describe(name) if is_recorded else ToolSpec(name=name)
+            return recorded or ToolSpec(name=name)
         try:
             return await self.live.describe(name)
         except ToolError as error:
-            if not is_recorded or (declared.is_own and not isinstance(error.__cause__, _MISSING_HERE)):
+            if not recorded or (declared.is_own and not isinstance(error.__cause__, _MISSING_HERE)):
                 self.failures.append(Failure("tool", f"{name} cannot be used: {error}"))
                 raise
             self.notes.append(f"{name} is described as recorded, since it does not load here: {error}")
-            return await self.recorded.describe(name)
+            return recorded
+
+    def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:
+        return any(fits(fixture, name, arguments) for fixture in self.turn.fixtures)
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
-        if fixture := next(
-            (fixture for fixture in self.turn.fixtures if fits(fixture, name, arguments)), None
-        ):
-            if fixture.error is not None:
-                raise ToolError(fixture.error)
-            return fixture.returns
-        if (fixed := self.config.tools.get(name, Tool()).returns) is not None:
-            return fixed
-        is_recorded = self.recorded.holds(ToolCall(id="", name=name, arguments=as_text(arguments)))
-        if name in self.scenario.live_tools and not (self.offline and is_recorded):
-            return await self.live.call(name, arguments, ctx)
-        if is_recorded:
-            return await self.recorded.call(name, arguments, ctx)
+        fixture = next(fixture for fixture in self.turn.fixtures if fits(fixture, name, arguments))
+        if fixture.error is not None:
+            raise ToolError(fixture.error)
+        return fixture.returns
+
+
+class _PermittedTools(Toolset):
+    def __init__(self, mocks: MockTools) -> None:
+        self.scenario, self.live = mocks.scenario, mocks.live
+
+    def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:
+        return name in self.scenario.live_tools
+
+    async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
+        return await self.live.call(name, arguments, ctx)
+
+    def provides(self, key: str) -> bool:
+        return key in self.scenario.live_context and self.live.provides(key)
+
+    async def provide(self, key: str, ctx: ToolContext) -> Any:
+        return await self.live.provide(key, ctx)
+
+
+class _NoAnswer(Toolset):
+    """Takes whatever is left, and fails the scenario with the remedy. A context key's `sample` still counts."""
+
+    source = "fixture"
+
+    def __init__(self, mocks: MockTools) -> None:
+        self.failures, self.live = mocks.failures, mocks.live
+
+    def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:
+        return True
+
+    async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
         remedy = f'add [[fixtures]] with tool = "{name}", or let it run with live_tools = ["{name}"]'
         self.failures.append(
             Failure("tool", f"{format_call(name, arguments)} has no fixture or recording; {remedy}")
@@ -84,15 +101,10 @@ class MockTools:
         raise ToolError("this tool is not available under test")
 
     def provides(self, key: str) -> bool:
-        return self.live.provides(key) or self.recorded.provides(key)
+        return self.live.provides(key)
 
     async def provide(self, key: str, ctx: ToolContext) -> Any:
-        is_recorded = self.recorded.provides(key)
-        if key in self.scenario.live_context and not (self.offline and is_recorded):
-            return await self.live.provide(key, ctx)
-        if is_recorded:
-            return await self.recorded.provide(key, ctx)
-        if (sample := self.config.context[key].sample) is not None:
+        if (sample := self.live.config.context[key].sample) is not None:
             return to_jsonable_python(sample)
         remedy = (
             f'set it under [context] (false for none), or let its handler run with live_context = ["{key}"]'

@@ -1,4 +1,4 @@
-"""Sharing real models among many runs: rate limits, and the one seat of the embedded model."""
+"""Sharing real models among many runs: within rate limits, and one call at a time for an embedded model."""
 
 import asyncio
 import math
@@ -12,9 +12,7 @@ from functools import partial
 from studio.checks.scenarios.budget import Budget, Spending
 from studio.errors import ModelError, StudioError
 from studio.models.dry_run import DRY_RUN
-from studio.models.live import LiveModels
 from studio.models.protocol import (
-    ROUTER_STEP,
     Answer,
     Chunk,
     Consent,
@@ -25,7 +23,6 @@ from studio.models.protocol import (
     Target,
 )
 
-JUDGE_STEP = "(judge)"
 _PAUSES = 6
 _LONGEST_PAUSE = 60.0
 
@@ -77,7 +74,7 @@ class RateLimiter:
         self.pauses += 1
 
 
-class RateLimitedModels:
+class RateLimitedModels(Models):
     """One run's view of the real models. It waits out a 429, where a fallback would change what is measured."""
 
     def __init__(
@@ -90,31 +87,30 @@ class RateLimitedModels:
         """`llm` answers in place of every step's own model. Plans, and so recordings, stay as written."""
         self.models, self.budget, self.throttles, self.llm = models, budget, throttles, llm
         self.cut_short = False
-        """The allowance refused one of its calls."""
+        """The budget refused one of its calls."""
         self.spent = Spending()
         self.waited = 0.0
         """Seconds that are no part of the run's own latency."""
         self._counted_to = 0.0
 
     def targets(self, request: ModelRequest) -> Sequence[Target]:
-        replaced = self.llm and request.step not in (ROUTER_STEP, JUDGE_STEP) and request.llm != DRY_RUN
+        replaced = self.llm and request.purpose == "step" and request.llm != DRY_RUN
         return self.models.targets(replace(request, llm=self.llm) if self.llm and replaced else request)
 
-    async def ready(self, llm: str) -> None:
+    async def warm_up(self, llm: str) -> None:
         began = time.monotonic()
-        if isinstance(self.models, LiveModels):
-            await asyncio.gather(self.models.ready(llm), self.models.load(llm))
+        await self.models.warm_up(llm)
         self._waited_since(began)
 
     async def stream(
         self, request: ModelRequest, target: Target, consent: Consent
     ) -> AsyncGenerator[Chunk, None]:
         throttle = self.throttles[target.name]
-        await self.ready(target.name)
+        await self.warm_up(target.name)
         while True:
             asked_at, has_begun = time.monotonic(), False
             # The router has a deadline, and a wait of ours must not change the route.
-            await throttle.enter(partial(self._goes_alone, target), at_once=request.step == ROUTER_STEP)
+            await throttle.enter(partial(self._goes_alone, target), at_once=request.purpose == "router")
             entered_at = self._waited_since(asked_at)
             try:
                 async with aclosing(self._call(request, target, consent)) as chunks:
@@ -126,7 +122,7 @@ class RateLimitedModels:
                 throttle.answered()
                 return
             except ModelError as error:
-                if not error.rate_limited or has_begun or request.step == ROUTER_STEP:
+                if not error.rate_limited or has_begun or request.purpose == "router":
                     raise
                 if throttle.is_hopeless:
                     raise ModelError(f"still rate limited after {_PAUSES} pauses: {error}") from error
@@ -138,7 +134,7 @@ class RateLimitedModels:
     async def _call(
         self, request: ModelRequest, target: Target, consent: Consent
     ) -> AsyncGenerator[Chunk, None]:
-        is_free = target.name == DRY_RUN or self._is_embedded(target)
+        is_free = target.name == DRY_RUN or self.models.is_embedded(target.name)
         self.cut_short = self.cut_short or not self.budget.permits(target.name, is_free=is_free)
         if self.cut_short:
             raise StudioError(f"stopped: {self.budget.stopped}")
@@ -152,10 +148,7 @@ class RateLimitedModels:
                     yield chunk
 
     def _goes_alone(self, target: Target) -> bool:
-        return self._is_embedded(target) or self.budget.has_no_cost_estimate(target.name)
-
-    def _is_embedded(self, target: Target) -> bool:
-        return isinstance(self.models, LiveModels) and self.models.is_embedded(target.name)
+        return self.models.is_embedded(target.name) or self.budget.has_no_cost_estimate(target.name)
 
     def _waited_since(self, start: float) -> float:
         """Steps that wait side by side are counted once. Returns the time now."""

@@ -6,10 +6,9 @@ from pydantic_core import to_jsonable_python
 
 from studio import events as ev
 from studio.checks.scenarios import expectations
-from studio.checks.scenarios.drift import drift
 from studio.checks.scenarios.llm_judge import judge
-from studio.checks.scenarios.mock_tools import MockTools, ScriptedApprovals
-from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome
+from studio.checks.scenarios.mock_tools import MockTools
+from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome, Stage
 from studio.checks.scenarios.rate_limit import RateLimitedModels
 from studio.conversation import Conversation
 from studio.errors import ModelError, StudioError, describe
@@ -18,16 +17,17 @@ from studio.library.library import Library
 from studio.library.scenario import Expect, ScenarioTurn
 from studio.library.validation.scenarios import ScenarioFile
 from studio.models.dry_run import DRY_RUN
-from studio.replay.recorded import RecordedModels
+from studio.replay.divergence import first_divergence
+from studio.replay.recorded import RecordedModels, RecordedTools
 from studio.replay.recording import Recording
 from studio.replay.recording_file import Judgement, RecordedTurn
 from studio.runtime.supervisor import Supervisor
-from studio.runtime.turn_context import TurnContext
-from studio.tools.protocol import Tools
-from studio.trace import TurnTrace
+from studio.tools.live import LiveTools
+from studio.trace import TurnTrace, total_cost
 from studio.workspace import Workspace
 
 _NOT_RECORDED = RecordedTurn(message="")
+_STAGES: dict[str, Stage] = {"route": "route", "tools": "tool", "results": "tool"}
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class ScenarioEnv:
 
     workspace: Workspace
     library: Library
-    tools: Tools
-    """The real ones, which a scenario reaches only through its stand-ins."""
+    tools: LiveTools
+    """The real ones, which a scenario reaches only through its mocks."""
     supervisor: Supervisor
     """Asked before a model is downloaded."""
     mode: Mode | None = None
@@ -51,6 +51,8 @@ def options_of(turn: ScenarioTurn, mode: Mode | None = None) -> ev.Options:
 
 
 class ScenarioRun:
+    """Plays a scenario's turns in one conversation, and checks each."""
+
     def __init__(
         self,
         env: ScenarioEnv,
@@ -76,7 +78,7 @@ class ScenarioRun:
             except StudioError as error:
                 outcome.error, goes_on = f"turn {number}: {describe(error)}", False
             failures.sort(key=lambda item: STAGES.index(item.stage))
-            outcome.failures += [replace(fromkey, turn=number) for fromkey in dict.fromkeys(failures)]
+            outcome.failures += [replace(failure, turn=number) for failure in dict.fromkeys(failures)]
             if not goes_on:
                 break
         outcome.notes = list(dict.fromkeys(outcome.notes))
@@ -90,10 +92,10 @@ class ScenarioRun:
         """Run a turn and add its failures. False if the turns after it would prove nothing."""
         env, replaying = self.env, self.models is None and turn.llm != DRY_RUN
         offline, config = self.models is None, env.library.config
-        tools = MockTools(self.scenario, turn, recorded, config, env.tools, offline=offline)
+        tools = MockTools(self.scenario, turn, RecordedTools(recorded, config, asks=True), env.tools, offline)
         if self.models and (router_llm := config.agents[config.agent_name(turn.agent)].router_llm):
             # Or start-up would use up router_timeout, and change the route.
-            await self.models.ready(router_llm)
+            await self.models.warm_up(router_llm)
         waited = self.models.waited if self.models else 0.0
         trace = await self._play(turn, tools, RecordedModels(recorded) if replaying else None)
         took = max(0.0, trace.elapsed - (self.models.waited - waited if self.models else 0.0))
@@ -122,15 +124,16 @@ class ScenarioRun:
             self.fresh.append(RecordedTurn.judged(trace, judgement))
         return True
 
-    async def _play(self, turn: ScenarioTurn, tools: Tools, recorded: RecordedModels | None) -> TurnTrace:
+    async def _play(self, turn: ScenarioTurn, tools: MockTools, recorded: RecordedModels | None) -> TurnTrace:
         running = self.env.workspace.turn(
             turn.message,
             options_of(turn, self.env.mode),
             self._conversation,
-            supervisor=ScriptedApprovals(turn, self.env.supervisor),
+            supervisor=self.env.supervisor,
+            approve=tools.approve,
             library=self.env.library,
             models=recorded or self.models,
-            tools=tools,
+            toolsets=tools.toolsets(),
         )
         async for event in running:
             if self.env.keep_events and not isinstance(event, ev.TRANSIENT):
@@ -140,7 +143,7 @@ class ScenarioRun:
     def _account(self, took: float, cost: float | None, notes: list[str]) -> None:
         outcome = self.outcome
         outcome.seconds.append(took)
-        outcome.cost = None if cost is None or outcome.cost is None else outcome.cost + cost
+        outcome.cost = total_cost([outcome.cost, cost])
         outcome.notes += notes
 
     def _expected(self, turn: ScenarioTurn) -> Expect:
@@ -155,10 +158,14 @@ class ScenarioRun:
                 f"it is not recorded; `studio test --record {self.outcome.file.name}` records it, "
                 f'and with llm = "{DRY_RUN}" a check of the route alone needs no recording'
             )
-        changed = drift(recorded, Recording.of(trace))
-        if changed and not any(failure.stage == changed.stage == "route" for failure in failures):
-            failures.append(changed)
-        return changed is None
+        if (change := first_divergence(recorded, Recording.of(trace))) is None:
+            return True
+        if not (change.kind == "route" and any(failure.stage == "route" for failure in failures)):
+            headline = f"{change.headline} (- recorded, + now)"
+            failures.append(
+                Failure(_STAGES.get(change.kind, "prompt"), headline, diff="\n".join(change.lines))
+            )
+        return False
 
     async def _judgement(
         self, turn: ScenarioTurn, trace: TurnTrace, recorded: RecordedTurn
@@ -172,24 +179,13 @@ class ScenarioRun:
             raise StudioError(
                 f"this rubric has no recorded verdict; `studio test --record {name}` asks the judge"
             )
-        env, started = self.env, trace.started
-        keys = env.workspace.keys(env.library)
-        ctx = TurnContext(
-            env.library,
-            keys,
-            self.models,
-            env.tools,
-            env.supervisor,
-            Conversation(),
-            ev.Options(),
-            started.agent,
+        client = replace(
+            self.env.workspace.model_client(self.env.library, self.env.supervisor), models=self.models
         )
         try:
-            return await judge(ctx, turn.judge, turn.expect.rubric, trace)
+            return await judge(client, turn.judge, turn.expect.rubric, trace)
         except ModelError as error:
-            raise StudioError(
-                f"the judge ({turn.judge}) did not decide: {keys.redact(str(error))}"
-            ) from error
+            raise StudioError(f"the judge ({turn.judge}) did not decide: {error}") from error
 
 
 def unanswered(trace: TurnTrace) -> str | None:

@@ -7,13 +7,13 @@ from studio.sessions.session import Session
 from studio.workspace import Workspace
 
 
-def as_session(workspace: Workspace, outcome: Outcome) -> Session:
+async def as_session(workspace: Workspace, outcome: Outcome) -> Session:
     """It ends with the first turn that failed, so that turn is the one to run again."""
     if not outcome.events:
         raise InputError(f"{outcome.file.name} has no failed run to open")
     last = outcome.failures[0].turn if outcome.failures else outcome.events[-1].turn
     session = workspace.session()
-    with session.turn():
+    async with session.turn():
         for event in (event for event in outcome.events if event.turn <= last):
             kept = (
                 event.model_copy(update={"session": session.id})

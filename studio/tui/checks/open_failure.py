@@ -1,7 +1,5 @@
 """Leaving the Checks screen for the place where a failure can be understood or mended."""
 
-import asyncio
-
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.to_session import as_session
 from studio.errors import InputError
@@ -23,7 +21,7 @@ async def open_in_chat(state: AppState, losses: list[Outcome], *, debug: bool) -
         open_in_editor(state, outcome.file, outcome)
         return
     state.require_idle()
-    session = await asyncio.to_thread(as_session, state.workspace, outcome)
+    session = await as_session(state.workspace, outcome)
     close_views(state.app)
     state.switch_session(session)
     if debug:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from studio.events import AttemptFinished
+from studio.formatting import format_messages
 from studio.planning.plan import PromptPart
-from studio.text import estimate_tokens
+from studio.text import count, estimate_tokens, one_line
 from studio.trace import TurnTrace
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel, note
@@ -48,10 +50,31 @@ class PromptPanel(Panel):
             size * (len(part.asked_by) - 1) for part, size in zip(plan.fragments, sizes, strict=True)
         ):
             yield note(f"× sent once, saving {saved:,}")
-        whole = f"{plan.prompt}\n\n── user ──\n{step.started.input}"
+        attempt = next((attempt.finished for attempt in reversed(step.attempts) if attempt.finished), None)
+        session = self.state.session
+        if attempt and attempt.sent:
+            yield from self._departures(
+                attempt, len(session.planned_messages(trace, step, attempt.round)), width
+            )
+        whole = format_messages(session.sent_messages(trace, step, attempt))
         yield Row(
-            styled(("Read it whole…", MUTED)), partial(show_text, self.app, f"Prompt of {step.name}", whole)
+            styled(("Read it whole…", MUTED)), partial(show_text, self.app, f"Request of {step.name}", whole)
         )
+
+    def _departures(self, attempt: AttemptFinished, planned: int, width: int) -> Iterator[Row]:
+        """How the messages that were sent differ from the plan's."""
+        parts = attempt.sent or ()
+        if left_out := planned - sum(part.planned[1] - part.planned[0] for part in parts if part.planned):
+            yield Row(styled((f"≠ {count(left_out, 'message')} left out or rewritten", "$text-warning")))
+        if any(part.calls_as_text for part in parts):
+            yield Row(styled(("≠ tool calls sent as text", "$text-warning")))
+        for message in (part.message for part in parts if part.message):
+            text = format_messages([message])
+            left = styled((f"+ {message.role} ", "$text-warning"), one_line(message.content))
+            size = styled((str(estimate_tokens(text)), MUTED))
+            yield Row(
+                spread(left, size, width), partial(show_text, self.app, f"Added for {attempt.model}", text)
+            )
 
     def _open(self, part: PromptPart) -> None:
         show_text(self.app, f"{part.id} · {part.kind} · asked for by {', '.join(part.asked_by)}", part.text)

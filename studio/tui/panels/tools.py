@@ -43,13 +43,15 @@ class ToolsPanel(Panel):
 
     def _call(self, trace: CallTrace, width: int) -> Row:
         call = trace.call
-        label = "recorded" if trace.recorded else "called" if trace.status == "ok" else trace.status
+        label = trace.status if trace.status != "ok" else "called" if trace.source == "live" else trace.source
         line = spread(styled(mark(trace.status), f" {one_line(call.name)}"), styled((label, MUTED)), width)
-        for arrow, text in (("→", call.arguments), ("←", trace.result)):
+        for arrow, text in (("→", call.arguments), ("←", trace.detail or trace.result)):
             if text and text != "{}":
                 line += styled("\n", spread(styled((f"  {arrow} {one_line(text)}", MUTED)), styled(), width))
-        whole = f"Arguments\n{pretty_json(call.arguments)}\n\nResult ({trace.status})\n{pretty_json(trace.result)}"
-        return Row(line, partial(show_text, self.app, one_line(call.name), whole))
+        detail = f"\n\nNot told to the model\n{trace.detail}" if trace.detail else ""
+        whole = f"Arguments\n{pretty_json(call.arguments)}\n\nResult ({trace.status}, {trace.source})\n"
+        whole += pretty_json(trace.result)
+        return Row(line, partial(show_text, self.app, one_line(call.name), whole + detail))
 
     def _open_spec(self, spec: ToolSpec) -> None:
         schema = json.dumps(spec.parameters, indent=2, ensure_ascii=False, default=str)

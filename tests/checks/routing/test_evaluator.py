@@ -7,8 +7,8 @@ from studio.checks.routing.cases import workspace_cases
 from studio.checks.routing.evaluator import evaluate
 from studio.checks.routing.impact import EvaluationCancelled, Impact, evaluate_cancellable
 from studio.errors import ModelError
+from studio.events import ROUTER_STEP
 from studio.library.loader import Loader
-from studio.models.protocol import ROUTER_STEP
 from studio.text import fold
 from studio.workspace import Workspace
 from tests.support.cli import studio

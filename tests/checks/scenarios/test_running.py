@@ -116,7 +116,7 @@ def test_a_rubric_is_judged_live_and_its_verdict_recorded(lab):
     lab.edit("checks/leak.toml", "T-14", "T-15")
     assert "misses its rubric" in lab.test("--live")["failures"][-1]["message"]
     lab.server.answer(lambda request: "Looks fine" if request.model == "judge" else lab.obliging(request))
-    assert "no verdict" in lab.test("--live")["error"]
+    assert "did not decide" in lab.test("--live")["error"]
 
 
 @pytest.mark.parametrize("source", ["--live", "--record"])

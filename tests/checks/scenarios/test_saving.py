@@ -109,7 +109,7 @@ async def test_a_failure_reopens_as_a_session_that_ends_at_its_turn(lab):
     turns = ('"checkout?"', '"cancel"\nexpect.skills = "times"', '"checkout!"')
     lab.scenario("context.stay = false\n" + "".join(f"[[turns]]\nmessage = {turn}\n" for turn in turns))
     workspace = lab.workspace()
-    stored = workspace.session(as_session(workspace, await run(lab, "live")).id)
+    stored = workspace.session((await as_session(workspace, await run(lab, "live"))).id)
     assert [turn.skills for turn in stored.turns] == [("times",), ("leave",)]
 
 

@@ -1,0 +1,201 @@
+"""The hooks that pause a turn and offer its values for editing. The debugger and replayed edits both use them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing, suppress
+from functools import partial
+
+from studio import events as ev
+from studio.debug.edits import edited_model, edited_output, edited_prompt, edited_route
+from studio.debug.pause import EditableField, Pause
+from studio.errors import InputError, ModelError, StudioError
+from studio.models.protocol import Chunk, Consent, ModelRequest, Models, Target
+from studio.planning.plan import Plan
+from studio.routing.route import Query, Route
+from studio.runtime.chain import Chain
+from studio.runtime.executor import CallRefusedError, ToolInvocation
+from studio.runtime.hooks import Hooks
+from studio.runtime.step import Step
+from studio.runtime.turn_context import TurnContext
+
+
+class PausingHooks(Hooks):
+    """A subclass says where to stop, in `wants`, and what happens there, in `hold`."""
+
+    def __init__(self) -> None:
+        self._one_pause = asyncio.Lock()
+        self.injected_failures: Counter[str] = Counter()
+        """How many of each step's next attempts are made to fail."""
+
+    def wants(self, spot: ev.PausePoint, skills: tuple[str, ...], will_run: bool) -> bool:
+        """Whether to stop here. `skills` are the step's, and `will_run` is false for one about to be skipped."""
+        raise NotImplementedError
+
+    async def hold(self, pause: Pause) -> None:
+        """Return when the turn may go on."""
+
+    async def offer(
+        self, ctx: TurnContext, pause: Pause, skills: tuple[str, ...] = (), will_run: bool = True
+    ) -> None:
+        """Stop here if that is wanted, and in any case wait while another branch is paused."""
+        async with self._one_pause:
+            if self.wants(pause.spot, skills, will_run):
+                with ctx.clock.paused():
+                    await self.hold(pause)
+        pause.open = False
+
+    async def after_route(self, ctx: TurnContext, query: Query, route: Route) -> Route:
+        def reroute(text: str) -> str:
+            nonlocal route
+            route = edited_route(text, route, query, ctx.library)
+            ctx.emit(ev.Routed(route=route))
+            return ", ".join(route.skills)
+
+        field = EditableField("route", "", lambda: ", ".join(route.skills), reroute)
+        await self.offer(ctx, Pause(ev.PausePoint(point="route"), ctx.emit, [field]))
+        return route
+
+    def wrap_models(self, ctx: TurnContext, models: Models) -> Models:
+        self.injected_failures.clear()
+        return _WatchedModels(models, self, ctx)
+
+    async def before_steps(self, chain: Chain, names: tuple[str, ...]) -> None:
+        def place(name: str) -> tuple[ev.PausePoint, tuple[str, ...], bool]:
+            return (
+                ev.PausePoint(point="step", step=name),
+                chain.skills_of(name),
+                _forecast(chain, name) is None,
+            )
+
+        waiting = list(names)
+        while name := next((name for name in waiting if self.wants(*place(name))), None):
+            waiting.remove(name)
+            with suppress(StudioError):  # The chain meets the same error, and reports it.
+                await self._pause_before(chain, *place(name))
+
+    async def _pause_before(
+        self, chain: Chain, spot: ev.PausePoint, skills: tuple[str, ...], will_run: bool
+    ) -> None:
+        name, described = spot.step, chain.build_step(spot.step)
+        with suppress(StudioError):
+            await described.describe_tools()
+
+        def step() -> Step:
+            built = chain.build_step(name)
+            built.executor.specs = described.executor.specs
+            return built
+
+        outputs = [
+            EditableField(
+                "output", source.name, partial(getattr, source, "output"), partial(_set_output, source)
+            )
+            for source in chain.sources_of(name).values()
+        ]
+        settings = self._plan_fields(step, chain.plan_edits.setdefault(name, {}).update)
+        skip = EditableField(
+            "skip", name, str, lambda _: chain.skip_reasons.update({name: "skipped in the debugger"})
+        )
+        pause = Pause(spot, chain.ctx.emit, [*outputs, *settings, skip], lambda: step().request())
+        pause.forecast, pause.upcoming = partial(_forecast, chain, name), lambda: step().started_event()
+        await self.offer(chain.ctx, pause, skills, will_run)
+
+    async def before_model(self, step: Step) -> None:
+        def replan(changes: dict[str, object]) -> Plan:
+            step.plan = step.plan.model_copy(update=changes)
+            return step.plan
+
+        spot = ev.PausePoint(point="model", step=step.name, index=step.answers)
+        await self.offer(
+            step.ctx, Pause(spot, step.ctx.emit, self._plan_fields(lambda: step, replan), step.request)
+        )
+
+    def _plan_fields(
+        self, step: Callable[[], Step], change: Callable[[dict[str, object]], Plan | None]
+    ) -> list[EditableField]:
+        name, config = step().name, step().ctx.library.config
+        return [
+            EditableField(
+                "prompt", name, lambda: step().plan.prompt, lambda text: change(edited_prompt(text))
+            ),
+            EditableField(
+                "model", name, lambda: step().plan.llm, lambda text: change(edited_model(text, config))
+            ),
+            EditableField("fail", name, str, lambda _: self.injected_failures.update([name])),
+        ]
+
+    async def before_tool(self, invocation: ToolInvocation) -> None:
+        def set_arguments(text: str) -> None:
+            try:
+                invocation.executor.check(call := invocation.call.model_copy(update={"arguments": text}))
+            except CallRefusedError as refused:
+                raise InputError(str(refused)) from None
+            invocation.call = call
+
+        step = invocation.executor.step
+        await self._pause_at_tool(
+            invocation,
+            "tool",
+            EditableField("arguments", step, lambda: invocation.call.arguments, set_arguments),
+        )
+
+    async def after_tool(self, invocation: ToolInvocation) -> None:
+        await self._pause_at_tool(invocation, "result")
+
+    async def _pause_at_tool(
+        self, invocation: ToolInvocation, point: ev.Point, *fields: EditableField
+    ) -> None:
+        def set_result(text: str) -> None:
+            invocation.status, invocation.result = "ok", ctx.secrets.redact(text)
+
+        ctx, step = invocation.executor.ctx, invocation.executor.step
+        failure = None if invocation.status == "ok" else invocation.result
+        spot = ev.PausePoint(
+            point=point, step=step, index=invocation.index, tool=invocation.call.name, failure=failure
+        )
+        result = EditableField("result", step, lambda: invocation.result or "", set_result)
+        await self.offer(ctx, Pause(spot, ctx.emit, [*fields, result]))
+
+    async def on_failure(self, step: Step, error: str) -> str | None:
+        spot = ev.PausePoint(point="failure", step=step.name, index=step.answers, failure=error)
+        output = EditableField("output", step.name, lambda: step.output or "", partial(_set_output, step))
+        await self.offer(step.ctx, Pause(spot, step.ctx.emit, [output], step.request))
+        return step.output
+
+
+class _WatchedModels(Models):
+    """Models whose attempts can be made to fail, and that pause when one does."""
+
+    def __init__(self, models: Models, hooks: PausingHooks, ctx: TurnContext) -> None:
+        self._models, self._hooks, self._ctx = models, hooks, ctx
+
+    def targets(self, request: ModelRequest) -> Sequence[Target]:
+        return self._models.targets(request)
+
+    async def stream(
+        self, request: ModelRequest, target: Target, consent: Consent
+    ) -> AsyncGenerator[Chunk, None]:
+        if self._hooks.injected_failures[request.step] > 0:
+            self._hooks.injected_failures[request.step] -= 1
+            raise ModelError("made to fail in the debugger")
+        try:
+            async with aclosing(self._models.stream(request, target, consent)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except ModelError as error:
+            failure = f"{target.name}: {error}"
+            spot = ev.PausePoint(point="failure", step=request.step, index=request.round, failure=failure)
+            await self._hooks.offer(self._ctx, Pause(spot, self._ctx.emit, request=lambda: request))
+            raise
+
+
+def _set_output(step: Step, text: str) -> str:
+    step.output = edited_output(step.ctx.secrets.redact(text), step.plan)
+    return step.output
+
+
+def _forecast(chain: Chain, name: str) -> str | None:
+    try:
+        return chain.skip_reason(name)
+    except StudioError as error:
+        return str(error)

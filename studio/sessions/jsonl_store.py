@@ -1,0 +1,120 @@
+"""The store of one conversation in a JSON Lines file."""
+
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from studio import events as ev
+from studio.conversation import Conversation, ConversationStore
+from studio.errors import InputError
+from studio.sessions.append_log import AppendLog
+from studio.sessions.file_format import Header, read_event, read_header, type_of
+from studio.text import count
+from studio.trace import TurnTrace
+
+# The bulk of a file, which matters only to whoever looks into that turn.
+_DETAIL = (b"step_started", b"context_resolved", b"attempt_started")
+
+
+class JsonlStore(ConversationStore):
+    """Writes each event as it happens, and knows where in the file each turn starts."""
+
+    def __init__(self, path: Path, header: Header) -> None:
+        self.path, self.header, self.log = path, header, AppendLog(path)
+        self.damaged: list[int] = []
+        """The numbers of the lines that could not be read."""
+        self._offsets: list[int | None] = []
+        """Where each turn starts, or None if its file has gone."""
+        self._lines = 0
+        self._warned = False
+
+    @asynccontextmanager
+    async def writing(self, conversation: Conversation) -> AsyncIterator[None]:
+        with self.log.writing():
+            if self.log.is_lost:
+                self.log.restart()
+                self._offsets = [None] * len(self._offsets)
+                self.header = self.header.model_copy(update={"history": conversation.history})
+            self.read_new(conversation)
+            self._begin_file()
+            self.log.end_line()
+            yield
+
+    def append(self, event: ev.Event, line: str) -> str | None:
+        if isinstance(event, ev.TurnStarted):
+            self._offsets.append(len(self.log))
+        self.log.append(f"{line}\n".encode())
+        warned, self._warned = self._warned, self.log.fault is not None
+        if warned or not self._warned:
+            return None
+        return f"this session is not being stored ({self.log.fault}); it is kept in memory until it can be"
+
+    def read_new(self, conversation: Conversation) -> None:
+        """Apply the lines that others have added to the file."""
+        self._apply(conversation, self.log.new_lines())
+
+    def copy_in(self, conversation: Conversation, lines: bytes) -> None:
+        """Begin with events from elsewhere. They reach the file with the conversation's next turn."""
+        self._begin_file()
+        self._apply(conversation, _with_offsets(lines, len(self.log)), then_add=lines)
+
+    def lines_before(self, turn: int) -> bytes:
+        end = self._start_of(turn)
+        return self.log.read(next((at for at in self._offsets if at is not None), end), end)
+
+    def events(self, turn: int) -> list[ev.Event]:
+        """The stored events of one turn, counted from 1."""
+        lines = self.log.read(self._start_of(turn), self._start_of(turn + 1)).splitlines()
+        events = [event for line in lines if (event := read_event(line))]
+        if not events or not isinstance(events[0], ev.TurnStarted):
+            raise InputError(f"{self.path} was changed by something else; open the session again")
+        return [event for event in events if event.turn == events[0].turn]
+
+    def _start_of(self, turn: int) -> int:
+        turns = len(self._offsets)
+        if turn == turns + 1:
+            return len(self.log)
+        if not 1 <= turn <= turns:
+            raise InputError(f"session {self.path.stem} has {count(turns, 'turn')}, so no turn {turn}")
+        if (offset := self._offsets[turn - 1]) is None or self.log.is_lost:
+            raise InputError(f"the details of turn {turn} are gone, because {self.path} was deleted or cut")
+        return offset
+
+    def _begin_file(self) -> None:
+        if not len(self.log):
+            self.log.append(f"{self.header.model_dump_json()}\n".encode())
+
+    def _apply(
+        self, conversation: Conversation, lines: Iterable[tuple[int, bytes]], then_add: bytes = b""
+    ) -> None:
+        """Only the last turn is kept in full."""
+        before = len(self.log)
+        for offset, line in lines:
+            self._lines += 1
+            if line.strip() and not self._apply_line(conversation, offset, line):
+                self.damaged.append(self._lines)
+        self.log.append(then_add)
+        if len(self.log) > before and self._offsets and self._offsets[-1] is not None:
+            conversation.latest = TurnTrace.of(self.events(len(self._offsets)))
+
+    def _apply_line(self, conversation: Conversation, offset: int, line: bytes) -> bool:
+        """False for a damaged line. An event of a type that a later version added is passed over."""
+        if (kind := type_of(line)) in _DETAIL:
+            return True
+        if kind == b"session" and not self._offsets and (header := read_header(line, self.path)):
+            self.header = header
+            conversation.start_from(header.history)
+        elif (event := read_event(line)) is None:
+            return kind not in (b"", b"session") and kind.decode() not in ev.TYPES
+        elif isinstance(event, ev.TurnStarted):
+            self._offsets.append(offset)
+            conversation.apply(event)
+        elif conversation.latest and event.turn == conversation.latest.started.turn:
+            conversation.apply(event)  # Otherwise its turn's first line is damaged.
+        return True
+
+
+def _with_offsets(data: bytes, offset: int) -> Iterator[tuple[int, bytes]]:
+    for line in data.splitlines(keepends=True):
+        yield offset, line
+        offset += len(line)
