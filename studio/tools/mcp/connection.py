@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 _MOST_PAGES = 1000
 _PROBE_SECONDS = 2.0
-_LAST_WORDS_SECONDS = 0.5
+_LAST_OUTPUT_SECONDS = 0.5
 
 
 class SessionExpiredError(ToolError):
@@ -30,7 +30,7 @@ class SessionExpiredError(ToolError):
 
 
 class Connection:
-    """A task of its own holds the SDK's client, so that no cancelled turn takes the server from the others."""
+    """A session with a server. Its own task holds the SDK's client, so a cancelled turn cannot close it."""
 
     def __init__(
         self, name: str, launch: LaunchConfig, timeout: float, log: ServerLog, after: set[Any]
@@ -82,7 +82,8 @@ class Connection:
         return value_of(result, self._output_schemas.get(tool))
 
     async def _request(self, send: Callable[[], Awaitable[Result]]) -> Result:
-        with self._used():
+        self.users += 1
+        try:
             await self._settled.wait()
             if self.state != "running":
                 raise ToolError(f"server {self.name} did not start: {self.problem}")
@@ -95,12 +96,6 @@ class Connection:
                 raise
             except Exception as error:
                 raise await self._explained(error) from error
-
-    @contextmanager
-    def _used(self) -> Iterator[None]:
-        self.users += 1
-        try:
-            yield
         finally:
             self.users -= 1
             if self.retired:
@@ -114,15 +109,14 @@ class Connection:
             return SessionExpiredError(f"server {self.name} has lost its session")
         if not isinstance(error, ConnectionClosedError):
             return ToolError(f"server {self.name}: {_reason(error)}")
-        await self._fail_with_last_words(_reason(error))
+        await self._fail_with_last_output(_reason(error))
         return ToolError(f"server {self.name} went away before it answered, effect unknown: {self.problem}")
 
     async def _check_alive(self, deadline: float) -> None:
-        """A server may be deaf while it works, so it keeps the time that the abandoned request had left."""
+        """Stop the server if it hangs. A busy one may not answer, so it gets the cancelled request's time too."""
         try:
-            async with asyncio.timeout(
-                max(0, deadline - time.monotonic()) + min(self.timeout, _PROBE_SECONDS)
-            ):
+            left = max(0, deadline - time.monotonic())
+            async with asyncio.timeout(left + min(self.timeout, _PROBE_SECONDS)):
                 with suppress(Exception):  # Even an error is an answer.
                     await self._client.list_tools()
         except TimeoutError:
@@ -147,7 +141,7 @@ class Connection:
                 self._settled.set()
                 await self._stop.wait()
         except Exception as error:
-            await self._fail_with_last_words(_reason(error))
+            await self._fail_with_last_output(_reason(error))
         finally:
             if self.state != "failed":
                 self.state = "stopped"
@@ -186,10 +180,10 @@ class Connection:
             self._fail(problem)
             self.task.cancel()
 
-    async def _fail_with_last_words(self, reason: str) -> None:
+    async def _fail_with_last_output(self, reason: str) -> None:
         if self.launch.command and self.state in ("starting", "running"):
             waiting = asyncio.create_task(self._gone.wait())
-            await asyncio.wait([waiting], timeout=_LAST_WORDS_SECONDS)
+            await asyncio.wait([waiting], timeout=_LAST_OUTPUT_SECONDS)
             waiting.cancel()
         self._fail(self.log.last_words() or reason)
 

@@ -14,7 +14,7 @@ from studio.library.secrets import Secrets
 
 @dataclass(frozen=True)
 class LaunchConfig:
-    """A running server is kept for as long as this stays equal."""
+    """How to start or reach a server. A running one is kept for as long as this stays equal."""
 
     folder: Path
     command: tuple[str, ...] = ()
@@ -23,9 +23,9 @@ class LaunchConfig:
     headers: dict[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, name: str, settings: McpServer, keys: Secrets, folder: Path) -> "LaunchConfig":
+    def of(cls, name: str, settings: McpServer, secrets: Secrets, folder: Path) -> "LaunchConfig":
         def value(variable: str) -> str:
-            if (found := keys.get(variable)) is None:
+            if (found := secrets.get(variable)) is None:
                 raise ToolError(f"[mcp.{name}] needs {variable}; set it in the environment or in .env")
             return found
 
@@ -34,9 +34,8 @@ class LaunchConfig:
         headers = {header: value(variable) for header, variable in settings.headers_env.items()}
         if settings.token_env:
             headers["Authorization"] = f"Bearer {value(settings.token_env)}"
-        return cls(
-            folder, settings.command, settings.url, {name: value(name) for name in settings.env}, headers
-        )
+        environment = {variable: value(variable) for variable in settings.env}
+        return cls(folder, settings.command, settings.url, environment, headers)
 
     def arguments(self) -> list[str]:
         """The command, with its program found. One string is split as a shell would, but no shell runs it."""

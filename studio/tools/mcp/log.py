@@ -13,14 +13,15 @@ _KEPT_LINES, _KEPT_CHARS = 500, 2000
 
 @dataclass(frozen=True)
 class LogLine:
+    """A line that the server printed, or a note by the studio if it is `ours`."""
+
     time: float
     text: str
     ours: bool = False
-    """Written by the studio, not by the server."""
 
 
 class ServerLog:
-    """Safe to add to from any thread."""
+    """The last lines of one server, with secrets hidden. Any thread may add to it."""
 
     def __init__(self, redact: Callable[[str], str]) -> None:
         self.redact = redact
@@ -32,9 +33,8 @@ class ServerLog:
 
     def add(self, text: str, *, ours: bool = False) -> None:
         if text.strip():
-            self._lines.append(
-                LogLine(time.time(), printable(self.redact(text)[:_KEPT_CHARS].rstrip()), ours)
-            )
+            text = printable(self.redact(text)[:_KEPT_CHARS].rstrip())
+            self._lines.append(LogLine(time.time(), text, ours))
 
     def note(self, text: str) -> None:
         self.add(text, ours=True)

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 
 class Server:
-    """All that is known of the server with one name, over any number of runs."""
+    """One server of studio.toml: its log, its tools, and its connections across restarts."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -54,12 +54,10 @@ class Server:
         serial: int,
         work: Callable[[Connection], Awaitable[Result]],
     ) -> Result:
-        """A turn that began before the settings changed, by `serial`, gets a run of its own that ends with it."""
+        """Run `work` on a connection. A turn with older settings (a lower `serial`) gets a temporary one."""
         for connection in list(self._live):
             await connection.responsive()
-        found = next(
-            (server for server in self._live if server.launch == launch and not server.retired), None
-        )
+        found = next((run for run in self._live if run.launch == launch and not run.retired), None)
         if serial >= self._newest:
             for other in self._live - {found}:
                 other.retire()
@@ -77,7 +75,7 @@ class Server:
                 found.retire()
 
     def _start(self, launch: LaunchConfig, timeout: float) -> Connection:
-        stopping = {server.task for server in self._live if server.retired and not server.users}
+        stopping = {run.task for run in self._live if run.retired and not run.users}
         connection = Connection(self.name, launch, timeout, self.log, stopping)
         self._live.add(connection)
         connection.task.add_done_callback(lambda _: self._live.discard(connection))
@@ -85,6 +83,8 @@ class Server:
 
 
 class ServerPool:
+    """The workspace's servers by name. They outlast any one version of studio.toml."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._servers: dict[str, Server] = {}
@@ -95,16 +95,14 @@ class ServerPool:
             self._servers[name] = Server(name)
         return self._servers[name]
 
-    def under(self, config: Config, keys: Secrets) -> "ServerAccess":
+    def under(self, config: Config, secrets: Secrets) -> "ServerAccess":
         self._serial += 1
-        return ServerAccess(self, config, keys, self._serial)
+        return ServerAccess(self, config, secrets, self._serial)
 
     def keep(self, names: Collection[str], serial: int) -> None:
         """Retire the servers that the newest settings no longer name."""
-        if serial == self._serial:
-            for server in self._servers.values():
-                if server.name not in names:
-                    server.retire()
+        for name in self._servers.keys() - names if serial == self._serial else ():
+            self._servers[name].retire()
 
     async def aclose(self) -> None:
         await asyncio.gather(*(server.stop() for server in self._servers.values()))
@@ -113,8 +111,8 @@ class ServerPool:
 class ServerAccess:
     """The servers as one version of studio.toml declares them."""
 
-    def __init__(self, servers: ServerPool, config: Config, keys: Secrets, serial: int) -> None:
-        self.servers, self.config, self.keys, self.serial = servers, config, keys, serial
+    def __init__(self, servers: ServerPool, config: Config, secrets: Secrets, serial: int) -> None:
+        self.servers, self.config, self.secrets, self.serial = servers, config, secrets, serial
 
     async def offered(self, server: str, *, fresh: bool = False) -> dict[str, ToolSpec]:
         """Every tool that the server has, listed in studio.toml or not."""
@@ -132,9 +130,9 @@ class ServerAccess:
         return await self._use(server, lambda item: item.call(tool, arguments))
 
     async def _use(self, name: str, work: Callable[[Connection], Awaitable[Result]]) -> Result:
-        launch = LaunchConfig.of(name, self.config.mcp[name], self.keys, self.servers.folder)
+        launch = LaunchConfig.of(name, self.config.mcp[name], self.secrets, self.servers.folder)
         server, timeout = self.servers[name], self.config.limits.tool_timeout
-        server.log.redact = self.keys.redact
+        server.log.redact = self.secrets.redact
         self.servers.keep(self.config.mcp, self.serial)
         try:
             return await server.use(launch, timeout, self.serial, work)

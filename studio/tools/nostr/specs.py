@@ -60,25 +60,25 @@ def nostr_spec(name: str, settings: Nostr) -> ToolSpec:
     )
 
 
-def nostr_problem(name: str, settings: Nostr, keys: Secrets) -> str | None:
+def nostr_problem(name: str, settings: Nostr, secrets: Secrets) -> str | None:
     """Everything that the tool lacks."""
     missing = [
         not find_spec("nostr_sdk") and "the nostr extra: pip install 'skill-studio[nostr]'",
         not settings.relays and 'a relay: add relays = ["wss://…"] under [nostr] in studio.toml',
         name == DM_SEND
-        and not keys.get(settings.key_env)
+        and not secrets.get(settings.key_env)
         and f"a secret key: set {settings.key_env} in the environment or in .env",
     ]
     return f"{name} needs {'; and '.join(filter(None, missing))}" if any(missing) else None  # type: ignore[arg-type]
 
 
-async def call_nostr(name: str, arguments: dict[str, Any], config: Config, keys: Secrets) -> Any:
+async def call_nostr(name: str, arguments: dict[str, Any], config: Config, secrets: Secrets) -> Any:
     settings = config.nostr
     schema = nostr_spec(name, settings).parameters
-    if problem := nostr_problem(name, settings, keys) or violation(arguments, schema):
+    if problem := nostr_problem(name, settings, secrets) or violation(arguments, schema):
         raise ToolError(problem)
     module = await in_daemon_thread(lambda: import_module("studio.tools.nostr.relays"))
     # Shorter than tool_timeout, so that one slow relay does not cost the others' answers.
     seconds = min(_RELAY_SECONDS, config.limits.tool_timeout * 0.8)
-    relays = module.Relays(settings, keys.get(settings.key_env), seconds)
+    relays = module.Relays(settings, secrets.get(settings.key_env), seconds)
     return await (relays.query(arguments) if name == QUERY else relays.send(**arguments))

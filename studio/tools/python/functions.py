@@ -51,26 +51,20 @@ class _Untitled(GenerateJsonSchema):
 
 
 class FunctionTool:
-    def __init__(self, function: Callable[..., Any], side_loop: HandlerLoop | None = None) -> None:
-        """With no `side_loop`, an async function runs on its caller's event loop."""
-        self.function, self._side_loop = function, side_loop
+    """Checks a call's arguments against a function's signature, and runs the function."""
+
+    def __init__(self, function: Callable[..., Any], handler_loop: HandlerLoop | None = None) -> None:
+        """With no `handler_loop`, an async function runs on its caller's event loop."""
+        self.function, self._handler_loop = function, handler_loop
         self.description = inspect.getdoc(function) or ""
         parameters = inspect.signature(function).parameters.values()
-        self._parameters = {
-            parameter.name: parameter
-            for parameter in parameters
-            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        }
-        self._takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+        self._parameters = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        self._takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:
         given = {name: parameter for name, parameter in self._parameters.items() if not _is_ctx(parameter)}
-        written = {
-            name: parameter.annotation
-            for name, parameter in given.items()
-            if parameter.annotation is not parameter.empty
-        }
+        written = {name: p.annotation for name, p in given.items() if p.annotation is not p.empty}
         scope = getattr(inspect.unwrap(self.function), "__globals__", {})
         kinds = get_type_hints(SimpleNamespace(__annotations__=written), scope, include_extras=True)
         fields: dict[str, Any] = {
@@ -102,9 +96,7 @@ class FunctionTool:
         ctx = replace(ctx, context=deepcopy(ctx.context))
         values |= {name: ctx for name, parameter in self._parameters.items() if _is_ctx(parameter)}
         by_position = [
-            values.pop(name)
-            for name, parameter in self._parameters.items()
-            if parameter.kind is parameter.POSITIONAL_ONLY
+            values.pop(name) for name, p in self._parameters.items() if p.kind is p.POSITIONAL_ONLY
         ]
         return await self._run(partial(self.function, *by_position, **values))
 
@@ -112,7 +104,7 @@ class FunctionTool:
         result = call() if inspect.iscoroutinefunction(self.function) else await run_handler(call)
         if not inspect.isawaitable(result):
             return result
-        return await (self._side_loop.run(_awaited(result)) if self._side_loop else _awaited(result))
+        return await (self._handler_loop.run(_awaited(result)) if self._handler_loop else _awaited(result))
 
 
 async def _awaited(result: Awaitable[Any]) -> Any:

@@ -23,7 +23,7 @@ class HandlerLoader:
     def __init__(self) -> None:
         self._modules: dict[str, ModuleType] = {}
         self._functions: dict[tuple[str, str], FunctionTool] = {}
-        self._side_loop = HandlerLoop()
+        self._handler_loop = HandlerLoop()
         self._locks: dict[str, threading.Lock] = {}
         """One for each version, so that one that hangs as it loads does not hold up the next."""
 
@@ -38,7 +38,7 @@ class HandlerLoader:
         module_name, _, name = handler.partition(":")
         module = self._workspace_module(library) if module_name == "tools" else _import(module_name)
         try:
-            return FunctionTool(attrgetter(name)(module), self._side_loop)
+            return FunctionTool(attrgetter(name)(module), self._handler_loop)
         except (AttributeError, TypeError):
             functions = [key for key, value in vars(module).items() if callable(value)]
             raise ToolError(unknown("function", name, functions, f"define it in {module_name}")) from None
