@@ -3,13 +3,13 @@
 import sys
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.output import Piece, json_option, print_json, print_table, say, warn
+from studio.cli.output import FILE, Piece, command, on_terminal, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
-from studio.cli.scenario_runs import check_writable, progress, run_until_stopped, scenario_options
+from studio.cli.scenario_runs import check_writable, open_suite, progress, run_until_stopped, scenario_options
 from studio.errors import InputError
 from studio.text import count, one_line
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _BAR = 10
 
 
-@click.command()
+@command()
 @click.option("--llm", "llms", multiple=True, metavar="MODEL", help="A model or alias to try. Repeat it.")
 @click.option(
     "--mode", "modes", multiple=True, type=click.Choice(["single", "multi"]), help="A mode. Repeat it."
@@ -34,30 +34,20 @@ _BAR = 10
 @scenario_options
 @click.option("--plan", is_flag=True, help="Only say how many calls it would make.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before starting.")
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also write the results: a .csv or .json file.",
-)
+@click.option("--out", type=FILE, help="Also write the results: a .csv or .json file.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV only.")
-@json_option
-@click.pass_obj
 def compare(
     folder: Path,
     llms: tuple[str, ...],
     modes: tuple["Mode", ...],
     releases: tuple[str, ...],
     repeats: int,
-    names: tuple[str, ...],
-    families: tuple[str, ...],
-    jobs: int,
-    budget: float | None,
-    max_calls: int | None,
     plan: bool,
     yes: bool,
     out: Path | None,
     as_csv: bool,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Run the scenarios live across models, modes or releases, and score each family.
 
@@ -66,24 +56,31 @@ def compare(
     """
     from studio.checks.compare import scores
     from studio.checks.compare.comparison import Comparison, variants_of
-    from studio.checks.scenarios.budget import Budget
-    from studio.checks.scenarios.suite import Suite, select
     from studio.workspace import Workspace
 
-    _check_usage(bool(llms or modes or releases), out, as_csv and as_json)
+    if not (llms or modes or releases):
+        raise InputError(
+            "say what to compare: --mode single --mode multi, --llm A --llm B, or --release published --release draft"
+        )
+    if as_csv and as_json:
+        raise InputError("choose one of --csv and --json; --out writes the other to a file")
+    if out:
+        scores.check_export(out)
+    check_writable(out)
     if len(llms) == 1 and "," in llms[0]:
         warn(f"'{llms[0]}' is one fallback chain; to compare its models, give each its own --llm")
     workspace = Workspace(folder)
-    suite = Suite(workspace, Budget(budget, max_calls), jobs=jobs)
-    comparison = Comparison(
-        suite, select(workspace, names, families), variants_of(llms, modes, releases), repeats
+    suite, files = open_suite(workspace, options)
+    comparison, budget = (
+        Comparison(suite, files, variants_of(llms, modes, releases), repeats),
+        options["budget"],
     )
     if plan and as_json:
         return print_json({"planned_runs": comparison.planned, "expected_calls": comparison.expected_calls()})
     say(comparison.forecast(), f"; budget ${budget:g}" if budget is not None else "", err=not plan)
     if plan:
         return None
-    if not yes and sys.stdin.isatty() and sys.stderr.isatty():
+    if not yes and on_terminal():
         click.confirm("Start?", default=True, abort=True, err=True)
     fetch_encoder(workspace.library())
     with progress(comparison.planned) as advance:
@@ -97,20 +94,6 @@ def compare(
     else:
         _show(comparison)
     sys.exit(_warn_of_gaps(comparison))
-
-
-def _check_usage(has_variants: bool, out: Path | None, both_formats: bool) -> None:
-    from studio.checks.compare.scores import check_export
-
-    if not has_variants:
-        raise InputError(
-            "say what to compare: --mode single --mode multi, --llm A --llm B, or --release published --release draft"
-        )
-    if both_formats:
-        raise InputError("choose one of --csv and --json; --out writes the other to a file")
-    if out:
-        check_export(out)
-    check_writable(out)
 
 
 def _show(comparison: "Comparison") -> None:

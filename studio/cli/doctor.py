@@ -7,19 +7,17 @@ from typing import Any
 
 import click
 
-from studio.cli.output import Piece, json_option, print_json, print_table, say
+from studio.cli.output import CROSS, TICK, Piece, command, print_json, print_table, say
 from studio.cli.progress import ProgressPrinter, fetch_encoder
 from studio.text import one_line
 
 
-@click.command()
+@command()
 @click.option("--llm", metavar="CHAIN", help="Check this chain instead of the workspace's models.")
 @click.option("--call", is_flag=True, help="Ask each usable model for a few tokens, which may cost a little.")
 @click.option(
     "--download", is_flag=True, help="Fetch the embedded model and the encoder, if they are needed."
 )
-@json_option
-@click.pass_obj
 def doctor(folder: Path, llm: str | None, call: bool, download: bool, as_json: bool) -> None:
     """Say which models and tools are usable, and how to mend the rest.
 
@@ -67,7 +65,7 @@ def _print(report: dict[str, Any]) -> None:
         say(("Keys come from the environment, or from a .env file beside skills/.", "dim"))
     if report["errors"]:
         say(("! ", "yellow"), "Some skills have errors; `studio validate` lists them.")
-    say(*((("✓ ", "green"), "Ready.") if report["ok"] else (("✗ ", "red"), "Mend what is marked ✗.")))
+    say(*((TICK, "Ready.") if report["ok"] else (CROSS, "Mend what is marked ✗.")))
 
 
 def _section(title: str, rows: list[dict[str, Any]], *, is_fault: bool, note: str = "") -> None:
@@ -75,15 +73,9 @@ def _section(title: str, rows: list[dict[str, Any]], *, is_fault: bool, note: st
         return
     unusable: Piece = ("✗", "red") if is_fault else ("–", "dim")
     say((title, "bold"), (note, "red"))
-    print_table(
-        [
-            [
-                ("✓", "green") if row["usable"] else unusable,
-                row["name"],
-                (one_line(row["detail"], 600), "dim"),
-            ]
-            for row in rows
-        ],
-        indent="  ",
+    cells = (
+        [("✓", "green") if row["usable"] else unusable, row["name"], (one_line(row["detail"], 600), "dim")]
+        for row in rows
     )
+    print_table(cells, indent="  ")
     say()

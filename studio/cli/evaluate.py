@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from studio.cli.output import json_option, print_facts, print_json, print_table, say, warn
+from studio.cli.output import CROSS, TICK, command, print_facts, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import mode_option, published_option, warn_of_invalid
 from studio.errors import InputError
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _SHOWN = 20
 
 
-@click.command("eval")
+@command("eval")
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--agent", help="The agent for cases that name none. Default: the first in studio.toml.")
 @mode_option
@@ -38,8 +38,6 @@ _SHOWN = 20
     "--all", "everything", is_flag=True, help=f"List every row, not the {_SHOWN} worst of each table."
 )
 @published_option
-@json_option
-@click.pass_obj
 def evaluate(
     folder: Path,
     files: tuple[Path, ...],
@@ -71,7 +69,7 @@ def evaluate(
     else:
         _show(report, None if everything else _SHOWN)
     if min_accuracy is not None and report.accuracy < min_accuracy:
-        say(("✗ ", "red"), f"accuracy {report.accuracy:.4g} is below {min_accuracy:g}", err=True)
+        say(CROSS, f"accuracy {report.accuracy:.4g} is below {min_accuracy:g}", err=True)
         sys.exit(1)
 
 
@@ -95,7 +93,7 @@ def _read(workspace: "Workspace", files: tuple[Path, ...], skill: str | None) ->
 
 
 def _run(
-    workspace: "Workspace", judge: "RoutingEvaluator", cases: list["Case"], local: bool
+    workspace: "Workspace", evaluator: "RoutingEvaluator", cases: list["Case"], local: bool
 ) -> "RoutingReport":
     import asyncio
 
@@ -105,14 +103,14 @@ def _run(
     with click.progressbar(
         cases, label="Routing", file=sys.stderr, hidden=hidden, update_min_steps=50
     ) as bar:
-        results = [judge.run(case) for case in bar]
-    if local or not (doubtful := sum(map(judge.needs_model, results))):
+        results = [evaluator.run(case) for case in bar]
+    if local or not (doubtful := sum(map(evaluator.needs_model, results))):
         return RoutingReport(tuple(results))
     say((f"Asking router_llm about {count(doubtful, 'ambiguous case')}; --local would not", "dim"), err=True)
 
     async def consult() -> list["CaseResult"]:
         async with workspace:
-            return await judge.consult(workspace, results)
+            return await evaluator.consult(workspace, results)
 
     return RoutingReport(tuple(asyncio.run(consult())))
 
@@ -131,13 +129,8 @@ def _show(report: "RoutingReport", limit: int | None) -> None:
     if skills := report.weakest_first():
         _heading("Skills", len(skills), limit)
         rows = [
-            [
-                name,
-                f"{skill.found + skill.missed:>5}",
-                f"{percent(skill.precision):>9}",
-                f"{percent(skill.recall):>6}",
-            ]
-            for name, skill in skills[:limit]
+            [name, f"{s.found + s.missed:>5}", f"{percent(s.precision):>9}", f"{percent(s.recall):>6}"]
+            for name, s in skills[:limit]
         ]
         print_table([[(text, "dim") for text in ("", "cases", "precision", "recall")], *rows], indent="  ")
     say()
@@ -147,7 +140,7 @@ def _show(report: "RoutingReport", limit: int | None) -> None:
         "latency": f"{report.latency(0.5):.1f} ms median, {report.latency(0.95):.1f} ms at p95",
     }
     print_facts(facts)
-    say(("✗ ", "yellow") if report.wrong else ("✓ ", "green"), (report.summary, "bold"))
+    say(("✗ ", "yellow") if report.wrong else TICK, (report.summary, "bold"))
 
 
 def _heading(title: str, rows: int, limit: int | None) -> None:

@@ -7,30 +7,23 @@ from typing import TYPE_CHECKING
 
 import click
 
-from studio.cli.output import json_option, print_json, say, warn
+from studio.cli.output import CROSS, TICK, command, json_option, print_json, say, warn
 from studio.cli.shell_completion import names_of
 from studio.errors import InputError
+from studio.system.storage import find_root
 
 if TYPE_CHECKING:
     from studio.authoring.formats.exporter import Format
 
-_MARKS = {
-    "ok": ("✓ ", "green"),
-    "warning": ("! ", "yellow"),
-    "skipped": ("– ", "dim"),
-    "error": ("✗ ", "red"),
-}
+_MARKS = {"ok": TICK, "warning": ("! ", "yellow"), "skipped": ("– ", "dim"), "error": CROSS}
 
 
-@click.command("import")
+@command("import")
 @click.argument("path", type=click.Path(path_type=Path))
-@json_option
-@click.pass_obj
 def import_(folder: Path, path: Path, as_json: bool) -> None:
     """Add a SKILL.md, a folder of them, Didactyl events or JSON bundles. Nothing is overwritten."""
     from studio.authoring.formats.importer import import_skills
     from studio.library.loader import Loader
-    from studio.system.storage import find_root
 
     report = import_skills(Loader(find_root(folder) / "skills"), path)
     if as_json:
@@ -43,7 +36,7 @@ def import_(folder: Path, path: Path, as_json: bool) -> None:
         raise InputError(f"nothing could be imported; {report.skipped[0].source}: {report.skipped[0].reason}")
 
 
-@click.command()
+@command()
 @click.argument("names", metavar="NAME...", nargs=-1, shell_complete=names_of("skills"))
 @click.option("--format", required=True, type=click.Choice(["didactyl", "skill-md"]), help="What to write.")
 @click.option("--all", "everything", is_flag=True, help="Export every skill.")
@@ -53,8 +46,6 @@ def import_(folder: Path, path: Path, as_json: bool) -> None:
     help="A file, or for skill-md a folder. Default: standard output.",
 )
 @click.option("--force", is_flag=True, help="Replace files that are in the way.")
-@json_option
-@click.pass_obj
 def export(
     folder: Path,
     names: tuple[str, ...],
@@ -68,7 +59,6 @@ def export(
     from studio.authoring.formats.exporter import export_skills
     from studio.library.loader import Loader
     from studio.library.secrets import Secrets
-    from studio.system.storage import find_root
 
     root = find_root(folder)
     library = Loader(root / "skills").load()
@@ -81,21 +71,15 @@ def export(
         print_json({"files": files})
     elif files:
         for file in files:
-            say(("✓ ", "green"), f"Wrote {file}", err=True)
+            say(TICK, f"Wrote {file}", err=True)
     elif as_json and format == "skill-md":
         print_json({"name": exported.parts[0].name, "text": exported.text})
-    else:
-        _print_file(exported.text)
+    elif sys.stdout.isatty():
+        say(exported.text, end=False)
+    else:  # A pipe or a file gets it byte for byte, control characters included.
+        click.echo(exported.text.encode(), nl=False)
     if not out and any(part.resources for part in exported.parts):
         warn("its other files are written only with --out")
-
-
-def _print_file(text: str) -> None:
-    """Byte for byte into a pipe or a file, but with no escapes onto a terminal."""
-    if sys.stdout.isatty():
-        say(text, end=False)
-    else:
-        click.echo(text.encode(), nl=False)
 
 
 @click.command()

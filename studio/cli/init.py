@@ -5,13 +5,11 @@ from pathlib import Path
 
 import click
 
-from studio.cli.output import json_option, print_json, say
+from studio.cli.output import TICK, command, print_json, say
 
 
-@click.command()
+@command()
 @click.argument("directory", required=False, type=click.Path(path_type=Path), default=".")
-@json_option
-@click.pass_obj
 def init(folder: Path, directory: Path, as_json: bool) -> None:
     """Start a workspace with the example skills. Nothing is overwritten."""
     from studio.authoring.new_workspace import start_workspace
@@ -22,6 +20,6 @@ def init(folder: Path, directory: Path, as_json: bool) -> None:
         print_json({"root": str(root.resolve()), "files": [name.as_posix() for name in written]})
         return
     studio = "studio" if root.resolve() == Path.cwd() else f"studio -C {shlex.quote(str(root))}"
-    say(("✓ ", "green"), f"Wrote {len(written)} files to {root.resolve()}\n")
+    say(TICK, f"Wrote {len(written)} files to {root.resolve()}\n")
     say("  ", (studio, "bold"), ("  opens the studio", "dim"))
     say("  ", (f'{studio} run "The sink is leaking"', "bold"), ("  runs one turn", "dim"))

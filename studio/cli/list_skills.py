@@ -2,20 +2,16 @@
 
 from pathlib import Path
 
-import click
-
-from studio.cli.output import json_option, print_json, print_table, say
+from studio.cli.output import command, print_json, print_table, say
+from studio.system.storage import find_root
 from studio.text import one_line
 
 
-@click.command("list")
-@json_option
-@click.pass_obj
+@command("list")
 def list_skills(folder: Path, as_json: bool) -> None:
     """List the skills, and whether each is valid and published."""
     from studio.library.loader import Loader
     from studio.library.releases import Releases
-    from studio.system.storage import find_root
 
     root = find_root(folder)
     library = Loader(root / "skills").load()

@@ -3,8 +3,9 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import Any, TextIO
 
 import click
@@ -14,10 +15,20 @@ from studio.text import printable
 Piece = str | tuple[str, str]
 """Text, or text and its style: a colour, `bold` or `dim`."""
 
+TICK, CROSS = ("✓ ", "green"), ("✗ ", "red")
+_DIFF_COLOURS = {"-": "red", "+": "green"}
+FILE = click.Path(dir_okay=False, path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON only.")
 
 
-_DIFF_COLOURS = {"-": "red", "+": "green"}
+def command(name: str | None = None) -> Callable[[Callable[..., None]], click.Command]:
+    """Declare a command that has `--json`, and whose first argument is the workspace's folder."""
+    return lambda function: json_option(click.command(name)(click.pass_obj(function)))
+
+
+def on_terminal() -> bool:
+    """Whether there is a person to ask."""
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def _styled(piece: Piece) -> str:
@@ -41,13 +52,13 @@ def diff_line(line: str) -> Piece:
 
 
 def print_facts(facts: Mapping[str, str]) -> None:
-    """A label and a value a line. A fact with no value is left out."""
+    """Print a label and a value on each line, leaving out empty values."""
     print_table([[(label, "dim"), value] for label, value in facts.items() if value], indent="  ")
 
 
 @contextmanager
 def reserved_stdout() -> Iterator[TextIO]:
-    """Standard output for the caller alone. What a handler or its child prints goes to standard error."""
+    """Yield standard output for the caller alone. What a handler or its child prints goes to standard error."""
     out, is_real = sys.stdout, sys.stdout is sys.__stdout__
     with redirect_stdout(sys.stderr):
         if not is_real:

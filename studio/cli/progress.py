@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class ProgressPrinter:
-    """Thins reports out to the first of each activity, and one for each part of it that is done."""
+    """Prints a line when an activity starts, and one for each of its `parts` as it finishes."""
 
     def __init__(self, parts: int = 10) -> None:
         self._parts = parts
@@ -22,10 +22,8 @@ class ProgressPrinter:
     def line(self, state: "Preparing | ModelPreparing") -> str | None:
         from studio.formatting import progress
 
-        before, self._last = (
-            self._last,
-            (state.activity, self._parts * (state.done or 0) // (state.total or 1)),
-        )
+        before = self._last
+        self._last = state.activity, self._parts * (state.done or 0) // (state.total or 1)
         return None if self._last == before else progress(state)
 
     def show(self, state: "Preparing") -> None:
@@ -47,10 +45,10 @@ def fetch_encoder(library: "Library") -> None:
     files = EncoderFiles.of(library)
     if library.config_errors or not files.wanted:
         return
-    milestones = ProgressPrinter(4)
+    printer = ProgressPrinter(4)
 
     def progress(done: int, total: int) -> None:
-        milestones.show(Preparing(f"Downloading {files.name}, once", done, total))
+        printer.show(Preparing(f"Downloading {files.name}, once", done, total))
 
     try:
         files.fetch(progress)

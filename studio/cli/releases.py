@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.output import diff_line, json_option, print_json, print_table, say, warn
+from studio.cli.output import CROSS, TICK, command, diff_line, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.errors import InputError
+from studio.system.storage import find_root
 from studio.text import count, one_line
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _SHOWN = 20
 _SIGNS = {"added": ("+ ", "green"), "changed": ("~ ", "yellow"), "removed": ("- ", "red")}
 
 
-@click.command()
+@command()
 @click.option("--note", "-m", default="", help="A line for the history.")
 @click.option("--dry-run", is_flag=True, help="Show the diff and the gate's answer, and publish nothing.")
 @click.option("--force", is_flag=True, help="Publish although the routing cases object. Errors still refuse.")
@@ -32,8 +33,6 @@ _SIGNS = {"added": ("+ ", "green"), "changed": ("~ ", "yellow"), "removed": ("- 
     metavar="SHARE",
     help="The share of routing cases that must be right.",
 )
-@json_option
-@click.pass_obj
 def publish(folder: Path, note: str, dry_run: bool, force: bool, min_accuracy: float, as_json: bool) -> None:
     """Freeze the draft as a release, unless it has errors or breaks a routing case."""
     from studio.authoring.publishing import review as publishing
@@ -56,13 +55,13 @@ def publish(folder: Path, note: str, dry_run: bool, force: bool, min_accuracy: f
         _show_gate(review, refused)
     if refused:
         remedy = "mend the errors" if review.errors else "mend them, or add --force"
-        say(("✗ ", "red"), f"Not published: {remedy}", err=True)
+        say(CROSS, f"Not published: {remedy}", err=True)
         sys.exit(1)
     if not as_json:
         done = (
             "Already published as" if review.is_published else "Ready to publish" if dry_run else "Published"
         )
-        say(("✓ ", "green"), f"{done} ", (review.name, "bold"))
+        say(TICK, f"{done} ", (review.name, "bold"))
 
 
 def _as_json(review: "Review") -> dict[str, Any]:
@@ -92,7 +91,7 @@ def _show_changes(changes: Sequence["FileChange"]) -> None:
 def _show_gate(review: "Review", refused: bool) -> None:
     from studio.authoring.publishing.review import format_result
 
-    mark = ("✗ ", "red") if refused else ("! ", "yellow")
+    mark = CROSS if refused else ("! ", "yellow")
     for text in (*map(str, review.errors), *review.objections):
         say(mark, text)
     for result in review.failing[:_SHOWN]:
@@ -100,16 +99,13 @@ def _show_gate(review: "Review", refused: bool) -> None:
     if len(review.failing) > _SHOWN:
         say((f"    and {len(review.failing) - _SHOWN:,} more; `studio eval --all` lists them", "dim"))
     if not review.errors and not review.objections:
-        say(("✓ ", "green") if review.cases else ("– ", "dim"), review.routing)
+        say(TICK if review.cases else ("– ", "dim"), review.routing)
 
 
-@click.command()
-@json_option
-@click.pass_obj
+@command()
 def history(folder: Path, as_json: bool) -> None:
     """List every publish and rollback, newest first."""
     from studio.library.releases import Releases
-    from studio.system.storage import find_root
 
     entries = Releases(find_root(folder)).history()[::-1]
     if as_json:
@@ -129,38 +125,28 @@ def history(folder: Path, as_json: bool) -> None:
         )
 
 
-@click.command()
+@command()
 @click.argument("release", required=False)
-@json_option
-@click.pass_obj
 def rollback(folder: Path, release: str | None, as_json: bool) -> None:
     """Make the previous release, or RELEASE, the published one. The draft stays as it is."""
     from studio.library.releases import Releases
-    from studio.system.storage import find_root
 
     releases = Releases(find_root(folder))
     before, after = releases.current(), releases.rollback(release)
     if as_json:
         print_json({"release": after, "previous": before})
     elif after == before:
-        say(("✓ ", "green"), (after, "bold"), " is the published release already")
+        say(TICK, (after, "bold"), " is the published release already")
     else:
-        say(
-            ("✓ ", "green"),
-            "Rolled back to ",
-            (after, "bold"),
-            (f"  `studio rollback {before}` undoes it", "dim"),
-        )
+        say(TICK, "Rolled back to ", (after, "bold"), (f"  `studio rollback {before}` undoes it", "dim"))
 
 
-@click.command()
+@command()
 @click.argument("skills", metavar="[SKILL]...", nargs=-1)
 @click.option(
     "--session", "session_id", metavar="ID", default="last", help="The conversation. Default: the latest."
 )
 @click.option("--turn", type=click.IntRange(1), help="Its turn, from 1. Default: the last.")
-@json_option
-@click.pass_obj
 def reach(folder: Path, skills: tuple[str, ...], session_id: str, turn: int | None, as_json: bool) -> None:
     """Say whether each skill, as it is written now, reached the model in a stored turn."""
     from studio.authoring.publishing.change_tracer import ChangeTracer

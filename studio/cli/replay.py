@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.output import Piece, diff_line, json_option, print_json, print_table, say
+from studio.cli.output import CROSS, TICK, Piece, command, diff_line, print_json, print_table, say
 from studio.cli.sessions import open_session
 from studio.cli.shell_completion import names_of
 from studio.cli.turn_options import published_option
@@ -20,11 +20,9 @@ if TYPE_CHECKING:
 _CELL = 44
 
 
-@click.command()
+@command()
 @click.argument("id", shell_complete=names_of("sessions"))
 @published_option
-@json_option
-@click.pass_obj
 def replay(folder: Path, /, id: str, published: bool, as_json: bool) -> None:
     """Run a session through today's skills, offline, and stop at the first difference.
 
@@ -40,18 +38,15 @@ def replay(folder: Path, /, id: str, published: bool, as_json: bool) -> None:
         found = difference and {"turn": turns, **difference.model_dump(), "diff": difference.lines}
         print_json({"session": session.id, "turns": turns, "same": difference is None, "difference": found})
     elif difference:
-        say(("✗ ", "red"), (f"turn {turns}: {difference.headline}", "bold"), ("  - recorded, + now", "dim"))
+        say(CROSS, (f"turn {turns}: {difference.headline}", "bold"), ("  - recorded, + now", "dim"))
         say((f"  {one_line(session.turns[turns - 1].message, 100)}", "dim"))
         _print_changes(difference.lines)
     else:
-        say(
-            ("✓ ", "green"),
-            f"{count(turns, 'turn')} replayed with the same routes, prompts, tools and models",
-        )
+        say(TICK, f"{count(turns, 'turn')} replayed with the same routes, prompts, tools and models")
     sys.exit(1 if difference else 0)
 
 
-@click.command()
+@command()
 @click.argument("id", shell_complete=names_of("sessions"))
 @click.option("--turn", "number", type=int, metavar="N", help="The turn to run again. Default: the last.")
 @click.option("--step", metavar="SKILL", help="Run from this step on. Earlier ones come from the recording.")
@@ -59,8 +54,6 @@ def replay(folder: Path, /, id: str, published: bool, as_json: bool) -> None:
 @click.option("--message", help="Send this in place of the turn's message.")
 @click.option("--yes", "-y", is_flag=True, help="Approve tool calls that the recording lacks.")
 @published_option
-@json_option
-@click.pass_obj
 def fork(folder: Path, /, id: str, yes: bool, published: bool, as_json: bool, **where: Any) -> None:
     """Run a turn again in a new session, on today's skills. The original is untouched."""
     from studio.cli.turn_printer import TerminalSupervisor, watch
@@ -75,16 +68,14 @@ def fork(folder: Path, /, id: str, yes: bool, published: bool, as_json: bool, **
     sys.exit(0 if status == "ok" else 1)
 
 
-@click.command()
+@command()
 @click.argument("a", shell_complete=names_of("sessions"))
 @click.argument("b", shell_complete=names_of("sessions"))
-@json_option
-@click.pass_obj
 def diff(folder: Path, /, a: str, b: str, as_json: bool) -> None:
     """Compare two sessions step by step. Write ID:N for a single turn."""
     from studio.replay.session_diff import diff_sessions, diff_turns
 
-    (left, first), (right, second) = _run(folder, a), _run(folder, b)
+    (left, first), (right, second) = _open_turn(folder, a), _open_turn(folder, b)
     if first or second:
         turns = [diff_turns(left, first or len(left.turns), right, second or len(right.turns))]
     else:
@@ -92,7 +83,7 @@ def diff(folder: Path, /, a: str, b: str, as_json: bool) -> None:
     if as_json:
         listed = [_as_json(turn) for turn in turns]
         return print_json(
-            {"a": left.id, "b": right.id, "same": all(verdict["same"] for verdict in listed), "turns": listed}
+            {"a": left.id, "b": right.id, "same": all(turn["same"] for turn in listed), "turns": listed}
         )
     say(("A ", "red"), left.id, ("   B ", "green"), right.id)
     for turn in turns:
@@ -103,7 +94,7 @@ def diff(folder: Path, /, a: str, b: str, as_json: bool) -> None:
     return None
 
 
-def _run(folder: Path, name: str) -> tuple["Session", int | None]:
+def _open_turn(folder: Path, name: str) -> tuple["Session", int | None]:
     id, colon, turn = name.partition(":")
     session = open_session(folder, id)
     if colon and not (turn.isdecimal() and len(turn) < 10 and 1 <= int(turn) <= len(session.turns)):

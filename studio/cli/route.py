@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.output import json_option, print_facts, print_json, print_table, say, warn
+from studio.cli.output import command, print_facts, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import open_turn, turn_options
 from studio.text import estimate_tokens, format_route
@@ -22,11 +22,9 @@ _MARKS = {
 }
 
 
-@click.command()
+@command()
 @click.argument("message")
 @turn_options
-@json_option
-@click.pass_obj
 def route(folder: Path, /, message: str, as_json: bool, **chosen: Any) -> None:
     """Show which skills a message reaches, and why."""
     import asyncio
@@ -69,15 +67,8 @@ def _show(preview: "Preview") -> None:
     }
     print_facts(facts)
     say()
-    print_table(
-        [
-            [
-                _MARKS.get(candidate.verdict, ("·", "dim")),
-                candidate.skill,
-                (candidate.verdict, "dim"),
-                candidate.reason,
-            ]
-            for candidate in route.candidates
-        ],
-        indent="  ",
+    rows = (
+        [_MARKS.get(item.verdict, ("·", "dim")), item.skill, (item.verdict, "dim"), item.reason]
+        for item in route.candidates
     )
+    print_table(rows, indent="  ")

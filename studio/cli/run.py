@@ -6,17 +6,15 @@ from typing import Any
 
 import click
 
-from studio.cli.output import json_option
+from studio.cli.output import command
 from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import open_turn, turn_options
 
 
-@click.command()
+@command()
 @click.argument("message")
 @turn_options
 @click.option("--yes", "-y", is_flag=True, help="Approve every tool call.")
-@json_option
-@click.pass_obj
 def run(folder: Path, /, message: str, yes: bool, as_json: bool, **chosen: Any) -> None:
     """Run one turn. The reply goes to standard output and the trace to standard error."""
     from studio.cli.turn_printer import TerminalSupervisor, watch

@@ -3,19 +3,13 @@
 import sys
 from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.output import json_option, print_json, say, warn
+from studio.cli import scenario_runs as runs
+from studio.cli.output import FILE, command, print_json, say, warn
 from studio.cli.progress import fetch_encoder
-from studio.cli.scenario_runs import (
-    check_writable,
-    progress,
-    run_until_stopped,
-    scenario_options,
-    show_problems,
-)
 from studio.cli.turn_options import published_option
 from studio.errors import InputError
 
@@ -27,57 +21,49 @@ _MARKS = {"passed": ("✓", "green"), "known": ("–", "dim"), "failed": ("✗",
 _PASSES_LISTED = 50
 
 
-@click.command()
-@scenario_options
+@command()
+@runs.scenario_options
 @click.option("--live", is_flag=True, help="Use real models, and leave the recordings alone.")
 @click.option("--record", is_flag=True, help="Use real models, and write the recordings anew.")
 @click.option("--llm", metavar="MODEL", help="With --live or --record: this model answers every step.")
 @published_option
-@click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML here.")
-@json_option
-@click.pass_obj
+@click.option("--junit", type=FILE, help="Also write JUnit XML here.")
 def test(
     folder: Path,
-    names: tuple[str, ...],
-    families: tuple[str, ...],
-    jobs: int,
-    budget: float | None,
-    max_calls: int | None,
     live: bool,
     record: bool,
     llm: str | None,
     published: bool,
     junit: Path | None,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Run the scenarios in skills/checks/, by default offline on their recordings.
 
     NAME is a scenario, a folder or a glob. Exit with 1 if any fails, has an error or is not reached.
     """
     from studio.checks.scenarios import reports
-    from studio.checks.scenarios.budget import Budget
-    from studio.checks.scenarios.suite import Suite, forecast, select
+    from studio.checks.scenarios.suite import forecast
     from studio.system.storage import write_atomically
     from studio.workspace import Workspace
 
     source: Source = "record" if record else "live" if live else "recordings"
     if llm and source == "recordings":
         raise InputError("a recording has its own answers; add --live or --record to use --llm")
-    check_writable(junit)
+    runs.check_writable(junit)
     workspace = Workspace(folder, published=published)
-    files = select(workspace, names, families)
-    suite = Suite(workspace, Budget(budget, max_calls), jobs=jobs)
+    suite, files = runs.open_suite(workspace, options)
     fetch_encoder(workspace.library())
     if source != "recordings":
         say((forecast(workspace, files), "dim"), err=True)
     outcomes: list[Outcome] = []
-    with progress(len(files)) as advance:
+    with runs.progress(len(files)) as advance:
 
         def report(outcome: "Outcome") -> None:
             outcomes.append(outcome)
             advance()
 
-        run_until_stopped(workspace, lambda: suite.test(files, report, source, llm))
+        runs.run_until_stopped(workspace, lambda: suite.test(files, report, source, llm))
     outcomes.sort(key=lambda outcome: outcome.file.name)
     if not_run := sorted({file.name for file in files} - {outcome.file.name for outcome in outcomes}):
         warn(f"stopped early: {suite.budget.stopped or 'it was interrupted'}")
@@ -105,7 +91,7 @@ def _show(outcomes: list["Outcome"]) -> None:
             if outcome.excuse:
                 say((f"    known failure: {outcome.excuse}", "dim"))
             else:
-                show_problems(outcome)
+                runs.show_problems(outcome)
     noted = defaultdict(list)
     for outcome in outcomes:
         for note in outcome.notes:

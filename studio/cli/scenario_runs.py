@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,14 +16,14 @@ from studio.errors import InputError
 
 if TYPE_CHECKING:
     from studio.checks.scenarios.outcomes import Outcome
+    from studio.checks.scenarios.suite import Suite
+    from studio.library.validation.scenarios import ScenarioFile
     from studio.workspace import Workspace
 
 _DIFF_LINES = 40
 scenario_options = stacked(
     click.argument("names", metavar="[NAME]...", nargs=-1),
-    click.option(
-        "--family", "families", multiple=True, metavar="NAME", help="Only this family. May be repeated."
-    ),
+    click.option("--family", "families", multiple=True, metavar="NAME", help="Only this family. Repeat it."),
     click.option(
         "--jobs",
         "-j",
@@ -39,8 +39,17 @@ scenario_options = stacked(
 )
 
 
+def open_suite(workspace: "Workspace", options: dict[str, Any]) -> tuple["Suite", list["ScenarioFile"]]:
+    """The suite and the scenarios that the values of `scenario_options` ask for."""
+    from studio.checks.scenarios.budget import Budget
+    from studio.checks.scenarios.suite import Suite, select
+
+    suite = Suite(workspace, Budget(options["budget"], options["max_calls"]), jobs=options["jobs"])
+    return suite, select(workspace, options["names"], options["families"])
+
+
 def check_writable(path: Path | None) -> None:
-    """Find out before the run, not after the money is spent."""
+    """Refuse an output path that cannot be written, before the run spends any money."""
     if path:
         folder = next(parent for parent in path.resolve().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.output import json_option, print_json, print_table, say, warn
+from studio.cli.output import FILE, command, print_json, print_table, say, warn
+from studio.system.storage import find_root
 from studio.text import count, one_line
 
 if TYPE_CHECKING:
@@ -13,18 +14,15 @@ if TYPE_CHECKING:
     from studio.sessions.session import Session
 
 
-@click.command()
+@command()
 @click.argument("words", nargs=-1)
 @click.option("--export", metavar="ID", help="Print this session as Markdown, or its events with --json.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Export to this file.")
-@json_option
-@click.pass_obj
+@click.option("--out", type=FILE, help="Export to this file.")
 def sessions(
     folder: Path, /, words: tuple[str, ...], export: str | None, out: Path | None, as_json: bool
 ) -> None:
     """List stored conversations, newest first, or those that hold all the WORDS."""
     from studio.sessions.listing import listings
-    from studio.system.storage import find_root
 
     if (out and (as_json or export is None)) or (words and export is not None):
         raise click.UsageError("give WORDS to search, or --export ID with either --out or --json")
@@ -45,7 +43,6 @@ def sessions(
 
 def open_session(folder: Path, name: str) -> "Session":
     from studio.sessions.session import Session
-    from studio.system.storage import find_root
 
     session = Session(find_root(folder) / "sessions", name)
     if session.damage:

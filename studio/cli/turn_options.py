@@ -1,14 +1,16 @@
 """The options that `route` and `run` share."""
 
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from studio.cli.output import warn
 from studio.cli.shell_completion import names_of
 from studio.errors import InputError
+from studio.text import count
 
 if TYPE_CHECKING:
     from studio.events import Options
@@ -16,18 +18,17 @@ if TYPE_CHECKING:
     from studio.sessions.session import Session
     from studio.workspace import Workspace
 
-Command = TypeVar("Command", bound=Callable[..., None])
+Decorator = Callable[[Any], Any]
 
 
-def stacked(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def stacked(*options: Decorator) -> Decorator:
     """Several options as one decorator, in the order of the help."""
+    return lambda function: reduce(lambda decorated, option: option(decorated), reversed(options), function)
 
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
 
-    return decorate
+def named_option(flag: str, kind: str, help: str, metavar: str | None = None) -> Decorator:
+    """An option whose value the shell completes from the workspace's names of that kind."""
+    return click.option(flag, metavar=metavar, shell_complete=names_of(kind), help=help)
 
 
 mode_option = click.option(
@@ -35,31 +36,14 @@ mode_option = click.option(
 )
 published_option = click.option("--published", is_flag=True, help="Use the published release, not the draft.")
 turn_options = stacked(
-    click.option(
-        "--agent", shell_complete=names_of("agents"), help="The agent. Default: the first in studio.toml."
-    ),
-    click.option("--channel", shell_complete=names_of("channels"), help="A channel of studio.toml."),
-    click.option("--sender", shell_complete=names_of("senders"), help="Who wrote the message."),
+    named_option("--agent", "agents", "The agent. Default: the first in studio.toml."),
+    named_option("--channel", "channels", "A channel of studio.toml."),
+    named_option("--sender", "senders", "Who wrote the message."),
     click.option("--context", multiple=True, metavar="KEY=VALUE", help="A context value: text or JSON."),
-    click.option(
-        "--hint",
-        metavar="SKILL",
-        shell_complete=names_of("skills"),
-        help="Select this skill if it is eligible.",
-    ),
+    named_option("--hint", "skills", "Select this skill if it is eligible.", "SKILL"),
     mode_option,
-    click.option(
-        "--llm",
-        metavar="MODEL",
-        shell_complete=names_of("models"),
-        help="Use this model, alias or chain for every step.",
-    ),
-    click.option(
-        "--session",
-        metavar="ID",
-        shell_complete=names_of("sessions"),
-        help="Continue this conversation, with its options.",
-    ),
+    named_option("--llm", "models", "Use this model, alias or chain for every step.", "MODEL"),
+    named_option("--session", "sessions", "Continue this conversation, with its options.", "ID"),
     published_option,
 )
 
@@ -83,9 +67,7 @@ def open_turn(
 
 
 def warn_of_invalid(library: "Library") -> None:
-    """Otherwise a broken skill would look like one that merely did not match."""
-    from studio.text import count
-
+    """Warn of broken skills, which would otherwise look like skills that did not match."""
     if not library.config_errors and (invalid := len(library.entries) - len(library.skills)):
         warn(f"{count(invalid, 'invalid skill')} cannot be selected; `studio validate` says why")
 

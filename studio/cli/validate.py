@@ -4,20 +4,16 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-import click
-
-from studio.cli.output import json_option, print_json, say
+from studio.cli.output import CROSS, TICK, command, print_json, say
+from studio.system.storage import find_root
 from studio.text import count
 
 
-@click.command()
-@json_option
-@click.pass_obj
+@command()
 def validate(folder: Path, as_json: bool) -> None:
     """Check every file. Exit with 1 if any has an error."""
     from studio.authoring.lint import lint
     from studio.library.loader import Loader
-    from studio.system.storage import find_root
 
     loader = Loader(find_root(folder) / "skills")
     library = loader.load()
@@ -34,12 +30,7 @@ def validate(folder: Path, as_json: bool) -> None:
             colour = "red" if item.severity == "error" else "yellow"
             place = f"{item.path}:{item.line}:{item.column}: "
             say((place, "bold"), (item.severity, colour), f": {item.message} ", (f"[{item.code}]", "dim"))
-        summary = (
-            f"{count(errors, 'error')}, {count(len(problems) - errors, 'warning')}"
-            if problems
-            else "no problems"
-        )
-        say(
-            ("✗ ", "red") if errors else ("✓ ", "green"), f"{count(len(library.entries), 'skill')}: {summary}"
-        )
+        tally = f"{count(errors, 'error')}, {count(len(problems) - errors, 'warning')}"
+        skills = count(len(library.entries), "skill")
+        say(CROSS if errors else TICK, f"{skills}: {tally if problems else 'no problems'}")
     sys.exit(1 if errors else 0)
