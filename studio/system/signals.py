@@ -1,4 +1,4 @@
-"""Stopping in good order when the system asks."""
+"""Handles Ctrl+C, SIGTERM and a closed terminal on the event loop."""
 
 import asyncio
 import signal

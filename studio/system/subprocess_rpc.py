@@ -21,7 +21,7 @@ _START = "import sys, importlib; sys.path.append(sys.argv[1]); importlib.import_
 
 
 class ChildProcess:
-    """Runs a module's `main`. `receive` is called on a thread with each note, and with None at the end."""
+    """Runs a module's `main`. `receive` is called on a thread with each message, and with None at the end."""
 
     def __init__(
         self, module: str, receive: Callable[[RpcMessage | None], None], env: Mapping[str, str] | None = None
@@ -51,8 +51,8 @@ class ChildProcess:
         """The last lines that it printed."""
         return [text for line in list(self._log) if (text := line.decode(errors="replace").strip())]
 
-    def send(self, note: RpcMessage) -> None:
-        self._outbox.put(note)
+    def send(self, message: RpcMessage) -> None:
+        self._outbox.put(message)
 
     def stop(self) -> None:
         if self.alive:
@@ -63,8 +63,8 @@ class ChildProcess:
     def _write(self) -> None:
         assert self._process.stdin
         with suppress(OSError), self._process.stdin as pipe:
-            for note in iter(self._outbox.get, None):
-                pipe.write(_line(note))
+            for message in iter(self._outbox.get, None):
+                pipe.write(_line(message))
                 pipe.flush()
 
     def _read(self, receive: Callable[[RpcMessage | None], None]) -> None:
@@ -86,13 +86,13 @@ class ChildProcess:
 
 
 def attach_to_parent(receive: Callable[[RpcMessage], None]) -> Callable[[RpcMessage], None]:
-    """The child's side. Returns the function that sends a note.
+    """The child's side. Returns the function that sends a message.
 
     The system closes the parent's end of the pipe however the parent dies, SIGKILL included, and the
     child ends as soon as it sees that.
     """
     out = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What a library prints goes to the log, not among the notes.
+    os.dup2(2, 1)  # What a library prints goes to the log, not among the messages.
     pipe = os.fdopen(os.dup(0), "rb")
 
     def listen() -> None:
@@ -102,13 +102,13 @@ def attach_to_parent(receive: Callable[[RpcMessage], None]) -> Callable[[RpcMess
         finally:
             os._exit(0)
 
-    def send(note: RpcMessage) -> None:
-        out.write(_line(note))
+    def send(message: RpcMessage) -> None:
+        out.write(_line(message))
         out.flush()
 
     in_background(listen)
     return send
 
 
-def _line(note: object) -> bytes:
-    return json.dumps(note, default=str).encode() + b"\n"
+def _line(message: object) -> bytes:
+    return json.dumps(message, default=str).encode() + b"\n"

@@ -1,7 +1,6 @@
 import tomllib
 
 import tomli_w
-import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -64,7 +63,6 @@ def test_forms_that_no_writer_produces():
 @given(st.dictionaries(TEXT, VALUES, max_size=4), st.booleans())
 def test_every_span_reads_back_as_tomllib_reads_it(table, multiline):
     assert_spans_agree(tomli_w.dumps(table, multiline_strings=multiline))
-    assert_spans_agree(tomlkit.dumps(table))
 
 
 @given(st.integers(0, len(BY_HAND)), st.integers(0, 12), TEXT)

@@ -21,29 +21,31 @@ if TYPE_CHECKING:
 
 
 class UnsavedText(NamedTuple):
+    """A buffer's text, and the saved text that it started from."""
+
     text: str
     base: str | None
 
 
-def _shelf(skills: Path, name: str) -> Path:
+def _storage(skills: Path, name: str) -> Path:
     return state_folder() / "editor" / digest(str(skills)) / name
 
 
-def _new_entry(shelf: Path) -> Path:
-    """A fresh name on the shelf. Names sort by age."""
-    shelf.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    shelf.mkdir(exist_ok=True)
-    newest = max((int(path.stem) for path in shelf.iterdir() if path.stem.isdecimal()), default=0)
-    return shelf / str(max(time.time_ns(), newest + 1))
+def _new_entry(folder: Path) -> Path:
+    """An unused name in the folder. Names sort by age."""
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(exist_ok=True)
+    newest = max((int(path.stem) for path in folder.iterdir() if path.stem.isdecimal()), default=0)
+    return folder / str(max(time.time_ns(), newest + 1))
 
 
 def _unsaved_in(stored: Any) -> dict[str, UnsavedText]:
-    return {path: UnsavedText(*session) for path, session in stored.items()}
+    return {path: UnsavedText(*fields) for path, fields in stored.items()}
 
 
 def keep_copy(skills: Path, path: str, text: str) -> Path:
-    """Keep the side of a conflict that was not chosen."""
-    copy = _new_entry(_shelf(skills, "copies")) / PurePosixPath(path).name
+    """Store the version that lost a conflict, and return the copy's path."""
+    copy = _new_entry(_storage(skills, "copies")) / PurePosixPath(path).name
     write_atomically(copy, well_formed(text))
     return copy
 
@@ -76,10 +78,10 @@ class AutosaveFile:
                     _release(self._held)
 
     def inherit(self) -> dict[str, UnsavedText]:
-        """Take over the journals of studios that are gone. Of two texts of a file, the older becomes a copy."""
+        """Take over the autosaves of studios that have ended. Of two texts of a file, the older becomes a copy."""
         texts: dict[str, UnsavedText] = {}
         taken = []
-        for file in sorted(_shelf(self.skills, "unsaved").glob("*.json")):
+        for file in sorted(_storage(self.skills, "unsaved").glob("*.json")):
             if not (lock := _acquire(file)):
                 continue
             with suppress(OSError, ValueError, TypeError, AttributeError):  # A damaged one stays where it is.
@@ -89,7 +91,7 @@ class AutosaveFile:
                     texts[path] = item
                 taken.append(file)
             _release(lock)
-        with suppress(OSError):  # With no room for our own journal, the old ones still hold the text.
+        with suppress(OSError):  # With no room for our own autosave, the old ones still hold the text.
             self.write(texts)
             for file in taken:
                 file.unlink()
@@ -99,7 +101,7 @@ class AutosaveFile:
         if texts == self._written:
             return
         if self._file is None:
-            self._file = _new_entry(_shelf(self.skills, "unsaved")).with_suffix(".json")
+            self._file = _new_entry(_storage(self.skills, "unsaved")).with_suffix(".json")
             self._held = _acquire(self._file)
         if texts:
             write_atomically(self._file, json.dumps(texts))
@@ -108,10 +110,10 @@ class AutosaveFile:
         self._written = texts
 
 
-def _acquire(journal: Path) -> "BaseFileLock | None":
+def _acquire(file: Path) -> "BaseFileLock | None":
     from filelock import FileLock
 
-    lock = FileLock(journal.with_suffix(".lock"), thread_local=False)
+    lock = FileLock(file.with_suffix(".lock"), thread_local=False)
     try:
         lock.acquire(blocking=False)
     except OSError:  # Its Timeout is one.
@@ -132,7 +134,7 @@ class Trash:
         self.folder = folder
 
     def put(self, home: str, unsaved: Mapping[str, UnsavedText]) -> None:
-        file, entry = self.folder.file(home), _new_entry(_shelf(self.folder.path, "trash"))
+        file, entry = self.folder.file(home), _new_entry(_storage(self.folder.path, "trash"))
         try:
             write_atomically(entry / "about.json", json.dumps({"home": home, "unsaved": unsaved}))
             if os.path.lexists(file):
@@ -153,7 +155,7 @@ class Trash:
                 hidden.unlink()
 
     def take(self) -> tuple[str, dict[str, UnsavedText]]:
-        if not (newest := max(_shelf(self.folder.path, "trash").glob("*/about.json"), default=None)):
+        if not (newest := max(_storage(self.folder.path, "trash").glob("*/about.json"), default=None)):
             raise InputError("nothing has been deleted in this workspace")
         about, content = json.loads(newest.read_bytes()), newest.with_name("content")
         file = self.folder.file(about["home"])

@@ -12,10 +12,12 @@ _DEEPEST_BRANCH = 6
 
 
 class TreeNode(NamedTuple):
+    """One row of the file list."""
+
     label: str
     path: str
     branch: str = ""
-    """The lines that tie it to its place in a chain or a folder."""
+    """The box-drawing prefix that shows its place in a chain or a folder."""
     help: str = ""
 
 
@@ -27,9 +29,7 @@ def outline(library: Library, unfolded: Collection[str] = ()) -> dict[str, list[
             groups[_folder(root)].append(TreeNode(skill.name, skill.path, branch, skill.spec.description))
             if skill.path in unfolded:
                 groups[_folder(root)] += _other_files(skill, " " * len(branch) + "· ")
-    groups = {
-        heading: groups[heading] for heading in sorted(groups, key=lambda item: (item != "skills", item))
-    }
+    groups = dict(sorted(groups.items(), key=lambda group: (group[0] != "skills", group[0])))
     groups["fragments"] = [
         TreeNode(name, fragment.path, help=fragment.spec.prompt[:200])
         for name, fragment in library.fragments.items()
@@ -51,7 +51,7 @@ def outline(library: Library, unfolded: Collection[str] = ()) -> dict[str, list[
 
 
 def shape_of(library: Library) -> object:
-    """All that the outline depends on, which is far quicker to compare than the outline is to make."""
+    """A cheap key that changes whenever the outline would."""
     skills = [(entry.name, entry.spec.after, entry.spec.description) for entry in library.entries]
     return library.layout, skills, list(library.fragments.values())
 
@@ -72,11 +72,9 @@ def _other_files(skill: Skill, branch: str) -> list[TreeNode]:
 
 
 def _chains(library: Library) -> Iterator[tuple[Skill, list[tuple[Skill, str]]]]:
-    """Each skill once. A join hangs under its first source, and a cycle starts at its first name."""
+    """Each chain's first skill, and its rows. A join hangs under its first source, and a cycle starts at its first name."""
     names = {skill.name for skill in library.entries}
-    parents = {
-        entry: next((name for name in entry.spec.after if name in names), "") for entry in library.entries
-    }
+    parents = {s: next((name for name in s.spec.after if name in names), "") for s in library.entries}
     seen: set[Skill] = set()
     for root in sorted(library.entries, key=lambda skill: bool(parents[skill])):
         if root in seen:
@@ -86,11 +84,8 @@ def _chains(library: Library) -> Iterator[tuple[Skill, list[tuple[Skill, str]]]]
         while waiting:
             skill, branch, indent = waiting.pop()
             chain.append((skill, branch))
-            steps = [
-                follower
-                for follower in library.followers.get(skill.name, ())
-                if parents[follower] == skill.name and follower not in seen
-            ]
+            followers = library.followers.get(skill.name, ())
+            steps = [step for step in followers if parents[step] == skill.name and step not in seen]
             seen.update(steps)
             indent = indent[: 2 * _DEEPEST_BRANCH]
             for step in reversed(steps):

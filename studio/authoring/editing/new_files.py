@@ -15,7 +15,7 @@ from studio.library.folder import CHECKS, FRAGMENTS, FolderLayout
 from studio.library.library import Library
 from studio.library.templates import TURN_VALUES
 from studio.library.toml.edit import Edit
-from studio.library.toml.literals import literal
+from studio.library.toml.literals import pair
 from studio.text import fold, well_formed
 
 _NAME = re.compile(r"(?:\w[\w-]{0,63}/){0,8}\w[\w-]{0,63}")
@@ -23,7 +23,7 @@ _NAME = re.compile(r"(?:\w[\w-]{0,63}/){0,8}\w[\w-]{0,63}")
 
 @dataclass(frozen=True)
 class TemplateValues:
-    """What is known of the author's purpose."""
+    """What a template fills in, beside the name."""
 
     agent: str | None = None
     message: str = ""
@@ -34,11 +34,13 @@ class TemplateValues:
 
 @dataclass(frozen=True)
 class Template:
+    """A kind of file that the author can create."""
+
     title: str
     help: str
     ending: str
     write: Callable[[str, str | None, TemplateValues], str]
-    """From the name, the agent's audience and the seed."""
+    """Makes the text from the name, the agent's audience and the values."""
     folder: str = ""
     """Where it must go. A skill goes beside the others of its audience."""
 
@@ -54,7 +56,7 @@ def checked_name(typed: str) -> str:
     return name
 
 
-def require_free(library: Library, path: str, name: str, but: str = "") -> None:
+def require_unused(library: Library, path: str, name: str, but: str = "") -> None:
     """Refuse a path or a name for a skill or fragment that is taken, or where it would be read as something else."""
     if name in TURN_VALUES:
         raise InputError(f"{{{{{name}}}}} is a built-in placeholder; choose another name")
@@ -66,7 +68,7 @@ def require_free(library: Library, path: str, name: str, but: str = "") -> None:
         raise InputError(f"{path} would not be read as a skill there; choose another name or folder")
 
 
-def fresh(path: str, text: str) -> Edit:
+def new_file_edit(path: str, text: str) -> Edit:
     """An edit that fills a new file, and never replaces one that has text."""
 
     def fill(old: str) -> str:
@@ -77,16 +79,18 @@ def fresh(path: str, text: str) -> Edit:
     return fill
 
 
-def create(library: Library, template: Template, typed: str, seed: TemplateValues) -> Change:
+def create(library: Library, template: Template, typed: str, values: TemplateValues) -> Change:
     name, config = checked_name(typed), library.config
-    audience = config.agents[config.agent_name(seed.agent)].audience
+    audience = config.agents[config.agent_name(values.agent)].audience
     folder = template.folder or ("skills/" if "/" in name else _usual_folder(library, audience))
     path = f"{folder}{name}{template.ending}"
     if folder == FRAGMENTS:
-        require_free(library, path, name)
+        require_unused(library, path, name)
     elif folder != CHECKS:
-        require_free(library, path, name.rpartition("/")[2])
-    return Change({path: fresh(path, template.write(name.rpartition("/")[2], audience, seed))}, opens=path)
+        require_unused(library, path, name.rpartition("/")[2])
+    return Change(
+        {path: new_file_edit(path, template.write(name.rpartition("/")[2], audience, values))}, opens=path
+    )
 
 
 def name_from(message: str) -> str:
@@ -108,38 +112,30 @@ def _words(name: str) -> str:
 
 def _skill(description: str, audience: str | None, prompt: str, **keys: Any) -> str:
     head = {"description": description} | ({"audience": audience} if audience else {}) | keys
-    lines = "".join(f"{key} = {literal(value)}\n" for key, value in head.items())
+    lines = "".join(f"{pair(*item)}\n" for item in head.items())
     return lines + tomli_w.dumps({"prompt": f"{prompt}\n"}, multiline_strings=True)
 
 
-def _matching(name: str, audience: str | None, seed: TemplateValues) -> str:
+def _matching(name: str, audience: str | None, values: TemplateValues) -> str:
     words = _words(name)
-    example = well_formed(seed.message.strip()) or f"I have a question about {words}"
-    return _skill(
-        f"Help with {words}.",
-        audience,
-        f"Answer questions about {words}.",
-        triggers=[] if seed.message else [words],
-        examples=[example],
-        tools=[],
-    )
+    example = well_formed(values.message.strip()) or f"I have a question about {words}"
+    keys = {"triggers": [] if values.message else [words], "examples": [example], "tools": []}
+    return _skill(f"Help with {words}.", audience, f"Answer questions about {words}.", **keys)
 
 
 def _always(name: str, audience: str | None, _: TemplateValues) -> str:
-    return _skill(
-        f"Rules on {_words(name)} for every answer.", audience, "Keep answers short.", route="always"
-    )
+    description = f"Rules on {_words(name)} for every answer."
+    return _skill(description, audience, "Keep answers short.", route="always")
 
 
 def _fallback(_name: str, audience: str | None, _: TemplateValues) -> str:
-    return _skill(
-        "Answer what no other skill does.", audience, "Say what you can help with.", route="fallback"
-    )
+    prompt = "Say what you can help with."
+    return _skill("Answer what no other skill does.", audience, prompt, route="fallback")
 
 
-def _step(_name: str, audience: str | None, seed: TemplateValues) -> str:
+def _step(_name: str, audience: str | None, values: TemplateValues) -> str:
     prompt = "The step before this one said: {{previous_output}}\nCheck it, and improve it."
-    return _skill(f"Follow up on {seed.after}.", audience, prompt, after=seed.after, reply=False)
+    return _skill(f"Follow up on {values.after}.", audience, prompt, after=values.after, reply=False)
 
 
 def _structured(name: str, audience: str | None, _: TemplateValues) -> str:
@@ -161,10 +157,9 @@ def _cases(_name: str, _audience: str | None, _: TemplateValues) -> str:
     return json.dumps({"message": "a message that no skill should take", "expect": []}) + "\n"
 
 
-def _scenario(name: str, _audience: str | None, seed: TemplateValues) -> str:
-    head = {"description": _words(name).capitalize(), "llm": "dry-run"} | (
-        {"agent": seed.agent} if seed.agent else {}
-    )
+def _scenario(name: str, _audience: str | None, values: TemplateValues) -> str:
+    head = {"description": _words(name).capitalize(), "llm": "dry-run"}
+    head |= {"agent": values.agent} if values.agent else {}
     return f'{tomli_w.dumps(head)}\n[[turns]]\nmessage = "Hello"\nexpect.status = "ok"\n'
 
 

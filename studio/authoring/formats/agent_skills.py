@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import tomlkit
 import yaml
-from tomlkit.exceptions import TOMLKitError
 
 from studio.authoring.formats.types import ExportedSkill, SkillToImport, safe_name
 from studio.errors import InputError
@@ -28,6 +26,7 @@ from studio.library.skill_md import (
 )
 from studio.library.snapshots import resource_files
 from studio.library.templates import Placeholder
+from studio.library.toml.edit import value_at, without_keys
 from studio.planning.prompt import PromptBuilder, PromptInputs
 from studio.text import plain_line_ends
 
@@ -193,13 +192,11 @@ def _fragment(name: str, text: str, source: str) -> SkillToImport:
 def _edited(skill: SkillToImport, origin: dict[str, str], fields: dict[str, Any], body: str) -> SkillToImport:
     """Someone changed the export, so their text wins. Its triggers, tools and preconditions still come back."""
     try:
-        keys = tomlkit.parse(origin.get("keys", ""))
-    except (TOMLKitError, RecursionError):
+        keys = without_keys(origin.get("keys", ""), _NOT_FOR_OTHER_HOSTS)
+    except InputError:
         raise InputError(f"`{ORIGIN}-keys` in its metadata is not TOML; mend or remove it") from None
-    for key in _NOT_FOR_OTHER_HOSTS:
-        keys.pop(key, None)
     strict = _strict_fields(skill.name, _flat(fields.get("description", "")), fields)
     skill.text = f"---\n{''.join(_yaml_lines(strict))}---\n{body}"
-    skill.sidecar = skill.sidecar or (keys.as_string() if keys else None)
+    skill.sidecar = skill.sidecar or (keys if value_at(keys, ()) else None)
     skill.notes.append("it was edited after its export, so it stays a SKILL.md, whose body is not a template")
     return skill

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from studio.authoring.language.cursor_context import CursorContext, cursor_in
 from studio.authoring.language.declared_names import names_for
 from studio.authoring.language.symbols import case_tokens
 from studio.authoring.language.value_roles import CASE_ROLES, holds_context, role_at, schema_of
@@ -15,7 +14,7 @@ from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, TRAINING
 from studio.library.library import Library
 from studio.library.parsed_file import fields_at
 from studio.library.toml.literals import dotted, literal
-from studio.library.toml.spans import KeyPath, toml_spans
+from studio.library.toml.spans import CursorContext, KeyPath, cursor_in, toml_spans
 
 _OFFERED = 50
 _NOT_WRITTEN_BY_HAND = {"foreign"}
@@ -26,6 +25,8 @@ _REST_OF_KEY = re.compile(r"[\w-]*")
 
 
 class Completion(NamedTuple):
+    """One suggestion, and the edit that accepts it."""
+
     label: str
     help: str
     start: int
@@ -37,7 +38,7 @@ class Completion(NamedTuple):
 
 
 def complete(library: Library, path: str, text: str, offset: int, *, asked: bool = False) -> list[Completion]:
-    """The best first. Unless `asked`, it stays quiet in prose and where nothing has been started."""
+    """The suggestions at the cursor, best first. Unless `asked`, none is given in prose or before a word starts."""
     if path.startswith((CHECKS, TRAINING)) and path.endswith(".jsonl"):
         found = _in_case(library, text, offset)
     elif path.endswith(".toml") and (path in library.documents or path.startswith(CHECKS)):
@@ -71,9 +72,7 @@ def _in_toml(library: Library, path: str, text: str, offset: int, asked: bool) -
     elif asked or cursor.quote or offset > cursor.start:
         names = names_for(library, role) if role else _choices(path, cursor.path)
         if role in ("skill", "text") and not path.startswith(CHECKS):
-            names = {
-                name: help for name, help in names.items() if library.named[name].settings_file.path != path
-            }
+            names = {name: names[name] for name in names if library.named[name].settings_file.path != path}
         yield from _values(names, text, offset, cursor, is_chain=role == "model")
         if not cursor.quote and "boolean" in _types(path, cursor.path):
             end = _end(_REST_OF_KEY, text, offset)
@@ -152,10 +151,9 @@ def _in_prose(
     if is_template and (opened := _OPEN_PLACEHOLDER.search(before)):
         start, end = offset - len(opened[1]), _end(_REST_OF_NAME, text, offset)
         closer = re.compile(r" *\}\}").match(text, end)
+        stop, braces = (closer.end(), closer[0]) if closer else (offset, "}}")
         for name, help in names_for(library, "template").items():
-            yield Completion(
-                name, help, start, closer.end() if closer else offset, name + (closer or ["}}"])[0]
-            )
+            yield Completion(name, help, start, stop, name + braces)
     elif asked and (word := _LAST_WORD.search(before)):
         for name, help in names_for(library, "tool").items():
             yield Completion(name, help, offset - len(word[0]), offset, name)

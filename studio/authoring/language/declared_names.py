@@ -33,25 +33,18 @@ def names_for(library: Library, role: Role) -> dict[str, str]:
         case "sender":
             return dict.fromkeys(config.senders, "A sender in studio.toml.")
         case "audience":
-            return {
-                agent.audience: f"The audience of {name}."
-                for name, agent in config.agents.items()
-                if agent.audience
-            }
+            agents = config.agents.items()
+            return {agent.audience: f"The audience of {name}." for name, agent in agents if agent.audience}
         case "category":
-            return {
-                entry.spec.category: f"As in {entry.name}."
-                for entry in library.entries
-                if entry.spec.category
-            }
+            return {s.spec.category: f"As in {s.name}." for s in library.entries if s.spec.category}
         case "decision":
             return _decisions(library)
         case "handler":
             return _handlers(library)
 
 
-def _about(one: Skill) -> str:
-    return one.spec.description or one.spec.prompt[:200]
+def _about(skill: Skill) -> str:
+    return skill.spec.description or skill.spec.prompt[:200]
 
 
 def _context(config: Config) -> dict[str, str]:
@@ -61,10 +54,8 @@ def _context(config: Config) -> dict[str, str]:
 
 
 def _models(config: Config) -> dict[str, str]:
-    aliases = {
-        name: config.models.get(name) or f"Built in: {BUILT_IN_MODELS.get(name, '')}."
-        for name in config.aliases()
-    }
+    aliases = {**config.models}
+    aliases |= {name: f"Built in: {help}." for name, help in BUILT_IN_MODELS.items() if name not in aliases}
     return aliases | {f"{name}/": "A provider; its model's name follows." for name in config.providers}
 
 
@@ -80,10 +71,7 @@ def _placeholders(library: Library) -> dict[str, str]:
     for key, entry in library.config.context.items():
         if isinstance(example := entry.value or entry.sample, dict):
             context |= {f"context.{key}.{field}": f"Such as {value}" for field, value in example.items()}
-    steps = {
-        f"steps.{entry.name}": f"The output of {entry.name}, earlier in the chain."
-        for entry in library.entries
-    }
+    steps = {f"steps.{s.name}": f"The output of {s.name}, earlier in the chain." for s in library.entries}
     return TURN_VALUES | context | names_for(library, "text") | steps
 
 
@@ -96,9 +84,7 @@ def _tool_help(config: Config, name: str, docstrings: dict[str, str]) -> str:
     if tool := config.tools.get(name):
         about = tool.description or docstrings.get(tool.handler or "") or tool.handler or ""
     else:
-        about = next(
-            (f"From [mcp.{id}]." for id, server in config.mcp.items() if name in server.tools), "Built in."
-        )
+        about = f"From [mcp.{server}]." if (server := config.server_of(name)) else "Built in."
     agents = [id for id, agent in config.agents.items() if name in agent.tools]
     return f"{about} Permitted to {', '.join(agents) or 'no agent yet'}.".strip()
 
@@ -106,11 +92,6 @@ def _tool_help(config: Config, name: str, docstrings: dict[str, str]) -> str:
 def _handlers(library: Library) -> dict[str, str]:
     """The public functions of tools.py and their docstrings. The file is read, never run."""
     text = library.documents[HANDLERS].text if HANDLERS in library.documents else ""
-    found = {
-        f"tools:{name}": signature.description.partition("\n")[0]
-        for name, signature in read_signatures(text).items()
-    }
-    found = found or {
-        occurrence.symbol.name: "" for occurrence in occurrences(HANDLERS, text)
-    }  # It may be half typed.
+    found = {f"tools:{name}": s.description.partition("\n")[0] for name, s in read_signatures(text).items()}
+    found = found or {item.symbol.name: "" for item in occurrences(HANDLERS, text)}  # It may be half typed.
     return {name: help for name, help in found.items() if not name.startswith("tools:_")}

@@ -17,7 +17,7 @@ _FILES: dict[str, tuple[str, type[BaseModel]]] = {
 
 
 class _ForToml(GenerateJsonSchema):
-    """TOML has no null, and an editor should show a key's help rather than its name again."""
+    """Leaves out null, which TOML lacks, and titles, which an editor would show in place of a key's help."""
 
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
@@ -46,8 +46,5 @@ class _ForToml(GenerateJsonSchema):
 
 def file_schema(kind: str) -> dict[str, Any]:
     title, model = _FILES[kind]
-    return {
-        "$schema": _ForToml.schema_dialect,
-        **model.model_json_schema(schema_generator=_ForToml),
-        "title": title,
-    }
+    schema = model.model_json_schema(schema_generator=_ForToml)
+    return {"$schema": _ForToml.schema_dialect, **schema, "title": title}

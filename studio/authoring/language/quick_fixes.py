@@ -19,12 +19,15 @@ from studio.library.toml.literals import literal
 from studio.library.toml.spans import KeyPath, toml_spans
 from studio.library.validation.authority import agents_for
 
+_CURLY = re.compile(r"(?<!\w)[“”‘’]|[“”‘’](?!\w)")
 _STRAIGHT = str.maketrans("“”‘’", "\"\"''")
 _TOOL_STUB = {"description": "Say what it does.", "returns": {"ok": True}}
 
 
 @dataclass(frozen=True)
 class Fix:
+    """A change that the editor offers for a problem."""
+
     title: str
     make: Callable[[str], Change]
     """Takes the name that the author gave, if one was asked for."""
@@ -35,18 +38,13 @@ class Fix:
 
 
 def fixes_for(loader: Loader, library: Library, problem: Diagnostic, text: str) -> list[Fix]:
-    """`text` is that of the problem's file, as it was when the problem was found."""
-    site = _Site(loader, library, problem, text)
-    return [
-        *site.respellings(),
-        *site.requests(),
-        *site.declarations(),
-        *site.refactorings(),
-        *site.removals(),
-    ]
+    """The fixes for a problem. `text` is its file's text when the problem was found."""
+    fixer = _Fixer(loader, library, problem, text)
+    kinds = (fixer.respellings, fixer.tool_lists, fixer.declarations, fixer.refactorings, fixer.removals)
+    return [fix for kind in kinds for fix in kind()]
 
 
-class _Site:
+class _Fixer:
     def __init__(self, loader: Loader, library: Library, problem: Diagnostic, text: str) -> None:
         self.loader, self.library, self.problem, self.text = loader, library, problem, text
         self.code, self.subject = problem.code, problem.subject
@@ -94,25 +92,20 @@ class _Site:
         key, _, value = self.line.partition("=")
         bare = re.sub(r"\s+#.*", "", value).strip()
         guesses = {
-            "Use straight quotes": re.sub(
-                r"(?<!\w)[“”‘’]|[“”‘’](?!\w)", lambda item: item[0].translate(_STRAIGHT), self.line
-            ),
+            "Use straight quotes": _CURLY.sub(lambda quote: quote[0].translate(_STRAIGHT), self.line),
             "Use ordinary spaces": self.line.replace("\u00a0", " "),
             "Double the backslashes": re.sub(r'\\\\|\\(?!")', r"\\\\", self.line),
-            "Close the quote": re.sub(r"(?=[\], ]*$)", '"', self.line, count=1)
-            if len(self.line) < 2_000
-            else "",
+            "Close the quote": len(self.line) < 2_000 and re.sub(r"(?=[\], ]*$)", '"', self.line, count=1),
             "Add the missing commas": re.sub(r'(?<=\S") +(?="\S)', ", ", self.line),
-            "Write it in lower case": f"{key}={value.lower()}" if bare in ("True", "False") else "",
-            "Put the value in quotes": f"{key}={value.replace(bare, literal(bare), 1)}"
-            if bare[:1].isalnum()
-            else "",
+            "Write it in lower case": bare in ("True", "False") and f"{key}={value.lower()}",
+            "Put the value in quotes": bare[:1].isalnum()
+            and f"{key}={value.replace(bare, literal(bare), 1)}",
         }
         for title, line in guesses.items():
             if line and line != self.line and (_is_toml(line) or _is_toml(f"k = [\n{line}\n]")):
                 yield self._replace(title, self.line_start, self.line, line)
 
-    def requests(self) -> Iterator[Fix]:
+    def tool_lists(self) -> Iterator[Fix]:
         skill, tool = owner_of(self.library, self.problem.path), self.subject
         if skill is None or tool not in self.library.config.tool_names():
             return
@@ -143,20 +136,14 @@ class _Site:
     def refactorings(self) -> Iterator[Fix]:
         path, library, text = self.problem.path, self.library, self.subject
         if self.code == "repeated-paragraph":
-            fragments = library.fragments.items()
-            if name := next(
-                (name for name, fragment in fragments if fragment.spec.prompt.split() == text.split()), ""
-            ):
+            same = (name for name, f in library.fragments.items() if f.spec.prompt.split() == text.split())
+            if name := next(same, ""):
                 yield Fix(
                     f"Use {{{{{name}}}}} instead", lambda _: use_fragment(library, text, name), saves=True
                 )
             else:
-                yield Fix(
-                    "Extract a fragment",
-                    partial(extract_fragment, library, text),
-                    name_from(text),
-                    saves=True,
-                )
+                extract = partial(extract_fragment, library, text)
+                yield Fix("Extract a fragment", extract, name_from(text), saves=True)
         elif self.code == "duplicate-name" and (skill := owner_of(self.library, path)):
             yield Fix("Rename this one", partial(rename, self.loader, path), f"{skill.name}-2", saves=True)
 

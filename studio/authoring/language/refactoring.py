@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from studio.authoring.editing.changes import Change
-from studio.authoring.editing.new_files import checked_name, fresh, require_free
+from studio.authoring.editing.new_files import checked_name, new_file_edit, require_unused
 from studio.authoring.language.symbols import Symbol, occurrences, texts_that_may_name
 from studio.errors import InputError
 from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, HANDLERS, TRAINING
@@ -19,14 +19,12 @@ from studio.library.toml.spans import toml_spans
 
 def owner_of(library: Library, path: str) -> Skill | None:
     """The skill or fragment that this file defines, or is the skill.toml of."""
-    return next(
-        (skill for skill in library.skills_and_fragments if path in (skill.path, skill.settings_file.path)),
-        None,
-    )
+    owners = (s for s in library.skills_and_fragments if path in (s.path, s.settings_file.path))
+    return next(owners, None)
 
 
 def home_of(library: Library, path: str) -> str:
-    """What goes when this file is renamed or deleted: the folder for a SKILL.md, else the file."""
+    """The path to move or delete for this file: the folder of a SKILL.md, else the file itself."""
     return path.rpartition("/")[0] if path in library.layout.agent_skills else path
 
 
@@ -40,7 +38,7 @@ def rename(loader: Loader, path: str, typed: str) -> Change:
         return Change()
     edits: dict[str, Edit] = {}
     if owner:
-        require_free(library, new_path, name, but=path)
+        require_unused(library, new_path, name, but=path)
         # References to a name that two files have may mean either, so they stay with the other.
         if sum(skill.name == owner.name for skill in library.skills_and_fragments) == 1:
             edits = _references(loader, owner.name, name)
@@ -48,14 +46,12 @@ def rename(loader: Loader, path: str, typed: str) -> Change:
             edits[path] = partial(renamed, name=name)
     home = home_of(library, path)
     new_home = new_path if home == path else new_path.rpartition("/")[0]
-    moves = {home: new_home} | _named_after(
-        library, owner.name if owner else path, name if owner else new_path
-    )
-    return Change(edits, moves=moves, opens=new_path)
+    checks = _checks_named(library, owner.name, name) if owner else _checks_named(library, path, new_path)
+    return Change(edits, moves={home: new_home} | checks, opens=new_path)
 
 
-def _named_after(library: Library, old: str, new: str) -> dict[str, str]:
-    """The checks that belong to a skill or a scenario by their name alone: trigger tests, and a recording."""
+def _checks_named(library: Library, old: str, new: str) -> dict[str, str]:
+    """The moves of the files that are tied to a skill or a scenario by name: trigger tests, and a recording."""
     from studio.checks.routing.cases import case_files
     from studio.replay.recording_file import recording_path
 
@@ -72,9 +68,7 @@ def _named_after(library: Library, old: str, new: str) -> dict[str, str]:
 
 def _references(loader: Loader, old: str, new: str) -> dict[str, Edit]:
     def edit(path: str, text: str) -> str:
-        found = [
-            occurrence for occurrence in occurrences(path, text) if occurrence.symbol == Symbol("skill", old)
-        ]
+        found = (item for item in occurrences(path, text) if item.symbol == Symbol("skill", old))
         return splice(text, [(item.start, item.end, new) for item in found])
 
     texts = list(texts_that_may_name(loader, old))
@@ -87,13 +81,11 @@ def duplicate(library: Library, path: str, typed: str) -> Change:
     path = owner.path if owner else path
     new_path, name = _destination(library, path, typed)
     if owner:
-        require_free(library, new_path, name)
+        require_unused(library, new_path, name)
     if owner is None or not owner.is_markdown:
         return Change({new_path: lambda text: text}, copies={path: new_path}, opens=new_path)
     home, new_home = path.rpartition("/")[0], new_path.rpartition("/")[0]
-    files = [f"{home}/{resource}" for resource in owner.resources] + [
-        document.path for document in owner.documents
-    ]
+    files = [*(f"{home}/{name}" for name in owner.resources), *(file.path for file in owner.documents)]
     copies = {file: new_home + file.removeprefix(home) for file in files}
     edits: dict[str, Edit] = {copies[document.path]: lambda text: text for document in owner.documents}
     return Change(edits | {new_path: partial(renamed, name=name)}, copies=copies, opens=new_path)
@@ -120,9 +112,9 @@ def extract_fragment(library: Library, paragraph: str, typed: str) -> Change:
     """Move a paragraph to a new fragment, and leave a placeholder wherever a prompt had it."""
     name = checked_name(typed)
     path = f"{FRAGMENTS}{name}.md"
-    require_free(library, path, name)
+    require_unused(library, path, name)
     edits = use_fragment(library, paragraph, name).edits
-    return Change({**edits, path: fresh(path, f"{paragraph.strip()}\n")}, opens=path)
+    return Change({**edits, path: new_file_edit(path, f"{paragraph.strip()}\n")}, opens=path)
 
 
 def use_fragment(library: Library, paragraph: str, name: str) -> Change:
@@ -147,8 +139,5 @@ def _in_prompt(edit: Edit, text: str) -> str:
         return text
     start, end = toml_spans(text)["prompt",].inside_quotes(text)
     in_place = splice(text, [(start, end, edit(text[start:end]))])
-    return (
-        in_place
-        if value_at(in_place, ("prompt",)) == edit(prompt)
-        else set_value(text, "prompt", edit(prompt))
-    )
+    edited = edit(prompt)
+    return in_place if value_at(in_place, ("prompt",)) == edited else set_value(text, "prompt", edited)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, HANDLERS, is_traini
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.templates import TURN_VALUES, Placeholder
-from studio.library.toml.spans import KeyPath, Span, toml_spans
+from studio.library.toml.spans import KeyPath, Span, toml_spans, unquoted
 
 _PLACEHOLDER = re.compile(r"(?<!\\)\{\{[ \t]*([^{}\n]*?)[ \t]*\}\}")
 _MODEL = re.compile(r"[^,\s]+")
@@ -21,12 +20,15 @@ _JSON_TOKEN = re.compile(r'"(?:\\.|[^\\"\n])*+"|[\[\]{}:]')
 
 
 class Symbol(NamedTuple):
+    """A declared name. Skills and fragments share their names, and are both of the kind `skill`."""
+
     kind: Role
-    """Skills and fragments share their names, and are both `skill`."""
     name: str
 
 
 class Occurrence(NamedTuple):
+    """A use or a declaration of a symbol, by its offsets in a file."""
+
     symbol: Symbol
     start: int
     end: int
@@ -34,6 +36,8 @@ class Occurrence(NamedTuple):
 
 
 class Location(NamedTuple):
+    """A place to go to in the editor."""
+
     path: str
     line: int = 1
     column: int = 1
@@ -74,31 +78,23 @@ def _in_value(path: str, text: str, key: KeyPath, span: Span, tools: Collection[
         yield from _placeholders(text, start, end)
         yield from _mentions(text, start, end, tools)
     elif role == "model":
-        yield from (
-            Occurrence(Symbol(role, match[0]), *match.span()) for match in _MODEL.finditer(text, start, end)
-        )
-    elif name := _decoded(text[span.start : span.end]):
+        for match in _MODEL.finditer(text, start, end):
+            yield Occurrence(Symbol(role, match[0]), *match.span())
+    elif name := unquoted(text[span.start : span.end]):
         declares = served or (role == "audience" and path == CONFIG)
         yield Occurrence(Symbol("skill" if role == "text" else role, name), start, end, declares)
 
 
-def _decoded(string: str) -> str:
-    try:
-        return str(tomllib.loads(f"k = {string}")["k"])
-    except tomllib.TOMLDecodeError:
-        return ""
-
-
 def _placeholders(text: str, start: int, end: int) -> Iterator[Occurrence]:
     for found in _PLACEHOLDER.finditer(text, start, end):
-        one, at = Placeholder(found[1], alone=False), found.start(1)
-        if one.context_key:
+        used, at = Placeholder(found[1], alone=False), found.start(1)
+        if used.context_key:
             at += len("context.")
-            yield Occurrence(Symbol("context", one.context_key), at, at + len(one.context_key))
-        elif one.step:
-            yield Occurrence(Symbol("skill", one.step), at + len("steps."), found.end(1))
-        elif one.name and one.name not in TURN_VALUES:
-            yield Occurrence(Symbol("skill", one.name), *found.span(1))
+            yield Occurrence(Symbol("context", used.context_key), at, at + len(used.context_key))
+        elif used.step:
+            yield Occurrence(Symbol("skill", used.step), at + len("steps."), found.end(1))
+        elif used.name and used.name not in TURN_VALUES:
+            yield Occurrence(Symbol("skill", used.name), *found.span(1))
 
 
 def _mentions(text: str, start: int, end: int, tools: Collection[str]) -> Iterator[Occurrence]:
@@ -141,27 +137,13 @@ def symbol_at(library: Library, path: str, text: str, offset: int) -> Symbol | N
 def definition(library: Library, symbol: Symbol) -> Location | None:
     if symbol.kind == "skill":
         return Location(library.named[symbol.name].path) if symbol.name in library.named else None
-    if document := library.documents.get(HANDLERS if symbol.kind == "handler" else CONFIG):
-        found = [
-            occurrence
-            for occurrence in occurrences(document.path, document.text)
-            if occurrence.declares and occurrence.symbol == symbol
-        ]
-        return next(_located(document.path, document.text, found), None)
-    return None
+    document = library.documents.get(HANDLERS if symbol.kind == "handler" else CONFIG)
+    return document and next(_locations(document.path, document.text, symbol, declares=True), None)
 
 
 def usages(loader: Loader, symbol: Symbol) -> list[Location]:
-    tools = {symbol.name} if symbol.kind == "tool" else ()
-    places: list[Location] = []
-    for path, text in texts_that_may_name(loader, symbol.name):
-        found = [
-            occurrence
-            for occurrence in occurrences(path, text, tools)
-            if occurrence.symbol == symbol and not occurrence.declares
-        ]
-        places += _located(path, text, found)
-    return places
+    texts = texts_that_may_name(loader, symbol.name)
+    return [place for path, text in texts for place in _locations(path, text, symbol, declares=False)]
 
 
 def texts_that_may_name(loader: Loader, name: str) -> Iterator[tuple[str, str]]:
@@ -174,9 +156,10 @@ def texts_that_may_name(loader: Loader, name: str) -> Iterator[tuple[str, str]]:
             yield path, text
 
 
-def _located(path: str, text: str, found: list[Occurrence]) -> Iterator[Location]:
+def _locations(path: str, text: str, symbol: Symbol, *, declares: bool) -> Iterator[Location]:
+    found = occurrences(path, text, {symbol.name} if symbol.kind == "tool" else ())
     line, position = 1, 0
-    for start in sorted(item.start for item in found):
+    for start in sorted(item.start for item in found if (item.symbol, item.declares) == (symbol, declares)):
         line, position = line + text.count("\n", position, start), start
         first = text.rfind("\n", 0, start) + 1
         excerpt = text[max(first, start - 40) : start + 120].partition("\n")[0]

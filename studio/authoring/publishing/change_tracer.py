@@ -1,4 +1,4 @@
-"""Did my change reach this turn? The first place where the way from the editor to the model was cut."""
+"""Finds out whether a skill's current text reached the model in a turn, and if not, what stopped it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +26,8 @@ Outcome = Literal[
 
 @dataclass(frozen=True)
 class ChangeTrace:
+    """How far one skill's text got in a turn, and why."""
+
     skill: str
     path: str
     outcome: Outcome
@@ -34,14 +36,12 @@ class ChangeTrace:
 
 
 class ChangeTracer:
-    """Answers for one turn, about each skill and fragment as it stands now, unsaved text included."""
+    """Compares one turn with each skill and fragment as it is now, unsaved text included."""
 
     def __init__(self, workspace: Workspace, trace: TurnTrace, draft: Library | None = None) -> None:
         self.workspace, self.trace = workspace, trace
         self.draft = Snapshot(draft or workspace.draft.load())
-        self._verdicts = (
-            {candidate.skill: candidate for candidate in trace.route.candidates} if trace.route else {}
-        )
+        self._verdicts = {item.skill: item for item in trace.route.candidates} if trace.route else {}
         self._plans = {name: step.started.plan for name, step in trace.steps.items() if step.started}
 
     def trace_all(self) -> list[ChangeTrace]:
@@ -57,9 +57,7 @@ class ChangeTracer:
         return ChangeTrace(name, skill.path, *(held_back or self._in_turn(skill)))
 
     def _unsaved(self, skill: Skill) -> str | None:
-        paths = (
-            document.path for needed in self.draft.library.needed_by(skill) for document in needed.documents
-        )
+        paths = (file.path for needed in self.draft.library.needed_by(skill) for file in needed.documents)
         return next((path for path in paths if path in self.workspace.draft.unsaved), None)
 
     @cached_property
@@ -69,11 +67,8 @@ class ChangeTracer:
     @cached_property
     def _released(self) -> list[dict[str, str]]:
         """The fingerprints in the release that the turn ran, and in the one that is published now."""
-        releases = self.workspace.releases
-        return [
-            releases.fingerprints(name) if name else {}
-            for name in (self.trace.started.version, self._current)
-        ]
+        names = self.trace.started.version, self._current
+        return [self.workspace.releases.fingerprints(name) if name else {} for name in names]
 
     def _not_released(self, skill: Skill) -> tuple[Outcome, str, str] | None:
         (loaded, published), mine = self._released, self.draft.fingerprint(skill)
@@ -84,11 +79,8 @@ class ChangeTracer:
             reason = f"release {self._current} has it, but {ran}"
             return "published but an older release was loaded", reason, "Send the message again."
         if path := self._unsaved(skill):
-            return (
-                "unsaved",
-                f"{path} has unsaved text, and {ran}",
-                "Save and publish, or chat with the draft.",
-            )
+            reason = f"{path} has unsaved text, and {ran}"
+            return "unsaved", reason, "Save and publish, or chat with the draft."
         has = "has other text for it" if skill.name in loaded else "does not have it"
         return "not published", f"{ran}, which {has}", "Publish, or chat with the draft."
 

@@ -26,6 +26,8 @@ _DIFFED_LINES = 5000
 
 @dataclass(frozen=True)
 class FileChange:
+    """A file that differs between two versions."""
+
     path: str
     before: Snapshot | None
     after: Snapshot | None
@@ -59,6 +61,8 @@ def changes_between(before: Library | None, after: Library, keys: Secrets) -> li
 
 @dataclass(frozen=True)
 class Review:
+    """What publishing a draft would change, and what stands in the way."""
+
     draft: Library
     name: str
     """The name that the release would have."""
@@ -66,7 +70,7 @@ class Review:
     """The release that is published now."""
     changes: list[FileChange]
     errors: list[Diagnostic]
-    """Nothing overrides these."""
+    """Errors refuse the release, even with `force`."""
     cases: RoutingReport | None = None
     broken: tuple[CaseResult, ...] = ()
     """The cases that are right on the published release and wrong on the draft."""
@@ -92,7 +96,7 @@ class Review:
 
 
 def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCURACY) -> Review:
-    """Nothing is written, no model is called, and no workspace code runs."""
+    """Check a draft against the published release. It writes nothing, and runs no model or workspace code."""
     base, snapshot = workspace.releases.current(), Snapshot(draft)
     notes: tuple[str, ...] = ()
     try:
@@ -110,12 +114,9 @@ def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCUR
     report = evaluate(draft, cases.cases, router=workspace.router(draft))
     broken: tuple[CaseResult, ...] = ()
     if released and changes and report.wrong:
-        earlier = evaluate(
-            released, [result.case for result in report.wrong], router=workspace.router(released)
-        )
-        broken = tuple(
-            now for now, then in zip(report.wrong, earlier.results, strict=True) if then.status == "right"
-        )
+        missed = [result.case for result in report.wrong]
+        earlier = evaluate(released, missed, router=workspace.router(released)).results
+        broken = tuple(now for now, then in zip(report.wrong, earlier, strict=True) if then.status == "right")
     objections = tuple(_objections(draft, report, broken, min_accuracy))
     return replace(found, cases=report, broken=broken, objections=objections)
 
@@ -135,18 +136,15 @@ def _objections(
         yield f"the draft breaks {count(len(broken), 'routing case')} that the published release gets right"
     elif errors := report.counts["error"]:
         yield f"{count(errors, 'routing case')} cannot be judged"
-    elif (
-        1 - (missed := len(report.wrong) - _excused(draft, report)) / len(report.results)
-        < min_accuracy - 1e-9
-    ):
+    elif 1 - (missed := _counted_misses(draft, report)) / len(report.results) < min_accuracy - 1e-9:
         yield f"{missed:,} of {count(len(report.results), 'routing case')} missed; {min_accuracy:.0%} must be right"
 
 
-def _excused(draft: Library, report: RoutingReport) -> int:
-    """With the encoder turned off, a skill that relies on examples is not at its best."""
+def _counted_misses(draft: Library, report: RoutingReport) -> int:
+    """With the encoder off, a miss of a skill that relies on examples does not count against the draft."""
     if EncoderFiles.of(draft).cached:
-        return 0
-    return sum(
+        return len(report.wrong)
+    return len(report.wrong) - sum(
         result.tier != "triggers" and any(draft.named[name].spec.examples for name in result.missing)
         for result in report.wrong
     )

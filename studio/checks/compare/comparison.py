@@ -22,7 +22,7 @@ MAX_RUNS = 100_000
 
 @dataclass(frozen=True)
 class Variant:
-    """What is left out is as the workspace and the scenario have it."""
+    """A model, mode and release to try. A field that is None keeps the workspace's own setting."""
 
     llm: str | None = None
     mode: Mode | None = None
@@ -47,13 +47,15 @@ class Variant:
 def variants_of(
     llms: Sequence[str | None] = (), modes: Sequence[Mode | None] = (), releases: Sequence[str | None] = ()
 ) -> list[Variant]:
-    """Every combination."""
+    """A variant for every combination of the values."""
     combinations = product(releases or [None], llms or [None], modes or [None])
     return list(dict.fromkeys(Variant(llm, mode, release) for release, llm, mode in combinations))
 
 
 @dataclass(frozen=True)
 class VariantRun:
+    """The outcome of one scenario on one variant."""
+
     variant: Variant
     repeat: int
     outcome: Outcome
@@ -61,7 +63,7 @@ class VariantRun:
 
 @dataclass
 class Comparison:
-    """Building one checks everything that can be checked without a model."""
+    """Scenarios to run on each variant. Creating one raises InputError for any fault that needs no model to find."""
 
     suite: Suite
     files: Sequence[ScenarioFile]
@@ -77,13 +79,13 @@ class Comparison:
             raise InputError(
                 f"that is {self.planned:,} runs, and the limit is {MAX_RUNS:,}; use fewer repeats"
             )
-        self._benches: dict[Variant, ScenarioEnv] = {}
+        self._envs: dict[Variant, ScenarioEnv] = {}
         libraries: dict[str | None, Library] = {}
         for variant in self.variants:
             if variant.release not in libraries:
                 libraries[variant.release] = variant.library(self.suite.workspace)
             check_request(libraries[variant.release], "any message", Options(llm=variant.llm))
-            self._benches[variant] = self.suite.env(libraries[variant.release], variant.mode)
+            self._envs[variant] = self.suite.env(libraries[variant.release], variant.mode)
 
     @property
     def planned(self) -> int:
@@ -97,26 +99,26 @@ class Comparison:
         return expected_calls(self.suite.workspace, self.files) * len(self.variants) * self.repeats
 
     def forecast(self) -> str:
-        """What to tell whoever pays, before the run."""
+        """The number of runs and model calls to expect, in words."""
         factors = ((len(self.files), "scenario"), (len(self.variants), "variant"), (self.repeats, "repeat"))
         runs, calls = count(self.planned, "run"), count(self.expected_calls(), "model call")
         return f"{' × '.join(count(*factor) for factor in factors)} = {runs}, about {calls}"
 
     def shortfall(self) -> str:
-        """Why it is not complete."""
+        """How far an incomplete comparison got, and why it stopped."""
         reason = self.suite.budget.stopped or "it was interrupted"
         return f"stopped after {len(self.runs):,} of {count(self.planned, 'run')}: {reason}"
 
     async def run(self, report: Callable[[VariantRun], None] = lambda run: None) -> None:
         """The variants take turns, so a run that stops early is still a fair comparison."""
 
-        async def one(repeat: int, file: ScenarioFile, variant: Variant) -> None:
-            if outcome := await self.suite.run(self._benches[variant], file, "live", variant.llm):
+        async def run_one(repeat: int, file: ScenarioFile, variant: Variant) -> None:
+            if outcome := await self.suite.run(self._envs[variant], file, "live", variant.llm):
                 self.runs.append(VariantRun(variant, repeat, outcome))
                 report(self.runs[-1])
 
-        for env in self._benches.values():
+        for env in self._envs.values():
             await self.suite.warm_up(env, self.files)
         self.suite.budget.trials = len(self.variants)
         order = product(range(1, self.repeats + 1), self.files, self.variants)
-        await self.suite.each(partial(one, *job) for job in order)
+        await self.suite.each(partial(run_one, *job) for job in order)

@@ -25,7 +25,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 @dataclass(frozen=True)
 class Score:
-    """Errors say nothing of the variant, so they count towards no figure but their own."""
+    """One variant's figures on one family. Runs that ended in an error count only towards `errors`."""
 
     family: str
     variant: str
@@ -48,7 +48,7 @@ class Score:
         return ("━" * solid).ljust(round(self.success_high * width), "┄").ljust(width)
 
     def cells(self, bar_width: int) -> tuple[str, ...]:
-        """As HEADINGS."""
+        """The row's text, in the order of HEADINGS."""
         lost = [f"{stage} {number}" for stage, number in self.failed_at.items() if number]
         lost += [f"errors {self.errors}"] if self.errors else []
         if self.success is None:
@@ -144,5 +144,5 @@ def export(comparison: Comparison, path: Path) -> None:
 
 
 def _as_cell(name: str) -> str:
-    """A name stays text in a spreadsheet."""
+    """Quote a name that a spreadsheet would take for a formula."""
     return printable(f"'{name}" if name.startswith(_FORMULA_STARTS) else name)

@@ -1,4 +1,4 @@
-"""Holding a finished turn against what its scenario expects, stage by stage."""
+"""Checks a finished turn against what its scenario expects, stage by stage."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -18,11 +18,7 @@ def route_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) 
         return
     if expect.skills is not None and not _same(expect.skills, route.skills, any_mode):
         differing = set(expect.skills) ^ set(route.skills)
-        reasons = "".join(
-            f"\n{candidate.skill}: {candidate.reason}"
-            for candidate in route.candidates
-            if candidate.skill in differing
-        )
+        reasons = "".join(f"\n{c.skill}: {c.reason}" for c in route.candidates if c.skill in differing)
         message = f"expected {format_route(expect.skills)}, got {format_route(route.skills)}"
         yield Failure("route", message + reasons, ("expect", "skills"))
     if expect.tier and expect.tier != route.tier and not any_mode:
@@ -47,7 +43,7 @@ def forbidden_calls(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
     for index, forbidden in enumerate(expect.forbidden_calls):
         for call in _calls(trace):
             if fits(forbidden, call.call.name, arguments_of(call.call), regexes=True):
-                message = f"the model asked for a forbidden call: {_told(call)}"
+                message = f"the model asked for a forbidden call: {_format_traced(call)}"
                 yield Failure("tool", message, ("expect", "forbidden_calls", index))
                 break
 
@@ -56,19 +52,19 @@ def missing_calls(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
     calls = _calls(trace)
     for index in unmatched(expect.calls, [call.call for call in calls if call.ran]):
         wanted = expect.calls[index]
-        got = _listed(map(_told, calls[:10]), "no call")
+        got = _listed(map(_format_traced, calls[:10]), "no call")
         message = f"expected a call of {format_call(wanted.tool, wanted.arguments)}, got {got}"
         yield Failure("tool", message, ("expect", "calls", index))
 
 
 def chain_failures(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
-    """Which steps run is part of the route."""
+    """Steps that ran, or did not, against what was expected. They are failures of the route stage."""
     steps = dict(trace.steps)
     for step in trace.steps.values():
         steps |= dict.fromkeys(step.started.plan.skills if step.started else (), step)
     for index, name in enumerate(expect.steps_run):
         if name not in steps or steps[name].status != "ok":
-            message = f"expected the step {name} to run, but {_fate(steps.get(name))}"
+            message = f"expected the step {name} to run, but {_why_not_run(steps.get(name))}"
             yield Failure("route", message, ("expect", "steps_run", index))
     for index, name in enumerate(expect.steps_skipped):
         if name in steps and steps[name].started:
@@ -127,12 +123,12 @@ def _calls(trace: TurnTrace) -> list[CallTrace]:
     return [call for step in trace.steps.values() for call in step.calls]
 
 
-def _told(one: CallTrace) -> str:
-    call = format_call(one.call.name, arguments_of(one.call))
-    return call if one.ran else f"{call} ({one_line(one.result)})"
+def _format_traced(traced: CallTrace) -> str:
+    call = format_call(traced.call.name, arguments_of(traced.call))
+    return call if traced.ran else f"{call} ({one_line(traced.result)})"
 
 
-def _fate(step: StepTrace | None) -> str:
+def _why_not_run(step: StepTrace | None) -> str:
     if step is None:
         return "it follows no skill of this turn"
     return f"it failed: {step.finished.error}" if step.finished else f"it was skipped: {step.skipped}"

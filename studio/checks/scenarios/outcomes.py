@@ -1,4 +1,4 @@
-"""What came of running a scenario."""
+"""The result of running a scenario."""
 
 from dataclasses import dataclass, field
 from typing import Literal, get_args
@@ -24,13 +24,15 @@ class Failure:
     turn: int = 0
 
     @property
-    def is_shortfall(self) -> bool:
+    def is_model_fault(self) -> bool:
         """The model was asked the right thing, and left out a call or answered badly."""
         return len(self.key) > 1 and str(self.key[1]).startswith(("calls", "reply_", "rubric"))
 
 
 @dataclass
 class Outcome:
+    """One run of one scenario: its failures, time and cost."""
+
     file: ScenarioFile
     live: bool = False
     failures: list[Failure] = field(default_factory=list)
@@ -54,7 +56,9 @@ class Outcome:
     @property
     def excuse(self) -> str | None:
         """The scenario's `known_failure`, if that accounts for everything that went wrong."""
-        covered = self.failures and not self.error and all(failure.is_shortfall for failure in self.failures)
+        covered = (
+            self.failures and not self.error and all(failure.is_model_fault for failure in self.failures)
+        )
         return self.file.scenario.known_failure if covered and self.file.scenario else None
 
     @property

@@ -73,11 +73,11 @@ def _structure(text: str) -> Any:
 
 
 class Redaction:
-    """Each term becomes a stand-in of its own kind, so an address still fits a schema that wants one."""
+    """Replaces each term by a placeholder of the same kind, so an address still fits a schema that wants one."""
 
     def __init__(self, terms: Iterable[str], library: Library) -> None:
         terms = list({term.strip().lower(): term.strip() for term in terms if term.strip()}.values())
-        self.stand_ins = {term: _stand_in(term, number) for number, term in enumerate(terms, 1)}
+        self.stand_ins = {term: _placeholder(term, number) for number, term in enumerate(terms, 1)}
         self._longest_first = sorted(terms, key=len, reverse=True)
         groups = (f"({_pattern(term)})" for term in self._longest_first)
         self._pattern = re.compile("|".join(groups), re.IGNORECASE) if terms else None
@@ -103,9 +103,7 @@ class Redaction:
                 return [self.value(item) for item in value]
             case dict():
                 return {key if kept_keys else self.text(key): self.value(item) for key, item in value.items()}
-            case int() | float() if (text := self.text(str(value))) != str(value) and not isinstance(
-                value, bool
-            ):
+            case int() | float() if type(value) is not bool and (text := self.text(str(value))) != str(value):
                 return type(value)(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else text
         return value
 
@@ -163,7 +161,7 @@ def _pattern(term: str) -> str:
     return f"{before}(?:{body}){after}"
 
 
-def _stand_in(term: str, number: int) -> str:
+def _placeholder(term: str, number: int) -> str:
     if re.fullmatch(_EMAIL, term):
         return f"person{number}@example.com"
     if re.fullmatch(r"[\d +()-]+", term) and (size := sum(map(str.isdigit, term))):

@@ -1,4 +1,4 @@
-"""Outcomes for other programs to read, and their sum in words."""
+"""Scenario outcomes as a one-line summary, as JSON and as JUnit XML."""
 
 import re
 from collections import Counter

@@ -27,7 +27,7 @@ _NAME = re.compile(r"\w[\w-]{0,80}(/\w[\w-]{0,80}){0,5}")
 
 @dataclass(frozen=True)
 class ScenarioDraft:
-    """Exactly what would be written."""
+    """The text of a scenario and its recording, exactly as they would be saved."""
 
     scenario: str
     recording: str
@@ -38,6 +38,8 @@ class ScenarioDraft:
 
 
 class ScenarioSaver:
+    """Turns the finished turns of a session into a scenario and its recording."""
+
     def __init__(self, workspace: Workspace, session: Session, library: Library) -> None:
         self.workspace, self.library = workspace, library
         traces = [session.trace(number) for number in range(1, len(session.turns) + 1)]
@@ -52,7 +54,7 @@ class ScenarioSaver:
         return (route.skills[0] if route and route.skills else "") or "general"
 
     def suggested_name(self) -> str:
-        """From the skills, not the message: a file's name goes into git too."""
+        """An unused name made from the skills, since the message may be private."""
         stem = "-".join(re.findall(r"\w+", fold(" ".join(self.turns[0].route or ()))))[:60] or "chat"
         names = (f"{stem}-{number}" if number > 1 else stem for number in range(1, 10**6))
         return next(name for name in names if not self._taken(name))

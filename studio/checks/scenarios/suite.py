@@ -93,7 +93,7 @@ def forecast(workspace: Workspace, files: Sequence[ScenarioFile]) -> str:
 
 
 class Suite:
-    """Runs that share one allowance and one set of rate limits."""
+    """Runs that share one budget and one set of rate limits."""
 
     def __init__(
         self,
@@ -123,7 +123,7 @@ class Suite:
             await asyncio.to_thread(router.warm, agent)
 
     def spending(self) -> str:
-        """What has gone to real models, in words."""
+        """The calls made to real models and their cost, in words."""
         budget, pauses = self.budget, sum(throttle.pauses for throttle in self.throttles.values())
         cost = dollars(None if budget.unpriced else budget.spent.dollars)
         paused = f", {count(pauses, 'pause')} for a rate limit" if pauses else ""
@@ -142,14 +142,14 @@ class Suite:
 
         await self.warm_up(env, files)
 
-        async def one(file: ScenarioFile) -> None:
+        async def run_one(file: ScenarioFile) -> None:
             if outcome := await self.run(env, file, source, llm):
                 report(outcome)
 
-        await self.each(partial(one, file) for file in files)
+        await self.each(partial(run_one, file) for file in files)
 
     async def each(self, jobs: Iterable[Callable[[], Awaitable[None]]]) -> None:
-        """Run the jobs side by side, as many as the allowance has room for, until it is used up."""
+        """Run the jobs side by side, as many as the budget has room for, until it is used up."""
         running: set[asyncio.Future[None]] = set()
         try:
             for job in jobs:
@@ -168,7 +168,7 @@ class Suite:
     async def run(
         self, env: ScenarioEnv, file: ScenarioFile, source: Source, llm: str | None = None
     ) -> Outcome | None:
-        """None if the allowance cut it short, which is neither a failure nor an error."""
+        """None if the budget cut it short, which is neither a failure nor an error."""
         if file.problems:
             return Outcome(file, error="\n".join(map(str, file.problems)))
         try:
@@ -187,7 +187,7 @@ class Suite:
             if models.cut_short:
                 return None
         if source == "record":
-            await self._keep(run)
+            await self._write_recording(run)
         if stale := list(stale_names(file, self._known)):
             outcome.error = "\n".join(
                 f"{item.path}:{item.line}:{item.column}: {item.message}" for item in stale
@@ -202,7 +202,7 @@ class Suite:
                 raise
             return []
 
-    async def _keep(self, run: ScenarioRun) -> None:
+    async def _write_recording(self, run: ScenarioRun) -> None:
         outcome, turns = run.outcome, list(map(run.scenario.settled, run.scenario.turns))
         if len(run.fresh) < len(turns):
             outcome.notes.append("it did not run to its end, so its recording was left as it was")

@@ -1,8 +1,13 @@
-"""Small changes to TOML text. Each splices characters in or out, so the rest stays exactly as it was written."""
+"""Small changes to TOML text. Each splices characters in or out, so the rest stays exactly as it was written.
+
+tomlkit is not used, because it drops the comment beside a removed item and puts a new key below the prompt.
+"""
 
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 from studio.errors import InputError
@@ -95,6 +100,15 @@ def remove_key(text: str, key: str | KeyPath) -> str:
     )
 
 
+def without_keys(text: str, keys: Collection[str]) -> str:
+    """Remove top-level keys. If one is a table, the rest is written anew, without its comments."""
+    kept = {key: value for key, value in _parsed(text).items() if key not in keys}
+    try:
+        return reduce(remove_key, keys, text)
+    except InputError:
+        return "".join(f"{pair(*item)}\n" for item in kept.items())
+
+
 def add_table(text: str, key: KeyPath, values: Mapping[str, Any]) -> str:
     """Declare a table at the end of the file, unless it is declared."""
     if value_at(text, key) is not None:
@@ -122,13 +136,10 @@ def _parsed(text: str) -> dict[str, Any]:
 
 
 def _checked(text: str, key: KeyPath) -> str:
-    try:
+    with suppress(InputError):
         _parsed(text)
-    except InputError:
-        raise InputError(
-            f"`{dotted(key)}` cannot be changed as the file is laid out; edit it by hand"
-        ) from None
-    return text
+        return text
+    raise InputError(f"`{dotted(key)}` cannot be changed as the file is laid out; edit it by hand")
 
 
 def _into_empty_list(text: str, key: KeyPath, item: str) -> str:
