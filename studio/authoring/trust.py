@@ -96,6 +96,9 @@ def _declared(config: Config) -> Iterator[Capability]:
         if provider.api_base:
             yield Capability("address", provider.api_base, _given(f"provider {name}", provider.api_key_env))
     yield from (Capability("address", relay, "Nostr relay") for relay in config.nostr.relays)
+    yield from (
+        Capability("address", place, "files that links may read") for place in config.files.allow_links
+    )
 
 
 def _given(owner: str, *variables: str | None) -> str:

@@ -28,15 +28,16 @@ def read_resource(file: Path) -> bytes:
     return file.read_bytes()
 
 
-def resource_files(library: Library, skill: Skill) -> Iterator[tuple[str, Path]]:
-    """Each resource that the model may read, with its file: in the skill's folder, or where studio.toml allows."""
-    if not skill.resources:
-        return
+def resource_file(library: Library, skill: Skill, name: str) -> Path | None:
+    """The file of a resource, if the model may read it: in the skill's folder, or where studio.toml allows."""
     home = library.file(skill.path).parent.resolve()
-    for name in skill.resources:
-        file = real_path(home / name)
-        if library.links_out.get(_beside(skill, name), file.is_relative_to(home)) and file.is_file():
-            yield name, file
+    file = real_path(home / name)
+    is_allowed = library.links_out.get(_beside(skill, name), file.is_relative_to(home))
+    return file if is_allowed and file.is_file() else None
+
+
+def resource_files(library: Library, skill: Skill) -> Iterator[tuple[str, Path]]:
+    return ((name, file) for name in skill.resources if (file := resource_file(library, skill, name)))
 
 
 @lru_cache(maxsize=100_000)

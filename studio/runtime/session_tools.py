@@ -5,6 +5,7 @@ from typing import Any
 
 from studio import events as ev
 from studio.errors import ToolError
+from studio.library.snapshots import resource_file
 from studio.messages import ToolSpec
 from studio.planning.compose import READ_RESOURCE
 from studio.planning.plan import Plan
@@ -76,9 +77,7 @@ def _read_resource(skill: str, path: str, ctx: TurnContext, plan: Plan) -> str:
         raise ToolError(unknown("skill", skill, plan.resources))
     if path not in plan.resources[skill]:
         raise ToolError(unknown("file", path, plan.resources[skill]))
-    home = ctx.library.file(ctx.library.skills[skill].path).parent.resolve()
-    file = (home / path).resolve()
-    if not file.is_relative_to(home) or not file.is_file():
+    if (file := resource_file(ctx.library, ctx.library.skills[skill], path)) is None:
         raise ToolError(f"{path} is not a file inside the skill's folder")
     try:
         with file.open(encoding="utf-8-sig") as stream:

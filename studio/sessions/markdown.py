@@ -23,7 +23,7 @@ def as_markdown(session: Session) -> str:
 
 
 def write_markdown(session: Session, path: Path) -> None:
-    write_atomically(path, printable(as_markdown(session)))
+    write_atomically(path, printable(as_markdown(session)), private=True)
 
 
 def _turn(number: int, trace: TurnTrace) -> Iterator[str]:

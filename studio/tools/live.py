@@ -18,6 +18,7 @@ from studio.tools.nostr.specs import NOSTR_TOOLS, call_nostr, nostr_spec
 from studio.tools.protocol import FixedTools, ToolContext, Toolset
 from studio.tools.python.functions import FunctionTool
 from studio.tools.python.handlers import HandlerLoader
+from studio.tools.python.printing import redacted_output
 
 
 @dataclass
@@ -114,7 +115,8 @@ class LiveTools(Toolset):
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
         if self.is_python(name):
-            return await (await self._function(name))(arguments, ctx)
+            with redacted_output(self.keys.redact):
+                return await (await self._function(name))(arguments, ctx)
         if server := self.config.server_of(name):
             return await self.mcp.call(server, name, arguments)
         if name in NOSTR_TOOLS:
@@ -126,12 +128,14 @@ class LiveTools(Toolset):
         return key in self.backends.context or bool(declared and declared.handler and declared.value is None)
 
     async def provide(self, key: str, ctx: ToolContext) -> Any:
-        function = self.backends.context.get(key) or await self._handler(self.config.context[key].handler)
-        return await function({}, ctx)
+        with redacted_output(self.keys.redact):
+            function = self.backends.context.get(key) or await self._handler(self.config.context[key].handler)
+            return await function({}, ctx)
 
     async def _from_backend(self, name: str) -> ToolSpec:
         if self.is_python(name):
-            function = await self._function(name)
+            with redacted_output(self.keys.redact):
+                function = await self._function(name)
             parameters = self.declared(name).parameters or function.schema
             spec = self._undescribed(name).model_copy(
                 update={"description": function.description, "parameters": parameters}

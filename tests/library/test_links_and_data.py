@@ -2,9 +2,11 @@ import os
 
 import pytest
 
-from studio import Workspace
+from studio import Options, Workspace
+from studio.authoring.trust import Trust
 from studio.library.snapshots import MAX_RESOURCE_BYTES
 from tests.support.cli import studio
+from tests.support.scripted import Scripted, calls
 
 FILES = {
     "greet.toml": 'triggers = "hello"\ninclude = "tone"',
@@ -105,3 +107,14 @@ def test_a_file_too_large_for_a_release_is_named(workspace_of):
         True,
         True,
     )
+
+
+async def test_the_model_reads_a_resource_in_an_allowed_place(link_out):
+    workspace, elsewhere = link_out("maps/legend.md")
+    (workspace.root / "skills/studio.toml").write_text(f"[files]\nallow_links = ['{elsewhere}']")
+    models = Scripted({"maps": [calls("read_skill_file", skill="maps", path="legend.md"), "Done."]})
+    await workspace.turn("help", Options(hint="maps"), models=models).wait()
+    assert models.requests[-1].messages[-1].content == "A legend."
+    assert [item.subject for item in Trust(workspace.root).capabilities(workspace.library())] == [
+        str(elsewhere)
+    ]
