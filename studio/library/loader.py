@@ -16,6 +16,7 @@ from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Skill, read_fragment, read_skill
 from studio.library.skill_md import read_skill_md
 from studio.library.validation.validator import Validator
+from studio.system import file_transaction
 
 Parsed = TypeVar("Parsed")
 
@@ -33,6 +34,8 @@ class Loader:
     """Loads one skills folder, from any thread. It returns the same Library until something changes."""
 
     def __init__(self, path: Path, release: str | None = None) -> None:
+        if release is None:
+            file_transaction.recover(path)
         self.folder = SkillsFolder(path)
         self.release = release
         self.unsaved: dict[str, str] = {}

@@ -7,12 +7,15 @@ describes, where a stranger could supply one.
 import hashlib
 import json
 import os
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from studio.system.storage import state_folder, write_atomically
+from studio.system.storage import SCRATCH_FILES, state_folder, write_atomically
+
+_MARKER = ".unfinished-change"
+"""An empty file in the folder while it has a log, so that an ordinary start looks no further."""
 
 
 def commit(folder: Path, contents: Mapping[Path, bytes], moves: Mapping[Path, Path]) -> None:
@@ -26,10 +29,11 @@ def commit(folder: Path, contents: Mapping[Path, bytes], moves: Mapping[Path, Pa
         ],
         "moves": [(str(source), str(target)) for source, target in moves.items()],
     }
-    log = _log_of(folder) if len(contents) + len(moves) > 1 else None
-    with _locked(log) if log else nullcontext():
+    is_logged = len(contents) + len(moves) > 1
+    with _locked_log(folder) if is_logged else nullcontext() as log:
         if log:
             write_atomically(log, json.dumps(undo))
+            (folder / _MARKER).touch()
         try:
             for file, content in contents.items():
                 write_atomically(file, content)
@@ -38,20 +42,24 @@ def commit(folder: Path, contents: Mapping[Path, bytes], moves: Mapping[Path, Pa
                 source.rename(target)
         except BaseException:
             _take_back(undo)  # If this fails too, the log stays for the next start.
-            if log:
-                log.unlink()
+            _close(folder, log)
             raise
-        if log:
-            log.unlink()
+        _close(folder, log)
 
 
 def recover(folder: Path) -> None:
     """Take back a change to this folder that a killed process left half done. One in progress is waited for."""
-    if os.path.exists(log := _log_of(folder)):
-        with _locked(log):
+    if os.path.exists(folder / _MARKER):
+        with _locked_log(folder) as log:
             if log.exists():
                 _take_back(json.loads(log.read_bytes()))
-                log.unlink()
+                _close(folder, log)
+
+
+def _close(folder: Path, log: Path | None) -> None:
+    if log:
+        (folder / _MARKER).unlink(missing_ok=True)
+        log.unlink()
 
 
 def _take_back(undo: Mapping[str, Any]) -> None:
@@ -62,20 +70,22 @@ def _take_back(undo: Mapping[str, Any]) -> None:
         file = Path(name)
         if file.is_file() and _sha(file.read_bytes()) == written:  # Else it was not reached, or edited since.
             file.unlink() if before is None else write_atomically(file, before.encode("latin-1"))
+    for parent in {Path(name).parent for name, *_ in undo["files"]}:
+        for scratch in parent.glob(SCRATCH_FILES):
+            scratch.unlink(missing_ok=True)
     for name in undo["folders"]:
         with suppress(OSError):
             os.rmdir(name)
 
 
-def _log_of(folder: Path) -> Path:
-    return state_folder() / "undo" / f"{_sha(os.fsencode(folder.resolve()))[:16]}.json"
-
-
-def _locked(log: Path) -> AbstractContextManager[object]:
+@contextmanager
+def _locked_log(folder: Path) -> Iterator[Path]:
     from filelock import FileLock
 
+    log = state_folder() / "undo" / f"{_sha(os.fsencode(folder.resolve()))[:16]}.json"
     log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return FileLock(log.with_suffix(".lock"))
+    with FileLock(log.with_suffix(".lock")):
+        yield log
 
 
 def _sha(content: bytes) -> str:

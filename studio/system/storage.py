@@ -8,6 +8,9 @@ from pathlib import Path
 
 from studio.errors import InputError
 
+SCRATCH_FILES = f".*.{'[0-9a-f]' * 8}.tmp"
+"""A glob for what `write_atomically` leaves behind if the process is killed."""
+
 
 def find_root(folder: Path) -> Path:
     """The workspace at this folder. Its `skills/` folder also stands for it."""

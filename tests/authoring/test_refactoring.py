@@ -1,3 +1,7 @@
+import os
+import signal
+import sys
+
 import pytest
 
 from studio.authoring.editing.buffers import Buffers
@@ -7,6 +11,7 @@ from studio.authoring.language.refactoring import duplicate, rename
 from studio.authoring.language.symbols import Symbol, definition, symbol_at, usages
 from studio.authoring.lint.check_files import check_file_problems
 from studio.errors import InputError
+from studio.library.loader import Loader
 
 # @ is a reference to the skill; a plain `faq` is only the same word.
 FILES = {
@@ -191,3 +196,31 @@ def test_the_outline_shows_each_skill_once_with_chains_as_trees(workspace_of):
     ).library()
     lines = [entry.branch + entry.label for entry in outline(library)["skills"]]
     assert lines == ["a", "├ b", "│ ╰ join", "╰ c", "orphan", "x", "╰ y"]
+
+
+def rename_and_die(folder, operations):
+    """Rename the fragment in a child that is killed just before its nth replacement or move of a file."""
+    loader, left = Loader(folder), iter(range(operations))
+    if child := os.fork():
+        return os.waitpid(child, 0)[1]
+    try:
+        sys.addaudithook(
+            lambda event, _: event == "os.rename" and next(left, None) is None and os.kill(os.getpid(), 9)
+        )
+        Buffers(loader).apply(rename(loader, "skills/fragments/tone.md", "style/voice"))
+    finally:
+        os._exit(0)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("operations", [0, 1, 14, 31])
+def test_a_rename_that_is_killed_is_undone_at_the_next_start(workspace_of, operations):
+    skills = {f"s{number}.toml": b'include = "tone"\r\n' for number in range(30)}
+    folder = workspace_of(skills | {"fragments/tone.md": "Be kind."}).draft.folder.path
+    before = contents(folder)
+    assert rename_and_die(folder, operations) == signal.SIGKILL
+    assert sum(b"voice" in text for text in contents(folder).values()) >= operations - 1
+    (folder / "s0.toml").write_bytes(edited := b"# Edited since.")
+    assert not Loader(folder).load().errors
+    assert contents(folder) == before | {"s0.toml": edited}
