@@ -40,6 +40,9 @@ class Agent(Table):
     llm: ModelChain = Field("cheap", description="The fallback chain for ordinary turns.")
     complex_llm: ModelChain | None = Field(None, description="The fallback chain for complex turns.")
     router_llm: ModelChain | None = Field(None, description="Decides ambiguous routes. Omitted: never.")
+    skill_models: Names | None = Field(
+        None, description="The aliases and models that its skills may name; * matches anything. Default: all."
+    )
     mode: Mode = Field("multi", description="multi composes compatible skills; single selects one.")
     max_skills: int = Field(3, gt=0, description="The most skills that compose in multi mode.")
     no_match: Literal["chat", "fail"] = Field(
@@ -216,6 +219,11 @@ class Config(Table):
 
     def aliases(self) -> list[str]:
         return list(dict.fromkeys([*self.models, *BUILT_IN_MODELS]))
+
+    def named_models(self) -> set[str]:
+        """Every model that an alias or an agent names."""
+        agents = (llm for a in self.agents.values() for llm in (a.llm, a.complex_llm, a.router_llm))
+        return {name for chain in (*self.models.values(), *agents) for name in split_chain(chain or "")}
 
     def expand(self, llm: str) -> list[str]:
         """A chain with declared aliases replaced by their members. Built-in aliases stay as they are."""

@@ -45,6 +45,21 @@ ERRORS = [
     ("bad-value", "text", {"a.toml": 'triggers = [\n  "é",\n  ‸3,\n]'}),
     ("bad-value", "less than or equal to 2", {"a.toml": "temperature = ‸3"}),
     ("bad-value", "empty", {"a.toml": 'triggers = ["a", ‸" "]'}),
+    ("bad-value", "name a download", {"a.toml": 'llm = "cheap, ‸local/stranger/huge"'}),
+    ("bad-value", "name a file", {"a.toml": 'llm = "‸local/../weights.gguf"'}),
+    (
+        "model-not-permitted",
+        "[agents.x] skill_models",
+        {
+            "studio.toml": '[agents.x]\nskill_models = ["cheap", "groq/*"]',
+            "a.toml": 'llm = "cheap, groq/a/b, ‸best"',
+        },
+    ),
+    (
+        "model-not-permitted",
+        "'cheap'",
+        {"studio.toml": "agents.x.skill_models = []", "a.toml": 'llm = "‸cheap"'},
+    ),
     ("bad-value", "address", {"a.toml": 'llm = "‸http://127.0.0.1/v1"'}),
     ("bad-value", "keep one", {"studio.toml": '[tools.x]\nhandler = "tools:x"\n‸returns = 1'}),
     ("bad-regex", "missing )", {"a.toml": 'triggers = ["fine", ‸"/(open/"]'}),
@@ -92,7 +107,7 @@ FINE = [
     f'{GUEST}prompt = "Never call refund_guest."',
     """prompt = 'Write \\{{name}} and {"a": {"b": 1}}.'""",
     'prompt = "{{message}} {{previous_output}} {{triggering_event}} {{context.stay.id}} {{steps.a}}"',
-    'llm = ["anthropic/x", "local/org/model", "cheap", "dry-run"]\ntemperature = 1',
+    'llm = ["anthropic/x", "local", "cheap", "dry-run"]\ntemperature = 1',
     "",
 ]
 
@@ -123,6 +138,11 @@ def test_rule(workspace_of, saved, severity, code, words, files):
 @pytest.mark.parametrize("text", FINE)
 def test_no_false_alarm(workspace_of, text):
     assert workspace_of({"studio.toml": CONFIG, "a.toml": text}).library().diagnostics == []
+
+
+def test_a_skill_may_name_a_download_that_studio_toml_names(workspace_of):
+    files = {"studio.toml": 'models.small = "local/org/model"', "a.toml": 'llm = "local/org/model, small"'}
+    assert workspace_of(files).library().diagnostics == []
 
 
 def test_a_skill_that_includes_broken_text_is_invalid_too(workspace_of):

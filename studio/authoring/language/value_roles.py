@@ -45,6 +45,7 @@ _CONFIG: dict[str, Role] = {
     "agents.llm": "model",
     "agents.complex_llm": "model",
     "agents.router_llm": "model",
+    "agents.skill_models": "model",
     "agents.tools": "tool",
     "agents.audience": "audience",
     "agents.prompt": "template",

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from studio.library.config import Agent
 from studio.library.contents import Contents
 from studio.library.diagnostics import Diagnostic, Severity
+from studio.library.schema import split_chain
 from studio.library.skill import Skill
 from studio.library.validation.graphs import at_reference
 
@@ -47,6 +49,7 @@ def check_authority(library: Contents, skills: list[Skill]) -> Iterator[Diagnost
             yield replace(problem, severity="warning")
             continue
         yield from _requests(skill, agents, tools)
+        yield from _models(skill, agents)
         yield from _instructions(skill, skill, "", agents, tools)
         for name in dict.fromkeys(skill.references):
             for included in library.needed_by(library.named[name]) if name in library.named else ():
@@ -62,6 +65,19 @@ def _requests(skill: Skill, agents: dict[str, Agent], tools: tuple[str, ...]) ->
                 f"add it to [agents.{without[0]}] tools, or remove it here"
             )
             yield skill.settings_file.warning("tool-not-permitted", message, ("tools", index), tool)
+
+
+def _models(skill: Skill, agents: dict[str, Agent]) -> Iterator[Diagnostic]:
+    for model in split_chain(skill.spec.llm or ""):
+        for name, agent in agents.items():
+            allowed = agent.skill_models
+            if allowed is not None and not any(fnmatchcase(model, pattern) for pattern in allowed):
+                message = (
+                    f"'{model}' is not permitted to the skills of {name}; "
+                    f"add it to [agents.{name}] skill_models, or name another model"
+                )
+                yield skill.settings_file.problem("model-not-permitted", message, ("llm",), model)
+                break
 
 
 def _audience(skill: Skill, included: Skill, via: str, agents: dict[str, Agent]) -> Iterator[Diagnostic]:

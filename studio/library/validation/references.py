@@ -95,12 +95,17 @@ def _in_chain(config: Config, document: ParsedFile, chain: str | None, key: KeyP
         if "://" in name:
             message = "a model is not an address; declare the address under [providers] in studio.toml"
             yield document.problem("bad-value", message, key, name)
-        elif key == ("llm",) and model_file(name):  # A skill's own key.
-            message = "only studio.toml may name a file; give it an alias under [models] there"
+        elif _is_embedded(config, name) and name not in config.named_models():
+            what = "a file" if model_file(name) else "a download"
+            message = f"only studio.toml may name {what}; give it an alias under [models] there"
             yield document.problem("bad-value", message, key, name)
         elif "/" not in name and name not in config.aliases():
             remedy = "write provider/model, or declare it under [models] in studio.toml"
             yield document.unknown("alias", name, config.aliases(), key, remedy)
+
+
+def _is_embedded(config: Config, name: str) -> bool:
+    return bool(model_file(name)) or (name.startswith("local/") and "local" not in config.providers)
 
 
 class NameChecker:
