@@ -14,7 +14,29 @@ _VISIBLE = (
     | dict.fromkeys(range(0xD800, 0xE000), 0xFFFD)
 )
 _PLAIN_PUNCTUATION = str.maketrans("‘’‚‛ʼ`´“”„«»‐‑‒–—", "'''''''\"\"\"\"\"-----")
-_ACCENTS = re.compile("[\u0300-\u036f\u00ad\u200b\ufeff]")
+_IGNORED = re.compile(
+    "[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff"  # Latin, Greek and Cyrillic accents
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"  # Hebrew points
+    "\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06ed\u0730-\u074a"  # Arabic and Syriac vowels, tatweel
+    "\u093c\u09bc\u0a3c\u0abc\u0b3c"  # The nukta of Indic scripts, whose vowel signs are letters
+    "\u00ad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"  # Invisible
+)
+_PLAIN_LETTERS = {
+    "ı": "i",
+    "ð": "d",
+    "ə": "e",
+    "ŋ": "n",
+    "æ": "ae",
+    "œ": "oe",
+    "þ": "th",
+    **dict.fromkeys("\u0649\u06cc", "\u064a"),  # The forms of the Arabic yeh
+    "\u0671": "\u0627",
+    "\u06a9": "\u0643",
+    "\u0629": "\u0647",  # Alef wasla, keheh, teh marbuta
+    "\u0901": "\u0902",  # Hindi writes either sign for a nasal vowel
+}
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u11ff\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af]")
+"""Scripts that put no space between words, or between a word and its particles."""
 
 
 def printable(text: str) -> str:
@@ -38,9 +60,35 @@ def plain_line_ends(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """The text with case, accents, quote style and spacing folded away."""
-    text = unicodedata.normalize("NFKD", text.translate(_PLAIN_PUNCTUATION)).casefold()
-    return " ".join(_ACCENTS.sub("", text).split())
+    """The text with case, accents, optional vowel marks, quote style and spacing folded away."""
+    text = text.translate(_PLAIN_PUNCTUATION)
+    if text.isascii():
+        return " ".join(text.lower().split())
+    bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold())
+    # Composing again keeps a Korean syllable or a voiced kana one character, which nothing can match a part of.
+    return " ".join(unicodedata.normalize("NFC", "".join(map(_plain_letter, bare))).split())
+
+
+@lru_cache(maxsize=16384)
+def _plain_letter(character: str) -> str:
+    """The base of a letter that Unicode does not decompose, such as ø or ł; or a digit of any script as 0 to 9."""
+    if base := re.match(r"LATIN SMALL LETTER (\w) WITH ", unicodedata.name(character, "")):
+        return base[1].lower()
+    return str(int(character)) if character.isdecimal() else _PLAIN_LETTERS.get(character, character)
+
+
+def is_word_character(character: str) -> bool:
+    return character.isalnum() or character == "_" or unicodedata.category(character).startswith("M")
+
+
+def inside_word(text: str, offset: int) -> bool:
+    """Whether a word goes on across this offset. In a script without spaces, any letter may begin one."""
+    if not 0 < offset < len(text):
+        return False
+    if unicodedata.category(text[offset]).startswith("M"):
+        return True  # A vowel sign belongs to the letter before it.
+    pair = text[offset - 1 : offset + 1]
+    return all(map(is_word_character, pair)) and not _UNSPACED.search(pair)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

@@ -1,33 +1,21 @@
-"""Triggers and regexes. They may come from strangers, so regexes run on RE2, in linear time."""
+"""Triggers: the phrases and regexes that select or veto a skill."""
 
 import re
-import unicodedata
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from studio.errors import InputError
-from studio.text import fold
+from studio.library.own_words import without_links, without_quotes
+from studio.library.regexes import Regex
+from studio.text import fold, inside_word
 
-# Scripts written without spaces have no word boundaries to respect.
-_SPACED_LETTER = re.compile(r"[^\W\u0e00-\u0eff\u1000-\u11ff\u1780-\u17ff\u2e80-\u9fff]")
 _NOT_LITERAL = re.compile(r"\\.|\[[^\]]*\]|\{[^}]*\}|[^\w ]")
+_PART_OF_LINK = re.compile(r"http|www|@|/|\w\.[a-z]{2}|\\\.", re.IGNORECASE)
 
 
 @lru_cache(maxsize=16384)
-def compile_regex(source: str, ignore_case: bool = True) -> Any:
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    options.case_sensitive = not ignore_case
-    try:
-        return re2.compile(source, options)
-    except re2.error as error:
-        reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
-        if re.search(r"\(\?<?[=!]|\\[1-9]", source):
-            reason += "; look-arounds and back-references are not supported, so use `unless` or `not`"
-        raise InputError(f"bad regex: {reason}") from None
+def compile_regex(source: str, ignore_case: bool = True) -> Regex:
+    return Regex(source, ignore_case)
 
 
 def regex_source(text: str) -> str | None:
@@ -36,18 +24,25 @@ def regex_source(text: str) -> str | None:
     return found[1] if found else None
 
 
-@dataclass(frozen=True)
 class MatchText:
-    """A message, folded once for all the triggers that are tried on it."""
+    """The sender's own words in a message, folded once for all the triggers that are tried on it."""
 
-    text: str
+    def __init__(self, message: str, *, links: bool = False) -> None:
+        self._message = message
+        self.text = without_quotes(message) if links else without_links(without_quotes(message))
 
     @cached_property
     def folded(self) -> str:
         return fold(self.text)
 
+    @cached_property
+    def with_links(self) -> "MatchText":
+        return MatchText(self._message, links=True)
+
 
 class TriggerMatch(NamedTuple):
+    """The words that a trigger matched. Of two matches, the more specific is the greater."""
+
     specificity: int
     """Literal characters matched. A wildcard adds nothing, so `/.*/` is the least specific trigger."""
     words: str
@@ -55,6 +50,8 @@ class TriggerMatch(NamedTuple):
 
 
 class Trigger:
+    """A phrase or a `/regex/`. It looks inside links only if it names a part of one, such as a domain."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         source = regex_source(text)
@@ -63,8 +60,10 @@ class Trigger:
         if not self.phrase:
             raise InputError("an empty trigger matches nothing; write a phrase or remove it")
         self._literals = len(_NOT_LITERAL.sub("", source or ""))
+        self._reads_links = bool(_PART_OF_LINK.search(source or text))
 
     def search(self, subject: MatchText) -> TriggerMatch | None:
+        subject = subject.with_links if self._reads_links else subject
         if self.regex is None:
             found = self.phrase in subject.folded and _has_whole(subject.folded, self.phrase)
             return TriggerMatch(len(self.phrase), self.phrase, self.text) if found else None
@@ -81,13 +80,7 @@ def best_match(triggers: list[Trigger], subject: MatchText) -> TriggerMatch | No
 def _has_whole(text: str, phrase: str) -> bool:
     start = text.find(phrase)
     while start >= 0:
-        if not _inside_word(text, start) and not _inside_word(text, start + len(phrase)):
+        if not inside_word(text, start) and not inside_word(text, start + len(phrase)):
             return True
         start = text.find(phrase, start + 1)
     return False
-
-
-def _inside_word(text: str, offset: int) -> bool:
-    if offset < len(text) and unicodedata.category(text[offset]).startswith("M"):
-        return True  # A vowel sign or voicing mark belongs to the letter before it.
-    return offset > 0 and all(_SPACED_LETTER.match(text, at) for at in (offset - 1, offset))

@@ -145,6 +145,6 @@ def _without_backtracking(keyword: str) -> Keyword:
 
 def _matches(source: str, text: str) -> bool:
     try:
-        return bool(compile_regex(source, ignore_case=False).search(well_formed(text)))
+        return bool(compile_regex(source, ignore_case=False).ascii.search(well_formed(text)))
     except InputError:
         return True  # A pattern that RE2 lacks is left to whoever receives the value.

@@ -35,7 +35,7 @@ CASES = {
         {"a.toml": FAQ + 'audience = "x"', "b.toml": CANCEL + 'audience = "y"'} | TWO_AGENTS,
         [],
     ),
-    "a tie that composes": ({"a.toml": 'triggers = "stop"', "b.toml": CANCEL}, []),
+    "equal triggers": ({"a.toml": 'triggers = "stop"', "b.toml": CANCEL}, ["b:2 shadowed-trigger"]),
     "a tie that cannot": (
         {"a.toml": 'triggers = "stop"', "b.toml": CANCEL} | SINGLE,
         ["b:2 shadowed-trigger"],

@@ -104,7 +104,7 @@ def _regex_set(group: list[SkillTrigger]) -> Any:
     """One pass over a text tries them all. None if together they are too large for RE2."""
     import re2
 
-    regexes = re2.Set.SearchSet(compile_regex(".").options)
+    regexes = re2.Set.SearchSet(compile_regex(".").ascii.options)
     try:
         for _, trigger in group:
             regexes.Add(regex_source(trigger.text))

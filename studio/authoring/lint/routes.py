@@ -19,11 +19,33 @@ _VERDICTS = 40_000
 
 
 def check_shadows(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
+    users: dict[str, list[Skill]] = defaultdict(list)
     for skill in competitors.matching:
         for index, trigger in enumerate(skill.triggers):
-            subject = _sample(trigger)
-            if (own := trigger.search(subject)) and (message := _shadow(competitors, skill, subject, own)):
+            subject, source = _sample(trigger), regex_source(trigger.text)
+            earlier = users[f"/{source}/" if source else trigger.phrase]
+            own = trigger.search(subject)
+            message = _equal(competitors, skill, earlier) or (
+                own and _shadow(competitors, skill, subject, own)
+            )
+            if message:
                 yield warning(skill, "shadowed-trigger", message, ("triggers", index))
+            earlier.append(skill)
+
+
+def _equal(competitors: CompetitorIndex, skill: Skill, earlier: list[Skill]) -> str | None:
+    for other in earlier[:COMPARED]:
+        is_settled = (
+            other.spec.priority != skill.spec.priority
+            or has_stricter_preconditions(other, skill)
+            or has_stricter_preconditions(skill, other)
+        )
+        if competitors.meet(skill, other) and not is_settled:
+            return (
+                f"{other.name} has this trigger too, so only their examples tell them apart; "
+                "keep it in one, set a `priority`, or make one of them more specific"
+            )
+    return None
 
 
 def _sample(trigger: Trigger) -> MatchText:
