@@ -45,6 +45,22 @@ def check_is_schema(schema: dict[str, Any]) -> None:
     raise errors[0]
 
 
+def in_latest_dialect(schema: dict[str, Any]) -> dict[str, Any]:
+    """One level of a schema with its tuples, bounds and `required` spelt as in 2020-12, for code that reads it."""
+    latest = dict(schema)
+    if isinstance(schema.get("items"), list):
+        latest |= {"prefixItems": schema["items"], "items": schema.get("additionalItems", True)}
+    for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if isinstance(schema.get(exclusive), bool) and latest.pop(exclusive) and bound in schema:
+            latest[exclusive] = latest.pop(bound)
+    if not isinstance(schema.get("required"), list):
+        fields = schema.get("properties", {}).items()
+        latest["required"] = [
+            name for name, field in fields if isinstance(field, dict) and field.get("required") is True
+        ]
+    return latest
+
+
 def _dialect(schema: dict[str, Any]) -> Any:
     address = str(schema.get("$schema", "")).partition("://")[2].rstrip("#")
     for scheme in ("http", "https"):

@@ -38,9 +38,12 @@ class _Least:
         self.root, self.left = root, _MOST_VALUES
 
     def of(self, schema: Any, depth: int = 0) -> Any:
+        from studio.library.schema_dialects import in_latest_dialect
+
         self.left -= 1
         if not isinstance(schema, dict) or depth > _DEEPEST or self.left < 0:
             return None
+        schema = in_latest_dialect(schema)
         if (merged := self._merged(schema)) is not None:
             return self.of(merged, depth + 1)
         if "const" in schema:

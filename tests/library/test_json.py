@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from studio import Options
 from studio.library.json_schemas import read_json, schema_error, violation
 
 VALUE = {"size": "L", "note": 'a } and a "[', "tags": [1, {"b": None}]}
@@ -124,3 +125,14 @@ def test_a_schema_is_checked_by_its_own_dialect(schema, good, bad):
 def test_a_schema_of_no_dialect_is_an_error_in_a_file_and_refuses_no_call(schema):
     assert schema_error(schema)
     assert violation({"a": 1}, schema) is None
+
+
+async def test_a_dry_run_meets_an_output_schema_of_an_older_dialect(workspace_of):
+    skill = """
+        route = "fallback"
+        output.required = ["pair", "share"]
+        output.properties.pair = { type = "array", minItems = 2, items = [{ const = "a" }, { type = "boolean" }] }
+        output.properties.share = { type = "integer", minimum = -3, maximum = 0, exclusiveMaximum = true }
+    """
+    finished = await workspace_of({"a.toml": skill}).turn("go", Options(llm="dry-run")).wait()
+    assert json.loads(finished.reply) == {"pair": ["a", False], "share": -3}
