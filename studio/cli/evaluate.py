@@ -68,8 +68,11 @@ def evaluate(
         print_json(report.as_json())
     else:
         _show(report, None if everything else _SHOWN)
-    if min_accuracy is not None and report.accuracy < min_accuracy:
-        say(CROSS, f"accuracy {report.accuracy:.4g} is below {min_accuracy:g}", err=True)
+    if min_accuracy and (report.accuracy or 0) < min_accuracy:
+        if report.accuracy is None:
+            say(CROSS, "every case is an example or a training message; add cases that are neither", err=True)
+        else:
+            say(CROSS, f"accuracy {report.accuracy:.4g} is below {min_accuracy:g}", err=True)
         sys.exit(1)
 
 
@@ -98,31 +101,37 @@ def _run(
     import asyncio
 
     from studio.checks.routing.report import RoutingReport
+    from studio.checks.routing.trade_offs import sampled, trade_offs
 
+    evaluator.encode_ahead(cases)
     hidden = len(cases) < 500 or not sys.stderr.isatty()
     with click.progressbar(
         cases, label="Routing", file=sys.stderr, hidden=hidden, update_min_steps=50
     ) as bar:
         results = [evaluator.run(case) for case in bar]
+    trades = trade_offs(evaluator, sampled(results))
     if local or not (doubtful := sum(map(evaluator.needs_model, results))):
-        return RoutingReport(tuple(results))
+        return RoutingReport(tuple(results), trades)
     say((f"Asking router_llm about {count(doubtful, 'ambiguous case')}; --local would not", "dim"), err=True)
 
     async def consult() -> list["CaseResult"]:
         async with workspace:
             return await evaluator.consult(workspace, results)
 
-    return RoutingReport(tuple(asyncio.run(consult())))
+    return RoutingReport(tuple(asyncio.run(consult())), trades)
 
 
 def _show(report: "RoutingReport", limit: int | None) -> None:
     from studio.formatting import percent
 
     for title, status in (("Misses", "miss"), ("Errors", "error")):
-        results = [result for result in report.results if result.status == status]
+        results = [result for result in report.counted if result.status == status]
         _heading(title, len(results), limit)
         for result in results[:limit]:
             _show_case(result)
+    _heading("Not counted, since the router was taught them", len(report.taught), limit)
+    for result in sorted(report.taught, key=lambda result: result.status == "right")[:limit]:
+        _show_case(result)
     _heading("Most confused (expected → selected)", len(report.confusions), limit)
     pairs = list(report.confusions.items())[:limit]
     print_table([[f"{len(cases):>4}", f"{a} → {b}"] for (a, b), cases in pairs])
@@ -133,6 +142,7 @@ def _show(report: "RoutingReport", limit: int | None) -> None:
             for name, s in skills[:limit]
         ]
         print_table([[(text, "dim") for text in ("", "cases", "precision", "recall")], *rows], indent="  ")
+    _show_trade_offs(report)
     say()
     facts = {
         "families": ", ".join(f"{name} {a}/{b}" for name, (a, b) in report.families.items()),
@@ -140,7 +150,26 @@ def _show(report: "RoutingReport", limit: int | None) -> None:
         "latency": f"{report.latency(0.5):.1f} ms median, {report.latency(0.95):.1f} ms at p95",
     }
     print_facts(facts)
-    say(("✗ ", "yellow") if report.wrong else TICK, (report.summary, "bold"))
+    say(
+        ("✗ ", "yellow") if report.wrong else TICK if report.counted else ("! ", "yellow"),
+        (report.summary, "bold"),
+    )
+
+
+def _show_trade_offs(report: "RoutingReport") -> None:
+    if report.trade_offs:
+        cases = count(sum(report.trade_offs[0][2:]), "case")
+        say(
+            "\n",
+            ("Wrong routes against abstentions", "bold"),
+            (f"  {cases}; set min_confidence in [routing]", "dim"),
+        )
+        heading = [(text, "dim") for text in ("min_confidence", "right", "wrong", "abstained", "")]
+        rows = [
+            [f"{level:>14g}", f"{right:>5}", f"{wrong:>5}", f"{abstained:>9}", "← now" * is_current]
+            for level, is_current, right, wrong, abstained in report.trade_offs
+        ]
+        print_table([heading, *rows], indent="  ")
 
 
 def _heading(title: str, rows: int, limit: int | None) -> None:
@@ -151,8 +180,11 @@ def _heading(title: str, rows: int, limit: int | None) -> None:
 
 def _show_case(result: "CaseResult") -> None:
     case = result.case
-    mark = ("!", "red") if result.error else ("✗", "yellow")
-    say("  ", mark, f" {one_line(case.message, 100)}", (f"  {case.path}:{case.line}", "dim"))
+    mark = {"error": ("!", "red"), "miss": ("✗", "yellow"), "right": ("–", "dim")}[result.status]
+    place = "  ".join(filter(None, [f"{case.path}:{case.line}", result.taught and f"({result.taught})"]))
+    say("  ", mark, f" {one_line(case.message, 100)}", (f"  {place}", "dim"))
+    if result.status == "right":
+        return
     if not result.error:
         say("    expected ", (result.wanted, "bold"), ", got ", (format_route(result.got), "bold"))
     say((f"    {one_line(result.error or result.why, 300)}", "dim"))

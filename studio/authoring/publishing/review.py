@@ -113,10 +113,11 @@ def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCUR
         return replace(found, objections=tuple(map(str, cases.problems[:20])))
     report = evaluate(draft, cases.cases, router=workspace.router(draft))
     broken: tuple[CaseResult, ...] = ()
-    if released and changes and report.wrong:
-        missed = [result.case for result in report.wrong]
+    wrong = [result for result in report.results if result.status != "right"]  # A taught case can break too.
+    if released and changes and wrong:
+        missed = [result.case for result in wrong]
         earlier = evaluate(released, missed, router=workspace.router(released)).results
-        broken = tuple(now for now, then in zip(report.wrong, earlier, strict=True) if then.status == "right")
+        broken = tuple(now for now, then in zip(wrong, earlier, strict=True) if then.status == "right")
     objections = tuple(_objections(draft, report, broken, min_accuracy))
     return replace(found, cases=report, broken=broken, objections=objections)
 
@@ -136,8 +137,10 @@ def _objections(
         yield f"the draft breaks {count(len(broken), 'routing case')} that the published release gets right"
     elif errors := report.counts["error"]:
         yield f"{count(errors, 'routing case')} cannot be judged"
-    elif 1 - (missed := _counted_misses(draft, report)) / len(report.results) < min_accuracy - 1e-9:
-        yield f"{missed:,} of {count(len(report.results), 'routing case')} missed; {min_accuracy:.0%} must be right"
+    elif (missed := _counted_misses(draft, report)) and 1 - missed / len(
+        report.counted
+    ) < min_accuracy - 1e-9:
+        yield f"{missed:,} of {count(len(report.counted), 'routing case')} missed; {min_accuracy:.0%} must be right"
 
 
 def _counted_misses(draft: Library, report: RoutingReport) -> int:

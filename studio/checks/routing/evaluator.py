@@ -2,16 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
-from studio.checks.routing.cases import Case, workspace_cases
-from studio.checks.routing.report import CaseResult, RoutingReport
+from studio.checks.routing.cases import workspace_cases
+from studio.checks.routing.report import CaseResult, RoutingReport, Taught
 from studio.conversation import Conversation
 from studio.errors import InputError
 from studio.events import Options
+from studio.library.cases import Case, message_key
 from studio.library.config import Mode
 from studio.library.library import Library
+from studio.library.own_words import own_words
 from studio.routing.route import Route
 from studio.routing.router import Router
 from studio.runtime.context_values import preview_context
@@ -20,6 +23,9 @@ from studio.text import unknown
 from studio.workspace import Workspace
 
 RANKED = 5
+_TIMED = 200
+"""This many cases are encoded one by one, as in a turn, so that they show its latency."""
+_ENCODED_AHEAD = 50_000
 _CONTENDERS = ("primary", "joined", "lost", "no_match")
 
 
@@ -48,6 +54,15 @@ class RoutingEvaluator:
         self._names = {skill.name for skill in self.library.entries}
         self._always = {name for name, skill in self.library.skills.items() if skill.spec.routing == "always"}
         self._unknown: dict[str, str] = {}
+        self._encoded: set[str] = set()
+
+    def encode_ahead(self, cases: Sequence[Case]) -> None:
+        """Encode the messages of a long list on every core, or read them from the vector cache."""
+        files = self.router.encoder
+        if len(cases) > _TIMED and files.useful and (encoder := files.load()):
+            self.router.warm(self.agent)
+            self._encoded = {case.message for case in cases[_TIMED:_ENCODED_AHEAD]}
+            encoder.layers([own_words(message) for message in self._encoded])
 
     def options(self, case: Case) -> Options:
         return Options(
@@ -58,18 +73,18 @@ class RoutingEvaluator:
             context=dict(case.context),
         )
 
-    def route(self, case: Case) -> Route:
+    def route(self, case: Case, min_confidence: float | None = None) -> Route:
         options = self.options(case)
         check_request(self.library, case.message, options)
         context = preview_context(self.library.config, options, None)
         query = query_for(self.library, case.message, options, context, None)
-        return self.router.route(replace(query, history=case.history))
+        return self.router.route(replace(query, history=case.history, min_confidence=min_confidence))
 
-    def run(self, case: Case) -> CaseResult:
+    def run(self, case: Case, min_confidence: float | None = None) -> CaseResult:
         try:
             self.router.warm(case.agent or self.agent)  # Fitting is paid once, and is no part of a latency.
             began = time.perf_counter()
-            route = self.route(case)
+            route = self.route(case, min_confidence)
         except InputError as error:
             return CaseResult(case, error=str(error))
         return self._judged(case, route, began)
@@ -102,6 +117,7 @@ class RoutingEvaluator:
         extra = tuple(name for name in got if name not in case.expect and case.about in (None, name))
         wrong = {*missing, *extra}
         verdicts = [candidate for candidate in route.candidates if candidate.skill in wrong] if wrong else []
+        error = self._unknown_skill(case)
         return CaseResult(
             case,
             got,
@@ -110,11 +126,18 @@ class RoutingEvaluator:
             self._ranked(route),
             route.tier,
             route.ambiguous,
-            milliseconds,
+            None if case.message in self._encoded else milliseconds,
             why="; ".join(f"{verdict.skill}: {verdict.reason}" for verdict in verdicts),
             notes=route.notes,
-            error=self._unknown_skill(case),
+            error=error,
+            taught=None if error else self._taught.get(message_key(case.message)),
         )
+
+    @cached_property
+    def _taught(self) -> dict[str, Taught]:
+        skills = self.library.skills.values()
+        taught: dict[str, Taught] = {message_key(case.message): "training" for case in self.library.training}
+        return taught | {message_key(text): "example" for skill in skills for text in skill.spec.examples}
 
     def _ranked(self, route: Route) -> tuple[str, ...]:
         ranked: list[str] = []

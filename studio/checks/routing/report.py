@@ -11,6 +11,7 @@ from studio.library.cases import Case
 from studio.text import NO_SKILL, count, format_route
 
 Status = Literal["right", "miss", "error"]
+Taught = Literal["example", "training"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,12 +25,15 @@ class CaseResult:
     tier: str | None = None
     """None if the case could not be routed at all."""
     ambiguous: bool = False
-    milliseconds: float = 0.0
+    milliseconds: float | None = None
+    """None if it was not timed, as when its message was encoded beforehand."""
     why: str = ""
     """The verdicts of the missing and extra skills."""
     notes: tuple[str, ...] = ()
     error: str | None = None
     """Why the case could not be judged. That is no fault of the routing, so it is not a miss."""
+    taught: Taught | None = None
+    """How the router already knew the message. Such a case says nothing of how it does on new ones."""
 
     @property
     def status(self) -> Status:
@@ -53,7 +57,7 @@ class CaseResult:
         return [(name, other) for name in self.missing or (NO_SKILL,) for other in rivals or (NO_SKILL,)]
 
     def as_json(self) -> dict[str, Any]:
-        own = ("got", "ranked", "status", "tier", "why", "notes", "error")
+        own = ("got", "ranked", "status", "tier", "why", "notes", "error", "taught")
         return {key: getattr(self.case, key) for key in ("message", "expect", "about", "family")} | {
             **{key: getattr(self, key) for key in own},
             "path": self.case.path,
@@ -75,10 +79,32 @@ class SkillScore(NamedTuple):
         return self.found / (self.found + self.missed) if self.found + self.missed else None
 
 
+class TradeOff(NamedTuple):
+    """How many cases would go each way at one `min_confidence`."""
+
+    min_confidence: float
+    is_current: bool
+    right: int
+    wrong: int
+    """A skill was selected that should not be."""
+    abstained: int
+    """An expected skill was left out, and no other took its place but the fallback."""
+
+
 @dataclass(frozen=True)
 class RoutingReport:
     results: tuple[CaseResult, ...]
     """In the order of the cases."""
+    trade_offs: tuple[TradeOff, ...] = ()
+
+    @cached_property
+    def counted(self) -> list[CaseResult]:
+        """The results that every figure is drawn from: all but the taught ones."""
+        return [result for result in self.results if not result.taught]
+
+    @property
+    def taught(self) -> list[CaseResult]:
+        return [result for result in self.results if result.taught]
 
     @property
     def notes(self) -> list[str]:
@@ -88,30 +114,32 @@ class RoutingReport:
 
     @cached_property
     def counts(self) -> Counter[Status]:
-        return Counter(result.status for result in self.results)
+        return Counter(result.status for result in self.counted)
 
     @property
-    def accuracy(self) -> float:
-        """The share of all cases that are right. An error counts against it, so no gate passes on errors."""
-        return self.counts["right"] / len(self.results) if self.results else 1.0
+    def accuracy(self) -> float | None:
+        """The share of the counted cases that are right. An error counts against it, so no gate passes on errors."""
+        return self.counts["right"] / len(self.counted) if self.counted else None
 
     @property
     def summary(self) -> str:
-        misses, errors = self.counts["miss"], self.counts["error"]
+        misses, errors, taught = self.counts["miss"], self.counts["error"], len(self.taught)
+        right = f"{self.counts['right']:,} of {count(len(self.counted), 'case')} right"
         parts = [
-            f"accuracy {percent(self.accuracy)}: {self.counts['right']:,} of {count(len(self.results), 'case')} right",
+            f"accuracy {percent(self.accuracy)}: {right}" if self.counted else "accuracy unknown",
             misses and f"{misses:,} missed",
             errors and count(errors, "error"),
+            taught and f"{count(taught, 'taught case')} not counted",
         ]
         return ", ".join(str(part) for part in parts if part)
 
     @property
     def wrong(self) -> list[CaseResult]:
-        return [result for result in self.results if result.status != "right"]
+        return [result for result in self.counted if result.status != "right"]
 
     @cached_property
     def skills(self) -> dict[str, SkillScore]:
-        judged = [result for result in self.results if not result.error]
+        judged = [result for result in self.counted if not result.error]
         found = Counter(name for result in judged for name in result.case.expect if name in result.got)
         missed = Counter(name for result in judged for name in result.missing)
         extra = Counter(name for result in judged for name in result.extra)
@@ -127,7 +155,7 @@ class RoutingReport:
     def confusions(self) -> dict[tuple[str, str], list[CaseResult]]:
         """The misses of each (expected, selected) pair, the commonest pair first."""
         pairs = defaultdict(list)
-        for result in self.results:
+        for result in self.counted:
             for pair in result.confusions:
                 pairs[pair].append(result)
         return dict(sorted(pairs.items(), key=lambda item: (-len(item[1]), item[0])))
@@ -135,23 +163,25 @@ class RoutingReport:
     @property
     def tiers(self) -> dict[str, float]:
         """The share of the routed cases that each tier decided."""
-        decided = Counter(result.tier for result in self.results if result.tier)
+        decided = Counter(result.tier for result in self.counted if result.tier)
         return {tier: number / decided.total() for tier, number in decided.most_common()}
 
     @property
     def families(self) -> dict[str, tuple[int, int]]:
         """For each family, how many cases are right, and of how many."""
-        total = Counter(result.case.family for result in self.results if result.case.family)
-        right = Counter(result.case.family for result in self.results if result.status == "right")
+        total = Counter(result.case.family for result in self.counted if result.case.family)
+        right = Counter(result.case.family for result in self.counted if result.status == "right")
         return {family: (right[family], total[family]) for family in sorted(total)}
 
     def latency(self, quantile: float) -> float:
-        return percentile((result.milliseconds for result in self.results if result.tier), quantile) or 0.0
+        times = (result.milliseconds for result in self.results if result.milliseconds is not None)
+        return percentile(times, quantile) or 0.0
 
     def as_json(self) -> dict[str, Any]:
         return {
             "accuracy": self.accuracy,
-            "total": len(self.results),
+            "total": len(self.counted),
+            "taught": len(self.taught),
             "right": self.counts["right"],
             "misses": self.counts["miss"],
             "errors": self.counts["error"],
@@ -166,6 +196,7 @@ class RoutingReport:
                 {"expect": expected, "got": got, "count": len(results)}
                 for (expected, got), results in self.confusions.items()
             ],
+            "trade_offs": [row._asdict() for row in self.trade_offs],
             "notes": self.notes,
             "cases": [result.as_json() for result in self.results],
         }

@@ -187,3 +187,54 @@ def test_the_example_routes_its_cases(example, encoder):
     report = evaluate(Loader(example / "skills").load())
     assert report.counts["error"] == 0
     assert report.accuracy >= 0.9, [(one.case.message, one.got) for one in report.wrong]
+
+
+TAUGHT = {
+    "fix.toml": 'examples = ["the tap is leaking", "my heater is broken", "the window will not close"]',
+    "pay.toml": 'examples = ["I want to pay the bill", "which cards do you take", "send me an invoice"]',
+    "training/real.jsonl": lines(("drip drip drip", ["fix"]), ("nice day", [])),
+}
+
+
+def test_taught_cases_are_listed_but_not_counted(tmp_path):
+    taught = lines(("The tap is  leaking!", ["fix"]), ("nice day", []), ("which cards do you take", ["pay"]))
+    write_files(tmp_path, TAUGHT | {"checks/routing.jsonl": taught})
+    assert report_of(tmp_path)["accuracy"] is None
+    assert studio(tmp_path, "eval", "--min-accuracy", 0.5).exit_code == 1
+    write_files(tmp_path, {"checks/routing.jsonl": taught + lines(("send me an invoice now", []))})
+    report = report_of(tmp_path)
+    assert [case["taught"] for case in report["cases"]] == ["example", "training", "example", None]
+    assert (report["accuracy"], report["total"], report["taught"], list(report["skills"])) == (
+        0,
+        1,
+        3,
+        ["pay"],
+    )
+    assert "0 of 1 case right, 1 missed, 3 taught cases not counted" in studio(tmp_path, "eval").stdout
+    refusal = studio(tmp_path, "publish", "--min-accuracy", 0.5)
+    assert refusal.exit_code == 1 and "1 of 1 routing case missed" in refusal.stdout
+
+
+def test_each_trade_off_is_what_that_setting_gives(tmp_path):
+    asked = [
+        "the tap drips",
+        "is the bill due",
+        "my window",
+        "cards",
+        "broken invoice",
+        "the tap",
+        "close it",
+    ]
+    cases = lines(*((text, expect) for text in asked for expect in ([], ["fix"], ["pay"])))
+    write_files(tmp_path, TAUGHT | {"checks/routing.jsonl": cases})
+    rows = report_of(tmp_path)["trade_offs"]
+    assert [row["min_confidence"] for row in rows if row["is_current"]] == [0.5] and len(rows) == 5
+    for row in rows:
+        write_files(tmp_path, {"studio.toml": f"[routing]\nmin_confidence = {row['min_confidence']}"})
+        misses = [case for case in report_of(tmp_path)["cases"] if case["status"] == "miss"]
+        wrong = sum(bool(set(case["got"]) - set(case["expect"])) for case in misses)
+        assert (row["right"], row["wrong"], row["abstained"]) == (
+            21 - len(misses),
+            wrong,
+            len(misses) - wrong,
+        )
