@@ -7,13 +7,15 @@ if TYPE_CHECKING:
     from studio import events
     from studio.conversation import Conversation
     from studio.debug.debugger import Breakpoints, Debugger
-    from studio.errors import InputError, StudioError, ToolError
+    from studio.errors import InputError, StoreError, StudioError, ToolError
     from studio.events import Event, Options
     from studio.messages import Message
     from studio.runtime.hooks import Hooks
     from studio.runtime.route_turn import Preview
     from studio.runtime.supervisor import Supervisor
     from studio.runtime.turn import Turn
+    from studio.sessions.sql.store import Store
+    from studio.telemetry.tracing import Tracing
     from studio.tools.protocol import ToolContext
     from studio.workspace import Workspace
 
@@ -27,10 +29,13 @@ __all__ = [
     "Message",
     "Options",
     "Preview",
+    "Store",
+    "StoreError",
     "StudioError",
     "Supervisor",
     "ToolContext",
     "ToolError",
+    "Tracing",
     "Turn",
     "Workspace",
     "events",
@@ -45,10 +50,13 @@ _HOMES = {
     "Message": "messages",
     "Options": "events",
     "Preview": "runtime.route_turn",
+    "Store": "sessions.sql.store",
+    "StoreError": "errors",
     "StudioError": "errors",
     "Supervisor": "runtime.supervisor",
     "ToolContext": "tools.protocol",
     "ToolError": "errors",
+    "Tracing": "telemetry.tracing",
     "Turn": "runtime.turn",
     "Workspace": "workspace",
 }

@@ -28,9 +28,10 @@ from studio.runtime.session_tools import SessionTools
 from studio.runtime.supervisor import ApprovalHandler, Supervisor
 from studio.runtime.turn import Observer, Turn
 from studio.runtime.turn_context import TurnContext
-from studio.sessions.session import Session
+from studio.sessions.session import Session, open_session
 from studio.system.downloads import DownloadError
 from studio.system.storage import find_root
+from studio.telemetry import tracing_from_environment
 from studio.text import unknown, well_formed
 from studio.tools.live import Backends, LiveTools
 from studio.tools.mcp.servers import ServerPool
@@ -62,6 +63,7 @@ class Workspace:
         self.root = find_root(Path(root))
         self.sessions_folder = self.root / "sessions"
         self.observers, self.models = list(observers), models
+        self.tracing = tracing_from_environment(self.observers)
         self.published = published or release is not None
         self.draft = Loader(self.root / "skills")
         self.releases = Releases(self.root)
@@ -83,6 +85,8 @@ class Workspace:
         """Stop whatever was started on first use."""
         self._routers.clear()
         await self._backends.servers.aclose()
+        if self.tracing:
+            await asyncio.to_thread(self.tracing.flush)
 
     def library(self) -> Library:
         """The version that a turn started now would run on."""
@@ -116,8 +120,8 @@ class Workspace:
         return self._released
 
     def session(self, id: str | None = None) -> Session:
-        """A new conversation that is stored in `sessions/`, or the stored one with this id."""
-        return Session(self.sessions_folder, id)
+        """A new conversation that is stored in `sessions/`, or the one with this id, from there or the store."""
+        return Session(self.sessions_folder) if id is None else open_session(self.sessions_folder, id)
 
     def keys(self, library: Library) -> Secrets:
         pinned = self._pinned
@@ -192,7 +196,7 @@ class Workspace:
         conversation, supervisor = conversation or Conversation(), supervisor or Supervisor()
         ctx = self._turn_context(library, message, options, conversation, supervisor, toolsets)
         ctx.models, ctx.approve = models or ctx.models, approve or ctx.approve
-        return Turn(ctx, self.router(library), self.observers)
+        return Turn(ctx, self.router(library), [*self.observers, *filter(None, [self.tracing])])
 
     async def run_tool(
         self,

@@ -1,5 +1,6 @@
 """`studio serve`."""
 
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,16 @@ from studio.cli.turn_options import context_pair
 from studio.errors import InputError
 
 _MIN_TOKEN_CHARS = 16
+_UNITS_A_DAY = {"s": 86_400, "m": 1440, "h": 24, "d": 1, "": 1}
+
+
+def _days(text: str) -> float:
+    found = re.fullmatch(
+        r"(\d*\.?\d+) ?(?:(s|m|h|d)(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|ays?)?)?", text.strip()
+    )
+    if not found or not float(found[1]):
+        raise ValueError("give a number of days, or a time such as 90m, 12h or 30d")
+    return float(found[1]) / _UNITS_A_DAY[found[2] or ""]
 
 
 @click.command()
@@ -34,7 +45,23 @@ _MIN_TOKEN_CHARS = 16
     help="Let clients choose sender, channel, hint, tools, context or context.KEY. Repeatable.",
 )
 @click.option("--approve", multiple=True, metavar="TOOL", help="Run this tool without approval. Repeatable.")
-@click.option("--log-sessions", is_flag=True, help="Store each turn in sessions/, for the debugger.")
+@click.option(
+    "--reveal", multiple=True, metavar="VALUE", help="Add skills or context.KEY to each answer. Repeatable."
+)
+@click.option(
+    "--store",
+    metavar="URL",
+    help="A SQLite file or a PostgreSQL URL. Default: STUDIO_STORE, or sessions/store.db.",
+)
+@click.option(
+    "--keep",
+    default="30d",
+    show_default=True,
+    metavar="TIME",
+    type=_days,
+    help="How long an idle conversation is kept.",
+)
+@click.option("--log-sessions", is_flag=True, help="Store conversations even if the release uses no state.")
 @click.option(
     "--stream-early",
     is_flag=True,
@@ -49,16 +76,23 @@ _MIN_TOKEN_CHARS = 16
 @click.pass_obj
 def serve(folder: Path, /, host: str, port: int, workers: int, release: str | None, **chosen: Any) -> None:
     """Serve the published release as an OpenAI-compatible endpoint, in which an agent is a model."""
-    if not (find_spec("starlette") and find_spec("uvicorn")):
+    if not (all(map(find_spec, ("starlette", "uvicorn", "cryptography")))):
         raise InputError("serving needs the serve extra: pip install 'skill-studio[serve]'")
     from tempfile import TemporaryDirectory
 
     from studio.serve.app import server_token
     from studio.serve.auth import is_loopback
-    from studio.serve.preflight import require_servable, served_agents, warnings
+    from studio.serve.preflight import (
+        require_servable,
+        served_agents,
+        store_location,
+        stores_messages,
+        warnings,
+    )
     from studio.serve.reload import write_marker
     from studio.serve.settings import TOKEN, Settings
     from studio.serve.workers import AppFactory, listen, run
+    from studio.sessions.sql.database import Database
     from studio.workspace import Workspace
 
     workspace = Workspace(folder, published=True, release=release)
@@ -68,7 +102,7 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
             f"of at least {_MIN_TOKEN_CHARS} characters; clients send it as their API key"
         )
     chosen["context"] = dict(map(context_pair, chosen["context"]))
-    for key in ("agents", "allow", "approve"):
+    for key in ("agents", "allow", "approve", "reveal"):
         chosen[key] = tuple(dict.fromkeys(name.strip() for item in chosen[key] for name in item.split(",")))
     library = workspace.library()
     with TemporaryDirectory(prefix="studio-serve-") as shared:
@@ -83,6 +117,9 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
                 say(f"  not served: {', '.join(others)} (name each agent to serve with --agent)", err=True)
             access = f"needs {TOKEN} as the API key" if token else "this machine only, any API key"
             say(f"  access: {access}", err=True)
+            if stores_messages(library, settings):
+                name = Database(store_location(workspace, settings) or "").name
+                say(f"  conversations: kept for {settings.keep:g} days in {name}", err=True)
             for warning in warnings(workspace, library, settings):
                 warn(warning)
             run(AppFactory(workspace.root, release, settings), listener, workers)

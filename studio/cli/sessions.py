@@ -18,8 +18,17 @@ if TYPE_CHECKING:
 @click.argument("words", nargs=-1)
 @click.option("--export", metavar="ID", help="Print this session as Markdown, or its events with --json.")
 @click.option("--out", type=FILE, help="Export to this file.")
+@click.option(
+    "--store", metavar="URL", help="The server's store. Default: STUDIO_STORE, or sessions/store.db."
+)
 def sessions(
-    folder: Path, /, words: tuple[str, ...], export: str | None, out: Path | None, as_json: bool
+    folder: Path,
+    /,
+    words: tuple[str, ...],
+    export: str | None,
+    out: Path | None,
+    store: str | None,
+    as_json: bool,
 ) -> None:
     """List stored conversations, newest first, or those that hold all the WORDS."""
     from studio.sessions.listing import listings
@@ -27,9 +36,11 @@ def sessions(
     if (out and (as_json or export is None)) or (words and export is not None):
         raise click.UsageError("give WORDS to search, or --export ID with either --out or --json")
     if export is not None:
-        return _export(open_session(folder, export), out, as_json)
+        return _export(open_session(folder, export, store), out, as_json)
     found = (
-        listing for listing in listings(find_root(folder) / "sessions") if listing.matches(" ".join(words))
+        listing
+        for listing in listings(find_root(folder) / "sessions", store)
+        if listing.matches(" ".join(words))
     )
     if as_json:
         return print_json([_as_json(item) for item in found])
@@ -41,10 +52,10 @@ def sessions(
     )
 
 
-def open_session(folder: Path, name: str) -> "Session":
-    from studio.sessions.session import Session
+def open_session(folder: Path, name: str, store: str | None = None) -> "Session":
+    from studio.sessions import session as files
 
-    session = Session(find_root(folder) / "sessions", name)
+    session = files.open_session(find_root(folder) / "sessions", name, store)
     if session.damage:
         warn(session.damage)
     return session
@@ -71,12 +82,14 @@ def _as_json(listing: "SessionSummary") -> dict[str, Any]:
         "status": listing.status,
         "cost": listing.cost,
         "updated": listing.updated,
+        "served": listing.is_served,
         "forked_from": listing.forked_from and listing.forked_from.model_dump(),
     }
 
 
 def _as_row(listing: "SessionSummary") -> list[Any]:
-    notes = ["fork" if listing.forked_from else "", "" if listing.status == "ok" else listing.status]
+    kind = "served" if listing.is_served else "fork" if listing.forked_from else ""
+    notes = [kind, "" if listing.status == "ok" else listing.status]
     return [
         (listing.id, "bold"),
         (listing.when, "dim"),

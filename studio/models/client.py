@@ -38,6 +38,7 @@ class ModelClient:
     consent: Consent = refuse_download
     on_event: Callable[[ev.Event], None] = lambda event: None
     around_attempt: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
+    may_retry: Callable[[ModelError], bool] = lambda error: True
     _failures: dict[str, str] = field(default_factory=dict, init=False)
 
     async def complete(self, request: ModelRequest, planned: Sequence[Message] = ()) -> Message:
@@ -81,7 +82,7 @@ class ModelClient:
                 async with self.around_attempt():
                     return await replace(attempt).run()
             except ModelError as error:
-                if retry == retries or not error.retryable:
+                if retry == retries or not (error.retryable and self.may_retry(error)):
                     raise
                 wait = 0.5 * 2**retry if error.retry_after is None else error.retry_after
                 await asyncio.sleep(min(wait, _LONGEST_BACK_OFF))

@@ -114,6 +114,8 @@ class ToolExecutor:
             raise CallRefusedError("refused", "the recording holds no result for this call.")
         invocation.source = toolset.source
         await self._approve(call, toolset.approval_reason(self.specs[call.name]))
+        for hooks in ctx.hooks:
+            await hooks.tool_starting(invocation)
         ctx.emit(ev.ToolStarted(step=self.step, call=call, source=toolset.source))
         await ctx.conversation.store.commit()
         invocation.started = True

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
+from studio.errors import ModelError
 from studio.events import Approval, ApprovalRequested
 
 ApprovalHandler = Callable[[ApprovalRequested], Awaitable[Approval]]
@@ -16,6 +17,10 @@ class Supervisor:
 
     async def approve(self, request: ApprovalRequested) -> Approval:
         return "once" if self.approve_all else "refuse"
+
+    def may_retry(self, error: ModelError) -> bool:
+        """Whether a model that is busy or down is tried again, within the limit `retries`."""
+        return True
 
     async def allow_download(self, model: str, size: int | None) -> bool | None:
         """False is a person's refusal, which is remembered. None refuses for this turn only."""

@@ -25,6 +25,7 @@ class Turn:
 
     def __init__(self, ctx: TurnContext, router: Router, observers: Iterable[Observer] = ()) -> None:
         self._ctx, self._router, self._observers = ctx, router, list(observers)
+        self.conversation = ctx.conversation
         self._queue: asyncio.Queue[ev.Event | None] = asyncio.Queue()
         self._task: asyncio.Task[None] | None = None
         self._chain: Chain | None = None

@@ -75,9 +75,9 @@ class TurnContext:
         self.number = len(self.conversation.turns) + 1
 
     def model_client(self) -> ModelClient:
-        consent = self.supervisor.allow_download
+        consent, may_retry = self.supervisor.allow_download, self.supervisor.may_retry
         return ModelClient(
-            self.models, self.secrets, self.limits.retries, consent, self.emit, self._within_limits
+            self.models, self.secrets, self.limits.retries, consent, self.emit, self._within_limits, may_retry
         )
 
     def tool_context(self, context: Mapping[str, Any], step: str = "", call_id: str = "") -> ToolContext:

@@ -1,8 +1,9 @@
-"""The ASGI app. It keeps no conversation, so any worker or replica can take any request."""
+"""The ASGI app. What must be remembered is in the store, so any worker or replica can take any request."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, nullcontext
 from typing import Any
 
 from starlette.applications import Starlette
@@ -13,16 +14,20 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from studio.conversation import new_id
 from studio.errors import InputError, StudioError, describe
 from studio.library.config import Config
 from studio.library.secrets import Secrets
 from studio.serve.api_errors import NO_RETRY, ApiError
 from studio.serve.auth import AuthMiddleware
 from studio.serve.chat_request import agent_named, parse_request, read_body
-from studio.serve.preflight import served_agents
+from studio.serve.conversations import Conversations
+from studio.serve.preflight import served_agents, store_location
 from studio.serve.reload import LoadedRelease
+from studio.serve.retries import guard_for
 from studio.serve.served_turn import ServedTurn
 from studio.serve.settings import TOKEN, Settings
+from studio.sessions.sql.store import Store
 from studio.text import printable
 from studio.workspace import Workspace
 
@@ -58,6 +63,9 @@ def server_token(workspace: Workspace) -> str | None:
 class _Endpoints:
     def __init__(self, loaded: LoadedRelease) -> None:
         self.loaded, self.workspace, self.settings = loaded, loaded.workspace, loaded.settings
+        # With a read-only workspace and no store, the workers still need a file in which to agree on retries.
+        self.store = Store(store_location(self.workspace, self.settings) or loaded.marker.with_suffix(".db"))
+        self.conversations = Conversations(self.store)
         self._running_turns = 0
 
     @asynccontextmanager
@@ -66,17 +74,23 @@ class _Endpoints:
             library = await self.loaded.library()
             if not self.settings.marker:  # Otherwise `studio serve` has printed them, once for all workers.
                 self.loaded.log_warnings(library)
-            yield
+            with closing(self.store):
+                pruning = asyncio.create_task(self.conversations.keep_pruning(self.settings.keep))
+                yield
+                pruning.cancel()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        body = await read_body(Request(scope, receive), self.settings.max_body)
+        body = await read_body(http := Request(scope, receive), self.settings.max_body)
         if self._running_turns >= self.settings.max_turns:
             raise ApiError(429, "too_many_turns", "The server is full; try again.", {"retry-after": "1"})
         self._running_turns += 1
         try:
             library = await self.loaded.library()
             request = parse_request(body, library, self.settings)
-            await ServedTurn(self.workspace, library, self.settings, request)(scope, receive, send)
+            guard = guard_for(self.store.database, new_id(random_bytes=8), http.headers, body)
+            turn = ServedTurn(self.workspace, library, self.settings, self.conversations, request, guard)
+            with tracing.continuing(http.headers) if (tracing := self.workspace.tracing) else nullcontext():
+                await turn(scope, receive, send)
         finally:
             self._running_turns -= 1
 

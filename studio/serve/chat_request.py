@@ -11,6 +11,7 @@ from studio.events import Options
 from studio.library.library import Library
 from studio.messages import Message
 from studio.serve.api_errors import ApiError
+from studio.serve.background import BACKGROUND, is_background
 from studio.serve.preflight import served_agents
 from studio.serve.settings import Settings
 from studio.text import one_line, unknown
@@ -45,6 +46,7 @@ class _StudioField(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
+    conversation: str | None = Field(None, pattern=r"^[\w-]{0,200}$")
     sender: str | None = None
     channel: str | None = None
     hint: str | None = None
@@ -74,6 +76,8 @@ class ChatRequest:
     options: Options
     stream: bool
     wants_usage: bool
+    conversation: str | None
+    """The id of the stored conversation that the client names."""
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -102,8 +106,11 @@ def parse_request(raw: bytes, library: Library, settings: Settings) -> ChatReque
         place = ".".join(str(part) for part in error["loc"] if "[" not in str(part)) or "body"
         raise _invalid(f"{one_line(place)}: {error['msg']}") from None
     *history, last = _conversation(body.messages, library.config.limits.message_chars)
-    options, wants_usage = _options(body, library, settings), body.include_usage or not body.stream
-    return ChatRequest(last.content, tuple(history), options, bool(body.stream), wants_usage)
+    system = "" if history else "\n".join(item.text for item in body.messages if item.role == "system")
+    looks_automatic = not body.studio.conversation and is_background(last.content, system)
+    options = _options(body, library, settings, looks_automatic or (body.model or "").endswith(BACKGROUND))
+    stream, wants_usage = bool(body.stream), body.include_usage or not body.stream
+    return ChatRequest(last.content, tuple(history), options, stream, wants_usage, body.studio.conversation)
 
 
 def _has_too_many_values(raw: bytes) -> bool:
@@ -128,13 +135,13 @@ def _conversation(sent: list[_Message], max_chars: int) -> list[Message]:
 
 
 def agent_named(model: str | None, library: Library, settings: Settings) -> str:
-    agents = served_agents(library, settings)
+    agents, model = served_agents(library, settings), model and model.removesuffix(BACKGROUND)
     if model and model not in agents:
         raise ApiError(404, "model_not_found", unknown("model", one_line(model, 100), agents))
     return model or agents[0]
 
 
-def _options(body: _Body, library: Library, settings: Settings) -> Options:
+def _options(body: _Body, library: Library, settings: Settings, background: bool) -> Options:
     allow, chosen = settings.allow, body.studio
     made = [name for name in ("sender", "channel", "hint", "tools") if getattr(chosen, name) is not None]
     made += [f"context.{key}" for key in chosen.context if "context" not in allow]
@@ -151,6 +158,7 @@ def _options(body: _Body, library: Library, settings: Settings) -> Options:
         hint=chosen.hint,
         llm=settings.llm,
         tools=offered if chosen.tools is None else chosen.tools,
+        skip_routing=background,
     )
 
 

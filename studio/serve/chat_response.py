@@ -25,13 +25,19 @@ class Answer(BaseModel):
     text: str = ""
     finish_reason: str = "stop"
     usage: dict[str, int] | None = None
+    studio: dict[str, Any] = {}
+    """Our addition to the format: the stored conversation's id, and what `--reveal` names."""
     error: ApiError | None = None
 
     def headers(self) -> dict[str, str]:
-        return {"x-request-id": self.request_id, "x-studio-release": self.release}
+        stored = (
+            {"x-studio-conversation": self.studio["conversation"]} if "conversation" in self.studio else {}
+        )
+        return {"x-request-id": self.request_id, "x-studio-release": self.release, **stored}
 
     def body(self, kind: str, **fields: Any) -> dict[str, Any]:
         about = {"created": self.created, "model": self.agent, "system_fingerprint": self.release}
+        fields |= {"studio": self.studio} if self.studio else {}
         return {"id": f"chatcmpl-{self.request_id}", "object": kind, **about, **fields}
 
     def response(self) -> JSONResponse:

@@ -1,6 +1,9 @@
 """Checks made before a release is served: errors that stop it, and warnings for the operator."""
 
+import os
 from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
 
 from studio.errors import InputError
 from studio.events import Options
@@ -13,6 +16,9 @@ from studio.models.protocol import ModelRequest
 from studio.models.providers import TIERS
 from studio.runtime.route_turn import check_request
 from studio.serve.settings import CHOICES, Settings
+from studio.sessions.served import STORE_FILE, STORE_VARIABLE
+from studio.sessions.sql.database import Database
+from studio.telemetry import missing_package
 from studio.text import unknown
 from studio.tools.catalog import catalog
 from studio.workspace import Workspace
@@ -23,15 +29,40 @@ def served_agents(library: Library, settings: Settings) -> tuple[str, ...]:
     return settings.agents or tuple(library.config.agents)[:1]
 
 
+def stores_messages(library: Library, settings: Settings) -> bool:
+    return settings.log_sessions
+
+
+def store_location(workspace: Workspace, settings: Settings) -> str | Path | None:
+    """None if no store is named, and the workspace is read-only and so cannot hold the default one."""
+    folder = workspace.sessions_folder
+    default = (
+        folder / STORE_FILE if os.access(folder if folder.exists() else workspace.root, os.W_OK) else None
+    )
+    return settings.store or os.environ.get(STORE_VARIABLE) or default
+
+
+def check_store(workspace: Workspace, library: Library, settings: Settings) -> None:
+    """A default store that may never be needed is left to be made on first use."""
+    location, is_needed = store_location(workspace, settings), stores_messages(library, settings)
+    if location is None and is_needed:
+        raise InputError(f"{workspace.root} is read-only, so conversations need a place: give --store")
+    if location and (is_needed or location != workspace.sessions_folder / STORE_FILE):
+        with closing(Database(location)) as database:
+            database.open()
+
+
 def require_servable(workspace: Workspace, library: Library, settings: Settings) -> None:
     config = library.config
     if errors := [str(problem) for problems in library.errors.values() for problem in problems]:
         raise InputError("\n".join([f"release {library.release} has errors; publish a mended one", *errors]))
     for agent in served_agents(library, settings):
         check_request(library, "hello", Options(agent=agent, channel=settings.channel, llm=settings.llm))
+    context = [f"context.{key}" for key in config.context]
     for kind, names, known in (
         ("tool", settings.approve, config.tool_names()),
-        ("choice to allow", settings.allow, [*CHOICES, *(f"context.{key}" for key in config.context)]),
+        ("choice to allow", settings.allow, [*CHOICES, *context]),
+        ("value to reveal", settings.reveal, ["skills", *context]),
     ):
         for name in (name for name in names if name not in known):
             raise InputError(unknown(kind, name, known))
@@ -43,6 +74,7 @@ def require_servable(workspace: Workspace, library: Library, settings: Settings)
                 f"Set a provider's key (`studio doctor` lists them), declare {alias} under [models], "
                 "or name `local` if you mean it: --llm local"
             )
+    check_store(workspace, library, settings)
 
 
 def chains(library: Library, settings: Settings) -> Iterator[tuple[str, str]]:
@@ -80,6 +112,7 @@ def warnings(workspace: Workspace, library: Library, settings: Settings) -> list
         refused
         and f"these tools need approval, and will be refused: {', '.join(refused)} (--approve TOOL allows one)",
         fixed and f"these tools give a fixed answer and do nothing: {', '.join(fixed)}",
+        (package := missing_package()) and f"no traces are sent until you run: pip install '{package}'",
         *(tool.problem for tool in tools),
         *_unusable_chains(workspace, library, settings),
     ]

@@ -1,5 +1,6 @@
 """Picks the reply out of a turn's events, so that a client never sees an internal output."""
 
+from collections.abc import Sequence
 from io import StringIO
 
 from studio import events as ev
@@ -7,6 +8,12 @@ from studio import events as ev
 
 class StreamAborted(Exception):
     """The turn gave no reply, or the text already sent is not the start of its reply."""
+
+
+def gave_reply(finished: ev.TurnFinished, nodes: Sequence[ev.ChainNode]) -> bool:
+    """False also if a replying step failed, and the turn's reply fell back to an output meant to be internal."""
+    repliers = {node.step for node in nodes if node.reply}
+    return finished.status == "ok" or any(step in repliers or not repliers for step in finished.replied_by)
 
 
 class ReplyFilter:
@@ -18,8 +25,7 @@ class ReplyFilter:
         self.early = early
         self.truncated = False
         self.released = StringIO(newline="")
-        self._repliers: list[str] = []
-        """The steps with reply = true that may run."""
+        self._nodes: Sequence[ev.ChainNode] = ()
         self._source: str | None = None
         """The one step that, if it finishes, gives the whole reply."""
         self._held_space = ""
@@ -34,12 +40,10 @@ class ReplyFilter:
     def _released_by(self, event: ev.Event) -> str:
         match event:
             case ev.ChainPlanned():
-                self._repliers = [node.step for node in event.nodes if node.reply]
-                self._source = None if self._repliers[1:] else next(iter(self._repliers), event.nodes[0].step)
+                self._nodes, repliers = event.nodes, [node.step for node in event.nodes if node.reply]
+                self._source = None if repliers[1:] else next(iter(repliers), event.nodes[0].step)
             case ev.TurnFinished():
-                # When a replying step fails, the turn's reply falls back to an output that was meant to be internal.
-                is_meant = not self._repliers or set(self._repliers) & set(event.replied_by)
-                if event.status != "ok" and not (event.replied_by and is_meant):
+                if not gave_reply(event, self._nodes):
                     raise StreamAborted
                 return self._rest_of(event.reply)
             case ev.StepStarted(step=self._source) if event.plan.output is not None:

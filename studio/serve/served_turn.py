@@ -2,57 +2,76 @@
 
 import asyncio
 import logging
-from contextlib import aclosing
+import math
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
+from dataclasses import dataclass
 
 from starlette.types import Receive, Scope, Send
 
+from studio import Conversation, Hooks, Supervisor, Turn, Workspace
 from studio import events as ev
-from studio.conversation import Conversation, new_id
-from studio.errors import InputError, describe
+from studio.errors import InputError, ModelError, StoreError, describe
 from studio.library.library import Library
-from studio.runtime.supervisor import Supervisor
 from studio.serve.api_errors import NO_RETRY, ApiError
 from studio.serve.chat_request import ChatRequest
 from studio.serve.chat_response import Answer, EventStream
-from studio.serve.reply_filter import ReplyFilter, StreamAborted
+from studio.serve.conversations import Conversations, ending_of
+from studio.serve.preflight import stores_messages
+from studio.serve.reply_filter import ReplyFilter, StreamAborted, gave_reply
+from studio.serve.retries import RetryGuard
 from studio.serve.settings import Settings
-from studio.sessions.session import Session
+from studio.sessions.sql.matching import Ending
+from studio.sessions.sql.writer import ConversationBusyError
 from studio.text import one_line
-from studio.workspace import Workspace
 
 log = logging.getLogger("studio.serve")
 KEEP_ALIVE_SECONDS = 15.0
 
 
-class ServedTurn(Supervisor):
-    """An ASGI response that runs a turn. As its supervisor, it approves the tools that `--approve` names."""
+class _Policy(Supervisor, Hooks):
+    """The server's part in a turn: which tools may run, and which failed attempts are tried again."""
 
-    def __init__(
-        self, workspace: Workspace, library: Library, settings: Settings, request: ChatRequest
-    ) -> None:
+    def __init__(self, approved: tuple[str, ...], guard: RetryGuard) -> None:
         super().__init__()
-        self.settings, self.request, self.keys = settings, request, workspace.keys(library)
-        self.id = new_id(random_bytes=8)  # Thousands of requests may start in one second.
-        self.answer = Answer(request_id=self.id, agent=str(request.options.agent), release=library.version)
-        history = [
-            old.model_copy(update={"content": self.keys.redact(old.content)}) for old in request.history
-        ]
-        conversation = (
-            Session(workspace.sessions_folder, history=history, new_id=self.id)
-            if settings.log_sessions
-            else Conversation(history, self.id)
-        )
-        try:
-            self.turn = workspace.turn(
-                request.message, request.options, conversation, supervisor=self, library=library
-            )
-        except InputError as error:
-            raise ApiError(400, "invalid_request", one_line(str(error))) from None
-        self.reply = ReplyFilter(early=request.stream and settings.stream_early)
-        self._tool_started = False
+        self.approved, self.guard = approved, guard
+        self.failure: Exception | None = None
 
     async def approve(self, request: ev.ApprovalRequested) -> ev.Approval:
-        return "once" if request.call.name in self.settings.approve else "refuse"
+        return "once" if request.call.name in self.approved else "refuse"
+
+    def may_retry(self, error: ModelError) -> bool:
+        """Until a tool has run the client can retry, and its retries would multiply ours."""
+        return self.guard.tool_started or not (error.rate_limited or self.guard.is_retry)
+
+    async def tool_starting(self, invocation: object) -> None:
+        try:
+            await self.guard.before_tool()
+        except (ApiError, StoreError) as error:
+            self.failure = error
+            raise
+
+
+@dataclass
+class ServedTurn:
+    """An ASGI response that runs a turn."""
+
+    workspace: Workspace
+    library: Library
+    settings: Settings
+    conversations: Conversations
+    request: ChatRequest
+    guard: RetryGuard
+
+    def __post_init__(self) -> None:
+        self.id, self.secrets = self.guard.request_id, self.workspace.keys(self.library)
+        self.answer = Answer(
+            request_id=self.id, agent=str(self.request.options.agent), release=self.library.version
+        )
+        self.reply = ReplyFilter(early=self.request.stream and self.settings.stream_early)
+        self.policy = _Policy(self.settings.approve, self.guard)
+        self._turn: Turn | None = None
+        self._client_left = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         stream = EventStream(send, self.answer) if self.request.stream else None
@@ -61,68 +80,153 @@ class ServedTurn(Supervisor):
                 group.create_task(self._cancel_on_disconnect(receive)),
                 group.create_task(_keep_alive(stream)),
             ]
-            await self._run(stream)
+            with self._errors_as_answer():
+                await self._answer_once(stream)
             for task in tasks:
                 task.cancel()
         is_streamed = stream and (stream.is_open or not self.answer.error)
         await (stream.finish() if stream and is_streamed else self.answer.response()(scope, receive, send))
 
-    async def _run(self, stream: EventStream | None) -> None:
+    async def _answer_once(self, stream: EventStream | None) -> None:
+        async with self.guard.admit() as first:
+            if first:
+                vars(self.answer).update(first)
+                if stream and first.text:
+                    await stream.text(first.text)
+                return
+            with self._errors_as_answer():
+                async with self._conversation() as conversation:
+                    await self._run(conversation, stream)
+            try:
+                await self.guard.save(self.answer)
+            except StoreError as error:  # The turn is done, so its client should still hear how it went.
+                log.error("%s %s", self.id, error)
+
+    @asynccontextmanager
+    async def _conversation(self) -> AsyncIterator[Conversation]:
+        request, redact = self.request, self.secrets.redact
+        history = [old.model_copy(update={"content": redact(old.content)}) for old in request.history]
+        if request.options.skip_routing or not stores_messages(self.library, self.settings):
+            yield Conversation(history, self.id)
+            return
+        async with self.conversations.open(request, history) as (conversation, has_whole_history):
+            writer, self.answer.studio["conversation"] = conversation.store, conversation.id
+            writer.request_id, writer.ending = self.id, self._ending if has_whole_history else None
+            try:
+                yield conversation
+            finally:
+                writer.ending = None  # The cache would keep this whole request alive.
+                if writer.failure:
+                    raise writer.failure
+
+    def _ending(self) -> Ending:
+        assert self._turn
+        finished, steps = self._turn.trace.finished, self._turn.trace.steps.values()
+        if finished and gave_reply(finished, [step.node for step in steps if step.node]):
+            return ending_of(self.request, finished.reply, failed=False)
+        return ending_of(
+            self.request, self.reply.released.getvalue() if self.request.stream else "", failed=True
+        )
+
+    async def _run(self, conversation: Conversation, stream: EventStream | None) -> None:
+        request = self.request
+        turn = self._turn = self.workspace.turn(
+            request.message, request.options, conversation, supervisor=self.policy, library=self.library
+        )
+        turn.watch(self.policy)
+        turn.observe(self._log)
+        if self._client_left:
+            turn.cancel()
         try:
-            async with aclosing(aiter(self.turn)) as events:
+            async with aclosing(aiter(turn)) as events:
                 async for event in events:
-                    self._log(event)
                     if (text := self.reply.take(event)) and stream:
                         await stream.text(text)
         except StreamAborted:
-            self._fail_by_trace()
-        except Exception as error:
-            log.error("%s %s", self.id, one_line(self.keys.redact(describe(error)), 1000))
-            self._fail(500, "internal_error", "The server could not run the turn.")
-        else:
-            self._complete()
+            raise self.policy.failure or _failure_of(turn) from None
+        self.answer.text = self.reply.released.getvalue()
+        self.answer.finish_reason = "length" if self.reply.truncated else "stop"
+        self.answer.usage = _usage_of(turn) if request.wants_usage else None
+        self.answer.studio |= _revealed(turn, conversation, self.settings.reveal)
 
     async def _cancel_on_disconnect(self, receive: Receive) -> None:
         while (await receive())["type"] != "http.disconnect":
             pass
-        self.turn.cancel()
+        self._client_left = not self.guard.outlives_client
+        if self._client_left and self._turn:
+            self._turn.cancel()
 
-    def _log(self, event: ev.Event) -> None:
-        if isinstance(event, ev.ToolStarted):
-            self._tool_started = True
-        elif isinstance(event, ev.Notice):
+    @contextmanager
+    def _errors_as_answer(self) -> Iterator[None]:
+        try:
+            yield
+        except ApiError as error:
+            self._fail(error)
+        except ConversationBusyError:
+            self._fail(ApiError(409, "conversation_busy", "This conversation is in the middle of a turn."))
+        except InputError as error:
+            self._fail(ApiError(400, "invalid_request", f"{one_line(str(error))}."))
+        except Exception as error:
+            log.error("%s %s", self.id, one_line(self.secrets.redact(describe(error)), 1000))
+            self._fail(
+                ApiError(503, "store_unavailable", "The server cannot use its store.", {"retry-after": "1"})
+                if isinstance(error, StoreError)
+                else ApiError(500, "internal_error", "The server could not run the turn.")
+            )
+
+    def _fail(self, error: ApiError) -> None:
+        if self.guard.tool_started:
+            error.message, error.headers = (
+                f"{error.message} A tool has run, so do not retry.",
+                error.headers | NO_RETRY,
+            )
+        error.message += f" Request {self.id}."
+        self.answer.error = error
+
+    def _log(self, turn: Turn, event: ev.Event) -> None:
+        if isinstance(event, ev.Notice):
             log.warning("%s %s", self.id, one_line(event.text, 1000))
         elif isinstance(event, ev.ToolFinished) and event.status != "ok":
-            log.warning("%s %s: %s", self.id, one_line(event.call.name), one_line(event.result))
+            log.warning(
+                "%s %s: %s", self.id, one_line(event.call.name), one_line(event.detail or event.result)
+            )
         elif isinstance(event, ev.AttemptFinished) and event.status == "failed":
             log.warning("%s %s: %s", self.id, one_line(event.model), one_line(event.reason or "failed"))
         elif isinstance(event, ev.TurnFinished):
-            skills = "+".join(route.skills if (route := self.turn.trace.route) else ()) or "-"
+            skills = "+".join(route.skills if (route := turn.trace.route) else ()) or "-"
             line = (
                 f"{self.id} {self.answer.agent} {skills} {event.status} {event.at:.2f}s {event.error or ''}"
             )
             log.log(logging.ERROR if event.error else logging.INFO, "%s", one_line(line, 1000))
 
-    def _complete(self) -> None:
-        self.answer.text = self.reply.released.getvalue()
-        self.answer.finish_reason = "length" if self.reply.truncated else "stop"
-        usages = [attempt.usage for attempt in self.turn.trace.attempts if attempt.usage]
-        counts = {
-            "prompt_tokens": sum(usage.input_tokens for usage in usages),
-            "completion_tokens": sum(usage.output_tokens for usage in usages),
-        }
-        if self.request.wants_usage:
-            self.answer.usage = counts | {"total_tokens": sum(counts.values())}
 
-    def _fail_by_trace(self) -> None:
-        trace = self.turn.trace
-        if trace.route and not trace.route.skills and not trace.steps:
-            return self._fail(422, "no_match", "This agent has no skill for that message.")
-        return self._fail(502, "turn_failed", "The agent could not answer.")
+def _failure_of(turn: Turn) -> ApiError:
+    trace = turn.trace
+    if trace.route and not trace.route.skills and not trace.steps:
+        return ApiError(422, "no_match", "This agent has no skill for that message.")
+    failed = (step for step in trace.steps.values() if step.status == "failed" and step.attempts)
+    attempts = [
+        attempt.finished for step in failed if step.attempts[-1].status != "ok" for attempt in step.attempts
+    ]
+    if waits := [attempt.retry_after or 1 for attempt in attempts if attempt and attempt.rate_limited]:
+        wait = {"retry-after": str(math.ceil(min(*waits, 86_400)))}
+        return ApiError(429, "rate_limit_exceeded", "The model's provider is limiting requests.", wait)
+    return ApiError(502, "turn_failed", "The agent could not answer.")
 
-    def _fail(self, status: int, code: str, message: str) -> None:
-        warning, headers = (" A tool has run, so do not retry.", NO_RETRY) if self._tool_started else ("", {})
-        self.answer.error = ApiError(status, code, f"{message}{warning} Request {self.id}.", headers)
+
+def _usage_of(turn: Turn) -> dict[str, int]:
+    usages = [attempt.usage for attempt in turn.trace.attempts if attempt.usage]
+    read = sum(usage.input_tokens for usage in usages)
+    written = sum(usage.output_tokens for usage in usages)
+    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+
+
+def _revealed(turn: Turn, conversation: Conversation, reveal: tuple[str, ...]) -> dict[str, object]:
+    """What `--reveal` adds to the answer, as it stands at the end of the turn."""
+    values = {entry.key: entry.value for entry in turn.trace.context}
+    context = {key: values.get(key) for name in reveal if (key := name.partition(".")[2])}
+    skills = {"skills": list(conversation.previous_route or ())} if "skills" in reveal else {}
+    return {**skills, **({"context": context} if context else {})}
 
 
 async def _keep_alive(stream: EventStream | None) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 TOKEN = "STUDIO_TOKEN"
 """The variable, in the environment or .env, that holds the bearer token."""
@@ -24,6 +24,10 @@ class Settings(BaseModel):
     llm: str | None = None
     allow: tuple[str, ...] = ()
     approve: tuple[str, ...] = ()
+    reveal: tuple[str, ...] = ()
+    store: str | Path | None = None
+    keep: float = Field(30, gt=0)
+    """Days."""
     log_sessions: bool = False
     stream_early: bool = False
     max_body: int = 4_000_000

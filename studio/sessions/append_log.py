@@ -58,7 +58,7 @@ class AppendLog:
         """Be the only writer. If the file cannot be opened, `fault` says why and `append` still works."""
         with ExitStack() as stack:
             try:
-                self._make_folder()
+                storage.make_ignored_folder(self.path.parent)
                 stack.enter_context(self._lock())
                 self._file = stack.enter_context(self._open())
             except OSError as error:
@@ -99,7 +99,7 @@ class AppendLog:
         self._stored, self._unsaved = 0, bytearray(self._file.readall() + self._unsaved)
         try:
             self.fault = "its file was replaced"
-            self._make_folder()
+            storage.make_ignored_folder(self.path.parent)
             with self._open() as file:
                 self._flush(file)
         except OSError as error:
@@ -107,13 +107,6 @@ class AppendLog:
 
     def _open(self) -> FileIO:
         return FileIO(self.path, "a+", opener=lambda path, flags: os.open(path, flags, 0o600))
-
-    def _make_folder(self) -> None:
-        if not (folder := self.path.parent).is_dir():
-            # Left without its .gitignore, the folder's conversations would reach git.
-            with storage.writing(folder, undo=[folder / ".gitignore", folder]):
-                folder.mkdir(exist_ok=True)
-                (folder / ".gitignore").write_text("*\n!.gitignore\n")
 
     def _size_on_disk(self) -> int:
         return self.path.stat().st_size if self.path.is_file() else 0

@@ -1,5 +1,6 @@
 """The stored sessions: finding one by name, listing them and searching what was said."""
 
+import heapq
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,8 +8,9 @@ from itertools import islice
 from pathlib import Path
 
 from studio import events as ev
-from studio.errors import InputError, describe
+from studio.errors import InputError, StudioError, describe
 from studio.sessions.file_format import Origin, read_event, read_header, type_of
+from studio.sessions.served import workspace_store
 from studio.text import fold, unknown
 from studio.trace import total_cost
 
@@ -28,6 +30,8 @@ class SessionSummary:
     messages: list[str] = field(default_factory=list)
     replies: list[str] = field(default_factory=list)
     problem: str | None = None
+    is_served: bool = False
+    """Whether it is in the store, and not a file."""
     _folded: str | None = None
 
     @property
@@ -60,16 +64,19 @@ class SessionSummary:
         return list(islice(found, limit)) or list(numbers[-limit:])
 
 
-def find_session(folder: Path, name: str) -> str:
-    """The id that `name` stands for: itself, the start or end of just one, or `last` for the latest written."""
+def files_named(folder: Path, name: str) -> list[str]:
+    """The ids that `name` may stand for: itself, those that start or end so, or for `last` the latest written."""
     if name and Path(name).name == name and (folder / f"{name[:200]}.jsonl").is_file():
-        return name
+        return [name]
     stored = [path.stem for path in _newest_first(folder)]
-    found = (
+    return (
         stored[:1]
         if name == LAST
         else [id for id in stored if name and (id.startswith(name) or id.endswith(name))]
     )
+
+
+def only_match(name: str, found: list[str]) -> str:
     if len(found) > 1:
         raise InputError(
             f"'{name}' fits {len(found)} sessions, such as {found[0]} and {found[1]}; give more of the id"
@@ -79,8 +86,27 @@ def find_session(folder: Path, name: str) -> str:
     return found[0]
 
 
-def listings(folder: Path) -> Iterator[SessionSummary]:
-    """Newest first. A file that cannot be read is listed with its problem."""
+def listings(folder: Path, store: str | None = None) -> Iterator[SessionSummary]:
+    """The files and the store's conversations, newest first. What cannot be read is listed with its problem."""
+    return heapq.merge(_file_listings(folder), _store_listings(folder, store), key=lambda row: -row.updated)
+
+
+def _store_listings(folder: Path, location: str | None) -> Iterator[SessionSummary]:
+    try:
+        with workspace_store(folder, location) as store:
+            for id, updated, turns in store.newest_first() if store else ():
+                last, cost = turns[-1], total_cost(turn.cost for turn in turns)
+                messages, replies = [turn.message for turn in turns], [turn.reply for turn in turns]
+                yield SessionSummary(
+                    id, updated, last.agent, last.status, cost, None, messages, replies, is_served=True
+                )
+    except StudioError as error:
+        if location:
+            raise
+        yield SessionSummary("store", time.time(), status="unreadable", problem=str(error))
+
+
+def _file_listings(folder: Path) -> Iterator[SessionSummary]:
     for path in _newest_first(folder):
         listing = SessionSummary(path.stem, 0.0)
         try:

@@ -1,6 +1,7 @@
 """A conversation that is written to `sessions/<id>.jsonl` as it happens."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from studio.errors import InputError, describe
 from studio.messages import Message
 from studio.sessions.file_format import Header, Origin, type_of
 from studio.sessions.jsonl_store import JsonlStore
-from studio.sessions.listing import find_session
+from studio.sessions.listing import files_named, only_match
+from studio.sessions.served import workspace_store
 from studio.text import count
 from studio.trace import TurnTrace
 
@@ -29,7 +31,7 @@ class Session(Conversation):
         new_id: str | None = None,
     ) -> None:
         """A new session, which has no file until its first turn, or the stored one that `id` names."""
-        super().__init__(history, new_id if id is None else find_session(folder, id))
+        super().__init__(history, new_id if id is None else only_match(id, files_named(folder, id)))
         self.path = folder / f"{self.id}.jsonl"
         self.store = JsonlStore(self.path, Header(id=self.id, history=self.history))
         self.store.read_new(self)
@@ -77,3 +79,28 @@ class Session(Conversation):
         fork.store.copy_in(fork, self.store.lines_before(turn))
         fork.fixtures = dict(self.fixtures)
         return fork
+
+
+class ServedSession(Session):
+    """A copy of a conversation from a store. A turn on it makes it a fork, so the store is never changed."""
+
+    def __init__(self, folder: Path, header: Header, lines: bytes) -> None:
+        super().__init__(folder, history=header.history, new_id=header.id)
+        self.store.copy_in(self, lines)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        if self.header.forked_from is None:
+            fork = self.fork(len(self.turns) + 1)
+            self.id, self.path, self.store = fork.id, fork.path, fork.store
+        async with super().turn():
+            yield
+
+
+def open_session(folder: Path, name: str, store: str | None = None) -> Session:
+    """The session file that `name` stands for, or else the store's conversation. A request's id also names one."""
+    if not files_named(folder, name) and name:
+        with workspace_store(folder, store) as opened:
+            if opened:
+                return ServedSession(folder, *opened.read(only_match(name, opened.find(name))))
+    return Session(folder, name)

@@ -59,6 +59,14 @@ def write_atomically(path: Path, content: str | bytes, *, private: bool = False)
         scratch.replace(path)
 
 
+def make_ignored_folder(folder: Path) -> None:
+    """Make a folder for conversations, if it is missing, with a .gitignore that keeps them out of git."""
+    if not folder.is_dir():
+        with writing(folder, undo=[folder / ".gitignore", folder]):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n!.gitignore\n")
+
+
 @contextmanager
 def writing(path: Path, undo: Iterable[Path] = ()) -> Iterator[None]:
     """A failure names this path, where the system names none or a scratch file, and removes what `undo` lists."""

@@ -33,8 +33,9 @@ FILES = {
 def publish(tmp_path, loopback):
     """Publish a workspace whose models are all the loopback's, with these files added. Returns the release."""
 
-    def write(files=None, config=""):
-        write_files(tmp_path, FILES | {"studio.toml": CONFIG + config + loopback.provider()} | (files or {}))
+    def write(files=None, config="", retries=0):
+        settings = CONFIG.replace("retries = 0", f"retries = {retries}") + config + loopback.provider()
+        write_files(tmp_path, FILES | {"studio.toml": settings} | (files or {}))
         workspace = Workspace(tmp_path)
         return workspace.releases.publish(workspace.draft.load())
 
@@ -46,9 +47,11 @@ async def serve(tmp_path, publish):
     """Serve it in this process. Returns the official client."""
     async with AsyncExitStack() as stack:
 
-        async def start(files=None, config="", **settings):
-            publish(files, config)
-            app = create_app(Workspace(tmp_path, published=True), **{"agents": ["desk", "strict"]} | settings)
+        async def start(files=None, config="", retries=0, tools=None, **settings):
+            publish(files, config, retries)
+            app = create_app(
+                Workspace(tmp_path, published=True, tools=tools), **{"agents": ["desk", "strict"]} | settings
+            )
             address = await stack.enter_async_context(serving(app))
             client = openai.AsyncOpenAI(base_url=f"{address}/v1", api_key="any", max_retries=0)
             return await stack.enter_async_context(client)

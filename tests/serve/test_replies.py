@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from studio import Workspace
 from studio import events as ev
 from studio.serve.reply_filter import ReplyFilter
+from studio.sessions.listing import listings
 from tests.support.chat import ask, assistant, user
 from tests.support.loopback import DROP, STALL, Call, Error, Raw, Reply, chunk
 from tests.support.peers import eventually
@@ -125,8 +126,7 @@ async def test_a_client_that_leaves_cancels_its_turn(serve, loopback, stream, tm
     asking.cancel()
 
     await eventually(loopback.requests[0].closed.is_set)
-    [file] = (tmp_path / "sessions").glob("*.jsonl")
-    await eventually(lambda: '"turn_finished","status":"cancelled"' in file.read_text())
+    await eventually(lambda: [row.status for row in listings(tmp_path / "sessions")] == ["cancelled"])
 
 
 async def test_a_slow_stream_is_kept_alive_and_can_still_fail(serve, loopback, monkeypatch):

@@ -88,7 +88,9 @@ async def test_a_tool_that_asks_is_named_at_the_start_and_refused(serve, loopbac
 
 
 async def test_memory_and_model_set_end_with_the_turn(serve, loopback):
-    client = await serve(approve=["model_set"], files={"studio.toml": _with_second_alias(loopback)})
+    client = await serve(
+        agents=[], approve=["model_set"], files={"studio.toml": _with_second_alias(loopback)}
+    )
     for tool, arguments, result in (
         ("memory_save", {"key": "k", "value": "v"}, '{"saved": "k"}'),
         ("model_set", {"alias": "other"}, '{"model": "other"}'),

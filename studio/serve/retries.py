@@ -1,0 +1,144 @@
+"""Keeps a client's retry from running a tool twice. Workers and replicas agree through the store."""
+
+import asyncio
+import hashlib
+import time
+from base64 import urlsafe_b64encode
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from cryptography.fernet import Fernet
+from sqlalchemy import ColumnElement, Executable, select
+from starlette.datastructures import Headers
+
+from studio.serve.api_errors import NO_RETRY, ApiError
+from studio.serve.chat_response import Answer
+from studio.sessions.sql.database import Database, lease_cutoff, upsert
+from studio.sessions.sql.tables import requests
+
+_RETRY_SECONDS = 3600
+"""How long after a request its marked retry may come. The official clients give up within half an hour."""
+_POLL_SECONDS = 0.1
+
+
+def _hash(*parts: bytes) -> bytes:
+    return hashlib.sha256(b"\0".join(parts)).digest()
+
+
+def _already_ran() -> ApiError:
+    message = "An earlier try of this request has run a tool, so it is not run again."
+    return ApiError(409, "tool_already_ran", message, NO_RETRY)
+
+
+class RetryGuard:
+    """For a request with no Idempotency-Key, which is known by its body. It is recorded only if it runs a tool."""
+
+    outlives_client = False
+    """Whether the turn goes on after the client has disconnected."""
+
+    def __init__(self, database: Database, request_id: str, headers: Headers, body: bytes) -> None:
+        self.database, self.request_id, self.received = database, request_id, time.time()
+        self.is_retry = headers.get("x-stainless-retry-count", "0") != "0"
+        self.key = self.fingerprint = _hash(b"body", body)
+        self.tool_started = False
+        self._recording = asyncio.Lock()
+
+    @asynccontextmanager
+    async def admit(self) -> AsyncIterator[Answer | None]:
+        """Held while the request is handled. Yields the first try's answer, if that is what the client gets."""
+        if self.is_retry:
+            earlier = select(requests.c.owner).where(requests.c.key == self.key, self._blocks_tools())
+            if await self.database.run(lambda db: db.scalar(earlier)):
+                raise _already_ran()
+        yield None
+
+    async def before_tool(self) -> None:
+        """Return once it is on disk that a tool is about to run. Raise if another try got there first."""
+        async with self._recording:
+            if not self.tool_started and not await self.database.execute(self._claim_tools(), durable=True):
+                raise _already_ran()
+            self.tool_started = True
+
+    async def save(self, answer: Answer) -> None:
+        """Without a key, equal bodies may be different people's, so no answer is ever shared."""
+
+    def _blocks_tools(self) -> ColumnElement[bool]:
+        """Behind a proxy a first try may run on after its client gave up, and be overtaken by the retry."""
+        if self.is_retry:
+            return requests.c.updated > time.time() - _RETRY_SECONDS
+        return requests.c.is_retry & (requests.c.updated > self.received)
+
+    def _claim_tools(self) -> Executable:
+        return self._insert_unless(self._blocks_tools(), tool_started=True)
+
+    def _insert_unless(self, blocked: ColumnElement[bool], tool_started: bool) -> Executable:
+        row = {
+            "fingerprint": self.fingerprint,
+            "owner": self.request_id,
+            "is_retry": self.is_retry,
+            "tool_started": tool_started,
+            "answer": None,
+            "updated": time.time(),
+        }
+        insert = upsert(requests, self.database.is_sqlite).values(key=self.key, **row)
+        return insert.on_conflict_do_update(index_elements=["key"], set_=row, where=~blocked)
+
+
+class IdempotencyGuard(RetryGuard):
+    """For a request with an Idempotency-Key. One try runs, and the others wait for its answer."""
+
+    outlives_client = True
+
+    def __init__(self, database: Database, request_id: str, headers: Headers, body: bytes) -> None:
+        super().__init__(database, request_id, headers, body)
+        given = headers["idempotency-key"].encode()
+        self.key = _hash(b"key", given)
+        self._mine = (requests.c.key == self.key) & (requests.c.owner == request_id)
+        # The store may be one that keeps no messages, so only the same request can read its answer.
+        self._cipher = Fernet(urlsafe_b64encode(_hash(b"answer", given, body)))
+
+    @asynccontextmanager
+    async def admit(self) -> AsyncIterator[Answer | None]:
+        if answer := await self._claim_or_wait():
+            yield answer
+            return
+        async with self.database.renewing(self._update):
+            yield None
+
+    async def save(self, answer: Answer) -> None:
+        """A failure that ran no tool is forgotten, so that a retry starts afresh."""
+        if answer.error and not self.tool_started:
+            await self.database.execute(requests.delete().where(self._mine))
+        else:
+            await self.database.execute(
+                self._update(answer=self._cipher.encrypt(answer.model_dump_json().encode()))
+            )
+
+    async def _claim_or_wait(self) -> Answer | None:
+        while True:
+            is_live = requests.c.updated > lease_cutoff()
+            is_taken = is_live | requests.c.tool_started | requests.c.answer.is_not(None)
+            if await self.database.execute(self._insert_unless(is_taken, tool_started=False)):
+                return None
+            first = await self.database.run(
+                lambda db: db.execute(select(requests).where(requests.c.key == self.key)).first()
+            )
+            if first and first.fingerprint != self.fingerprint:
+                message = "This Idempotency-Key was used for a different request."
+                raise ApiError(422, "idempotency_key_reused", message)
+            if first and first.answer:
+                return Answer.model_validate_json(self._cipher.decrypt(first.answer))
+            if first and first.tool_started and first.updated < lease_cutoff():
+                raise _already_ran()
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def _claim_tools(self) -> Executable:
+        return self._update(tool_started=True)
+
+    def _update(self, **values: object) -> Executable:
+        return requests.update().where(self._mine).values(updated=time.time(), **values)
+
+
+def guard_for(database: Database, request_id: str, headers: Headers, body: bytes) -> RetryGuard:
+    kind = IdempotencyGuard if headers.get("idempotency-key") else RetryGuard
+    return kind(database, request_id, headers, body)

@@ -1,0 +1,1 @@
+"""Conversations in SQLite or PostgreSQL. Importing this package's modules imports SQLAlchemy."""

@@ -1,0 +1,203 @@
+"""The connection to a store's database: opening it, checking its schema, and running transactions."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Executable,
+    Table,
+    create_engine,
+    func,
+    inspect,
+    make_url,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+
+from studio.errors import InputError, StoreError, describe
+from studio.sessions.sql import tables
+from studio.system.storage import make_ignored_folder
+from studio.text import one_line
+
+T = TypeVar("T")
+
+LEASE_SECONDS = 10.0
+_TIMEOUT_SECONDS = 10
+_POSTGRES_CONNECTIONS = 8
+_SCHEMA_LOCK = 0x5354_5544_494F
+_FORMS = "give the path of a SQLite file, sqlite:///PATH, or postgresql://USER@HOST/DATABASE"
+
+
+def lease_cutoff() -> float:
+    """A lease that was last renewed before this time belonged to a process that died."""
+    return time.time() - LEASE_SECONDS
+
+
+def parse_url(location: str | Path) -> URL:
+    """The SQLAlchemy URL for a path, or for a URL as hosting providers write it."""
+    try:
+        url = (
+            make_url(str(location))
+            if "://" in str(location)
+            else URL.create("sqlite", database=str(location))
+        )
+    except (ArgumentError, ValueError):
+        raise InputError(f"the store's URL cannot be read; {_FORMS}") from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise InputError(f"this kind of store is not supported; {_FORMS}")
+    return URL.create("sqlite", database=str(Path(url.database).expanduser().absolute()))
+
+
+def upsert(table: Table, is_sqlite: bool) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that can take ON CONFLICT."""
+    return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
+
+
+class Database:
+    """A SQLite file or a PostgreSQL database. It connects, and creates its tables, on first use."""
+
+    def __init__(self, location: str | Path) -> None:
+        self.url = parse_url(location)
+        self.is_sqlite = self.url.drivername == "sqlite"
+        self.file = Path(str(self.url.database)) if self.is_sqlite else None
+        self.name = str(self.file or self.url.set(drivername="postgresql", query={}))
+        """For messages. It has no password."""
+        # SQLite has one writer at a time, and a queue is quicker than its lock.
+        self._threads = ThreadPoolExecutor(1 if self.file else _POSTGRES_CONNECTIONS, "store")
+        self._engine: Engine | None = None
+        self._opening = threading.Lock()
+
+    def open(self) -> None:
+        """Connect now, so that a store that cannot be used is found before it is needed."""
+        with self.transaction():
+            pass
+
+    def close(self) -> None:
+        """Close the connections. A later use opens them again."""
+        if self._engine:
+            self._engine.dispose()
+
+    @contextmanager
+    def transaction(self, *, durable: bool = False, create: bool = True) -> Iterator[Connection]:
+        """Every commit survives a killed process. A `durable` one survives a power cut too, on SQLite."""
+        try:
+            with self._connect(create) as connection:
+                if self.file and connection.info.get("durable") != durable:
+                    connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                    connection.exec_driver_sql("PRAGMA secure_delete = ON").all()
+                    connection.info["durable"] = durable
+                yield connection
+                connection.commit()
+        except (SQLAlchemyError, OSError) as error:
+            reason = str(cause) if (cause := getattr(error, "orig", None)) else describe(error)
+            raise StoreError(f"the store {self.name} cannot be used: {one_line(reason, 300)}") from error
+
+    async def run(self, work: Callable[[Connection], T], *, durable: bool = False) -> T:
+        """Run `work` in a transaction, off the event loop."""
+
+        def in_transaction() -> T:
+            with self.transaction(durable=durable) as connection:
+                return work(connection)
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, in_transaction)
+
+    async def execute(self, statement: Executable, *, durable: bool = False) -> int:
+        """Run one statement, and return how many rows it changed."""
+        options = {"preserve_rowcount": True}
+        return await self.run(
+            lambda db: db.execute(statement, execution_options=options).rowcount, durable=durable
+        )
+
+    @asynccontextmanager
+    async def renewing(self, lease: Callable[[], Executable]) -> AsyncIterator[None]:
+        """Run a statement that renews a lease, often enough, until the block ends."""
+
+        async def renew() -> None:
+            while True:
+                await asyncio.sleep(LEASE_SECONDS / 4)
+                with suppress(StoreError):  # The next write that needs the lease reports the failure.
+                    await self.execute(lease())
+
+        task = asyncio.create_task(renew())
+        try:
+            yield
+        finally:
+            task.cancel()
+
+    def _connect(self, create: bool) -> Connection:
+        with self._opening:
+            if self._engine is None:
+                engine = self._sqlite_engine(self.file, create) if self.file else self._postgres_engine()
+                with ExitStack() as on_failure:
+                    on_failure.callback(engine.dispose)
+                    self._check_schema(engine, create)
+                    on_failure.pop_all()
+                self._engine = engine
+            engine = self._engine
+        return engine.connect()
+
+    def _sqlite_engine(self, file: Path, create: bool) -> Engine:
+        if not file.exists():
+            if not create:
+                raise InputError(f"there is no store at {file}")
+            make_ignored_folder(file.parent)
+            file.touch(0o600)
+        return create_engine(self.url, connect_args={"timeout": _TIMEOUT_SECONDS}, hide_parameters=True)
+
+    def _postgres_engine(self) -> Engine:
+        defaults = {"connect_timeout": f"{_TIMEOUT_SECONDS}", "tcp_user_timeout": f"{_TIMEOUT_SECONDS}000"}
+        try:
+            return create_engine(
+                self.url.set(query={**defaults, **self.url.query}),
+                connect_args={
+                    "prepare_threshold": None
+                },  # Poolers such as PgBouncer lose prepared statements.
+                pool_size=_POSTGRES_CONNECTIONS,
+                pool_pre_ping=True,
+                hide_parameters=True,
+            )
+        except ImportError:
+            raise InputError("PostgreSQL needs an extra: pip install 'skill-studio[postgres]'") from None
+
+    def _check_schema(self, engine: Engine, create: bool) -> None:
+        with engine.begin() as connection:
+            version = _schema_version(connection) or (self._create_schema(connection) if create else None)
+        if version is None:
+            raise InputError(f"{self.name} holds no store of Skill Studio")
+        if version != tables.SCHEMA_VERSION:
+            raise StoreError(
+                f"the store {self.name} has schema version {version}, and this version of Skill Studio reads "
+                f"{tables.SCHEMA_VERSION}; upgrade Skill Studio, or use another store"
+            )
+
+    def _create_schema(self, connection: Connection) -> int:
+        """Workers start together, so one of them creates the tables while the others wait."""
+        if self.file:
+            with FileLock(f"{self.file}-lock"):  # SQLite does not wait for its own lock in this pragma.
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+        if version := _schema_version(connection):
+            return version
+        tables.metadata.create_all(connection)
+        connection.execute(tables.schema.insert().values(version=tables.SCHEMA_VERSION))
+        return tables.SCHEMA_VERSION
+
+
+def _schema_version(connection: Connection) -> int | None:
+    exists = inspect(connection).has_table(tables.schema.name)
+    return connection.scalar(select(tables.schema.c.version)) if exists else None

@@ -1,0 +1,70 @@
+"""The observer that traces turns, and the exporter that sends their spans to a collector."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from opentelemetry import context, propagate, trace
+
+from studio import events as ev
+from studio.telemetry.spans import TurnSpans
+
+if TYPE_CHECKING:
+    from studio.runtime.turn import Turn
+
+
+class Tracing:
+    """An observer that makes OpenTelemetry spans of each turn, with the given provider or else the global one."""
+
+    def __init__(
+        self, provider: trace.TracerProvider | None = None, *, capture_content: bool | None = None
+    ) -> None:
+        asked = os.environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").strip().lower()
+        is_asked = asked in ("true", "span_only", "span_and_event")
+        self.capture_content = is_asked if capture_content is None else capture_content
+        self.provider = provider or trace.get_tracer_provider()
+        self._tracer = self.provider.get_tracer("skill-studio")
+        self._running: dict[Turn, TurnSpans] = {}
+
+    def __call__(self, turn: "Turn", event: ev.Event) -> None:
+        if isinstance(event, ev.TurnStarted):
+            self._running[turn] = TurnSpans(self._tracer, turn.conversation.id, self.capture_content)
+        if (
+            spans := self._running.pop(turn, None)
+            if isinstance(event, ev.TurnFinished)
+            else self._running.get(turn)
+        ):
+            spans.take(event)
+
+    def flush(self) -> None:
+        """Send the finished spans now. It blocks."""
+        getattr(self.provider, "force_flush", lambda: None)()
+
+    @contextmanager
+    def continuing(self, headers: Mapping[str, str]) -> Iterator[None]:
+        """Turns started in this block join the trace that a request's `traceparent` header names."""
+        if trace.get_current_span().get_span_context().is_valid:  # The host's middleware has done it.
+            yield
+            return
+        token = context.attach(propagate.extract(headers))
+        try:
+            yield
+        finally:
+            context.detach(token)
+
+
+def otlp_provider(protocol: str) -> trace.TracerProvider:
+    """The SDK reads the address, headers, sampler and resource from the standard variables."""
+    from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    exporter = import_module(
+        f"opentelemetry.exporter.otlp.proto.{protocol}.trace_exporter"
+    ).OTLPSpanExporter()
+    resource = Resource.create({"service.name": "skill-studio"}).merge(OTELResourceDetector().detect())
+    provider = TracerProvider(resource=resource)
+    provider.add_span_processor(BatchSpanProcessor(exporter))
+    return provider
