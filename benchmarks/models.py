@@ -1,59 +1,126 @@
-"""What reaching a model costs the event loop: `python -m benchmarks.models`.
+"""The path to a hosted model, on the example workspace, with replies of 200 pieces from a loopback server.
 
-The embedded model is timed only if it is already downloaded.
+`python -m benchmarks.models [library] [anthropic] [cold] [memory]`; with no name, all of them.
 """
 
-import asyncio
+import compileall
+import json
+import resource
+import statistics
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Awaitable
 from pathlib import Path
 
-from benchmarks.report import p95, report
-from studio.events import Options
-from studio.models.local.files import LOCAL, stored
-from studio.workspace import Workspace
-from tests.support.files import write_files
-from tests.support.loopback import Loopback
+import psutil
 
-TICK = 0.005
+import studio
+from benchmarks.peers import peer
+from benchmarks.program import READY, STUDIO, environment, run_studio
+from benchmarks.report import report
+from benchmarks.serving import running
+from benchmarks.terminal import Terminal
 
-
-async def report_lag(label: str, work: Awaitable[object]) -> None:
-    """How late a timer fires meanwhile, which a key press would wait on top of its own work."""
-    task, lags, began = asyncio.ensure_future(work), [], time.perf_counter()
-    while not task.done():
-        before = time.perf_counter()
-        await asyncio.sleep(TICK)
-        lags.append((time.perf_counter() - before - TICK) * 1000)
-    task.result()
-    note = f"worst {max(lags):.0f} ms, in {time.perf_counter() - began:.1f} s"
-    report(f"Loop lag, p95, {label}", p95(lags), " ms", 33, note)
+MODEL = "gpt-4o-mini"
+MESSAGE = "What time is checkout?"
+ROUNDS = 3
 
 
-async def measure(workspace: Workspace) -> None:
-    async def turn(llm: str) -> None:
-        await (running := workspace.turn("Describe a harbour.", Options(llm=llm))).wait()
-        assert running.trace.finished and running.trace.finished.status == "ok"
+def _environment(root: Path, address: str) -> dict[str, str]:
+    """Both formats lead to the loopback server, and the peers report to nobody."""
+    env = {
+        name: value
+        for name, value in environment(root).items()
+        if not name.startswith("LANG") or name == "LANG"
+    }
+    for provider in ("OPENAI", "ANTHROPIC"):
+        env |= {f"{provider}_BASE_URL": address, f"{provider}_API_KEY": "made-up-key-0123456789"}
+    return env | {"LLM_USER_PATH": str(root / "llm")}
 
-    await turn("dry-run")
-    await report_lag("while litellm loads", turn("lab/model"))
-    began, used = time.perf_counter(), time.process_time()
-    for _ in range(100):
-        await turn("lab/model")
-    took, used = (time.perf_counter() - began) * 10, (time.process_time() - used) * 10
-    report("A warm turn", took, " ms", note=f"{used:.1f} ms of CPU in this process, server included")
-    began = time.perf_counter()
-    await asyncio.gather(*(turn("lab/model") for _ in range(200)))
-    report("200 turns at once", time.perf_counter() - began, " s")
-    if stored(LOCAL[-1], workspace.root):
-        await report_lag("while the embedded model loads and answers", turn(LOCAL[-1]))
+
+def _turns(python: Path | str, client: str, model: str, turns: int, root: Path, env: dict[str, str]) -> dict:
+    command = [python, "-P", Path(__file__).with_name("model_clients.py"), client, model, str(turns)]
+    return json.loads(subprocess.check_output(command, cwd=root, env=env))
+
+
+def library(root: Path, env: dict[str, str]) -> None:
+    python = peer("langgraph-openai", "langgraph==1.3.6", "langchain-openai==1.8.11") / "python"
+    clients = {
+        "Skill Studio": (sys.executable, "studio", f"openai/{MODEL}", 600),
+        "LangGraph": (python, "langgraph", MODEL, 150),
+    }
+    rounds = [[_turns(*client, root, env) for client in clients.values()] for _ in range(ROUNDS)]
+    ours, theirs = (max(runs, key=lambda run: run["rate"]) for runs in zip(*rounds, strict=True))
+    for name, best in zip(clients, (ours, theirs), strict=True):
+        report(f"{name}, 50 turns at once", best["rate"], "/s", note=f"{best['cpu_ms']:.1f} ms of CPU a turn")
+    by_cpu = f"{theirs['cpu_ms'] / ours['cpu_ms']:.1f}× by CPU"
+    report("Library against LangGraph", ours["rate"] / theirs["rate"], "×", note=by_cpu, at_least=2)
+
+
+def anthropic(root: Path, env: dict[str, str]) -> None:
+    run = _turns(sys.executable, "studio", "anthropic/claude-haiku-4-5", 200, root, env)
+    report(
+        "Anthropic's format, 50 turns at once",
+        run["rate"],
+        "/s",
+        note=f"{run['cpu_ms']:.1f} ms of CPU a turn",
+    )
+
+
+def cold(root: Path, env: dict[str, str]) -> None:
+    def timed(*command: str | Path) -> tuple[float, float]:
+        def cpu() -> float:
+            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+        began, used = time.perf_counter(), cpu()
+        done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+        assert b"word199" in done.stdout, done
+        return time.perf_counter() - began, cpu() - used
+
+    compileall.compile_dir(Path(studio.__file__).parent, quiet=2)  # As an installation does.
+    llm = peer("llm", "llm==0.36") / "llm"
+    commands = {"studio run": (STUDIO, "-C", root, "run", MESSAGE), "llm": (llm, "-m", MODEL, MESSAGE)}
+    _, *rounds = [
+        [timed(*command) for command in commands.values()] for _ in range(11)
+    ]  # The first fills caches.
+    ours, theirs = (
+        [statistics.median(kind) for kind in zip(*runs, strict=True)] for runs in zip(*rounds, strict=True)
+    )
+    for name, (seconds, cpu) in zip(commands, (ours, theirs), strict=True):
+        report(f"Cold `{name}`", seconds, " s", note=f"{cpu:.2f} s of CPU")
+    report(
+        "Cold `studio run` against `llm`", ours[0] / theirs[0], "×", 1, f"{ours[1] / theirs[1]:.2f}× by CPU"
+    )
+
+
+def memory(root: Path, env: dict[str, str]) -> None:
+    for provider, other, target in (("OpenAI", "ANTHROPIC", 300), ("Anthropic", "OPENAI", None)):
+        with Terminal(STUDIO, "-C", root, env=env | {f"{other}_API_KEY": ""}) as terminal:
+            terminal.wait_for(READY)
+            terminal.press(f"{MESSAGE}\r")
+            terminal.wait_for("word199")
+            terminal.rest(1)
+            parent = psutil.Process(terminal.process.pid)
+            sizes = [
+                process.memory_info().rss / 2**20 for process in (parent, *parent.children(recursive=True))
+            ]
+        report(
+            f"The studio after a turn in {provider}'s format",
+            sum(sizes),
+            " MB",
+            target,
+            f"{len(sizes)} process(es)",
+        )
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, Loopback() as server:
-        write_files(Path(folder), {"studio.toml": f"{server.provider()}[agents.desk]\nmax_tokens = 100"})
-        asyncio.run(measure(Workspace(folder)))
+    parts = {part.__name__: part for part in (library, anthropic, cold, memory)}
+    with tempfile.TemporaryDirectory() as folder, running("benchmarks.model_server") as address:
+        run_studio(root := Path(folder), "init")
+        run_studio(root, "route", MESSAGE)  # Fetches the encoder.
+        for name in sys.argv[1:] or parts:
+            parts[name](root, _environment(root, address))
 
 
 if __name__ == "__main__":
