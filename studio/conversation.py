@@ -153,11 +153,15 @@ def _history_of(trace: TurnTrace) -> Iterator[Message]:
     """The message, step one's tool calls with their results, and the reply. Internal outputs stay out."""
     yield Message(role="user", content=trace.started.message)
     first, finished = trace.first_step, trace.finished
+    reply = Message(role="assistant")
     if first and (finished is None or finished.replied_by in ((), (first.name,))):
-        for message in first.messages():
+        for message in first.messages():  # Each keeps its thinking, which some providers must be sent again.
             if message.tool_calls:
-                yield Message(role="assistant", tool_calls=message.tool_calls)
+                provider = message.provider if message.native else None
+                yield message.model_copy(update={"content": "", "provider": provider})
             elif message.role == "tool":
                 yield message
+            elif message.native:
+                reply = message
     if finished and finished.reply.strip():
-        yield Message(role="assistant", content=finished.reply)
+        yield reply.model_copy(update={"content": finished.reply})

@@ -7,7 +7,7 @@ from typing import Any
 from studio.library.library import Library
 from studio.models.availability import AvailabilityCheck, chains_of
 from studio.models.live import LiveModels
-from studio.models.protocol import Preparing
+from studio.models.protocol import ModelRequest, Preparing
 from studio.routing.intent.encoder_files import EncoderError, EncoderFiles
 from studio.text import count
 from studio.tools.catalog import ToolInfo, check_tools
@@ -49,6 +49,9 @@ async def _chain(checkup: AvailabilityCheck, llm: str) -> Finding:
         "llm": llm,
         "usable": any(member.usable for member in members),
         "members": [*map(asdict, members)],
+        "lacks_key": any(
+            target.skip_code == "no_key" for target in checkup.models.targets(ModelRequest(llm, ()))
+        ),
     }
 
 

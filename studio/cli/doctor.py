@@ -59,9 +59,7 @@ def _print(report: dict[str, Any]) -> None:
     _section("Routing encoder", [report["encoder"]], is_fault=report["encoder"]["broken"])
     _section("Tools", report["tools"], is_fault=True)
     _section("MCP servers", report["mcp"], is_fault=True)
-    if any(
-        member["detail"].startswith("no key") for chain in report["models"] for member in chain["members"]
-    ):
+    if any(chain["lacks_key"] for chain in report["models"]):
         say(("Keys come from the environment, or from a .env file beside skills/.", "dim"))
     if report["errors"]:
         say(("! ", "yellow"), "Some skills have errors; `studio validate` lists them.")

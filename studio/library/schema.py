@@ -20,6 +20,7 @@ def _as_chain(value: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_tuple, json_schema_input_type=list[str] | str)]
 ModelChain = Annotated[str, BeforeValidator(_as_chain, json_schema_input_type=list[str] | str)]
 Complexity = Literal["base", "complex"]
+ReasoningEffort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 RouteKind = Literal["match", "always", "fallback", "manual", "never"]
 Tier = Literal[
     "hint", "triggers", "examples", "continuation", "model", "fallback", "always", "none", "edited"
@@ -85,6 +86,9 @@ class SkillSpec(Table):
     llm: ModelChain | None = Field(None, description='A fallback chain for this step: "openai/x, cheap".')
     temperature: float | None = Field(None, ge=0, le=2, description="Overrides the agent's, for this step.")
     max_tokens: int | None = Field(None, gt=0, description="Overrides the agent's, for this step.")
+    reasoning_effort: ReasoningEffort | None = Field(
+        None, description="How long a reasoning model may think."
+    )
     output: dict[str, Any] | None = Field(None, description="A JSON Schema that the answer must meet.")
     after: Names = Field((), description="Run when this skill has finished. A list is a join.")
     reply: bool = Field(False, description="Make this step's output the answer to the user.")

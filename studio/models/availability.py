@@ -8,9 +8,10 @@ from studio.errors import ModelError
 from studio.library.library import Library
 from studio.messages import Message
 from studio.models.dry_run import DRY_RUN
-from studio.models.live import NOT_DOWNLOADED, LiveModels
+from studio.models.live import LiveModels
 from studio.models.local.files import stored
 from studio.models.protocol import ModelRequest, Preparing, Target
+from studio.models.provider_variables import cloud_of
 from studio.models.providers import endpoint_of
 
 
@@ -47,7 +48,8 @@ class AvailabilityCheck:
     async def of_chain(self, llm: str) -> list[ModelState]:
         request = ModelRequest(llm, ())
         for name in [target.name for target in self.models.targets(request)]:
-            is_open = Target(name) in self.models.targets(request)  # A download may have made it needless.
+            # A download may have made it needless.
+            is_open = any(now.name == name and not now.skip for now in self.models.targets(request))
             if (
                 is_open
                 and name not in self._tried
@@ -63,9 +65,9 @@ class AvailabilityCheck:
 
     def _state(self, target: Target) -> ModelState:
         name, models = target.name, self.models
-        if target.skip == NOT_DOWNLOADED:
+        if target.skip_code == "not_downloaded":
             return ModelState(
-                name, False, f"{NOT_DOWNLOADED}; `studio doctor --download --llm {name}` fetches it"
+                name, False, f"{target.skip}; `studio doctor --download --llm {name}` fetches it"
             )
         if target.skip or name == DRY_RUN:
             return ModelState(name, not target.skip, target.skip or "calls no model")
@@ -74,13 +76,17 @@ class AvailabilityCheck:
         if models.is_embedded(name):
             return ModelState(name, True, "embedded, on this machine")
         endpoint = endpoint_of(name, models.config, models.keys)
-        return ModelState(name, True, f"{endpoint.key_name} is set" if endpoint.key else "needs no key")
+        keyless = "signs in with the cloud's credentials" if cloud_of(endpoint.type) else "needs no key"
+        detail = f"{endpoint.key_name} is set" if endpoint.key else keyless
+        return ModelState(name, True, f"{detail}; at {target.address}" if target.address else detail)
 
     async def _try(self, name: str) -> ModelState:
         async def consent(model: str, size: int | None) -> bool:
             return True
 
-        request = ModelRequest(name, (Message(role="user", content="Say OK."),), max_tokens=16)
+        request = ModelRequest(
+            name, (Message(role="user", content="Say OK."),), max_tokens=256, purpose="other"
+        )
         try:
             async with aclosing(self.models.stream(request, Target(name), consent)) as chunks:
                 async for chunk in chunks:

@@ -1,25 +1,44 @@
-"""One attempt at one endpoint: fit the request to it, stream its answer, and adjust to what it rejects."""
+"""One attempt at one endpoint: fit the request to it, stream its answer, and adapt to what it refuses."""
 
+import asyncio
+import re
 import time
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from studio.errors import ModelError
-from studio.messages import Message, Usage
+from studio.messages import Message
+from studio.models import transport
 from studio.models.context_window import room_in, tokens_in, trim
-from studio.models.litellm.client import litellm_client
+from studio.models.direct.dialects import REASONING_FIELDS, is_direct, rejected_parameters
 from studio.models.openai_format import OpenAIFormat, calls_as_text
-from studio.models.protocol import Adjusted, Answer, Chunk, ModelRequest
+from studio.models.protocol import Adjusted, Chunk, ModelRequest
 from studio.models.provider_errors import ProviderError
 from studio.models.providers import Endpoint
-from studio.models.stream_accumulator import StreamAccumulator
-from studio.system.subprocess_rpc import RpcMessage
+from studio.models.response_reader import ResponseReader
 
-_OPTIONAL = ("temperature", "response_format", "stream_options")
-"""An answer is still worth having without these. A step checks its output against the schema itself."""
+Result = TypeVar("Result")
+
+OLLAMA_DEFAULT_CONTEXT = 4096
+
+_OPTIONAL = {
+    "temperature": "temperature",
+    "response_format": "response.format|json.schema",
+    "reasoning_effort": "effort|support thinking",
+}
+"""An answer is still worth having without these parameters. Beside each is how a refusal names it."""
+_OMITS_OPENING_TAG = re.compile(r"qwq|deepseek-r1|thinking", re.IGNORECASE)
+
+_learned: defaultdict[tuple[str, str | None, str], set[str]] = defaultdict(set)
+"""For each model, the adaptations that led to an answer, so that it refuses only the first request."""
 
 
 class CompletionCall:
+    """Streams one answer. A refusal that shows how to change the request leads to another request."""
+
     def __init__(
         self,
         endpoint: Endpoint,
@@ -31,58 +50,107 @@ class CompletionCall:
         """`began` is when the attempt did, if this is not its first completion."""
         self.endpoint, self.request, self.timeout, self.redact = endpoint, request, timeout, redact
         self.began = began
+        self.is_direct = is_direct(endpoint, request)
+        self.learned = _learned[endpoint.type, endpoint.api_base, endpoint.model]
+        self.adaptations = set(self.learned)
         self.dropped: dict[str, None] = {}
-        self.messages: Sequence[Message] = request.messages
-        if endpoint.context:
-            self.messages = trim(request.messages, room_in(endpoint.context, request))
+        self.history: Sequence[Message] = request.messages
 
     async def stream(self) -> AsyncGenerator[Chunk, None]:
-        litellm = litellm_client()
-        await litellm.ready()
-        deadline = (self.began or time.monotonic()) + self.timeout
+        await transport.ready(self.endpoint, self.is_direct)
+        self.began = self.began or time.monotonic()
+        await self._fit_to_context()
+        while True:
+            format = OpenAIFormat(self.endpoint.provider, self.request.tools)
+            messages = self._messages()
+            parameters = self._parameters(format, messages)
+            adjusted = Adjusted(
+                tuple(self.dropped),
+                len(self.request.messages) - len(self.history),
+                messages=None if messages == self.request.messages else messages,
+            )
+            yield adjusted
+            reader = ResponseReader(self.endpoint, format, messages, self._may_start_thinking())
+            batches = transport.send(
+                self.endpoint, self.is_direct, parameters, self.adaptations, self.timeout
+            )
+            try:
+                async with aclosing(batches):
+                    while (batch := await self._in_time(anext(batches, None))) is not None:
+                        for chunk in reader.read(batch):
+                            yield chunk
+                        if reader.dropped:
+                            self._drop(reader.dropped)
+                            reader.dropped = []
+                            yield replace(adjusted, dropped=tuple(self.dropped))
+                last = reader.finish(self.request)
+            except ProviderError as error:
+                if reader.has_begun or not self._adapt_to(error, parameters):
+                    raise error.as_model_error(self.endpoint, self.redact, reader.is_in_call) from None
+                continue
+            self.learned |= self.adaptations | ({"no_opening_tag"} if reader.lacked_opening_tag else set())
+            for chunk in last:
+                yield chunk
+            return
+
+    async def _in_time(self, work: Awaitable[Result]) -> Result:
+        assert self.began
         try:
-            while True:
-                spelling = OpenAIFormat(self.endpoint.provider, self.request.tools)
-                assembly = StreamAccumulator(spelling.offered())
-                call, has_begun = self._call(spelling), False
-                yield self._adjusted()
-                async with aclosing(litellm.stream(call, deadline - time.monotonic())) as notes:
-                    async for note in notes:
-                        if "delta" in note:
-                            has_begun = True
-                            for delta in assembly.add(note["delta"]):
-                                yield delta
-                        elif "dropped" in note:
-                            yield self._drop(note["dropped"])
-                        elif "end" in note:
-                            for delta in assembly.finish():
-                                yield delta
-                            yield self._answer(note, assembly, spelling)
-                            return
-                failure = ProviderError(note["failure"], self.redact)
-                if has_begun or not self._adjust_to(failure, call):
-                    raise failure.error(self.endpoint, in_call=bool(assembly.tool_calls.calls))
+            if (left := self.began + self.timeout - time.monotonic()) <= 0:
+                asyncio.ensure_future(work).cancel()
+                raise TimeoutError
+            async with asyncio.timeout(left):
+                return await work
         except TimeoutError:
             raise ModelError(f"no complete answer within model_timeout ({self.timeout:g} s)") from None
 
-    def _call(self, spelling: OpenAIFormat) -> RpcMessage:
-        endpoint, request = self.endpoint, self.request
-        takes_calls = request.tools or endpoint.type == "openai"  # Others refuse calls to tools not on offer.
-        call = {
-            "model": f"{endpoint.type}/{endpoint.model}",
-            "api_base": endpoint.api_base,
-            "api_key": endpoint.key or ("none" if endpoint.api_base else None),
-            "tools": spelling.tools() or None,
-            "messages": spelling.messages(self.messages if takes_calls else calls_as_text(self.messages)),
+    async def _fit_to_context(self) -> None:
+        context, is_ollama = self.endpoint.context, self.endpoint.type == "ollama"
+        if is_ollama and tokens_in(self.history) > room_in(OLLAMA_DEFAULT_CONTEXT, self.request):
+            from studio.models.direct.ollama import running_context
+
+            running = await self._in_time(running_context(self.endpoint))
+            context = min(filter(None, (running, context)), default=OLLAMA_DEFAULT_CONTEXT)
+        if context:
+            self.history = trim(self.history, room_in(context, self.request))
+        if is_ollama and context and tokens_in(self.history) > context:
+            raise ModelError(
+                f"the request does not fit Ollama's context of {context:,} tokens, and it would cut the prompt; "
+                "start Ollama with a larger OLLAMA_CONTEXT_LENGTH"
+            )
+
+    def _messages(self) -> tuple[Message, ...]:
+        """Many providers refuse an empty answer in the history, or calls unless tools are on offer."""
+        takes_calls = self.request.tools or self.endpoint.type in ("openai", "ollama")
+        return tuple(
+            message
+            for message in (self.history if takes_calls else calls_as_text(self.history))
+            if message.role != "assistant" or message.content.strip() or message.tool_calls
+        )
+
+    def _may_start_thinking(self) -> bool:
+        if "no_opening_tag" in self.learned:
+            return True
+        return self.is_direct and bool(_OMITS_OPENING_TAG.search(self.endpoint.model))
+
+    def _parameters(self, format: OpenAIFormat, messages: Sequence[Message]) -> dict[str, Any]:
+        request = self.request
+        wanted = {
+            "messages": format.messages(messages),
+            "tools": format.tools() or None,
             "temperature": request.temperature,
             "max_tokens": request.max_tokens,
+            "reasoning_effort": request.reasoning_effort,
             "response_format": self._response_format(),
-            "stream_options": {"include_usage": True},
-            "timeout": self.timeout + 5,  # Ours ends the attempt first.
         }
-        return {name: value for name, value in call.items() if value is not None and name not in self.dropped}
+        rejected = rejected_parameters(self.endpoint, request)
+        rejected += [name for name in _OPTIONAL if f"{name}={wanted[name]}" in self.adaptations]
+        self._drop([name for name in rejected if wanted[name] is not None])
+        return {
+            name: value for name, value in wanted.items() if value is not None and name not in self.dropped
+        }
 
-    def _response_format(self) -> RpcMessage | None:
+    def _response_format(self) -> dict[str, Any] | None:
         """Hosted providers take only a schema of an object, and most stop calling tools when given one."""
         schema = self.request.output
         if (
@@ -93,30 +161,40 @@ class CompletionCall:
             return None
         return {"type": "json_schema", "json_schema": {"name": "output", "schema": schema}}
 
-    def _adjusted(self) -> Adjusted:
-        return Adjusted(tuple(self.dropped), len(self.request.messages) - len(self.messages))
-
-    def _drop(self, names: list[str]) -> Adjusted:
+    def _drop(self, names: list[str]) -> None:
         if "tools" in names:
             raise ModelError("this model cannot call tools, and the step has some; choose another model")
         self.dropped |= dict.fromkeys(names)
-        return self._adjusted()
 
-    def _adjust_to(self, failure: ProviderError, call: RpcMessage) -> bool:
-        """Change the request so that it may be accepted, if the refusal shows how."""
-        if failure.is_too_long:
-            before, self.messages = self.messages, trim(self.messages, tokens_in(self.messages) // 2)
-            return len(self.messages) < len(before)
-        blamed = [name for name in _OPTIONAL if name in call and failure.blames(name)]
-        self.dropped |= dict.fromkeys(blamed)
-        return bool(blamed)
+    def _adapt_to(self, error: ProviderError, parameters: dict[str, Any]) -> bool:
+        """Change the request so that it may be accepted. False if the refusal does not show how."""
+        if error.is_too_long:
+            before, self.history = self.history, trim(self.history, tokens_in(self.history) // 2)
+            return len(self.history) < len(before)
+        wanted = {
+            f"{name}={parameters[name]}"
+            for name in _OPTIONAL
+            if name in parameters and error.mentions(_OPTIONAL[name])
+        }
+        if self.is_direct:
+            wanted |= _dialect_changes(error, parameters)
+        if not wanted - self.adaptations and error.is_bad_request and "reasoning_effort" in parameters:
+            wanted.add(f"reasoning_effort={parameters['reasoning_effort']}")  # Few refusals of it name it.
+        is_new = bool(wanted - self.adaptations)
+        self.adaptations |= wanted
+        return is_new
 
-    def _answer(self, note: RpcMessage, assembly: StreamAccumulator, spelling: OpenAIFormat) -> Answer:
-        if note["end"] is None:
-            raise ModelError("the stream ended with no answer; check the provider's type and api_base")
-        if note["end"] == "content_filter":
-            raise ModelError("the provider's content filter stopped the answer")
-        used_ids = {call.id for message in self.request.messages for call in message.tool_calls}
-        message = assembly.message(self.endpoint.provider, spelling.real_name, used_ids)
-        usage = Usage(**note["usage"]) if note["usage"] else None
-        return Answer(message, usage, note["cost"], truncated=note["end"] == "length")
+
+def _dialect_changes(error: ProviderError, parameters: dict[str, Any]) -> set[str]:
+    """The adaptations, as `dialects.body_of` names them, that a refusal asks for."""
+    has_reasoning = any(name in message for message in parameters["messages"] for name in REASONING_FIELDS)
+    wants_reasoning = error.mentions("reasoning_content") and error.mentions("must be passed|missing")
+    asked = {
+        "other_token_limit": "max_tokens" in parameters and error.mentions("max_completion_tokens"),
+        "no_stream_options": error.mentions("stream_options"),
+        "always_reasoning": wants_reasoning,
+        "no_reasoning": has_reasoning
+        and not wants_reasoning
+        and error.mentions(r"reasoning(?!.effort)|signature"),
+    }
+    return {name for name, is_asked in asked.items() if is_asked}

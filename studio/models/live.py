@@ -1,31 +1,35 @@
 """The real models of one version of a workspace."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Sequence
+from concurrent.futures import Future
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from studio.errors import ModelError
 from studio.library.config import Config
 from studio.library.secrets import Secrets
+from studio.models import transport
 from studio.models.completion import CompletionCall
+from studio.models.direct.dialects import is_direct
 from studio.models.dry_run import DRY_RUN, dry_run
-from studio.models.litellm.client import litellm_client
 from studio.models.local.files import LOCAL, stored
 from studio.models.local.server import embedded
 from studio.models.model_info import model_info
 from studio.models.protocol import Chunk, Consent, ModelRequest, Models, Target, refuse_download
-from studio.models.providers import FURTHER_TIERS, TIERS, endpoint_of
-
-NOT_DOWNLOADED = "not downloaded"
+from studio.models.providers import FURTHER_TIERS, TIERS, Endpoint, MissingKeyError, endpoint_of
 
 
 def warm_up() -> None:
-    """Start loading litellm, in another process, so that the first turn need not wait. Returns at once."""
-    litellm_client()
+    """Begin to load the HTTP client, so that the first turn need not wait."""
+    transport.load_direct_client()
 
 
 class LiveModels(Models):
+    """Resolves aliases, and calls each model at its provider or on this machine."""
+
     def __init__(self, config: Config, keys: Secrets, root: Path = Path()) -> None:
         """A model's file is named relative to `root`."""
         self.config, self.keys, self.root = config, keys, root
@@ -42,8 +46,8 @@ class LiveModels(Models):
     def _members(self, name: str, may_download: bool) -> list[Target]:
         if name in TIERS:
             members = [self._target(member) for member in TIERS[name]]
-            members += [item for item in map(self._target, FURTHER_TIERS[name]) if not item.skip]
-            has_key = any(not (member.skip or "").startswith("no key") for member in members)
+            members += [item for item in map(self._target, FURTHER_TIERS[name]) if item.skip_code != "no_key"]
+            has_key = any(member.skip_code != "no_key" for member in members)
             return members if has_key else [*members, *self._members("local", may_download)]
         # With one member of `local` here, nobody is asked about another and no connection is opened.
         if name == "local":
@@ -55,27 +59,43 @@ class LiveModels(Models):
         try:
             if self.is_embedded(name):
                 if stored(name, self.root) is None:
-                    return Target(
-                        name, embedded(name, self.root).cooldown_reason if may_download else NOT_DOWNLOADED
-                    )
+                    if may_download:
+                        return Target(name, embedded(name, self.root).cooldown_reason)
+                    return Target(name, "not downloaded", skip_code="not_downloaded")
             elif name != DRY_RUN:
-                endpoint_of(name, self.config, self.keys)
+                return Target(name, address=endpoint_of(name, self.config, self.keys).address)
         except ModelError as error:
-            return Target(name, str(error))
+            return Target(
+                name, str(error), skip_code="no_key" if isinstance(error, MissingKeyError) else None
+            )
         return Target(name)
 
     def is_embedded(self, name: str) -> bool:
         return name.startswith("local/") and ("local" not in self.config.providers or name in LOCAL)
 
+    def preload(self, llm: str) -> None:
+        self._start_transport(self._first_usable(llm))
+
     async def warm_up(self, llm: str) -> None:
-        """Wait for litellm, and for an embedded model that would answer first. Nothing is downloaded."""
-        targets = self.targets(ModelRequest(llm, (), allow_download=False))
-        if names := [target.name for target in targets if not target.skip and target.name != DRY_RUN]:
-            await litellm_client().ready()
-        if names and self.is_embedded(names[0]):
+        """Only for the model that would answer first, and nothing is downloaded."""
+        if loading := self._start_transport(name := self._first_usable(llm)):
+            await asyncio.wrap_future(loading)
+        if self.is_embedded(name):
             with suppress(ModelError):  # The call itself reports it.
-                async for _ in embedded(names[0], self.root).prepare(names[0], self.root, refuse_download):
+                async for _ in embedded(name, self.root).prepare(name, self.root, refuse_download):
                     pass
+
+    def _first_usable(self, llm: str) -> str:
+        targets = self.targets(ModelRequest(llm, (), allow_download=False))
+        return next((target.name for target in targets if not target.skip), DRY_RUN)
+
+    def _start_transport(self, name: str) -> Future[Any] | None:
+        if name == DRY_RUN:
+            return None
+        if self.is_embedded(name):
+            return transport.load_direct_client()
+        endpoint = self._endpoint(name)
+        return transport.start(endpoint, is_direct(endpoint, ModelRequest(name, ())))
 
     async def stream(
         self, request: ModelRequest, target: Target, consent: Consent
@@ -94,11 +114,26 @@ class LiveModels(Models):
             async for chunk in chunks:
                 yield chunk
 
+    def _endpoint(self, name: str) -> Endpoint:
+        info = model_info(name, self.config)
+        return replace(endpoint_of(name, self.config, self.keys), context=info.context, info=info)
+
     def _hosted(self, request: ModelRequest, name: str) -> AsyncGenerator[Chunk, None]:
-        endpoint = replace(
-            endpoint_of(name, self.config, self.keys), context=model_info(name, self.config).context
-        )
+        endpoint = self._endpoint(name)
+        # Asking a model for low effort would make it think if it otherwise does not.
+        if (
+            not request.reasoning_effort
+            and endpoint.info.thinks_by_default is not False
+            and self._is_quick(request, name)
+        ):
+            request = replace(request, reasoning_effort="low")
         return CompletionCall(endpoint, request, self.config.limits.model_timeout, self.keys.redact).stream()
+
+    def _is_quick(self, request: ModelRequest, name: str) -> bool:
+        """Whether the model is called as the router, or as a member of `cheap`."""
+        cheap = self.config.expand("cheap")
+        is_member = name in cheap or ("cheap" in cheap and name in (*TIERS["cheap"], *FURTHER_TIERS["cheap"]))
+        return request.purpose == "router" or (is_member and "cheap" in request.llm.replace(",", " ").split())
 
     async def _embedded(
         self, request: ModelRequest, name: str, consent: Consent
@@ -106,10 +141,9 @@ class LiveModels(Models):
         model = embedded(name, self.root)
         async with aclosing(model.prepare(name, self.root, consent)) as states:
             async for state in states:
-                warm_up()
+                transport.load_direct_client()
                 yield state
         assert model.server
-        await litellm_client().ready()
         timeout = self.config.limits.model_timeout
         async with aclosing(model.server.stream(request, timeout, self.keys.redact)) as chunks:
             async for chunk in chunks:

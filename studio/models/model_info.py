@@ -1,8 +1,9 @@
-"""What is known of a model without calling it or importing litellm."""
+"""What is known of a model without calling it, from the list that litellm ships."""
 
 import json
+import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,14 +14,34 @@ from studio.system.storage import cache_folder, write_atomically
 
 LOCAL_CONTEXT = 8192
 
+_TABLE_VERSION = 2
+_PRICES = ("input_cost_per_token", "cache_read_input_token_cost", "output_cost_per_token")
+_PRICE_TIER = re.compile(r"input_cost_per_token_above_(\d+)k_tokens")
+_SAME_PROVIDER = {"bedrock_converse": "bedrock", "cohere_chat": "cohere"}
+
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """A model's limits, habits and prices. The defaults describe one that is not listed."""
+
     context: int | None = None
-    """The tokens that a request may hold. None is unknown."""
+    """The tokens that a request may hold."""
     max_output: int | None = None
     rejects: tuple[str, ...] = ()
     """Parameters that are dropped from its requests."""
+    thinks_by_default: bool | None = None
+    needs_responses_api: bool = False
+    """Whether OpenAI serves it only in the Responses format."""
+    prices: tuple[tuple[int, float, float, float], ...] = ()
+    """For prompts above so many tokens, the dollars for an input, a cached and an output token."""
+    has_stated_prices: bool = False
+    """Whether the prices come from studio.toml."""
+
+    def cost(self, input_tokens: int, cached_tokens: int, output_tokens: int) -> float | None:
+        if not self.prices:
+            return None
+        _, fresh, cached, output = max(tier for tier in self.prices if tier[0] < max(input_tokens, 1))
+        return (input_tokens - cached_tokens) * fresh + cached_tokens * cached + output_tokens * output
 
 
 def model_info(name: str, config: Config) -> ModelInfo:
@@ -29,35 +50,68 @@ def model_info(name: str, config: Config) -> ModelInfo:
     if provider == "local" and provider not in config.providers:
         return ModelInfo(LOCAL_CONTEXT)
     declared = config.providers.get(provider, Provider())
-    context, max_output, is_fixed = _table().get(f"{declared.type or provider}/{model}", (None, None, False))
-    return ModelInfo(declared.context or context, max_output, ("temperature",) if is_fixed else ())
+    info = ModelInfo()
+    if row := _table().get(f"{declared.type or provider}/{model}"):
+        context, max_output, rejects, thinks, needs_responses, prices = json.loads(row)
+        info = ModelInfo(
+            context, max_output, tuple(rejects), thinks, needs_responses, tuple(map(tuple, prices))
+        )
+    return replace(info, context=declared.context or info.context)
 
 
 @cache
-def _table() -> dict[str, Any]:
-    """litellm's list of models takes long enough to parse that the part we use is kept."""
+def _table() -> dict[str, str]:
+    """Each model's row as JSON. litellm's file takes long enough to parse that the rows are cached."""
     spec = find_spec("litellm")
     assert spec and spec.origin
     source = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-    kept = cache_folder() / f"model-facts-{source.stat().st_size}.json"
+    cached = cache_folder() / f"model-info-{_TABLE_VERSION}-{source.stat().st_size}.json"
     with suppress(OSError, ValueError):
-        return dict(json.loads(kept.read_bytes()))
+        return dict(json.loads(cached.read_bytes()))
     table = {}
     for name, entry in json.loads(source.read_bytes()).items():
         if entry.get("mode") in ("chat", "responses"):
-            prefix = f"{entry['litellm_provider']}/"
-            facts = (
-                entry.get("max_input_tokens"),
-                entry.get("max_output_tokens"),
-                _has_fixed_temperature(name, entry),
-            )
-            table[prefix + name.removeprefix(prefix)] = facts
+            provider = entry["litellm_provider"].partition("-")[0]
+            prefix = f"{_SAME_PROVIDER.get(provider, provider)}/"
+            table[prefix + name.removeprefix(prefix)] = json.dumps(_row(name, entry))
     with suppress(OSError):
-        write_atomically(kept, json.dumps(table))
+        write_atomically(cached, json.dumps(table))
     return table
 
 
-def _has_fixed_temperature(name: str, entry: dict[str, Any]) -> bool:
-    reasons = entry.get("supports_reasoning") and entry.get("default_reasoning_effort") != "none"
+def _row(name: str, entry: dict[str, Any]) -> list[Any]:
+    reasons = bool(entry.get("supports_reasoning"))
+    only_when_asked = (
+        entry.get("default_reasoning_effort") == "none"
+        or "low" not in entry.get("reasoning_effort_levels", ["low"])
+        or "claude" in name
+        or "flash-lite" in name
+    )
+    thinks = bool(entry.get("thinking_always_on") or entry.get("thinking_on_by_default")) or (
+        reasons and not only_when_asked
+    )
     is_openai = entry["litellm_provider"] in ("openai", "azure") and "chat" not in name
-    return entry.get("supports_sampling_params") is False or bool(is_openai and reasons)
+    is_fixed = entry.get("supports_sampling_params") is False or (is_openai and thinks)
+    return [
+        entry.get("max_input_tokens"),
+        entry.get("max_output_tokens"),
+        ["temperature"] * is_fixed + ["reasoning_effort"] * (not reasons),
+        thinks,
+        entry["mode"] == "responses",
+        _price_tiers(entry),
+    ]
+
+
+def _price_tiers(entry: dict[str, Any]) -> list[list[Any]]:
+    if _PRICES[0] not in entry:
+        return []
+    above = {
+        int(found[1]) * 1000: f"_above_{found[1]}k_tokens"
+        for found in map(_PRICE_TIER.fullmatch, entry)
+        if found
+    }
+    tiers = []
+    for tokens, suffix in ({0: ""} | above).items():
+        fresh, cached, output = (entry.get(key + suffix, entry.get(key)) for key in _PRICES)
+        tiers.append([tokens, fresh, fresh if cached is None else cached, output or 0])
+    return tiers

@@ -41,12 +41,7 @@ class OpenAIFormat:
         ]
 
     def messages(self, messages: Iterable[Message]) -> list[dict[str, Any]]:
-        said = (
-            message
-            for message in messages
-            if message.role != "assistant" or message.content.strip() or message.tool_calls
-        )
-        return [self._message(message) for message in said]
+        return [self._message(message) for message in messages]
 
     def real_name(self, spelled: str) -> str:
         return next((name for name, safe in self._names.items() if safe == spelled), spelled)

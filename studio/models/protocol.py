@@ -10,6 +10,9 @@ Consent = Callable[[str, int | None], Awaitable[bool | None]]
 """Asked before a download starts, with the model's name and its size in bytes. False is a person's
 refusal, which is remembered; None refuses for this turn only."""
 
+SkipCode = Literal["no_key", "not_downloaded"]
+"""The reasons for skipping a model that other code acts on."""
+
 
 @dataclass(frozen=True)
 class ModelRequest:
@@ -30,6 +33,7 @@ class ModelRequest:
     """Whether an answer with no text and no call counts, as it does once a step has said its piece."""
     allow_download: bool = True
     """Whether an embedded model that is not here yet may be offered."""
+    reasoning_effort: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Target:
     """Why it is not worth trying, such as a missing key."""
     address: str | None = None
     """Where its requests go, if that is not the provider's own address."""
+    skip_code: SkipCode | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,9 @@ class Models:
     def stream(self, request: ModelRequest, target: Target, consent: Consent) -> AsyncGenerator[Chunk, None]:
         """Make one attempt, within `model_timeout`. It ends with an Answer or raises ModelError."""
         raise NotImplementedError
+
+    def preload(self, llm: str) -> None:
+        """Begin to load the code that this chain's first call needs. It returns at once."""
 
     async def warm_up(self, llm: str) -> None:
         """Start whatever this chain needs, so that a timed call spends its time on the model alone."""

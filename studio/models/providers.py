@@ -1,11 +1,15 @@
 """From a model's name to where it is served and with which key."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from studio.errors import ModelError
 from studio.library.config import Config, Provider
 from studio.library.secrets import Secrets
+from studio.models import provider_variables as variables
+from studio.models.model_info import ModelInfo
 from studio.text import unknown
 
 TIERS = {
@@ -23,39 +27,65 @@ FURTHER_TIERS = {
     ),
 }
 """Members only when their key is set, so that a trace is not a list of every provider there is."""
-HOSTED = (
-    *("openai", "anthropic", "gemini", "azure", "cerebras", "cohere", "deepinfra", "deepseek"),
-    *("fireworks_ai", "groq", "mistral", "openrouter", "perplexity", "together_ai", "xai"),
-)
-"""Usable with only a key. litellm's other providers must be declared: some log in or load code when named."""
-
-_OLLAMA = "http://127.0.0.1:11434"
-_OTHER_KEYS = {
-    "gemini": "GOOGLE_API_KEY",
-    "together_ai": "TOGETHERAI_API_KEY",
-    "fireworks_ai": "FIREWORKS_API_KEY",
+OWN_ADDRESSES = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+    "azure": "",
+    "cerebras": "https://api.cerebras.ai/v1",
+    "cohere": "https://api.cohere.com",
+    "deepinfra": "https://api.deepinfra.com/v1/openai",
+    "deepseek": "https://api.deepseek.com",
+    "fireworks_ai": "https://api.fireworks.ai/inference/v1",
+    "groq": "https://api.groq.com/openai/v1",
+    "mistral": "https://api.mistral.ai/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "perplexity": "https://api.perplexity.ai",
+    "together_ai": "https://api.together.ai/v1",
+    "xai": "https://api.x.ai/v1",
+    "ollama": "http://127.0.0.1:11434/v1",
 }
+"""The built-in providers. litellm's others must be declared: some log in or load code when named."""
+
 _MODEL = re.compile(r"[\w@~][\w.:@+=/~-]*", re.ASCII)
+
+
+class MissingKeyError(ModelError):
+    """The provider has no key, so the user has not chosen to use it."""
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where one model is served, and everything that a call to it needs."""
+
     provider: str
     """Its name in the workspace."""
     type: str
     model: str
     api_base: str | None = None
+    """None is the provider's own address."""
     key: str | None = field(default=None, repr=False)
     key_name: str | None = None
     context: int | None = None
     any_schema: bool = False
     """Whether its answer can be held to any JSON Schema."""
+    info: ModelInfo = field(default_factory=ModelInfo)
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Its proxy, certificates and cloud settings."""
+
+    @property
+    def address(self) -> str | None:
+        """Where its requests go, without any password, unless that is the provider's own address."""
+        url, own = urlsplit(self.api_base or ""), urlsplit(OWN_ADDRESSES.get(self.type, ""))
+        if not url.netloc or url[:2] == own[:2]:
+            return None
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
 
 def endpoint_of(name: str, config: Config, keys: Secrets) -> Endpoint:
     """Raises ModelError if the model is not worth trying."""
     provider, _, model = name.partition("/")
-    if provider not in (known := [*config.providers, *HOSTED, "ollama"]):
+    if provider not in (known := [*config.providers, *OWN_ADDRESSES]):
         raise ModelError(
             unknown("provider", provider, known, f"declare [providers.{provider}] in studio.toml")
         )
@@ -63,26 +93,36 @@ def endpoint_of(name: str, config: Config, keys: Secrets) -> Endpoint:
         raise ModelError(f"'{model}' is not a model's name; write {provider}/<model>")
     declared = config.providers.get(provider, Provider())
     kind = declared.type or provider
-    key_name = declared.api_key_env or (_own_key(provider, keys) if kind == provider else None)
+    key_name = declared.api_key_env or (variables.key_name(kind, keys) if kind == provider else None)
     key = keys.get(key_name) if key_name else None
-    base = declared.api_base or (_own_base(provider, keys) if kind == provider else None)
-    if not key and (declared.api_key_env or (kind in HOSTED and not declared.api_base)):
-        raise ModelError(f"no key: set {key_name or f'api_key_env under [providers.{provider}]'}")
+    settings = variables.settings(kind, keys)
+    needs_key = kind in OWN_ADDRESSES and kind != "ollama" and not declared.api_base
+    if not key and (declared.api_key_env or (needs_key and not variables.signs_in_to_azure(settings))):
+        raise MissingKeyError(f"no key: set {key_name or f'api_key_env under [providers.{provider}]'}")
     if key and not (key.isascii() and key.isprintable()):
         raise ModelError(f"{key_name} holds a character that no key has; paste it again")
-    # Ollama's OpenAI endpoint streams tool calls, and is asked nothing else.
+    base_name = None if declared.api_base else variables.address_name(kind, keys, kind == provider)
+    base = keys.get(base_name) if base_name else declared.api_base
+    if base:
+        base = _checked_address(base, kind, base_name or f"api_base under [providers.{provider}]")
+    kind = "ollama" if kind == "ollama_chat" else kind
+    endpoint = Endpoint(provider, kind, model, base, key, key_name, declared.context, variables=settings)
+    redirects = variables.intercepting(settings, base) + (
+        [base_name] if base_name and endpoint.address else []
+    )
+    variables.refuse_redirected_key(redirects, key_name if key else None, provider, kind, keys)
+    variables.check_cloud_settings(kind, base, bool(key), settings)
+    return endpoint
+
+
+def _checked_address(base: str, kind: str, setting: str) -> str:
+    try:
+        url = urlsplit(base := base.strip().rstrip("/"))
+        is_address = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        is_address = False
+    if not is_address:
+        raise ModelError(f"{setting} is not an address; it should start with https:// or http://")
     if kind in ("ollama", "ollama_chat"):
-        kind, base = "openai", (base or _OLLAMA).rstrip("/").removesuffix("/v1") + "/v1"
-    elif kind == "anthropic" and base:  # litellm adds /v1/messages, even to an address that ends in /v1.
-        base = base.rstrip("/").removesuffix("/v1")
-    return Endpoint(provider, kind, model, base, key, key_name, declared.context)
-
-
-def _own_key(provider: str, keys: Secrets) -> str:
-    other = _OTHER_KEYS.get(provider)
-    usual = f"{provider.upper()}_API_KEY"
-    return other if other and keys.get(other) and not keys.get(usual) else usual
-
-
-def _own_base(provider: str, keys: Secrets) -> str | None:
-    return keys.get(f"{provider.upper()}_BASE_URL") or keys.get(f"{provider.upper()}_API_BASE")
+        return base.removesuffix("/v1") + "/v1"
+    return base.removesuffix("/v1") if kind == "anthropic" else base  # litellm adds /v1/messages.

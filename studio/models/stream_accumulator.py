@@ -35,6 +35,10 @@ class StreamAccumulator:
         self._pieces = self._chars = self._repeats = 0
         self._last = ""
 
+    @property
+    def has_content(self) -> bool:
+        return bool(self._chars or self._reasoning or self.tool_calls.calls)
+
     def add(self, delta: dict[str, Any]) -> list[Delta]:
         self._pieces += 1
         content = delta.get("content")
@@ -116,7 +120,8 @@ class StreamAccumulator:
         found = [(call.id, call.name, text, call.signature) for call, text in self.tool_calls.finished()]
         found = found or [("", name, arguments, {}) for name, arguments in self.markup.calls]
         _check_call_count(len(found))
-        calls, signatures = [], {}
+        calls = []
+        signatures: dict[str, Any] = {}
         for id, name, arguments, signature in found:
             id = id if id and id not in used_ids else new_call_id()
             used_ids.add(id)
@@ -124,7 +129,7 @@ class StreamAccumulator:
             signatures |= {id: signature} if signature else {}
         native = {"thinking_blocks": self._blocks, "reasoning_details": self._details, "calls": signatures}
         if not (self._blocks or self._details):
-            native |= {name: _joined(pieces) for name, pieces in self._reasoning.items()}  # type: ignore[misc]
+            native |= {name: _joined(pieces) for name, pieces in self._reasoning.items()}
         return Message(
             role="assistant",
             content=_joined(self.markup.text),

@@ -94,7 +94,7 @@ def _whole_call(value: Any) -> TextCall:
         case {"function": dict(inner)}:
             return _whole_call(inner)
         case {"name": str(name)} if value.keys() <= _CALL_KEYS:
-            given = next(
+            given: Any = next(
                 (value[key] for key in ("arguments", "parameters", "args", "input") if key in value), {}
             )
             return name, given if isinstance(given, str) else json.dumps(given or {}, ensure_ascii=False)

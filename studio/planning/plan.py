@@ -33,6 +33,7 @@ class Plan(Record):
     """Which setting chose `llm`."""
     temperature: float | None = None
     max_tokens: int | None = None
+    reasoning_effort: str | None = None
     output: dict[str, Any] | None = None
     resources: dict[str, tuple[str, ...]] = {}
     """The files that the model may read, for each selected Agent Skill that has any."""

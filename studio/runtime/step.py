@@ -74,6 +74,7 @@ class Step:
             tools=tuple(self.executor.specs.values()),
             temperature=self.plan.temperature,
             max_tokens=self.plan.max_tokens,
+            reasoning_effort=self.plan.reasoning_effort,
             output=self.plan.output,
             step=self.name,
             round=self.answers,

@@ -1,6 +1,8 @@
 import json
 import sys
 
+import pytest
+
 from tests.support.cli import studio
 from tests.support.loopback import Error
 
@@ -40,3 +42,25 @@ def test_broken_tools_and_servers_are_named_and_no_tool_runs(lab):
     assert {one["name"] for one in report["tools"] if not one["usable"]} == {"lost", "query"}
     assert "no database" in report["mcp"][0]["detail"]
     assert (result.exit_code, lab.ran) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("llm", "variables", "missing"),
+    [
+        ("azure/prod", "AZURE_API_KEY=k", "set AZURE_API_BASE"),
+        (
+            "azure/prod",
+            "AZURE_API_KEY=k\nAZURE_API_BASE=mine.openai.azure.com",
+            "AZURE_API_BASE is not an address",
+        ),
+        ("vertex_ai/gemini", "", "set VERTEXAI_PROJECT"),
+        ("vertex_ai/gemini", "GOOGLE_APPLICATION_CREDENTIALS=gone.json", "no file gone.json"),
+    ],
+)
+def test_a_cloud_that_is_not_set_up_says_what_is_missing(lab, monkeypatch, llm, variables, missing):
+    monkeypatch.setenv("APPDATA", str(lab.root))  # Hides this machine's gcloud login.
+    lab.set_up("[providers.vertex_ai]")
+    (lab.root / ".env").write_text(variables)
+    result = studio(lab.root, "doctor", "--json", "--llm", llm)
+    assert result.exit_code == 1
+    assert missing in json.loads(result.stdout)["models"][0]["members"][0]["detail"]

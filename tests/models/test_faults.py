@@ -13,8 +13,7 @@ from pathlib import Path
 import pytest
 
 from studio.models import stream_accumulator
-from studio.models.litellm.client import litellm_client
-from studio.runtime import attempts
+from studio.models.litellm import client as litellm
 from tests.support.hub import tiny_model
 from tests.support.loopback import STALL, Error, Raw, chunk, fragment
 
@@ -51,8 +50,9 @@ async def test_cancelling_hangs_up_on_the_provider(lab, llm):
     ],
 )
 async def test_an_endless_stream_is_stopped(lab, monkeypatch, piece, said):
-    monkeypatch.setattr(attempts, "MAX_ANSWER_CHARS", 20_000)
     monkeypatch.setattr(stream_accumulator, "MAX_PIECES", 300)
+    monkeypatch.setattr(stream_accumulator, "MAX_REPEATS", 100)
+    monkeypatch.setattr(stream_accumulator, "MAX_CHARS", 20_000)
     lab.server.answer(Raw(map(piece, count())))
     assert said in (await lab.ask()).attempts[0].reason
     assert await lab.hung_up()
@@ -113,9 +113,14 @@ async def test_a_hanging_classifier_is_cut_off_at_router_timeout(lab):
     assert await asyncio.to_thread(lab.server.requests[0].closed.wait, 20)
 
 
-async def test_a_gateway_that_dies_fails_the_attempt_and_is_replaced(lab):
-    lab.server.answer(lambda request: litellm_client().child.stop() or STALL, "Back")
-    trace = await lab.ask(llm="lab/one, lab/two")
+async def test_litellms_process_that_dies_fails_the_attempt_and_is_replaced(lab):
+    def kill(request):
+        for client in litellm._clients.values():
+            client.child.stop()
+        return STALL
+
+    lab.server.answer(kill, "Back")
+    trace = await lab.ask(llm="claude/one, claude/two")
     assert "litellm's process stopped" in trace.attempts[0].reason
     assert trace.finished.reply == "Back"
 
@@ -125,9 +130,9 @@ import asyncio, sys
 from studio.events import Options
 from studio.workspace import Workspace
 async def main():
-    turn = Workspace(".").turn("go", Options(llm=sys.argv[1]))
-    await turn.wait()
-    print(turn.trace.finished.status, "litellm" in sys.modules, flush=True)
+    for llm in sys.argv[1:]:
+        await (turn := Workspace(".").turn("go", Options(llm=llm))).wait()
+    print(repr(turn.trace.finished.error), "litellm" in sys.modules, flush=True)
 asyncio.run(main())
 sys.stdin.read()
 """
@@ -138,10 +143,10 @@ def test_children_are_silent_ignore_the_folder_and_die_with_a_killed_host(lab, h
     hub.repos["test/SmolLM2-tiny"] = tiny_model()
     lab.set_up(agent="max_tokens = 3\ntemperature = 0", skill="")
     (lab.root / "litellm.py").write_text("raise SystemExit")
-    command = [sys.executable, "-P", "-c", HOST, "local/test/SmolLM2-tiny"]
+    command = [sys.executable, "-P", "-c", HOST, "claude/one", "local/test/SmolLM2-tiny"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, cwd=lab.root, text=True, **pipes) as host:
-        assert host.stdout.readline() == "ok False\n"
+        assert host.stdout.readline() == "None False\n"
         children = [os.pidfd_open(pid) for pid in children_of(host.pid)]
         host.kill()
         assert host.communicate() == ("", "")

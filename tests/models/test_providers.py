@@ -60,7 +60,8 @@ async def test_each_provider_is_sent_its_own_key_and_no_other(lab, monkeypatch, 
     lab.server.answer(Error())
     trace = await lab.ask(llm=", ".join(f"{name}/m" for name, _ in keyed))
     sent = [request.key for request in lab.server.requests]
-    assert sent == ["value-of-A_KEY", "value-of-B_KEY", "none", f"value-of-{kind.upper()}_API_KEY"]
+    keyless = "" if kind == "openai" else "none"
+    assert sent == ["value-of-A_KEY", "value-of-B_KEY", keyless, f"value-of-{kind.upper()}_API_KEY"]
     assert (trace.attempts[3].status, trace.attempts[3].reason) == ("skipped", "no key: set C_KEY")
 
 
@@ -147,7 +148,8 @@ async def test_the_examples_chain_can_be_dry_run(example):
 
 def test_facts_come_from_the_list_or_the_provider():
     config = Config.model_validate({"providers": {"lab": {"type": "openai", "context": 4096}}})
-    assert model_info("openai/gpt-4o", config) == ModelInfo(128_000, 16_384, ())
+    listed = model_info("openai/gpt-4o", config)
+    assert (listed.context, listed.max_output, listed.rejects) == (128_000, 16_384, ("reasoning_effort",))
     assert model_info("lab/unlisted", config) == ModelInfo(4096)
     assert (
         model_info("openai/o3", config).rejects

@@ -194,9 +194,9 @@ async def test_a_message_that_cannot_fit_says_so(lab):
 
 
 @BOTH
-async def test_an_empty_answer_is_in_the_trace_and_in_no_request(lab, llm):
+async def test_an_empty_answer_fails_the_attempt_and_is_in_no_request(lab, llm):
     lab.server.answer(Reply(""), "Hello")
-    assert (await lab.ask("first", llm)).attempts[0].message.content == ""
+    assert (await lab.ask("first", llm)).attempts[0].status == "failed"
     await lab.ask("second", llm)
     assert "assistant" not in [one["role"] for one in lab.server.requests[1].messages]
 

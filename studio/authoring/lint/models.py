@@ -12,7 +12,7 @@ from studio.models.model_info import ModelInfo, model_info
 from studio.models.providers import TIERS
 from studio.text import estimate_tokens
 
-_SETTINGS = ("llm", "temperature", "max_tokens", "output")
+_SETTINGS = ("llm", "temperature", "max_tokens", "reasoning_effort", "output")
 _FITS_ANY_TIER = 100_000
 
 

@@ -19,7 +19,16 @@ from studio.workspace import Workspace
 Effect = Literal["broken", "fixed", "changed"]
 _LOOK_AGAIN_SECONDS = 0.1
 _ORDER = ("broken", "fixed", "changed")
-_NOT_FOR_ROUTING = {"prompt", "include", "tools", "llm", "temperature", "max_tokens", "output"}
+_NOT_FOR_ROUTING = {
+    "prompt",
+    "include",
+    "tools",
+    "llm",
+    "temperature",
+    "max_tokens",
+    "reasoning_effort",
+    "output",
+}
 
 
 class EvaluationCancelled(Exception):

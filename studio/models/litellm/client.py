@@ -1,20 +1,23 @@
-"""litellm, reached in a process of its own.
+"""Calls litellm in a child process, which starts when a model first needs it.
 
-Its import takes seconds and would hold the interpreter's lock in a thread. It also reads keys from the
-environment, prints, and ties its connections to one event loop. A child keeps all that from the screen
-and from a host program. One child serves every workspace and event loop of this process.
+litellm's import takes seconds and 230 MB. It also reads keys from the environment, prints, and ties its
+connections to one event loop. A child keeps all that from the screen and from a host program.
 """
 
 import asyncio
 import os
 import re
 import threading
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from itertools import count
+from typing import Any
 
 from studio.errors import ModelError
+from studio.models.provider_errors import ProviderError
+from studio.models.provider_variables import cloud_of, proxy_for
+from studio.models.providers import Endpoint
 from studio.system.daemon_threads import promise
 from studio.system.subprocess_rpc import ChildProcess, RpcMessage
 
@@ -29,59 +32,88 @@ _OFFLINE = {f"LITELLM_LOCAL_{name}": "True" for name in _LISTS} | {
 
 
 class LitellmClient:
-    def __init__(self) -> None:
+    """One child process. It serves every workspace and event loop that has the same variables."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self.started: Future[None] = promise()
         self._ids = count()
         self._listeners: dict[int, Callable[[RpcMessage], object]] = {}
-        self._started: Future[None] = promise()
-        env = {name: value for name, value in os.environ.items() if not _WITHHELD.search(name)}
-        direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1,localhost"]))
-        env |= {"no_proxy": direct, "NO_PROXY": direct}  # A proxy cannot reach a model on this machine.
-        self.child = ChildProcess("studio.models.litellm.worker", self._receive, env | _OFFLINE)
+        self.child = ChildProcess("studio.models.litellm.worker", self._receive, _environment(variables))
 
-    async def ready(self) -> None:
-        if not self._started.done():
-            await asyncio.wrap_future(self._started)
-
-    async def stream(self, call: RpcMessage, timeout: float) -> AsyncGenerator[RpcMessage, None]:
-        """The notes of one completion. The last has `end` or `failure`. Closing this hangs up on the provider."""
+    async def stream(
+        self, endpoint: Endpoint, parameters: dict[str, Any], timeout: float
+    ) -> AsyncGenerator[list[Any], None]:
+        """The answer's chunks, in batches. Closing this hangs up on the provider."""
+        call = {
+            "model": f"{endpoint.type}/{endpoint.model}",
+            "api_base": endpoint.api_base,
+            # litellm insists on a key for a server that needs none. A cloud signs its requests instead.
+            "api_key": endpoint.key
+            or ("none" if endpoint.api_base and not cloud_of(endpoint.type) else None),
+            "stream_options": {"include_usage": True},
+            "timeout": timeout + 5,  # Ours ends the attempt first.
+        }
+        if (endpoint.key_name or "").endswith("AD_TOKEN"):
+            call["azure_ad_token"] = call.pop("api_key")
+        _forget_earlier_thinking(parameters["messages"])
         loop, id = asyncio.get_running_loop(), next(self._ids)
-        notes: asyncio.Queue[RpcMessage] = asyncio.Queue()
-        self._listeners[id] = lambda note: loop.call_soon_threadsafe(notes.put_nowait, note)
-        timer = loop.call_later(timeout, notes.put_nowait, {"late": True})
+        replies: asyncio.Queue[RpcMessage] = asyncio.Queue()
+        self._listeners[id] = lambda reply: loop.call_soon_threadsafe(replies.put_nowait, reply)
         try:
-            self.child.send({"id": id, "call": call})
-            note: RpcMessage = {} if self.child.alive else {"stopped": True}
-            while "end" not in note and "failure" not in note:
-                if "stopped" in note:
+            self.child.send({"id": id, "call": {k: v for k, v in call.items() if v} | parameters})
+            reply: RpcMessage = {} if self.child.alive else {"stopped": True}
+            while "end" not in reply:
+                if "stopped" in reply:
                     raise ModelError(
                         f"litellm's process stopped: {''.join(self.child.log[-1:])}", retryable=True
                     )
-                note = await notes.get()
-                if loop.time() >= timer.when() or "late" in note:
-                    raise TimeoutError
-                yield note
+                reply = await replies.get()
+                yield reply.get("chunks", [])
+            if reply["end"]:
+                raise ProviderError(**reply["end"])
         finally:
-            timer.cancel()
             del self._listeners[id]
             self.child.send({"id": id})
 
-    def _receive(self, note: RpcMessage | None) -> None:
-        if not self._started.done():
-            self._started.set_result(None)
-        listeners = list(self._listeners.values()) if note is None else [self._listeners.get(note["id"])]
+    def _receive(self, reply: RpcMessage | None) -> None:
+        if not self.started.done():
+            self.started.set_result(None)
+        listeners = list(self._listeners.values()) if reply is None else [self._listeners.get(reply["id"])]
         for listener in filter(None, listeners):
             with suppress(RuntimeError):  # Its event loop has closed.
-                listener(note or {"stopped": True})
+                listener(reply or {"stopped": True})
+
+
+def _forget_earlier_thinking(messages: list[dict[str, Any]]) -> None:
+    """These formats need thinking only within its turn, and may refuse it once the prompt has changed."""
+    turn_start = max((at for at, message in enumerate(messages) if message["role"] == "user"), default=0)
+    for message in messages[:turn_start]:
+        for name in ("thinking_blocks", "reasoning_items", "reasoning_content"):
+            message.pop(name, None)
+
+
+def _environment(variables: Mapping[str, str]) -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if not _WITHHELD.search(name)} | dict(variables)
+    exempt = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1,localhost"]))
+    env |= {"no_proxy": exempt, "NO_PROXY": exempt}  # A proxy cannot reach a model on this machine.
+    if bundle := variables.get("REQUESTS_CA_BUNDLE"):
+        env.setdefault("SSL_CERT_FILE", bundle)
+    for scheme in ("http", "https"):
+        if proxy := proxy_for(scheme, variables):
+            env[f"{scheme}_proxy"] = env[f"{scheme.upper()}_PROXY"] = proxy
+            if proxy.startswith("socks"):
+                env["DISABLE_AIOHTTP_TRANSPORT"] = "True"  # Of litellm's two transports, httpx speaks SOCKS.
+    return env | _OFFLINE
 
 
 _lock = threading.Lock()
-_gateway: LitellmClient | None = None
+_clients: dict[frozenset[tuple[str, str]], LitellmClient] = {}
 
 
-def litellm_client() -> LitellmClient:
-    """The running gateway, started if need be. This does not wait for it."""
-    global _gateway
+def litellm_client(variables: Mapping[str, str]) -> LitellmClient:
+    """The client for these proxy and cloud settings, started if need be. This does not wait for it."""
+    key = frozenset(variables.items())
     with _lock:
-        if _gateway is None or not _gateway.child.alive:
-            _gateway = LitellmClient()
-        return _gateway
+        if key not in _clients or not _clients[key].child.alive:
+            _clients[key] = LitellmClient(variables)
+        return _clients[key]

@@ -1,8 +1,8 @@
-"""The gateway's child process: the only code that imports litellm."""
+"""The child process of `LitellmClient`, and the only code that imports litellm."""
 
 import asyncio
 import gc
-import json
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from copy import deepcopy
@@ -12,6 +12,8 @@ from typing import Any
 from studio.system.subprocess_rpc import RpcMessage, attach_to_parent
 
 _DELTA = ("content", "reasoning_content", "thinking_blocks", "reasoning_items", "tool_calls", "refusal")
+_UNREACHABLE = {"ConnectError", "ClientConnectorError", "ClientConnectorDNSError", "ConnectionRefusedError"}
+_DROPPED = re.compile(r"Connection error|disconnected|Stream ended|payload is not completed", re.IGNORECASE)
 _PROBES: RpcMessage = {
     "max_tokens": 100,
     "tools": [{"type": "function", "function": {"name": "probe", "parameters": {"type": "object"}}}],
@@ -26,15 +28,15 @@ def main() -> None:
     loop = asyncio.new_event_loop()
     tasks: dict[int, asyncio.Task[None]] = {}
 
-    def obey(note: RpcMessage) -> None:
-        """A note with a call starts it, and one without ends it."""
-        if "call" in note:
-            tasks[note["id"]] = loop.create_task(_serve(note["id"], note["call"], send))
-        elif task := tasks.pop(note["id"], None):
+    def handle(message: RpcMessage) -> None:
+        """A message with a call starts it, and one without ends it."""
+        if "call" in message:
+            tasks[message["id"]] = loop.create_task(_serve(message["id"], message["call"], send))
+        elif task := tasks.pop(message["id"], None):
             task.cancel()
 
-    def receive(note: RpcMessage) -> None:
-        loop.call_soon_threadsafe(obey, note)
+    def receive(message: RpcMessage) -> None:
+        loop.call_soon_threadsafe(handle, message)
 
     send = attach_to_parent(receive)
     gc.disable()  # Nothing that an import makes is garbage.
@@ -53,74 +55,51 @@ def _litellm() -> Any:
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     litellm.acompletion  # noqa: B018  Loaded on first use.
-    _skip_bookkeeping()
+    litellm.disable_streaming_logging = True
     return litellm
 
 
-def _skip_bookkeeping() -> None:
-    """Over a third of a call's CPU goes on pricing it for success callbacks. We have none, and `_cost` prices it."""
-    from litellm.litellm_core_utils.litellm_logging import Logging
-
-    async def nothing(*_: Any, **__: Any) -> None:
-        pass
-
-    logging: Any = Logging
-    logging.dispatch_success_handlers, logging.response_cost_calculator = nothing, lambda *_, **__: None
-
-
 async def _serve(id: int, call: RpcMessage, send: Callable[[RpcMessage], None]) -> None:
+    """Chunks that are ready together go in one message. The last message has `end`: null, or the failure."""
+    batch: list[RpcMessage] = []
+
+    def flush(**more: Any) -> None:
+        if batch or more:
+            send({"id": id, "chunks": batch, **more})
+            batch.clear()
+
     try:
-        async for note in _complete(call):
-            send({"id": id, **note})
+        async for chunk in _complete(call):
+            if not batch:
+                asyncio.get_running_loop().call_soon(flush)
+            batch.append(chunk)
     except Exception as error:
-        send({"id": id, "failure": _failure(error)})
+        flush(end=_failure(error))
+    else:
+        flush(end=None)
 
 
 async def _complete(call: RpcMessage) -> AsyncIterator[RpcMessage]:
     kind, _, model = call["model"].partition("/")
-    unsupported = _unsupported(kind, model, call.get("temperature"))
+    unsupported = _unsupported(kind, model, call.get("temperature"), call.get("reasoning_effort"))
     if dropped := [name for name in unsupported if name in call]:
         yield {"dropped": dropped}
     stream = await _litellm().acompletion(**call, stream=True, drop_params=True, max_retries=0, num_retries=0)
     finish, usage = None, None
     try:
-        whole = await _unstreamed(stream)
-        async for chunk in whole or stream:
+        async for chunk in stream:
             usage = getattr(chunk, "usage", None) or usage
             for choice in chunk.choices[:1]:
                 finish = choice.finish_reason or finish
-                if delta := {
-                    name: _plain(one) for name in _DELTA if (one := getattr(choice.delta, name, None))
-                }:
-                    yield {"delta": delta}
+                fields = vars(choice.delta) | (choice.delta.model_extra or {})
+                if delta := {name: _plain(value) for name in _DELTA if (value := fields.get(name))}:
+                    yield {"choices": [{"delta": delta}]}
     except BaseException:
         await stream.aclose()
         raise
-    has_ended = whole or stream.received_finish_reason or stream.intermittent_finish_reason
-    yield {
-        "end": finish if has_ended else None,
-        "usage": usage and {"input_tokens": usage.prompt_tokens, "output_tokens": usage.completion_tokens},
-        "cost": usage and _cost(kind, model, usage),
-    }
-
-
-async def _unstreamed(stream: Any) -> AsyncIterator[Any] | None:
-    """The answer of an OpenAI-compatible server that ignores `stream`, which litellm would read as empty."""
-    response = getattr(stream.completion_stream, "response", None)
-    if response is None or "application/json" not in response.headers.get("content-type", ""):
-        return None
-    try:
-        body = json.loads(await response.aread())
-        choice = body["choices"][0]
-        delta = choice["message"]
-    except (ValueError, LookupError, TypeError):  # It may be a mislabelled stream, and can still be read.
-        return None
-
-    async def once() -> AsyncIterator[Any]:
-        choices = [{"delta": delta, "finish_reason": choice.get("finish_reason") or "stop"}]
-        yield _litellm().ModelResponseStream(choices=choices, usage=body.get("usage"))
-
-    return once()
+    if stream.received_finish_reason or stream.intermittent_finish_reason:  # Otherwise litellm made one up.
+        totals = {"usage": _plain(usage), "cost": _cost(kind, model, usage)} if usage else {}
+        yield {"choices": [{"finish_reason": finish}], **totals}
 
 
 def _plain(value: Any) -> Any:
@@ -130,12 +109,12 @@ def _plain(value: Any) -> Any:
 
 
 @lru_cache(maxsize=1024)
-def _unsupported(kind: str, model: str, temperature: float | None) -> list[str]:
+def _unsupported(kind: str, model: str, temperature: float | None, effort: str | None) -> list[str]:
     """litellm does not say what it drops, but a parameter that changes nothing in the request was dropped."""
     translate = partial(
         _litellm().utils.get_optional_params, model, custom_llm_provider=kind, drop_params=True
     )
-    bare, probes = translate(), {"temperature": temperature, **_PROBES}
+    bare, probes = translate(), {"temperature": temperature, "reasoning_effort": effort, **_PROBES}
     return [name for name, value in probes.items() if translate(**{name: deepcopy(value)}) == bare]
 
 
@@ -152,10 +131,22 @@ def _failure(error: BaseException) -> RpcMessage:
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
+    kinds = {type(cause).__name__ for cause in causes}
+    body, status = str(getattr(error, "original_exception", None) or error), getattr(error, "status_code", 0)
+    status = status if isinstance(status, int) else 0
+    signs = {
+        "certificate": "CERTIFICATE_VERIFY_FAILED" in body,
+        "proxy": any("Proxy" in kind for kind in kinds),
+        "unreachable": kinds & _UNREACHABLE or "Cannot connect to host" in body,
+        "too_long": "ContextWindowExceededError" in kinds,
+        "dropped": status >= 500 and _DROPPED.search(body),
+        "broke_off": "MidStreamFallbackError" in kinds and status >= 500,
+    }
     headers = getattr(error, "litellm_response_headers", None) or {}
+    cause_name = next((name for name, sign in signs.items() if sign), "status")
     return {
-        "kinds": [type(cause).__name__ for cause in causes],
-        "status": getattr(error, "status_code", None),
-        "message": str(getattr(error, "original_exception", None) or error)[:20_000],
-        "retry_after": headers.get("retry-after"),
+        "cause": cause_name,
+        "body": body[:20_000],
+        "status": 0 if cause_name in ("certificate", "proxy") else status,
+        "headers": {name: headers[name] for name in ("retry-after", "retry-after-ms") if name in headers},
     }

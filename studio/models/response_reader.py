@@ -1,0 +1,118 @@
+"""Turns the chunks of one response, in OpenAI's format, into text to show and a final answer."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from studio.errors import ModelError
+from studio.messages import Message, Usage
+from studio.models.context_window import tokens_in
+from studio.models.openai_format import OpenAIFormat
+from studio.models.protocol import Answer, Chunk, Delta, ModelRequest
+from studio.models.provider_errors import ProviderError
+from studio.models.providers import Endpoint
+from studio.models.stream_accumulator import StreamAccumulator
+
+_BACKLOG = 8
+"""When more pieces than this arrive together they are passed on as one, so that a busy process catches up."""
+
+
+class ResponseReader:
+    """Reads one response. litellm's process adds two keys to the format: `dropped` and `cost`."""
+
+    def __init__(
+        self, endpoint: Endpoint, format: OpenAIFormat, sent: Sequence[Message], may_start_thinking: bool
+    ) -> None:
+        self.endpoint, self.format, self.sent = endpoint, format, sent
+        self.accumulator = StreamAccumulator(format.offered(), may_start_thinking)
+        self.dropped: list[str] = []
+        self._has_choices = False
+        self._finish_reason: str | None = None
+        self._usage: dict[str, Any] = {}
+        self._cost: float | None = None
+
+    @property
+    def has_begun(self) -> bool:
+        return self.accumulator.has_content
+
+    @property
+    def is_in_call(self) -> bool:
+        return bool(self.accumulator.tool_calls.calls)
+
+    @property
+    def lacked_opening_tag(self) -> bool:
+        return self.accumulator.markup.lacked_opening_tag
+
+    def read(self, chunks: list[Any]) -> Iterator[Chunk]:
+        deltas: list[Delta] = []
+        failure, lacked_opening_tag = None, self.lacked_opening_tag
+        try:
+            for chunk in chunks:
+                if choices := chunk.get("choices"):
+                    choice, self._has_choices = choices[0], True
+                    if delta := choice.get("delta"):
+                        deltas += self.accumulator.add(delta)
+                    if reason := choice.get("finish_reason"):
+                        self._finish_reason = reason
+                        self._read_totals(choice)
+                if not choices or self._finish_reason or chunk.get("usage"):
+                    self._read_totals(chunk)
+        except (AttributeError, LookupError, TypeError):
+            failure = ProviderError(
+                "broke_off", "a piece of it is not in OpenAI's format; check the provider's type"
+            )
+        except ProviderError as error:
+            failure = error
+        if self.lacked_opening_tag and not lacked_opening_tag:  # What looked like text so far was thinking.
+            tag = max((at for at, delta in enumerate(deltas) if delta.thinking), default=0)
+            deltas = [delta for at, delta in enumerate(deltas) if delta.thinking or at >= tag]
+        if len(deltas) > _BACKLOG:
+            runs = groupby(deltas, lambda delta: delta.thinking)
+            deltas = [Delta("".join(delta.text for delta in run), thinking) for thinking, run in runs]
+        yield from deltas
+        if failure:
+            raise failure
+
+    def _read_totals(self, chunk: dict[str, Any]) -> None:
+        if error := chunk.get("error"):
+            code = error.get("code") if isinstance(error, dict) else None
+            if isinstance(code, int) and not self.has_begun:
+                raise ProviderError("status", json.dumps(chunk), code)
+            raise ProviderError("broke_off", json.dumps(chunk))
+        self._usage = dict(chunk.get("usage") or chunk.get("x_groq", {}).get("usage") or self._usage)
+        self._cost = chunk.get("cost", self._cost)
+        self.dropped += chunk.get("dropped", ())
+
+    def finish(self, request: ModelRequest) -> list[Chunk]:
+        """The text that was held back, and then the answer."""
+        reason = self._finish_reason
+        if not self._has_choices:
+            raise ModelError("the stream ended with no answer; check the provider's type and api_base")
+        if reason in (None, "error", "insufficient_system_resource"):
+            raise ProviderError("dropped")
+        if reason == "content_filter":
+            raise ModelError("the provider's content filter stopped the answer")
+        deltas = self.accumulator.finish()
+        used_ids = {call.id for message in request.messages for call in message.tool_calls}
+        message = self.accumulator.message(self.endpoint.provider, self.format.real_name, used_ids)
+        usage, cost = self._usage_and_cost(message)
+        return [*deltas, Answer(message, usage, cost, truncated=reason in ("length", "model_length"))]
+
+    def _usage_and_cost(self, message: Message) -> tuple[Usage, float | None]:
+        def tokens(holder: Any, key: str) -> int:
+            value = holder.get(key) if isinstance(holder, dict) else None
+            return value if isinstance(value, int) else 0
+
+        reported = self._usage
+        prompt = tokens(reported, "prompt_tokens") or tokens_in(self.sent)
+        # xAI and Gemini count thinking in the total alone.
+        thought = tokens(reported, "total_tokens") - prompt
+        output = max(tokens(reported, "completion_tokens"), thought) or tokens_in([message])
+        cached = min(prompt, tokens(reported.get("prompt_tokens_details"), "cached_tokens"))
+        info = self.endpoint.info
+        billed = reported.get("cost") if self.endpoint.type == "openrouter" else self._cost
+        is_billed = isinstance(billed, int | float) and not info.has_stated_prices
+        return Usage(input_tokens=prompt, output_tokens=output), billed if is_billed else info.cost(
+            prompt, cached, output
+        )

@@ -1,0 +1,39 @@
+"""The two ways to a provider: directly in OpenAI's chat format, or through litellm in any other."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from concurrent.futures import Future
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from studio.models.direct.dialects import body_of
+from studio.models.litellm.client import litellm_client
+from studio.models.providers import Endpoint
+from studio.system.daemon_threads import in_background
+
+
+def start(endpoint: Endpoint, is_direct: bool) -> Future[Any]:
+    """Begin to load what a call needs, away from the event loop."""
+    return load_direct_client() if is_direct else litellm_client(endpoint.variables).started
+
+
+async def ready(endpoint: Endpoint, is_direct: bool) -> None:
+    if not (loading := start(endpoint, is_direct)).done():
+        await asyncio.wrap_future(loading)
+
+
+def send(
+    endpoint: Endpoint, is_direct: bool, parameters: dict[str, Any], adaptations: set[str], timeout: float
+) -> AsyncGenerator[list[Any], None]:
+    """Batches of the answer's chunks, in OpenAI's format. Raises ProviderError."""
+    if not is_direct:
+        return litellm_client(endpoint.variables).stream(endpoint, parameters, timeout)
+    from studio.models.direct.client import stream
+
+    return stream(endpoint, body_of(endpoint, parameters, adaptations))
+
+
+@cache
+def load_direct_client() -> Future[Any]:
+    return in_background(lambda: import_module("studio.models.direct.client"))
