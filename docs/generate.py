@@ -56,7 +56,7 @@ def commands_page() -> str:
 async def keys_page(root: Path) -> str:
     async with StudioApp(root).run_test() as pilot:
         await pilot.app.ready.wait()
-        entries = remappable_keys(pilot.app)
+        entries = remappable_keys(pilot.app.state)
     sections = [KEYS_INTRODUCTION]
     for section, group in groupby(entries, key=lambda entry: entry.section):
         rows = [f"| {one.key.replace(',', ', ')} | {one.title} | {one.help} | `{one.id}` |" for one in group]

@@ -5,7 +5,7 @@ import contextlib
 import contextvars
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from textual.app import App
 from textual.filter import LineFilter
@@ -13,20 +13,18 @@ from textual.filter import LineFilter
 from studio.errors import InputError
 from studio.text import unknown
 from studio.tui.base_app import BaseApp
-from studio.tui.escape_filter import EscapeFilter
 from studio.tui.main_screen import MainScreen
 from studio.tui.preferences import Preferences, preferences_path
 from studio.tui.themes import read_themes
+from studio.tui.widgets import EscapeFilter
 
 if TYPE_CHECKING:
     from studio.tui.state import AppState
 
 
-def studio_of(state: "AppState") -> "StudioApp":
-    return cast(StudioApp, state.app)
-
-
 class StudioApp(BaseApp):
+    """The studio: it owns the engine, the preferences and the watch on the workspace's files."""
+
     TITLE = "Skill Studio"
     CSS_PATH = "studio.tcss"
     ENABLE_COMMAND_PALETTE = False  # Ours is a dialog like the others.
@@ -34,26 +32,23 @@ class StudioApp(BaseApp):
     state: "AppState"
 
     def __init__(self, root: Path) -> None:
-        self._no_escapes = EscapeFilter()
+        self._escape_filter = EscapeFilter()
         super().__init__()
         self.root = root
         self._event_loop: asyncio.AbstractEventLoop | None = None
-        self._complaints: list[str] = []
+        self._warnings: list[str] = []
         self._stopping = asyncio.Event()
         self._watcher: asyncio.Task[None] | None = None
         try:
             self.preferences = Preferences.load()
         except InputError as error:
             self.preferences = Preferences()
-            self._complaints.append(str(error))
+            self._warnings.append(str(error))
         self._load_themes()
-        wanted = self.preferences.theme
-        if wanted not in self.available_themes:
-            remedy = f"this workspace has no themes/{wanted}.toml"
-            self._complaints.append(
-                f"{preferences_path()}: {unknown('theme', wanted, self.available_themes, remedy)}"
-            )
-        self.theme = wanted if wanted in self.available_themes else "dark"
+        if (theme := self.preferences.theme) not in self.available_themes:
+            problem = unknown("theme", theme, self.available_themes, f"there is no themes/{theme}.toml")
+            self._warnings.append(f"{preferences_path()}: {problem}")
+        self.theme = theme if theme in self.available_themes else "dark"
 
     def get_default_screen(self) -> MainScreen:
         self.main = MainScreen(self.preferences)
@@ -76,46 +71,39 @@ class StudioApp(BaseApp):
                 self._event_loop.call_soon_threadsafe(self.exit, context=self._loop_context)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), self._no_escapes]
+        return [*super().get_line_filters(), self._escape_filter]
 
     async def on_ready(self) -> None:
         """Runs after the first frame."""
+        from studio.tui.help import remappable_keys
         from studio.tui.routing.impact import ImpactWatch
         from studio.tui.state import AppState
         from studio.workspace import Workspace
 
-        self.state = AppState(self, Workspace(self.root))
+        self.state = AppState(self, Workspace(self.root), self.preferences)
         await self.main.mount_panes(self.state)
         ImpactWatch(self.state)
-        self.apply_keys()
-        self._complain()
+        known = [entry.id for entry in remappable_keys(self.state)] if self.preferences.keys else []
+        for id in (id for id in self.preferences.keys if id not in known):
+            self._warnings.append(f"{preferences_path()}: {unknown('command', id, known, 'remove it')}")
+        self.set_keymap(self.preferences.keymap)
+        self._show_warnings()
         self._watcher = asyncio.create_task(self._watch_files())
         self.ready.set()
 
     async def action_quit(self) -> None:
-        """Textual's own ctrl+q comes before the screen's, which first makes sure of the unsaved text."""
-        if self.main.state:
-            self.main.action_command("quit")
-        else:
-            self.exit()
-
-    def apply_keys(self) -> None:
-        from studio.tui.help import remappable_keys
-
-        known = [entry.id for entry in remappable_keys(self)] if self.preferences.keys else []
-        for id in (id for id in self.preferences.keys if id not in known):
-            self._complaints.append(f"{preferences_path()}: {unknown('command', id, known, 'remove it')}")
-        self.set_keymap({id: key for id, key in self.preferences.keys.items() if key})
+        """Textual's own ctrl+q works in every view. Route it to the command, which keeps unsaved text first."""
+        self.main.action_command("quit")
 
     def _load_themes(self) -> None:
-        self.theme_files, problems = read_themes(self.root)
-        self._complaints += problems
-        for theme in self.theme_files.values():
+        themes, problems = read_themes(self.root)
+        self._warnings += problems
+        for theme in themes.values():
             self.register_theme(theme)
 
-    def _complain(self) -> None:
-        while self._complaints:
-            self.state.notify(self._complaints.pop(0), "warning")
+    def _show_warnings(self) -> None:
+        while self._warnings:
+            self.state.notify(self._warnings.pop(0), "warning")
 
     async def _watch_files(self) -> None:
         from studio.tui.file_watcher import changed_folders
@@ -126,7 +114,7 @@ class StudioApp(BaseApp):
                 self.state.disk_changed.publish(None)
             if "themes" in folders:
                 self._load_themes()
-                self._complain()
+                self._show_warnings()
                 self.mutate_reactive(App.theme)
 
     async def on_unmount(self) -> None:

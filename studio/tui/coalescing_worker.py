@@ -7,14 +7,14 @@ from typing import Any
 
 
 class CoalescingWorker:
-    """One round runs at a time, and the requests made meanwhile add up to one more."""
+    """Runs a job in the background. Requests made meanwhile trigger one more run."""
 
     def __init__(
         self, work: Callable[[], Awaitable[None]], spawn: Callable[[Coroutine[Any, Any, None]], object]
     ) -> None:
         self._work, self._spawn = work, spawn
         self.outdated = threading.Event()
-        """Set when the running round's result is no longer wanted. The round may watch it from a thread."""
+        """Set when the current run's result is no longer wanted. The job may watch it from a thread."""
         self._idle = asyncio.Event()
         self._idle.set()
 
@@ -23,16 +23,16 @@ class CoalescingWorker:
         self.outdated.set()
         if self._idle.is_set():
             self._idle.clear()
-            self._spawn(self._follow())
+            self._spawn(self._run())
 
     async def finished(self) -> None:
         await self._idle.wait()
 
-    async def _follow(self) -> None:
+    async def _run(self) -> None:
         try:
             while self.outdated.is_set():
                 self.outdated.clear()
                 await self._work()
         finally:
             self._idle.set()
-            self.outdated.set()  # If the studio is closing, a round's thread must not keep it waiting.
+            self.outdated.set()  # If the studio is closing, the job's thread must not keep it waiting.

@@ -5,29 +5,32 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Command:
+    """Something that the author can run by a key or from the palette."""
+
     id: str
     """Its name in the [keys] table of the preferences."""
     title: str
     help: str
     target: str
-    """`module:function` under studio.tui, loaded on first use. It takes the Desk, and may be async."""
+    """`module:function` under studio.tui, loaded on first use. It takes the AppState and may be async.
+    Without a colon, it is an action of the main screen."""
     key: str = ""
     footer: str = ""
-    """Its label in the footer, if it earns a place there."""
+    """Its label in the footer, if it is shown there."""
 
 
 # fmt: off
 SECTIONS: dict[str, list[Command]] = {
     "Studio": [
         Command("help", "Help", "Every key", "help:show_help", "f1", "Help"),
-        Command("palette", "Commands", "Find any command by name", "palette:show_palette", "ctrl+p", "Commands"),
-        Command("go.skills", "Go to skills", "Focus the skill list", "layout:go_to_skills", "alt+1"),
-        Command("go.editor", "Go to editor", "Focus the editor", "layout:go_to_editor", "alt+2"),
-        Command("go.chat", "Go to chat", "Focus the chat input", "layout:go_to_chat", "alt+3"),
-        Command("go.panels", "Go to panels", "Focus the next of the four panels", "layout:go_to_panels", "alt+4"),
+        Command("palette", "Commands", "Find any command by name", "help:show_palette", "ctrl+p", "Commands"),
+        Command("go.skills", "Go to skills", "Focus the skill list", "go_to('skills')", "alt+1"),
+        Command("go.editor", "Go to editor", "Focus the editor", "go_to('editor')", "alt+2"),
+        Command("go.chat", "Go to chat", "Focus the chat input", "go_to('chat')", "alt+3"),
+        Command("go.panels", "Go to panels", "Focus the next of the four panels", "go_to('panels')", "alt+4"),
         Command("layout.maximise", "Maximise pane", "Give the focused pane the screen, or restore it",
-                "layout:maximise", "alt+z"),
-        Command("layout.change", "Change layout", "Hide panes or move the split", "layout:change_layout"),
+                "maximise", "alt+z"),
+        Command("layout.change", "Change layout", "Hide panes or move the split", "customize:change_layout"),
         Command("theme", "Change theme", "From themes/ and the built-in ones", "customize:change_theme"),
         Command("keys", "Remap a key", "Give a command another key", "customize:remap_key"),
         Command("quit", "Quit", "Unsaved text is kept for next time", "editor.save_commands:quit_studio", "ctrl+q",
@@ -85,17 +88,17 @@ SECTIONS: dict[str, list[Command]] = {
     ],
     "Debugging": [
         Command("debug.breakpoints", "Breakpoints…", "Pause at a skill, a tool, the route or any failure",
-                "debugger.breakpoints:change", "f9", "Break"),
-        Command("debug.continue", "Continue", "Run on to the next breakpoint", "debugger.step_commands:go_on", "f5"),
-        Command("debug.next", "Next step", "Pause before the next chain step", "debugger.step_commands:next_step", "f10"),
-        Command("debug.into", "Step into", "Pause at the next model or tool call", "debugger.step_commands:step_into",
+                "debugger.commands:change_breakpoints", "f9", "Break"),
+        Command("debug.continue", "Continue", "Run on to the next breakpoint", "debugger.commands:resume", "f5"),
+        Command("debug.next", "Next step", "Pause before the next chain step", "debugger.commands:next_step", "f10"),
+        Command("debug.into", "Step into", "Pause at the next model or tool call", "debugger.commands:step_into",
                 "alt+i,f11"),
         Command("debug.edit", "Edit the paused turn…", "Its route, prompt, previous output, model or tool call",
                 "debugger.edit_commands:edit", "alt+d"),
         Command("debug.request", "Read the request", "What the paused step is about to send",
                 "debugger.edit_commands:read_request", "alt+g"),
         Command("debug.rewind", "Rewind the turn", "Step backwards and forwards through the selected turn",
-                "debugger.step_commands:rewind", "alt+w"),
+                "debugger.commands:rewind", "alt+w"),
     ],
     "Sessions": [
         Command("sessions.browse", "Sessions…", "Search, reopen and continue a conversation",

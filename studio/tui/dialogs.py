@@ -1,7 +1,7 @@
-"""Asking the author something. Await these from a worker: a command, or `Desk.spawn`."""
+"""Dialogs that ask the author something. Await them from a command, or from work given to `AppState.spawn`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
@@ -9,6 +9,7 @@ from textual import on
 from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
 from textual.events import Key
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList, Static, TextArea
@@ -17,7 +18,7 @@ from studio.text import fold, printable
 from studio.tui.base_app import BaseApp
 from studio.tui.text_box import TextBox
 from studio.tui.views import Value, View
-from studio.tui.widgets import MUTED, Piece, Row, Rows, styled
+from studio.tui.widgets import MUTED, Piece, Row, Rows, note, styled
 
 _LISTED = 200
 
@@ -55,46 +56,68 @@ async def wait_for(app: BaseApp, dialog: Dialog[Value]) -> Value | None:
 
 @dataclass(frozen=True)
 class Choice(Generic[Value]):
+    """An entry of a picker."""
+
     label: str
     value: Value
     help: str = ""
 
 
 class SearchDialog(Dialog[Value]):
-    """Base of a dialog whose focus stays in a line of text, while the arrows move through the list below."""
+    """Base of a dialog whose focus stays in a line of text, which filters the list that the arrows move through."""
 
     BINDINGS = [
-        Binding("up", "move('cursor_up')", show=False),
-        Binding("down", "move('cursor_down')", show=False),
-        Binding("pageup", "move('page_up')", show=False),
-        Binding("pagedown", "move('page_down')", show=False),
+        Binding(key, f"move('{action}')", show=False)
+        for key, action in (
+            ("up", "cursor_up"),
+            ("down", "cursor_down"),
+            ("pageup", "page_up"),
+            ("pagedown", "page_down"),
+        )
     ]
 
+    def __init__(self, title: str, keys: str, placeholder: str, *, large: bool = False) -> None:
+        super().__init__(title, keys, large=large)
+        self.input, self.list = Input(placeholder=placeholder, compact=True), Rows()
+        self.list.can_focus = False
+
+    def compose_body(self) -> ComposeResult:
+        yield from (self.input, self.list)
+
+    def fill(self, typed: str) -> None:
+        """Show the rows that match the text."""
+        raise NotImplementedError
+
+    def choose(self, value: Any) -> None:
+        """Act on the value of the row that was chosen."""
+        self.dismiss(value)
+
+    @on(Input.Changed)
+    def refill(self) -> None:
+        self.fill(self.input.value.strip())
+
+    @on(Input.Submitted)
+    @on(OptionList.OptionSelected)
+    def _submit(self) -> None:
+        if self.list.value:
+            self.choose(self.list.value)
+
     async def action_move(self, how: str) -> None:
-        await self.query_one(Rows).run_action(how)
+        await self.list.run_action(how)
+
+    def on_mount(self) -> None:
+        self.refill()
 
 
 class Picker(SearchDialog[Choice[Any]]):
+    """A list of choices that typing filters."""
+
     def __init__(self, title: str, choices: Sequence[Choice[Any]], current: Any, free_text: bool) -> None:
-        super().__init__(title, "↑↓ move · enter choose · esc close")
+        placeholder = "Choose, or type another" if free_text else "Type to filter"
+        super().__init__(title, "↑↓ move · enter choose · esc close", placeholder)
         self.choices, self.current, self.free_text = choices, current, free_text
 
-    def compose_body(self) -> ComposeResult:
-        yield Input(
-            placeholder="Choose, or type another" if self.free_text else "Type to filter", compact=True
-        )
-        rows = Rows()
-        rows.can_focus = False
-        yield rows
-
-    def on_mount(self) -> None:
-        self._list("")
-
-    @on(Input.Changed)
-    def _filter(self, changed: Input.Changed) -> None:
-        self._list(changed.value.strip())
-
-    def _list(self, typed: str) -> None:
+    def fill(self, typed: str) -> None:
         words, wanted = fold(typed).split(), fold(typed)
         found = [
             choice
@@ -109,14 +132,14 @@ class Picker(SearchDialog[Choice[Any]]):
         if self.free_text and typed and all(item.label != typed for item in found):
             found.append(Choice(typed, typed, "as typed"))
         width = min(max((len(item.label) for item in found), default=0), 32) + 2
-        rows = self.query_one(Rows)
+        rows = self.list
         rows.show(
             Row(styled(self._tick(item), item.label.ljust(width - 2) + "  ", (item.help, MUTED)), value=item)
             for item in found
         )
         rows.styles.height = max(min(len(found), self.app.size.height - 11, 24), 1)
         if not found:
-            rows.show([Row(styled(("Nothing matches.", MUTED)))])
+            rows.show([note("Nothing matches.")])
         at = [index for index, item in enumerate(found) if item.value == self.current and not typed]
         rows.highlighted = at[0] if at else 0
 
@@ -124,12 +147,6 @@ class Picker(SearchDialog[Choice[Any]]):
         if self.current is _NOTHING:
             return ""
         return ("● " if choice.value == self.current else "  ", "$text-accent")
-
-    @on(Input.Submitted)
-    @on(OptionList.OptionSelected)
-    def _choose(self) -> None:
-        if (row := self.query_one(Rows).row) and row.value:
-            self.dismiss(row.value)
 
 
 _NOTHING: Any = object()
@@ -147,7 +164,7 @@ async def pick(
     return await wait_for(app, Picker(title, choices, current, free_text))
 
 
-class LinePrompt(Dialog[str]):
+class _LinePrompt(Dialog[str]):
     def __init__(self, title: str, text: str, help: str) -> None:
         super().__init__(title, "enter accept · esc close")
         self.text, self.help = text, help
@@ -163,7 +180,7 @@ class LinePrompt(Dialog[str]):
 
 async def ask(app: BaseApp, title: str, text: str = "", help: str = "") -> str | None:
     """A line of text."""
-    return await wait_for(app, LinePrompt(title, text, help))
+    return await wait_for(app, _LinePrompt(title, text, help))
 
 
 class AnswerDialog(Dialog[Value]):
@@ -191,7 +208,7 @@ class AnswerDialog(Dialog[Value]):
 
 
 class Question(AnswerDialog[str]):
-    """Focus starts on the text, so that an Enter meant for the chat answers nothing."""
+    """A text and its answers. The focus starts on the text, so that an Enter meant for the chat answers nothing."""
 
     BINDINGS = [
         Binding("left", "app.focus_previous", show=False),
@@ -222,6 +239,8 @@ async def confirm(app: BaseApp, title: str, body: Piece, yes: str = "Yes") -> bo
 
 
 class TextDialog(Dialog[str]):
+    """Several lines of plain text, to read or to edit."""
+
     BINDINGS = [Binding("ctrl+s", "accept", "Accept", id="dialog.accept")]
 
     def __init__(self, title: str, text: str, editable: bool) -> None:
@@ -236,6 +255,17 @@ class TextDialog(Dialog[str]):
         if self.editable:
             area = self.query_one(TextArea)
             self.dismiss(self.text if area.text == printable(self.text) else area.text)
+
+
+class ReadOnlyDialog(Dialog[None]):
+    """Styled lines to scroll through."""
+
+    def __init__(self, title: str, keys: str, lines: Iterable[Content]) -> None:
+        super().__init__(title, keys, large=True)
+        self.text = Content("\n").join(lines)
+
+    def compose_body(self) -> ComposeResult:
+        yield VerticalScroll(Static(self.text))
 
 
 def show_text(app: App[Any], title: str, text: str) -> None:

@@ -1,17 +1,13 @@
-"""F1: how the studio works, and every key as it is bound now."""
+"""Finding a command: the help on F1, which lists every key as it is bound now, and the palette."""
 
+from itertools import groupby
 from typing import NamedTuple
 
-from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import VerticalScroll
-from textual.content import Content
 from textual.keys import format_key
-from textual.widgets import Static
 
-from studio.tui.app import StudioApp, studio_of
-from studio.tui.commands import SECTIONS
-from studio.tui.dialogs import Dialog
+from studio.tui.commands import COMMANDS, SECTIONS
+from studio.tui.dialogs import Choice, ReadOnlyDialog, pick
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Pane, hang, styled
 
@@ -23,6 +19,8 @@ not. Enter on any row opens its full text or its file. ctrl+p finds every comman
 
 
 class KeyEntry(NamedTuple):
+    """A command or a widget's binding, with the key that it has now."""
+
     section: str
     id: str
     title: str
@@ -30,9 +28,9 @@ class KeyEntry(NamedTuple):
     key: str
 
 
-def remappable_keys(app: StudioApp) -> list[KeyEntry]:
+def remappable_keys(state: AppState) -> list[KeyEntry]:
     """The main screen's commands, then the keys of each pane's own widgets."""
-    keys = app.preferences.keys
+    keys = state.preferences.keys
     entries = {
         command.id: KeyEntry(
             section, command.id, command.title, command.help, keys.get(command.id, command.key)
@@ -40,10 +38,10 @@ def remappable_keys(app: StudioApp) -> list[KeyEntry]:
         for section, commands in SECTIONS.items()
         for command in commands
     }
-    for pane in app.screen_stack[0].query(Pane):
+    for pane in state.main.query(Pane):
         section = f"In the {pane.id} pane"
         for widget in pane.walk_children(with_self=True):
-            for item in (var for kind in type(widget).__mro__ for var in vars(kind).get("BINDINGS", ())):
+            for item in (found for kind in type(widget).__mro__ for found in vars(kind).get("BINDINGS", ())):
                 if isinstance(item, Binding) and item.id:
                     entry = KeyEntry(
                         section, item.id, item.description, item.tooltip, keys.get(item.id, item.key)
@@ -52,25 +50,28 @@ def remappable_keys(app: StudioApp) -> list[KeyEntry]:
     return list(entries.values())
 
 
-class Help(Dialog[None]):
+class Help(ReadOnlyDialog):
+    """The introduction and the list of keys. F1 closes it again."""
+
     BINDINGS = [Binding("f1", "close", show=False)]
-
-    def __init__(self, entries: list[KeyEntry]) -> None:
-        super().__init__("Help", "↑↓ scroll · esc close", large=True)
-        self.entries = [entry for entry in entries if entry.key]
-
-    def compose_body(self) -> ComposeResult:
-        lines, section = [], ""
-        room = min(self.app.size.width * 96 // 100, 110) - 5
-        for entry in self.entries:
-            if entry.section != section:
-                section = entry.section
-                lines.append(styled((f"\n{section}", "bold $text-primary")))
-            key = format_key(entry.key.split(",")[0])
-            label = styled((f"  {key:<11}", "$text-accent"), f"{entry.title:<22} ")
-            lines.append(hang(label, styled((entry.help, MUTED)), max(room - label.cell_length, 20)))
-        yield VerticalScroll(Static(styled(_INTRODUCTION)), Static(Content("\n").join(lines)))
 
 
 def show_help(state: AppState) -> None:
-    state.app.push_screen(Help(remappable_keys(studio_of(state))))
+    lines, room = [styled(_INTRODUCTION)], min(state.app.size.width * 96 // 100, 110) - 5
+    for section, entries in groupby(remappable_keys(state), lambda entry: entry.section):
+        lines.append(styled((f"\n{section}", "bold $text-primary")))
+        for entry in (entry for entry in entries if entry.key):
+            key = format_key(entry.key.split(",")[0])
+            label = styled((f"  {key:<11}", "$text-accent"), f"{entry.title:<22} ")
+            lines.append(hang(label, styled((entry.help, MUTED)), max(room - label.cell_length, 20)))
+    state.app.push_screen(Help("Help", "↑↓ scroll · esc close", lines))
+
+
+async def show_palette(state: AppState) -> None:
+    choices = [
+        Choice(entry.title, entry.id, f"{entry.key.split(',')[0]:<11}{entry.help}")
+        for entry in remappable_keys(state)
+        if entry.id in COMMANDS.keys() - {"palette"}
+    ]
+    if choice := await pick(state.app, "Commands", choices):
+        await state.main.run_action(f"command('{choice.value}')")

@@ -15,10 +15,10 @@ from textual.widgets import Static
 
 from studio.tui.commands import COMMANDS
 from studio.tui.preferences import Preferences
+from studio.tui.widgets import Pane
 
 if TYPE_CHECKING:
     from studio.tui.state import AppState
-    from studio.tui.widgets import Pane
 
 _AREAS = ("skills", "editor", "chat", "panels")
 _PANELS = ("chain", "models", "tools", "prompt")
@@ -31,10 +31,10 @@ def _outline(name: str) -> Widget:
 
 
 class MainScreen(Screen[None]):
-    """Drawn first as outlines, while the engine is still being imported; `furnish` then puts the panes in."""
+    """Drawn first as outlines, while the engine is still being imported; `mount_panes` then puts the panes in."""
 
     AUTO_FOCUS = ""
-    ALLOW_IN_MAXIMIZED_VIEW = "Footer, #status, #debug"
+    ALLOW_IN_MAXIMIZED_VIEW = "KeyBar, #status, #debug"
     BINDINGS = [
         Binding("escape,ctrl+c", "escape", "Cancel turn", id="chat.cancel", tooltip="Stop the running turn"),
         *(
@@ -69,7 +69,7 @@ class MainScreen(Screen[None]):
     async def mount_panes(self, state: "AppState") -> None:
         from studio.tui.chat.pane import ChatPane
         from studio.tui.editor.pane import EditorPane
-        from studio.tui.footer import KeyBar
+        from studio.tui.key_hints import KeyBar
         from studio.tui.panels.chain import ChainPanel
         from studio.tui.panels.models import ModelsPanel
         from studio.tui.panels.prompt import PromptPanel
@@ -78,6 +78,7 @@ class MainScreen(Screen[None]):
         from studio.tui.status import StatusBar
 
         self.state = state
+        state.layout_changed.subscribe(self, lambda _: self.arrange_panes(), immediate=True)
         with self.app.batch_update():
             await self.query(".outline, #status").remove()
             panels = [ChainPanel(state), ModelsPanel(state), ToolsPanel(state), PromptPanel(state)]
@@ -89,12 +90,6 @@ class MainScreen(Screen[None]):
                 await mounting
             self.arrange_panes()
             self.set_focus(self.query_one("Composer"))
-
-    def on_resize(self) -> None:
-        self.arrange_panes()
-
-    def watch_maximized(self) -> None:
-        self.arrange_panes()
 
     def arrange_panes(self) -> None:
         """Wide: four columns. Medium: the panels go below. Narrow: one area at a time, under tabs."""
@@ -119,6 +114,8 @@ class MainScreen(Screen[None]):
         if shape == "narrow":
             self.query_one("#tabs", Static).update(self._tabs(), layout=False)
 
+    on_resize = watch_maximized = arrange_panes
+
     def _tabs(self) -> Content:
         tabs = [
             f"[@click=screen.go_to('{name}')][{'b $text-primary on $surface' if name == self._area else '$text-muted'}]"
@@ -128,9 +125,7 @@ class MainScreen(Screen[None]):
         return Content.from_markup(" " + " ".join(tabs) + "  [$text-muted]alt+number[/]")
 
     @property
-    def focused_pane(self) -> "Pane | None":
-        from studio.tui.widgets import Pane
-
+    def focused_pane(self) -> Pane | None:
         ancestors = self.focused.ancestors_with_self if self.focused else []
         return next((ancestor for ancestor in reversed(ancestors) if isinstance(ancestor, Pane)), None)
 
@@ -145,12 +140,16 @@ class MainScreen(Screen[None]):
                 self.arrange_panes()
 
     def action_go_to(self, area: str) -> None:
-        from studio.tui.widgets import Pane
-
         if area == "panels":
             now = self.focused_pane.id if self.focused_pane else None
             area = _PANELS[(_PANELS.index(now) + 1) % len(_PANELS)] if now in _PANELS else _PANELS[0]
         self.query_one(f"#{area}", Pane).take_focus()
+
+    def action_maximise(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif pane := self.focused_pane:
+            self.maximize(pane, container=False)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "escape" or bool(self.state and self.state.turn)
@@ -165,6 +164,9 @@ class MainScreen(Screen[None]):
 
     async def _perform(self, target: str, state: "AppState") -> None:
         module, _, function = target.partition(":")
+        if not function:
+            await self.run_action(target)
+            return
         command = getattr(import_module(f"studio.tui.{module}"), function)
         state.app.hold_input()
         if inspect.isawaitable(result := command(state)):

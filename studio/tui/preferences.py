@@ -14,12 +14,18 @@ def preferences_path() -> Path:
 
 @dataclass
 class Preferences:
+    """The contents of preferences.toml in the state folder."""
+
     theme: str = "dark"
     hidden: list[str] = field(default_factory=list)
     """Of skills, editor and panels."""
     editor_share: int = 50
     """The editor's percentage of the width that it shares with the chat."""
     keys: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def keymap(self) -> dict[str, str]:
+        return {id: key for id, key in self.keys.items() if key}
 
     @classmethod
     def load(cls) -> "Preferences":
@@ -47,12 +53,11 @@ class Preferences:
 
 def _flatten(keys: dict[str, str], prefix: str = "") -> list[tuple[str, str]]:
     """`chat.new = "f9"` without quotes around the id is a nested table to TOML."""
-    return [
-        pair
-        for name, key in keys.items()
-        for pair in (
+    pairs = []
+    for name, key in keys.items():
+        pairs += (
             _flatten(key, f"{prefix}{name}.")
             if isinstance(key, dict)
             else [(prefix + name, str(key).lower())]
         )
-    ]
+    return pairs

@@ -1,4 +1,4 @@
-"""What the panes share: the draft, the conversation and what is selected. Panes know this, not each other."""
+"""The state that the panes share."""
 
 import asyncio
 from dataclasses import replace
@@ -18,24 +18,28 @@ from studio.trace import StepTrace, TurnTrace
 from studio.tui.approval_prompts import ScreenSupervisor
 from studio.tui.base_app import BaseApp
 from studio.tui.coalescing_worker import CoalescingWorker
+from studio.tui.preferences import Preferences
 from studio.tui.trust_prompt import ask_for_trust
 from studio.tui.views import close_views
 from studio.workspace import Workspace
 
 
 class FileLocation(NamedTuple):
+    """A place to open in the editor. The path starts at the workspace's root."""
+
     path: str
-    """From the workspace's root."""
     line: int = 1
     column: int = 1
     focus: bool = True
 
 
 class AppState:
-    def __init__(self, app: BaseApp, workspace: Workspace) -> None:
-        self.app = app
+    """The draft, the conversation and the selection. Panes subscribe to its signals and never call each other."""
+
+    def __init__(self, app: BaseApp, workspace: Workspace, preferences: Preferences) -> None:
+        self.app, self.workspace, self.preferences = app, workspace, preferences
+        self.main = app.screen_stack[0]
         self.notify, self.spawn = app.tell, app.spawn
-        self.workspace = workspace
         self.buffers = Buffers(workspace.draft)
         library, runnable = workspace.draft.load_both()
         self.library = library
@@ -55,9 +59,9 @@ class AppState:
         """Set while `trace` is a finished turn as it stood at an earlier moment."""
         self.debugger = Debugger()
         self.typed = ""
-        """What stands in the chat input."""
+        """The text in the chat input."""
         self.preview: Preview | None = None
-        """Its route."""
+        """The route of that text."""
         self.editing = ""
         """The path of the file that the editor shows."""
         self._step: str | None = None
@@ -76,6 +80,7 @@ class AppState:
         self.file_requested: Signal[FileLocation] = Signal(app, "file_requested")
         self.editor_changed: Signal[None] = Signal(app, "editor_changed")
         """The editor shows another file, or text was typed or saved."""
+        self.layout_changed: Signal[None] = Signal(app, "layout_changed")
         self.disk_changed: Signal[None] = Signal(app, "disk_changed")
         """Something under skills/ was written, whether or not the draft differs for it."""
 
@@ -84,17 +89,13 @@ class AppState:
         close_views(self.app)
         self.file_requested.publish(FileLocation(path, line, column))
 
-    def edit(self, path: str) -> None:
-        self.editing = path
-        self.editor_changed.publish(None)
-
     async def caught_up(self) -> None:
         """Wait until `library` holds every keystroke so far."""
         self.reload()
         await self._reloads.finished()
 
     def reload(self, *, rescan: bool = True) -> None:
-        """Read the draft again off the event loop. Calls made meanwhile add up to one more reading."""
+        """Read the draft again off the event loop. Calls made meanwhile trigger one more reading."""
         self._rescan |= rescan
         self._reloads.request()
 
@@ -135,12 +136,6 @@ class AppState:
     def choose(self, **options: Any) -> None:
         self._chosen_llm = options.get("llm", self._chosen_llm)
         self.options = self.options.model_copy(update=options)
-        self.settings_changed.publish(None)
-
-    def use_published(self, published: bool) -> None:
-        if published:
-            self.workspace.release()
-        self.published = published
         self.settings_changed.publish(None)
 
     def switch_session(self, session: Session) -> None:

@@ -13,6 +13,8 @@ from studio.tui.widgets import MUTED, spread, styled
 
 
 class StatusBar(Widget):
+    """The next turn's options on the left, and the version and the session's cost on the right."""
+
     ALLOW_SELECT = False
 
     def __init__(self, state: AppState) -> None:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from textual import events
 from textual.geometry import Offset
 from textual.widgets import TextArea
 
@@ -11,19 +10,13 @@ from studio.tui.textual_compat import rewrapping_every_line
 
 
 class TextBox(TextArea):
-    """A TextArea whose keys act in the order that they were typed, and whose undo survives a long paste."""
+    """A TextArea with no blinking cursor, whose undo survives a long paste."""
 
     def __init__(self, text: str = "", *, highlight_cursor_line: bool = False, **options: Any) -> None:
         super().__init__(
             printable(text), compact=True, highlight_cursor_line=highlight_cursor_line, **options
         )
         self.cursor_blink = False
-
-    async def on_key(self, key: events.Key) -> None:
-        # Left to bubble up to the app, a binding would be overtaken by the letters typed just after it.
-        bound = None if key.is_printable else self.screen.active_bindings.get(key.key)
-        if bound and bound.node is self and await self.app.run_action(bound.binding.action, self):
-            key.prevent_default().stop()
 
     def undo(self) -> None:
         with rewrapping_every_line(self):

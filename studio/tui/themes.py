@@ -10,18 +10,7 @@ from studio.errors import InputError, describe
 from studio.system.storage import starter_folder
 from studio.text import unknown
 
-_COLOURS = (
-    "primary",
-    "secondary",
-    "accent",
-    "success",
-    "warning",
-    "error",
-    "foreground",
-    "background",
-    "surface",
-    "panel",
-)
+_COLOURS = "primary secondary accent success warning error foreground background surface panel"
 
 
 def read_themes(root: Path) -> tuple[dict[str, Theme], list[str]]:
@@ -51,8 +40,8 @@ def _read_theme(path: Path) -> Theme:
         raise fault("dark", "dark should be true or false, without quotes")
     if not isinstance(variables, dict):
         raise fault("variables", "variables should be a table of colours")
-    if stray := next((key for key in colours if key not in _COLOURS), None):
-        raise fault(stray, unknown("key", stray, (*_COLOURS, "dark", "variables")))
+    if stray := next((key for key in colours if key not in _COLOURS.split()), None):
+        raise fault(stray, unknown("key", stray, (*_COLOURS.split(), "dark", "variables")))
     if "primary" not in colours:
         raise fault("", 'a theme needs at least primary = "#rrggbb"')
     for key, value in (colours | variables).items():

@@ -1,13 +1,17 @@
 """The pieces that every pane is built from. Outside text enters the screen only through `styled`."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from rich.segment import Segment
 from textual import on
 from textual.binding import Binding
+from textual.color import Color
 from textual.containers import Vertical
 from textual.content import Content
+from textual.filter import LineFilter
 from textual.widget import Widget
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
@@ -18,6 +22,7 @@ Piece = str | tuple[str, str] | Content
 """Text, or text and its style, such as `bold` or `$text-error`."""
 
 MUTED = "$text-muted"
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKS = {
     "ok": ("✓", "$text-success"),
     "running": ("●", "$text-accent"),
@@ -66,7 +71,7 @@ def spread(left: Content, right: Content, width: int) -> Content:
 
 
 def retitle(widget: Widget, title: Content) -> None:
-    """Setting a title repaints the whole widget, even if it is the same one."""
+    """Set the border title only if it differs, since setting it repaints the whole widget."""
     if widget.border_title != title.markup:
         widget.border_title = title
 
@@ -97,14 +102,19 @@ class Pane(Vertical):
 
 @dataclass(frozen=True, eq=False)
 class Row:
+    """An entry of `Rows`. Enter calls `open`."""
+
     text: Content
     open: Callable[[], Any] | None = None
-    """What Enter does."""
     value: Any = None
 
 
+def note(text: str) -> Row:
+    return Row(styled((text, MUTED)))
+
+
 class Rows(OptionList):
-    """A list that can be redrawn as often as one likes, and keeps its cursor."""
+    """A list that keeps its cursor when its rows are replaced, and does no work if they are the same."""
 
     DEFAULT_CSS = "Rows { height: 1fr; max-height: 100%; padding: 0; background: transparent; }"
 
@@ -115,6 +125,11 @@ class Rows(OptionList):
     @property
     def row(self) -> Row | None:
         return None if self.highlighted is None else self.rows[self.highlighted]
+
+    @property
+    def value(self) -> Any:
+        """The value of the highlighted row, or None."""
+        return self.row.value if self.row else None
 
     def show(self, rows: Iterable[Row]) -> None:
         old, self.rows, cursor = self.rows, list(rows), self.highlighted
@@ -146,3 +161,12 @@ class Rows(OptionList):
     def _open(self, selected: OptionList.OptionSelected) -> None:
         if selected.option_index < len(self.rows) and (open_row := self.rows[selected.option_index].open):
             open_row()
+
+
+class EscapeFilter(LineFilter):
+    """Drops any control character that a widget let through, just before it would reach the terminal."""
+
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        if not _CONTROL.search("".join([segment.text for segment in segments])):
+            return segments
+        return [Segment(_CONTROL.sub("", text), style, control) for text, style, control in segments]

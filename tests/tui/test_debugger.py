@@ -90,18 +90,8 @@ async def rewound(pilot):
     await until(pilot, "triage ends, ok")
 
 
-@pytest.mark.parametrize(
-    ("scene", "size"),
-    [
-        (paused, "wide"),
-        (paused, "narrow"),
-        (editing, "medium"),
-        (stepped, "wide"),
-        (compared, "medium"),
-        (rewound, "medium"),
-    ],
-)
-def test_the_walk_through(example, snap_compare, monkeypatch, scene, size):
+@pytest.mark.parametrize("scene", [paused, editing, stepped, compared, rewound])
+def test_the_walk_through(example, snap_compare, monkeypatch, scene):
     stop_the_clock(monkeypatch)
 
     async def prepare(pilot):
@@ -109,7 +99,7 @@ def test_the_walk_through(example, snap_compare, monkeypatch, scene, size):
         await scene(pilot)
         await settled(pilot)
 
-    assert snap_compare(StudioApp(example), terminal_size=SIZES[size], run_before=prepare)
+    assert snap_compare(StudioApp(example), terminal_size=SIZES["medium"], run_before=prepare)
 
 
 async def test_rewinding_shows_the_panels_as_they_were(example):

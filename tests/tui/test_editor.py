@@ -8,8 +8,9 @@ from textual import events
 
 from studio.library.toml.edit import append_line
 from studio.system.storage import state_folder
-from studio.tui.editor.api import Note, change_file, editor_of, show_notes
+from studio.tui.editor.api import change_file, editor_of, show_notes
 from studio.tui.editor.highlighting import Highlighter
+from studio.tui.widgets import note
 from tests.support.files import write_files
 from tests.support.screen import open_studio, screen_text, send, until
 from tests.support.scripted import Scripted
@@ -211,7 +212,7 @@ async def test_other_features_change_files_and_add_rows(root):
             "skills/checks/r.jsonl",
             lambda text: append_line(text, '{"message": "a", "expect": "fak"}'),
         )
-        show_notes(state, "test", [Note("a note")])
+        show_notes(state, "test", [note("→ a note")])
         await until(pilot, "r.jsonl:1 unknown skill 'fak'")
         assert "a note" in screen_text(pilot.app)
         assert not change_file(state, "skills/../x", str)

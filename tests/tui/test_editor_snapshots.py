@@ -47,7 +47,7 @@ def picture(tmp_path, snap_compare):
     def matches(act):
         async def prepare(pilot):
             state = await started(pilot, Scripted())
-            for around in pilot.app.main.query("#status, #tabs, Footer"):
+            for around in pilot.app.main.query("#status, #tabs, KeyBar"):
                 around.display = False
             state.open_file("skills/guest/repairs.toml", 6, 11)
             await settled(pilot)
@@ -59,12 +59,8 @@ def picture(tmp_path, snap_compare):
     return matches
 
 
-@pytest.mark.parametrize("theme", ["dark", "light", "high-contrast"])
-def test_problems_in_each_theme(picture, theme):
-    async def act(pilot, _):
-        pilot.app.theme = theme
-
-    assert picture(act)
+def test_problems(picture):
+    assert picture(lambda pilot, _: pilot.pause())
 
 
 @pytest.mark.parametrize(

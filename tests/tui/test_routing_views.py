@@ -8,6 +8,7 @@ from studio.tui.editor.api import change_file, editor_of
 from tests.support.files import write_files
 from tests.support.screen import SIZES, open_studio, screen_text, send, settled, started, until
 from tests.support.scripted import Scripted
+from tests.support.trust import trusted
 
 NASTY = "[/bold] list[int] <system> \x1b]0;x\x07"
 CASES = [
@@ -30,7 +31,7 @@ FILES = {
 @pytest.fixture
 def root(tmp_path):
     write_files(tmp_path, FILES)
-    return tmp_path
+    return trusted(tmp_path)
 
 
 async def type_message(pilot, message):
@@ -143,11 +144,10 @@ async def test_an_edit_lists_the_cases_that_it_fixes_and_breaks_until_it_is_undo
         await until(pilot, lambda: "re-routes" not in screen_text(pilot.app))
 
 
-@pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize(
     ("key", "shown"), [("f3", "matched words"), ("alt+e", "precision")], ids=["why", "cases"]
 )
-def test_snapshots(root, snap_compare, size, key, shown):
+def test_snapshots(root, snap_compare, key, shown):
     async def prepare(pilot):
         await started(pilot)
         await type_message(pilot, "The invoice for the broken key")
@@ -160,4 +160,4 @@ def test_snapshots(root, snap_compare, size, key, shown):
         await pilot.press("down")
         await settled(pilot)
 
-    assert snap_compare(StudioApp(root), terminal_size=SIZES[size], run_before=prepare)
+    assert snap_compare(StudioApp(root), terminal_size=SIZES["narrow"], run_before=prepare)

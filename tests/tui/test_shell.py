@@ -5,6 +5,7 @@ from textual import events
 
 from studio.tui.commands import COMMANDS
 from studio.tui.dialogs import edit_text
+from studio.tui.main_screen import MainScreen
 from studio.tui.preferences import Preferences, preferences_path
 from studio.tui.themes import read_themes
 from tests.support.screen import SIZES, open_studio, screen_text, until
@@ -13,7 +14,8 @@ from tests.support.screen import SIZES, open_studio, screen_text, until
 def test_every_command_exists_and_has_a_key_of_its_own():
     for command in COMMANDS.values():
         module, _, function = command.target.partition(":")
-        assert callable(getattr(importlib.import_module(f"studio.tui.{module}"), function))
+        owner = importlib.import_module(f"studio.tui.{module}") if function else MainScreen
+        assert callable(getattr(owner, function or f"action_{module.partition('(')[0]}"))
     keys = [key for command in COMMANDS.values() if command.key for key in command.key.split(",")]
     assert len(keys) == len(set(keys))
 

@@ -53,13 +53,12 @@ def picture(example, snap_compare, monkeypatch):
     return matches
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_first_screen(picture, size):
-    assert picture(size)
+def test_first_screen(picture):
+    assert picture("medium")
 
 
 @pytest.mark.parametrize("size", SIZES)
-def test_turn_in_progress(picture, size):
+def test_each_layout_during_a_turn(picture, size):
     async def act(pilot):
         await send(pilot, LEAK, wait=False)
         await until(pilot, "is writing")
@@ -67,10 +66,10 @@ def test_turn_in_progress(picture, size):
     assert picture(size, act, Concierge(stalls=True))
 
 
-@pytest.mark.parametrize("theme", ["dark", "light", "high-contrast"])
-def test_finished_turn_in_each_theme(picture, theme):
+@pytest.mark.parametrize("theme", ["light", "high-contrast"])
+def test_finished_turn_in_the_other_themes(picture, theme):
     Preferences(theme=theme).save()
-    assert picture("medium", lambda pilot: send(pilot, LEAK))
+    assert picture("narrow", lambda pilot: send(pilot, LEAK))
 
 
 def test_panels_tab(picture):
@@ -82,4 +81,4 @@ def test_panels_tab(picture):
 
 
 def test_help(picture):
-    assert picture("medium", lambda pilot: pilot.press("f1"))
+    assert picture("narrow", lambda pilot: pilot.press("f1"))

@@ -1,17 +1,18 @@
 import pytest
 from textual import events
-from textual.app import App
 
+from studio.tui.base_app import BaseApp
 from studio.tui.chat.composer import Composer
 from studio.tui.text_box import TextBox
 
 LINES = "\n".join(f"line {number}" for number in range(200))
 
 
-class Host(App):
+class Host(BaseApp):
     def __init__(self, box):
         super().__init__()
         self.box = box
+        self.ready.set()
 
     def compose(self):
         yield self.box

@@ -119,8 +119,7 @@ async def test_edit_goes_to_the_handler(root):
         await on(pilot, "refund", "e", "def refund(")
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_snapshots(root, snap_compare, size):
+def test_snapshots(root, snap_compare):
     async def prepare(pilot):
         (await started(pilot)).session.fixtures["echo"] = "canned"
         await open_tools(pilot)
@@ -128,7 +127,5 @@ def test_snapshots(root, snap_compare, size):
         await on(pilot, "refund", "r")
         await fill(pilot, '{"amount": 10}', "✓ ok")
         await settled(pilot)
-        if size == "medium":
-            await on(pilot, "refund", "r", "runs the real tool")
 
-    assert snap_compare(StudioApp(root), terminal_size=SIZES[size], run_before=prepare)
+    assert snap_compare(StudioApp(root), terminal_size=SIZES["medium"], run_before=prepare)

@@ -100,7 +100,7 @@ async def test_a_fault_closes_only_its_view_and_ends_its_work(studio):
         app = pilot.app
 
         async def contained(place):
-            async with asyncio.timeout(60):
+            async with asyncio.timeout(20):
                 while not app.faults or len(app.screen_stack) > 1:
                     await asyncio.sleep(0.01)
             await pilot.pause()

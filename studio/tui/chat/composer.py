@@ -15,12 +15,14 @@ _LONG_PASTE = 4000
 
 
 class Composer(TextBox):
+    """The chat input, which recalls earlier messages and collapses long pastes."""
+
     DEFAULT_CSS = """
     Composer { height: auto; max-height: 8; padding: 0; }
     Composer, Composer:focus { background: transparent; background-tint: transparent; }
     """
     BINDINGS = [
-        bind("composer.send", "enter", "send", "Send", "Run a turn", footer=True),
+        bind("composer.send", "enter", "send", "Send", "Run a turn", footer=True, priority=True),
         bind("composer.newline", "ctrl+j", "new_line", "New line", "Start another line"),
         bind("composer.up", "up", "recall(-1)", "Recall", "An earlier or suggested message"),
         Binding("down", "recall(1)", show=False),
@@ -28,38 +30,40 @@ class Composer(TextBox):
 
     @dataclass
     class Sent(Message):
+        """Posted when the author sends a message."""
+
         text: str
 
     def __init__(self, recallable: Callable[[], Sequence[str]]) -> None:
         super().__init__(placeholder="Message…")
         self.recallable = recallable
-        self._held: dict[str, str] = {}
+        self._pastes: dict[str, str] = {}
 
     @property
     def message(self) -> str:
         text = self.text
-        for token, held in self._held.items():
-            text = text.replace(token, held)
+        for token, pasted in self._pastes.items():
+            text = text.replace(token, pasted)
         return text.strip()
 
     def put(self, message: str) -> None:
-        self._held = {}
-        self.load_text(self._short(message))
+        self._pastes = {}
+        self.load_text(self._collapse(message))
         self.move_cursor(self.document.end)
 
-    def _short(self, text: str) -> str:
-        """A long text is held aside behind a token, since wrapping it at each keystroke would be slow."""
+    def _collapse(self, text: str) -> str:
+        """A long text is replaced by a token, since wrapping it at each keystroke would be slow."""
         if len(text) <= _LONG_PASTE:
             return text
-        token = f"[paste {len(self._held) + 1}: {len(text):,} characters]"
-        self._held[token] = text
+        token = f"[paste {len(self._pastes) + 1}: {len(text):,} characters]"
+        self._pastes[token] = text
         return token
 
     def on_paste(self, paste: events.Paste) -> None:
         paste.stop()
         paste.prevent_default()
         text = plain_line_ends(paste.text)
-        self.move_cursor(self.replace(self._short(text), *self.selection).end_location)
+        self.move_cursor(self.replace(self._collapse(text), *self.selection).end_location)
 
     def action_send(self) -> None:
         if message := self.message:

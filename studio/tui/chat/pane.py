@@ -24,6 +24,8 @@ _HINTS = {
 
 
 class ChatPane(Pane):
+    """The transcript, or the welcome while that is empty, above the input and its route preview."""
+
     DEFAULT_CSS = """
     ChatPane > #entry { height: auto; padding: 0 1; border-top: solid $border-blurred; }
     ChatPane #chevron { dock: left; width: 2; height: 1; color: $text-primary; }
@@ -40,7 +42,7 @@ class ChatPane(Pane):
         self.auto_links = False
         self.welcome = Welcome(state, self.send)
         self.transcript = Transcript(state)
-        self.composer = Composer(self._recallable)
+        self.composer = Composer(self._recall_messages)
         self.route_preview = RoutePreview(state)
 
     def compose(self) -> ComposeResult:
@@ -64,7 +66,7 @@ class ChatPane(Pane):
         self.on_resize()
 
     def on_resize(self) -> None:
-        """What can be done with a conversation, once there is one."""
+        """Show the keys for a conversation, once there is one."""
         self.border_subtitle = hints(
             self.state, _HINTS if self.state.session.turns else {}, self.size.width - 4
         )
@@ -76,7 +78,7 @@ class ChatPane(Pane):
         elif isinstance(event, ev.TurnFinished):
             self.route_preview.recompute()
 
-    def _recallable(self) -> list[str]:
+    def _recall_messages(self) -> list[str]:
         return [*self.welcome.suggestions, *(turn.message for turn in self.state.session.turns[-50:])]
 
     def on_text_area_changed(self) -> None:
@@ -89,9 +91,9 @@ class ChatPane(Pane):
 
     def send(self, message: str) -> None:
         self.composer.focus()
-        self.state.spawn(self._converse(message))
+        self.state.spawn(self._run_turn(message))
 
-    async def _converse(self, message: str) -> None:
+    async def _run_turn(self, message: str) -> None:
         self.state.app.hold_input()
         try:
             await self.state.run(await self.state.start(message))

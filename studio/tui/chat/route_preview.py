@@ -16,19 +16,21 @@ _IDLE = styled(("The route shows here as you type.", MUTED))
 
 
 class RoutePreview(Static):
+    """Two lines under the chat input: the skills that the typed message would go to, and why."""
+
     DEFAULT_CSS = "RoutePreview { height: 2; text-wrap: nowrap; text-overflow: ellipsis; }"
 
     def __init__(self, state: AppState) -> None:
         super().__init__(_IDLE)
         self.state = state
-        self._rounds = CoalescingWorker(self._show_route, state.spawn)
+        self._worker = CoalescingWorker(self._show_route, state.spawn)
 
     def on_mount(self) -> None:
         for signal in (self.state.library_changed, self.state.settings_changed, self.state.session_changed):
             signal.subscribe(self, self.recompute)
 
     def recompute(self, _: object = None) -> None:
-        self._rounds.request()
+        self._worker.request()
 
     async def _show_route(self) -> None:
         self.update(await self._route(), layout=False)
@@ -55,7 +57,7 @@ class RoutePreview(Static):
             "" if leader is None else leader.reason if route.skills else f"{leader.skill}: {leader.reason}"
         )
         required = {key for name in route.skills for key in library.skills[name].spec.requires}
-        stand_ins = [
+        samples = [
             f"{entry.key} from {entry.source}"
             for entry in preview.context
             if entry.key in required and entry.source in ("sample", "session")
@@ -67,7 +69,7 @@ class RoutePreview(Static):
             else ("no skill", "$text-warning"),
             ("  in doubt: router_llm decides" if asks_model else "", "$text-warning"),
             (
-                f"\n  {one_line(' · '.join(filter(None, [reason, *stand_ins, *route.notes])))}",
+                f"\n  {one_line(' · '.join(filter(None, [reason, *samples, *route.notes])))}",
                 MUTED,
             ),
         )

@@ -34,13 +34,8 @@ async def agent(state: AppState) -> None:
 
 async def channel(state: AppState) -> None:
     channels = state.chat_library().config.channels
-    await _choose(
-        state,
-        "channel",
-        "Channel",
-        ((name, channel.prompt) for name, channel in channels.items()),
-        "No channel",
-    )
+    described = ((name, channel.prompt) for name, channel in channels.items())
+    await _choose(state, "channel", "Channel", described, "No channel")
 
 
 async def sender(state: AppState) -> None:
@@ -91,11 +86,11 @@ async def context(state: AppState) -> None:
     values = preview_context(state.chat_library().config, state.options, state.session)
     choices = [
         Choice(
-            field.key,
-            field.key,
-            one_line(f"{field.source}: {as_text(field.value)}" if field.present else "no value", 60),
+            item.key,
+            item.key,
+            one_line(f"{item.source}: {as_text(item.value)}" if item.present else "no value", 60),
         )
-        for field in values
+        for item in values
     ]
     if (choice := await pick(state.app, "Context", choices, free_text=True)) is None:
         return
@@ -110,7 +105,10 @@ async def version(state: AppState) -> None:
     if not state.published and not state.workspace.releases.current():
         state.notify(f"Nothing is published yet. {key_of(state, 'publish')} publishes the draft.", "warning")
         return
-    state.use_published(not state.published)
+    if not state.published:
+        state.workspace.release()  # Raises if it cannot be read.
+    state.published = not state.published
+    state.settings_changed.publish(None)
     state.notify(f"The chat now runs the {'published release' if state.published else 'draft'}.")
 
 

@@ -34,6 +34,8 @@ def _parser() -> "MarkdownIt":
 
 
 class TextRenderer:
+    """Renders text and Markdown at one width, in a theme's colours."""
+
     def __init__(self, width: int, colours: Mapping[str, str]) -> None:
         self.width = max(width, 8)
         background = Color.parse(colours["background"])
@@ -56,7 +58,7 @@ class TextRenderer:
         self._console = Console(
             width=self.width, theme=Theme(self.styles | markdown), markup=False, emoji=False, highlight=False
         )
-        self._block = lru_cache(maxsize=2048)(self._set_block)
+        self._block = lru_cache(maxsize=2048)(self._render_block)
 
     def lines(
         self, *pieces: tuple[str, str], lead: tuple[str, str] = ("", ""), repeat_lead: bool = False
@@ -71,7 +73,7 @@ class TextRenderer:
     def markdown(self, text: str) -> list[Strip]:
         return [line for kind, block in _blocks(text) for line in self._block(kind, block)]
 
-    def _set_block(self, kind: str, block: str) -> list[Strip]:
+    def _render_block(self, kind: str, block: str) -> list[Strip]:
         if kind == "code":
             return self.lines((block, "accent"), lead=("│ ", "muted"), repeat_lead=True)
         if kind == "plain" or not _MARKUP.search(block):

@@ -1,4 +1,4 @@
-"""The conversation, drawn line by line. Only a window of its turns is typeset, however long it is."""
+"""The conversation, drawn line by line. Only a window of its turns is rendered, however long it is."""
 
 from bisect import bisect_right
 from functools import lru_cache
@@ -20,7 +20,7 @@ from studio.tui.textual_compat import set_virtual_size
 from studio.tui.widgets import bind
 
 _PAGE = 12
-"""Turns typeset at a time."""
+"""Turns rendered at a time."""
 _FRAME = 0.05
 
 
@@ -30,6 +30,8 @@ def _finished_line(segments: tuple[Segment, ...], width: int, base: Style) -> St
 
 
 class Transcript(ScrollView, can_focus=True):
+    """The scrollable conversation. Selecting a turn points the panels at it."""
+
     DEFAULT_CSS = "Transcript { height: 1fr; overflow-x: hidden; scrollbar-gutter: stable; }"
     BINDINGS = [
         bind("transcript.up", "up", "select(-1)", "Earlier turn", "Point the panels at it", footer=True),
@@ -42,7 +44,7 @@ class Transcript(ScrollView, can_focus=True):
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self.state = state
-        self._page: TextRenderer | None = None
+        self._renderer: TextRenderer | None = None
         self._first = 1
         self._turns: list[list[Strip]] = []
         """The lines of turn `_first` and of each after it."""
@@ -53,46 +55,46 @@ class Transcript(ScrollView, can_focus=True):
 
     def on_mount(self) -> None:
         self.state.event_arrived.subscribe(self, self._on_event, immediate=True)
-        self.state.session_changed.subscribe(self, self._start_afresh)
+        self.state.session_changed.subscribe(self, self._reset)
         self.state.view_changed.subscribe(self, lambda _: self.refresh())
-        self.app.theme_changed_signal.subscribe(self, self._start_afresh)
+        self.app.theme_changed_signal.subscribe(self, self._reset)
 
     def on_resize(self) -> None:
-        if self._page is None or self._page.width != self._text_width:
-            self._start_afresh()
+        if self._renderer is None or self._renderer.width != self._text_width:
+            self._reset()
 
     @property
     def _text_width(self) -> int:
         return max(self.size.width - 3, 8)
 
-    def _start_afresh(self, _: object = None) -> None:
-        self._page = TextRenderer(self._text_width, self.app.theme_variables)
+    def _reset(self, _: object = None) -> None:
+        self._renderer = TextRenderer(self._text_width, self.app.theme_variables)
         self._first, self._turns = max(1, len(self.state.session.turns) - _PAGE + 1), []
-        self._catch_up(follow=True)
+        self._render_latest(follow=True)
 
     def _on_event(self, event: ev.Event) -> None:
         if isinstance(event, ev.TurnStarted):
-            self.call_next(self._catch_up, True)
+            self.call_next(self._render_latest, True)
         elif not self._due:
             self._due = True
-            self.set_timer(_FRAME, self._catch_up)
+            self.set_timer(_FRAME, self._render_latest)
 
-    def _typeset(self, number: int) -> list[Strip]:
-        assert self._page
+    def _render_turn(self, number: int) -> list[Strip]:
+        assert self._renderer
         trace = self.state.session.trace(number)
         return turn_lines(
-            trace, self._page, live=self.state.turn is not None and trace is self.state.session.latest
+            trace, self._renderer, live=self.state.turn is not None and trace is self.state.session.latest
         )
 
-    def _catch_up(self, follow: bool = False) -> None:
-        """Typeset the last turn again, and any after it. The view follows only a reader who is at the end."""
+    def _render_latest(self, follow: bool = False) -> None:
+        """Render the last turn again, and any after it. The view follows only a reader who is at the end."""
         self._due = False
-        if self._page is None:
+        if self._renderer is None:
             return
         follow = follow or self.scroll_y >= self.max_scroll_y
         del self._turns[-1:]
         self._turns += map(
-            self._typeset, range(self._first + len(self._turns), len(self.state.session.turns) + 1)
+            self._render_turn, range(self._first + len(self._turns), len(self.state.session.turns) + 1)
         )
         if follow and len(self._turns) > 3 * _PAGE:
             self._first, self._turns = self._first + len(self._turns) - _PAGE, self._turns[-_PAGE:]
@@ -105,9 +107,9 @@ class Transcript(ScrollView, can_focus=True):
         set_virtual_size(self, Size(0, self._starts[-1]))
         self.refresh()
 
-    def _reach_back(self) -> None:
+    def _render_earlier(self) -> None:
         first = max(1, self._first - _PAGE)
-        earlier = [self._typeset(number) for number in range(first, self._first)]
+        earlier = [self._render_turn(number) for number in range(first, self._first)]
         self._first, self._turns = first, earlier + self._turns
         self._measure()
         self.scroll_to(y=self.scroll_y + sum(map(len, earlier)), animate=False, immediate=True, force=True)
@@ -115,7 +117,7 @@ class Transcript(ScrollView, can_focus=True):
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         if new_value == 0 and old_value > 0 and self._first > 1:
-            self.call_next(self._reach_back)
+            self.call_next(self._render_earlier)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         shows_selection = self.has_focus or self.state.selected_turn != len(self.state.session.turns)
@@ -126,11 +128,11 @@ class Transcript(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
         index = bisect_right(self._starts, y) - 1
-        if self._page is None or not 0 <= index < len(self._turns):
+        if self._renderer is None or not 0 <= index < len(self._turns):
             return Strip.blank(self.size.width, self._base)
         lines, row = self._turns[index], y - self._starts[index]
         gutter = Segment(
-            "▎" if index == self._marked and row < len(lines) - 1 else " ", self._page.styles["primary"]
+            "▎" if index == self._marked and row < len(lines) - 1 else " ", self._renderer.styles["primary"]
         )
         return _finished_line((gutter, *lines[row]), self.size.width, self._base)
 
@@ -149,7 +151,7 @@ class Transcript(ScrollView, can_focus=True):
         if not 1 <= number <= len(self.state.session.turns):
             return
         while number < self._first:
-            self._reach_back()
+            self._render_earlier()
         self.state.show(self.state.session.trace(number))
         if (index := number - self._first) < len(self._turns):
             height = min(len(self._turns[index]), self.size.height)

@@ -14,46 +14,46 @@ _MESSAGE_CHARS = 1500
 _REPLY_CHARS = 60_000
 
 
-def turn_lines(trace: TurnTrace, page: TextRenderer, live: bool) -> list[Strip]:
-    lines = page.lines((_cut(trace.started.message, _MESSAGE_CHARS), "bold"), lead=("❯ ", "primary"))
+def turn_lines(trace: TurnTrace, renderer: TextRenderer, live: bool) -> list[Strip]:
+    lines = renderer.lines((_cut(trace.started.message, _MESSAGE_CHARS), "bold"), lead=("❯ ", "primary"))
     if route := trace.route:
         skills = (format_route(route.skills), "primary")
-        lines += page.lines(
+        lines += renderer.lines(
             skills, (f"  by {route.tier}" if route.skills else "", "muted"), lead=("→ ", "muted")
         )
     for text in (*(route.notes if route else ()), *(notice.text for notice in trace.notices)):
-        lines += page.lines((one_line(text, 400), "muted"), lead=("! ", "warning"))
+        lines += renderer.lines((one_line(text, 400), "muted"), lead=("! ", "warning"))
     for step in trace.steps.values():
-        lines += _step(step, trace, page)
-    return [*lines, *_ending(trace, page, live), Strip([])]
+        lines += _step(step, trace, renderer)
+    return [*lines, *_ending(trace, renderer, live), Strip([])]
 
 
-def _step(step: StepTrace, trace: TurnTrace, page: TextRenderer) -> Iterator[Strip]:
+def _step(step: StepTrace, trace: TurnTrace, renderer: TextRenderer) -> Iterator[Strip]:
     for attempt in step.attempts:
         if attempt.status == "failed" and attempt.text:
             why = (f" discarded: {attempt.model} failed", "muted")
-            yield from page.lines((one_line(attempt.text, 120), "strike"), why, lead=("✗ ", "error"))
+            yield from renderer.lines((one_line(attempt.text, 120), "strike"), why, lead=("✗ ", "error"))
     for call in step.calls:
         name = one_line(call.call.name, 40)
-        result = one_line(call.result or call.status, max(page.width - len(name) - 4, 10))
-        yield from page.lines((name, ""), (f"  {result}", "muted"), lead=_lead(call.status))
+        result = one_line(call.result or call.status, max(renderer.width - len(name) - 4, 10))
+        yield from renderer.lines((name, ""), (f"  {result}", "muted"), lead=_lead(call.status))
     is_reply = trace.finished is not None and step.name in trace.finished.replied_by
     if len(trace.steps) > 1 and step.started and not is_reply and step.status != "failed":
         label = " internal" if trace.finished else ""
-        yield from page.lines((step.name, ""), (label, "muted"), lead=_lead(step.status))
+        yield from renderer.lines((step.name, ""), (label, "muted"), lead=_lead(step.status))
         if step.text:
             shown = one_line(step.text, 240) if step.finished else one_line(step.text[-240:], 240)
-            yield from page.lines((shown, "muted"), lead=("┆ ", "muted"), repeat_lead=True)
+            yield from renderer.lines((shown, "muted"), lead=("┆ ", "muted"), repeat_lead=True)
 
 
-def _ending(trace: TurnTrace, page: TextRenderer, live: bool) -> Iterator[Strip]:
+def _ending(trace: TurnTrace, renderer: TextRenderer, live: bool) -> Iterator[Strip]:
     finished, only = trace.finished, trace.first_step if len(trace.steps) == 1 else None
     text = finished.reply if finished and finished.replied_by else only.text if only else ""
     if text:
         yield Strip([])
-        yield from page.markdown(_cut(text, _REPLY_CHARS))
+        yield from renderer.markdown(_cut(text, _REPLY_CHARS))
     if finished is None and live and trace.paused:
-        yield from page.lines(
+        yield from renderer.lines(
             (f"paused {one_line(format_pause_point(trace.paused))}", "muted"), lead=_lead("paused")
         )
     elif finished is None and live:
@@ -64,15 +64,19 @@ def _ending(trace: TurnTrace, page: TextRenderer, live: bool) -> Iterator[Strip]
             if not attempt.finished
         ]
         waiting = progress(trace.preparing) if trace.preparing else "working…"
-        yield from page.lines(
+        yield from renderer.lines(
             (_activity(running[-1]) if running else waiting, "muted"), lead=("● ", "accent")
         )
     elif finished is None or finished.status == "cancelled":
-        yield from page.lines(("cancelled" if finished else "interrupted", "muted"), lead=("■ ", "warning"))
+        yield from renderer.lines(
+            ("cancelled" if finished else "interrupted", "muted"), lead=("■ ", "warning")
+        )
     elif finished.status == "failed":
-        yield from page.lines((_cut(finished.error or "failed", _MESSAGE_CHARS), ""), lead=("✗ ", "error"))
+        yield from renderer.lines(
+            (_cut(finished.error or "failed", _MESSAGE_CHARS), ""), lead=("✗ ", "error")
+        )
     elif not text:
-        yield from page.lines(("The model answered with no text.", "muted"))
+        yield from renderer.lines(("The model answered with no text.", "muted"))
 
 
 def _activity(attempt: AttemptTrace) -> str:

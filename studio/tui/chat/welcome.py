@@ -16,6 +16,8 @@ _SUGGESTED = 5
 
 
 class Welcome(Vertical):
+    """A greeting and suggested messages, shown until the first turn."""
+
     DEFAULT_CSS = """
     Welcome { height: 1fr; padding: 0 2; align-vertical: middle; overflow-y: auto; }
     Welcome > #suggestions { height: auto; margin: 1 0; }

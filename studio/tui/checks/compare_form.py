@@ -30,6 +30,8 @@ _FIELDS = {
 
 
 class CompareForm(Form[Comparison]):
+    """Asks for the modes, models and releases to compare, and returns the Comparison."""
+
     DEFAULT_CSS = "CompareForm #forecast { margin-top: 1; }"
 
     def __init__(self, state: AppState, selection: Selection) -> None:

@@ -10,6 +10,8 @@ from studio.tui.views import Value
 
 
 class Field(Horizontal):
+    """A label and a line of text. With `adds`, typing goes after the first value instead of replacing it."""
+
     DEFAULT_CSS = """
     Field { height: 1; }
     Field Label { width: 10; color: $text-muted; }
@@ -18,7 +20,6 @@ class Field(Horizontal):
     """
 
     def __init__(self, name: str, value: str, placeholder: str = "", *, adds: bool = False) -> None:
-        """With `adds`, typing goes after the first value instead of replacing it."""
         line = Input(printable(value), placeholder, id=name, select_on_focus=not adds, compact=True)
         line.cursor_blink = False
         super().__init__(Label(name.title()), line, name=name)
@@ -26,12 +27,11 @@ class Field(Horizontal):
 
 
 class Form(Dialog[Value]):
-    # With priority the focus moves before the next key is dealt out, however fast that comes.
+    """Base of a dialog with fields, which Tab and the arrows move between."""
+
     BINDINGS = [
-        Binding("up", "field(-1)", show=False, priority=True),
-        Binding("down", "field(1)", show=False, priority=True),
-        Binding("shift+tab", "move(-1)", show=False, priority=True),
-        Binding("tab", "move(1)", show=False, priority=True),
+        Binding("up", "app.focus_previous", show=False),
+        Binding("down", "app.focus_next", show=False),
     ]
 
     def __init__(self, title: str, keys: str, fields: list[Field], *, large: bool = False) -> None:
@@ -40,11 +40,3 @@ class Form(Dialog[Value]):
 
     def typed(self, name: str) -> str:
         return self.fields[name].line.value.strip()
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "field" or isinstance(self.focused, Input)
-
-    def action_move(self, by: int) -> None:
-        self.focus_next() if by > 0 else self.focus_previous()
-
-    action_field = action_move

@@ -4,7 +4,7 @@ from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.to_session import as_session
 from studio.errors import InputError
 from studio.library.validation.scenarios import ScenarioFile
-from studio.tui.debugger.step_commands import rewind
+from studio.tui.debugger.commands import rewind
 from studio.tui.dialogs import Choice, pick
 from studio.tui.state import AppState
 from studio.tui.views import close_views

@@ -24,6 +24,8 @@ _TYPING_PAUSE = 0.15
 
 
 class SaveDialog(Form[str]):
+    """Previews and redacts a scenario, writes it, and returns its path."""
+
     DEFAULT_CSS = """
     SaveDialog #findings { height: auto; max-height: 6; margin: 1 0; }
     SaveDialog TextArea, SaveDialog TextArea:focus { height: 1fr; background: $background; }
@@ -98,20 +100,12 @@ class SaveDialog(Form[str]):
 def _findings(draft: ScenarioDraft, name: str) -> list[Content]:
     outcome = draft.outcome
     if outcome.status == "passed":
-        lines = [
-            styled(
-                mark("ok"),
-                " Passes offline. ",
-                (f"All of this goes into git, as skills/checks/{name}.toml", MUTED),
-            )
-        ]
+        where = f"All of this goes into git, as skills/checks/{name}.toml"
+        lines = [styled(mark("ok"), " Passes offline. ", (where, MUTED))]
     else:
         reason = one_line(outcome.failures[0].message if outcome.failures else outcome.error or "", 120)
-        lines = [
-            styled(
-                mark("warning"), f" It will not pass until it is recorded again: {outcome.headline}: {reason}"
-            )
-        ]
+        text = f" It will not pass until it is recorded again: {outcome.headline}: {reason}"
+        lines = [styled(mark("warning"), text)]
     lines += [styled(mark("warning"), f" {warning}") for warning in draft.warnings]
     if draft.stand_ins:
         lines.append(

@@ -1,4 +1,4 @@
-"""A scenario and its outcome, as the Checks screen tells them."""
+"""A scenario and its outcome, as the Checks screen shows them."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _MARKS = {"passed": "ok", "known": "skipped", "failed": "failed", "error": "warn
 _LEAD = re.compile(r" *(?:[✓✗!○–] (?:\d+ )?|[-+] )?")
 _DIFF_LINES = 300
 _TURNS = 30
-_ACCOUNTS = 20
+_DETAILED = 20
 
 
 class ScenarioDetails(Static):
@@ -25,12 +25,12 @@ class ScenarioDetails(Static):
 
     _text = Content()
 
-    def tell(self, text: Content) -> None:
+    def show(self, text: Content) -> None:
         self._text = text
         self.update(Content("\n").join(self._hanging(line) for line in text.split(allow_blank=True)))
 
     def on_resize(self) -> None:
-        self.tell(self._text)
+        self.show(self._text)
 
     def _hanging(self, line: Content) -> Content:
         lead = _LEAD.match(line.plain)
@@ -56,17 +56,19 @@ def scenario_details(file: ScenarioFile, outcome: Outcome | None) -> Content:
     return Content("\n").join([*lines, Content(), *_turns(file, outcome)])
 
 
-def overview(files: list[ScenarioFile], outcomes: dict[str, Outcome], *, every_loss: bool = False) -> Content:
+def overview(
+    files: list[ScenarioFile], outcomes: dict[str, Outcome], *, every_failure: bool = False
+) -> Content:
     """Several scenarios: those that need attention in full, or else a line for each."""
     found = [outcomes[file.name] for file in files if file.name in outcomes]
-    wrong = [item for item in found if (item.status != "passed" if every_loss else not item.is_fine)]
+    wrong = [item for item in found if (item.status != "passed" if every_failure else not item.is_fine)]
     wrong.sort(key=lambda item: item.status == "error")
     blocks = [
         Content("\n").join([_heading(result.file, result), *_problems(result)])
-        for result in wrong[:_ACCOUNTS]
+        for result in wrong[:_DETAILED]
     ]
-    if len(wrong) > _ACCOUNTS:
-        blocks.append(styled((f"… and {len(wrong) - _ACCOUNTS:,} more, in the list", MUTED)))
+    if len(wrong) > _DETAILED:
+        blocks.append(styled((f"… and {len(wrong) - _DETAILED:,} more, in the list", MUTED)))
     if blocks:
         return Content("\n\n").join(blocks)
     return Content("\n").join(_heading(file, outcomes.get(file.name)) for file in files[:200])
@@ -87,7 +89,7 @@ def _problems(outcome: Outcome) -> Iterator[Content]:
         yield styled((f"  known failure: {outcome.excuse}", MUTED))
     if outcome.failures:
         yield _stages(outcome.failures[0])
-    for failure in outcome.failures[:_ACCOUNTS]:
+    for failure in outcome.failures[:_DETAILED]:
         first, *rest = failure.message.split("\n")
         yield styled("  ", (f"turn {failure.turn}, {failure.stage}", "bold $text-error"), f": {first}")
         yield from (styled(f"    {line}") for line in rest)

@@ -16,6 +16,8 @@ from studio.tui.widgets import MUTED, Row, Rows, spread, styled
 
 @dataclass(frozen=True)
 class Selection:
+    """The scenario, or the group of them, that is highlighted."""
+
     title: str
     files: list[ScenarioFile]
     is_group: bool = True
@@ -28,6 +30,8 @@ def _line(status: tuple[str, str], name: str, stage: str, width: int) -> Content
 
 
 class ScenarioList(Rows):
+    """Each scenario with its latest outcome, under its family."""
+
     DEFAULT_CSS = "ScenarioList { text-wrap: nowrap; }"
 
     @property

@@ -16,6 +16,8 @@ _NARROW_DROPS = (6, 8)
 
 
 class ScoreTable(Pane):
+    """The scores of a comparison, a row for each family and variant."""
+
     DEFAULT_CSS = """
     ScoreTable Rows { text-wrap: nowrap; text-overflow: ellipsis; }
     ScoreTable Static { text-wrap: nowrap; }
@@ -23,7 +25,7 @@ class ScoreTable(Pane):
 
     def __init__(self) -> None:
         super().__init__("Comparison", id="scores")
-        self.border_subtitle = styled("tab switch · enter open a loss · x export")
+        self.border_subtitle = styled("tab switch · enter open a failure · x export")
         self.comparison: Comparison | None = None
 
     def compose(self) -> ComposeResult:
@@ -44,12 +46,11 @@ class ScoreTable(Pane):
         runs = f"{len(comparison.runs):,} of {count(comparison.planned, 'run')}"
         self.border_title = styled(f"Comparison: {runs}, {comparison.suite.spending()}")
 
-    def losses(self) -> list[Outcome]:
+    def failures(self) -> list[Outcome]:
         """The failures and errors of the highlighted row, one for each scenario."""
-        row = self.query_one(Rows).row
-        if not (row and self.comparison):
+        score: Score | None = self.query_one(Rows).value
+        if not (score and self.comparison):
             return []
-        score: Score = row.value
         found = {
             run.outcome.file: run.outcome
             for run in self.comparison.runs

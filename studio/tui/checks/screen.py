@@ -10,7 +10,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 from textual.events import DescendantFocus
-from textual.widgets import Footer, OptionList, Static
+from textual.widgets import OptionList, Static
 
 from studio.checks.compare.scores import export
 from studio.checks.scenarios.outcomes import Outcome
@@ -24,6 +24,7 @@ from studio.tui.checks.scenario_details import ScenarioDetails, overview, scenar
 from studio.tui.checks.scenario_list import ScenarioList, Selection
 from studio.tui.checks.score_table import ScoreTable
 from studio.tui.dialogs import ask, confirm, wait_for
+from studio.tui.key_hints import KeyBar
 from studio.tui.state import AppState
 from studio.tui.views import Page, open_page
 from studio.tui.widgets import MUTED, Pane, bind, mark, styled
@@ -38,12 +39,14 @@ _ACTIVITIES: dict[Source, str] = {"recordings": "offline", "live": "live", "reco
 
 
 class ChecksScreen(Page):
+    """The page with the scenarios, their outcomes and the latest comparison."""
+
     # Not DEFAULT_CSS, which the sizes that the studio gives every Pane would override.
     CSS = """
-    ChecksScreen #verdict { height: 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
+    ChecksScreen #summary { height: 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
     ChecksScreen #upper { height: 1fr; }
     ChecksScreen #scenarios { width: 32%; max-width: 40; }
-    ChecksScreen #account VerticalScroll { padding: 0 1; }
+    ChecksScreen #outcome VerticalScroll { padding: 0 1; }
     ChecksScreen #scores { height: auto; display: none; }
     ChecksScreen Rows, ChecksScreen #scores Static { padding-left: 1; }
     ChecksScreen #scores Rows { height: auto; max-height: 35vh; }
@@ -52,14 +55,7 @@ class ChecksScreen(Page):
     BINDINGS = [
         bind("checks.test", "t", "test('recordings')", "Test", "Run offline, on the recordings", footer=True),
         bind("checks.live", "l", "test('live')", "Live", "Run on real models", footer=True),
-        bind(
-            "checks.record",
-            "r",
-            "test('record')",
-            "Record",
-            "Run on real models and keep the answers",
-            footer=True,
-        ),
+        bind("checks.record", "r", "test('record')", "Record", "Run live and keep the answers", footer=True),
         bind("checks.compare", "c", "compare", "Compare", "Across modes, models or releases", footer=True),
         bind("checks.open", "o", "open", "Open", "Open the failure in the chat; Enter does too", footer=True),
         bind("checks.debug", "d", "open(True)", "Debug", "Step through the failing turn", footer=True),
@@ -82,14 +78,14 @@ class ChecksScreen(Page):
         self._outdated, self._drawn_at = False, 0.0
 
     def compose(self) -> ComposeResult:
-        yield Static(id="verdict")
+        yield Static(id="summary")
         with Horizontal(id="upper"):
             with Pane("Scenarios", id="scenarios"):
                 yield ScenarioList()
-            with Pane(id="account"), VerticalScroll():
+            with Pane(id="outcome"), VerticalScroll():
                 yield ScenarioDetails()
         yield ScoreTable()
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.set_interval(0.1, self._tick)
@@ -103,7 +99,7 @@ class ChecksScreen(Page):
     def on_resize(self) -> None:
         self._outdated = True
 
-    async def catch_up(self) -> None:
+    async def reload(self) -> None:
         """Read the scenarios again, and run them offline unless that would replace live results that still stand."""
         await self._read()
         if self.files and not self._job and self._live_on is not self.state.library:
@@ -126,31 +122,31 @@ class ChecksScreen(Page):
         self._outdated, self._drawn_at = False, time.monotonic()
         self.query_one(ScenarioList).fill(self.files, self.outcomes, self._pending)
         self.query_one(ScoreTable).redraw()
-        self._show_account()
+        self._show_details()
         found = [self.outcomes[file.name] for file in self.files if file.name in self.outcomes]
         all_passed = all(outcome.is_fine for outcome in found)
         status = mark("running" if self._job else "ok" if all_passed else "failed")
         verdict = styled(status, f" {summary(found, len(self.files))}") if self.files else ""
         line = styled((" Checks   ", "bold $text-primary"), verdict, (f"   {self._activity}", MUTED))
-        self.query_one("#verdict", Static).update(line)
+        self.query_one("#summary", Static).update(line)
 
     @on(OptionList.OptionHighlighted)
     @on(DescendantFocus)
-    def _show_account(self) -> None:
+    def _show_details(self) -> None:
         selection, table = self.query_one(ScenarioList).selection, self.query_one(ScoreTable)
         if table.has_focus_within:
-            losses = {outcome.file.name: outcome for outcome in table.losses()}
+            failures = {outcome.file.name: outcome for outcome in table.failures()}
             title = "What this row lost"
-            text = overview([loss.file for loss in losses.values()], losses, every_loss=True) or styled(
-                ("Nothing.", MUTED)
-            )
+            text = overview(
+                [failure.file for failure in failures.values()], failures, every_failure=True
+            ) or styled(("Nothing.", MUTED))
         elif selection.is_group:
             title, text = selection.title, overview(selection.files, self.outcomes) or styled(_EMPTY)
         else:
             [file] = selection.files
             title, text = selection.title, scenario_details(file, self.outcomes.get(file.name))
-        self.query_one("#account").border_title = styled(title)
-        self.query_one(ScenarioDetails).tell(text)
+        self.query_one("#outcome").border_title = styled(title)
+        self.query_one(ScenarioDetails).show(text)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match action:
@@ -251,19 +247,18 @@ class ChecksScreen(Page):
             await asyncio.to_thread(export, comparison, path)
             self.state.notify(f"Wrote {name}")
 
-    @on(OptionList.OptionSelected)
-    def _selected(self) -> None:
+    def on_option_list_option_selected(self) -> None:
         self.action_open()
 
     def action_open(self, debug: bool = False) -> None:
         table = self.query_one(ScoreTable)
         found = (self.outcomes.get(file.name) for file in self.query_one(ScenarioList).selection.files)
-        losses = (
-            table.losses()
+        failures = (
+            table.failures()
             if table.has_focus_within
             else [item for item in found if item and item.status != "passed"]
         )
-        self.state.spawn(open_in_chat(self.state, losses, debug=debug))
+        self.state.spawn(open_in_chat(self.state, failures, debug=debug))
 
     def action_edit(self) -> None:
         selection = self.query_one(ScenarioList).selection
@@ -279,4 +274,4 @@ class ChecksScreen(Page):
 
 async def open_checks(state: AppState) -> None:
     page = await open_page(state.app, ChecksScreen, state)
-    await page.catch_up()
+    await page.reload()

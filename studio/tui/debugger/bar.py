@@ -9,10 +9,9 @@ from studio.debug.pause import Pause
 from studio.debug.timeline import Timeline
 from studio.formatting import format_pause_point, seconds
 from studio.text import one_line
-from studio.tui.app import studio_of
 from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Piece, spread, styled
+from studio.tui.widgets import MUTED, Pane, Piece, spread, styled
 
 _PAUSED_KEYS = {
     "debug.continue": "continue",
@@ -25,14 +24,15 @@ _PAUSED_KEYS = {
 
 def bar_of(state: AppState) -> "DebugBar":
     """Mounted by the first debugger command, since nothing can pause before one."""
-    screen = studio_of(state).main
-    if found := screen.query(DebugBar):
+    if found := state.main.query(DebugBar):
         return found.first()
-    screen.mount(bar := DebugBar(state))
+    state.main.mount(bar := DebugBar(state))
     return bar
 
 
 class DebugBar(Static):
+    """Shows the breakpoints, the pause or the position in a timeline, with the keys that apply."""
+
     DEFAULT_CSS = """
     DebugBar { dock: bottom; margin-bottom: 1; height: auto; padding: 0 1; background: $surface; link-style: none; }
     DebugBar.-paused { background: $warning 18%; }
@@ -50,14 +50,11 @@ class DebugBar(Static):
     def __init__(self, state: AppState) -> None:
         super().__init__(id="debug")
         self.state = state
-        self.moments: Timeline | None = None
+        self.timeline: Timeline | None = None
 
     def on_mount(self) -> None:
         self.state.view_changed.subscribe(self, lambda _: self.redraw())
         self.state.event_arrived.subscribe(self, self._on_event)
-        self.redraw()
-
-    def on_resize(self) -> None:
         self.redraw()
 
     def _on_event(self, event: ev.Event) -> None:
@@ -67,12 +64,12 @@ class DebugBar(Static):
             self.redraw()
 
     def redraw(self) -> None:
-        pause, moments = self.state.debugger.pause, self.moments if self.state.moment else None
-        lines = self._paused(pause) if pause else self._rewound(moments) if moments else self._armed()
-        if self.has_focus and not moments:
-            studio_of(self.state).main.action_go_to("chat")
-        self.display, self.can_focus = bool(lines), bool(moments)
-        self.update_classes({"-paused": bool(pause), "-rewound": bool(moments)})
+        pause, timeline = self.state.debugger.pause, self.timeline if self.state.moment else None
+        lines = self._paused(pause) if pause else self._rewound(timeline) if timeline else self._armed()
+        if self.has_focus and not timeline:
+            self.screen.query_one("#chat", Pane).take_focus()
+        self.display, self.can_focus = bool(lines), bool(timeline)
+        self.update_classes({"-paused": bool(pause), "-rewound": bool(timeline)})
         self.update(Content("\n").join(line.truncate(self._width, ellipsis=True) for line in lines))
 
     @property
@@ -93,15 +90,12 @@ class DebugBar(Static):
             (f"  ✎ {', '.join(marks)}" if marks else "", "$text-warning"),
             f"  {one_line(remark)}",
         )
-        keys = [
-            _key(key_of(self.state, id), label, f"screen.command('{id}')")
-            for id, label in _PAUSED_KEYS.items()
-        ]
+        keys = [self._command_key(id, label) for id, label in _PAUSED_KEYS.items()]
         return [where, styled(*keys, _key("esc", "stop", "screen.escape"))]
 
-    def _rewound(self, moments: Timeline) -> list[Content]:
-        place = f"Turn {moments.event.turn}, moment {moments.index + 1} of {len(moments)}"
-        where = styled((f"◀▶ {place}", "bold $text-primary"), f"  {one_line(moments.words)}")
+    def _rewound(self, timeline: Timeline) -> list[Content]:
+        place = f"Turn {timeline.event.turn}, moment {timeline.index + 1} of {len(timeline)}"
+        where = styled((f"◀▶ {place}", "bold $text-primary"), f"  {one_line(timeline.words)}")
         keys: list[Piece] = [
             _key("←", "back", "move(-1)"),
             _key("→", "forward", "move(1)"),
@@ -111,12 +105,11 @@ class DebugBar(Static):
             _key("esc", "leave", "leave"),
         ]
         if not self.has_focus:
-            keys = [
-                _key(
-                    key_of(self.state, "debug.rewind"), "step on from here", "screen.command('debug.rewind')"
-                )
-            ]
-        return [spread(where, styled((f"at {seconds(moments.event.at)}", MUTED)), self._width), styled(*keys)]
+            keys = [self._command_key("debug.rewind", "step on from here")]
+        return [
+            spread(where, styled((f"at {seconds(timeline.event.at)}", MUTED)), self._width),
+            styled(*keys),
+        ]
 
     def _armed(self) -> list[Content]:
         debugger = self.state.debugger
@@ -125,41 +118,36 @@ class DebugBar(Static):
             places.insert(0, "before the next step" if debugger.pace == "next" else "at every call")
         if not places:
             return []
-        change = _key(
-            key_of(self.state, "debug.breakpoints"), "change", "screen.command('debug.breakpoints')"
-        )
-        return [
-            spread(
-                styled(("◆ ", "$text-error"), f"Will pause {one_line(', '.join(places))}"),
-                change,
-                self._width,
-            )
-        ]
+        armed = styled(("◆ ", "$text-error"), f"Will pause {one_line(', '.join(places))}")
+        return [spread(armed, self._command_key("debug.breakpoints", "change"), self._width)]
 
-    def rewind(self, moments: Timeline) -> None:
-        self.moments, self.can_focus, self.display = moments, True, True
+    def _command_key(self, id: str, label: str) -> Content:
+        return _key(key_of(self.state, id), label, f"screen.command('{id}')")
+
+    def rewind(self, timeline: Timeline) -> None:
+        self.timeline, self.can_focus, self.display = timeline, True, True
         self.action_move(0)
         self.focus()
 
     def on_focus(self) -> None:
         self.call_next(self.redraw)
 
-    on_blur = on_focus
+    on_blur = on_resize = on_focus
 
     def action_move(self, by: int) -> None:
-        if moments := self.moments:
-            moments.move(by)
-            self.state.moment = moments.trace()
-            self.state.show(self.state.moment, moments.step)
+        if timeline := self.timeline:
+            timeline.move(by)
+            self.state.moment = timeline.trace()
+            self.state.show(self.state.moment, timeline.step)
 
     def action_fork(self) -> None:
         from studio.tui.sessions.fork_commands import fork_from
 
-        if self.moments:
-            self.state.spawn(fork_from(self.state, self.moments.step))
+        if self.timeline:
+            self.state.spawn(fork_from(self.state, self.timeline.step))
 
     def action_leave(self) -> None:
-        if self.moments:
+        if self.timeline:
             self.state.show(self.state.session.trace(self.state.selected_turn))
 
 

@@ -1,6 +1,5 @@
 """The text area: highlighting, underlines and gutter marks, and each file's own cursor and undo history."""
 
-import asyncio
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -40,7 +39,7 @@ _REMEMBERED_FILES = 50
 _SEPARATORS = dict.fromkeys((0x2028, 0x2029), "␤")
 
 
-class _View(NamedTuple):
+class _FileView(NamedTuple):
     source: EditorDocument
     history: EditHistory
     selection: Selection
@@ -48,6 +47,8 @@ class _View(NamedTuple):
 
 
 class CodeArea(TextBox):
+    """The editor's text area. It shows one file at a time and remembers the others' cursors and histories."""
+
     COMPONENT_CLASSES = {f"code--{kind}" for kind in (*KINDS, "error", "warning", "found")}
     DEFAULT_CSS = """
     CodeArea {
@@ -73,13 +74,12 @@ class CodeArea(TextBox):
     """
 
     def __init__(self, edited: Callable[[], None]) -> None:
-        """`edited` is called at once, since a message could arrive after another file has been opened."""
         self.source = EditorDocument("", "")
-        self.sought = ""
+        self.search_text = ""
         """Text whose occurrences are marked."""
-        self._edited = edited
+        self._edited = edited  # Called at once: a message could arrive after another file has been opened.
         self._marks: dict[int, list[Diagnostic]] = {}
-        self._views: dict[str, _View] = {}
+        self._views: dict[str, _FileView] = {}
         super().__init__(highlight_cursor_line=True, show_line_numbers=True, max_checkpoints=500)
 
     @property
@@ -89,15 +89,17 @@ class CodeArea(TextBox):
     def show(self, path: str, text: str, to_change: bool = False) -> None:
         """Switch to a file, as it was left. If its text has changed meanwhile, that change can be undone."""
         if path != self.source.path:
-            self._views[self.source.path] = _View(self.source, self.history, self.selection, self.scroll_y)
-            view = self._views.pop(path, None) or _View(
+            self._views[self.source.path] = _FileView(
+                self.source, self.history, self.selection, self.scroll_y
+            )
+            view = self._views.pop(path, None) or _FileView(
                 EditorDocument(path, text), replace(self.history), Selection(), 0
             )
             self._views = dict(list(self._views.items())[-_REMEMBERED_FILES:])
             self._restore(view)
-        self._become(text, to_change)
+        self._replace_text(text, to_change)
 
-    def _restore(self, view: _View) -> None:
+    def _restore(self, view: _FileView) -> None:
         self.document = self.source = view.source
         self.history, self._marks = view.history, {}
         self.wrapped_document = WrappedDocument(view.source, tab_width=self.indent_width)
@@ -109,11 +111,11 @@ class CodeArea(TextBox):
         self.scroll_to(0, view.scroll, animate=False, immediate=True)
         self.selection = view.selection
 
-    def _become(self, text: str, to_change: bool) -> None:
+    def _replace_text(self, text: str, to_change: bool) -> None:
         """Replace only what differs, so that the cursor stays with its words."""
         if (old := self.text) != text:
-            same = _shared_start(old, text)
-            tail = _shared_start(old[same:][::-1], text[same:][::-1])
+            same = _common_prefix_length(old, text)
+            tail = _common_prefix_length(old[same:][::-1], text[same:][::-1])
             start, end = self.source.location_of(same), self.source.location_of(len(old) - tail)
             self.history.checkpoint()
             self.replace(text[same : len(text) - tail], start, end, maintain_selection_offset=not to_change)
@@ -148,12 +150,6 @@ class CodeArea(TextBox):
         indent = line[: len(line) - len(line.lstrip())]
         self.replace(f"\n{indent}", *self.selection, maintain_selection_offset=False)
 
-    async def caught_up(self) -> None:
-        """Wait for the keys that were typed before a command's key, which jumps the queue."""
-        handled = asyncio.Event()
-        if self.call_later(handled.set):
-            await handled.wait()
-
     def find_matching_bracket(self, bracket: str, search_from: Location) -> Location | None:
         return None if len(self.text) > LARGE else super().find_matching_bracket(bracket, search_from)
 
@@ -185,8 +181,8 @@ class CodeArea(TextBox):
         for problem in self._marks.get(line_index, ()):
             start = max(min(problem.column, len(raw)) - 1, 0)
             line.stylize(self._style(problem.severity), start, start + problem.length)
-        if self.sought and len(raw) <= _LONGEST_WRAPPED_LINE:
-            line.highlight_words([self.sought], self._style("found"), case_sensitive=False)
+        if self.search_text and len(raw) <= _LONGEST_WRAPPED_LINE:
+            line.highlight_words([self.search_text], self._style("found"), case_sensitive=False)
         return line
 
     def render_line(self, y: int) -> Strip:
@@ -203,10 +199,8 @@ class CodeArea(TextBox):
         )
 
 
-def _shared_start(one: str, other: str) -> int:
-    return bisect_left(
-        range(min(len(one), len(other))), True, key=lambda at: one[: at + 1] != other[: at + 1]
-    )
+def _common_prefix_length(old: str, new: str) -> int:
+    return bisect_left(range(min(len(old), len(new))), True, key=lambda at: old[: at + 1] != new[: at + 1])
 
 
 def _wraps_quickly(text: str) -> bool:

@@ -22,6 +22,8 @@ _WIDTH = 46
 
 
 class CompletionPopup(Widget):
+    """The completions at the cursor, with the help of the highlighted one."""
+
     ALLOW_SELECT = False
     DEFAULT_CSS = """
     CompletionPopup {
@@ -86,6 +88,8 @@ class CompletionPopup(Widget):
 
 
 class CompletingArea(CodeArea):
+    """A CodeArea that offers completions as the author types."""
+
     def __init__(self, state: AppState, popup: CompletionPopup, edited: Callable[[], None]) -> None:
         super().__init__(edited)
         self.state, self.popup = state, popup
@@ -121,7 +125,7 @@ class CompletingArea(CodeArea):
         if self.read_only:
             return
         if self.popup.offers and key.key in ("up", "down", "tab", "enter", "escape"):
-            self._steer(key.key)
+            self._popup_key(key.key)
         elif key.is_printable and key.character:
             self._type(key.character)
         elif key.key == "backspace" and self.popup.offers:
@@ -132,7 +136,7 @@ class CompletingArea(CodeArea):
             return
         key.prevent_default().stop()
 
-    def _steer(self, key: str) -> None:
+    def _popup_key(self, key: str) -> None:
         if key in ("up", "down"):
             self.popup.move(1 if key == "down" else -1)
         elif key == "escape":

@@ -18,6 +18,8 @@ class _SplitAtNewlines(str):
 
 
 class EditorDocument(Document):
+    """The lines of one file, with cached text, offsets and highlighting."""
+
     def __init__(self, path: str, text: str) -> None:
         super().__init__(_SplitAtNewlines(text))
         self.path = path

@@ -14,6 +14,8 @@ from studio.tui.widgets import MUTED, styled
 
 
 class FindBar(Horizontal):
+    """A search field under the editor, which selects each match in turn."""
+
     BINDINGS = [
         Binding("escape", "close", "Close find", show=False),
         Binding("down", "step(1)", "Next", show=False),
@@ -32,10 +34,10 @@ class FindBar(Horizontal):
     def __init__(self, area: CodeArea) -> None:
         super().__init__()
         self.area = area
-        self.input, self.tally = Input(placeholder="Find", compact=True), Static()
+        self.input, self.counter = Input(placeholder="Find", compact=True), Static()
 
     def compose(self) -> ComposeResult:
-        yield from (self.input, self.tally)
+        yield from (self.input, self.counter)
 
     def open(self) -> None:
         selected = self.area.selected_text
@@ -47,7 +49,7 @@ class FindBar(Horizontal):
 
     def action_close(self) -> None:
         self.screen.set_focus(self.area)
-        self.display, self.area.sought = False, ""
+        self.display, self.area.search_text = False, ""
         self.area.redraw()
 
     def on_input_changed(self) -> None:
@@ -58,20 +60,20 @@ class FindBar(Horizontal):
 
     def action_step(self, by: int) -> None:
         """Select the match `by` matches on from the cursor, going round the ends."""
-        area, sought = self.area, self.input.value
-        area.sought = sought if self.display else ""
+        area, search_text = self.area, self.input.value
+        area.search_text = search_text if self.display else ""
         area.redraw()
         spans = (
-            [match.span() for match in re.finditer(re.escape(sought), area.text, re.IGNORECASE)]
-            if area.sought
+            [match.span() for match in re.finditer(re.escape(search_text), area.text, re.IGNORECASE)]
+            if area.search_text
             else []
         )
         if not spans:
-            self.tally.update(styled(("no match · esc" if sought else "esc close", MUTED)))
+            self.counter.update(styled(("no match · esc" if search_text else "esc close", MUTED)))
             return
         here = area.source.offset_of(min(area.selection))
         index = bisect_left(spans, (here, 0))
         on_match = index < len(spans) and spans[index][0] == here
         index = (index + (by if on_match else min(by, 0))) % len(spans)
         area.selection = Selection(*map(area.source.location_of, spans[index]))
-        self.tally.update(styled(f"{index + 1:,} of {len(spans):,}", (" · ↑↓ · esc", MUTED)))
+        self.counter.update(styled(f"{index + 1:,} of {len(spans):,}", (" · ↑↓ · esc", MUTED)))

@@ -14,13 +14,8 @@ if TYPE_CHECKING:
 KINDS = ("key", "string", "constant", "comment", "heading", "strong", "emphasis", "code", "placeholder")
 
 _LONGEST_LINE = 2_000  # Some of pygments' patterns take quadratic time.
-_LANGUAGES = {
-    "toml": "toml",
-    "md": "markdown",
-    "py": "python",
-    "json": "json",
-    "jsonl": "json",
-    "yaml": "yaml",
+_LANGUAGES = {"md": "markdown", "py": "python", "jsonl": "json"} | {
+    name: name for name in ("toml", "json", "yaml")
 }
 _KIND_OF_TOKEN = {
     "Comment": "comment",
@@ -55,7 +50,7 @@ _MARKDOWN_BLOCK = re.compile(
 _PLACEHOLDER = re.compile(r"(?<!\\)\{\{[^{}]*\}\}")
 
 
-class Colour(NamedTuple):
+class _Span(NamedTuple):
     start: int
     end: int
     kind: str
@@ -69,22 +64,24 @@ class _Block(NamedTuple):
 
 
 class Highlighter:
+    """Finds the coloured spans of each line in one version of a file."""
+
     def __init__(self, path: str, text: str) -> None:
         self.language = _LANGUAGES.get(path.rpartition(".")[2].lower(), "")
         self.has_placeholders = self.language == "toml" or path.startswith(FRAGMENTS)
         self._blocks = list(_blocks(self.language, text))
 
-    def colours(self, line: str, offset: int) -> list[Colour]:
+    def colours(self, line: str, offset: int) -> list[_Span]:
         """For the line that starts at this offset of the text. Later colours go over earlier ones."""
         if len(line) > _LONGEST_LINE:
             return []
         found = [
-            Colour(start + item.start, start + item.end, item.kind)
+            _Span(start + item.start, start + item.end, item.kind)
             for start, end, language in self._pieces(offset, len(line))
             for item in _lexed(language, line[start:end])
         ]
         if self.has_placeholders:
-            found += [Colour(*match.span(), "placeholder") for match in _PLACEHOLDER.finditer(line)]
+            found += [_Span(*match.span(), "placeholder") for match in _PLACEHOLDER.finditer(line)]
         return found
 
     def _pieces(self, offset: int, length: int) -> Iterator[_Block]:
@@ -110,16 +107,16 @@ def _blocks(language: str, text: str) -> Iterator[_Block]:
 
 
 @lru_cache(maxsize=4096)
-def _lexed(language: str, text: str) -> tuple[Colour, ...]:
+def _lexed(language: str, text: str) -> tuple[_Span, ...]:
     if not text.strip() or not language:
         return ()
     if language in KINDS:
-        return (Colour(0, len(text), language),)
+        return (_Span(0, len(text), language),)
     # TOML's lexer would take the items on a list's later lines for keys.
     lead = "k = [" if language == "toml" and re.match(r"""\s*(["'][^=]*$|\{|\])|\s+["']""", text) else ""
     tokens = _lexer(language).get_tokens_unprocessed(f"{lead}{text}\n")
     return tuple(
-        Colour(max(start - len(lead), 0), min(start - len(lead) + len(value), len(text)), kind)
+        _Span(max(start - len(lead), 0), min(start - len(lead) + len(value), len(text)), kind)
         for start, token, value in tokens
         if 0 <= start - len(lead) < len(text) and (kind := _kind(language, str(token)))
     )

@@ -9,9 +9,8 @@ from studio.authoring.language.symbols import Symbol, definition, symbol_at, usa
 from studio.errors import InputError
 from studio.text import count, one_line
 from studio.tui.dialogs import Choice, pick
-from studio.tui.editor.api import editor_of
+from studio.tui.editor.api import editor_of, named_change
 from studio.tui.editor.problems import short_name
-from studio.tui.skills.actions import named_change
 from studio.tui.state import AppState
 
 
@@ -32,10 +31,8 @@ def find(state: AppState) -> None:
     editor_of(state).find.open()
 
 
-async def complete(state: AppState) -> None:
-    area = editor_of(state).area
-    await area.caught_up()
-    if area.has_focus:
+def complete(state: AppState) -> None:
+    if (area := editor_of(state).area).has_focus:
         area.offer(asked=True)
 
 
@@ -76,7 +73,7 @@ async def find_usages(state: AppState) -> None:
 def next_problem(state: AppState) -> None:
     editor = editor_of(state)
     row, column = editor.area.cursor_location
-    places = sorted({(skill.path, skill.line, skill.column) for skill in editor.problems.everything})
+    places = sorted({(problem.path, problem.line, problem.column) for problem in editor.problems.everything})
     if not places:
         state.notify("No problems.")
         return
@@ -92,19 +89,18 @@ async def quick_fix(state: AppState) -> None:
     chosen = editor.problems.row.value if editor.problems.has_focus and editor.problems.row else None
     if chosen:
         state.open_file(chosen.path, chosen.line, chosen.column)
-    await editor.area.caught_up()
     await state.caught_up()
     for problem in [chosen] if chosen else editor.problems.nearest_first()[:20]:
         if fixes := fixes_for(draft, state.library, problem, editor.area.text):
             choices = [Choice(one_line(fix.title), fix) for fix in fixes]
             choice = choices[0] if len(fixes) == 1 else await pick(state.app, "Quick fix", choices)
             if choice:
-                await _make(state, choice.value)
+                await _apply_fix(state, choice.value)
             return
     raise InputError("No quick fix here." if editor.problems.here else "This file has no problem to fix.")
 
 
-async def _make(state: AppState, fix: Fix) -> None:
+async def _apply_fix(state: AppState, fix: Fix) -> None:
     if fix.name is not None:
         await named_change(state, fix.title, fix.name, "Its name: letters, digits and hyphens.", fix.make)
     else:

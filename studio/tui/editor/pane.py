@@ -18,7 +18,7 @@ from studio.tui.key_hints import hints, key_of
 from studio.tui.state import AppState, FileLocation
 from studio.tui.widgets import Pane, retitle, styled
 
-_JOURNAL_DELAY = 0.2
+_AUTOSAVE_DELAY = 0.2
 _HINTS = {
     "edit.save": "save",
     "edit.complete": "complete",
@@ -29,6 +29,8 @@ _HINTS = {
 
 
 class EditorPane(Pane):
+    """The text area with its find bar, its problems and its conflict banner."""
+
     DEFAULT_CSS = """
     EditorPane #conflict { display: none; padding: 0 1; background: $warning 20%; color: $text-warning; }
     """
@@ -44,7 +46,7 @@ class EditorPane(Pane):
         self.recent: list[str] = []
         """The files that were shown, the latest first."""
         self._banner = Static(id="conflict")
-        self._journalling = self._journal_failed = False
+        self._autosaving = self._autosave_failed = False
         self._conflicts: set[str] = set()
 
     @property
@@ -73,17 +75,17 @@ class EditorPane(Pane):
     def on_text_area_selection_changed(self) -> None:
         self.problems.follow_cursor()
 
-    def open(self, place: FileLocation) -> None:
+    def open(self, location: FileLocation) -> None:
         """With no line given, the cursor goes where it was left."""
         try:
-            self.buffers.open(place.path)
+            self.buffers.open(location.path)
         except InputError as error:
             self.state.notify(str(error), "error")
             return
-        self._show(place.path)
-        if (place.line, place.column) != (1, 1):
-            self.area.move_cursor((place.line - 1, place.column - 1), center=True)
-        if place.focus:
+        self._show(location.path)
+        if (location.line, location.column) != (1, 1):
+            self.area.move_cursor((location.line - 1, location.column - 1), center=True)
+        if location.focus:
             self.screen.set_focus(self.area)
 
     def apply(self, change: Change, *, save: bool) -> None:
@@ -95,6 +97,9 @@ class EditorPane(Pane):
         if change.opens:
             self._show(self.buffers.open(change.opens).path, to_change=True)
             self.screen.set_focus(self.area)
+        self.buffers_changed()
+
+    def buffers_changed(self) -> None:
         self.redraw()
         self.state.reload()
 
@@ -147,10 +152,11 @@ class EditorPane(Pane):
             self._banner.update(
                 styled(f"! Changed on disk too. {key_of(self.state, 'edit.save')} lets you choose.")
             )
-        self.state.edit(self.path)
-        if not self._journalling:
-            self._journalling = True
-            self.set_timer(_JOURNAL_DELAY, self._write_journal)
+        self.state.editing = self.path
+        self.state.editor_changed.publish(None)
+        if not self._autosaving:
+            self._autosaving = True
+            self.set_timer(_AUTOSAVE_DELAY, self._autosave)
 
     def _on_edit(self) -> None:
         if (buffer := self.buffers.get(self.path)) and buffer.text != self.area.text:
@@ -161,15 +167,15 @@ class EditorPane(Pane):
                 self.problems.recheck()
 
     @work
-    async def _write_journal(self) -> None:
+    async def _autosave(self) -> None:
         written = None
         try:
             while written != (unsaved := self.buffers.unsaved()):
                 await asyncio.to_thread(self.buffers.journal.write, written := unsaved)
-            self._journal_failed = False
+            self._autosave_failed = False
         except OSError as error:
-            if not self._journal_failed:
+            if not self._autosave_failed:
                 self.state.notify(f"Unsaved text would not survive a crash: {describe(error)}", "warning")
-            self._journal_failed = True
+            self._autosave_failed = True
         finally:
-            self._journalling = False
+            self._autosaving = False

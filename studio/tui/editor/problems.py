@@ -1,9 +1,8 @@
 """Problems: the open file's first, then what other features note, then the rest of the workspace's."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
 
 from studio.errors import describe
 from studio.library.diagnostics import Diagnostic
@@ -16,7 +15,7 @@ from studio.tui.coalescing_worker import CoalescingWorker
 from studio.tui.editor.area import LARGE, CodeArea
 from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Piece, Row, Rows, mark, retitle, styled
+from studio.tui.widgets import MUTED, Row, Rows, mark, note, retitle, styled
 from studio.workspace import Workspace
 
 _LISTED = 60
@@ -24,13 +23,6 @@ _PAUSE = 0.4
 """Seconds without a keystroke before the slower checks run."""
 _ROUTED_SKILLS = 300
 """With more, routing every example after each pause would get in the way of typing."""
-
-
-class Note(NamedTuple):
-    """A row that is not a diagnostic."""
-
-    text: Piece
-    action: Callable[[], Any] | None = None
 
 
 def _check_files(loader: Loader, library: Library) -> list[Diagnostic]:
@@ -49,6 +41,8 @@ def _lint(workspace: Workspace, runnable: Library) -> list[Diagnostic]:
 
 
 class Problems(Rows):
+    """The list under the editor. It runs the slower checks when typing pauses."""
+
     DEFAULT_CSS = """
     Problems#problems {
         height: 24%;
@@ -66,11 +60,11 @@ class Problems(Rows):
         super().__init__(id="problems")
         self.compact = False  # Which would forbid the border that carries the title.
         self.state, self.area = state, area
-        self.notes: dict[str, Sequence[Note]] = {}
-        self._of_checks: list[Diagnostic] = []
-        self._of_lint: list[Diagnostic] = []
+        self.notes: dict[str, Sequence[Row]] = {}
+        self._check_file_problems: list[Diagnostic] = []
+        self._lint_problems: list[Diagnostic] = []
         self._linted: Library | None = None
-        self._rounds = CoalescingWorker(self._check_slowly, self.run_worker)
+        self._worker = CoalescingWorker(self._check_slowly, self.run_worker)
         self._hinted: Diagnostic | None = None
 
     def on_mount(self) -> None:
@@ -83,19 +77,19 @@ class Problems(Rows):
 
     @property
     def everything(self) -> list[Diagnostic]:
-        return [*self.state.library.diagnostics, *self._of_checks, *self._of_lint]
+        return [*self.state.library.diagnostics, *self._check_file_problems, *self._lint_problems]
 
     @property
     def here(self) -> list[Diagnostic]:
-        return sorted(skill for skill in self.everything if skill.path == self.area.source.path)
+        return sorted(problem for problem in self.everything if problem.path == self.area.source.path)
 
     def nearest_first(self) -> list[Diagnostic]:
         """The open file's problems, by their distance from the cursor."""
         row, column = self.area.cursor_location
 
-        def distance(one: Diagnostic) -> tuple[int, int, bool]:
-            beside = max(one.column - 1 - column, column - (one.column - 1 + one.length), 0)
-            return abs(one.line - 1 - row), beside, one.severity != "error"
+        def distance(found: Diagnostic) -> tuple[int, int, bool]:
+            beside = max(found.column - 1 - column, column - (found.column - 1 + found.length), 0)
+            return abs(found.line - 1 - row), beside, found.severity != "error"
 
         return sorted(self.here, key=distance)
 
@@ -105,39 +99,39 @@ class Problems(Rows):
 
     def recheck(self) -> None:
         """Run the slower checks, one round at a time however fast the author types."""
-        self._rounds.request()
+        self._worker.request()
 
     async def _check_slowly(self) -> None:
         try:
             await self._check()
         except Exception as error:
-            self.notes["checks"] = [Note(f"The slower checks could not run: {describe(error)}")]
+            self.notes["checks"] = [note(f"The slower checks could not run: {describe(error)}")]
             self.redraw()
 
     async def _check(self) -> None:
         """A check that is being edited does not wait for a pause."""
         if not self.area.source.path.startswith(CHECKS):
             await asyncio.sleep(_PAUSE)
-        if not self._rounds.outdated.is_set():
-            self._of_checks = await asyncio.to_thread(
+        if not self._worker.outdated.is_set():
+            self._check_file_problems = await asyncio.to_thread(
                 _check_files, self.state.workspace.draft, self.state.library
             )
             self.notes.pop("checks", None)
             self.redraw()
-        if not self._rounds.outdated.is_set() and (runnable := self.state.runnable) is not self._linted:
-            self._of_lint = await in_daemon_thread(partial(_lint, self.state.workspace, runnable))
+        if not self._worker.outdated.is_set() and (runnable := self.state.runnable) is not self._linted:
+            self._lint_problems = await in_daemon_thread(partial(_lint, self.state.workspace, runnable))
             self._linted = runnable
             self.redraw()
 
     def redraw(self) -> None:
         everything, here = self.everything, self.here
-        errors = sum(skill.severity == "error" for skill in everything)
-        tally = [
+        errors = sum(problem.severity == "error" for problem in everything)
+        counts = [
             styled(" · ", (f"{mark(kind)[0]} {count(number, kind)}", mark(kind)[1]))
             for kind, number in (("error", errors), ("warning", len(everything) - errors))
             if number
         ]
-        retitle(self, styled(" Problems", *tally, " "))
+        retitle(self, styled(" Problems", *counts, " "))
         self._hinted = next(iter(self.nearest_first()), None)
         self.area.underline(here)
         self.show(self._rows(everything, here))
@@ -150,17 +144,14 @@ class Problems(Rows):
             yield self._row(item, f"{item.line}:{item.column}")
             yield from self._fix_hint(item) if item == self._hinted else ()
         if path in self.state.runnable.stale:
-            yield Row(styled(("The chat runs this file's last good version.", MUTED)))
+            yield note("The chat runs this file's last good version.")
         if not everything:
             yield Row(styled(mark("ok"), (" No problems", MUTED)))
-        for note in (note for notes in self.notes.values() for note in notes):
-            yield Row(styled(("→ " * isinstance(note.text, str), "$text-accent"), note.text), note.action)
-        elsewhere = sorted(
-            (skill for skill in everything if skill.path != path), key=lambda item: item.severity
-        )
+        yield from (row for rows in self.notes.values() for row in rows)
+        elsewhere = sorted((item for item in everything if item.path != path), key=lambda item: item.severity)
         yield from (self._row(item, f"{short_name(item.path)}:{item.line}") for item in elsewhere[:_LISTED])
         if (more := max(len(here) - _LISTED, 0) + max(len(elsewhere) - _LISTED, 0)) > 0:
-            yield Row(styled((f"… and {more:,} more; `studio validate` lists them all", MUTED)))
+            yield note(f"… and {more:,} more; `studio validate` lists them all")
 
     def _row(self, problem: Diagnostic, place: str) -> Row:
         text = styled(mark(problem.severity), (f" {place} ", MUTED), one_line(problem.message, 400))

@@ -21,7 +21,7 @@ from studio.tui.widgets import MUTED, styled
 
 _DIFF_LINES = 200
 _COMPARED_LINES = 3_000
-_TAKE_A_LINE = ("vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak", "hx")
+_EDITORS_WITH_LINE_ARGUMENT = ("vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak", "hx")
 
 
 async def save(state: AppState) -> None:
@@ -30,38 +30,35 @@ async def save(state: AppState) -> None:
 
 
 async def save_all(state: AppState) -> None:
-    saved = [path for path in editor_of(state).buffers.unsaved() if await _save(state, path)]
+    saved = [path for path in state.buffers.unsaved() if await _save(state, path)]
     state.notify(f"Saved {count(len(saved), 'file')}.")
 
 
 async def _save(state: AppState, path: str) -> bool:
     """Whether the buffer and the file are now the same."""
     editor = editor_of(state)
-    await editor.area.caught_up()
     try:
         try:
             editor.buffers.save(path)
         except ConflictError:
-            return await _settle(state, editor.buffers.open(path))
+            return await _resolve_conflict(state, editor.buffers.open(path))
     except (InputError, OSError) as error:
         raise InputError(f"Not saved: {describe(error)}. Your text is still in the editor.") from None
     finally:
-        editor.redraw()
-        state.reload()
+        editor.buffers_changed()
     return True
 
 
-async def _settle(state: AppState, buffer: Buffer) -> bool:
-    buffers = editor_of(state).buffers
+async def _resolve_conflict(state: AppState, buffer: Buffer) -> bool:
     body = styled(
         "Choose a version. A copy of the other is kept.\n\n", _difference(buffer.disk or "", buffer.text)
     )
     answers = {"m": "Keep mine", "d": "Use the disk's", "l": "Later"}
     answer = await question(state.app, f"{short_name(buffer.path)} changed on disk too", body, answers)
     if answer == "m":
-        state.notify(f"Saved. The disk's version is kept as {buffers.keep_mine(buffer.path)}")
+        state.notify(f"Saved. The disk's version is kept as {state.buffers.keep_mine(buffer.path)}")
     elif answer == "d":
-        state.notify(f"Your version is kept as {buffers.revert(buffer.path)}")
+        state.notify(f"Your version is kept as {state.buffers.revert(buffer.path)}")
     return answer in ("m", "d")
 
 
@@ -80,8 +77,7 @@ def revert(state: AppState) -> None:
     if editor.path not in editor.buffers.unsaved():
         raise InputError("This file has no unsaved text.")
     state.notify(f"Back to the saved file. Your text is kept as {editor.buffers.revert(editor.path)}")
-    editor.redraw()
-    state.reload()
+    editor.buffers_changed()
 
 
 async def edit_outside(state: AppState) -> None:
@@ -92,7 +88,7 @@ async def edit_outside(state: AppState) -> None:
     state.require_idle()
     if not editor.path or not await _save(state, editor.path):
         return
-    if Path(command[0]).name in _TAKE_A_LINE:
+    if Path(command[0]).name in _EDITORS_WITH_LINE_ARGUMENT:
         command.append(f"+{editor.area.cursor_location[0] + 1}")
     path, before = editor.path, editor.area.text
     try:
@@ -116,10 +112,8 @@ def _run(command: list[str]) -> str:
 
 
 async def quit_studio(state: AppState) -> None:
-    buffers = editor_of(state).buffers
-    await editor_of(state).area.caught_up()
     try:
-        buffers.journal.write(unsaved := buffers.unsaved())
+        state.buffers.journal.write(unsaved := state.buffers.unsaved())
     except OSError as error:
         body = f"The unsaved text cannot be kept for next time: {describe(error)}"
         if unsaved and not await confirm(state.app, "Quit and lose unsaved text?", body, "Quit"):

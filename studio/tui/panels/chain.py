@@ -22,6 +22,8 @@ _TICK = 0.25
 
 
 class ChainPanel(Panel):
+    """The steps of the shown turn, or of the turn that the typed message would start."""
+
     PURPOSE = "The steps of a turn, as they run."
     BINDINGS = [
         bind("chain.break", "b", "break", "Breakpoint", "Pause before this step, or stop pausing"),
@@ -103,8 +105,8 @@ class ChainPanel(Panel):
         return Row(line, partial(self._open, step), step.name)
 
     def on_option_list_option_highlighted(self, _: OptionList.OptionHighlighted) -> None:
-        if (row := self.list.row) and row.value and not self._planned:
-            self.state.show(self.state.trace, row.value)
+        if self.list.value and not self._planned:
+            self.state.show(self.state.trace, self.list.value)
 
     def _open(self, step: StepTrace) -> None:
         node = step.node or ev.ChainNode(step=step.name)
@@ -124,16 +126,16 @@ class ChainPanel(Panel):
         )
 
     def action_break(self) -> None:
-        from studio.tui.debugger.breakpoints import toggle_skill
+        from studio.tui.debugger.commands import toggle_skill
 
-        if (row := self.list.row) and row.value:
-            toggle_skill(self.state, row.value)
+        if self.list.value:
+            toggle_skill(self.state, self.list.value)
 
     def action_fork(self) -> None:
         from studio.tui.sessions.fork_commands import fork_from
 
-        if (row := self.list.row) and row.value and not self._planned:
-            self.state.spawn(fork_from(self.state, row.value))
+        if self.list.value and not self._planned:
+            self.state.spawn(fork_from(self.state, self.list.value))
 
 
 def _timing(step: StepTrace, status: str, total: float, cells: int) -> Content:

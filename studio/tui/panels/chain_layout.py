@@ -10,6 +10,8 @@ _WIDEST_INDENT = 8
 
 
 class Branch(NamedTuple):
+    """A step with the tree lines that are drawn beside it."""
+
     step: StepTrace
     lead: str
     """The lines before the step's name."""

@@ -14,6 +14,8 @@ from studio.tui.widgets import MUTED, Row, mark, spread, styled
 
 
 class ModelsPanel(Panel):
+    """Each step's attempts, with their tokens, time and cost."""
+
     PURPOSE = "Each model that is tried, with its tokens and cost."
 
     def __init__(self, state: AppState) -> None:

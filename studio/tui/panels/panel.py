@@ -1,4 +1,4 @@
-"""What the four panels have in common."""
+"""The base of the panels."""
 
 from collections.abc import Iterable
 
@@ -6,12 +6,14 @@ from textual.app import ComposeResult
 
 from studio.trace import TurnTrace
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Pane, Row, Rows, styled
+from studio.tui.widgets import Pane, Row, Rows, note, styled
 
 _BATCH = 0.04
 
 
 class Panel(Pane):
+    """A pane that lists something about the shown turn. Subclasses supply `rows`."""
+
     DEFAULT_CSS = "Panel { padding-left: 1; } Panel Rows { scrollbar-gutter: stable; }"
     PURPOSE = ""
     """Shown until there is a turn."""
@@ -48,7 +50,3 @@ class Panel(Pane):
 
     def rows(self, trace: TurnTrace, width: int) -> Iterable[Row]:
         raise NotImplementedError
-
-
-def note(text: str) -> Row:
-    return Row(styled((text, MUTED)))

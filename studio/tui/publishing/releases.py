@@ -24,7 +24,7 @@ async def publish(state: AppState) -> None:
         return
     workspace = state.workspace
     review = await asyncio.to_thread(lambda: publishing.review(workspace, workspace.draft.load()))
-    rows = [*_gate_rows(review), *await asyncio.to_thread(diff_rows, state, review.changes, openable=True)]
+    rows = [*_problem_rows(review), *await asyncio.to_thread(diff_rows, state, review.changes, openable=True)]
     answer = await show(state, ReviewDialog("Publish", _summary(review), rows, _answers(review)))
     if answer.key == "h":
         await history(state)
@@ -82,7 +82,7 @@ def _summary(review: Review) -> Content:
     )
 
 
-def _gate_rows(review: Review) -> list[Row]:
+def _problem_rows(review: Review) -> list[Row]:
     found = [(error.message, FileLocation(error.path, error.line, error.column)) for error in review.errors]
     found += [
         (publishing.format_result(result), FileLocation(result.case.path, result.case.line))
@@ -106,8 +106,8 @@ async def history(state: AppState) -> None:
     names, previous = [entry.release for entry in entries], releases.previous()
     lead = styled("Newest first. A rollback changes what is published, and leaves the draft as it is.")
     cursor = names.index(previous) if previous in names else 0
-    sheet = ReviewDialog("History", lead, rows, {}, enter="compare and roll back", cursor=cursor, table=True)
-    if (answer := await show(state, sheet)).key:
+    dialog = ReviewDialog("History", lead, rows, {}, enter="compare and roll back", cursor=cursor, table=True)
+    if (answer := await show(state, dialog)).key:
         await _roll_back_to(state, answer.value)
 
 
@@ -144,7 +144,7 @@ async def _roll_back_to(state: AppState, name: str) -> None:
             return [Row(styled(mark("warning"), f" {error}"))]
 
     lead = styled((f"From {current} back to {name}", "bold"), "\nThe draft stays as it is.")
-    sheet = ReviewDialog("Roll back", lead, await asyncio.to_thread(compare), {"r": "Roll back"}, enter="")
-    if (await show(state, sheet)).key == "r":
+    dialog = ReviewDialog("Roll back", lead, await asyncio.to_thread(compare), {"r": "Roll back"}, enter="")
+    if (await show(state, dialog)).key == "r":
         await asyncio.to_thread(workspace.releases.rollback, name)
         await _announce(state, f"Rolled back to {name}.")

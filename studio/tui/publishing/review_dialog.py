@@ -13,7 +13,7 @@ from textual.widgets import OptionList, Static
 from studio.authoring.publishing.review import FileChange
 from studio.tui.dialogs import AnswerDialog, wait_for
 from studio.tui.state import AppState, FileLocation
-from studio.tui.widgets import MUTED, Row, Rows, diff_style, styled
+from studio.tui.widgets import MUTED, Row, Rows, diff_style, note, styled
 
 _ROWS = 2000
 _FRAME_LINES = 9
@@ -21,12 +21,15 @@ _WIDTH, _MARGINS = 110, 16
 
 
 class ReviewAction(NamedTuple):
+    """The key that closed a ReviewDialog, and the value of the row under the cursor."""
+
     key: str
     value: Any
-    """Of the row under the cursor."""
 
 
 class ReviewDialog(AnswerDialog[ReviewAction]):
+    """A lead, rows and answers. A `lead` that is a function describes the row under the cursor."""
+
     DEFAULT_CSS = """
     ReviewDialog .dialog Rows { height: auto; }
     ReviewDialog.-table .dialog Rows { text-wrap: nowrap; text-overflow: ellipsis; }
@@ -43,7 +46,6 @@ class ReviewDialog(AnswerDialog[ReviewAction]):
         cursor: int = 0,
         table: bool = False,
     ) -> None:
-        """A `lead` that is a function describes the row under the cursor."""
         keys = [rows and "↑↓ move", rows and enter and f"enter {enter}", "esc close"]
         super().__init__(title, " · ".join(str(key) for key in keys if key), large=True)
         self.lead, self.rows, self.answers, self.cursor = lead, rows, answers, cursor
@@ -80,13 +82,12 @@ class ReviewDialog(AnswerDialog[ReviewAction]):
             self.answer("enter")
 
     def answer(self, key: str) -> None:
-        row = self.query_one(Rows).row if self.rows else None
-        self.dismiss(ReviewAction(key, row and row.value))
+        self.dismiss(ReviewAction(key, self.query_one(Rows).value if self.rows else None))
 
 
-async def show(state: AppState, sheet: ReviewDialog) -> ReviewAction:
-    """The answer, whose key is empty if the sheet was closed. Enter on a place opens it."""
-    answer = await wait_for(state.app, sheet) or ReviewAction("", None)
+async def show(state: AppState, dialog: ReviewDialog) -> ReviewAction:
+    """The answer, whose key is empty if the dialog was closed. Enter on a place opens it."""
+    answer = await wait_for(state.app, dialog) or ReviewAction("", None)
     if answer.key == "enter" and isinstance(answer.value, FileLocation):
         state.open_file(answer.value.path, answer.value.line, answer.value.column)
     return answer
@@ -96,7 +97,7 @@ def diff_rows(state: AppState, changes: Sequence[FileChange], *, openable: bool)
     """Reads files, so call it off the event loop."""
     width = max(min(state.app.size.width * 96 // 100, _WIDTH) - _MARGINS, 20)
     rows = list(islice((row for change in changes for row in _rows_of(change, openable, width)), _ROWS + 1))
-    more = Row(styled(("… more; `studio publish --dry-run` prints every change", MUTED)))
+    more = note("… more; `studio publish --dry-run` prints every change")
     return rows if len(rows) <= _ROWS else [*rows[:_ROWS], more]
 
 
@@ -110,7 +111,7 @@ def _rows_of(change: FileChange, openable: bool, width: int) -> Iterator[Row]:
     number = 0
     for line in change.diff if change.status == "changed" else ():
         if hunk := re.match(r"@@ -\S+ \+(\d+)", line):
-            yield from [Row(styled(("      ⋮", MUTED)))] if number else ()
+            yield from [note("      ⋮")] if number else ()
             number = int(hunk[1])
             continue
         gutter = f"{number:>5} " if line[0] in "+ " else " " * 6

@@ -14,13 +14,13 @@ from studio.tui.publishing.review_dialog import ReviewDialog, show
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, mark, styled
 
-_PUBLISHED_WAY = {
+_PUBLISHED_STAGES = {
     "saved": ("unsaved",),
     "published": ("not published",),
     "loaded": ("published but an older release was loaded",),
 }
-_DRAFT_WAY = {"valid": ("invalid",), "loaded": ("unsaved", "edited since")}
-_ROUTE_WAY = {"eligible": ("excluded by a precondition",), "routed": ("lost the route",), "sent": ()}
+_DRAFT_STAGES = {"valid": ("invalid",), "loaded": ("unsaved", "edited since")}
+_ROUTE_STAGES = {"eligible": ("excluded by a precondition",), "routed": ("lost the route",), "sent": ()}
 _STATUSES = {"sent": "ok", "lost the route": "skipped", "excluded by a precondition": "skipped"}
 
 
@@ -34,9 +34,9 @@ async def did_it_reach(state: AppState) -> None:
     version = f"release {started.version}" if started.published else "the draft"
     heading = styled((f"Turn {started.turn}, on {version}: ", MUTED), one_line(started.message, 50))
     width = min(max(len(answer.skill) for answer in answers), 28)
-    sheet = ReviewDialog(
+    dialog = ReviewDialog(
         "Did my change reach this turn?",
-        lambda answer: Content("\n").join([heading, Content(""), *_account(answer, started.published)]),
+        lambda answer: Content("\n").join([heading, Content(""), *_stages(answer, started.published)]),
         [Row(_line(answer, width), value=answer) for answer in answers],
         {"p": "Publish…"}
         if any(answer.outcome in ("unsaved", "not published") for answer in answers)
@@ -44,7 +44,7 @@ async def did_it_reach(state: AppState) -> None:
         cursor=next((at for at, answer in enumerate(answers) if opened and answer.skill == opened.name), 0),
         table=True,
     )
-    chosen = await show(state, sheet)
+    chosen = await show(state, dialog)
     if chosen.key == "p":
         await publish(state)
     elif chosen.key:
@@ -58,10 +58,10 @@ def _line(answer: ChangeTrace, width: int) -> Content:
     )
 
 
-def _account(answer: ChangeTrace, published: bool) -> list[Content]:
+def _stages(answer: ChangeTrace, published: bool) -> list[Content]:
     """Each stage on the way to the model, ticked as far as the change got."""
     stages, status = [], "ok"
-    for stage, failures in ((_PUBLISHED_WAY if published else _DRAFT_WAY) | _ROUTE_WAY).items():
+    for stage, failures in ((_PUBLISHED_STAGES if published else _DRAFT_STAGES) | _ROUTE_STAGES).items():
         stops = answer.outcome in failures
         stages.append(
             styled(mark("failed" if stops else status), (f" {stage}", "" if status == "ok" else MUTED))

@@ -4,7 +4,6 @@ import asyncio
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from textual import on
@@ -12,14 +11,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.content import Content
-from textual.message import Message
 from textual.widgets import OptionList, Static
 
-from studio.checks.routing.cases import CASES, Case, workspace_cases
+from studio.checks.routing.cases import CASES, workspace_cases
 from studio.checks.routing.impact import EvaluationCancelled, evaluate_cancellable
 from studio.checks.routing.report import CaseResult, RoutingReport
 from studio.errors import StudioError, describe
 from studio.formatting import percent
+from studio.library.cases import Case
 from studio.text import count, format_route, one_line
 from studio.tui.dialogs import Dialog
 from studio.tui.routing.why import show_why_case
@@ -36,6 +35,8 @@ def show_confusion(state: AppState) -> None:
 
 
 class ConfusionView(Dialog[None]):
+    """Evaluates the routing cases in the background, and lists the results by group."""
+
     DEFAULT_CSS = """
     ConfusionView #figures { max-height: 5; }
     ConfusionView #lists { layout: horizontal; height: 1fr; }
@@ -50,33 +51,22 @@ class ConfusionView(Dialog[None]):
     BINDINGS = [
         Binding("left", "go('groups')", show=False, priority=True),
         Binding("right", "go('cases')", show=False, priority=True),
-        bind(
-            "confusion.why",
-            "f3,w",
-            "why",
-            "Why",
-            "Every skill's verdict on the highlighted case",
-            footer=True,
-        ),
+        bind("confusion.why", "f3,w", "why", "Why", "Every skill's verdict on the highlighted case"),
     ]
-
-    @dataclass
-    class Progressed(Message):
-        done: int
-        total: int
 
     def __init__(self, state: AppState) -> None:
         super().__init__("Routing cases", "↑↓ ←→ · enter open the case · w why · esc close", large=True)
         self.state = state
         self._stop = threading.Event()
+        self._figures = Static(styled(("Routing the cases…", MUTED)), id="figures")
 
     def compose_body(self) -> ComposeResult:
-        yield Static(styled(("Routing the cases…", MUTED)), id="figures")
+        yield self._figures
         with Container(id="lists"):
             for name in ("groups", "cases"):
                 rows = Rows(id=name)
                 rows.compact = False  # Which would forbid the border that carries the title.
-                rows.set_class(name == "groups", "-steered")
+                rows.set_class(name == "groups", "-active")
                 yield rows
 
     def on_mount(self) -> None:
@@ -92,7 +82,7 @@ class ConfusionView(Dialog[None]):
         self.run_worker(self._fill(self._stop), exclusive=True)
 
     async def _fill(self, stop: threading.Event) -> None:
-        figures, groups = self.query_one("#figures", Static), self.query_one("#groups", Rows)
+        figures, groups = self._figures, self.query_one("#groups", Rows)
         try:
             report, unread = await asyncio.to_thread(self._evaluate, stop)
         except EvaluationCancelled:
@@ -100,7 +90,7 @@ class ConfusionView(Dialog[None]):
         except (StudioError, OSError) as error:
             figures.update(styled(mark("failed"), f" {describe(error)}"))
             return
-        self.call_later(figures.update, _figures(report))  # Behind any word of progress that still waits.
+        self.call_later(figures.update, _figures(report))  # After any progress update that is still queued.
         groups.show([*unread, *self._groups(report)])
         groups.highlighted = groups.highlighted or 0
         self._list_cases()
@@ -125,24 +115,20 @@ class ConfusionView(Dialog[None]):
     def _counted(self, cases: list[Case]) -> Iterator[Case]:
         for done, case in enumerate(cases):
             if done % _PROGRESS_EVERY == 0 and done:
-                self.post_message(self.Progressed(done, len(cases)))
+                progress = styled((f"Routing the cases… {done:,} of {len(cases):,}", MUTED))
+                self.call_later(self._figures.update, progress)
             yield case
-
-    @on(Progressed)
-    def _show_progress(self, progress: Progressed) -> None:
-        text = f"Routing the cases… {progress.done:,} of {progress.total:,}"
-        self.query_one("#figures", Static).update(styled((text, MUTED)))
 
     def _groups(self, report: RoutingReport) -> Iterator[Row]:
         def group(label: Content, results: list[CaseResult]) -> Row:
             return Row(label, partial(self.action_go, "cases"), results)
 
         errors = [result for result in report.results if result.error]
-        for label, results in (
-            ("wrong", report.wrong),
-            ("in error", errors),
-            ("in all", list(report.results)),
-        ):
+        for label, results in {
+            "wrong": report.wrong,
+            "in error": errors,
+            "in all": [*report.results],
+        }.items():
             if results:
                 yield group(styled(f"{len(results):>4} {label}"), results)
         if report.confusions:
@@ -165,17 +151,13 @@ class ConfusionView(Dialog[None]):
 
     @on(OptionList.OptionHighlighted, "#groups")
     def _list_cases(self) -> None:
-        row, cases = self.query_one("#groups", Rows).row, self.query_one("#cases", Rows)
-        results: list[CaseResult] = row.value if row and row.value else []
+        cases = self.query_one("#cases", Rows)
+        results: list[CaseResult] = self.query_one("#groups", Rows).value or []
         cut = f", the first {_LISTED}" if len(results) > _LISTED else ""
         cases.border_title = f" {count(len(results), 'case')}{cut} "
         cases.show(
-            Row(
-                _case_lines(result),
-                partial(self.state.open_file, result.case.path, result.case.line),
-                result,
-            )
-            for result in results[:_LISTED]
+            Row(_case_lines(item), partial(self.state.open_file, item.case.path, item.case.line), item)
+            for item in results[:_LISTED]
         )
         cases.highlighted = 0
 

@@ -11,7 +11,7 @@ from studio.library.skill import Skill
 from studio.text import NO_SKILL, format_route, one_line
 from studio.tui.dialogs import Choice, pick, question
 from studio.tui.editor.api import editor_of
-from studio.tui.routing.inspected_message import InspectedMessage, current_subject, subject_of
+from studio.tui.routing.inspected_message import InspectedMessage, inspect_case, inspect_current
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Piece, styled
 
@@ -19,33 +19,25 @@ _BARRED = ("ineligible", "vetoed", "not_routed", "invalid")
 
 
 async def should_have_gone(state: AppState) -> None:
-    subject, skills = await current_subject(state), state.runnable.skills
-    verdicts = [candidate for candidate in subject.route.candidates if candidate.skill in skills]
+    inspected, skills = await inspect_current(state), state.runnable.skills
+    verdicts = [candidate for candidate in inspected.route.candidates if candidate.skill in skills]
+    about = {name: one_line(skill.spec.description) for name, skill in skills.items()}
+    verdicts.sort(key=lambda item: (item.verdict in _BARRED, item.skill in inspected.route.skills))
     choices: list[Choice[str | None]] = [
-        Choice(
-            verdict.skill,
-            verdict.skill,
-            verdict.reason
-            if verdict.verdict in _BARRED
-            else one_line(skills[verdict.skill].spec.description),
-        )
-        for verdict in sorted(
-            verdicts, key=lambda item: (item.verdict in _BARRED, item.skill in subject.route.skills)
-        )
-        if skills[verdict.skill].spec.routing in ("match", "fallback")
+        Choice(item.skill, item.skill, item.reason if item.verdict in _BARRED else about[item.skill])
+        for item in verdicts
+        if skills[item.skill].spec.routing in ("match", "fallback")
     ]
-    if not any(
-        skills[verdict.skill].spec.routing == "fallback" and verdict.verdict not in _BARRED
-        for verdict in verdicts
-    ):
+    eligible = (skills[item.skill] for item in verdicts if item.verdict not in _BARRED)
+    if not any(skill.spec.routing == "fallback" for skill in eligible):
         choices.append(Choice(NO_SKILL, None, "It is out of scope."))
     if choice := await pick(
-        state.app, f"“{one_line(subject.case.message, 40)}” should have gone to…", choices
+        state.app, f"“{one_line(inspected.case.message, 40)}” should have gone to…", choices
     ):
-        await correct(state, subject, choice.value)
+        await correct(state, inspected, choice.value)
 
 
-async def correct(state: AppState, subject: InspectedMessage, name: str | None) -> InspectedMessage | None:
+async def correct(state: AppState, inspected: InspectedMessage, name: str | None) -> InspectedMessage | None:
     """Ask how to record that the message belongs to this skill, and do it. Returns how it routes then."""
     skills = state.runnable.skills
     if name and (name not in skills or skills[name].spec.routing not in ("match", "fallback")):
@@ -54,50 +46,50 @@ async def correct(state: AppState, subject: InspectedMessage, name: str | None) 
     teachable = skill is not None and skill.spec.routing == "match"
     others = tuple(
         skill
-        for skill in subject.route.skills
+        for skill in inspected.route.skills
         if skill != name and skill in skills and skills[skill].spec.routing == "match"
     )
     answers = {"e": "Example"} if teachable else {}
-    if not subject.case.path:
+    if not inspected.case.path:
         answers |= {"c": "Case"} | ({"a": "Case, as well"} if teachable and others else {})
     if not answers:
         raise InputError(f"{name} is a fallback, which takes no examples.")
-    body = _explanation(subject, skill, answers, (*others, *wanted))
+    body = _explanation(inspected, skill, answers, (*others, *wanted))
     answer = await question(state.app, f"Should have gone to {format_route(wanted)}", styled(*body), answers)
     if answer is None:
         return None
     if answer == "e" and skill:
-        change, rivals = add_example(state.runnable, skill, subject.case.message)
+        change, rivals = add_example(state.runnable, skill, inspected.case.message)
     else:
-        case = replace(subject.case, expect=(*others, *wanted) if answer == "a" else wanted)
+        case = replace(inspected.case, expect=(*others, *wanted) if answer == "a" else wanted)
         change, rivals = Change({CASES: partial(with_case, case=case)}), []
     editor_of(state).apply(change, save=True)
     if rivals:
         state.notify(f"Removed the same example from {', '.join(rivals)}.")
-    now = await subject_of(state, subject.case)
+    now = await inspect_case(state, inspected.case)
     where = f"the examples of {name}" if answer == "e" else CASES
     is_right = name in now.route.skills if name else not others
     state.notify(
         f"Added to {where}. It {'now goes' if is_right else 'still goes'} to {format_route(now.route.skills)}.",
         "information" if is_right else "warning",
     )
-    return replace(subject, route=now.route)
+    return replace(inspected, route=now.route)
 
 
 def _explanation(
-    subject: InspectedMessage, skill: Skill | None, answers: dict[str, str], everyone: tuple[str, ...]
+    inspected: InspectedMessage, skill: Skill | None, answers: dict[str, str], everyone: tuple[str, ...]
 ) -> list[Piece]:
     meanings = {
         "e": "teaches the router this message and ones like it",
         "c": f"checks on every edit that it goes to {f'{skill.name} alone' if skill else NO_SKILL}",
         "a": f"checks that it goes to {format_route(everyone)}",
     }
-    pieces: list[Piece] = [(f"“{one_line(subject.case.message, 300)}”\n", "bold")]
+    pieces: list[Piece] = [(f"“{one_line(inspected.case.message, 300)}”\n", "bold")]
     for key, label in answers.items():
         pieces += [f"\n{label:<15}", (meanings[key], MUTED)]
-    if subject.case.history and "c" in answers:
+    if inspected.case.history and "c" in answers:
         pieces.append(("\n\nA case keeps the turns before it; an example stands alone.", MUTED))
-    for verdict in subject.route.candidates:
+    for verdict in inspected.route.candidates:
         if skill and verdict.skill == skill.name and verdict.verdict in _BARRED:
             pieces.append(
                 (f"\n\n! No example will help while {skill.name} {verdict.reason}.", "$text-warning")

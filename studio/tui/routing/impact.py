@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from studio.text import count, format_route, one_line
-from studio.tui.app import studio_of
 from studio.tui.coalescing_worker import CoalescingWorker
-from studio.tui.editor.api import Note, show_notes
+from studio.tui.editor.api import show_notes
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, mark, styled
+from studio.tui.widgets import MUTED, Row, mark, styled
 
 if TYPE_CHECKING:
     from studio.checks.routing.impact import Impact, RouteChange
@@ -30,50 +29,48 @@ class ImpactWatch:
         self.state = state
         self._start = state.runnable
         self._impact: Impact | None = None
-        self._rounds = CoalescingWorker(self._show_impact, state.spawn)
-        state.library_changed.subscribe(state.app, self._rounds.request)
+        self._worker = CoalescingWorker(self._show_impact, state.spawn)
+        state.library_changed.subscribe(state.app, self._worker.request)
 
     async def _show_impact(self) -> None:
         await asyncio.sleep(QUIET_SECONDS if self.state.library.layout.checks else 0)
-        shifts = None if self._rounds.outdated.is_set() else await asyncio.to_thread(self._measure)
-        if shifts is not None:
-            show_notes(self.state, "impact", self._notes(shifts))
+        changes = None if self._worker.outdated.is_set() else await asyncio.to_thread(self._measure)
+        if changes is not None:
+            show_notes(self.state, "impact", self._notes(changes))
 
     def _is_typing(self) -> bool:
-        return time.monotonic() - studio_of(self.state).last_key < QUIET_SECONDS
+        return time.monotonic() - self.state.app.last_key < QUIET_SECONDS
 
     def _measure(self) -> "list[RouteChange] | None":
         from studio.checks.routing.impact import EvaluationCancelled, Impact
 
         self._impact = self._impact or Impact(self.state.workspace, self._start, self._is_typing)
         try:
-            return self._impact.of(self.state.runnable, self._rounds.outdated)
+            return self._impact.of(self.state.runnable, self._worker.outdated)
         except EvaluationCancelled:
             return None
 
-    def _notes(self, shifts: "list[RouteChange]") -> list[Note]:
-        if not shifts:
+    def _notes(self, changes: "list[RouteChange]") -> list[Row]:
+        if not changes:
             return []
         from studio.tui.routing.confusion import show_confusion
         from studio.tui.routing.why import show_why_case
 
-        def why(shift: "RouteChange") -> None:
-            self.state.spawn(show_why_case(self.state, shift.after.case))
+        def why(change: "RouteChange") -> None:
+            self.state.spawn(show_why_case(self.state, change.after.case))
 
-        effects = ", ".join(
-            f"{n} {effect}" for effect, n in Counter(shift.effect for shift in shifts).items()
+        effects = ", ".join(f"{n} {effect}" for effect, n in Counter(item.effect for item in changes).items())
+        heading = styled(
+            ("→ ", "$text-accent"), f"This edit re-routes {count(len(changes), 'case')}: {effects}"
         )
-        heading = Note(
-            styled(("→ ", "$text-accent"), f"This edit re-routes {count(len(shifts), 'case')}: {effects}"),
-            partial(show_confusion, self.state),
-        )
-        return [heading, *(Note(_line(shift), partial(why, shift)) for shift in shifts[:_LISTED])]
+        rows = [Row(_line(change), partial(why, change)) for change in changes[:_LISTED]]
+        return [Row(heading, partial(show_confusion, self.state)), *rows]
 
 
-def _line(shift: "RouteChange") -> Content:
-    glyph, style = _MARKS[shift.effect]
+def _line(change: "RouteChange") -> Content:
+    glyph, style = _MARKS[change.effect]
     return styled(
-        (f"{glyph} {shift.effect} ", style),
-        (f"{format_route(shift.before.got)} → {format_route(shift.after.got)}", MUTED),
-        f"\n  “{one_line(shift.after.case.message, 80)}”",
+        (f"{glyph} {change.effect} ", style),
+        (f"{format_route(change.before.got)} → {format_route(change.after.got)}", MUTED),
+        f"\n  “{one_line(change.after.case.message, 80)}”",
     )

@@ -3,10 +3,10 @@
 import asyncio
 from dataclasses import dataclass
 
-from studio.checks.routing.cases import Case
 from studio.checks.routing.evaluator import RoutingEvaluator
 from studio.errors import InputError
 from studio.events import ContextValue, Options
+from studio.library.cases import Case
 from studio.library.library import Library
 from studio.messages import Message
 from studio.routing.route import Route
@@ -18,6 +18,8 @@ _EARLIER_CHARS = 500
 
 @dataclass(frozen=True)
 class InspectedMessage:
+    """A message with its route, and where it came from."""
+
     case: Case
     """The message and its circumstances."""
     route: Route
@@ -25,7 +27,7 @@ class InspectedMessage:
     context: tuple[ContextValue, ...] = ()
 
 
-async def current_subject(state: AppState) -> InspectedMessage:
+async def inspect_current(state: AppState) -> InspectedMessage:
     if message := state.typed.strip():
         library, options = await state.fresh_library(), state.options
         preview = await asyncio.to_thread(
@@ -41,7 +43,7 @@ async def current_subject(state: AppState) -> InspectedMessage:
     return InspectedMessage(case, trace.route, f"turn {started.turn}{older}", trace.context)
 
 
-async def subject_of(state: AppState, case: Case) -> InspectedMessage:
+async def inspect_case(state: AppState, case: Case) -> InspectedMessage:
     """The case as the draft routes it now."""
 
     def route() -> Route:

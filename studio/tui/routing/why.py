@@ -3,7 +3,7 @@
 from textual import on
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.widgets import Input, OptionList, Static
+from textual.widgets import OptionList, Static
 
 from studio.library.cases import Case
 from studio.library.skill import Skill
@@ -11,15 +11,14 @@ from studio.routing.route import Verdict
 from studio.text import fold, format_route, one_line
 from studio.tui.dialogs import SearchDialog
 from studio.tui.routing.correction import correct
-from studio.tui.routing.inspected_message import InspectedMessage, current_subject, subject_of
+from studio.tui.routing.inspected_message import InspectedMessage, inspect_case, inspect_current
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Piece, Row, Rows, bind, styled
+from studio.tui.widgets import MUTED, Row, bind, note, styled
 
 _LISTED = 300
 _TALLEST = 60
 _BAR = 6
-_PRECONDITIONS = {"audience": "is for", "sender": "is only for", "requires": "requires"}
-_LOOKS = {
+_VERDICT_STYLES = {
     "primary": ("✓", "primary", "$text-success"),
     "joined": ("+", "joined", "$text-success"),
     "lost": ("✗", "lost", "$text-warning"),
@@ -32,112 +31,94 @@ _LOOKS = {
 
 
 async def show_why(state: AppState) -> None:
-    state.app.push_screen(WhyView(state, await current_subject(state)))
+    state.app.push_screen(WhyView(state, await inspect_current(state)))
 
 
 async def show_why_case(state: AppState, case: Case) -> None:
-    state.app.push_screen(WhyView(state, await subject_of(state, case)))
+    state.app.push_screen(WhyView(state, await inspect_case(state, case)))
 
 
 class WhyView(SearchDialog[None]):
+    """Lists the verdicts. Enter opens the skill at the line that decided."""
+
     DEFAULT_CSS = """
-    WhyView #asked { max-height: 5; margin-bottom: 1; }
+    WhyView #heading { max-height: 5; margin-bottom: 1; }
     WhyView Rows { text-wrap: nowrap; text-overflow: ellipsis; }
     WhyView #detail {
         height: auto; min-height: 6; max-height: 9;
         border-top: solid $border-blurred; border-title-color: $text;
     }
     """
-    BINDINGS = [
-        bind(
-            "why.correct",
-            "ctrl+g",
-            "correct",
-            "Should have gone here",
-            "Teach the highlighted skill this message",
-            footer=True,
-        ),
-    ]
+    BINDINGS = [bind("why.correct", "ctrl+g", "correct", "Should have gone here", "Teach it this message")]
 
-    def __init__(self, state: AppState, subject: InspectedMessage) -> None:
+    def __init__(self, state: AppState, inspected: InspectedMessage) -> None:
         keys = "↑↓ move · enter open · ctrl+g should have gone here · esc close"
-        super().__init__(f"Why · {subject.origin}", keys, large=True)
-        self.state, self.subject = state, subject
+        super().__init__(f"Why · {inspected.origin}", keys, "Type to filter the skills", large=True)
+        self.state, self.inspected = state, inspected
 
     def compose_body(self) -> ComposeResult:
-        yield Static(_heading(self.subject), id="asked")
-        yield Input(placeholder="Type to filter the skills", compact=True)
-        rows = Rows()
-        rows.can_focus = False
-        rows.add_class("-steered")
-        yield rows
-        yield Static(id="detail")
+        yield Static(_heading(self.inspected), id="heading")
+        yield from (self.input, self.list, Static(id="detail"))
 
     def on_mount(self) -> None:
-        self.query_one(".dialog").styles.max_height = min(len(self.subject.route.candidates) + 16, _TALLEST)
-        self._list("")
+        self.query_one(".dialog").styles.max_height = min(len(self.inspected.route.candidates) + 16, _TALLEST)
 
-    @on(Input.Changed)
-    def _filter(self, changed: Input.Changed) -> None:
-        self._list(fold(changed.value))
-
-    def _list(self, wanted: str) -> None:
-        found = [candidate for candidate in self.subject.route.candidates if wanted in fold(candidate.skill)]
-        listed, rows = found[:_LISTED], self.query_one(Rows)
+    def fill(self, typed: str) -> None:
+        wanted = fold(typed)
+        found = [
+            candidate for candidate in self.inspected.route.candidates if wanted in fold(candidate.skill)
+        ]
+        listed, rows = found[:_LISTED], self.list
         width = min(max((len(verdict.skill) for verdict in listed), default=0), 28)
         lines = [Row(_line(verdict, width), value=verdict) for verdict in listed]
         if len(found) > _LISTED or not found:
             rest = f"{len(found) - _LISTED:,} more; type a name to find one" if found else "No skill to show."
-            lines.append(Row(styled((rest, MUTED))))
+            lines.append(note(rest))
         rows.show(lines)
-        expected = [
-            at
-            for at, verdict in enumerate(listed)
-            if verdict.skill in self.subject.case.expect and verdict.skill not in self.subject.route.skills
-        ]
-        rows.highlighted = expected[0] if expected else 0
+        missed = set(self.inspected.case.expect) - set(self.inspected.route.skills)
+        rows.highlighted = next((at for at, verdict in enumerate(listed) if verdict.skill in missed), 0)
         self._explain()
-
-    @property
-    def _verdict(self) -> Verdict | None:
-        row = self.query_one(Rows).row
-        return row.value if row else None
 
     @on(OptionList.OptionHighlighted)
     def _explain(self) -> None:
-        detail, verdict = self.query_one("#detail", Static), self._verdict
+        detail, verdict = self.query_one("#detail", Static), self.list.value
         detail.border_title = styled(f" {verdict.skill} " if verdict else "")
         detail.update(_detail(verdict) if verdict else "")
 
-    @on(Input.Submitted)
-    @on(OptionList.OptionSelected)
-    def _open_skill(self) -> None:
-        if (verdict := self._verdict) is None:
-            return
+    def choose(self, verdict: Verdict) -> None:
         library = self.state.library
         if (skill := next((entry for entry in library.entries if entry.name == verdict.skill), None)) is None:
             self.state.notify(f"The draft has no skill named {verdict.skill} any more.", "warning")
         elif error := library.first_error(skill):
             self.state.open_file(error.path, error.line)
         else:
-            self.state.open_file(skill.settings_file.path, _deciding_line(skill, verdict))
+            self.state.open_file(
+                skill.settings_file.path, _deciding_line(skill, verdict, self._failed_precondition(skill))
+            )
+
+    def _failed_precondition(self, skill: Skill) -> str:
+        """The first precondition that the skill could fail for this message."""
+        config, case, spec = self.state.library.config, self.inspected.case, skill.spec
+        if not spec.is_for(config.agents[config.agent_name(case.agent)].audience):
+            return "audience"
+        return "sender" if spec.sender and case.sender not in spec.sender else "requires"
 
     def action_correct(self) -> None:
-        if verdict := self._verdict:
+        if verdict := self.list.value:
             self.state.spawn(self._correct(verdict.skill), self)
 
     async def _correct(self, skill: str) -> None:
         self.state.app.hold_input()
-        if corrected := await correct(self.state, self.subject, skill):
-            self.subject = corrected
-            self.query_one("#asked", Static).update(_heading(corrected))
-            self._list(fold(self.query_one(Input).value))
+        if corrected := await correct(self.state, self.inspected, skill):
+            self.inspected = corrected
+            self.query_one("#heading", Static).update(_heading(corrected))
+            self.refill()
 
 
-def _deciding_line(skill: Skill, verdict: Verdict) -> int:
+def _deciding_line(skill: Skill, verdict: Verdict, precondition: str) -> int:
     """The line of the key that an author would change to get another verdict."""
     keys = {
-        "ineligible": [key for key, cue in _PRECONDITIONS.items() if verdict.reason.startswith(cue)],
+        "ineligible": [precondition],
         "vetoed": ["unless"],
         "not_routed": ["route", "after"],
     }.get(verdict.verdict, ["triggers"] if verdict.matched else ["examples", "triggers"])
@@ -147,15 +128,15 @@ def _deciding_line(skill: Skill, verdict: Verdict) -> int:
     )
 
 
-def _heading(subject: InspectedMessage) -> Content:
-    route, case = subject.route, subject.case
+def _heading(inspected: InspectedMessage) -> Content:
+    route, case = inspected.route, inspected.case
     facts = [
         route.skills and f"by {route.tier}",
         route.ambiguous and "in doubt",
         case.expect and f"expected {format_route(case.expect)}",
         *(
             f"{entry.key} from {entry.source}" if entry.present else f"no {entry.key}"
-            for entry in subject.context[:4]
+            for entry in inspected.context[:4]
         ),
     ]
     return styled(
@@ -168,23 +149,16 @@ def _heading(subject: InspectedMessage) -> Content:
 
 
 def _line(verdict: Verdict, width: int) -> Content:
-    glyph, word, style = _LOOKS[verdict.verdict]
+    glyph, word, style = _VERDICT_STYLES[verdict.verdict]
     filled = round((verdict.score or 0) * _BAR)
-    score: tuple[Piece, ...] = (
-        (" " * (_BAR + 5),)
-        if verdict.score is None
-        else (
-            ("━" * filled, "$text-primary"),
-            ("─" * (_BAR - filled), "$foreground 20%"),
-            f" {verdict.score:.2f}",
-        )
-    )
+    bar = styled(("━" * filled, "$text-primary"), ("─" * (_BAR - filled), "$foreground 20%"))
+    score = " " * (_BAR + 5) if verdict.score is None else bar + f" {verdict.score:.2f}"
     name = styled(one_line(verdict.skill)).truncate(width, ellipsis=True, pad=True)
     return styled(
         (f"{glyph} ", style),
         name,
         (f"  {word:<10}  ", style),
-        *score,
+        score,
         (f"  {one_line(verdict.reason)}", MUTED),
     )
 

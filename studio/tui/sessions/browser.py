@@ -7,7 +7,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import Input, OptionList, Static
+from textual.widgets import OptionList, Static
 
 from studio.errors import InputError
 from studio.formatting import dollars
@@ -19,7 +19,7 @@ from studio.tui.dialogs import Choice, SearchDialog, pick, wait_for
 from studio.tui.sessions.diff_dialog import show_diff
 from studio.tui.sessions.fork_commands import choose_fork
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, Rows, mark, spread, styled
+from studio.tui.widgets import MUTED, Row, mark, note, spread, styled
 
 Action = Literal["open", "fork", "diff", "export"]
 
@@ -27,10 +27,12 @@ _LISTED = 200
 
 
 class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
+    """Searches the stored sessions, and returns one with the action chosen for it."""
+
     DEFAULT_CSS = """
     SessionBrowser Input { margin: 1 0; }
     SessionBrowser Rows { scrollbar-gutter: stable; }
-    SessionBrowser #said { height: 7; border-top: solid $border-blurred; text-wrap: nowrap; text-overflow: ellipsis; }
+    SessionBrowser #preview { height: 7; border-top: solid $border-blurred; text-wrap: nowrap; text-overflow: ellipsis; }
     """
     BINDINGS = [
         Binding("alt+k", "choose('fork')", "Fork", priority=True),
@@ -39,66 +41,57 @@ class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
     ]
 
     def __init__(self, stored: list[SessionSummary], current: str) -> None:
-        super().__init__(
-            "Sessions", "enter open · alt+k fork · alt+c diff · alt+x export · esc close", large=True
-        )
+        keys = "enter open · alt+k fork · alt+c diff · alt+x export · esc close"
+        super().__init__("Sessions", keys, "Search what was said", large=True)
         self.stored, self.current = stored, current
-        self.list = Rows()
-        self.list.can_focus = False
 
     def compose_body(self) -> ComposeResult:
-        yield Input(placeholder="Search what was said", compact=True)
-        yield self.list
-        yield Static(id="said")
+        yield from (self.input, self.list, Static(id="preview"))
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._list)
+        self.call_after_refresh(self.refill)
 
-    @on(Input.Changed)
-    def _list(self) -> None:
-        query = self.query_one(Input).value
-        found = [session for session in self.stored if session.matches(query)]
+    def fill(self, typed: str) -> None:
+        found = [session for session in self.stored if session.matches(typed)]
         rows = [Row(self._line(item), value=item) for item in found[:_LISTED]]
         if len(found) > _LISTED or not found:
-            text = (
-                f"… and {len(found) - _LISTED:,} more; search to reach them"
-                if found
-                else "No session holds those words."
-            )
-            rows.append(Row(styled((text, MUTED))))
+            more = f"… and {len(found) - _LISTED:,} more; search to reach them"
+            rows.append(note(more if found else "No session holds those words."))
         self.list.show(rows)
         self.list.highlighted = 0
         self._preview()
 
-    def _line(self, one: SessionSummary) -> Content:
+    def _line(self, session: SessionSummary) -> Content:
         left = styled(
-            mark(one.status),
-            (" fork" if one.forked_from else "", "$text-accent"),
-            f" {one_line(one.title)}",
-            (" (open)" if one.id == self.current else "", "$text-primary"),
+            mark(session.status),
+            (" fork" if session.forked_from else "", "$text-accent"),
+            f" {one_line(session.title)}",
+            (" (open)" if session.id == self.current else "", "$text-primary"),
         )
-        facts = f"{one_line(one.agent, 16)}  {count(len(one.messages), 'turn'):>8}  {one.when}"
+        facts = f"{one_line(session.agent, 16)}  {count(len(session.messages), 'turn'):>8}  {session.when}"
         return spread(left, styled((facts, MUTED)), max(self.list.size.width - 1, 20))
 
     @on(OptionList.OptionHighlighted)
     def _preview(self) -> None:
         lines = []
-        if (row := self.list.row) and (one := row.value):
-            origin = f" · forked from {one.forked_from}" if one.forked_from else ""
-            lines.append(styled((f"{one.id} · {one.status} · {dollars(one.cost)}{origin}", MUTED)))
-            for number in one.turns_with(self.query_one(Input).value):
-                lines.append(styled((f"{number} ❯ ", "$text-primary"), one_line(one.messages[number - 1])))
-                lines.append(styled((f"    {one_line(one.replies[number - 1])}", MUTED)))
-        self.query_one("#said", Static).update(Content("\n").join(lines))
+        if session := self.list.value:
+            origin = f" · forked from {session.forked_from}" if session.forked_from else ""
+            lines.append(
+                styled((f"{session.id} · {session.status} · {dollars(session.cost)}{origin}", MUTED))
+            )
+            for number in session.turns_with(self.input.value):
+                lines.append(
+                    styled((f"{number} ❯ ", "$text-primary"), one_line(session.messages[number - 1]))
+                )
+                lines.append(styled((f"    {one_line(session.replies[number - 1])}", MUTED)))
+        self.query_one("#preview", Static).update(Content("\n").join(lines))
 
-    @on(Input.Submitted)
-    @on(OptionList.OptionSelected)
-    def _open(self) -> None:
-        self.action_choose("open")
+    def choose(self, session: SessionSummary) -> None:
+        self.dismiss(("open", session))
 
     def action_choose(self, action: Action) -> None:
-        if (row := self.list.row) and row.value:
-            self.dismiss((action, row.value))
+        if self.list.value:
+            self.dismiss((action, self.list.value))
 
 
 async def browse(state: AppState) -> None:

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any
 
 from textual.app import ComposeResult
-from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
@@ -16,9 +15,9 @@ from studio.replay import session_diff as diff
 from studio.sessions.listing import listings
 from studio.sessions.session import Session
 from studio.text import count, one_line
-from studio.tui.dialogs import Choice, Dialog, pick
+from studio.tui.dialogs import Choice, Dialog, ReadOnlyDialog, pick
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, Rows, diff_style, styled
+from studio.tui.widgets import MUTED, Row, Rows, diff_style, note, styled
 
 _ASPECT = 13
 _OFFERED = 50
@@ -60,6 +59,8 @@ async def show_diff(state: AppState, other: str, session: Session) -> None:
 
 
 class DiffDialog(Dialog[None]):
+    """The differences between two turns or sessions, in two columns."""
+
     DEFAULT_CSS = "DiffDialog Rows { scrollbar-gutter: stable; } DiffDialog #heads { margin-bottom: 1; }"
 
     def __init__(self, a: str, b: str, turns: list[diff.TurnDiff]) -> None:
@@ -90,18 +91,14 @@ class DiffDialog(Dialog[None]):
         different = [turn for turn in self.turns if turn.differs]
         shown = different[:_SHOWN_TURNS] or self.turns[-1:]
         if same := len(self.turns) - len(different):
-            yield Row(styled((f"= {count(same, 'turn')} the same, but for tokens, cost and time", MUTED)))
+            yield note(f"= {count(same, 'turn')} the same, but for tokens, cost and time")
         for turn in shown:
             for title, rows in {turn.title.capitalize(): turn.rows, **turn.steps}.items():
                 heading = styled((f"{title} ", "bold $text-primary"), ("─" * width, MUTED))
                 yield Row(heading.truncate(width))
                 yield from (self._row(title, row, cell) for row in rows)
         if len(different) > _SHOWN_TURNS:
-            yield Row(
-                styled(
-                    (f"… and {len(different) - _SHOWN_TURNS:,} more; `studio diff` prints them all", MUTED)
-                )
-            )
+            yield note(f"… and {len(different) - _SHOWN_TURNS:,} more; `studio diff` prints them all")
 
     def _row(self, title: str, row: diff.DiffRow, cell: int) -> Row:
         a, b = row.excerpts(cell - 2)
@@ -115,17 +112,8 @@ class DiffDialog(Dialog[None]):
         return Row(line, partial(self._open, f"{title}: {row.aspect}", row))
 
     def _open(self, title: str, row: diff.DiffRow) -> None:
-        self.app.push_screen(_Changes(title, row.lines or [f"  {row.a}"]))
-
-
-class _Changes(Dialog[None]):
-    def __init__(self, title: str, lines: list[str]) -> None:
-        super().__init__(title, "- A · + B · esc close", large=True)
-        self.lines = lines
-
-    def compose_body(self) -> ComposeResult:
-        lines = (styled((line, diff_style(line, otherwise=""))) for line in self.lines)
-        yield VerticalScroll(Static(Content("\n").join(lines)))
+        lines = (styled((line, diff_style(line, otherwise=""))) for line in row.lines or [f"  {row.a}"])
+        self.app.push_screen(ReadOnlyDialog(title, "- A · + B · esc close", lines))
 
 
 def _cell(text: str, width: int, style: str) -> Content:

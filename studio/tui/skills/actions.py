@@ -1,40 +1,23 @@
 """The commands that make, copy, rename and delete files. Each acts on the file that the editor shows."""
 
 import asyncio
-from collections.abc import Callable
 from functools import partial
 from pathlib import PurePosixPath
 
 from studio.authoring.editing import new_files
-from studio.authoring.editing.changes import Change
 from studio.authoring.editing.new_files import Template, TemplateValues
 from studio.authoring.language import refactoring
 from studio.authoring.language.symbols import Symbol, usages
 from studio.errors import InputError
 from studio.text import count, one_line
-from studio.tui.dialogs import Choice, ask, confirm, pick
-from studio.tui.editor.api import editor_of
+from studio.tui.dialogs import Choice, confirm, pick
+from studio.tui.editor.api import editor_of, named_change
 from studio.tui.key_hints import key_of
 from studio.tui.state import AppState, FileLocation
 
 
-async def named_change(
-    state: AppState, title: str, name: str, help: str, make: Callable[[str], Change]
-) -> Change | None:
-    """Ask for a name until one will do, and make the change on disk."""
-    while (typed := await ask(state.app, title, name, help)) is not None:
-        try:
-            change = await asyncio.to_thread(make, typed)
-            editor_of(state).apply(change, save=True)
-        except InputError as error:
-            name, help = typed, f"✗ {error}"
-        else:
-            return change
-    return None
-
-
 def _message(state: AppState) -> str:
-    """What stands in the chat input, else the message of the selected turn."""
+    """The text in the chat input, else the message of the selected turn."""
     return state.typed.strip() or (state.trace.started.message if state.trace else "")
 
 
@@ -59,7 +42,7 @@ async def _create(state: AppState, template: Template, message: str = "") -> Non
     if after is None:
         return
     make = partial(
-        new_files.create, state.library, template, seed=TemplateValues(state.options.agent, message, after)
+        new_files.create, state.library, template, values=TemplateValues(state.options.agent, message, after)
     )
     name = new_files.name_from(message) if message else ""
     await named_change(state, f"New: {template.title}", name, "Its name, such as late-checkout.", make)
@@ -78,7 +61,7 @@ async def _source_skill(state: AppState) -> str | None:
 
 
 async def _open_file(state: AppState) -> tuple[str, str]:
-    """Its path and its name."""
+    """The path and the name of the file in the editor."""
     if not (path := state.editing):
         raise InputError("No file is open.")
     await state.caught_up()
@@ -113,8 +96,7 @@ async def delete(state: AppState) -> None:
         body += "\n\nIt is used by:\n" + "\n".join(users[:10]) + "\n…" * (len(users) > 10)
     if await confirm(state.app, f"Delete {name}?", body, "Delete"):
         editor.buffers.delete(home)
-        editor.redraw()
-        state.reload()
+        editor.buffers_changed()
         state.notify(f"Deleted {name}. {key_of(state, 'edit.undelete')} brings it back.")
 
 

@@ -1,4 +1,4 @@
-"""The list itself. It draws only the lines in view, so a thousand skills cost no more than ten."""
+"""The list of files. It draws only the lines in view, so a thousand skills cost no more than ten."""
 
 from collections.abc import Callable
 
@@ -21,14 +21,16 @@ FILE_KEYS = [
 
 
 class FileList(ScrollView, can_focus=True):
+    """`draw` gives an entry's line at a width. `chosen` gets the entry at the cursor, and whether to edit it."""
+
     ALLOW_SELECT = False
-    COMPONENT_CLASSES = {"listing--cursor"}
+    COMPONENT_CLASSES = {"file-list--cursor"}
     DEFAULT_CSS = """
     FileList {
         height: 1fr;
         overflow-x: hidden;
-        & > .listing--cursor { background: $panel; }
-        &:focus > .listing--cursor { background: $primary 25%; text-style: bold; }
+        & > .file-list--cursor { background: $panel; }
+        &:focus > .file-list--cursor { background: $primary 25%; text-style: bold; }
     }
     """
     BINDINGS = [
@@ -46,7 +48,6 @@ class FileList(ScrollView, can_focus=True):
     def __init__(
         self, draw: Callable[[TreeNode, int], Content], chosen: Callable[[TreeNode, bool], None]
     ) -> None:
-        """`draw` gives an entry's line at a width. `chosen` hears of the cursor, and whether to go and edit."""
         super().__init__()
         self._draw, self._chosen = draw, chosen
         self.lines: list[TreeNode | str] = []
@@ -114,5 +115,5 @@ class FileList(ScrollView, can_focus=True):
             if isinstance(line, TreeNode)
             else styled((f" {one_line(line)}", f"bold {MUTED}"))
         )
-        style = self.get_visual_style("listing--cursor") if index == self.cursor else self.visual_style
+        style = self.get_visual_style("file-list--cursor") if index == self.cursor else self.visual_style
         return Strip(Content.truncate(content, width, ellipsis=True, pad=True).render_segments(style))

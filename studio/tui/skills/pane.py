@@ -20,23 +20,25 @@ from studio.tui.widgets import MUTED, Pane, retitle, spread, styled
 _PAUSE = 0.3
 
 
-class Mark(NamedTuple):
+class _Mark(NamedTuple):
     glyph: str
     style: str
     meaning: str
 
 
-_USED = Mark("▸", "bold $text-accent", "used this turn")
-_INVALID = Mark("✗", "$text-error", "has errors")
-_WARNED = Mark("!", "$text-warning", "has warnings")
-_UNSAVED = Mark("●", "$text-warning", "unsaved")
+_USED = _Mark("▸", "bold $text-accent", "used this turn")
+_INVALID = _Mark("✗", "$text-error", "has errors")
+_WARNED = _Mark("!", "$text-warning", "has warnings")
+_UNSAVED = _Mark("●", "$text-warning", "unsaved")
 _SINCE_RELEASE = {
-    "changed": Mark("~", "$text-secondary", "changed"),
-    "draft": Mark("+", "$text-secondary", "not published"),
+    "changed": _Mark("~", "$text-secondary", "changed"),
+    "draft": _Mark("+", "$text-secondary", "not published"),
 }
 
 
 class SkillsPane(Pane):
+    """The file list, marked with problems, unsaved text and changes since the release."""
+
     DEFAULT_CSS = """
     SkillsPane #about { display: none; height: 24%; min-height: 6; max-height: 10; }
     SkillsPane:focus-within #about { display: block; padding: 0 1; border-top: solid $border-blurred; }
@@ -49,7 +51,7 @@ class SkillsPane(Pane):
         self.listing = FileList(self._line, self._open)
         self._about = Static(id="about")
         self._listed: object = None
-        self._faults: dict[str, Mark] = {}
+        self._problem_marks: dict[str, _Mark] = {}
         self._statuses: dict[str, str] = {}
         self._used: set[str] = set()
         self._drawn: object = None
@@ -88,11 +90,13 @@ class SkillsPane(Pane):
             self._listed = listed
             self.listing.show(outline(library, unfolded))
             retitle(self, styled("Skills ", (f"{len(library.entries):,}", MUTED)))
-        faults = {diagnostic.path: _WARNED for diagnostic in library.diagnostics} | dict.fromkeys(
+        marks = {diagnostic.path: _WARNED for diagnostic in library.diagnostics} | dict.fromkeys(
             library.errors, _INVALID
         )
         sidecars = library.layout.sidecars.items()
-        self._faults = faults | {skill: _INVALID for skill, sidecar in sidecars if sidecar in library.errors}
+        self._problem_marks = marks | {
+            skill: _INVALID for skill, sidecar in sidecars if sidecar in library.errors
+        }
         self.listing.point_at(path)
         self._redraw()
 
@@ -121,21 +125,23 @@ class SkillsPane(Pane):
 
     def _redraw(self) -> None:
         """Most keystrokes change no mark, and then cost no painting."""
-        drawn = (self._faults, self._statuses, self._used, set(self.state.workspace.draft.unsaved))
+        drawn = (self._problem_marks, self._statuses, self._used, set(self.state.workspace.draft.unsaved))
         if drawn != self._drawn:
             self._drawn = drawn
             self.listing.refresh()
         self._describe()
 
-    def _marks(self, path: str) -> Iterator[Mark]:
+    def _marks(self, path: str) -> Iterator[_Mark]:
         unsaved = _UNSAVED if path in self.state.workspace.draft.unsaved else None
         return filter(
-            None, [self._faults.get(path), _SINCE_RELEASE.get(self._statuses.get(path, "")), unsaved]
+            None, [self._problem_marks.get(path), _SINCE_RELEASE.get(self._statuses.get(path, "")), unsaved]
         )
 
     def _line(self, entry: TreeNode, width: int) -> Content:
         used = entry.path in self._used
-        style = _INVALID.style if self._faults.get(entry.path) is _INVALID else _USED.style if used else ""
+        style = (
+            _INVALID.style if self._problem_marks.get(entry.path) is _INVALID else _USED.style if used else ""
+        )
         left = styled(" ", _USED[:2] if used else " ", (entry.branch, MUTED), (one_line(entry.label), style))
         if width > 50:
             left = styled(left.truncate(30, ellipsis=True, pad=True), (f" {one_line(entry.help)}", MUTED))

@@ -12,7 +12,7 @@ from studio.messages import ToolSpec
 from studio.tools.signatures import parameters_of
 from studio.tui.dialogs import Dialog
 from studio.tui.text_box import TextBox
-from studio.tui.tools.details import laid_out, parameter_lines
+from studio.tui.tools.details import join_lines, parameter_lines
 from studio.tui.widgets import bind, styled
 
 _TEXT_WIDTH = 69
@@ -46,7 +46,7 @@ class ArgumentsForm(Dialog[str]):
     def compose_body(self) -> ComposeResult:
         if parameters := parameters_of(self.spec):
             yield VerticalScroll(
-                Static(laid_out(parameter_lines(parameters), _TEXT_WIDTH)), classes="parameters"
+                Static(join_lines(parameter_lines(parameters), _TEXT_WIDTH)), classes="parameters"
             )
         area = TextBox(self.text)
         if len(lines := area.text.split("\n")) > 1:  # In the first value.

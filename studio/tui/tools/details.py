@@ -1,4 +1,4 @@
-"""All that there is to say about one tool or one server."""
+"""The details of one tool or one server."""
 
 import shlex
 import time
@@ -22,10 +22,10 @@ Line = Content | tuple[Content, Content]
 
 
 def details(view_model: ToolsViewModel, item: ToolRow, width: int) -> Content:
-    return laid_out(_server(view_model, item) if item.kind == "server" else _tool(view_model, item), width)
+    return join_lines(_server(view_model, item) if item.kind == "server" else _tool(view_model, item), width)
 
 
-def laid_out(lines: Iterable[Line], width: int) -> Content:
+def join_lines(lines: Iterable[Line], width: int) -> Content:
     def hung(label: Content, text: Content) -> Content:
         return hang(label, text, max(width - label.cell_length, 16))
 
@@ -86,7 +86,7 @@ def _tool(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
             _press("a", "add it"),
         )
     else:
-        yield from _standing(view_model, item)
+        yield from _permissions(view_model, item)
     yield _heading("Parameters")
     if spec or written:
         yield from parameter_lines(parameters_of(spec) if spec else written.parameters if written else ())
@@ -96,7 +96,7 @@ def _tool(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
         yield from _answers(view_model, item.name)
 
 
-def _standing(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
+def _permissions(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
     entry, handler = view_model.entries[item.name], view_model.tools.declared(item.name).handler
     sources = {
         "python": f"Python, {handler or 'no handler'}",

@@ -1,4 +1,4 @@
-"""The Tools screen: see every tool and server, run one by hand, or stand a fixture in for it."""
+"""The Tools screen: see every tool and server, run one by hand, or give it a fixture."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
@@ -7,7 +7,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
-from textual.widgets import Footer, OptionList, Static
+from textual.widgets import OptionList, Static
 
 from studio.errors import describe
 from studio.formatting import pretty_json
@@ -22,6 +22,7 @@ from studio.tools.signatures import outline
 from studio.trace import CallTrace
 from studio.tui.dialogs import edit_text, show_text, wait_for
 from studio.tui.editor.api import change_file
+from studio.tui.key_hints import KeyBar
 from studio.tui.state import AppState
 from studio.tui.tools.arguments import ArgumentsForm
 from studio.tui.tools.details import details
@@ -36,6 +37,8 @@ def _key(key: str, action: str, label: str, tooltip: str) -> Binding:
 
 
 class ToolsScreen(Page):
+    """The page with the list of tools and servers, and the details of the highlighted one."""
+
     DEFAULT_CSS = """
     ToolsScreen #summary { height: 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
     ToolsScreen #details VerticalScroll { padding: 0 1; scrollbar-gutter: stable; }
@@ -63,11 +66,11 @@ class ToolsScreen(Page):
     def compose(self) -> ComposeResult:
         yield Static(id="summary")
         with Horizontal():
-            with Pane("Tools", id="shelf"):
+            with Pane("Tools", id="tool-list"):
                 yield self.list
             with Pane(id="details"), VerticalScroll():
                 yield Static(id="about")
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.state.library_changed.subscribe(self, self._follow_draft)
@@ -89,15 +92,15 @@ class ToolsScreen(Page):
             self._redraw()
 
     def on_screen_resume(self) -> None:
-        self.state.spawn(self._restock(), self)
+        self.state.spawn(self._reload(), self)
 
-    async def _restock(self) -> None:
+    async def _reload(self) -> None:
         if (library := await self.state.fresh_library()) is not self.view_model.library:
             self.view_model.load(library)
         self._redraw()
 
     def on_resize(self) -> None:
-        self.query_one("#shelf").styles.width = min(44, self.size.width * 2 // 5)
+        self.query_one("#tool-list").styles.width = min(44, self.size.width * 2 // 5)
         self.call_after_refresh(self._redraw)
 
     def _redraw(self) -> None:
@@ -108,12 +111,12 @@ class ToolsScreen(Page):
         title = (" Tools ", "bold $background on $primary")
         summary = styled(title, (f"  {' · '.join(facts)}", MUTED), (broken, "$text-error"))
         self.query_one("#summary", Static).update(summary, layout=False)
-        self.list.display_shelf(view_model)
+        self.list.fill(view_model)
         self._describe()
 
     @on(OptionList.OptionHighlighted)
     def _describe(self) -> None:
-        if (item := self.list.item) is None:
+        if (item := self.list.value) is None:
             return
         self.query_one("#details").border_title = styled(
             f"Server {item.name}" if item.kind == "server" else item.name
@@ -139,11 +142,11 @@ class ToolsScreen(Page):
         return actions
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "act" or bool(self.list.item and parameters[0] in self._actions(self.list.item))
+        return action != "act" or bool(self.list.value and parameters[0] in self._actions(self.list.value))
 
     @on(OptionList.OptionSelected)
     def _selected(self) -> None:
-        if item := self.list.item:
+        if item := self.list.value:
             self.action_act({"tool": "run", "server": "load", "offer": "view"}[item.kind])
 
     def action_act(self, name: str) -> None:
@@ -154,7 +157,7 @@ class ToolsScreen(Page):
                 if self.is_attached and self.app.is_running:
                     self._redraw()
 
-        if (item := self.list.item) and (action := self._actions(item).get(name)):
+        if (item := self.list.value) and (action := self._actions(item).get(name)):
             self.state.spawn(act(action, item), self)
 
     async def _load(self, item: ToolRow) -> None:
@@ -221,7 +224,7 @@ class ToolsScreen(Page):
             return self.state.notify(f"There is already a tool named {item.name}.", "warning")
         key = ("mcp", str(item.server), "tools")
         if change_file(self.state, CONFIG, partial(add_to_list, key=key, item=item.name)):
-            await self._restock()
+            await self._reload()
             self.state.notify(f"Added {item.name}. Next, put it in an agent's tools and in a skill's.")
         return None
 

@@ -17,17 +17,15 @@ def server_state(view_model: ToolsViewModel, name: str) -> Content:
 
 
 class ToolList(Rows):
+    """Tools under their source, with each server's state."""
+
     DEFAULT_CSS = """
     ToolList { text-wrap: nowrap; text-overflow: ellipsis; scrollbar-gutter: stable; }
     ToolList > .option-list--option-disabled { color: $foreground; }
     """
 
-    @property
-    def item(self) -> ToolRow | None:
-        return self.row.value if self.row else None
-
-    def display_shelf(self, view_model: ToolsViewModel) -> None:
-        chosen, width, rows = self.item, self.scrollable_content_region.width, []
+    def fill(self, view_model: ToolsViewModel) -> None:
+        chosen, width, rows = self.value, self.scrollable_content_region.width, []
         for group, items in view_model.groups().items():
             if isinstance(group, str):
                 rows.append(Row(styled((f" {group}", f"bold {MUTED}"))))

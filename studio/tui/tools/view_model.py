@@ -13,6 +13,8 @@ from studio.tui.state import AppState
 
 
 class ToolRow(NamedTuple):
+    """An entry in the list of tools."""
+
     kind: Literal["tool", "server", "offer"]
     """An offer is a server's tool that studio.toml does not list."""
     name: str
@@ -21,6 +23,8 @@ class ToolRow(NamedTuple):
 
 @dataclass
 class ToolsViewModel:
+    """The catalog of one version, with the results of manual runs and loads."""
+
     state: AppState
     runs: dict[str, CallTrace] = field(default_factory=dict)
     """Each tool's latest run by hand."""

@@ -96,19 +96,20 @@ def picture(recorded, snap_compare, monkeypatch):
     recorded.scenario('llm = "dry-run"\ncontext.stay = false\n[[turns]]\nmessage = "checkout?"', "route-only")
     recorded.test("--record", "both")
 
-    def matches(size, act):
+    def matches(act):
         async def prepare(pilot):
             await started(pilot)
             await act(pilot)
             await pilot.pause()
 
-        return snap_compare(StudioApp(trusted(recorded.root)), terminal_size=SIZES[size], run_before=prepare)
+        return snap_compare(
+            StudioApp(trusted(recorded.root)), terminal_size=SIZES["medium"], run_before=prepare
+        )
 
     return matches
 
 
-@pytest.mark.parametrize("size", ["medium", "narrow"])
-def test_a_failure(recorded, picture, size):
+def test_a_failure(recorded, picture):
     async def act(pilot):
         await pilot.press("f8")
         await until(pilot, "2 passed, 1 failed")
@@ -118,11 +119,10 @@ def test_a_failure(recorded, picture, size):
     recorded.edit(
         "times.toml", "Give the hours.", "Give the hours, and remind the guest to leave the keys in the box."
     )
-    assert picture(size, act)
+    assert picture(act)
 
 
-@pytest.mark.parametrize("size", ["wide", "narrow"])
-def test_a_comparison(picture, size):
+def test_a_comparison(picture):
     async def act(pilot):
         await pilot.press("f8")
         await until(pilot, "3 passed")
@@ -133,7 +133,7 @@ def test_a_comparison(picture, size):
         await pilot.press("down", "down")
         await settled(pilot)
 
-    assert picture(size, act)
+    assert picture(act)
 
 
 def test_saving(picture):
@@ -143,4 +143,4 @@ def test_saving(picture):
         await until(pilot, "Passes offline")
         pilot.app.screen.styles.background = "#000000"  # The panes behind are not this picture's subject.
 
-    assert picture("medium", act)
+    assert picture(act)

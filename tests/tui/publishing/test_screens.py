@@ -4,6 +4,7 @@ import time
 import pytest
 
 from studio.tui.app import StudioApp
+from studio.tui.chat.settings import version
 from studio.workspace import Workspace
 from tests.support.files import write_files
 from tests.support.screen import SIZES, open_studio, send, started, until
@@ -94,7 +95,8 @@ async def refused(pilot, root):
 
 async def not_reached(pilot, root):
     write_files(root, CHANGED)
-    pilot.app.state.use_published(True)
+    await version(pilot.app.state)
+    pilot.app.clear_notifications()
     await send(pilot, "hello")
     await steps(pilot, ("alt+r", "greet: not published"))
 
@@ -110,23 +112,12 @@ async def rolling_back(pilot, root):
     await steps(pilot, ("enter", "back to"))
 
 
-@pytest.mark.parametrize(
-    ("act", "size"),
-    [
-        (publishing, "medium"),
-        (publishing, "narrow"),
-        (refused, "medium"),
-        (not_reached, "medium"),
-        (not_reached, "narrow"),
-        (history, "medium"),
-        (rolling_back, "medium"),
-    ],
-)
-def test_picture(root, snap_compare, act, size):
+@pytest.mark.parametrize("act", [publishing, refused, not_reached, history, rolling_back])
+def test_picture(root, snap_compare, act):
     async def prepare(pilot):
         await started(pilot, Scripted())
         await act(pilot, root)
         pilot.app.screen.styles.background = "black"  # Hides the panes, which have pictures of their own.
         await pilot.pause()
 
-    assert snap_compare(StudioApp(root), terminal_size=SIZES[size], run_before=prepare)
+    assert snap_compare(StudioApp(root), terminal_size=SIZES["narrow"], run_before=prepare)

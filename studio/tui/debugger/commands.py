@@ -1,8 +1,11 @@
-"""Choosing where turns pause."""
+"""The commands that set breakpoints, move a paused turn on, or step through a finished one."""
 
 from collections.abc import Callable
 from functools import partial
 
+from studio.debug.debugger import Pace
+from studio.debug.timeline import Timeline
+from studio.errors import InputError
 from studio.routing.preconditions import failed_precondition
 from studio.routing.route import Query
 from studio.text import one_line
@@ -13,16 +16,16 @@ from studio.tui.state import AppState
 
 def toggle_skill(state: AppState, name: str) -> None:
     state.debugger.breakpoints.skills ^= {name}
-    _show(state)
+    _show_bar(state)
 
 
-async def change(state: AppState) -> None:
+async def change_breakpoints(state: AppState) -> None:
     if choice := await pick(state.app, "Breakpoints: set or clear one", _choices(state)):
         choice.value()
-        _show(state)
+        _show_bar(state)
 
 
-def _show(state: AppState) -> None:
+def _show_bar(state: AppState) -> None:
     bar_of(state)
     state.view_changed.publish(None)
 
@@ -54,8 +57,34 @@ def _choices(state: AppState) -> list[Choice[Callable[[], None]]]:
     ]
     entries.sort(key=lambda entry: not entry[0])
     choices = [Choice(f"{label} ◆" if on else label, act, help) for on, label, act, help in entries]
-    return (
-        [Choice("Clear all", state.debugger.clear), *choices]
-        if points or state.debugger.pace != "continue"
-        else choices
-    )
+    is_armed = points or state.debugger.pace != "continue"
+    return [Choice("Clear all", state.debugger.clear), *choices] if is_armed else choices
+
+
+def _resume_at(state: AppState, pace: Pace) -> None:
+    """With nothing paused, this says where the running turn, or the next one, will first stop."""
+    state.debugger.resume(pace)
+    _show_bar(state)
+
+
+def resume(state: AppState) -> None:
+    _resume_at(state, "continue")
+
+
+def next_step(state: AppState) -> None:
+    _resume_at(state, "next")
+
+
+def step_into(state: AppState) -> None:
+    _resume_at(state, "into")
+
+
+def rewind(state: AppState) -> None:
+    state.require_idle()
+    bar = bar_of(state)
+    if state.moment:
+        bar.focus()
+    elif state.trace:
+        bar.rewind(Timeline(state.session.events(state.selected_turn)))
+    else:
+        raise InputError("There is no turn to step through yet. Send a message first.")
