@@ -66,9 +66,9 @@ def test_no_library_example_is_left_out_and_the_public_names_are_the_documented_
 
 
 async def test_the_deployment_examples_talk_to_each_other(in_example, capsys):
-    client, server = blocks("deployment.md", "python")
+    client, by_name, server = blocks("deployment.md", "python")
     async with serving(run(server)["app"]) as address:
-        await asyncio.to_thread(run, client.replace("http://127.0.0.1:8000", address))
+        await asyncio.to_thread(run, client.replace("http://127.0.0.1:8000", address) + by_name)
     assert capsys.readouterr().out == "I have logged it as T-14.\n"
 
 
