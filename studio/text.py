@@ -128,6 +128,13 @@ def format_route(skills: Iterable[str]) -> str:
     return " + ".join(skills) or NO_SKILL
 
 
+def diff_lines(old: list[str], new: list[str], context: int = 3) -> list[str]:
+    """A unified diff without its two header lines."""
+    from difflib import unified_diff
+
+    return list(unified_diff(old, new, lineterm="", n=context))[2:]
+
+
 def estimate_tokens(text: str) -> int:
     """A tokenizer-free estimate: about four bytes a token."""
     return (len(text.encode(errors="replace")) + 3) // 4

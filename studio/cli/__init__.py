@@ -53,12 +53,9 @@ class _Commands(click.Group):
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
             raise
         except Exception as error:
-            expected = isinstance(error, StudioError | OSError)
-            message = (
-                describe(error)
-                if expected
-                else f"a fault in Skill Studio; please report it: {describe(error)}"
-            )
+            message = describe(error)
+            if not isinstance(error, StudioError | OSError):
+                message = f"a fault in Skill Studio; please report it: {message}"
             click.echo(f"studio: {printable(message)}", err=True)
             sys.exit(2 if isinstance(error, InputError | OSError) else 1)
 

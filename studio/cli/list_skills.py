@@ -1,6 +1,7 @@
 """`studio list`."""
 
 from pathlib import Path
+from typing import Any
 
 from studio.cli.output import command, print_json, print_table, say
 from studio.system.storage import find_root
@@ -16,29 +17,27 @@ def list_skills(folder: Path, as_json: bool) -> None:
     root = find_root(folder)
     library = Loader(root / "skills").load()
     statuses = Releases(root).statuses(library)
-    rows = [(skill, library.first_error(skill) is None, statuses[skill.path]) for skill in library.entries]
+    rows: list[dict[str, Any]] = [
+        {
+            "name": skill.name,
+            "description": skill.spec.description,
+            "valid": library.first_error(skill) is None,
+            "status": statuses[skill.path],
+            "path": skill.path,
+        }
+        for skill in library.entries
+    ]
     if as_json:
-        print_json(
-            [
-                {
-                    "name": row.name,
-                    "description": row.spec.description,
-                    "valid": valid,
-                    "status": status,
-                    "path": row.path,
-                }
-                for row, valid, status in rows
-            ]
-        )
+        print_json(rows)
     elif not rows:
         say("No skills yet. A skill is a file such as skills/greet.toml.")
     else:
         print_table(
             [
-                ("✓", "green") if valid else ("✗", "red"),
-                (skill.name, "bold"),
-                (status if valid else f"{status}, invalid", "dim"),
-                one_line(skill.spec.description, 80),
+                ("✓", "green") if row["valid"] else ("✗", "red"),
+                (row["name"], "bold"),
+                (row["status"] + ("" if row["valid"] else ", invalid"), "dim"),
+                one_line(row["description"], 80),
             ]
-            for skill, valid, status in rows
+            for row in rows
         )

@@ -58,9 +58,8 @@ def publish(folder: Path, note: str, dry_run: bool, force: bool, min_accuracy: f
         say(CROSS, f"Not published: {remedy}", err=True)
         sys.exit(1)
     if not as_json:
-        done = (
-            "Already published as" if review.is_published else "Ready to publish" if dry_run else "Published"
-        )
+        done = "Ready to publish" if dry_run else "Published"
+        done = "Already published as" if review.is_published else done
         say(TICK, f"{done} ", (review.name, "bold"))
 
 

@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Collection, Iterator
-from difflib import unified_diff
 from typing import Literal
 
 from studio.messages import Record
 from studio.replay.recording import RecordedCall, RecordedStep, Recording
-from studio.text import format_route
+from studio.text import diff_lines, format_route
 
 Aspect = Literal["route", "prompt", "tools", "model", "results", "message"]
 
@@ -35,7 +34,7 @@ class Divergence(Record):
 
 def changed_lines(old: str, new: str) -> list[str]:
     """The lines that differ, marked - and +, with two of context around them."""
-    lines = list(unified_diff(old.split("\n"), new.split("\n"), lineterm="", n=2))[3:]
+    lines = diff_lines(old.split("\n"), new.split("\n"), context=2)[1:]
     return ["  …" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines]
 
 

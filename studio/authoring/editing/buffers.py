@@ -21,6 +21,8 @@ class ConflictError(InputError):
 
 @dataclass
 class Buffer:
+    """The text of an open file."""
+
     path: str
     text: str
     base: str | None
@@ -38,7 +40,7 @@ class Buffer:
 
 
 class Buffers:
-    """Paths start with `skills/`. Failures raise InputError or OSError and leave every text as it was."""
+    """The open files, by paths that start with `skills/`. A failure raises, and leaves every text as it was."""
 
     def __init__(self, loader: Loader) -> None:
         self.loader = loader
@@ -176,9 +178,8 @@ class Buffers:
         if not os.path.lexists(file := self.loader.folder.file(path)):
             return None
         # A stranger's skill could hold a link to a file of keys, which a glance at the list would then show.
-        leaves = file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(
-            self.loader.folder.path.resolve()
-        )
+        inside = self.loader.folder.path.resolve()
+        leaves = file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(inside)
         if leaves and path not in self.loader.load(rescan=False).documents:
             raise InputError(f"{path} links outside skills/; open its target in another editor")
         if isinstance(text := self.loader.folder.read(path), Diagnostic):

@@ -1,6 +1,5 @@
 """Publishing: what would change since the last release, and whether the draft may go out."""
 
-import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +16,7 @@ from studio.library.releases import PublishRefusedError
 from studio.library.secrets import Secrets
 from studio.library.snapshots import Snapshot
 from studio.routing.intent.encoder_files import EncoderError, EncoderFiles
-from studio.text import count, one_line
+from studio.text import count, diff_lines, one_line
 from studio.workspace import Workspace
 
 MIN_ACCURACY = 0.8
@@ -44,9 +43,7 @@ class FileChange:
         if b"\0" in old + new or max(old.count(b"\n"), new.count(b"\n")) > _DIFFED_LINES:
             return [f"@@ not compared by line: {len(old):,} → {len(new):,} bytes @@"]
         texts = [self.keys.redact(item.decode(errors="replace")).splitlines() for item in (old, new)]
-        return list(difflib.unified_diff(texts[0], texts[1], lineterm=""))[2:] or [
-            "@@ only the last line end @@"
-        ]
+        return diff_lines(texts[0], texts[1]) or ["@@ only the last line end @@"]
 
 
 def changes_between(before: Library | None, after: Library, keys: Secrets) -> list[FileChange]:

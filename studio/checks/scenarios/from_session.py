@@ -30,9 +30,8 @@ def scenario_text(family: str, turns: Sequence[tuple[RecordedTurn, TurnTrace]], 
     blocks = [_pairs({"family": family, **shared})]
     for entry in entries:
         expect = {f"expect.{key}": value for key, value in entry.pop("expect").items()}
-        blocks.append(
-            "[[turns]]\n" + _pairs({key: entry[key] for key in entry if key not in shared} | expect)
-        )
+        own = {key: entry[key] for key in entry if key not in shared}
+        blocks.append(f"[[turns]]\n{_pairs(own | expect)}")
     return "\n".join(blocks)
 
 
@@ -82,7 +81,7 @@ def _expected_call(call: RecordedCall) -> Any:
 
 
 def _fixtures(calls: list[RecordedCall], config: Config) -> Iterator[dict[str, Any]]:
-    """So that a live run, whose arguments will differ a little, still gets the answers."""
+    """Fixtures for the calls, so that a live run, whose arguments will differ a little, gets the same answers."""
     for name in dict.fromkeys(call.name for call in calls):
         own, declared = [call for call in calls if call.name == name], config.tools.get(name, Tool())
         results = {(call.status, call.result) for call in own}
@@ -95,9 +94,8 @@ def _fixtures(calls: list[RecordedCall], config: Config) -> Iterator[dict[str, A
             # Otherwise equal calls had different results, which only the recording can tell apart.
             ordered = sorted(own, key=lambda call: -len(as_text(_arguments(call))))
             if all(fits_toml(_arguments(call)) for call in own):
-                yield from (
-                    {"tool": name, "arguments": _arguments(item), **_answer(item)} for item in ordered
-                )
+                for call in ordered:
+                    yield {"tool": name, "arguments": _arguments(call), **_answer(call)}
 
 
 def _answer(call: RecordedCall) -> dict[str, Any]:
@@ -115,7 +113,7 @@ def _arguments(call: RecordedCall) -> dict[str, Any]:
 
 
 def fits_toml(value: Any, depth: int = 0) -> bool:
-    """TOML has no null. What has one stays in the recording."""
+    """Whether TOML can hold the value. It has no null, so such a value stays in the recording only."""
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
         return depth < 20 and all(fits_toml(item, depth + 1) for item in items)

@@ -72,9 +72,8 @@ def as_junit(outcomes: Sequence[Outcome], not_run: Sequence[str] = ()) -> bytes:
     if not_run:
         skipped = xml.SubElement(root, "testsuite", name="not run")
         for name in not_run:
-            xml.SubElement(
-                xml.SubElement(skipped, "testcase", name=_safe(name), classname="not run"), "skipped"
-            )
+            case = xml.SubElement(skipped, "testcase", name=_safe(name), classname="not run")
+            xml.SubElement(case, "skipped")
     for element in (root, *root):
         tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
         element.attrib |= {key: str(len(list(element.iter(tag)))) for key, tag in tags.items()}
@@ -92,13 +91,10 @@ def _case(outcome: Outcome) -> xml.Element:
         xml.SubElement(case, "skipped", message=_safe(f"known failure: {outcome.excuse}"))
     elif outcome.failures:
         first = outcome.failures[0]
-        child = xml.SubElement(
-            case, "failure", type=first.stage, message=_safe(first.message.partition("\n")[0])
-        )
+        child = xml.SubElement(case, "failure", type=first.stage, message=_safe(first.message.split("\n")[0]))
         child.text = _safe("\n\n".join(_in_full(outcome, failure) for failure in outcome.failures))
     elif outcome.error:
-        child = xml.SubElement(case, "error", message=_safe(outcome.error.partition("\n")[0]))
-        child.text = _safe(outcome.error)
+        xml.SubElement(case, "error", message=_safe(outcome.error.split("\n")[0])).text = _safe(outcome.error)
     return case
 
 

@@ -45,26 +45,21 @@ def select(
     known = sorted({file.family for file in files})
     for family in (family for family in families if family not in known):
         raise InputError(unknown("family", family, known))
-    chosen: set[ScenarioFile] = set() if names else set(files)
-    for name in names:
-        pattern = name.replace("\\", "/").rpartition(CHECKS)[2].removesuffix(".toml").rstrip("/")
-        found = [
-            file
-            for file in files
-            if file.name == pattern or fnmatchcase(file.name, pattern) or file.name.startswith(f"{pattern}/")
-        ]
-        if pattern and not found:
-            raise InputError(unknown("scenario", pattern, [file.name for file in files]))
-        chosen.update(found or files)
+    chosen = {file for name in names for file in _named(files, name)} if names else set(files)
     # An unreadable file may be of any family, so a filter must not hide it.
-    kept = [
-        file
-        for file in files
-        if file in chosen and (not families or file.family in families or not file.scenario)
-    ]
+    chosen = {file for file in chosen if not families or file.family in families or not file.scenario}
+    kept = [file for file in files if file in chosen]
     if not kept:
         raise InputError("no scenario has both that name and that family; drop one of the filters")
     return kept
+
+
+def _named(files: list[ScenarioFile], name: str) -> list[ScenarioFile]:
+    pattern = name.replace("\\", "/").rpartition(CHECKS)[2].removesuffix(".toml").rstrip("/")
+    found = [f for f in files if fnmatchcase(f.name, pattern) or f"{f.name}/".startswith(f"{pattern}/")]
+    if pattern and not found:
+        raise InputError(unknown("scenario", pattern, [file.name for file in files]))
+    return found or files
 
 
 def expected_calls(workspace: Workspace, files: Iterable[ScenarioFile]) -> int:
@@ -189,9 +184,7 @@ class Suite:
         if source == "record":
             await self._write_recording(run)
         if stale := list(stale_names(file, self._known)):
-            outcome.error = "\n".join(
-                f"{item.path}:{item.line}:{item.column}: {item.message}" for item in stale
-            )
+            outcome.error = "\n".join(f"{p.path}:{p.line}:{p.column}: {p.message}" for p in stale)
         return outcome
 
     def _recording(self, file: ScenarioFile, source: Source) -> list[RecordedTurn]:
