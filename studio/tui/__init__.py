@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -22,8 +23,9 @@ def open_studio(root: Path) -> None:
         ready.add_done_callback(lambda _: gc.freeze())
         await app.run_async()
 
-    with reserved_terminal(app.stop_from_thread):
-        asyncio.run(run())
+    runner = asyncio.Runner()
+    with reserved_terminal(partial(app.stop_from_thread, runner.get_loop())), runner:
+        runner.run(run())
     sys.exit(app.return_code)
 
 

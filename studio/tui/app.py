@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import contextvars
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,7 +34,6 @@ class StudioApp(BaseApp):
         self._escape_filter = EscapeFilter()
         super().__init__()
         self.root = root
-        self._event_loop: asyncio.AbstractEventLoop | None = None
         self._warnings: list[str] = []
         self._stopping = asyncio.Event()
         self._watcher: asyncio.Task[None] | None = None
@@ -54,21 +52,13 @@ class StudioApp(BaseApp):
         self.main = MainScreen(self.preferences)
         return self.main
 
-    def on_mount(self) -> None:
-        self._event_loop, self._loop_context = asyncio.get_running_loop(), contextvars.copy_context()
-        if self._stopping.is_set():
-            self.exit()
-
-    def stop_from_thread(self) -> None:
+    def stop_from_thread(self, loop: asyncio.AbstractEventLoop) -> None:
         """Keep the unsaved text, which needs no help from the event loop, and then ask that loop to exit."""
         if self.ready.is_set():
             with contextlib.suppress(OSError):
                 self.state.buffers.journal.write(self.state.buffers.unsaved())
-        if self._event_loop is None:
-            self._stopping.set()
-        else:
-            with contextlib.suppress(RuntimeError):  # It has closed already.
-                self._event_loop.call_soon_threadsafe(self.exit, context=self._loop_context)
+        with contextlib.suppress(RuntimeError):  # It has closed already.
+            loop.call_soon_threadsafe(self.exit)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), self._escape_filter]

@@ -1,7 +1,7 @@
 """Dialogs that ask the author something. Await them from a command, or from work given to `AppState.spawn`."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
@@ -12,13 +12,13 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.events import Key
 from textual.screen import ModalScreen
-from textual.widgets import Button, Input, OptionList, Static, TextArea
+from textual.widgets import Button, Input, OptionList, Static
 
-from studio.text import fold, printable
+from studio.errors import StudioError
+from studio.text import fold, one_line, printable
 from studio.tui.base_app import BaseApp
-from studio.tui.text_box import TextBox
 from studio.tui.views import Value, View
-from studio.tui.widgets import MUTED, Piece, Row, Rows, note, styled
+from studio.tui.widgets import MUTED, Piece, Row, Rows, TextBox, note, styled
 
 _LISTED = 200
 
@@ -243,18 +243,23 @@ class TextDialog(Dialog[str]):
 
     BINDINGS = [Binding("ctrl+s", "accept", "Accept", id="dialog.accept")]
 
-    def __init__(self, title: str, text: str, editable: bool) -> None:
-        keys = "ctrl+s accept · esc discard" if editable else "f7 select all · ctrl+c copy · esc close"
+    def __init__(self, title: str, text: str, accept: Callable[[str], object] | None) -> None:
+        keys = "ctrl+s accept · esc discard" if accept else "f7 select all · ctrl+c copy · esc close"
         super().__init__(title, keys, large=True)
-        self.text, self.editable = text, editable
+        self.text, self.accept, self.box = text, accept, TextBox(text, read_only=accept is None)
 
     def compose_body(self) -> ComposeResult:
-        yield TextBox(self.text, read_only=not self.editable)
+        yield from (self.box, Static(id="refusal"))
 
     def action_accept(self) -> None:
-        if self.editable:
-            area = self.query_one(TextArea)
-            self.dismiss(self.text if area.text == printable(self.text) else area.text)
+        if self.accept:
+            text = self.text if self.box.text == printable(self.text) else self.box.text
+            try:
+                self.accept(text)
+                self.dismiss(text)
+            except StudioError as error:
+                refusal = self.query_one("#refusal", Static)
+                refusal.update(styled((f"✗ {one_line(str(error), 400)}", "$text-error")))
 
 
 class ReadOnlyDialog(Dialog[None]):
@@ -269,9 +274,9 @@ class ReadOnlyDialog(Dialog[None]):
 
 
 def show_text(app: App[Any], title: str, text: str) -> None:
-    app.push_screen(TextDialog(title, text, editable=False))
+    app.push_screen(TextDialog(title, text, None))
 
 
-async def edit_text(app: BaseApp, title: str, text: str) -> str | None:
-    """Several lines of text."""
-    return await wait_for(app, TextDialog(title, text, editable=True))
+async def edit_text(app: BaseApp, title: str, text: str, accept: Callable[[str], object] = str) -> str | None:
+    """Several lines of text. If `accept` raises StudioError, the dialog shows it and stays open."""
+    return await wait_for(app, TextDialog(title, text, accept))

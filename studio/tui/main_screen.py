@@ -96,12 +96,8 @@ class MainScreen(Screen[None]):
         width, height = self.app.size
         shape = "narrow" if width < 110 or height < 28 else "medium" if width < 160 else "wide"
         self.update_classes({f"-{item}": item == shape for item in ("narrow", "medium", "wide")})
-        hidden = () if shape == "narrow" else self.preferences.hidden
-        shown = (
-            {self._area}
-            if shape == "narrow"
-            else {self._area, "chat", *(area for area in _AREAS if area not in hidden)}
-        )
+        hidden = set(_AREAS) if shape == "narrow" else set(self.preferences.hidden) - {"chat"}
+        shown = {self._area, *(area for area in _AREAS if area not in hidden)}
         areas = {name: found[0] for name in _AREAS if (found := list(self.query(f"#{name}")))}
         if len(areas) < len(_AREAS):  # The outlines are being replaced.
             return

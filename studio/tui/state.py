@@ -204,17 +204,10 @@ class AppState:
         if self.trace is None:
             return None
         pause = self.debugger.pause if self.turn and self.turn.trace is self.trace else None
-        if (
-            pause
-            and self._step in (None, pause.spot.step)
-            and (step := self.trace.steps.get(pause.spot.step))
-        ):
+        step = self.trace.steps.get(pause.spot.step) if pause else None
+        if pause and step and self._step in (None, step.name):
             return replace(step, started=pause.upcoming()) if pause.upcoming else step
         if self._step in self.trace.steps:
             return self.trace.steps[self._step]
-        started = [
-            (step.started.at, index, step)
-            for index, step in enumerate(self.trace.steps.values())
-            if step.started
-        ]
-        return max(started)[2] if started else self.trace.first_step
+        started = {step.started.at: step for step in self.trace.steps.values() if step.started}
+        return started[max(started)] if started else self.trace.first_step

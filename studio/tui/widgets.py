@@ -12,11 +12,13 @@ from textual.color import Color
 from textual.containers import Vertical
 from textual.content import Content
 from textual.filter import LineFilter
+from textual.geometry import Offset
 from textual.widget import Widget
-from textual.widgets import OptionList
+from textual.widgets import OptionList, TextArea
 from textual.widgets.option_list import Option
 
 from studio.text import printable
+from studio.tui.textual_compat import rewrapping_every_line
 
 Piece = str | tuple[str, str] | Content
 """Text, or text and its style, such as `bold` or `$text-error`."""
@@ -170,3 +172,27 @@ class EscapeFilter(LineFilter):
         if not _CONTROL.search("".join([segment.text for segment in segments])):
             return segments
         return [Segment(_CONTROL.sub("", text), style, control) for text, style, control in segments]
+
+
+class TextBox(TextArea):
+    """A TextArea with no blinking cursor, whose undo survives a long paste."""
+
+    def __init__(self, text: str = "", *, highlight_cursor_line: bool = False, **options: Any) -> None:
+        super().__init__(
+            printable(text), compact=True, highlight_cursor_line=highlight_cursor_line, **options
+        )
+        self.cursor_blink = False
+
+    def undo(self) -> None:
+        with rewrapping_every_line(self):
+            super().undo()
+
+    def redo(self) -> None:
+        with rewrapping_every_line(self):
+            super().redo()
+
+    def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
+        # In the middle of an undo Textual asks this with the cursor still on a line that has gone.
+        if self.cursor_location[0] >= self.document.line_count:
+            return Offset()
+        return super().scroll_cursor_visible(center, animate)

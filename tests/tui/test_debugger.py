@@ -51,7 +51,7 @@ async def editing(pilot):
     await paused(pilot)
     await pilot.press("alt+d")
     await choose(pilot, "Output of triage")
-    await until(pilot, "The turn stays paused")
+    await until(pilot, "ctrl+s accept")
     pilot.app.screen.query_one("TextArea").text = '{"severity": "routin"}'
     await pilot.press("ctrl+s")
     await until(pilot, "'routin' is not one of")

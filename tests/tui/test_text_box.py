@@ -3,7 +3,7 @@ from textual import events
 
 from studio.tui.base_app import BaseApp
 from studio.tui.chat.composer import Composer
-from studio.tui.text_box import TextBox
+from studio.tui.widgets import TextBox
 
 LINES = "\n".join(f"line {number}" for number in range(200))
 

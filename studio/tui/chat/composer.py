@@ -8,8 +8,7 @@ from textual.binding import Binding
 from textual.message import Message
 
 from studio.text import plain_line_ends
-from studio.tui.text_box import TextBox
-from studio.tui.widgets import bind
+from studio.tui.widgets import TextBox, bind
 
 _LONG_PASTE = 4000
 

@@ -7,7 +7,7 @@ from textual.widgets import Static
 
 from studio.errors import StudioError, describe
 from studio.runtime.route_turn import Preview
-from studio.text import one_line
+from studio.text import format_route, one_line
 from studio.tui.coalescing_worker import CoalescingWorker
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, styled
@@ -64,12 +64,7 @@ class RoutePreview(Static):
         ]
         return styled(
             ("→ ", MUTED),
-            (" + ".join(route.skills), "bold $text-primary")
-            if route.skills
-            else ("no skill", "$text-warning"),
+            (format_route(route.skills), "bold $text-primary" if route.skills else "$text-warning"),
             ("  in doubt: router_llm decides" if asks_model else "", "$text-warning"),
-            (
-                f"\n  {one_line(' · '.join(filter(None, [reason, *samples, *route.notes])))}",
-                MUTED,
-            ),
+            (f"\n  {one_line(' · '.join(filter(None, [reason, *samples, *route.notes])))}", MUTED),
         )

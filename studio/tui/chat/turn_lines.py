@@ -57,12 +57,8 @@ def _ending(trace: TurnTrace, renderer: TextRenderer, live: bool) -> Iterator[St
             (f"paused {one_line(format_pause_point(trace.paused))}", "muted"), lead=_lead("paused")
         )
     elif finished is None and live:
-        running = [
-            attempt
-            for step in (trace.router, *trace.steps.values())
-            for attempt in step.attempts
-            if not attempt.finished
-        ]
+        steps = (trace.router, *trace.steps.values())
+        running = [attempt for step in steps for attempt in step.attempts if not attempt.finished]
         waiting = progress(trace.preparing) if trace.preparing else "working…"
         yield from renderer.lines(
             (_activity(running[-1]) if running else waiting, "muted"), lead=("● ", "accent")
@@ -92,8 +88,5 @@ def _lead(status: str) -> tuple[str, str]:
 
 
 def _cut(text: str, limit: int) -> str:
-    return (
-        text
-        if len(text) <= limit
-        else f"{text[:limit]}\n\n… {len(text) - limit:,} more characters; Enter opens them"
-    )
+    rest = len(text) - limit
+    return text if rest <= 0 else f"{text[:limit]}\n\n… {rest:,} more characters; Enter opens them"

@@ -10,11 +10,11 @@ from studio.tui.state import AppState
 from studio.tui.views import close_views
 
 
-async def open_in_chat(state: AppState, losses: list[Outcome], *, debug: bool) -> None:
+async def open_in_chat(state: AppState, failures: list[Outcome], *, debug: bool) -> None:
     """With `debug`, the failing turn is ready to be stepped through."""
-    if not losses:
+    if not failures:
         raise InputError("Nothing here has failed, so there is nothing to open.")
-    choices = [Choice(loss.file.name, loss, loss.headline) for loss in losses]
+    choices = [Choice(item.file.name, item, item.headline) for item in failures]
     if (chosen := choices[0] if len(choices) == 1 else await pick(state.app, "Which one?", choices)) is None:
         return
     if not (outcome := chosen.value).events:  # It never ran, so the fault is in its files.

@@ -17,8 +17,7 @@ from studio.tui.checks.form import Field, Form
 from studio.tui.dialogs import wait_for
 from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
-from studio.tui.text_box import TextBox
-from studio.tui.widgets import MUTED, mark, styled
+from studio.tui.widgets import MUTED, TextBox, mark, styled
 
 _TYPING_PAUSE = 0.15
 

@@ -159,11 +159,11 @@ class ChecksScreen(Page):
         return action not in ("stop", "close") or (action == "stop") == bool(self._job)
 
     def action_test(self, source: Source) -> None:
-        async def test() -> None:
-            self.state.app.hold_input()
-            await self._test((await self._selected_files()).files, source)
+        self.state.spawn(self._test_selection(source), self)
 
-        self.state.spawn(test(), self)
+    async def _test_selection(self, source: Source) -> None:
+        self.state.app.hold_input()
+        await self._test((await self._selected_files()).files, source)
 
     async def _test(self, files: list[ScenarioFile], source: Source) -> None:
         workspace = self.state.workspace
@@ -184,9 +184,8 @@ class ChecksScreen(Page):
             self._pending.discard(outcome.file.name)
 
         self._pending = {file.name for file in files}
-        self.outcomes = {
-            name: outcome for name, outcome in self.outcomes.items() if name not in self._pending
-        }
+        for name in self._pending:
+            self.outcomes.pop(name, None)
         self._live_on = self.state.library if source == "live" else None
         await self._work(suite.test(files, report, source), _ACTIVITIES[source])
         if source != "recordings":
@@ -232,18 +231,12 @@ class ChecksScreen(Page):
 
     async def _export(self) -> None:
         comparison = self.query_one(ScoreTable).comparison
-        name = await ask(
-            self.state.app,
-            "Export the comparison",
-            "comparison.csv",
-            "A .csv or .json file, in the workspace.",
-        )
+        app, title = self.state.app, "Export the comparison"
+        name = await ask(app, title, "comparison.csv", "A .csv or .json file, in the workspace.")
         if not (comparison and name):
             return
         path = self.state.workspace.root / name.strip()
-        if not path.exists() or await confirm(
-            self.state.app, "Export the comparison", f"{name} exists.", "Replace"
-        ):
+        if not path.exists() or await confirm(app, title, f"{name} exists.", "Replace"):
             await asyncio.to_thread(export, comparison, path)
             self.state.notify(f"Wrote {name}")
 

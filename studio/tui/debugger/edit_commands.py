@@ -1,17 +1,15 @@
 """Reading and changing a paused turn. No edit resumes it."""
 
-from textual.app import ComposeResult
-from textual.widgets import Static, TextArea
+from functools import partial
 
 from studio.debug.pause import EditableField, Pause, request_as_text
-from studio.errors import InputError, StudioError
+from studio.errors import InputError
 from studio.formatting import pretty_json
-from studio.text import one_line, printable
+from studio.text import one_line
 from studio.tui.chat.settings import model_choices
-from studio.tui.dialogs import Choice, TextDialog, pick, show_text, wait_for
+from studio.tui.dialogs import Choice, edit_text, pick, show_text
 from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, styled
 
 
 def _pause(state: AppState) -> Pause:
@@ -46,33 +44,14 @@ async def edit(state: AppState) -> None:
     if value.what in ("skip", "fail"):
         pause.edit(value.what, "", value.step)
     elif value.what != "model":
-        await wait_for(state.app, _ValueEditor(choice.label, pause, value))
+        await edit_text(state.app, choice.label, value.read(), partial(_apply, pause, value))
     elif model := await pick(state.app, choice.label, model_choices(state), value.read(), free_text=True):
         pause.edit("model", model.value)
 
 
-class _ValueEditor(TextDialog):
-    """It stays open on a text that is refused, so that a slip costs no typing."""
-
-    def __init__(self, title: str, pause: Pause, value: EditableField) -> None:
-        super().__init__(title, value.read(), editable=True)
-        self.pause, self.value = pause, value
-
-    def compose_body(self) -> ComposeResult:
-        yield from super().compose_body()
-        yield Static(styled(("The turn stays paused.", MUTED)), id="verdict")
-
-    def action_accept(self) -> None:
-        text = self.query_one(TextArea).text
-        try:
-            if text != printable(self.text):
-                self.pause.edit(self.value.what, text, self.value.step)
-        except StudioError as error:
-            self.query_one("#verdict", Static).update(
-                styled((f"✗ {one_line(str(error), 400)}", "$text-error"))
-            )
-        else:
-            self.dismiss(None)
+def _apply(pause: Pause, field: EditableField, text: str) -> None:
+    if text != field.read():
+        pause.edit(field.what, text, field.step)
 
 
 def _title(value: EditableField, pause: Pause) -> str:

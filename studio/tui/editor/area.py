@@ -27,9 +27,8 @@ from studio.library.folder import MAX_FILE_BYTES
 from studio.text import plain_line_ends, printable, well_formed
 from studio.tui.editor.document import EditorDocument
 from studio.tui.editor.highlighting import KINDS
-from studio.tui.text_box import TextBox
 from studio.tui.textual_compat import rewrap
-from studio.tui.widgets import mark
+from studio.tui.widgets import TextBox, mark
 
 LARGE = 200_000
 """Characters past which nothing that reads the whole text is done unasked."""

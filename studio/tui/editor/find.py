@@ -63,11 +63,8 @@ class FindBar(Horizontal):
         area, search_text = self.area, self.input.value
         area.search_text = search_text if self.display else ""
         area.redraw()
-        spans = (
-            [match.span() for match in re.finditer(re.escape(search_text), area.text, re.IGNORECASE)]
-            if area.search_text
-            else []
-        )
+        matches = re.finditer(re.escape(search_text), area.text, re.IGNORECASE) if area.search_text else ()
+        spans = [match.span() for match in matches]
         if not spans:
             self.counter.update(styled(("no match · esc" if search_text else "esc close", MUTED)))
             return

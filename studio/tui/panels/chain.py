@@ -1,7 +1,9 @@
 """The Chain panel: the graph of a turn, each step's state, and when it ran."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from textual.content import Content
 from textual.widgets import OptionList
@@ -12,13 +14,23 @@ from studio.runtime.graph import ChainGraph
 from studio.text import one_line
 from studio.trace import StepTrace, TurnTrace
 from studio.tui.dialogs import show_text
-from studio.tui.panels.chain_layout import Branch, branches, span
 from studio.tui.panels.panel import Panel
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, bind, mark, spread, styled
 
 _KEYS = "b break · f fork"
 _TICK = 0.25
+_WIDEST_INDENT = 8
+
+
+class _Branch(NamedTuple):
+    """A step with the tree lines that are drawn beside it."""
+
+    step: StepTrace
+    lead: str
+    """The lines before the step's name."""
+    under: str
+    """The lines before a remark beneath it."""
 
 
 class ChainPanel(Panel):
@@ -64,7 +76,7 @@ class ChainPanel(Panel):
             self._due = False
             self.border_subtitle = styled("b break" if self.has_focus_within else "next turn")
             self.list.show(
-                self._row(branch, 0.0, self.content_size.width - 1) for branch in branches(self._planned)
+                self._row(branch, 0.0, self.content_size.width - 1) for branch in _branches(self._planned)
             )
         else:
             super().redraw()
@@ -80,10 +92,10 @@ class ChainPanel(Panel):
     def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
         self._drawn_at = trace.elapsed
         stopped = trace.finished is None and self.state.turn is None and self.state.moment is None
-        for branch in branches(trace.steps.values()):
+        for branch in _branches(trace.steps.values()):
             yield self._row(branch, trace.elapsed, width, stopped)
 
-    def _row(self, branch: Branch, total: float, width: int, stopped: bool = False) -> Row:
+    def _row(self, branch: _Branch, total: float, width: int, stopped: bool = False) -> Row:
         step = branch.step
         status = "interrupted" if stopped and step.status in ("running", "paused") else step.status
         skills = step.started.plan.skills if step.started else ()
@@ -142,7 +154,7 @@ def _timing(step: StepTrace, status: str, total: float, cells: int) -> Content:
     if step.started is None or status in ("paused", "interrupted"):
         return styled((status, "$text-warning" if status == "paused" else MUTED))
     end = step.finished.at if step.finished else total
-    bar = span(step.started.at, end, total, cells) if cells > 1 else ""
+    bar = _bar(step.started.at, end, total, cells) if cells > 1 else ""
     is_recorded = step.attempts and all(
         attempt.finished and attempt.finished.recorded for attempt in step.attempts
     )
@@ -159,3 +171,31 @@ def _remark(step: StepTrace) -> str:
         return ""
     joins = f"joins {', '.join(step.node.after)}" if len(step.node.after) > 1 else ""
     return " ".join(filter(None, [joins, step.node.when and f"if {step.node.when}"]))
+
+
+def _branches(steps: Iterable[StepTrace]) -> Iterator[_Branch]:
+    """Each step under its source. A join goes after its sources, under the step where they parted."""
+    paths: dict[str, tuple[str, ...]] = {}
+    children: dict[str | None, list[StepTrace]] = defaultdict(list)
+    for step in steps:
+        sources = [paths[name] for name in (step.node.after if step.node else ()) if name in paths]
+        shared = tuple(names[0] for names in zip(*sources, strict=False) if len(set(names)) == 1)
+        paths[step.name] = (*shared, step.name)
+        children[shared[-1] if shared else None].append(step)
+    stack = [_Branch(step, "", "") for step in reversed(children[None])]
+    while stack:
+        step, lead, under = stack.pop()
+        below = children[step.name]
+        yield _Branch(step, lead, under + ("│ " if below else "  "))
+        stem = under[-_WIDEST_INDENT:]
+        for child in reversed(below):
+            is_last, is_join = child is below[-1], bool(child.node and len(child.node.after) > 1)
+            corner = ("╘═" if is_last else "╞═") if is_join else ("╰ " if is_last else "├ ")
+            stack.append(_Branch(child, stem + corner, stem + ("  " if is_last else "│ ")))
+
+
+def _bar(start: float, end: float, total: float, cells: int) -> str:
+    """At least one cell, so that the shortest step still shows where it fell."""
+    first = min(int(cells * start / total), cells - 1) if total else 0
+    last = min(round(cells * end / total), cells) if total else 0
+    return (" " * first + "━" * max(last - first, 1)).ljust(cells)

@@ -9,12 +9,14 @@ from studio.messages import ToolSpec
 from studio.text import one_line
 from studio.trace import CallTrace, TurnTrace
 from studio.tui.dialogs import show_text
-from studio.tui.panels.panel import Panel, note
+from studio.tui.panels.panel import Panel
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, mark, spread, styled
+from studio.tui.widgets import MUTED, Row, mark, note, spread, styled
 
 
 class ToolsPanel(Panel):
+    """The calls of the shown step, then the tools that it was offered or denied."""
+
     PURPOSE = "The tools that the skills ask for and the agent permits."
 
     def __init__(self, state: AppState) -> None:

@@ -38,9 +38,7 @@ async def did_it_reach(state: AppState) -> None:
         "Did my change reach this turn?",
         lambda answer: Content("\n").join([heading, Content(""), *_stages(answer, started.published)]),
         [Row(_line(answer, width), value=answer) for answer in answers],
-        {"p": "Publish…"}
-        if any(answer.outcome in ("unsaved", "not published") for answer in answers)
-        else {},
+        {"p": "Publish…"} if {answer.outcome for answer in answers} & {"unsaved", "not published"} else {},
         cursor=next((at for at, answer in enumerate(answers) if opened and answer.skill == opened.name), 0),
         table=True,
     )

@@ -31,7 +31,8 @@ async def choose_diff(state: AppState) -> None:
     if not session.turns:
         raise InputError("There is nothing to compare yet. Send a message first.")
     if origin := session.header.forked_from:
-        return await show_diff(state, origin.session, session)
+        await show_diff(state, origin.session, session)
+        return
     turns = [turn for turn in reversed(session.turns) if turn.number != number][:_OFFERED]
     stored = await asyncio.to_thread(list, islice(listings(session.path.parent), _OFFERED))
     choices: list[Choice[Any]] = [
@@ -41,13 +42,11 @@ async def choose_diff(state: AppState) -> None:
     if not choices:
         raise InputError("There is only this turn. Fork it, and the two can be compared.")
     title = f"Compare turn {number} with a turn, or this session with another"
-    if (choice := await pick(state.app, title, choices)) is None:
-        return None
-    if isinstance(choice.value, str):
-        return await show_diff(state, choice.value, session)
-    found = [diff.diff_turns(session, choice.value, session, number)]
-    state.app.push_screen(DiffDialog(f"turn {choice.value}", f"turn {number}", found))
-    return None
+    if (choice := await pick(state.app, title, choices)) and isinstance(choice.value, str):
+        await show_diff(state, choice.value, session)
+    elif choice:
+        found = [diff.diff_turns(session, choice.value, session, number)]
+        state.app.push_screen(DiffDialog(f"turn {choice.value}", f"turn {number}", found))
 
 
 async def show_diff(state: AppState, other: str, session: Session) -> None:

@@ -90,9 +90,9 @@ class SkillsPane(Pane):
             self._listed = listed
             self.listing.show(outline(library, unfolded))
             retitle(self, styled("Skills ", (f"{len(library.entries):,}", MUTED)))
-        marks = {diagnostic.path: _WARNED for diagnostic in library.diagnostics} | dict.fromkeys(
-            library.errors, _INVALID
-        )
+        marks = {
+            item.path: _INVALID if item.path in library.errors else _WARNED for item in library.diagnostics
+        }
         sidecars = library.layout.sidecars.items()
         self._problem_marks = marks | {
             skill: _INVALID for skill, sidecar in sidecars if sidecar in library.errors
@@ -151,11 +151,8 @@ class SkillsPane(Pane):
         if not (self.has_focus_within and (entry := self.listing.entry)):
             return
         keys = [
-            styled(
-                (key_of(self.state, str(binding.id), binding.key), "$text-accent"),
-                f" {binding.description.lower()}",
-            )
-            for binding in FILE_KEYS
+            styled((key_of(self.state, str(key.id), key.key), "$text-accent"), f" {key.description.lower()}")
+            for key in FILE_KEYS
         ]
         marks = [*self._marks(entry.path), *([_USED] if entry.path in self._used else [])]
         lines = [

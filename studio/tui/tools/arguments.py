@@ -11,9 +11,8 @@ from studio.library.json_schemas import violation
 from studio.messages import ToolSpec
 from studio.tools.signatures import parameters_of
 from studio.tui.dialogs import Dialog
-from studio.tui.text_box import TextBox
 from studio.tui.tools.details import join_lines, parameter_lines
-from studio.tui.widgets import bind, styled
+from studio.tui.widgets import TextBox, bind, styled
 
 _TEXT_WIDTH = 69
 _BLANKS = {"integer": 0, "number": 0, "boolean": False, "list": [], "object": {}}

@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import OptionList, Static
 
-from studio.errors import describe
+from studio.errors import InputError, describe
 from studio.formatting import pretty_json
 from studio.library.folder import CONFIG, HANDLERS
 from studio.library.json_schemas import as_text
@@ -73,26 +73,21 @@ class ToolsScreen(Page):
         yield KeyBar()
 
     def on_mount(self) -> None:
-        self.state.library_changed.subscribe(self, self._follow_draft)
+        self.state.library_changed.subscribe(self, lambda _: self.on_screen_resume())
         # A server prints and dies on its own, from another thread.
         self.set_interval(0.25, self._follow_servers)
         self._redraw()
 
-    def _follow_draft(self, _: object) -> None:
-        if self.is_active:
-            self.on_screen_resume()
-
     def _follow_servers(self) -> None:
         servers = map(self.view_model.server, self.view_model.config.mcp)
-        if (
-            self.is_active
-            and (now := [(server.state, server.log.lines[-1:]) for server in servers]) != self._servers
-        ):
+        now = [(server.state, server.log.lines[-1:]) for server in servers]
+        if self.is_active and now != self._servers:
             self._servers = now
             self._redraw()
 
     def on_screen_resume(self) -> None:
-        self.state.spawn(self._reload(), self)
+        if self.is_active:
+            self.state.spawn(self._reload(), self)
 
     async def _reload(self) -> None:
         if (library := await self.state.fresh_library()) is not self.view_model.library:
@@ -178,13 +173,13 @@ class ToolsScreen(Page):
     async def _run(self, item: ToolRow) -> None:
         view_model, state, name = self.view_model, self.state, item.name
         if (last := view_model.runs.get(name)) and last.status == "running":
-            return state.notify(f"{name} is still running.")
+            raise InputError(f"{name} is still running.")
         await state.trusted(view_model.library)
         is_real = name not in state.session.fixtures and not view_model.tools.is_fixed(name)
         if is_real and "load" in self._actions(item):
             await self._load(item)
         if is_real and (problem := view_model.problem(item)):
-            return state.notify(problem, "error")
+            raise InputError(problem)
         spec = view_model.spec(item) or await state.workspace.live_tools(
             view_model.library, None, [name]
         ).describe(name)
@@ -204,7 +199,6 @@ class ToolsScreen(Page):
                 view_model.runs[name] = await run
             except Exception as error:
                 running.status, running.result = "error", view_model.tools.keys.redact(describe(error))
-        return None
 
     async def _fixture(self, item: ToolRow) -> None:
         fixtures, run = self.state.session.fixtures, self.view_model.runs.get(item.name)
@@ -221,12 +215,11 @@ class ToolsScreen(Page):
 
     async def _add(self, item: ToolRow) -> None:
         if item.name in self.view_model.entries:
-            return self.state.notify(f"There is already a tool named {item.name}.", "warning")
+            raise InputError(f"There is already a tool named {item.name}.")
         key = ("mcp", str(item.server), "tools")
         if change_file(self.state, CONFIG, partial(add_to_list, key=key, item=item.name)):
             await self._reload()
             self.state.notify(f"Added {item.name}. Next, put it in an agent's tools and in a skill's.")
-        return None
 
     async def _view(self, item: ToolRow) -> None:
         if item.kind == "server":
