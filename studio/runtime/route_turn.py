@@ -17,6 +17,7 @@ from studio.models.protocol import ModelRequest
 from studio.planning.compose import PlanOptions
 from studio.planning.plan import Plan
 from studio.routing.intent.encoder_files import EncoderFiles
+from studio.routing.intent.encoder_progress import watch_encoder
 from studio.routing.llm_router import route_with_llm
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
@@ -109,14 +110,26 @@ async def _fetch_encoder(ctx: TurnContext, files: EncoderFiles) -> None:
         fetching.cancel()
 
 
+async def _route_in_thread(ctx: TurnContext, router: Router, query: Query) -> Route:
+    """Route off the event loop, with progress if the examples must be encoded first."""
+    lines: deque[str] = deque(maxlen=1)
+    with watch_encoder(lines.append):
+        routing = asyncio.ensure_future(in_daemon_thread(lambda: router.route(query)))
+        try:
+            while not (await asyncio.wait([routing], timeout=0.2))[0]:
+                if lines:
+                    ctx.emit(ModelPreparing(step=ROUTER_STEP, activity=lines.pop()))
+            return routing.result()
+        finally:
+            routing.cancel()
+
+
 async def route_turn(ctx: TurnContext, router: Router, query: Query) -> Route:
     """Route locally, then ask the agent's router_llm if the result is in doubt."""
     if ctx.options.skip_routing:
         return Route(skills=(), tier="none")
     await _fetch_encoder(ctx, router.encoder)
-    route = (
-        router.route(query) if router.is_quick(query) else await in_daemon_thread(lambda: router.route(query))
-    )
+    route = router.route(query) if router.is_quick(query) else await _route_in_thread(ctx, router, query)
     llm = ctx.library.config.agents[query.agent].router_llm
     if not route.ambiguous or not llm or ctx.options.llm == DRY_RUN:
         return route

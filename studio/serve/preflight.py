@@ -75,6 +75,10 @@ def require_servable(workspace: Workspace, library: Library, settings: Settings)
                 "or name `local` if you mean it: --llm local"
             )
     check_store(workspace, library, settings)
+    encoder = workspace.router(library).encoder
+    if encoder.wanted:
+        encoder.fetch()
+    encoder.require()
 
 
 def chains(library: Library, settings: Settings) -> Iterator[tuple[str, str]]:

@@ -128,7 +128,13 @@ def test_commands_refuse_an_encoder_that_cannot_load(own_cache, workspace_of, mo
         "checks/routing.jsonl": '{"message": "x", "expect": []}',
     }
     files |= {f"../broken/{name}": "no model" for name in ("onnx/model.onnx", "tokenizer.json")}
-    root = workspace_of(skill(*ENGLISH) | files).root
-    for command in (["eval"], ["publish", "--force"], ["doctor", "--llm", "dry-run"]):
-        result = studio(root, *command)
+    workspace = workspace_of(skill(*ENGLISH) | files)
+    workspace.releases.publish(workspace.library(), "")
+    for command in (
+        ["eval"],
+        ["publish", "--force"],
+        ["doctor", "--llm", "dry-run"],
+        ["serve", "--llm", "dry-run", "--port", 0],
+    ):
+        result = studio(workspace.root, *command)
         assert result.exit_code and 'encoder = "none"' in " ".join((result.stdout + result.stderr).split())
