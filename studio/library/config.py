@@ -160,6 +160,9 @@ class Files(Table):
     allow_links: Names = Field(
         (), description="Places outside the workspace that links in skills/ may lead to."
     )
+    repository: bool = Field(
+        False, description="Gather SKILL.md folders from the whole tree, as when there is no studio.toml."
+    )
 
 
 class Config(Table):

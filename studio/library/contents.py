@@ -9,7 +9,7 @@ from pathlib import Path
 from studio.library.cases import Case
 from studio.library.config import Config
 from studio.library.diagnostics import Diagnostic
-from studio.library.folder import CONFIG, FolderLayout
+from studio.library.folder import CONFIG, FolderLayout, locate
 from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Fragment, Skill
 
@@ -20,6 +20,8 @@ class Contents:
 
     folder: Path
     """Where resources are read from: `skills/`, or a release's copy of it."""
+    root: Path
+    """The same for the paths outside `skills/`."""
     layout: FolderLayout
     documents: Mapping[str, ParsedFile]
     config: Config
@@ -79,5 +81,5 @@ class Contents:
         return found
 
     def file(self, path: str) -> Path:
-        """Where a path that starts with `skills/` is, in this version's folder."""
-        return self.folder / path.removeprefix("skills/")
+        """Where a path is, in this version's folder."""
+        return locate(self.folder, self.root, path)

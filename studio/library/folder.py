@@ -1,6 +1,8 @@
-"""A skills folder on disk: which file is what, and its text, read again only when it changes."""
+"""A workspace on disk: which file is what, and its text, read again only when it changes."""
 
 import os
+import re
+import stat
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -8,6 +10,7 @@ from pathlib import Path
 
 from studio.errors import NOT_UTF8, line_of
 from studio.library.diagnostics import Diagnostic
+from studio.system.folder_walk import RELEASED_TREE, FolderWalk, is_repository, is_skill_md
 
 CONFIG = "skills/studio.toml"
 HANDLERS = "skills/tools.py"
@@ -18,20 +21,23 @@ RECORDINGS = "skills/checks/recordings/"
 
 MAX_FILE_BYTES = 2_000_000
 MAX_FILES = 100_000
-MAX_DEPTH = 32
 SETTLED_NS = 50_000_000  # A file younger than a clock tick may change again with the same stamp.
+
+_EVAL_FILE = re.compile(r"(?:^|/)(?:evals?/[^/]*|[^/]*(?:eval|trigger)[^/]*)\.json$", re.IGNORECASE)
 
 
 @dataclass
 class FolderLayout:
-    """The role of each file. Paths start with `skills/`."""
+    """The role of each file. Paths are from the workspace's root."""
 
     skills: list[str] = field(default_factory=list)
     fragments: list[str] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
     training: list[str] = field(default_factory=list)
     agent_skills: dict[str, list[str]] = field(default_factory=dict)
-    """Each SKILL.md, with the other files of its folder, named from that folder."""
+    """Each SKILL.md, with the other files of its folder, named from that folder. Nested skills' are among them."""
+    evals: dict[str, str] = field(default_factory=dict)
+    """The files of Agent Skills that may hold skill-creator's tests, each with its SKILL.md."""
     sidecars: dict[str, str] = field(default_factory=dict)
     operator: list[str] = field(default_factory=list)
     near_misses: dict[str, str] = field(default_factory=dict)
@@ -43,24 +49,29 @@ class FolderLayout:
     def of(cls, paths: Iterable[str]) -> "FolderLayout":
         layout, paths = cls(), sorted(paths)
         homes = {
-            path[: -len("/skill.md")]: path
-            for path in paths
-            if path.lower().endswith("/skill.md") and path.count("/") > 1 and not path.startswith(FRAGMENTS)
+            folder_of(path): path
+            for path in reversed(paths)  # Of SKILL.md and skill.md in one folder, the first counts.
+            if is_skill_md(path) and folder_of(path) != "skills/" and not path.startswith(FRAGMENTS)
         }
-        layout.agent_skills = {path: [] for path in homes.values()}
+        layout.agent_skills = {path: [] for path in sorted(homes.values())}
         for path in paths:
-            home = path.rpartition("/")[0]
-            while home and home not in homes:
-                home = home.rpartition("/")[0]
-            if not home:
+            owners = [home for home in _folders_above(path) if home in homes]
+            if not owners:
                 layout._place(path)
-            elif path == f"{home}/skill.toml":
-                layout.sidecars[homes[home]] = path
-            elif path != homes[home]:
-                layout.agent_skills[homes[home]].append(path[len(home) + 1 :])
+            elif path == f"{owners[0]}skill.toml":
+                layout.sidecars[homes[owners.pop(0)]] = path
+            elif path == homes[owners[0]]:
+                del owners[0]
+            elif _EVAL_FILE.search(path[len(owners[0]) :]):
+                layout.evals[path] = homes[owners[0]]
+            for home in owners:
+                if "/." not in f"/{(name := path[len(home) :])}":
+                    layout.agent_skills[homes[home]].append(name)
         return layout
 
     def _place(self, path: str) -> None:
+        if not path.startswith("skills/"):
+            return
         if path in (CONFIG, HANDLERS):
             self.operator.append(path)
         elif path.startswith(CHECKS):
@@ -82,6 +93,19 @@ class FolderLayout:
         """The files whose text makes a library."""
         skills = [*self.skills, *self.fragments, *self.agent_skills, *self.sidecars.values()]
         return [*self.operator, *skills, *self.training]
+
+
+def folder_of(path: str) -> str:
+    """The start of a path up to its last slash. It is empty for a file at the root."""
+    return path[: path.rfind("/") + 1]
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    """Innermost first. `skills/` is the studio's, and no part of a skill at the root."""
+    while (path := folder_of(path[:-1])) != "skills/":
+        yield path
+        if not path:
+            return
 
 
 def is_training(path: str) -> bool:
@@ -112,65 +136,51 @@ class Scan:
 
 
 class SkillsFolder:
-    """Lists and reads the files under `skills/`."""
+    """Lists and reads the files under `skills/` and, in a repository, the SKILL.md folders beside it."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, is_release: bool = False) -> None:
+        self.path, self.is_release = path, is_release
+        self.root = next(path.glob(f"{RELEASED_TREE}/*"), path / RELEASED_TREE) if is_release else path.parent
+        """Where the paths that do not start with `skills/` are counted from."""
         self._texts: dict[str, tuple[tuple[int, int, int], str]] = {}
 
     def file(self, path: str) -> Path:
-        return self.path / path.removeprefix("skills/")
+        return locate(self.path, self.root, path)
 
     def scan(self) -> Scan:
-        """Every file that is not hidden, and what could not be listed. A linked folder is entered once."""
+        """Every file that is not hidden, and what could not be listed."""
+        if self.is_release or is_repository(self.root):
+            return self._scan(self.root)
+        found = self._scan(None)
+        # A studio.toml alone under skills/ is there to set up the skills that are kept elsewhere.
+        paths = (path for path in found.paths if path != CONFIG and not path.startswith(CHECKS))
+        has_skills = any(path.endswith(".toml") or is_skill_md(path) for path in paths)
+        return found if has_skills else self._scan(self.root)
+
+    def _scan(self, root: Path | None) -> Scan:
         found, homes = Scan(), (real_path(self.path), real_path(self.path.parent))
-        for path, is_linked in self._walk(str(self.path), "skills", False, {str(homes[0])}, found.problems):
+        walk = FolderWalk(self.path, root, obey_git=not self.is_release)
+        for path, is_linked in walk.files():
             found.paths.append(path)
             if is_linked and not is_inside(target := real_path(self.file(path)), homes):
                 found.outside[path] = target
             if len(found.paths) > MAX_FILES:
                 found.problems.append(_unreadable("skills", f"more than {MAX_FILES:,} files; move some out"))
                 break
+        found.problems += (_unreadable(*problem) for problem in walk.problems)
         return found
-
-    def _walk(
-        self, folder: str, prefix: str, is_linked: bool, seen: set[str], problems: list[Diagnostic]
-    ) -> Iterator[tuple[str, bool]]:
-        """Each file, and whether a link leads to it."""
-        if prefix.count("/") > MAX_DEPTH:
-            message = f"folders are nested more than {MAX_DEPTH} deep; flatten them"
-            return problems.append(_unreadable(prefix, message))
-        try:
-            with os.scandir(folder) as listing:
-                entries = sorted(listing, key=lambda entry: (entry.is_symlink(), entry.name))
-        except OSError as error:
-            message = f"cannot list this folder ({error.strerror}); check its access"
-            return problems.append(_unreadable(prefix, message))
-        for entry in entries:
-            if entry.name.startswith(".") or entry.name in ("__pycache__", "node_modules", "__MACOSX"):
-                continue
-            path, is_link = f"{prefix}/{entry.name}", entry.is_symlink()
-            if not (os.path.isdir(entry.path) if is_link else entry.is_dir()):
-                yield path, is_linked or is_link
-            elif not is_link or self._is_new(os.path.realpath(entry.path), seen):
-                yield from self._walk(entry.path, path, is_linked or is_link, seen, problems)
-
-    @staticmethod
-    def _is_new(target: str, seen: set[str]) -> bool:
-        if any(Path(target).is_relative_to(other) or Path(other).is_relative_to(target) for other in seen):
-            return False
-        seen.add(target)
-        return True
 
     def read(self, path: str) -> str | Diagnostic:
         """A file's text with plain line ends, or why it cannot be read."""
-        file = os.path.join(self.path, path.removeprefix("skills/"))
+        file = (
+            f"{self.path}/{path[len('skills/') :]}" if path.startswith("skills/") else f"{self.root}/{path}"
+        )
         try:
             status = os.stat(file)
             stamp = (status.st_mtime_ns, status.st_size, status.st_ino)
             if (known := self._texts.get(path)) and known[0] == stamp:
                 return known[1]
-            if not os.path.isfile(file):
+            if not stat.S_ISREG(status.st_mode):
                 return _unreadable(path, "not a regular file; remove it")
             if status.st_size > MAX_FILE_BYTES:
                 return _unreadable(path, f"larger than {MAX_FILE_BYTES // 10**6} MB; split it")
@@ -183,6 +193,11 @@ class SkillsFolder:
         if time.time_ns() - status.st_mtime_ns > SETTLED_NS:
             self._texts[path] = stamp, text
         return text
+
+
+def locate(skills: Path, root: Path, path: str) -> Path:
+    """Where a path from the workspace's root is, in the draft or in a release."""
+    return skills / path.removeprefix("skills/") if path.startswith("skills/") else root / path
 
 
 def real_path(path: Path) -> Path:

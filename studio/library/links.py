@@ -7,7 +7,7 @@ from pathlib import Path
 
 from studio.library.config import Config
 from studio.library.diagnostics import Diagnostic
-from studio.library.folder import CONFIG, FolderLayout, is_inside, real_path
+from studio.library.folder import CONFIG, FolderLayout, folder_of, is_inside, real_path
 
 OUTSIDE = "outside-workspace"
 
@@ -21,7 +21,7 @@ def forbidden_links(outside: Mapping[str, Path], config: Config, root: Path) -> 
 def link_errors(forbidden: Mapping[str, Path], layout: FolderLayout) -> Iterator[Diagnostic]:
     """A resource's error is put on its SKILL.md, so that the skill does not run without the file."""
     owners = {
-        f"{skill.rpartition('/')[0]}/{name}": skill
+        folder_of(skill) + name: skill
         for skill, names in (layout.agent_skills.items() if forbidden else ())
         for name in names
     }

@@ -10,11 +10,13 @@ from studio.library.cases import CaseSet, parse_cases
 from studio.library.config import Config
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG, FRAGMENTS, FolderLayout, SkillsFolder
+from studio.library.foreign_toml import is_foreign_toml
 from studio.library.library import Library
 from studio.library.links import forbidden_links, link_errors
 from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Skill, read_fragment, read_skill
 from studio.library.skill_md import read_skill_md
+from studio.library.skill_names import skill_names
 from studio.library.validation.validator import Validator
 from studio.system import file_transaction
 
@@ -35,8 +37,9 @@ class Loader:
 
     def __init__(self, path: Path, release: str | None = None) -> None:
         if release is None:
-            file_transaction.recover(path)
-        self.folder = SkillsFolder(path)
+            for folder in (path, path.parent):
+                file_transaction.recover(folder)
+        self.folder = SkillsFolder(path, is_release=release is not None)
         self.release = release
         self.unsaved: dict[str, str] = {}
         """The editor's text by path. It stands in for the file, which need not exist."""
@@ -77,6 +80,10 @@ class Loader:
             if isinstance(text := "" if path in unsaved else self.folder.read(path), Diagnostic):
                 scan.problems.append(text)
             texts[path] = text if isinstance(text, str) else ""
+        for path in [path for path in layout.skills if is_foreign_toml(path, texts[path])]:
+            layout.skills.remove(path)
+            layout.data.append(path)
+            del texts[path]
         return _Sources(layout, texts, scan.problems, scan.outside)
 
     def load_runnable(self) -> Library:
@@ -119,15 +126,20 @@ class Loader:
         forbidden = forbidden_links(outside, config, self.folder.path.parent)
         documents |= {path: self._once(ParsedFile, path, "") for path in forbidden if path in documents}
         skills: list[Skill] = [self._once(read_skill, documents[path]) for path in layout.skills]
-        for path, resources in layout.agent_skills.items():
-            sidecar = documents.get(layout.sidecars.get(path, ""))
-            skills.append(self._once(read_skill_md, documents[path], sidecar, tuple(resources)))
         names = {path[len(FRAGMENTS) : -len(".md")]: documents[path] for path in layout.fragments}
+        taken = {*names, *(skill.name for skill in skills)}
+        for path, (folder, name) in skill_names(layout.agent_skills, self.folder.root.name, taken).items():
+            sidecar, resources = (
+                documents.get(layout.sidecars.get(path, "")),
+                tuple(layout.agent_skills[path]),
+            )
+            skills.append(self._once(read_skill_md, documents[path], sidecar, resources, folder, name))
         training = CaseSet()
         for path in layout.training:
             training.extend(self._once(parse_cases, documents[path].text, path))
         return Library(
             folder=self.folder.path,
+            root=self.folder.root,
             layout=layout,
             documents=documents,
             config=config,

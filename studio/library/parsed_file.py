@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from studio.library.diagnostics import Diagnostic, Severity
 from studio.library.front_matter import markdown_spans
 from studio.library.toml.spans import KeyPath, Span, toml_spans
+from studio.system.folder_walk import is_skill_md
 from studio.text import nearest, unknown
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -67,7 +68,7 @@ class ParsedFile:
 
     @cached_property
     def spans(self) -> dict[KeyPath, Span]:
-        if self.path.lower().endswith("/skill.md"):
+        if is_skill_md(self.path):
             return markdown_spans(self.text)
         return toml_spans(self.text) if self.path.endswith(".toml") else {}
 

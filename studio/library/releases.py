@@ -12,12 +12,14 @@ from typing import Any, Literal
 
 from studio.errors import InputError, StudioError
 from studio.library.diagnostics import Diagnostic
+from studio.library.folder import locate
 from studio.library.json_schemas import json_object
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.secrets import Secrets
 from studio.library.skill import Skill
 from studio.library.snapshots import MAX_RELEASE_BYTES, MAX_RESOURCE_BYTES, Snapshot, content_hash
+from studio.system.folder_walk import RELEASED_TREE
 from studio.system.storage import write_atomically, writing
 from studio.text import count, unknown
 
@@ -182,7 +184,7 @@ class Releases:
             for path, hashed in snapshot.hashes.items():
                 if content_hash(content := snapshot.content(path)) != hashed:
                     raise PublishRefusedError(f"{path} changed while it was being published; publish again")
-                file = scratch / path.removeprefix("skills/")
+                file = locate(scratch, scratch / RELEASED_TREE / self.root.name, path)
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
                 if path in snapshot.copied and snapshot.copied[path].stat().st_mode & 0o100:

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
+from studio.library.folder import folder_of
 from studio.library.parsed_file import ParsedFile
 from studio.library.patterns import Trigger
 from studio.library.schema import Complexity, Conditions, SkillSpec
@@ -33,10 +34,17 @@ class Skill:
     """The skill.toml beside a SKILL.md."""
     resources: tuple[str, ...] = ()
     """An Agent Skill's other files, from its folder."""
+    folder_name: str = ""
+    """The name of an Agent Skill's folder. Other hosts know it by that, even where `name` had to differ."""
 
     @property
     def path(self) -> str:
         return self.document.path
+
+    @property
+    def home(self) -> str:
+        """The path of its folder, with a closing slash unless that is the root."""
+        return folder_of(self.path)
 
     @property
     def is_markdown(self) -> bool:
@@ -54,7 +62,7 @@ class Skill:
     @property
     def settings_path(self) -> str:
         """Where a new key goes. For a SKILL.md that is a skill.toml, which may not exist yet."""
-        return f"{self.path.rpartition('/')[0]}/skill.toml" if self.is_markdown else self.path
+        return f"{self.home}skill.toml" if self.is_markdown else self.path
 
     @cached_property
     def digest(self) -> str:

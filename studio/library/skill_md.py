@@ -35,8 +35,10 @@ _ODDITIES = {
 }
 
 
-def read_skill_md(document: ParsedFile, sidecar: ParsedFile | None, resources: tuple[str, ...]) -> Skill:
-    front, name = read_front_matter(document.text), document.path.rsplit("/", 2)[1]
+def read_skill_md(
+    document: ParsedFile, sidecar: ParsedFile | None, resources: tuple[str, ...], folder: str, name: str
+) -> Skill:
+    front = read_front_matter(document.text)
     body = document.text[front.body :]
     spec, problems = sidecar.parse(SkillSpec) if sidecar else (None, [])
     if sidecar and spec and spec.prompt:
@@ -46,7 +48,8 @@ def read_skill_md(document: ParsedFile, sidecar: ParsedFile | None, resources: t
     if is_manual(front.fields) and not (spec and spec.routing == "never"):
         texts["route"] = "manual"
     spec = spec.model_copy(update=texts) if spec else SkillSpec.model_validate(texts)
-    return Skill(name, spec, document, (*problems, *_problems(document, front, name)), sidecar, resources)
+    problems += _problems(document, front, folder)
+    return Skill(name, spec, document, tuple(problems), sidecar, resources, folder)
 
 
 def is_manual(fields: dict[str, Any]) -> bool:
@@ -91,7 +94,7 @@ def _warning(document: ParsedFile, code: str, message: str, key: KeyPath = ()) -
 
 
 def _problems(document: ParsedFile, front: FrontMatter, folder: str) -> Iterator[Diagnostic]:
-    if not document.path.endswith("/SKILL.md"):
+    if not document.path.endswith("SKILL.md"):
         yield _warning(document, "file-name", "other hosts look for SKILL.md, in that case; rename the file")
     if front.refusal:
         message = f"the front matter {front.refusal[0]}; simplify it"

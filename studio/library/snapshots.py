@@ -32,7 +32,7 @@ def resource_file(library: Library, skill: Skill, name: str) -> Path | None:
     """The file of a resource, if the model may read it: in the skill's folder, or where studio.toml allows."""
     home = library.file(skill.path).parent.resolve()
     file = real_path(home / name)
-    is_allowed = library.links_out.get(_beside(skill, name), file.is_relative_to(home))
+    is_allowed = library.links_out.get(skill.home + name, file.is_relative_to(home))
     return file if is_allowed and file.is_file() else None
 
 
@@ -59,7 +59,7 @@ def _file_hash(file: Path) -> str:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Every file that a release of this library would hold. Paths start with `skills/`."""
+    """Every file that a release of this library would hold."""
 
     library: Library
 
@@ -71,8 +71,12 @@ class Snapshot:
             path: library.file(path) for path in library.layout.data if library.links_out.get(path, True)
         }
         for skill in library.entries:
-            files |= {_beside(skill, name): file for name, file in resource_files(library, skill)}
-        return {path: file for path, file in files.items() if os.path.isfile(file)}
+            files |= {skill.home + name: file for name, file in resource_files(library, skill)}
+        return {
+            path: file
+            for path, file in files.items()
+            if path not in library.documents and os.path.isfile(file)
+        }
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -93,7 +97,3 @@ class Snapshot:
         """Changes with the skill, with any text that it includes and with its resources, but not with its place."""
         files = (f"{name}\0{_file_hash(file)}" for name, file in resource_files(self.library, skill))
         return digest(*(item.digest for item in self.library.needed_by(skill)), *files)
-
-
-def _beside(skill: Skill, name: str) -> str:
-    return f"{skill.path.rpartition('/')[0]}/{name}"

@@ -7,21 +7,36 @@ from functools import partial
 from pathlib import Path
 
 from studio.errors import InputError
+from studio.system.folder_walk import holds_skill_md, is_repository
 
 SCRATCH_FILES = f".*.{'[0-9a-f]' * 8}.tmp"
 """A glob for what `write_atomically` leaves behind if the process is killed."""
 
 
 def find_root(folder: Path) -> Path:
-    """The workspace at this folder. Its `skills/` folder also stands for it."""
+    """The workspace at this folder: it has `skills/`, is `skills/`, or has a SKILL.md at or below it."""
     folder = folder.resolve()
     if (folder / "skills").is_dir():
         return folder
     if folder.name == "skills" and folder.is_dir():
         return folder.parent
+    if holds_skill_md(folder):
+        return folder
     raise InputError(
-        f"{folder} has no skills/ folder; run `studio init` to start one, or give its place with -C"
+        f"{folder} has no skills/ folder and no SKILL.md; run `studio init` to start one, or give its place with -C"
     )
+
+
+def sessions_folder(root: Path) -> Path:
+    """`sessions/` in a workspace. A SKILL.md repository is not the studio's to write in, so its are kept apart."""
+    from hashlib import sha256
+
+    inside = root / "sessions"
+    outside = state_folder() / "sessions" / f"{root.name[:50]}-{sha256(os.fsencode(root)).hexdigest()[:12]}"
+    if outside.is_dir():
+        return outside
+    is_in_use = any(inside.glob("*.jsonl"))
+    return outside if not is_in_use and is_repository(root) and holds_skill_md(root) else inside
 
 
 def starter_folder() -> Path:

@@ -115,7 +115,7 @@ def test_a_skill_inside_another_is_its_own_skill(workspace_of):
     }
     library = workspace_of(files | {"sea/tides/b.toml": "not a skill"}).library()
     assert {name: one.resources for name, one in library.skills.items()} == {
-        "sea": ("a.md",),
+        "sea": ("a.md", "tides/SKILL.md", "tides/b.toml"),
         "tides": ("b.toml",),
     }
 
@@ -124,8 +124,7 @@ def test_one_name_used_twice_loses_neither(workspace_of):
     library = workspace_of({"tides/SKILL.md": skill_md(), "tides-2/SKILL.md": skill_md()}).library()
     assert list(library.skills) == ["tides", "tides-2"]
     library = workspace_of({"more/tides/SKILL.md": skill_md()}).library()
-    assert len(library.entries) == 3
-    assert "skills/more/tides/SKILL.md and skills/tides/SKILL.md" in library.diagnostics[0].message
+    assert list(library.skills) == ["more:tides", "tides", "tides-2"]
 
 
 def test_our_keys_come_from_the_file_beside_it(workspace_of):
@@ -174,7 +173,7 @@ def test_links_that_loop_are_not_followed(workspace_of):
 )
 def test_any_front_matter_loads_and_keeps_the_body(front):
     text = skill_md(f"{front}\n")
-    skill = read_skill_md(ParsedFile("skills/tides/SKILL.md", text), None, ())
+    skill = read_skill_md(ParsedFile("skills/tides/SKILL.md", text), None, (), "tides", "tides")
     assert skill.spec.prompt.endswith(BODY)
     assert all(1 <= one.line <= text.count("\n") for one in skill.problems)
 

@@ -3,13 +3,14 @@
 import errno
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from studio.authoring.editing.line_endings import encode_like
 from studio.errors import InputError
-from studio.library.folder import MAX_FILE_BYTES, SkillsFolder
-from studio.library.toml.edit import Edit
+from studio.library.folder import CONFIG, MAX_FILE_BYTES, SkillsFolder
+from studio.library.toml.edit import Edit, set_value
 from studio.system import file_transaction
 
 
@@ -42,6 +43,8 @@ def write_all(folder: SkillsFolder, texts: Mapping[str, str], change: Change) ->
     contents = {_vacant(folder, new): folder.file(old).read_bytes() for old, new in change.copies.items()}
     for path, text in texts.items():
         file = folder.file(path)
+        if path == CONFIG and not file.exists():
+            text = _keeping_gathered_skills(folder, text)
         # Replacing a file needs only its folder's permission, which would defeat a read-only mark.
         if file.exists() and not (file.stat().st_mode & 0o222 and os.access(file, os.W_OK)):
             raise PermissionError(errno.EACCES, "the file is read-only", str(file))
@@ -51,7 +54,15 @@ def write_all(folder: SkillsFolder, texts: Mapping[str, str], change: Change) ->
     moves = {
         folder.file(old): _vacant(folder, new, but=folder.file(old)) for old, new in change.moves.items()
     }
-    file_transaction.commit(folder.path, contents, moves)
+    file_transaction.commit(folder.path if folder.path.is_dir() else folder.root, contents, moves)
+
+
+def _keeping_gathered_skills(folder: SkillsFolder, config: str) -> str:
+    """A first studio.toml would end the search for skills beyond `skills/`, unless it asks for it."""
+    with suppress(InputError):
+        if any(not path.startswith("skills/") or "/." in path for path in folder.scan().paths):
+            return set_value(config, ("files", "repository"), True)
+    return config
 
 
 def _vacant(folder: SkillsFolder, path: str, but: Path | None = None) -> Path:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from studio.library.folder import CHECKS, CONFIG, HANDLERS, TRAINING
+from studio.library.folder import CHECKS, CONFIG, HANDLERS, TRAINING, folder_of
 from studio.library.library import Library
 from studio.library.skill import Skill
 
@@ -61,14 +61,14 @@ def every_file(library: Library) -> list[TreeNode]:
 
 
 def _folder(skill: Skill) -> str:
-    folder = skill.path.rsplit("/", 2 if skill.is_markdown else 1)[0].removeprefix("skills/")
+    parent = folder_of(skill.home[:-1]) if skill.is_markdown else skill.home
+    folder = parent[:-1].removeprefix("skills/") or "skills"
     return f"{folder}/" if folder == "set-up" else folder
 
 
 def _other_files(skill: Skill, branch: str) -> list[TreeNode]:
-    home = skill.path.rpartition("/")[0]
     names = ["skill.toml"] * bool(skill.sidecar) + list(skill.resources)
-    return [TreeNode(name, f"{home}/{name}", branch) for name in names]
+    return [TreeNode(name, skill.home + name, branch) for name in names]
 
 
 def _chains(library: Library) -> Iterator[tuple[Skill, list[tuple[Skill, str]]]]:

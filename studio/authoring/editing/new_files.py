@@ -11,7 +11,7 @@ import tomli_w
 
 from studio.authoring.editing.changes import Change
 from studio.errors import InputError
-from studio.library.folder import CHECKS, FRAGMENTS, FolderLayout
+from studio.library.folder import CHECKS, FRAGMENTS, FolderLayout, folder_of
 from studio.library.library import Library
 from studio.library.templates import TURN_VALUES
 from studio.library.toml.edit import Edit
@@ -82,7 +82,8 @@ def new_file_edit(path: str, text: str) -> Edit:
 def create(library: Library, template: Template, typed: str, values: TemplateValues) -> Change:
     name, config = checked_name(typed), library.config
     audience = config.agents[config.agent_name(values.agent)].audience
-    folder = template.folder or ("skills/" if "/" in name else _usual_folder(library, audience))
+    usual = _agent_skills_folder(library) if template is AGENT_SKILL else _usual_folder(library, audience)
+    folder = template.folder or ("skills/" if "/" in name else usual)
     path = f"{folder}{name}{template.ending}"
     if folder == FRAGMENTS:
         require_unused(library, path, name)
@@ -104,6 +105,14 @@ def _usual_folder(library: Library, audience: str | None) -> str:
     peers = [entry for entry in library.entries if audience in entry.spec.audience and not entry.is_markdown]
     folders = Counter(peer.path.rpartition("/")[0] for peer in peers)
     return f"{folders.most_common(1)[0][0]}/" if folders else "skills/"
+
+
+def _agent_skills_folder(library: Library) -> str:
+    """Where most of them are, since other hosts look only in certain places."""
+    folders = Counter(
+        folder_of(skill.home[:-1]) for skill in library.entries if skill.is_markdown and skill.home
+    )
+    return folders.most_common(1)[0][0] if folders else "skills/"
 
 
 def _words(name: str) -> str:
@@ -166,13 +175,16 @@ def _scenario(name: str, _audience: str | None, values: TemplateValues) -> str:
 SKILL = Template("Skill", "Selected by trigger phrases and example messages", ".toml", _matching)
 STEP = Template("Chain step", "Runs after another skill, on its output", ".toml", _step)
 FRAGMENT = Template("Fragment", "Prompt text that skills share", ".md", lambda *_: "", FRAGMENTS)
+AGENT_SKILL = Template(
+    "Agent Skill", "A SKILL.md folder, which other hosts read too", "/SKILL.md", _agent_skill
+)
 TEMPLATES = (
     SKILL,
     STEP,
     Template("Always-on skill", "Joins every turn", ".toml", _always),
     Template("Fallback skill", "Answers when nothing else matches", ".toml", _fallback),
     Template("Skill with JSON output", "Its answer must meet a schema", ".toml", _structured),
-    Template("Agent Skill", "A SKILL.md folder, which other hosts read too", "/SKILL.md", _agent_skill),
+    AGENT_SKILL,
     FRAGMENT,
     Template("Routing cases", "Messages and the skills that they should reach", ".jsonl", _cases, CHECKS),
     Template("Scenario", "A conversation and what must be true of it", ".toml", _scenario, CHECKS),

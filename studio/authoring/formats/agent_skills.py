@@ -43,14 +43,14 @@ class _Unfilled(PromptInputs):
 
 
 def write_skill_md(library: Library, skill: Skill) -> ExportedSkill:
-    name, resources = standard_name(skill.name), dict(resource_files(library, skill))
+    name, resources = standard_name(skill.folder_name or skill.name), dict(resource_files(library, skill))
     if skill.is_markdown and not skill.sidecar and _is_strict(skill):
         return ExportedSkill(name, skill.document.text, resources)
     front = read_front_matter(skill.document.text if skill.is_markdown else "")
     body, added = _body(library, skill)
     manual = {MANUAL: "true"} if skill.spec.routing == "manual" else {}
     fields = _strict_fields(name, skill.spec.description or skill.name, front.fields | manual)
-    origin = {"name": skill.name, "digest": _digest(fields, body)}
+    origin = {"name": skill.folder_name or skill.name, "digest": _digest(fields, body)}
     if skill.is_markdown:
         origin |= {"front-matter": skill.document.text[: front.body], "added": str(added)}
     if skill.sidecar or not skill.is_markdown:
@@ -65,7 +65,8 @@ def write_skill_md(library: Library, skill: Skill) -> ExportedSkill:
 def _is_strict(skill: Skill) -> bool:
     """The reference validator ends the front matter at the first `---`, even inside a value."""
     head = skill.document.text[: read_front_matter(skill.document.text).body]
-    alone = read_skill_md(ParsedFile(f"skills/{skill.name}/SKILL.md", skill.document.text), None, ())
+    name = skill.folder_name
+    alone = read_skill_md(ParsedFile("SKILL.md", skill.document.text), None, (), name, name)
     return not alone.problems and head.count("---") == 2 and not re.search(r"[\t&]|: +!", head)
 
 
@@ -132,7 +133,11 @@ def _notes(skill: Skill, name: str) -> list[str]:
     keys = [key for key in skill.spec.model_dump(exclude_defaults=True) if key not in _NOT_FOR_OTHER_HOSTS]
     if skill.spec.routing == "manual":
         keys.remove("route")
-    notes = [f"it is named {name}, as the specification requires"] if name != skill.name else []
+    notes = (
+        [f"it is named {name}, as the specification requires"]
+        if name != (skill.folder_name or skill.name)
+        else []
+    )
     if keys:
         notes.append(f"other hosts ignore its {', '.join(keys)}; only Skill Studio reads them back")
     if any(not placeholder.is_reference for placeholder in skill.placeholders):

@@ -13,11 +13,12 @@ from studio.authoring.formats.bundle import is_bundle, read_bundle
 from studio.authoring.formats.didactyl import is_event, read_events
 from studio.authoring.formats.types import SkillToImport, SkippedFile
 from studio.errors import NOT_UTF8, InputError, describe, line_of
-from studio.library.folder import MAX_DEPTH, MAX_FILE_BYTES, MAX_FILES
+from studio.library.folder import MAX_FILE_BYTES, MAX_FILES
 from studio.library.front_matter import read_front_matter
 from studio.library.library import Library
 from studio.library.skill_md import standard_name
 from studio.library.snapshots import MAX_RESOURCE_BYTES
+from studio.system.folder_walk import MAX_DEPTH
 
 MAX_JSON_BYTES = 100_000_000
 MAX_BAD_LINES = 100

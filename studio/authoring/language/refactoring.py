@@ -8,7 +8,7 @@ from studio.authoring.editing.changes import Change
 from studio.authoring.editing.new_files import checked_name, new_file_edit, require_unused
 from studio.authoring.language.symbols import Symbol, occurrences, texts_that_may_name
 from studio.errors import InputError
-from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, HANDLERS, TRAINING
+from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, HANDLERS, TRAINING, folder_of
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.skill import Fragment, Skill
@@ -25,7 +25,11 @@ def owner_of(library: Library, path: str) -> Skill | None:
 
 def home_of(library: Library, path: str) -> str:
     """The path to move or delete for this file: the folder of a SKILL.md, else the file itself."""
-    return path.rpartition("/")[0] if path in library.layout.agent_skills else path
+    if path not in library.layout.agent_skills:
+        return path
+    if "/" not in path:
+        raise InputError("this skill's folder is the workspace itself; move or copy it outside the studio")
+    return path.rpartition("/")[0]
 
 
 def rename(loader: Loader, path: str, typed: str) -> Change:
@@ -96,13 +100,13 @@ def _destination(library: Library, path: str, typed: str) -> tuple[str, str]:
     if path in (CONFIG, HANDLERS):
         raise InputError(f"{path} is found by its name, so there is only one; it cannot be renamed or copied")
     name, home = checked_name(typed), home_of(library, path)
-    folder, _, file = home.rpartition("/")
+    folder, file = folder_of(home), home.rpartition("/")[2]
     ending = path[len(home) :] or file[len(file.rpartition(".")[0] or file) :]
     top = next((item for item in (FRAGMENTS, CHECKS) if path.startswith(item)), "skills/")
     top = TRAINING if path in library.layout.training else top
     if isinstance(owner_of(library, path), Fragment):
         return f"{top}{name}{ending}", name
-    new_path = f"{top if '/' in name else folder + '/'}{name}{ending}"
+    new_path = f"{top if '/' in name else folder}{name}{ending}"
     if top == "skills/" and new_path.startswith(FRAGMENTS):
         raise InputError(f"{new_path} would not be read as a skill there; choose another folder")
     return new_path, name.rpartition("/")[2]

@@ -1,0 +1,39 @@
+"""Telling another tool's TOML file, such as a pyproject.toml, from a skill with mistakes in it."""
+
+import re
+import tomllib
+from functools import lru_cache
+from typing import Any
+
+from studio.text import nearest
+
+_SKILL_KEYS = ("description", "examples", "triggers", "prompt", "after", "route", "include", "when", "output")
+_BEGINS_AS_SKILL = re.compile(r"(?:\s*+#.*+)*+\s*+(?:description|examples|triggers|prompt|after)\s*=")
+_TOOL_FILES = re.compile(
+    r"(?:pyproject|uv|ruff|ty|poetry|pdm|hatch|pixi|pylock|Cargo|rustfmt|clippy|rust-toolchain|deny|taplo|"
+    r"_?typos|lychee|mise|netlify|wrangler|fly|bunfig|hugo|foundry|cliff)\.toml"
+)
+_MAX_DOTS = 10_000  # tomllib takes quadratic time over one long dotted key.
+
+
+def is_foreign_toml(path: str, text: str) -> bool:
+    return not _BEGINS_AS_SKILL.match(text) and _is_foreign(path.rpartition("/")[2], text)
+
+
+@lru_cache(maxsize=4096)
+def _is_foreign(name: str, text: str) -> bool:
+    """It has a well-known name and nothing that routes or prompts, or it is all tables and none is a skill."""
+    is_known = bool(_TOOL_FILES.fullmatch(name))
+    try:
+        values = tomllib.loads(text) if max(line.count(".") for line in text.split("\n")) < _MAX_DOTS else {}
+    except (ValueError, RecursionError):
+        return name in ("pyproject.toml", "Cargo.toml")
+    if is_known:
+        return values.keys().isdisjoint(_SKILL_KEYS[:5])
+    return bool(values) and all(_is_foreign_table(key, value) for key, value in values.items())
+
+
+def _is_foreign_table(key: str, value: Any) -> bool:
+    table = value[0] if isinstance(value, list) and value else value
+    ours = (*_SKILL_KEYS, "skill", "foreign", "turns", "agents", "providers", "models")
+    return isinstance(table, dict) and not nearest(key, ours) and table.keys().isdisjoint(_SKILL_KEYS[1:4])
