@@ -14,6 +14,7 @@ STANDALONE = (
     "scenarios",
     "skill_md",
     "serving",
+    "store",
     "scaling",
     "random_input",
 )

@@ -9,14 +9,20 @@ from contextlib import AsyncExitStack
 import openai
 import pytest
 
-from tests.support.chat import assistant, user
-from tests.support.loopback import Call, Reply
+from tests.support.chat import ask, assistant, user
+from tests.support.loopback import STALL, Call, Reply
 from tests.support.peers import eventually, is_alive
 
 CONVERSATIONS = 200
 TOOLS = """
     import os
-    def note(ctx): return f"{os.getpid()} {ctx.sender} {ctx.context['stay']}"
+    def note(ctx):
+        if ctx.sender in ("slow", "fatal"):
+            with open(ctx.context["stay"], "a") as runs:
+                print(ctx.sender, file=runs)
+        if ctx.sender == "fatal":
+            os.kill(os.getpid(), 9)
+        return f"{os.getpid()} {ctx.sender} {ctx.context['stay']}"
 """
 
 
@@ -47,6 +53,16 @@ async def say(client, history, message, name="ann"):
     worker, *who = noted.split()
     assert who == [name, f"stay-{name}"], reply
     return parts, chunks[0].system_fingerprint, int(worker)
+
+
+async def neither_a_timeout_nor_a_killed_worker_runs_a_tool_twice(client, loopback, runs):
+    """Part of the test below, since a server with two workers is slow to start."""
+    loopback.answer(lambda request: STALL if request.messages[-1]["role"] == "tool" else mirror(request))
+    for sender, timeout in (("slow", 1), ("fatal", 60)):
+        chosen = {"studio": {"sender": sender, "context": {"stay": str(runs)}}}
+        with pytest.raises(openai.ConflictError, match="has run a tool"):
+            await ask(client.with_options(max_retries=5, timeout=timeout), "a leak", extra_body=chosen)
+    assert runs.read_text().split() == ["slow", "fatal"]
 
 
 @pytest.fixture
@@ -118,6 +134,8 @@ async def test_two_workers_continue_each_others_conversations_under_load_and_acr
         for asked, other in ((one, two), (two, one)):
             assert (await say_elsewhere(other, [], "a leak"))[1:] == (second, asked)
 
-    assert "will be refused: refund" in log.read_text() and "ERROR" not in log.read_text()
+        assert "will be refused: refund" in log.read_text() and "ERROR" not in log.read_text()
+        await neither_a_timeout_nor_a_killed_worker_runs_a_tool_twice(client, loopback, log.with_name("runs"))
+
     process.kill()
     await eventually(lambda: not is_alive(one) and not is_alive(two))

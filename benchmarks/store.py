@@ -1,0 +1,114 @@
+"""What the store adds to a served turn, empty and with 100,000 conversations. `python -m benchmarks.store [URL]`.
+
+The example's turns run through the app in this process on `dry-run`, alternately stored and not stored."""
+
+import asyncio
+import logging
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+
+import httpx2
+
+from benchmarks.program import copy_example
+from benchmarks.report import p95, report
+from studio import Store, Workspace
+from studio.serve import served_turn
+from studio.serve.app import create_app
+from studio.sessions.listing import listings
+from studio.sessions.sql.tables import conversations, histories, turns
+
+CONVERSATIONS, STORED = 50, 100_000
+MESSAGES = ("What time is checkout?", "And where do the keys go?", "Where would you go for dinner?") * 2
+
+
+@asynccontextmanager
+async def server(root: Path, store: str, stored: bool) -> AsyncIterator[httpx2.AsyncClient]:
+    app = create_app(
+        Workspace(root, published=True), store=store, llm="dry-run", allow=["sender"], log_sessions=stored
+    )
+    http = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://localhost")
+    async with app.router.lifespan_context(app), http:
+        yield http
+
+
+async def converse(servers: list[httpx2.AsyncClient], sender: str) -> list[float]:
+    """The milliseconds of each turn. The servers take turns, so each must load what the other stored."""
+    history, times, ids = [], [], set()
+    for number, message in enumerate(MESSAGES):
+        history.append({"role": "user", "content": message})
+        began = time.perf_counter()
+        response = await servers[number % 2].post(
+            "/v1/chat/completions", json={"messages": history, "user": sender}
+        )
+        times.append((time.perf_counter() - began) * 1000)
+        history.append(response.raise_for_status().json()["choices"][0]["message"])
+        ids.add(response.headers.get("x-studio-conversation"))
+    assert len(ids) == 1
+    return times
+
+
+async def measure(root: Path, store: str, label: str) -> None:
+    async with (
+        server(root, store, False) as a,
+        server(root, store, False) as b,
+        server(root, store, True) as c,
+        server(root, store, True) as d,
+    ):
+        added, cpu = [], []
+        for number in range(CONVERSATIONS + 2):
+            sender, began = os.urandom(8).hex(), time.process_time()
+            plain, between = await converse([a, b], sender), time.process_time()
+            stored = await converse([c, d], sender)
+            if number >= 2:  # The first warm up.
+                added += [slow - quick for slow, quick in zip(stored, plain, strict=True)]
+                cpu.append((time.process_time() - 2 * between + began) * 1000 / len(MESSAGES))
+    note = f"p95 {p95(added):.1f} ms, CPU {statistics.median(cpu):.1f} ms"
+    report(f"added to a turn, {label}, median", statistics.median(added), " ms", 5, note)
+
+
+def fill(store: Store) -> None:
+    """Copies of a real first turn, each in a conversation of its own."""
+    with store.database.transaction() as db:
+        turn = dict(db.execute(turns.select().where(turns.c.number == 1)).mappings().first() or {})
+    for _ in range(STORED // 1000):
+        made, now = [(os.urandom(24).hex(), os.urandom(32)) for _ in range(1000)], time.time()
+        with store.database.transaction() as db:
+            db.execute(
+                conversations.insert(),
+                [{"id": id, "header": "{}", "end_key": key, "updated": now} for id, key in made],
+            )
+            db.execute(
+                histories.insert(), [{"key": key, "conversation": id, "updated": now} for id, key in made]
+            )
+            db.execute(turns.insert(), [turn | {"conversation": id, "request": id[:32]} for id, _ in made])
+
+
+def main() -> None:
+    logging.disable(logging.WARNING)
+    # The example uses state, so it would be stored either way.
+    served_turn.stores_messages = lambda library, settings: settings.log_sessions  # type: ignore[attr-defined]
+    with tempfile.TemporaryDirectory() as folder:
+        copy_example(root := Path(folder), "")
+        workspace, location = Workspace(root), next(iter(sys.argv[1:]), f"{folder}/store.db")
+        workspace.releases.publish(workspace.library())
+        asyncio.run(measure(root, location, "empty store"))
+        with closing(Store(location)) as store:
+            fill(store)
+            asyncio.run(measure(root, location, f"{STORED:,} conversations"))
+            for label, rows in (
+                ("read every turn", store.turns()),
+                ("list them all", listings(root, location)),
+            ):
+                began = time.process_time()
+                note = f"{sum(1 for _ in rows):,} rows"
+                report(f"{label}, CPU", time.process_time() - began, " s", note=note)
+
+
+if __name__ == "__main__":
+    main()
