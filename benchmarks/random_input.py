@@ -74,6 +74,7 @@ def run(seed: int, events: int) -> tuple[int, list[str], float]:
                     if fault_file.exists():
                         faults.append(fault_file.read_text(encoding="utf-8"))
                         fault_file.unlink()
+                        print(f"Seed {seed}, after {sent:,} events:\n{faults[-1]}", flush=True)
                     if sent >= events:
                         break
             except OSError as error:  # A timeout is one.
@@ -94,8 +95,7 @@ def main() -> None:
     seeds, failed = seeds or [1, 2, 3, 4, 5], False
     for seed in seeds:
         sent, faults, ending = run(seed, -(-events // len(seeds)))
-        for fault in dict.fromkeys(faults):
-            print(fault)
+        print(*faults[-1:], end="")
         report(f"Seed {seed}: faults in {sent:,} events", len(faults), "", 0)
         report(f"Seed {seed}: SIGTERM to exit", ending, " s", 2)
         failed |= bool(faults) or ending > 2

@@ -75,7 +75,7 @@ class Terminal:
 
     def press(self, keys: str) -> float:
         self._seen = b""
-        os.write(self._fd, keys.encode())
+        os.write(self._fd, keys.encode(errors="surrogateescape"))
         return time.perf_counter()
 
     def key_to_paint(self, count: int = 60) -> list[float]:

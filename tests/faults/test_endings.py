@@ -71,3 +71,19 @@ async def test_the_studio(busy, ending):
     assert_kept(busy)
     [unsaved] = AutosaveFile(busy.root / "skills").inherit().values()
     assert "#ж" in unsaved.text
+
+
+@pytest.mark.parametrize("ending", ["terminate", "closed"])
+def test_a_studio_whose_event_loop_is_stuck(rig, monkeypatch, ending):
+    """It also shows that the driver reads through our decoder, and survives a byte that is not UTF-8."""
+    editor = "echo editing; while kill -0 $PPID; do sleep 0.1; done"  # The studio waits for it, and it for the studio.
+    monkeypatch.setenv("VISUAL", f"sh -c '{editor}'")
+    rig.set_up(other='prompt = "Other."')
+    terminal = rig.studio()
+    terminal.press("\x1b2#\udcff\x1b[32;;25105:24819:35201:36864:27454u\x1b[1097;5uother\r\x1bo")
+    terminal.wait_for("editing")
+    ENDINGS[ending](terminal)
+    assert terminal.wait_for_exit() == 0
+    assert ending == "closed" or "1049" in terminal.seen.rpartition("editing")[2]
+    [unsaved] = AutosaveFile(rig.root / "skills").inherit().values()
+    assert unsaved.text.startswith("#\ufffd我想要退款")

@@ -41,7 +41,7 @@ class ModelsPanel(Panel):
             attempt_facts(finished) if finished else progress(attempt.preparing) if attempt.preparing else ""
         )
         if attempt.status == "skipped":
-            brief = "no key" if "key" in facts.lower() else "skipped"
+            brief = one_line(facts.partition(":")[0], 16)
             line = spread(
                 styled(mark("skipped"), (f" {attempt.model}", MUTED)), styled((brief, MUTED)), width
             )

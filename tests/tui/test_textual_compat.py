@@ -1,0 +1,44 @@
+"""One test for each private name of Textual. Undo is in test_text_box.py, and faults in test_views.py."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from textual.app import App
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.widgets import TextArea
+from textual.widgets.text_area import Document, WrappedDocument
+
+import studio.tui
+from studio.tui.textual_compat import rewrap, set_virtual_size
+
+
+def test_no_other_module_imports_a_private_name():
+    private = re.compile(r"^\s*(from|import) textual[\w.]*(\._| import .*\b_)", re.MULTILINE)
+    files = Path(studio.tui.__file__).parent.rglob("*.py")
+    assert [file.name for file in files if private.search(file.read_text())] == ["textual_compat.py"]
+
+
+async def test_a_size_and_a_document_can_be_put_in_place():
+    async with App().run_test(size=(20, 10)) as pilot:
+        await pilot.app.mount(view := ScrollView(), area := TextArea())
+        await pilot.pause()
+        set_virtual_size(view, Size(0, 500))
+        assert view.vertical_scrollbar.window_virtual_size == 500
+        area.document = Document("word " * 40)
+        area.wrapped_document = WrappedDocument(area.document)
+        rewrap(area)
+        assert area.virtual_size.height > 10
+
+
+def test_numpy_is_imported_before_input_is_read_on_windows_only():
+    check = """
+import sys
+from studio.tui import preload_libraries
+for platform in ("linux", "win32"):
+    preload_libraries(platform)
+    print("numpy" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).split() == ["False", "True"]
