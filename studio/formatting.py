@@ -34,8 +34,9 @@ def progress(event: ModelPreparing | Preparing) -> str:
     return f"{event.activity}: {(event.done or 0) * 100 // event.total}% of {size(event.total)}"
 
 
-def attempt_facts(attempt: AttemptFinished) -> str:
+def attempt_facts(attempt: AttemptFinished, address: str | None = None) -> str:
     facts = [
+        address and f"at {address}",
         attempt.reason,
         attempt.usage and f"{attempt.usage.input_tokens:,}→{attempt.usage.output_tokens:,} tok",
         "recorded" if attempt.recorded else attempt.status == "ok" and dollars(attempt.cost),

@@ -71,6 +71,7 @@ class _Printer:
         self.turn, self.out = turn, out
         self.streams = out.isatty() and sys.stderr.isatty()
         self.line_open = False
+        self.addresses: dict[str, str | None] = {}
         self.milestones = ProgressPrinter()
 
     def line(self, *pieces: Piece) -> None:
@@ -96,8 +97,11 @@ class _Printer:
             ):
                 say(event.text, err=True, end=False)
                 self.line_open = True
+            case ev.AttemptStarted():
+                self.addresses[event.model] = event.address
             case ev.AttemptFinished():
-                self._result(event.status, event.model, attempt_facts(event))
+                address = self.addresses.get(event.model)
+                self._result(event.status, event.model, attempt_facts(event, address))
             case ev.ToolFinished(call=call):
                 self._result(
                     event.status,

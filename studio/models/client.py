@@ -25,7 +25,7 @@ from studio.models.protocol import (
 )
 
 MAX_ANSWER_CHARS = 2_000_000
-_LONGEST_BACK_OFF = 30.0
+_LONGEST_BACK_OFF = 60.0  # A per-minute limit can ask for this long.
 
 
 @dataclass
