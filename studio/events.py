@@ -183,6 +183,8 @@ class AttemptFinished(BaseEvent):
     trimmed: int = 0
     sent: tuple[SentPart, ...] | None = None
     """The messages as they were sent, if they differ from the plan's. `models.sent.rebuild` reads it."""
+    sent_first: tuple[SentPart, ...] | None = None
+    """Likewise for an earlier completion of this attempt, in which an embedded model chose to call no tool."""
     truncated: bool = False
     """The model stopped at its token limit."""
     rate_limited: bool = False

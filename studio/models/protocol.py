@@ -6,6 +6,16 @@ from typing import Any, Literal
 
 from studio.messages import Message, ToolSpec, Usage
 
+
+@dataclass(frozen=True)
+class DownloadOffer:
+    """A model that could be downloaded."""
+
+    repo: str
+    size: int
+    note: str = ""
+
+
 Consent = Callable[[str, int | None], Awaitable[bool | None]]
 """Asked before a download starts, with the model's name and its size in bytes. False is a person's
 refusal, which is remembered; None refuses for this turn only."""
@@ -67,6 +77,10 @@ class Adjusted:
     """Old messages left out to fit its context."""
     messages: tuple[Message, ...] | None = None
     """The messages exactly as they are sent, if they may differ from the request's."""
+    first_messages: tuple[Message, ...] | None = None
+    """Those of an earlier completion in this attempt, in which the model chose to call no tool."""
+    cut: int = 0
+    """Tool results that were shortened to fit its context."""
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,10 @@ class PromptPanel(Panel):
             yield from self._departures(
                 attempt, len(session.planned_messages(trace, step, attempt.round)), width
             )
+        if attempt and attempt.sent_first:
+            first = format_messages(session.first_messages(trace, step, attempt))
+            label = styled(("≠ asked first to choose a tool…", "$text-warning"))
+            yield Row(label, partial(show_text, self.app, f"First request of {step.name}", first))
         whole = format_messages(session.sent_messages(trace, step, attempt))
         yield Row(
             styled(("Read it whole…", MUTED)), partial(show_text, self.app, f"Request of {step.name}", whole)
