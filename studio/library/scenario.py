@@ -90,6 +90,13 @@ class ScenarioTurn(Setup):
     expect: Expect = Field(default_factory=Expect, description="What must be true of the turn.")
 
 
+class EarlierMessage(Table):
+    """A message that was sent before a scenario's first turn."""
+
+    role: Literal["user", "assistant"] = Field(description="Who wrote it: user or assistant.")
+    content: str = Field(description="Its text.")
+
+
 class Scenario(Setup):
     """A conversation with expectations."""
 
@@ -100,7 +107,15 @@ class Scenario(Setup):
     )
     live_tools: Names = Field((), description="Tools that may really run when nothing stands in for them.")
     live_context: Names = Field((), description="Context keys whose handlers may really run.")
+    history: Annotated[tuple[EarlierMessage, ...], Listed] = Field(
+        (), description="What was said before: [[history]]."
+    )
     turns: Annotated[tuple[ScenarioTurn, ...], Listed] = Field(description="The conversation: [[turns]].")
+
+    @property
+    def earlier(self) -> list[dict[str, Any]]:
+        """The history, as a conversation takes it."""
+        return [message.model_dump() for message in self.history]
 
     def settled(self, turn: ScenarioTurn) -> ScenarioTurn:
         """The turn with what it leaves out filled in from the scenario."""

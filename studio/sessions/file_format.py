@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -62,3 +63,8 @@ def read_event(line: bytes) -> ev.Event | None:
         return ev.parse_event(line)
     except ValidationError:
         return None
+
+
+def spoken(history: Iterable[Message]) -> list[Message]:
+    """What the user and the assistant wrote to each other, without tool calls and their results."""
+    return [message for message in history if message.role in ("user", "assistant") and message.content]

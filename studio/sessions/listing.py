@@ -9,7 +9,8 @@ from pathlib import Path
 
 from studio import events as ev
 from studio.errors import InputError, StudioError, describe
-from studio.sessions.file_format import Origin, read_event, read_header, type_of
+from studio.messages import Message
+from studio.sessions.file_format import Origin, read_event, read_header, spoken, type_of
 from studio.sessions.served import workspace_store
 from studio.text import fold, unknown
 from studio.trace import total_cost
@@ -32,11 +33,14 @@ class SessionSummary:
     problem: str | None = None
     is_served: bool = False
     """Whether it is in the store, and not a file."""
+    earlier: list[Message] = field(default_factory=list)
+    """What a client said had come before the first turn."""
     _folded: str | None = None
 
     @property
     def title(self) -> str:
-        return self.problem or next(iter(self.messages), "")
+        asked = (said.content for said in self.earlier if said.role == "user")
+        return self.problem or next(iter([*asked, *self.messages]), "")
 
     @property
     def when(self) -> str:
@@ -47,7 +51,8 @@ class SessionSummary:
         if not query.strip():
             return True
         if self._folded is None:
-            self._folded = fold("\n".join([self.id, self.agent, *self.messages, *self.replies]))
+            earlier = (said.content for said in self.earlier)
+            self._folded = fold("\n".join([self.id, self.agent, *earlier, *self.messages, *self.replies]))
         return all(word in self._folded for word in fold(query).split())
 
     def turns_with(self, query: str, limit: int = 2) -> list[int]:
@@ -94,12 +99,14 @@ def listings(folder: Path, store: str | None = None) -> Iterator[SessionSummary]
 def _store_listings(folder: Path, location: str | None) -> Iterator[SessionSummary]:
     try:
         with workspace_store(folder, location) as store:
-            for id, updated, turns in store.newest_first() if store else ():
+            for header, updated, turns in store.newest_first() if store else ():
                 last, cost = turns[-1], total_cost(turn.cost for turn in turns)
                 messages, replies = [turn.message for turn in turns], [turn.reply for turn in turns]
-                yield SessionSummary(
-                    id, updated, last.agent, last.status, cost, None, messages, replies, is_served=True
+                listing = SessionSummary(
+                    header.id, updated, last.agent, last.status, cost, None, messages, replies
                 )
+                listing.is_served, listing.earlier = True, spoken(header.history)
+                yield listing
     except StudioError as error:
         if location:
             raise
@@ -127,7 +134,7 @@ def _read(path: Path, listing: SessionSummary) -> None:
         for line in file:
             kind = type_of(line)
             if kind == b"session" and (header := read_header(line, path)):
-                listing.forked_from = header.forked_from
+                listing.forked_from, listing.earlier = header.forked_from, spoken(header.history)
             match read_event(line) if kind in (b"turn_started", b"turn_finished") else None:
                 case ev.TurnStarted(message=message, agent=agent):
                     listing.status, listing.agent = "interrupted", agent

@@ -9,7 +9,7 @@ from studio.checks.scenarios.call_matching import arguments_of
 from studio.library.config import Config, Tool
 from studio.library.json_schemas import as_text
 from studio.library.toml.literals import wrapped_pair
-from studio.messages import ToolCall
+from studio.messages import Message, ToolCall
 from studio.replay.recording import RecordedCall
 from studio.replay.recording_file import RecordedTurn
 from studio.runtime.session_tools import SESSION_TOOLS
@@ -19,7 +19,12 @@ _SETUP = ("agent", "channel", "sender", "mode", "llm", "context", "fixtures", "a
 _REFERENCE = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{3,24}(?![\w-])")
 
 
-def scenario_text(family: str, turns: Sequence[tuple[RecordedTurn, TurnTrace]], config: Config) -> str:
+def scenario_text(
+    family: str,
+    turns: Sequence[tuple[RecordedTurn, TurnTrace]],
+    config: Config,
+    history: Sequence[Message] = (),
+) -> str:
     """Texts come from each recording, which may be redacted. Its trace gives only names and statuses."""
     entries = [_turn(recorded, trace, config) for recorded, trace in turns]
     shared = {
@@ -28,6 +33,7 @@ def scenario_text(family: str, turns: Sequence[tuple[RecordedTurn, TurnTrace]], 
         if key in entries[0] and all(entry.get(key) == entries[0][key] for entry in entries)
     }
     blocks = [_pairs({"family": family, **shared})]
+    blocks += ["[[history]]\n" + _pairs({"role": said.role, "content": said.content}) for said in history]
     for entry in entries:
         expect = {f"expect.{key}": value for key, value in entry.pop("expect").items()}
         own = {key: entry[key] for key in entry if key not in shared}

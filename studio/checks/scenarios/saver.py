@@ -16,6 +16,7 @@ from studio.library.folder import CHECKS, RECORDINGS
 from studio.library.library import Library
 from studio.library.validation.scenarios import parse_scenario
 from studio.replay.recording_file import RecordedTurn, format_recording, parse_recording, recording_path
+from studio.sessions.file_format import spoken
 from studio.sessions.session import Session
 from studio.system.storage import write_atomically
 from studio.text import count, fold
@@ -46,6 +47,7 @@ class ScenarioSaver:
         self.traces = list(filter(_is_whole, traces))
         if not self.traces:
             raise InputError("there is nothing to save yet; send a message that a model answers first")
+        self.history = spoken(session.header.history)
         self.left_out = len(traces) - len(self.traces)
         self.turns = [RecordedTurn.judged(trace) for trace in self.traces]
 
@@ -61,7 +63,14 @@ class ScenarioSaver:
 
     def suggested_redactions(self) -> list[str]:
         senders = {turn.options.sender or "" for turn in self.turns} - self.library.config.senders.keys()
-        return list(dict.fromkeys([*private_in(self.turns), *looks_private(sorted(senders))]))
+        return list(
+            dict.fromkeys(
+                [
+                    *private_in(self.turns),
+                    *looks_private([*(said.content for said in self.history), *sorted(senders)]),
+                ]
+            )
+        )
 
     async def draft(self, family: str, terms: Sequence[str] = ()) -> ScenarioDraft:
         redaction, scenario, recording = await asyncio.to_thread(self._texts, family, terms)
@@ -83,7 +92,8 @@ class ScenarioSaver:
         redaction, keys = Redaction(terms, self.library), self.workspace.keys(self.library)
         turns = [self._redacted(turn, redaction) for turn in self.turns]
         pairs = list(zip(turns, self.traces, strict=True))
-        scenario = scenario_text(family.strip() or "general", pairs, self.library.config)
+        history = [said.model_copy(update={"content": redaction.text(said.content)}) for said in self.history]
+        scenario = scenario_text(family.strip() or "general", pairs, self.library.config, history)
         return redaction, keys.redact(scenario), keys.redact(format_recording(turns))
 
     def _redacted(self, turn: RecordedTurn, redaction: Redaction) -> RecordedTurn:

@@ -12,7 +12,8 @@ async def as_session(workspace: Workspace, outcome: Outcome) -> Session:
     if not outcome.events:
         raise InputError(f"{outcome.file.name} has no failed run to open")
     last = outcome.failures[0].turn if outcome.failures else outcome.events[-1].turn
-    session = workspace.session()
+    scenario = outcome.file.scenario
+    session = Session(workspace.sessions_folder, history=scenario.earlier if scenario else ())
     async with session.turn():
         for event in (event for event in outcome.events if event.turn <= last):
             kept = (

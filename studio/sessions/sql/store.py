@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, select
+from sqlalchemy import Connection, Row, Select, case, select
 
 from studio.conversation import Conversation, new_id
 from studio.messages import Message
@@ -93,15 +93,20 @@ class Store:
         query = select(*_SUMMARY).where(turns.c.time >= since).order_by(*turns.primary_key)
         return (StoredTurn(*row) for row in self._rows(query))
 
-    def newest_first(self) -> Iterator[tuple[str, float, list[StoredTurn]]]:
-        """Each conversation's id, time of last change and turns, the most recently continued first."""
+    def newest_first(self) -> Iterator[tuple[Header, float, list[StoredTurn]]]:
+        """Each conversation's header, time of last change and turns, the most recently continued first."""
+        first_header = case(
+            (turns.c.number == 1, conversations.c.header)
+        )  # It may be long, so it is read once.
         query = (
-            select(conversations.c.updated, *_SUMMARY)
+            select(first_header, conversations.c.updated, *_SUMMARY)
             .join(turns, turns.c.conversation == conversations.c.id)
             .order_by(conversations.c.updated.desc(), conversations.c.id, turns.c.number)
         )
-        for (updated, id), rows in groupby(self._rows(query), lambda row: row[:2]):
-            yield id, updated, [StoredTurn(*row[1:]) for row in rows]
+        for (updated, id), group in groupby(self._rows(query), lambda row: row[1:3]):
+            rows = list(group)
+            header = Header.model_validate_json(rows[0][0]) if rows[0][0] else Header(id=id)
+            yield header, updated, [StoredTurn(*row[2:]) for row in rows]
 
     def find(self, name: str) -> list[str]:
         """The conversation with this id or this request's id, or else some whose ids start or end so."""

@@ -12,8 +12,9 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from studio import events as ev
+from studio.sessions.file_format import spoken
 from studio.tui.chat.text_renderer import TextRenderer
-from studio.tui.chat.turn_lines import turn_lines
+from studio.tui.chat.turn_lines import history_lines, turn_lines
 from studio.tui.dialogs import show_text
 from studio.tui.state import AppState
 from studio.tui.textual_compat import set_virtual_size
@@ -45,6 +46,7 @@ class Transcript(ScrollView, can_focus=True):
         super().__init__()
         self.state = state
         self._renderer: TextRenderer | None = None
+        self._history: list[Strip] = []
         self._first = 1
         self._turns: list[list[Strip]] = []
         """The lines of turn `_first` and of each after it."""
@@ -69,6 +71,7 @@ class Transcript(ScrollView, can_focus=True):
 
     def _reset(self, _: object = None) -> None:
         self._renderer = TextRenderer(self._text_width, self.app.theme_variables)
+        self._history = list(history_lines(self.state.session.header.history, self._renderer))
         self._first, self._turns = max(1, len(self.state.session.turns) - _PAGE + 1), []
         self._render_latest(follow=True)
 
@@ -82,9 +85,8 @@ class Transcript(ScrollView, can_focus=True):
     def _render_turn(self, number: int) -> list[Strip]:
         assert self._renderer
         trace = self.state.session.trace(number)
-        return turn_lines(
-            trace, self._renderer, live=self.state.turn is not None and trace is self.state.session.latest
-        )
+        is_live = self.state.turn is not None and trace is self.state.session.latest
+        return [*(self._history if number == 1 else ()), *turn_lines(trace, self._renderer, is_live)]
 
     def _render_latest(self, follow: bool = False) -> None:
         """Render the last turn again, and any after it. The view follows only a reader who is at the end."""
@@ -160,5 +162,7 @@ class Transcript(ScrollView, can_focus=True):
     def action_open(self) -> None:
         if trace := self.state.trace:
             ending = (trace.finished.reply, trace.finished.error) if trace.finished else ()
-            text = "\n\n".join(filter(None, [f"❯ {trace.started.message}", *ending]))
+            history = spoken(self.state.session.header.history) if trace.started.turn == 1 else []
+            earlier = (f"{'❯ ' * (said.role == 'user')}{said.content}" for said in history)
+            text = "\n\n".join(filter(None, [*earlier, f"❯ {trace.started.message}", *ending]))
             show_text(self.app, f"Turn {trace.started.turn}", text)

@@ -1,10 +1,12 @@
 """One turn as lines of the transcript."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from textual.strip import Strip
 
 from studio.formatting import format_pause_point, progress
+from studio.messages import Message
+from studio.sessions.file_format import spoken
 from studio.text import format_route, one_line
 from studio.trace import AttemptTrace, StepTrace, TurnTrace
 from studio.tui.chat.text_renderer import TextRenderer
@@ -26,6 +28,20 @@ def turn_lines(trace: TurnTrace, renderer: TextRenderer, live: bool) -> list[Str
     for step in trace.steps.values():
         lines += _step(step, trace, renderer)
     return [*lines, *_ending(trace, renderer, live), Strip([])]
+
+
+def history_lines(history: Sequence[Message], renderer: TextRenderer) -> Iterator[Strip]:
+    """The messages that a client sent along with its first request. They have no trace."""
+    for message in spoken(history):
+        is_user = message.role == "user"
+        text = (_cut(message.content, _MESSAGE_CHARS), "bold" if is_user else "")
+        yield from renderer.lines(text, lead=("❯ " * is_user, "muted"))
+        yield Strip([])
+    if history:
+        yield from (
+            *renderer.lines(("The above came with the request.", "muted"), lead=("↑ ", "muted")),
+            Strip([]),
+        )
 
 
 def _step(step: StepTrace, trace: TurnTrace, renderer: TextRenderer) -> Iterator[Strip]:

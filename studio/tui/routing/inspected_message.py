@@ -10,6 +10,7 @@ from studio.library.cases import Case
 from studio.library.library import Library
 from studio.messages import Message
 from studio.routing.route import Route
+from studio.sessions.file_format import spoken
 from studio.tui.state import AppState
 
 _EARLIER_TURNS = 3
@@ -55,14 +56,15 @@ async def inspect_case(state: AppState, case: Case) -> InspectedMessage:
 
 
 def _as_case(state: AppState, library: Library, message: str, options: Options, turns_before: int) -> Case:
+    session = state.session
+    later = session.turns[turns_before : turns_before + 1]
+    earlier = spoken(session.history[: later[0].history_length] if later else session.history)
     history = [
-        message
-        for turn in state.session.turns[:turns_before][-_EARLIER_TURNS:]
-        for message in (
-            Message(role="user", content=turn.message[:_EARLIER_CHARS]),
-            Message(role="assistant", content=turn.reply[-_EARLIER_CHARS:]),
+        Message(
+            role=said.role,
+            content=said.content[:_EARLIER_CHARS] if said.role == "user" else said.content[-_EARLIER_CHARS:],
         )
-        if message.content
+        for said in earlier[-2 * _EARLIER_TURNS :]
     ]
     return Case(
         state.workspace.keys(library).redact(message),

@@ -79,6 +79,10 @@ class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
             lines.append(
                 styled((f"{session.id} · {session.status} · {dollars(session.cost)}{origin}", MUTED))
             )
+            for said in session.earlier[-2:]:
+                lines.append(
+                    styled((f"  {'❯' if said.role == 'user' else ' '} {one_line(said.content)}", MUTED))
+                )
             for number in session.turns_with(self.input.value):
                 lines.append(
                     styled((f"{number} ❯ ", "$text-primary"), one_line(session.messages[number - 1]))
