@@ -83,6 +83,7 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
     from studio.serve.app import server_token
     from studio.serve.auth import is_loopback
     from studio.serve.preflight import (
+        check_store,
         require_servable,
         served_agents,
         store_location,
@@ -108,6 +109,7 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
     with TemporaryDirectory(prefix="studio-serve-") as shared:
         settings = Settings(**chosen, marker=(marker := Path(shared, "release")))
         require_servable(workspace, library, settings)
+        check_store(workspace, library, settings)
         write_marker(marker, library.version)
         with listen(host, port) as listener:
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"

@@ -74,7 +74,6 @@ def require_servable(workspace: Workspace, library: Library, settings: Settings)
                 f"Set a provider's key (`studio doctor` lists them), declare {alias} under [models], "
                 "or name `local` if you mean it: --llm local"
             )
-    check_store(workspace, library, settings)
     encoder = workspace.router(library).encoder
     if encoder.wanted:
         encoder.fetch()

@@ -8,7 +8,7 @@ from pathlib import Path
 from studio.errors import StudioError, describe
 from studio.library.library import Library
 from studio.library.skill import digest
-from studio.serve.preflight import chains, require_servable, warnings
+from studio.serve.preflight import chains, check_store, require_servable, warnings
 from studio.serve.settings import Settings
 from studio.system.storage import state_folder, write_atomically
 from studio.text import printable
@@ -70,6 +70,8 @@ class LoadedRelease:
         def checked() -> Library:
             library = self.workspace.release(release) if release else self.workspace.read()
             require_servable(self.workspace, library, self.settings)
+            if release is None:  # A release that the marker names was checked by whoever wrote it.
+                check_store(self.workspace, library, self.settings)
             return library
 
         library = await self.workspace.pin(await asyncio.to_thread(checked))

@@ -130,6 +130,8 @@ class ServedTurn:
 
     async def _run(self, conversation: Conversation, stream: EventStream | None) -> None:
         request = self.request
+        if request.options.skip_routing and self.library.config.agents[self.answer.agent].no_match == "fail":
+            raise _no_match()  # Or anyone could talk to its model by imitating a background request.
         turn = self._turn = self.workspace.turn(
             request.message, request.options, conversation, supervisor=self.policy, library=self.library
         )
@@ -200,10 +202,14 @@ class ServedTurn:
             log.log(logging.ERROR if event.error else logging.INFO, "%s", one_line(line, 1000))
 
 
+def _no_match() -> ApiError:
+    return ApiError(422, "no_match", "This agent has no skill for that message.")
+
+
 def _failure_of(turn: Turn) -> ApiError:
     trace = turn.trace
     if trace.route and not trace.route.skills and not trace.steps:
-        return ApiError(422, "no_match", "This agent has no skill for that message.")
+        return _no_match()
     failed = (step for step in trace.steps.values() if step.status == "failed" and step.attempts)
     attempts = [
         attempt.finished for step in failed if step.attempts[-1].status != "ok" for attempt in step.attempts

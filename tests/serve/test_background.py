@@ -1,3 +1,4 @@
+import openai
 import pytest
 
 from studio.serve.background import is_background
@@ -44,6 +45,8 @@ async def test_a_background_request_gets_no_skill_and_no_tool(serve, loopback):
     await ask(client, titler, "there is a leak")
     await ask(client, "Donne un titre : there is a leak", model="desk:background")
     await ask(client, "there is a leak")
+    with pytest.raises(openai.UnprocessableEntityError):
+        await ask(client, QUOTED, model="strict")
 
     assert [(request.system, bool(request.tools)) for request in loopback.requests] == [
         *[("", False)] * 3,
