@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from studio import events as ev
+from studio.conversation_state import ConversationState
 from studio.errors import InputError
 from studio.messages import Message
 from studio.models.sent import rebuild
@@ -58,6 +59,7 @@ class Conversation:
         self.store = ConversationStore()
         self.turns: list[TurnSummary] = []
         self.latest: TurnTrace | None = None
+        self.state = ConversationState()
         self.memory: dict[str, str] = {}
         self.llm: str | None = None
         """Chosen by `model_set`."""
@@ -76,6 +78,10 @@ class Conversation:
     @property
     def previous_route(self) -> tuple[str, ...] | None:
         return self.turns[-1].skills if self.turns else None
+
+    def next_state(self, sender: str | None) -> ConversationState:
+        """The state that a new turn from this sender would start with."""
+        return self.state.at_turn(len(self.turns) + 1, sender)
 
     def start_from(self, history: Iterable[Message]) -> None:
         """Set what was said before the first turn."""
@@ -143,6 +149,10 @@ class Conversation:
         self.latest.apply(event)
         summary = self.turns[-1]
         match event:
+            case ev.TurnStarted():
+                self.state = event.state
+            case ev.StateChanged():
+                self.state, summary.skills = event.state, event.resumed or summary.skills
             case ev.Routed():
                 summary.skills = event.route.skills
             case ev.Remembered():
@@ -154,18 +164,21 @@ class Conversation:
 
 
 def _history_of(trace: TurnTrace) -> Iterator[Message]:
-    """The message, step one's tool calls with their results, and the reply. Internal outputs stay out."""
+    """The message, the tool calls of the steps that spoke for it, and the reply. Internal outputs stay out."""
     yield Message(role="user", content=trace.started.message)
     first, finished = trace.first_step, trace.finished
+    resumed = [step for step in trace.steps.values() if step.node and step.node.resumes and step.attempts]
+    steps = [first, *resumed] if first else []
     reply = Message(role="assistant")
-    if first and (finished is None or finished.replied_by in ((), (first.name,))):
-        for message in first.messages():  # Each keeps its thinking, which some providers must be sent again.
+    if finished is None or {step.name for step in steps}.issuperset(finished.replied_by):
+        # Each message keeps its thinking, which some providers must be sent again.
+        for message in (message for step in steps for message in step.messages()):
             if message.tool_calls:
                 provider = message.provider if message.native else None
                 yield message.model_copy(update={"content": "", "provider": provider})
             elif message.role == "tool":
                 yield message
-            elif message.native:
-                reply = message
+            else:
+                reply = message if message.native else Message(role="assistant")
     if finished and finished.reply.strip():
         yield reply.model_copy(update={"content": finished.reply})

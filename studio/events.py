@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, TypeAdapter, model_validator
 
+from studio.conversation_state import ConversationState
 from studio.library.config import Mode
 from studio.messages import Message, Record, ToolCall, ToolSpec, Usage
 from studio.planning.plan import Plan
@@ -19,7 +20,7 @@ ToolStatus = Literal["ok", "error", "invalid", "refused", "cancelled"]
 Approval = Literal["once", "session", "refuse"]
 Point = Literal["route", "step", "model", "tool", "result", "failure"]
 """After routing; before a step, a model call or a tool call; after a tool call; after a model or step failed."""
-Editable = Literal["route", "prompt", "model", "output", "arguments", "result", "skip", "fail"]
+Editable = Literal["route", "prompt", "model", "output", "arguments", "result", "skip", "fail", "state"]
 
 
 class Options(Record):
@@ -38,16 +39,22 @@ class Options(Record):
     """Answer with the persona alone: no skill, tool or context handler."""
 
 
+def is_present(value: Any) -> bool:
+    """Nothing, false and empty values do not meet a `requires`. Zero does."""
+    return value is not False and value not in (None, "", [], {})
+
+
 class ContextValue(Record):
     key: str
     value: Any = None
-    source: Literal["supplied", "sender", "handler", "value", "session", "sample", "none"] = "none"
+    source: Literal["supplied", "conversation", "sender", "handler", "value", "session", "sample", "none"] = (
+        "none"
+    )
     error: str | None = None
 
     @property
     def present(self) -> bool:
-        """Nothing, false and empty values do not meet a `requires`. Zero does."""
-        return self.value is not False and self.value not in (None, "", [], {})
+        return is_present(self.value)
 
 
 class ChainNode(Record):
@@ -57,6 +64,8 @@ class ChainNode(Record):
     when: str = ""
     reply: bool = False
     """Whether its output, if it finishes, is the reply in place of step one's."""
+    resumes: bool = False
+    """Whether it answers a request that was waiting for a context value."""
 
 
 class SentPart(Record):
@@ -96,6 +105,7 @@ class TurnStarted(BaseEvent):
     published: bool = False
     time: float = 0.0
     """Seconds since the epoch."""
+    state: ConversationState = Field(default_factory=ConversationState)
 
 
 class ContextResolved(BaseEvent):
@@ -268,6 +278,16 @@ class ModelSet(BaseEvent):
     llm: str
 
 
+class StateChanged(BaseEvent):
+    """The conversation's whole state, after a change."""
+
+    type: Literal["state_changed"] = "state_changed"
+    state: ConversationState
+    reason: str
+    resumed: tuple[str, ...] = ()
+    """The waiting skills that are about to run. The next turn continues from them."""
+
+
 class Notice(BaseEvent):
     type: Literal["notice"] = "notice"
     text: str
@@ -306,6 +326,7 @@ Event = Annotated[
     | Resumed
     | Remembered
     | ModelSet
+    | StateChanged
     | Notice
     | TurnFinished,
     Field(discriminator="type"),

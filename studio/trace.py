@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from studio import events as ev
+from studio.conversation_state import ConversationState
 from studio.messages import Message, ToolCall
 from studio.routing.route import Route
 
@@ -126,6 +127,7 @@ class TurnTrace:
     """Set while the router's encoder is being downloaded."""
     paused: ev.PausePoint | None = None
     edits: list[ev.Edited] = field(default_factory=list)
+    state_changes: list[ev.StateChanged] = field(default_factory=list)
 
     @classmethod
     def of(cls, events: Iterable[ev.Event]) -> "TurnTrace":
@@ -135,6 +137,10 @@ class TurnTrace:
         for event in rest:
             trace.apply(event)
         return trace
+
+    @property
+    def state(self) -> ConversationState:
+        return self.state_changes[-1].state if self.state_changes else self.started.state
 
     @property
     def first_step(self) -> StepTrace | None:
@@ -196,6 +202,8 @@ class TurnTrace:
                 self.edits.append(event)
                 if event.step:
                     _apply_edit(self.step(event.step), event)
+            case ev.StateChanged():
+                self.state_changes.append(event)
             case ev.Notice():
                 self.notices.append(event)
             case ev.TurnFinished():

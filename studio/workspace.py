@@ -25,6 +25,7 @@ from studio.runtime.context_values import present, preview_context, resolve_cont
 from studio.runtime.executor import ToolExecutor
 from studio.runtime.route_turn import Preview, check_request, plan_options_for, query_for, route_turn
 from studio.runtime.session_tools import SessionTools
+from studio.runtime.state_routing import StateRouting
 from studio.runtime.supervisor import ApprovalHandler, Supervisor
 from studio.runtime.turn import Observer, Turn
 from studio.runtime.turn_context import TurnContext
@@ -158,8 +159,9 @@ class Workspace:
     ) -> Preview:
         """Route and plan with no model call and no workspace code."""
         library, options = library or self.library(), options or ev.Options()
-        query, context = _query(library, message, options, conversation)
-        return _planned(library, query, self.router(library).route(query), options, context, conversation)
+        routing, context = _routing(library, message, options, conversation)
+        route = routing.settle(self.router(library).route(routing.query))
+        return _planned(library, routing.query, route, options, context, conversation)
 
     async def route(
         self,
@@ -171,10 +173,10 @@ class Workspace:
     ) -> Preview:
         """As `preview`, but an ambiguous message goes to the agent's `router_llm`, as in a turn."""
         library, options = library or self.library(), options or ev.Options()
-        query, context = _query(library, message, options, conversation)
+        routing, context = _routing(library, message, options, conversation)
         ctx = self._turn_context(library, message, options, Conversation(), Supervisor(download=False))
-        route = await route_turn(ctx, self.router(library), query)
-        return _planned(library, query, route, options, context, conversation)
+        route = await route_turn(ctx, self.router(library), routing.query)
+        return _planned(library, routing.query, routing.settle(route), options, context, conversation)
 
     def turn(
         self,
@@ -262,12 +264,16 @@ def _functions(callables: Mapping[str, Callable[..., Any]] | None) -> dict[str, 
     return {name: FunctionTool(function) for name, function in (callables or {}).items()}
 
 
-def _query(
+def _routing(
     library: Library, message: str, options: ev.Options, conversation: Conversation | None
-) -> tuple[Query, list[ev.ContextValue]]:
+) -> tuple[StateRouting, list[ev.ContextValue]]:
     check_request(library, message, options)
     context = preview_context(library.config, options, conversation)
-    return query_for(library, well_formed(message), options, context, conversation), context
+    query, past = (
+        query_for(library, well_formed(message), options, context, conversation),
+        conversation or Conversation(),
+    )
+    return StateRouting(library, query, past.next_state(options.sender), past.latest), context
 
 
 def _planned(

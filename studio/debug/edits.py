@@ -1,11 +1,13 @@
 """Checking the edits of a paused turn. None can name a tool, so a step's tools stay within the agent's authority."""
 
 import json
+from typing import Any
 
+from studio.conversation_state import ConversationState, OpenTask, StateValue
 from studio.errors import InputError
 from studio.library.config import Config
 from studio.library.library import Library
-from studio.library.schema import split_chain
+from studio.library.schema import Names, Table, split_chain
 from studio.library.skill import complexity_of
 from studio.models.client import parse_output
 from studio.planning.plan import Plan, PromptPart
@@ -36,6 +38,54 @@ def edited_output(text: str, plan: Plan) -> str:
         )
     except ValueError as error:
         raise InputError(f"that does not meet the step's output schema: {error}") from None
+
+
+def state_as_text(state: ConversationState) -> str:
+    waiting = state.waiting and state.waiting.message
+    values = {key: entry.value for key, entry in state.values.items()}
+    shown = {"values": values, "open": [task.skill for task in state.tasks], "waiting": waiting}
+    return json.dumps(shown, indent=2, ensure_ascii=False)
+
+
+class _StateEdit(Table):
+    values: dict[str, Any] = {}
+    open: Names = ()
+    waiting: str | None = None
+
+
+def edited_state(text: str, state: ConversationState, library: Library, turn: int) -> ConversationState:
+    """Reads what `state_as_text` writes. The waiting request can be reworded or dropped, but not made up."""
+    try:
+        edit = _StateEdit.model_validate(json.loads(text))
+    except (ValueError, RecursionError):
+        raise InputError(
+            'write JSON such as {"values": {"key": 1}, "open": ["skill"], "waiting": null}'
+        ) from None
+    untils = {name: skill.spec.until for name, skill in library.skills.items() if skill.spec.until}
+    for kind, names, known in (
+        ("context key", edit.values, library.config.context_keys()),
+        ("skill with `until`", edit.open, untils),
+    ):
+        for name in (name for name in names if name not in known):
+            raise InputError(unknown(kind, name, known))
+    if edit.waiting and not state.waiting:
+        raise InputError("no request is waiting; leave `waiting` as null")
+    values = {
+        key: StateValue(value=value, turn=turn) for key, value in edit.values.items() if value is not None
+    }
+    values |= {
+        key: kept for key, kept in state.values.items() if key in values and values[key].value == kept.value
+    }
+    tasks = {task.skill: task for task in state.tasks}
+    return state.changed(
+        values=values,
+        tasks=tuple(
+            tasks.get(name) or OpenTask(skill=name, until=untils[name], progress=turn) for name in edit.open
+        ),
+        waiting=state.waiting.model_copy(update={"message": edit.waiting})
+        if state.waiting and edit.waiting
+        else None,
+    )
 
 
 def edited_route(text: str, route: Route, query: Query, library: Library) -> Route:

@@ -7,7 +7,14 @@ from contextlib import aclosing, suppress
 from functools import partial
 
 from studio import events as ev
-from studio.debug.edits import edited_model, edited_output, edited_prompt, edited_route
+from studio.debug.edits import (
+    edited_model,
+    edited_output,
+    edited_prompt,
+    edited_route,
+    edited_state,
+    state_as_text,
+)
 from studio.debug.pause import EditableField, Pause
 from studio.errors import InputError, ModelError, StudioError
 from studio.models.protocol import Chunk, Consent, ModelRequest, Models, Target
@@ -41,6 +48,7 @@ class PausingHooks(Hooks):
         """Stop here if that is wanted, and in any case wait while another branch is paused."""
         async with self._one_pause:
             if self.wants(pause.spot, skills, will_run):
+                pause.values += _state_field(ctx)
                 with ctx.clock.paused():
                     await self.hold(pause)
         pause.open = False
@@ -187,6 +195,16 @@ class _WatchedModels(Models):
             spot = ev.PausePoint(point="failure", step=request.step, index=request.round, failure=failure)
             await self._hooks.offer(self._ctx, Pause(spot, self._ctx.emit, request=lambda: request))
             raise
+
+
+def _state_field(ctx: TurnContext) -> list[EditableField]:
+    """Offered only in a workspace that uses state."""
+
+    def write(text: str) -> None:
+        ctx.tracker.edit(edited_state(text, ctx.tracker.state, ctx.library, ctx.number))
+
+    field = EditableField("state", "", lambda: state_as_text(ctx.tracker.state), write)
+    return [field] if ctx.library.uses_state else []
 
 
 def _set_output(step: Step, text: str) -> str:

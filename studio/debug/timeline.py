@@ -68,6 +68,8 @@ def _format(event: ev.Event) -> str:
             return f"paused {format_pause_point(event.spot)}"
         case ev.Edited():
             return f"{event.step} {format_edit(event)}".strip()
+        case ev.StateChanged():
+            return event.reason
         case ev.Notice():
             return event.text
         case ev.TurnFinished():

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from studio.errors import InputError
 from studio.library.schema import ModelChain, Names, Table, split_chain
@@ -64,10 +64,16 @@ class ContextKey(Table):
     )
     value: Any = Field(None, description="A fixed value.")
     sample: Any = Field(None, description="Stands in for the handler where no code may run.")
+    obtain: str | None = Field(None, description="The skill that can get this value while a request waits.")
 
 
 class Sender(Table):
     context: dict[str, Any] = Field({}, description="Context values of this sender's own.")
+
+
+def _as_paths(keys: Any) -> Any:
+    names = [keys] if isinstance(keys, str) else keys
+    return {str(name): name for name in names} if isinstance(names, list) else keys
 
 
 class Tool(Table):
@@ -76,6 +82,11 @@ class Tool(Table):
     description: str | None = Field(None, description="What the model is told. Default: the docstring.")
     parameters: dict[str, Any] | None = Field(None, description="A JSON Schema for the arguments.")
     returns: Any = Field(None, description="A fixed answer, for authoring before the backend exists.")
+    sets: Annotated[
+        dict[str, str], BeforeValidator(_as_paths, json_schema_input_type=dict[str, str] | list[str] | str)
+    ] = Field(
+        {}, description='Context keys that its result sets: a field\'s name, or { key = "path.in.result" }.'
+    )
 
     @property
     def is_own(self) -> bool:

@@ -47,6 +47,16 @@ class Library(Contents):
         """The valid skills."""
         return {skill.name: skill for skill in self.entries if not self.first_error(skill)}
 
+    @cached_property
+    def uses_state(self) -> bool:
+        """Whether its conversations can hold values, open tasks or a waiting request."""
+        config = self.config
+        declared = (
+            *(tool.sets for tool in config.tools.values()),
+            *(key.obtain for key in config.context.values()),
+        )
+        return any(declared) or any(skill.spec.until for skill in self.entries)
+
     def require_config(self) -> None:
         if self.config_errors:
             raise InputError("\n".join(map(str, self.config_errors)))

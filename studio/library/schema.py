@@ -76,6 +76,7 @@ class SkillSpec(Table):
     audience: Names = Field((), description="Only agents with one of these audiences may use it.")
     sender: Names = Field((), description="Only messages from one of these senders may use it.")
     requires: Names = Field((), description="Context keys that must have a value.")
+    until: str | None = Field(None, description="Stay open until this tool succeeds or this key has a value.")
     category: str | None = Field(None, description="The message category reported with the route.")
     prompt: str = Field("", description="The instructions. May use {{placeholders}}.")
     include: Names = Field((), description="Fragments or skills whose text it needs.")

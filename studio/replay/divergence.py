@@ -8,7 +8,7 @@ from studio.messages import Record
 from studio.replay.recording import RecordedCall, RecordedStep, Recording
 from studio.text import diff_lines, format_route
 
-Aspect = Literal["route", "prompt", "tools", "model", "results", "message"]
+Aspect = Literal["route", "prompt", "tools", "model", "results", "message", "state"]
 
 
 class Divergence(Record):
@@ -68,6 +68,8 @@ def _aspects(old: Recording, new: Recording) -> Iterator[tuple[Aspect, str | Non
         elif before or old.complete:
             states = (f"{name} runs", f"{name} does not run")
             yield "route", name, *(states if before else (states[1], states[0]))
+    if old.complete:
+        yield "state", None, "\n".join(old.state) or "none", "\n".join(new.state) or "none"
 
 
 def merged_order(old: Collection[str], new: Collection[str]) -> list[str]:

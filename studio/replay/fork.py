@@ -24,6 +24,7 @@ from studio.runtime.supervisor import Supervisor
 from studio.runtime.turn import Turn
 from studio.sessions.session import Session
 from studio.text import unknown
+from studio.trace import TurnTrace
 from studio.workspace import Workspace
 
 UNRECORDED = "The original turn did not make this exact call, and it may repeat something that it did."
@@ -64,7 +65,7 @@ def fork(
     recording = Recording.of(trace)
     if step is not None and step not in trace.steps:
         raise InputError(unknown("step", step, trace.steps))
-    earlier, beside = _kept_steps(recording, library, step) if step else (set(), set())
+    earlier, beside = _kept_steps(trace, library, step) if step else (set(), set())
     session = original.fork(number, step)
     live = workspace.live_tools(library, None, session.fixtures)
     live.always_ask = UNRECORDED
@@ -88,10 +89,13 @@ def fork(
     return Fork(session, turn)
 
 
-def _kept_steps(recording: Recording, library: Library, step: str) -> tuple[set[str], set[str]]:
+def _kept_steps(trace: TurnTrace, library: Library, step: str) -> tuple[set[str], set[str]]:
     """The steps that lead to this one, and those on other branches."""
-    graph = ChainGraph(library, recording.route or ())
-    if gone := [name for name in recording.route or () if name not in library.skills]:
+    routed = trace.route.skills if trace.route else ()
+    graph = ChainGraph(
+        library, routed, tuple(name for name, step in trace.steps.items() if step.node and step.node.resumes)
+    )
+    if gone := [name for name in routed if name not in library.skills]:
         raise InputError(f"{gone[0]} is no longer a valid skill; mend it, or fork the whole turn")
     if step not in graph.sources:
         raise InputError(f"{step} no longer follows {graph.first}; fork from another step, or the whole turn")

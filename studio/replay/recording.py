@@ -88,6 +88,8 @@ class Recording(Record):
     """The steps that started, each after its sources."""
     tools: dict[str, ToolSpec] = {}
     edits: tuple[ev.Edited, ...] = ()
+    state: tuple[str, ...] = ()
+    """An outline of the conversation's state after the turn."""
     complete: bool = True
     """False if the turn was cancelled or its process died, so that what is missing proves nothing."""
 
@@ -104,6 +106,7 @@ class Recording(Record):
             steps={step.name: RecordedStep.of(step, message) for step in ran},
             tools={spec.name: spec for step in ran if step.started for spec in step.started.tools},
             edits=tuple(edit.model_copy(update={"turn": 0, "at": 0.0, "plan": None}) for edit in trace.edits),
+            state=tuple(trace.state.outline()),
             complete=trace.finished is not None and trace.finished.status != "cancelled",
         )
 

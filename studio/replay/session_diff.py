@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 from studio.formatting import dollars, format_edit, seconds
+from studio.library.json_schemas import as_text
 from studio.replay.divergence import changed_lines, merged_order
 from studio.sessions.session import Session
 from studio.text import format_route, one_line
@@ -98,11 +99,13 @@ def _rows(a: dict[str, str], b: dict[str, str]) -> list[DiffRow]:
 def _turn_facts(trace: TurnTrace | None) -> dict[str, str]:
     if trace is None:
         return {}
+    values = (f"{key} = {as_text(entry.value)}" for key, entry in sorted(trace.state.values.items()))
     return {
         "message": trace.started.message,
         "route": format_route(trace.route.skills) if trace.route else "",
         "status": trace.finished.status if trace.finished else "paused" if trace.paused else "interrupted",
         "reply": trace.finished.reply if trace.finished else "",
+        "state": "\n".join([*trace.state.outline(), *values]),
         "cost": dollars(trace.cost),
         "time": seconds(trace.elapsed),
     }

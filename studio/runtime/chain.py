@@ -2,18 +2,21 @@
 
 import asyncio
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from graphlib import TopologicalSorter
+from typing import Any
 
 from studio import events as ev
 from studio.errors import StudioError
+from studio.library.skill import complexity_of
 from studio.planning.compose import PlanOptions, compose
 from studio.planning.plan import Plan
 from studio.planning.prompt import PromptInputs
 from studio.routing.preconditions import failed_precondition
 from studio.routing.route import Query, Route
 from studio.runtime.conditions import reads_json, unmet_reason
-from studio.runtime.context_values import context_keys_of, present
+from studio.runtime.context_values import context_keys_of, given_context, present, routable_keys
 from studio.runtime.graph import ChainGraph
 from studio.runtime.step import Step
 from studio.runtime.turn_context import TurnContext
@@ -32,7 +35,8 @@ class Chain:
     ) -> None:
         self.ctx, self.query, self.route, self.options = ctx, query, route, options
         self.context = {entry.key: entry for entry in context}
-        self.graph = ChainGraph(ctx.library, route.skills)
+        self.waiting = None if ctx.options.skip_routing else ctx.conversation.state.waiting
+        self.graph = ChainGraph(ctx.library, route.skills, self.waiting.skills if self.waiting else ())
         self.steps: dict[str, Step] = {}
         """The steps that have started."""
         self.plan_edits: dict[str, dict[str, object]] = {}
@@ -62,24 +66,27 @@ class Chain:
                 if (name := await settled.get()) in self.steps and self.steps[name].output is None:
                     self._failed[name] = name
                 order.done(name)
-        if self.graph.repliers and not (self._failed or self.replies()):
+        if not (self._failed or self.replies()) and self.steps and self.graph.repliers:
             raise StudioError(
                 f"every step with reply = true was skipped, and the output of {self.graph.first} is internal; "
                 "add a reply step for this case"
             )
 
     def replies(self) -> dict[str, str]:
-        """The outputs that make up the reply, by step. Step one's counts unless it is JSON for later steps."""
-        done = {name: step.output for name, step in sorted(self.steps.items()) if step.output is not None}
-        graph, first = self.graph, self.graph.first
-        if chosen := {name: output for name, output in done.items() if name in graph.repliers}:
+        """The outputs that make up the reply, by step. The leading step's counts unless it is JSON for later ones."""
+        graph = self.graph
+        lead = graph.resumed if graph.resumed in self.steps and graph.resumed else graph.first
+        repliers = [
+            name for name in sorted(graph.repliers) if self._follows_resumed(name) == (lead != graph.first)
+        ]
+        if chosen := {name: str(self.steps[name].output) for name in repliers if self._has_output(name)}:
             return chosen
         is_read = any(
-            reads_json(skill.spec.when) for name, skill in graph.later.items() if first in graph.sources[name]
+            reads_json(skill.spec.when) for name, skill in graph.later.items() if lead in graph.sources[name]
         )
-        if first not in done or (graph.repliers and (is_read or self.steps[first].plan.output is not None)):
+        if not self._has_output(lead) or (repliers and (is_read or self.steps[lead].plan.output is not None)):
             return {}
-        return {first: done[first]}
+        return {lead: str(self.steps[lead].output)}
 
     def sources_of(self, name: str) -> dict[str, Step]:
         """The step's sources that gave an output, by the names that its `after` gives them."""
@@ -87,22 +94,41 @@ class Chain:
         return {label: self.steps[step] for step, label in sources if self._has_output(step)}
 
     def skills_of(self, name: str) -> tuple[str, ...]:
-        return self.route.skills if name == self.graph.first else (name,)
+        graph = self.graph
+        return (
+            self.route.skills if name == graph.first else graph.waiting if name == graph.resumed else (name,)
+        )
+
+    def context_of(self, name: str) -> dict[str, ev.ContextValue]:
+        """The turn's context, with what was set by the steps that lead to this one. The caller's values stand."""
+        context, options, earlier = dict(self.context), self.ctx.options, {"", *self.graph.upstream(name)}
+        for step, key, value in self.ctx.tracker.writes:
+            if step in earlier and key not in options.context:
+                cleared = given_context(self.ctx.library.config, options).get(key, ev.ContextValue(key=key))
+                context[key] = (
+                    cleared if value is None else ev.ContextValue(key=key, value=value, source="conversation")
+                )
+        return context
 
     def skip_reason(self, name: str) -> str | None:
         """Why the step would be skipped now. Raises StudioError if its condition cannot be evaluated."""
         library, limits = self.ctx.library, self.ctx.limits
-        if name in self.skip_reasons or (skill := self.graph.later.get(name)) is None:
+        if name in self.skip_reasons or name == self.graph.first:
             return self.skip_reasons.get(name)
+        skill = library.named[name]
         if error := library.first_error(skill):
             return f"it is invalid: {error.brief}"
         if failed := self._failed_source(name):
             return f"{failed} {'failed' if failed in library.skills else 'is invalid'}"
         if not (sources := self.sources_of(name).values()):
             return f"{' and '.join(self.graph.sources[name])} did not run"
-        if failed := failed_precondition(skill, self.query, library.config):
-            return failed
-        if skill.spec.when and (unmet := unmet_reason(skill.spec.when, sources)):
+        query = replace(self.query, context=routable_keys(self.context_of(name).values()))
+        for member in self.skills_of(name):
+            if failed := failed_precondition(library.named[member], query, library.config):
+                return f"it still waits: it {failed}" if name == self.graph.resumed else failed
+        if name == self.graph.resumed and not self.ctx.conversation.state.waiting:
+            return "the request no longer waits"
+        if name in self.graph.later and skill.spec.when and (unmet := unmet_reason(skill.spec.when, sources)):
             return unmet
         if (depth := self._depth(name)) > limits.chain_depth:
             return f"depth {depth} is past chain_depth ({limits.chain_depth})"
@@ -113,13 +139,15 @@ class Chain:
     def build_step(self, name: str) -> Step:
         """The step as it would start now. Raises StudioError if it cannot be composed."""
         skills = [self.ctx.library.named[skill] for skill in self.skills_of(name)]
+        context = self.context_of(name)
         for key in context_keys_of(self.ctx, skills):
-            if key in self.context and self.context[key].error:
-                raise StudioError(f"it needs context {key}, whose handler failed: {self.context[key].error}")
-        plan, message = self._compose(name)
+            if key in context and context[key].error:
+                raise StudioError(f"it needs context {key}, whose handler failed: {context[key].error}")
+        plan, message = self._compose(name, present(context.values()))
         plan = plan.model_copy(update=self.plan_edits.get(name))
-        step = Step(self.ctx, name, plan, message, present(self.context.values()), self._depth(name))
-        step.gives_reply = name in (self.graph.repliers or {self.graph.first})
+        step = Step(self.ctx, name, plan, message, present(context.values()), self._depth(name))
+        step.executor.message = self._message_of(name)
+        step.gives_reply = name in (self.graph.repliers or {self.graph.first, self.graph.resumed})
         return step
 
     def _admit(self, name: str) -> Step | None:
@@ -130,11 +158,22 @@ class Chain:
                     self._failed[name] = failed
                 self.ctx.emit(ev.StepSkipped(step=name, reason=reason))
                 return None
-            self.steps[name] = self.build_step(name)
+            step = self.steps[name] = self.build_step(name)
+            if name == self.graph.resumed:
+                self.ctx.tracker.resume(self.graph.waiting, step.executor.context)
         except StudioError as error:
             self._failed[name] = name
             self.ctx.emit(ev.StepFinished(step=name, status="failed", error=str(error)))
         return self.steps.get(name)
+
+    def _follows_resumed(self, name: str) -> bool:
+        return self.graph.resumed in (name, *self.graph.upstream(name))
+
+    def _message_of(self, name: str) -> str:
+        self.waiting = (
+            self.ctx.conversation.state.waiting or self.waiting
+        )  # It may have been reworded at a pause.
+        return self.waiting.message if self.waiting and self._follows_resumed(name) else self.query.message
 
     def _has_output(self, name: str) -> bool:
         return name in self.steps and self.steps[name].output is not None
@@ -148,12 +187,14 @@ class Chain:
             return name
         return next((self._failed[step] for step in self.graph.sources[name] if step in self._failed), None)
 
-    def _compose(self, name: str) -> tuple[Plan, str]:
+    def _compose(self, name: str, context: dict[str, Any]) -> tuple[Plan, str]:
         """The step's plan, and its user message: the turn's, with the previous output unless the prompt has it."""
-        library, message, context = self.ctx.library, self.query.message, present(self.context.values())
+        library, message = self.ctx.library, self._message_of(name)
         if (skill := self.graph.later.get(name)) is None:
-            inputs = PromptInputs(message, context)
-            return compose(library, self.route.skills, self.route.complexity, self.options, inputs), message
+            inputs, names = PromptInputs(message, context), self.skills_of(name)
+            skills = [library.skills[skill] for skill in names]
+            complexity = self.route.complexity if name == self.graph.first else complexity_of(skills)
+            return compose(library, names, complexity, self.options, inputs), message
         sources, is_join = self.sources_of(name), len(set(skill.spec.after)) > 1
         previous = "\n\n".join(
             f"[{label}]\n{step.output}" if is_join else str(step.output) for label, step in sources.items()

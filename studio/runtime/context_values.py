@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from studio.conversation import Conversation
+from studio.conversation_state import ConversationState
 from studio.errors import InputError, describe
 from studio.events import ContextValue, Options
 from studio.library.config import Config
@@ -29,8 +30,10 @@ def read_value(key: str, text: str) -> Any:
         ) from None
 
 
-def given_context(config: Config, options: Options) -> dict[str, ContextValue]:
-    """The values that need no code: the caller's, else the sender's, else a fixed one."""
+def given_context(
+    config: Config, options: Options, state: ConversationState | None = None
+) -> dict[str, ContextValue]:
+    """The values that need no code: the caller's, else the conversation's, else the sender's, else a fixed one."""
     values = {
         key: ContextValue(key=key, value=entry.value, source="none" if entry.value is None else "value")
         for key, entry in config.context.items()
@@ -39,6 +42,8 @@ def given_context(config: Config, options: Options) -> dict[str, ContextValue]:
         values |= {
             key: ContextValue(key=key, value=value, source="sender") for key, value in sender.context.items()
         }
+    for key, kept in state.values.items() if state else ():
+        values[key] = ContextValue(key=key, value=kept.value, source="conversation")
     return values | {
         key: ContextValue(key=key, value=value, source="supplied") for key, value in options.context.items()
     }
@@ -55,7 +60,7 @@ def preview_context(
         if latest and same_sender
         else {}
     )
-    values = given_context(config, options)
+    values = given_context(config, options, conversation.next_state(options.sender) if conversation else None)
     for key in [key for key, child in values.items() if child.source == "none"]:
         if key in last:
             values[key] = ContextValue(key=key, value=last[key].value, source="session")
@@ -68,9 +73,14 @@ def present(values: Iterable[ContextValue]) -> dict[str, Any]:
     return {entry.key: entry.value for entry in values if entry.present}
 
 
+def routable_keys(values: Iterable[ContextValue]) -> frozenset[str]:
+    """A key whose handler failed counts, so that a message which needs it fails and does not go elsewhere."""
+    return frozenset(entry.key for entry in values if entry.present or entry.error)
+
+
 async def resolve_context(ctx: TurnContext) -> list[ContextValue]:
     """Run the handlers of the keys that this agent's skills could use. One that fails leaves an error."""
-    values = given_context(ctx.library.config, ctx.options)
+    values = given_context(ctx.library.config, ctx.options, ctx.conversation.state)
     tool_context, timeout = ctx.tool_context(present(values.values())), ctx.limits.tool_timeout
     providers = {
         key: toolset

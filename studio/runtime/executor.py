@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from studio import events as ev
@@ -41,6 +41,7 @@ class ToolExecutor:
 
     def __init__(self, ctx: TurnContext, step: str, context: Mapping[str, Any]) -> None:
         self.ctx, self.step, self.context = ctx, step, context
+        self.message = ctx.message
         self.specs: dict[str, ToolSpec] = {}
         self.invocations: list[ToolInvocation] = []
 
@@ -81,8 +82,14 @@ class ToolExecutor:
             self._finish(invocation, "error", "Error: the tool failed unexpectedly.", describe(error))
         for hooks in self.ctx.hooks:
             await hooks.after_tool(invocation)
-        failed = invocation.status != "ok"
-        return Message(role="tool", content=invocation.result or "", tool_call_id=call.id, is_error=failed)
+        if not (failed := invocation.status != "ok"):
+            self.ctx.tracker.tool_succeeded(self.step, invocation.call, invocation.result or "")
+        return Message(
+            role="tool",
+            content=self._within_limit(invocation.result or ""),
+            tool_call_id=call.id,
+            is_error=failed,
+        )
 
     def check(self, call: ToolCall) -> dict[str, Any]:
         """The call's arguments. Raises CallRefusedError unless the step has the tool and they fit its schema."""
@@ -121,7 +128,9 @@ class ToolExecutor:
         invocation.started = True
         try:
             async with asyncio.timeout(seconds := ctx.limits.tool_timeout) as deadline:
-                tool_context = ctx.tool_context(self.context, self.step, call.id)
+                tool_context = replace(
+                    ctx.tool_context(self.context, self.step, call.id), message=self.message
+                )
                 return as_text(await toolset.call(call.name, arguments, tool_context))
         except TimeoutError:
             if not deadline.expired():
@@ -139,19 +148,21 @@ class ToolExecutor:
         elif approval != "once":
             raise CallRefusedError("refused", f"{call.name} needs approval, which was not given.")
 
+    def _within_limit(self, result: str) -> str:
+        if len(result) <= (limit := self.ctx.limits.tool_result_chars):
+            return result
+        return f"{result[:limit]}\n[cut at {limit:,} characters, the limit tool_result_chars]"
+
     def _finish(
         self, invocation: ToolInvocation, status: ev.ToolStatus, result: str, detail: str | None = None
     ) -> None:
-        limit, result = self.ctx.limits.tool_result_chars, self.ctx.secrets.redact(result)
-        if len(result) > limit:
-            result = f"{result[:limit]}\n[cut at {limit:,} characters, the limit tool_result_chars]"
-        invocation.status, invocation.result = status, well_formed(result)
+        invocation.status, invocation.result = status, well_formed(self.ctx.secrets.redact(result))
         self.ctx.emit(
             ev.ToolFinished(
                 step=self.step,
                 call=invocation.call,
                 status=status,
-                result=invocation.result,
+                result=self._within_limit(invocation.result),
                 detail=detail,
                 source=invocation.source,
                 recorded=invocation.source == "recorded",

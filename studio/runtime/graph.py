@@ -13,29 +13,42 @@ NO_SKILL_STEP = "(chat)"
 class ChainGraph:
     """Step one, and every skill that follows it through `after`."""
 
-    def __init__(self, library: Library, routed: tuple[str, ...]) -> None:
+    def __init__(self, library: Library, routed: tuple[str, ...], waiting: tuple[str, ...] = ()) -> None:
+        """The `waiting` skills get one step, after those that could set what they require."""
         self.first = routed[0] if routed else NO_SKILL_STEP
         self.step_of = dict.fromkeys(routed, self.first)
         """The step in which each skill runs. A skill has only one."""
         self.later: dict[str, Skill] = {}
-        frontier = list(routed)
+        self._add_followers(library, routed)
+        self.sources: dict[str, dict[str, str]] = {self.first: {}}
+        """The steps that each one waits for, with the names that its `after` gives them."""
+        self.waiting = tuple(name for name in waiting if name in library.skills and name not in self.step_of)
+        self.resumed = self.waiting[0] if self.waiting else None
+        early, before = set(self.step_of), []
+        if self.resumed:
+            needed = {key for name in self.waiting for key in library.skills[name].spec.requires}
+            setters = {name for name, tool in library.config.tools.items() if needed & tool.sets.keys()}
+            before = [name for name, skill in self.later.items() if setters & set(skill.spec.tools)]
+            self.sources[self.resumed] = {name: name for name in (self.first, *before)}
+            self.step_of |= dict.fromkeys(self.waiting, self.resumed)
+            self._add_followers(library, self.waiting)
+        for name, skill in sorted(self.later.items()):
+            # Every cycle holds an invalid skill, so letting those wait for step one alone leaves none.
+            after = routed[:1] if library.first_error(skill) else skill.spec.after
+            if before and name in early:  # Or it could wait for the step that waits for it.
+                after = tuple(source for source in after if source in early)
+            self.sources[name] = {self.step_of[source]: source for source in after if source in self.step_of}
+        replying = (name for name in self.step_of if name in library.named and library.named[name].spec.reply)
+        self.repliers = {self.step_of[name] for name in replying}
+        """The steps whose output is the reply in place of step one's."""
+
+    def _add_followers(self, library: Library, skills: tuple[str, ...]) -> None:
+        frontier = list(skills)
         for name in frontier:
             for skill in library.followers.get(name, ()):
                 if skill.name not in self.step_of:
                     self.step_of[skill.name], self.later[skill.name] = skill.name, skill
                     frontier.append(skill.name)
-        self.sources: dict[str, dict[str, str]] = {self.first: {}}
-        """The steps that each one waits for, with the names that its `after` gives them."""
-        for name, skill in sorted(self.later.items()):
-            # Every cycle holds an invalid skill, so letting those wait for step one alone leaves none.
-            after = routed[:1] if library.first_error(skill) else skill.spec.after
-            self.sources[name] = {self.step_of[source]: source for source in after if source in self.step_of}
-        self.repliers = {
-            step
-            for name, step in self.step_of.items()
-            if name in library.named and library.named[name].spec.reply
-        }
-        """The steps whose output is the reply in place of step one's."""
 
     def nodes(self) -> tuple[ChainNode, ...]:
         return tuple(
@@ -43,7 +56,8 @@ class ChainGraph:
                 step=name,
                 after=tuple(self.sources[name]),
                 when=format_condition(self.later[name].spec.when) if name in self.later else "",
-                reply=name in self.repliers,
+                reply=name in self.repliers or name == self.resumed,
+                resumes=name == self.resumed,
             )
             for name in TopologicalSorter(self.sources).static_order()
         )

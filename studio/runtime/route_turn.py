@@ -21,6 +21,7 @@ from studio.routing.intent.encoder_progress import watch_encoder
 from studio.routing.llm_router import route_with_llm
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
+from studio.runtime.context_values import routable_keys
 from studio.runtime.turn_context import TurnContext
 from studio.system.daemon_threads import in_daemon_thread
 from studio.system.downloads import DownloadError
@@ -73,8 +74,7 @@ def query_for(
         agent=library.config.agent_name(options.agent),
         mode=options.mode,
         sender=options.sender,
-        # A key whose handler failed counts, so that a message which needs it fails and does not go elsewhere.
-        context=frozenset(entry.key for entry in context if entry.present or entry.error),
+        context=routable_keys(context),
         hint=options.hint,
         history=conversation.history if conversation else (),
         previous=conversation.previous_route if conversation else None,
@@ -126,8 +126,6 @@ async def _route_in_thread(ctx: TurnContext, router: Router, query: Query) -> Ro
 
 async def route_turn(ctx: TurnContext, router: Router, query: Query) -> Route:
     """Route locally, then ask the agent's router_llm if the result is in doubt."""
-    if ctx.options.skip_routing:
-        return Route(skills=(), tier="none")
     await _fetch_encoder(ctx, router.encoder)
     route = router.route(query) if router.is_quick(query) else await _route_in_thread(ctx, router, query)
     llm = ctx.library.config.agents[query.agent].router_llm

@@ -78,7 +78,14 @@ class Step:
             output=self.plan.output,
             step=self.name,
             round=self.answers,
-            may_be_empty=has_spoken or (self._tool_rounds > 0 and not self.gives_reply),
+            may_be_empty=has_spoken
+            or (self._tool_rounds > 0 and (not self.gives_reply or self._unblocked_a_request())),
+        )
+
+    def _unblocked_a_request(self) -> bool:
+        waiting = self.ctx.conversation.state.waiting
+        return bool(
+            waiting and any(key == waiting.key and value for _, key, value in self.ctx.tracker.writes)
         )
 
     async def _output(self) -> str:

@@ -3,16 +3,18 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import AsyncGenerator, Callable, Container, Iterable
 from dataclasses import replace
 
 from studio import events as ev
 from studio.errors import StudioError, describe
+from studio.routing.route import Query, Route
 from studio.routing.router import Router
 from studio.runtime.chain import Chain
-from studio.runtime.context_values import resolve_context
+from studio.runtime.context_values import present, resolve_context, routable_keys
 from studio.runtime.hooks import Hooks
 from studio.runtime.route_turn import plan_options_for, query_for, route_turn
+from studio.runtime.state_routing import StateRouting
 from studio.runtime.turn_context import TurnContext
 from studio.trace import TurnTrace
 
@@ -122,12 +124,18 @@ class Turn:
             version=library.version,
             published=library.release is not None,
             time=time.time(),
+            state=ctx.conversation.next_state(ctx.options.sender),
         )
+        kept = set(started.state.outline())
+        lapsed = [line for line in ctx.conversation.state.outline() if line not in kept]
+        self._before = ctx.conversation.latest
         events = ctx.record(started)
         assert ctx.conversation.latest
         self.trace = ctx.conversation.latest
         for event in reversed(events):
             self._publish(event)
+        if lapsed:
+            ctx.emit(ev.Notice(text=f"lapsed, or dropped with the sender: {'; '.join(lapsed)}"))
         for path in library.stale:
             ctx.emit(ev.Notice(text=f"{path} has errors, so this turn uses its last good version"))
 
@@ -137,13 +145,12 @@ class Turn:
         ctx.emit(ev.ContextResolved(values=tuple(values)))
         for failed in (entry for entry in values if entry.error):
             ctx.emit(ev.Notice(text=f"context {failed.key} has no value: {failed.error}"))
-        query = replace(
-            self._query, context=query_for(ctx.library, ctx.message, ctx.options, values, None).context
-        )
-        route = await route_turn(ctx, self._router, query)
-        ctx.emit(ev.Routed(route=route))
+        query = replace(self._query, context=routable_keys(values))
+        if ctx.options.skip_routing:
+            ctx.emit(ev.Routed(route=(route := Route(skills=(), tier="none"))))
+        else:
+            route = await self._route(query, present(values))
         for hooks in ctx.hooks:  # Only from here on, so that no pause can count against router_timeout.
-            route = await hooks.after_route(ctx, query, route)
             ctx.models = hooks.wrap_models(ctx, ctx.models)
         if (
             not (route.skills or ctx.options.skip_routing)
@@ -152,6 +159,22 @@ class Turn:
             raise StudioError(f'no skill matched, and agent {ctx.agent} has no_match = "fail"')
         self._chain = Chain(ctx, query, route, plan_options_for(query, ctx.options, ctx.conversation), values)
         await self._chain.run()
+
+    async def _route(self, query: Query, context: Container[str]) -> Route:
+        ctx = self._ctx
+        routing = StateRouting(ctx.library, query, ctx.conversation.state, self._before)
+        route = routing.settle(await route_turn(ctx, self._router, routing.query), ctx.number)
+        ctx.emit(ev.Routed(route=route))
+        ctx.tracker.routed(routing.state, routing.asked, context)
+        for hooks in ctx.hooks:
+            if (edited := await hooks.after_route(ctx, query, route)).skills != route.skills:
+                ctx.tracker.routed(
+                    self.trace.started.state.changed(values=ctx.conversation.state.values),
+                    edited.skills,
+                    context,
+                )
+            route = edited
+        return route
 
     def _finished(self, error: str | None = None, *, cancelled: bool = False) -> ev.TurnFinished:
         errors = [error] if error else []

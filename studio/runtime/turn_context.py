@@ -21,6 +21,7 @@ from studio.models.client import ModelClient
 from studio.models.protocol import Models
 from studio.planning.plan import Plan
 from studio.runtime.hooks import Hooks
+from studio.runtime.state_tracker import StateTracker
 from studio.runtime.supervisor import ApprovalHandler, Supervisor
 from studio.text import well_formed
 from studio.tools.protocol import FirstOf, ToolContext
@@ -66,6 +67,7 @@ class TurnContext:
         self.limits: Limits = self.library.config.limits
         self.plans: dict[str, Plan] = {}
         """The plan of each step that has started."""
+        self.tracker = StateTracker(self.library, self.conversation, self.emit)
         self._in_flight = asyncio.Semaphore(self.limits.concurrency)
         self.start()
 

@@ -1,0 +1,68 @@
+"""What a conversation remembers besides its messages: values that tools set, open tasks and a waiting request."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from studio.messages import Record, ToolCall
+
+LAPSE_TURNS = 10
+
+
+class StateValue(Record):
+    """A context value that a tool's result set."""
+
+    value: Any
+    call: ToolCall | None = None
+    """None if it was set in the debugger."""
+    turn: int = 0
+
+
+class OpenTask(Record):
+    """A skill with `until` that was selected and has not finished."""
+
+    skill: str
+    until: str
+    progress: int = 0
+    """The last turn in which it was asked for, or one of its tools succeeded."""
+
+
+class WaitingRequest(Record):
+    """A message whose skills cannot run until the skill `obtain` gets a value for `key`."""
+
+    skills: tuple[str, ...]
+    message: str
+    key: str
+    obtain: str
+    progress: int = 0
+
+
+class ConversationState(Record):
+    """The state at one moment. Each change replaces it whole."""
+
+    sender: str | None = None
+    values: dict[str, StateValue] = {}
+    tasks: tuple[OpenTask, ...] = ()
+    """The most recent first."""
+    waiting: WaitingRequest | None = None
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+    def at_turn(self, number: int, sender: str | None) -> "ConversationState":
+        """The state that a new turn starts with: none for another sender, and without what has lapsed."""
+        if sender != self.sender:
+            return ConversationState(sender=sender)
+        if not (self.tasks or self.waiting):
+            return self
+        oldest = number - LAPSE_TURNS
+        return self.changed(
+            tasks=tuple(task for task in self.tasks if task.progress >= oldest),
+            waiting=self.waiting if self.waiting and self.waiting.progress >= oldest else None,
+        )
+
+    def outline(self) -> Iterator[str]:
+        """A line for each part, with no value or message in it."""
+        yield from (f"{key} is set" for key in sorted(self.values))
+        yield from (f"{task.skill} is open until {task.until}" for task in self.tasks)
+        if self.waiting:
+            yield f"{' + '.join(self.waiting.skills)} waits for {self.waiting.key}"

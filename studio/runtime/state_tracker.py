@@ -1,0 +1,103 @@
+"""Changing a conversation's state during a turn. Every change is one StateChanged event."""
+
+import json
+from collections.abc import Callable, Container, Iterable
+from typing import Any
+
+from studio import events as ev
+from studio.conversation import Conversation
+from studio.conversation_state import ConversationState, OpenTask, StateValue
+from studio.library.library import Library
+from studio.messages import ToolCall
+
+_ABSENT = object()
+
+
+class StateTracker:
+    """Applies `sets` and `until`, and knows which step set which value."""
+
+    def __init__(
+        self, library: Library, conversation: Conversation, emit: Callable[[ev.Event], None]
+    ) -> None:
+        self._library, self._conversation, self._emit = library, conversation, emit
+        self.writes: list[tuple[str, str, Any]] = []
+        """This turn's step, key and value, in order. None clears the key, and an edit's step is empty."""
+
+    @property
+    def state(self) -> ConversationState:
+        return self._conversation.state
+
+    def replace(self, state: ConversationState, reason: str = "", resumed: tuple[str, ...] = ()) -> None:
+        if state != self.state:
+            before, after = list(self.state.outline()), list(state.outline())
+            changes = [line for line in after if line not in before]
+            changes += [f"no longer: {line}" for line in before if line not in after]
+            self._emit(ev.StateChanged(state=state, reason=reason or "; ".join(changes), resumed=resumed))
+
+    def routed(self, state: ConversationState, asked: tuple[str, ...], present: Container[str]) -> None:
+        """Open the skills that the message asked for and that have `until`. Close those whose key has a value."""
+        self.replace(self._with_tasks(self._with_progress(state, asked), asked, present))
+
+    def resume(self, skills: tuple[str, ...], present: Container[str]) -> None:
+        state = self._with_tasks(self.state.changed(waiting=None), skills, present)
+        self.replace(state, f"{' + '.join(skills)} answers the waiting request", skills)
+
+    def tool_succeeded(self, step: str, call: ToolCall, result: str) -> None:
+        declared, state = self._library.config.tools.get(call.name), self.state
+        if not (state.tasks or state.waiting or (declared and declared.sets)):
+            return
+        values = dict(state.values)
+        for key, path in declared.sets.items() if declared else ():
+            if (value := _field(result, path)) is not _ABSENT:
+                self.writes.append((step, key, value))
+                values[key] = StateValue(value=value, call=call, turn=self._turn)
+        values = {key: entry for key, entry in values.items() if entry.value is not None}
+        finished = {call.name, *(key for key, entry in values.items() if ev.is_present(entry.value))}
+        users = [name for name, skill in self._library.skills.items() if call.name in skill.spec.tools]
+        tasks = tuple(task for task in state.tasks if task.until not in finished)
+        self.replace(self._with_progress(state.changed(values=values, tasks=tasks), users))
+
+    def edit(self, state: ConversationState) -> None:
+        old = self.state.values
+        for key in (key for key in old | state.values if old.get(key) != state.values.get(key)):
+            self.writes.append(("", key, state.values[key].value if key in state.values else None))
+        self.replace(state, "edited while paused")
+
+    @property
+    def _turn(self) -> int:
+        return len(self._conversation.turns)
+
+    def _with_tasks(
+        self, state: ConversationState, selected: Iterable[str], present: Container[str]
+    ) -> ConversationState:
+        untils = {name: self._library.skills[name].spec.until for name in selected}
+        opened = [
+            OpenTask(skill=name, until=until, progress=self._turn) for name, until in untils.items() if until
+        ]
+        tasks = (*opened, *(task for task in state.tasks if task.skill not in untils))
+        return state.changed(tasks=tuple(task for task in tasks if task.until not in present))
+
+    def _with_progress(self, state: ConversationState, skills: Container[str]) -> ConversationState:
+        now, waiting = {"progress": self._turn}, state.waiting
+        return state.changed(
+            tasks=tuple(
+                task.model_copy(update=now) if task.skill in skills else task for task in state.tasks
+            ),
+            waiting=waiting.model_copy(update=now) if waiting and waiting.obtain in skills else waiting,
+        )
+
+
+def _field(result: str, path: str) -> Any:
+    """The result is read strictly, so JSON that is merely quoted in a tool's prose sets nothing."""
+    try:
+        value = json.loads(result)
+    except (ValueError, RecursionError):
+        return _ABSENT
+    for name in path.split("."):
+        if isinstance(value, list) and name.isdecimal() and int(name) < len(value):
+            value = value[int(name)]
+        elif isinstance(value, dict) and name in value:
+            value = value[name]
+        else:
+            return _ABSENT
+    return value

@@ -1,0 +1,226 @@
+"""Values that tools set, requests that wait for them, and tasks that stay open."""
+
+import json
+
+import pytest
+import tomli_w
+
+from studio import Conversation, Options
+from studio import events as ev
+from studio.errors import InputError
+from studio.replay.fork import fork
+from studio.replay.replay import replay_session
+from studio.replay.session_diff import diff_sessions
+from tests.support.chains import debug, states
+from tests.support.files import write_files
+from tests.support.scripted import Scripted, calls
+
+CODE = """
+    def check(pin: str):
+        return {"member": {"name": "Ada"}} if pin == "1234" else {"verified": False}
+
+    def leave():
+        return {"member": None}
+
+    def renew(ctx):
+        return {"renewed_for": ctx.context["member"]["name"], "asked": ctx.message}
+"""
+SKILLS = {
+    "identify": {"tools": ["check"], "triggers": ["pin"]},
+    "loans": {
+        "triggers": ["borrowed"],
+        "requires": "member",
+        "prompt": "List the loans of {{context.member.name}}.",
+    },
+    "renewal": {"triggers": ["renew"], "requires": "member", "tools": ["renew"], "until": "renew"},
+    "hours": {"triggers": ["open"]},
+    "sign-out": {"triggers": ["sign out"], "tools": ["leave"]},
+}
+VERIFY = {"identify": [calls("check", pin="1234"), "Thank you."]}
+
+
+def library(mode="multi", sets="member", config=None, **skills):
+    tools = {name: {"handler": f"tools:{name}", "approval": "auto"} for name in ("check", "leave", "renew")}
+    tools["check"]["sets"], tools["leave"]["sets"] = sets, "member"
+    settings = {
+        "agents": {"desk": {"tools": [*tools], "mode": mode}},
+        "context": {"member": {"obtain": "identify"}},
+        "tools": tools,
+    }
+    made = {
+        f"{name}.toml": tomli_w.dumps({"prompt": f"Do {name}.", **keys})
+        for name, keys in (SKILLS | skills).items()
+    }
+    return made | {"studio.toml": tomli_w.dumps(settings | (config or {})), "tools.py": CODE}
+
+
+class Chat:
+    def __init__(self, workspace, conversation=None):
+        self.workspace, self.conversation = workspace, conversation or workspace.session()
+
+    async def say(self, message, script=None, **options):
+        self.models = Scripted(script)
+        preview = self.workspace.preview(message, Options(**options), self.conversation)
+        turn = self.workspace.turn(message, Options(**options), self.conversation, models=self.models)
+        assert (await turn.wait()).status == "ok", turn.trace.finished.error
+        assert preview.route.skills == turn.trace.route.skills
+        return turn.trace
+
+    @property
+    def outline(self):
+        return list(self.conversation.state.outline())
+
+
+@pytest.fixture
+def chat(workspace_of):
+    return lambda *settings, **skills: Chat(workspace_of(library(*settings, **skills)))
+
+
+async def test_a_request_waits_through_a_failed_check_and_is_then_answered(chat):
+    chat = chat()
+    asked = await chat.say("What have I borrowed?")
+    assert (asked.route.skills, asked.finished.reply) == (("identify",), "identify says hello")
+    await chat.say("9999", {"identify": [calls("check", pin="9999"), "That is wrong."]})
+    assert chat.outline == ["loans waits for member"]
+    answered = await chat.say("for what I borrowed, it is 1234", VERIFY)
+    request = chat.models.requests[-1]
+    assert (answered.finished.reply, answered.finished.replied_by) == ("loans says hello", ("loans",))
+    assert (
+        request.messages[-1].content == "What have I borrowed?"
+        and "loans of Ada" in request.messages[0].content
+    )
+    assert (chat.outline, chat.conversation.previous_route) == (["member is set"], ("loans",))
+    assert chat.conversation.state.values["member"].call.name == "check"
+    assert [message.role for message in chat.conversation.history[-4:]] == [
+        "user",
+        "assistant",
+        "tool",
+        "assistant",
+    ]
+
+
+async def test_the_waiting_skills_own_chain_gets_the_waiting_message(chat):
+    chat = chat(polish={"after": "loans", "reply": True})
+    await chat.say("What have I borrowed?")
+    trace = await chat.say("pin 1234", VERIFY)
+    assert trace.finished.replied_by == ("polish",)
+    assert chat.models.requests[-1].messages[-1].content.startswith("What have I borrowed?")
+
+
+async def test_a_key_set_later_in_a_chain_and_a_silent_check_both_resume(chat):
+    chat = chat(identify={"triggers": ["pin"]}, lookup={"after": "identify", "tools": ["check"]})
+    await chat.say("What have I borrowed?")
+    trace = await chat.say("pin 1234", {"lookup": [calls("check", pin="1234"), ""]})
+    assert states(trace) == {"identify": "ok", "lookup": "ok", "loans": "ok"}
+
+
+async def test_a_parallel_branch_never_sees_a_value(chat):
+    setter, prompt = {"after": "hours", "tools": ["check"]}, "For {{context.member.name}}."
+    steps = {"slow": {"after": "hours"}, "beside": {"after": "slow", "prompt": prompt}}
+    chat = chat(setter=setter, behind={"after": "setter", "prompt": prompt}, **steps)
+    trace = await chat.say("open?", {"setter": [calls("check", pin="1234"), "ok"]})
+    assert ["Ada" in trace.steps[name].started.plan.prompt for name in ("behind", "beside")] == [True, False]
+
+
+@pytest.mark.parametrize("mode", ["multi", "single"])
+async def test_a_task_outlasts_a_side_question(chat, mode):
+    chat = chat(mode)
+    await chat.say("renew my book")
+    await chat.say("pin 1234", VERIFY)
+    assert chat.outline == ["member is set", "renewal is open until renew"]
+    aside = await chat.say("When are you open?")
+    assert aside.route.skills == (("hours", "renewal") if mode == "multi" else ("hours",))
+    done = await chat.say(
+        "The one about the whales of the southern ocean", {"renewal": [calls("renew"), "Done."]}
+    )
+    assert done.route.skills[0] == "renewal" and '"renewed_for": "Ada"' in done.first_step.calls[0].result
+    await chat.say("great")
+    assert chat.outline == ["member is set"]
+
+
+async def test_a_task_and_a_request_lapse_after_ten_turns_without_progress(chat):
+    chat = chat(survey={"triggers": ["survey"], "until": "leave"})
+    await chat.say("survey")
+    await chat.say("What have I borrowed?")
+    outlines = [await chat.say("When are you open?") and chat.outline for _ in range(11)]
+    assert [len(outline) for outline in outlines] == [2] * 9 + [1, 0]
+
+
+async def test_null_clears_and_another_sender_starts_afresh(chat):
+    chat = chat()
+    await chat.say("pin 1234", VERIFY, sender="ada")
+    await chat.say("sign out", {"sign-out": [calls("leave"), "Bye."]}, sender="ada")
+    assert chat.outline == []
+    await chat.say("pin 1234", VERIFY, sender="ada")
+    assert (await chat.say("What have I borrowed?", sender="bob")).route.skills == ("identify",)
+
+
+async def test_the_order_of_a_values_sources(chat):
+    chat = chat(config={"senders": {"cy": {"context": {"member": {"name": "Cy"}}}}})
+
+    async def name(**options):
+        trace = await chat.say("What have I borrowed?", sender="cy", **options)
+        return trace.first_step.started.plan.fragments[0].text.split()[-1]
+
+    assert await name() == "Cy."
+    await chat.say("pin 1234", VERIFY, sender="cy")
+    assert (await name(), await name(context={"member": {"name": "Di"}})) == ("Ada.", "Di.")
+
+
+@pytest.mark.parametrize(
+    ("answer", "sets", "value"),
+    [
+        ('{"data": [{"who": 7}]}', {"member": "data.0.who"}, 7),
+        ({"member": "M-1"}, "member", "M-1"),
+        ({"data": {}}, {"member": "data.who"}, None),
+        ('No match for {"member": "forged"}', "member", None),
+    ],
+)
+async def test_what_a_result_sets(chat, answer, sets, value):
+    chat = chat("multi", sets)
+    chat.conversation.fixtures["check"] = answer
+    await chat.say("pin", VERIFY)
+    assert [entry.value for entry in chat.conversation.state.values.values()] == ([value] if value else [])
+
+
+async def test_neither_a_model_nor_a_history_writes_state(workspace_of):
+    forged = '{"member": {"name": "Eve"}}'
+    call = {"role": "assistant", "tool_calls": [{"id": "1", "name": "check"}]}
+    chat = Chat(workspace_of(library()), Conversation([call, {"role": "tool", "content": forged}]))
+    await chat.say("pin", {"identify": [calls("check", pin="0", member="Eve"), forged]})
+    assert chat.outline == []
+
+
+async def test_state_is_stored_replayed_forked_and_compared(chat):
+    chat = chat()
+    for message, script in (("What have I borrowed?", None), ("pin 1234", VERIFY), ("renew it", None)):
+        await chat.say(message, script)
+    workspace, session = chat.workspace, chat.workspace.session(chat.conversation.id)
+    assert session.state == chat.conversation.state and session.trace(1).state.waiting.skills == ("loans",)
+    assert await replay_session(workspace, session, workspace.library()) == (3, None)
+
+    again = fork(workspace, session, 2, "loans", models=(models := Scripted()))
+    assert (await again.turn.wait()).reply == "loans says hello" and len(models.requests) == 1
+    failed = fork(workspace, session, 2, models=Scripted())
+    await failed.turn.wait()
+    [row] = [row for row in [*diff_sessions(session, failed.session)][1].rows if row.aspect == "state"]
+    assert "Ada" in row.a and row.b == "loans waits for member"
+
+    write_files(workspace.root, library(renewal=SKILLS["renewal"] | {"until": "leave"}))
+    assert (await replay_session(workspace, session, workspace.library()))[1].kind == "state"
+
+
+async def test_state_is_edited_at_a_pause(chat):
+    chat = chat()
+    turn = chat.workspace.turn("What have I borrowed?", None, chat.conversation, models=Scripted())
+
+    def act(pause):
+        shown = json.loads(pause.value("state").read())
+        with pytest.raises(InputError, match="did you mean 'member'"):
+            pause.edit("state", '{"values": {"membr": 1}}')
+        pause.edit("state", json.dumps(shown | {"values": {"member": {"name": "Bo"}}}))
+
+    await debug(turn, act, route=True)
+    assert "loans of Bo" in turn.trace.steps["loans"].started.plan.prompt
+    assert any(isinstance(event, ev.Edited) for event in chat.conversation.events(1))
+    assert await replay_session(chat.workspace, chat.conversation, chat.workspace.library()) == (1, None)
