@@ -20,6 +20,7 @@ def run(folder: Path, /, message: str, yes: bool, as_json: bool, **chosen: Any) 
     from studio.cli.turn_printer import TerminalSupervisor, watch
 
     workspace, options, session = open_turn(folder, **chosen)
-    fetch_encoder(workspace.library())
+    with click.Context(run):  # It ends the watch on encoding, which the turn reports itself.
+        fetch_encoder(workspace.library())
     turn = workspace.turn(message, options, session, supervisor=TerminalSupervisor(approve_all=yes))
     sys.exit(0 if watch(workspace, turn, as_json) == "ok" else 1)

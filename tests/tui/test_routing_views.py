@@ -120,6 +120,18 @@ async def test_the_first_case_can_expect_no_skill_and_holds_no_key(root, monkeyp
     assert last_case(root) == {"message": "broken [key hidden]", "expect": []}
 
 
+async def test_training_takes_no_skill_and_is_relabelled_in_place(root):
+    async with open_studio(root) as pilot:
+        await correct(pilot, "Send me the invoice", "no skill", "t")
+        await until(pilot, "training/messages.jsonl")
+        pilot.app.clear_notifications()
+        await until(pilot, lambda: "Added to" not in screen_text(pilot.app))
+        await correct(pilot, "Send me the invoice", "billing", "t")
+        await press(pilot, "alt+e", "1 taught, not counted")
+    taught = json.loads((root / "skills/training/messages.jsonl").read_text())
+    assert taught == {"message": "Send me the invoice", "expect": ["billing"]}
+
+
 async def test_the_confusion_view_opens_its_cases(root):
     async with open_studio(root) as pilot:
         await press(pilot, "alt+e", "2 billing → repairs")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from studio.errors import NOT_UTF8, line_of
-from studio.library.cases import Case, CaseSet, bad_case, parse_cases, with_cases
+from studio.library.cases import CaseSet, bad_case, parse_cases
 from studio.library.folder import CHECKS
 from studio.library.library import Library
 
@@ -51,7 +51,3 @@ def read_cases(file: Path, path: str, skill: str | None = None) -> CaseSet:
     if len(text) > MAX_BYTES:
         return CaseSet([], [bad_case(path, 1, f"larger than {MAX_BYTES // 10**6} MB; split it")])
     return parse_cases(text, path, skill)
-
-
-def with_case(text: str, case: Case) -> str:
-    return with_cases(text, [case])

@@ -27,7 +27,7 @@ _FORMAT = "2"
 """Part of the name of what is cached. Change it whenever the graph or its vectors would differ."""
 _MIDDLE_SHARE = 0.6
 _IN_MEMORY = 30_000
-_BATCH = 128
+_BATCH = 32
 _QUIET_SECONDS = 0.5
 _MAX_CHARS = 64 * _TOKENS
 

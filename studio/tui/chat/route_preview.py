@@ -1,17 +1,22 @@
 """The route of what is being typed. It never calls a model, and typing never waits for it."""
 
 import asyncio
+from contextlib import ExitStack
 
 from textual.content import Content
+from textual.timer import Timer
 from textual.widgets import Static
 
 from studio.errors import StudioError, describe
+from studio.routing.intent.encoder_progress import watch_encoder
 from studio.runtime.route_turn import Preview
 from studio.text import format_route, one_line
 from studio.tui.coalescing_worker import CoalescingWorker
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, styled
 
+_PROGRESS_SECONDS = 3
+"""How long a line of the encoder's progress stays if nothing replaces it."""
 _IDLE = styled(("The route shows here as you type.", MUTED))
 
 
@@ -24,10 +29,24 @@ class RoutePreview(Static):
         super().__init__(_IDLE)
         self.state = state
         self._worker = CoalescingWorker(self._show_route, state.spawn)
+        self._watch_encoding = ExitStack()
+        self._restore: Timer | None = None
 
     def on_mount(self) -> None:
         for signal in (self.state.library_changed, self.state.settings_changed, self.state.session_changed):
             signal.subscribe(self, self.recompute)
+        self._watch_encoding.enter_context(
+            watch_encoder(lambda line: self.call_later(self._show_encoding, line))
+        )
+
+    def on_unmount(self) -> None:
+        self._watch_encoding.close()
+
+    def _show_encoding(self, line: str) -> None:
+        self.update(styled((line, MUTED)), layout=False)
+        if self._restore:
+            self._restore.stop()
+        self._restore = self.set_timer(_PROGRESS_SECONDS, self.recompute)
 
     def recompute(self, _: object = None) -> None:
         self._worker.request()

@@ -4,7 +4,9 @@ import asyncio
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 from textual import on
 from textual.app import ComposeResult
@@ -14,11 +16,14 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from studio.checks.routing.cases import CASES, workspace_cases
+from studio.checks.routing.evaluator import RoutingEvaluator
 from studio.checks.routing.impact import EvaluationCancelled, evaluate_cancellable
 from studio.checks.routing.report import CaseResult, RoutingReport
+from studio.checks.routing.trade_offs import sampled, trade_offs
 from studio.errors import StudioError, describe
 from studio.formatting import percent
 from studio.library.cases import Case
+from studio.library.folder import CONFIG
 from studio.text import count, format_route, one_line
 from studio.tui.dialogs import Dialog
 from studio.tui.routing.why import show_why_case
@@ -110,9 +115,12 @@ class ConfusionView(Dialog[None]):
             )
             for problem in found.problems
         ]
-        return evaluate_cancellable(workspace.router(library), self._counted(found.cases), stop), unread
+        router = workspace.router(library)
+        report = evaluate_cancellable(router, self._with_progress(found.cases), stop)
+        results = takewhile(lambda _: not stop.is_set(), sampled(report.results))
+        return replace(report, trade_offs=trade_offs(RoutingEvaluator(router), results)), unread
 
-    def _counted(self, cases: list[Case]) -> Iterator[Case]:
+    def _with_progress(self, cases: list[Case]) -> Iterator[Case]:
         for done, case in enumerate(cases):
             if done % _PROGRESS_EVERY == 0 and done:
                 progress = styled((f"Routing the cases… {done:,} of {len(cases):,}", MUTED))
@@ -123,10 +131,11 @@ class ConfusionView(Dialog[None]):
         def group(label: Content, results: list[CaseResult]) -> Row:
             return Row(label, partial(self.action_go, "cases"), results)
 
-        errors = [result for result in report.results if result.error]
+        errors = [result for result in report.counted if result.error]
         for label, results in {
             "wrong": report.wrong,
             "in error": errors,
+            "taught, not counted": report.taught,
             "in all": [*report.results],
         }.items():
             if results:
@@ -137,8 +146,17 @@ class ConfusionView(Dialog[None]):
             yield group(
                 styled(f"{len(results):>4} {one_line(expected)}", (" → ", MUTED), one_line(got)), results
             )
+        if report.trade_offs:
+            yield Row(styled(("\nmin_confidence wrong abstain", MUTED)), value=report.wrong)
+        for level, is_current, _, wrong, abstained in report.trade_offs:
+            label = f"{'now ' * is_current + format(level, 'g'):>14} {wrong:>5} {abstained:>7}"
+            yield Row(
+                styled((label, "bold" if is_current else "")),
+                partial(self.state.open_file, CONFIG),
+                report.wrong,
+            )
         by_skill = defaultdict(list)
-        for result in sorted(report.results, key=lambda result: result.status == "right"):
+        for result in sorted(report.counted, key=lambda result: result.status == "right"):
             for name in {*result.case.expect, *result.extra}:
                 by_skill[name].append(result)
         if report.skills:
@@ -174,7 +192,7 @@ def _figures(report: RoutingReport) -> Content:
         return styled(f"No routing cases yet. Press ctrl+g on a message in the chat, or write {CASES}.")
     tiers = ", ".join(f"{tier} {share:.0%}" for tier, share in report.tiers.items())
     return styled(
-        mark("warning" if report.wrong else "ok"),
+        mark("warning" if report.wrong or not report.counted else "ok"),
         (f" {report.summary}", "bold"),
         (f"\n  tiers: {tiers}", MUTED),
         *((f"\n! {one_line(note)}", "$text-warning") for note in report.notes[:1]),
@@ -183,6 +201,7 @@ def _figures(report: RoutingReport) -> Content:
 
 def _case_lines(result: CaseResult) -> Content:
     outcome = format_route(result.got) if result.status == "right" else result.complaint
+    outcome += {"example": " · an example", "training": " · a training message", None: ""}[result.taught]
     return styled(
         _MARKS[result.status],
         f" {one_line(result.case.message)}\n  ",

@@ -1,12 +1,14 @@
-"""“This should have gone to X”: the message becomes an example of X, or a routing case."""
+"""“This should have gone to X”: the message becomes an example of X, a training message or a routing case."""
 
 from dataclasses import replace
 from functools import partial
 
 from studio.authoring.editing.changes import Change
 from studio.authoring.editing.examples import add_example
-from studio.checks.routing.cases import CASES, with_case
+from studio.authoring.editing.training import teach
+from studio.checks.routing.cases import CASES
 from studio.errors import InputError
+from studio.library.cases import with_cases
 from studio.library.skill import Skill
 from studio.text import NO_SKILL, format_route, one_line
 from studio.tui.dialogs import Choice, pick, question
@@ -28,13 +30,22 @@ async def should_have_gone(state: AppState) -> None:
         for item in verdicts
         if skills[item.skill].spec.routing in ("match", "fallback")
     ]
-    eligible = (skills[item.skill] for item in verdicts if item.verdict not in _BARRED)
-    if not any(skill.spec.routing == "fallback" for skill in eligible):
-        choices.append(Choice(NO_SKILL, None, "It is out of scope."))
+    fallback = _fallback(state, inspected)
+    choices.append(
+        Choice(NO_SKILL, None, f"It is out of scope{f', which leaves it to {fallback}' if fallback else ''}.")
+    )
     if choice := await pick(
         state.app, f"“{one_line(inspected.case.message, 40)}” should have gone to…", choices
     ):
         await correct(state, inspected, choice.value)
+
+
+def _fallback(state: AppState, inspected: InspectedMessage) -> str | None:
+    skills = state.runnable.skills
+    eligible = (item.skill for item in inspected.route.candidates if item.verdict not in _BARRED)
+    return next(
+        (name for name in eligible if name in skills and skills[name].spec.routing == "fallback"), None
+    )
 
 
 async def correct(state: AppState, inspected: InspectedMessage, name: str | None) -> InspectedMessage | None:
@@ -49,25 +60,29 @@ async def correct(state: AppState, inspected: InspectedMessage, name: str | None
         for skill in inspected.route.skills
         if skill != name and skill in skills and skills[skill].spec.routing == "match"
     )
-    answers = {"e": "Example"} if teachable else {}
+    answers = ({"e": "Example"} if teachable else {}) | {"t": "Training"}
     if not inspected.case.path:
         answers |= {"c": "Case"} | ({"a": "Case, as well"} if teachable and others else {})
-    if not answers:
-        raise InputError(f"{name} is a fallback, which takes no examples.")
     body = _explanation(inspected, skill, answers, (*others, *wanted))
     answer = await question(state.app, f"Should have gone to {format_route(wanted)}", styled(*body), answers)
     if answer is None:
         return None
     if answer == "e" and skill:
         change, rivals = add_example(state.runnable, skill, inspected.case.message)
+    elif answer == "t":
+        label = (
+            wanted if skill and (teachable or skill.spec.examples) else ()
+        )  # A bare fallback gets what is left.
+        change, rivals = teach(state.library, [(inspected.case.message, label)], inspected.case.agent), []
     else:
-        case = replace(inspected.case, expect=(*others, *wanted) if answer == "a" else wanted)
-        change, rivals = Change({CASES: partial(with_case, case=case)}), []
+        expect = wanted or tuple(filter(None, [_fallback(state, inspected)]))
+        case = replace(inspected.case, expect=(*others, *wanted) if answer == "a" else expect)
+        change, rivals = Change({CASES: partial(with_cases, cases=[case])}), []
     editor_of(state).apply(change, save=True)
     if rivals:
         state.notify(f"Removed the same example from {', '.join(rivals)}.")
     now = await inspect_case(state, inspected.case)
-    where = f"the examples of {name}" if answer == "e" else CASES
+    where = f"the examples of {name}" if answer == "e" else next(iter(change.edits))
     is_right = name in now.route.skills if name else not others
     state.notify(
         f"Added to {where}. It {'now goes' if is_right else 'still goes'} to {format_route(now.route.skills)}.",
@@ -80,15 +95,18 @@ def _explanation(
     inspected: InspectedMessage, skill: Skill | None, answers: dict[str, str], everyone: tuple[str, ...]
 ) -> list[Piece]:
     meanings = {
-        "e": "teaches the router this message and ones like it",
-        "c": f"checks on every edit that it goes to {f'{skill.name} alone' if skill else NO_SKILL}",
+        "e": "teaches the router, from the skill's own file",
+        "t": "teaches the router, from the real messages in training/",
+        "c": f"checks that it goes to {f'{skill.name} alone' if skill else NO_SKILL}",
         "a": f"checks that it goes to {format_route(everyone)}",
     }
     pieces: list[Piece] = [(f"“{one_line(inspected.case.message, 300)}”\n", "bold")]
     for key, label in answers.items():
         pieces += [f"\n{label:<15}", (meanings[key], MUTED)]
-    if inspected.case.history and "c" in answers:
-        pieces.append(("\n\nA case keeps the turns before it; an example stands alone.", MUTED))
+    if inspected.case.path:
+        pieces.append(("\n\nOnce it is taught, this case no longer counts towards accuracy.", MUTED))
+    elif inspected.case.history:
+        pieces.append(("\n\nA case keeps the turns before it; what teaches stands alone.", MUTED))
     for verdict in inspected.route.candidates:
         if skill and verdict.skill == skill.name and verdict.verdict in _BARRED:
             pieces.append(
