@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from studio.cli.output import say, warn
+from studio.cli.output import on_terminal, say, warn
 
 if TYPE_CHECKING:
     from studio.events import ModelPreparing
     from studio.library.library import Library
     from studio.models.protocol import Preparing
+
+_LARGE = 100_000_000
+"""A terminal is asked before a download of more bytes than this."""
 
 
 class ProgressPrinter:
@@ -36,6 +39,7 @@ def fetch_encoder(library: "Library") -> None:
 
     For the rest of the command, slow encoding shows its progress too.
     """
+    from studio.formatting import size
     from studio.models.protocol import Preparing
     from studio.routing.intent.encoder_files import EncoderFiles
     from studio.routing.intent.encoder_progress import watch_encoder
@@ -45,6 +49,11 @@ def fetch_encoder(library: "Library") -> None:
     files = EncoderFiles.of(library)
     if library.config_errors or not files.wanted:
         return
+    given = click.get_current_context().params
+    if (files.size or 0) > _LARGE and on_terminal() and not (given.get("yes") or given.get("download")):
+        question = f"Download the router's encoder, {files.name} ({size(files.size or 0)})?"
+        if not (files.should_offer() and click.confirm(question, err=True)):
+            return
     printer = ProgressPrinter(4)
 
     def progress(done: int, total: int) -> None:

@@ -4,15 +4,16 @@ import asyncio
 import contextlib
 import os
 import sys
-from typing import TextIO
+from collections.abc import Sequence
+from typing import Literal, TextIO
 
 import click
 
 from studio import events as ev
-from studio.cli.output import Piece, print_json, reserved_stdout, say, warn
+from studio.cli.output import Piece, on_terminal, print_json, reserved_stdout, say, warn
 from studio.cli.progress import ProgressPrinter
-from studio.formatting import attempt_facts, dollars
-from studio.runtime.supervisor import Supervisor
+from studio.formatting import attempt_facts, dollars, size
+from studio.runtime.supervisor import DownloadOffer, Supervisor
 from studio.runtime.turn import Turn
 from studio.system.daemon_threads import in_daemon_thread
 from studio.system.signals import on_interrupt
@@ -24,6 +25,8 @@ _ANSWERS: dict[str, ev.Approval] = {"y": "once", "a": "session"}
 
 
 class TerminalSupervisor(Supervisor):
+    """Asks on the terminal about tool calls and downloads. With no terminal it refuses calls and allows downloads."""
+
     def __init__(self, *, approve_all: bool) -> None:
         super().__init__(approve_all=approve_all)
         self._asking = asyncio.Lock()
@@ -31,7 +34,7 @@ class TerminalSupervisor(Supervisor):
     async def approve(self, request: ev.ApprovalRequested) -> ev.Approval:
         if self.approve_all:
             return "once"
-        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        if not on_terminal():
             warn(f"{request.call.name} needs approval and there is no terminal to ask; --yes approves it")
             return "refuse"
         async with self._asking:
@@ -39,9 +42,32 @@ class TerminalSupervisor(Supervisor):
             if request.reason:
                 warn(request.reason)
             say(("? ", "yellow"), f"Run {request.call.name} {request.call.arguments}", err=True)
-            say("  [y]es, [a]lways in this run, [N]o: ", err=True, end=False)
-            answer = await in_daemon_thread(lambda: os.read(sys.stdin.fileno(), 1024))
-        return _ANSWERS.get(answer.decode(errors="replace").strip().lower()[:1], "refuse")
+            return _ANSWERS.get(await _ask("  [y]es, [a]lways in this run, [N]o: "), "refuse")
+
+    async def choose_download(self, offers: Sequence[DownloadOffer]) -> DownloadOffer | Literal[False] | None:
+        if self.approve_all or not on_terminal():
+            return await super().choose_download(offers)
+        numbered = {str(number): offer for number, offer in enumerate(offers, 1)}
+        async with self._asking:
+            await asyncio.sleep(0)
+            say(("? ", "yellow"), "Download a model from Hugging Face, to run on this machine?", err=True)
+            for key, offer in numbered.items():
+                say(
+                    f"  {key}  ",
+                    (offer.repo, "bold"),
+                    f"  {size(offer.size)}  ",
+                    (offer.note, "dim"),
+                    err=True,
+                )
+            answer = await _ask(f"  {''.join(f'[{key}], ' for key in numbered)}[N]o: ")
+        return offers[0] if answer == "y" else numbered.get(answer, False)
+
+
+async def _ask(prompt: str) -> str:
+    """The first letter of the line that is typed, in lower case."""
+    say(prompt, err=True, end=False)
+    line = await in_daemon_thread(lambda: os.read(sys.stdin.fileno(), 1024))
+    return line.decode(errors="replace").strip().lower()[:1]
 
 
 def watch(workspace: Workspace, turn: Turn, as_json: bool) -> ev.Status:
@@ -72,7 +98,7 @@ class _Printer:
         self.streams = out.isatty() and sys.stderr.isatty()
         self.line_open = False
         self.addresses: dict[str, str | None] = {}
-        self.milestones = ProgressPrinter()
+        self.progress = ProgressPrinter()
 
     def line(self, *pieces: Piece) -> None:
         say("\n" if self.line_open else "", *pieces, err=True)
@@ -90,7 +116,7 @@ class _Printer:
                 self.line(("▸ ", "cyan"), (event.step, "bold"), (f"  {event.plan.llm}", "dim"))
             case ev.StepSkipped():
                 self.line(_MARKS["skipped"], f" {event.step}", (f"  skipped: {event.reason}", "dim"))
-            case ev.ModelPreparing() if reached := self.milestones.line(event):
+            case ev.ModelPreparing() if reached := self.progress.line(event):
                 self.line((f"  {reached}", "dim"))
             case ev.TextDelta(thinking=False) if (
                 self.streams and alone and event.step in self.turn.trace.steps

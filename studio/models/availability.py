@@ -9,7 +9,7 @@ from studio.library.library import Library
 from studio.messages import Message
 from studio.models.dry_run import DRY_RUN
 from studio.models.live import LiveModels
-from studio.models.local.files import stored
+from studio.models.local.files import LOCAL, choose, stored
 from studio.models.protocol import ModelRequest, Preparing, Target
 from studio.models.provider_variables import cloud_of
 from studio.models.providers import endpoint_of
@@ -56,6 +56,8 @@ class AvailabilityCheck:
                 and (self.download if self._is_missing(name) else self.call)
             ):
                 self._tried[name] = await self._try(name)
+        if self.download and llm in LOCAL and not self._is_missing(llm):
+            choose(llm)  # Asking for a member by name is how `local` is changed.
         return [
             self._tried.get(target.name) or self._state(target) for target in self.models.targets(request)
         ]

@@ -23,6 +23,7 @@ from studio.models.protocol import (
     Target,
     refuse_download,
 )
+from studio.text import count
 
 MAX_ANSWER_CHARS = 2_000_000
 _LONGEST_BACK_OFF = 60.0  # A per-minute limit can ask for this long.
@@ -193,6 +194,13 @@ class _Attempt:
             fields |= {name: getattr(answer, name) for name in ("usage", "cost", "truncated", "recorded")}
         if not self.target.skip:
             fields["sent"] = sent.difference(self.planned, adjusted.messages or request.messages)
+        if adjusted.first_messages:
+            fields["sent_first"] = sent.difference(self.planned, adjusted.first_messages)
+        if adjusted.cut:
+            text = (
+                f"{count(adjusted.cut, 'tool result')} had to be cut to fit the context of {self.target.name}"
+            )
+            self.client.on_event(ev.Notice(step=request.step, text=text))
         self.client.on_event(
             ev.AttemptFinished(
                 step=request.step,

@@ -15,8 +15,8 @@ from studio.models import transport
 from studio.models.completion import CompletionCall
 from studio.models.direct.dialects import is_direct
 from studio.models.dry_run import DRY_RUN, dry_run
-from studio.models.local.files import LOCAL, stored
-from studio.models.local.server import embedded
+from studio.models.local.embedded import embedded
+from studio.models.local.files import LOCAL, local_members, stored
 from studio.models.model_info import model_info
 from studio.models.protocol import Chunk, Consent, ModelRequest, Models, Target, refuse_download
 from studio.models.providers import FURTHER_TIERS, TIERS, Endpoint, MissingKeyError, endpoint_of
@@ -49,10 +49,9 @@ class LiveModels(Models):
             members += [item for item in map(self._target, FURTHER_TIERS[name]) if item.skip_code != "no_key"]
             has_key = any(member.skip_code != "no_key" for member in members)
             return members if has_key else [*members, *self._members("local", may_download)]
-        # With one member of `local` here, nobody is asked about another and no connection is opened.
         if name == "local":
-            has_one = any(stored(member, self.root) for member in LOCAL)
-            return [self._target(member, may_download and not has_one) for member in LOCAL]
+            local = local_members(self.root).items()
+            return [self._target(member, may_download and is_offered) for member, is_offered in local]
         return [self._target(name, may_download)]
 
     def _target(self, name: str, may_download: bool = False) -> Target:
@@ -139,7 +138,8 @@ class LiveModels(Models):
         self, request: ModelRequest, name: str, consent: Consent
     ) -> AsyncGenerator[Chunk, None]:
         model = embedded(name, self.root)
-        async with aclosing(model.prepare(name, self.root, consent)) as states:
+        for_local = name in LOCAL and name not in self.config.expand(request.llm)
+        async with aclosing(model.prepare(name, self.root, consent, for_local=for_local)) as states:
             async for state in states:
                 transport.load_direct_client()
                 yield state

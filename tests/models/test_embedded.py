@@ -3,19 +3,25 @@
 import asyncio
 import json
 import os
+from dataclasses import replace
 
 import httpx
 import pytest
 
 from studio.events import Options
+from studio.messages import Message, ToolCall
+from studio.models.local.convert import convert
+from studio.models.local.embedded import embedded
 from studio.models.local.files import CONVERTED, LOCAL
-from studio.models.local.server import embedded
+from studio.models.local.server import LlamaServer
+from studio.models.protocol import ModelRequest
 from studio.runtime.supervisor import Supervisor
 from studio.system import downloads
 from tests.support.cli import studio
 from tests.support.hub import tiny_model
 
-FIRST, SECOND = (name.removeprefix("local/") for name in LOCAL)
+FIRST, SECOND, THIRD = (name.removeprefix("local/") for name in LOCAL)
+TINY = "local/tiny.gguf"
 BLOB = os.urandom(3_000_000)
 
 
@@ -33,9 +39,9 @@ class Person(Supervisor):
 def lab(lab, hub):
     lab.set_up(agent="max_tokens = 3\ntemperature = 0", skill="")
     yield lab
-    for name in (*LOCAL, "local/broken.gguf"):
-        if server := embedded(name, lab.root).server:
-            server.child.stop()
+    for name in (*LOCAL, "local/broken.gguf", TINY):
+        if running := embedded(name, lab.root).server:
+            running.child.stop()
 
 
 async def test_first_use_asks_once_downloads_converts_and_answers(lab, hub):
@@ -49,19 +55,17 @@ async def test_first_use_asks_once_downloads_converts_and_answers(lab, hub):
     assert not (downloads.folder_of(SECOND) / "model.safetensors").exists()
 
     hub.requests.clear()
-    server = embedded(LOCAL[1], lab.root).server
+    server = embedded(f"local/{SECOND}", lab.root).server
     address = server.endpoint().api_base
     assert httpx.post(f"{address}/chat/completions", json={}, trust_env=False).status_code == 401
     assert not server.calls_tools
     server.child.stop()
     trace = await lab.ask(llm="local", supervisor=person)
-    assert [(one.status, one.reason) for one in trace.attempts[:1]] == [("skipped", "not downloaded")]
+    assert [one.model for one in trace.attempts] == [f"local/{SECOND}"]
     assert (trace.finished.reply, hub.requests, len(person.asked)) == ("aaa", [], 1)
 
 
 async def test_a_gguf_repository_gives_one_file_and_a_template_with_tools_is_used(lab, hub, tmp_path):
-    from studio.models.local.convert import convert
-
     template = (
         "{% for t in tools or [] %}{{ t | tojson }}{% endfor %}{% for m in messages %}{{ m.content }}"
         "{% for c in m.tool_calls or [] %}<tool_call>{{ c.function | tojson }}</tool_call>{% endfor %}{% endfor %}"
@@ -77,15 +81,15 @@ async def test_a_gguf_repository_gives_one_file_and_a_template_with_tools_is_use
     lab.set_up(agent="max_tokens = 3\ntemperature = 0")
     trace = await lab.ask(llm="local")
     assert (trace.finished.reply, hub.fetched) == ("aaa", [("m-Q8_0.gguf", 0)])
-    assert embedded(LOCAL[0], lab.root).server.calls_tools
+    assert embedded(f"local/{FIRST}", lab.root).server.calls_tools
 
 
 async def test_a_refusal_and_a_failure_are_not_asked_about_again(lab, hub):
-    hub.repos[SECOND], person = tiny_model(), Person(False)
+    hub.repos, person = dict.fromkeys([SECOND, THIRD], tiny_model()), Person(False)
     await lab.ask(llm="local", supervisor=person)
     hub.requests.clear()
     trace = await lab.ask(llm="local", supervisor=person)
-    assert [one.status for one in trace.attempts] == ["skipped", "skipped"]
+    assert [one.status for one in trace.attempts] == ["skipped"] * 3
     assert (len(person.asked), hub.requests) == (1, [])
     assert "studio doctor --download" in trace.finished.error
 
@@ -168,5 +172,90 @@ def test_doctor_downloads_only_when_told(lab, hub):
     assert "downloaded on first use" in studio(lab.root, "doctor", "--llm", "local").stdout
     assert hub.requests == []
     result = studio(lab.root, "doctor", "--llm", "local", "--download", "--json")
-    assert [one["usable"] for one in json.loads(result.stdout)["models"][0]["members"]] == [False, True]
+    assert [one["usable"] for one in json.loads(result.stdout)["models"][0]["members"]] == [
+        True,
+        False,
+        False,
+    ]
     assert (downloads.folder_of(SECOND) / CONVERTED).exists()
+
+
+@pytest.mark.parametrize("faults", [{"GET": [None] * 3 + ["cut"] + ["hang up"] * 2}, {"HEAD": [503] * 3}])
+async def test_no_lesser_model_is_fetched_because_the_network_failed(lab, hub, no_pauses, faults):
+    hub.repos, hub.faults = {FIRST: {"m.gguf": BLOB}, SECOND: tiny_model()}, faults
+    assert (await lab.ask(llm="local")).finished.status == "failed"
+    assert not any(hub.faults.values())
+    assert {name for name, _ in hub.fetched} <= {"m.gguf"}
+    if "GET" in faults:
+        await lab.ask(llm="local")
+        assert (hub.fetched[-1], bool(downloads.cached(FIRST, ["m.gguf"]))) == (
+            ("m.gguf", len(BLOB) // 2),
+            True,
+        )
+
+
+@pytest.fixture
+def tiny(lab, tmp_path):
+    for name, content in tiny_model().items():
+        (tmp_path / name).write_bytes(content)
+    convert(tmp_path, lab.root / "tiny.gguf", lambda done, total: None)
+
+
+@pytest.fixture
+def scripted(tiny, loopback, monkeypatch):
+    """The embedded model's completions go to the loopback server, which keeps each request."""
+    real = LlamaServer.endpoint
+    monkeypatch.setattr(
+        LlamaServer, "endpoint", lambda self: replace(real(self), api_base=f"{loopback.url}/v1")
+    )
+    return loopback
+
+
+ONE_CALL = '{"action": "save", "arguments": {"text": "a"}}'
+PING = '{"name": "ping", "arguments": {}}'
+CALLS = f'<tool_call>[{{"name": "save", "arguments": {{"text": "a"}}}}, {PING}, {PING}]</tool_call>'
+
+
+@pytest.mark.parametrize(
+    ("limit", "choices", "ran"),
+    [
+        (10**9, [ONE_CALL, '{"action": "chat", "arguments": {}}'], ["a"]),
+        (0, [CALLS, "None fits."], ["a", "ping"]),
+    ],
+)
+async def test_the_requests_on_the_wire_are_those_in_the_events(
+    lab, scripted, monkeypatch, limit, choices, ran
+):
+    monkeypatch.setattr("studio.models.local.server._TINY", limit)
+    lab.set_up()
+    scripted.answer(choices[0], "Saved.", choices[1], "Hello.")
+    told = []
+    for message, reply in (("save a", "Saved."), ("hi", "Hello.")):
+        trace, conversation = await lab.ask(message, llm=TINY), lab.conversation
+        assert trace.finished.reply == reply
+        for attempt in trace.attempts:
+            step = trace.first_step
+            told += [
+                conversation.first_messages(trace, step, attempt),
+                conversation.sent_messages(trace, step, attempt),
+            ]
+    wire = [request.body["messages"] for request in scripted.requests]
+    assert wire == [[{"role": m.role, "content": m.content} for m in sent] for sent in told if sent]
+    assert (len(wire), lab.ran) == (4, ran)
+    assert ("Saved." in str(wire[-1])) == (limit == 0)
+
+
+@pytest.mark.parametrize("piece", ["word ", "0123456789", "中文😀", '{"id": 1}, '])
+async def test_a_result_that_the_context_cannot_hold_is_cut_and_said(lab, tiny, piece):
+    """The real server would refuse it whole."""
+    text = piece * (40_000 // len(piece))
+    call = ToolCall(id="1", name="clock.now")
+    messages = (Message(role="user", content="go"), Message(role="assistant", tool_calls=(call,)))
+    result = Message(role="tool", tool_call_id="1", content=text)
+    events = []
+    client = replace(lab.workspace.model_client(lab.workspace.library()), on_event=events.append)
+    answer = await client.complete(ModelRequest(TINY, (*messages, result), temperature=0, max_tokens=3))
+    assert answer.content == "aaa"
+    assert 1_500 < events[-1].usage.input_tokens < 2_600
+    assert f"of {len(text):,} characters" in events[-1].sent[-1].message.content
+    assert "1 tool result had to be cut" in events[-2].text

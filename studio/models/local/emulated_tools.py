@@ -20,7 +20,7 @@ from studio.models.local.tool_formats import (
     function_list,
     with_results,
 )
-from studio.models.protocol import Adjusted, Answer, Chunk, Delta, ModelRequest
+from studio.models.protocol import Adjusted, Answer, Chunk, ModelRequest
 from studio.models.stream_accumulator import new_call_id
 from studio.text import one_line
 
@@ -52,11 +52,12 @@ class EmulatedToolCalling:
         self.left_out = len(earlier) - len(self.history) - len(recalled)
 
     async def stream(self) -> AsyncGenerator[Chunk, None]:
-        spent = Usage()
+        spent, first = Usage(), None
         if self.request.tools and not self.later:
             async with aclosing(self._choose()) as chunks:
                 async for chunk in chunks:
-                    if not isinstance(chunk, Answer | Delta):
+                    if isinstance(chunk, Adjusted):
+                        first = chunk.messages
                         yield chunk
             assert isinstance(chunk, Answer)
             if calls := self._calls(chunk):
@@ -65,6 +66,8 @@ class EmulatedToolCalling:
             spent = chunk.usage or spent
         async with aclosing(self._reply()) as chunks:
             async for chunk in chunks:
+                if isinstance(chunk, Adjusted):
+                    chunk = replace(chunk, first_messages=first)
                 yield replace(chunk, usage=_sum(spent, chunk.usage)) if isinstance(chunk, Answer) else chunk
 
     def _choose(self) -> AsyncGenerator[Chunk, None]:

@@ -64,14 +64,13 @@ def with_results(message: str, later: Sequence[Message]) -> list[Message]:
     """
     names = {call.id: call.name for item in later for call in item.tool_calls}
     results = [item for item in later if item.role == "tool"]
-    failed = [item.content.startswith(("Not run:", "Error:")) for item in results]
     notes = "\n".join(
-        f"[{names.get(item.tool_call_id or '')} {'failed' if is_error else 'returned'}: {_readable(item.content)}]"
-        for item, is_error in zip(results, failed, strict=True)
+        f"[{names.get(item.tool_call_id or '')} {'failed' if item.is_error else 'returned'}: {_readable(item.content)}]"
+        for item in results
     )
     note, reply = (
         ("failed: it is locked", "Sorry, I could not do that, because it is locked.")
-        if any(failed)
+        if any(item.is_error for item in results)
         else ("returned: colour: red; weight: 4 kg", "The colour is red, and the weight is 4 kg.")
     )
     example = exchange(f"Can you check the box for me?\n\n[check_box {note}]", reply)

@@ -15,13 +15,15 @@ from studio.system.subprocess_rpc import RpcMessage, attach_to_parent
 
 
 def main() -> None:
-    orders: SimpleQueue[RpcMessage] = SimpleQueue()
-    send = attach_to_parent(orders.put)
-    order = orders.get()
+    inbox: SimpleQueue[RpcMessage] = SimpleQueue()
+    send = attach_to_parent(inbox.put)
+    settings = inbox.get()
     try:
-        path = Path(order["path"])
-        server = _serve(_converted(path, send) if path.is_dir() else path, order["key"], order["context"])
-        send(_description(server.listening_address, order["key"]))
+        path = Path(settings["path"])
+        server = _serve(
+            _converted(path, send) if path.is_dir() else path, settings["key"], settings["context"]
+        )
+        send(_description(server.listening_address, settings["key"]))
     except Exception as error:
         send({"failure": describe(error)})
     else:
