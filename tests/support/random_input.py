@@ -43,11 +43,11 @@ def run_command(command):
     return [sequence_of("ctrl+p"), *command.title, _ENTER]
 
 
-def bursts(seed):
+def bursts(seed, sizes=SIZES, run=run_command):
     """An endless series of bursts, each a list of events: a key, click or paste as text, or a terminal size.
 
     The commands come from the command table, each once before any comes again, so a new screen is covered."""
-    chance, size = random.Random(seed), SIZES[0]
+    chance, size = random.Random(seed), sizes[0]
     commands = [command for command in COMMANDS.values() if command.id != "quit"]
 
     def events():
@@ -65,14 +65,14 @@ def bursts(seed):
             (1, [f"\x1b[200~{chance.choice(['', chr(10)]).join(chance.choices(_WORDS, k=3))}\x1b[201~"]),
             (1, [chance.choice(_ODD)]),
             (1, [sequence_of(chance.choice([c.key for c in commands if c.key]).split(",")[0])]),
-            (0.7, [chance.choice(SIZES)]),
+            (0.7, [chance.choice(sizes)]),
         ]
         return chance.choices([made for _, made in weighted], [weight for weight, _ in weighted])[0]
 
     while True:
         yield [_ESCAPE] * 3 + [sequence_of("alt+3"), "\x15", *chance.choice(_WORDS[:2]), _ENTER]
         for command in chance.sample(commands, len(commands)):
-            burst = [_ESCAPE] * chance.choice([1, 2, 2]) + run_command(command)
+            burst = [_ESCAPE] * chance.choice([1, 2, 2]) + run(command)
             for _ in range(chance.choice([0, 1, 2, 3, 8])):
                 burst += events()
             size = next((event for event in reversed(burst) if isinstance(event, tuple)), size)
@@ -80,10 +80,11 @@ def bursts(seed):
 
 
 async def burst(pilot, *typed):
-    """Send text as a terminal would, all at once, or a new size. Waits until the studio has handled it."""
+    """Send text as a terminal would, all at once, or a new size or an event. Waits until the studio has handled it."""
     decoder = input_decoder()
     for item in typed:
-        for event in [Resize(Size(*item), Size(*item))] if isinstance(item, tuple) else decoder.feed(item):
+        item = Resize(Size(*item), Size(*item)) if isinstance(item, tuple) else item
+        for event in decoder.feed(item) if isinstance(item, str) else [item]:
             event.set_sender(pilot.app)
             pilot.app.post_message(event)
     queued = asyncio.Event()

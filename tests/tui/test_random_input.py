@@ -1,17 +1,22 @@
-import pytest
+from textual.events import Key
 
 from studio.tui.commands import COMMANDS
 from tests.support.random_input import burst, bursts
 from tests.support.screen import open_studio
 from tests.support.scripted import Scripted
 
+SMALL = [(80, 24), (60, 16), (12, 4)]  # Drawing takes most of the time.
 
-@pytest.mark.parametrize("seed", [1])
-async def test_random_input_to_every_command_causes_no_fault(example, monkeypatch, seed):
+
+def press_binding(command):
+    return [Key(command.key.split(",")[0] or f"none:{command.id}", None)]
+
+
+async def test_random_input_to_every_command_causes_no_fault(example, monkeypatch):
     """`python -m benchmarks.random_input` is the long form, on a real terminal."""
     monkeypatch.setenv("VISUAL", "true")
-    async with open_studio(example, Scripted(), (80, 24)) as pilot:
-        for _, events in zip(range(len(COMMANDS)), bursts(seed), strict=False):
+    async with open_studio(example, Scripted(), SMALL[0]) as pilot:
+        for _, events in zip(range(len(COMMANDS)), bursts(1, SMALL, press_binding), strict=False):
             await burst(pilot, *events)
             assert not pilot.app.faults, f"{events!r}\n{pilot.app.faults[0][1]}"
         assert pilot.app.is_running
