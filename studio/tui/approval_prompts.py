@@ -1,7 +1,6 @@
 """The questions that a running turn puts to the author."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Literal
@@ -18,17 +17,18 @@ _TYPING_PAUSE = 1.0
 
 
 class ScreenSupervisor(Supervisor):
+    """Asks the author, in dialogs, to approve tool calls and downloads."""
+
     def __init__(self, app: BaseApp) -> None:
         super().__init__()
         self.app = app
         self._one_at_a_time = asyncio.Lock()
 
     @asynccontextmanager
-    async def _attention(self) -> AsyncIterator[None]:
-        """A question waits for a pause in typing, or the "a" of the next message would answer it."""
+    async def _turn_to_ask(self) -> AsyncIterator[None]:
+        """Ask one question at a time, and only in a pause in typing."""
         async with self._one_at_a_time:
-            while (left := self.app.last_key + _TYPING_PAUSE - time.monotonic()) > 0:
-                await asyncio.sleep(left)
+            await self.app.typing_pause(_TYPING_PAUSE)
             yield
 
     async def approve(self, request: ApprovalRequested) -> Approval:
@@ -40,7 +40,7 @@ class ScreenSupervisor(Supervisor):
             (f"\n\n{request.reason}" if request.reason else "", "$text-warning"),
         )
         answers = {"y": "Allow once", "a": "Allow for the session", "n": "Refuse"}
-        async with self._attention():
+        async with self._turn_to_ask():
             answer = await question(self.app, "Approve this call?", body, answers, escape="refuse")
         return _APPROVALS.get(answer, "refuse")
 
@@ -51,7 +51,7 @@ class ScreenSupervisor(Supervisor):
             f"\n\nIt is {large}, comes from Hugging Face, and is downloaded once. ",
             "After that it runs on this machine, with no account.",
         )
-        async with self._attention():
+        async with self._turn_to_ask():
             return await confirm(self.app, "Download a model?", body, "Download")
 
     async def choose_download(self, offers: Sequence[DownloadOffer]) -> DownloadOffer | Literal[False] | None:
@@ -71,5 +71,5 @@ class ScreenSupervisor(Supervisor):
             *rows, "It comes from Hugging Face, once. After that it runs on this machine, with no account."
         )
         answers = {key: formatting.size(offer.size) for key, offer in keyed.items()} | {"n": "Cancel"}
-        async with self._attention():
+        async with self._turn_to_ask():
             return keyed.get(await question(self.app, "Download a model?", body, answers) or "", False)

@@ -72,6 +72,11 @@ class BaseApp(FaultTolerantApp):
         """End the current task's hold on input, and return whether it had one."""
         return self._input_holds.pop(asyncio.current_task(), None) is not None
 
+    async def typing_pause(self, seconds: float) -> None:
+        """Await this before a question that no key asked for, or a letter of the next message could answer it."""
+        while not self.pending_input.empty() or time.monotonic() < self.last_key + seconds:
+            await asyncio.sleep(0.02)
+
     def on_mount(self) -> None:
         self._input_task = asyncio.create_task(self._deliver_input())
 
@@ -80,7 +85,6 @@ class BaseApp(FaultTolerantApp):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.InputEvent | events.Paste) and not event.is_forwarded:
-            self.last_key = time.monotonic() if isinstance(event, events.Key) else self.last_key
             self.pending_input.put_nowait(event)
         else:
             await super().on_event(event)
@@ -91,6 +95,7 @@ class BaseApp(FaultTolerantApp):
         typing, closing = False, None
         while True:
             event = await self.pending_input.get()
+            self.last_key = time.monotonic() if isinstance(event, events.Key) else self.last_key
             try:
                 was_typing, typing = typing, self._is_text(event)
                 if was_typing and not typing:

@@ -1,7 +1,6 @@
 """Asks once before a workspace that someone else wrote may run its code or contact its addresses."""
 
 import asyncio
-import time
 
 from textual.content import Content
 
@@ -27,8 +26,7 @@ async def ask_for_trust(app: BaseApp, trust: Trust, library: Library) -> None:
     if all(found.values()):
         return
     app.release_input()
-    while time.monotonic() < app.last_key + _TYPING_PAUSE:  # Or a letter of the next message could answer.
-        await asyncio.sleep(0.05)
+    await app.typing_pause(_TYPING_PAUSE)
     body = _listing(found, Secrets(trust.root, library.config))
     answers = {"y": "Trust and run", "n": "Run nothing"}
     if await question(app, "Trust this workspace?", body, answers, escape="run nothing") != "y":

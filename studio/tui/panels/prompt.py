@@ -9,14 +9,16 @@ from studio.planning.plan import PromptPart
 from studio.text import count, estimate_tokens, one_line
 from studio.trace import TurnTrace
 from studio.tui.dialogs import show_text
-from studio.tui.panels.panel import Panel, note
+from studio.tui.panels.panel import Panel
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, bind, spread, styled
+from studio.tui.widgets import MUTED, Row, bind, note, spread, styled
 
 _COLOURS = {"skill": "$primary", "fragment": "$accent", "context": "$success"}
 
 
 class PromptPanel(Panel):
+    """The parts of the shown step's prompt, and how the request departed from them."""
+
     PURPOSE = "The parts of the prompt. One that two skills share is sent once."
     BINDINGS = [
         bind("prompt.file", "o", "open_file", "Open file", "Edit where this part came from", footer=True)
