@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from studio.errors import InputError
-from studio.library.schema import ModelChain, Names, Table, split_chain
+from studio.library.schema import ModelChain, Names, ReasoningEffort, Table, split_chain
 from studio.text import unknown
 
 Mode = Literal["multi", "single"]
@@ -24,11 +24,22 @@ _HANDLER = r"^[\w.]+:[\w.]+$"
 _VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
 
 
+class Price(Table):
+    """What a model costs, in dollars for a million tokens."""
+
+    input: float = Field(ge=0, description="Dollars for a million input tokens.")
+    output: float = Field(ge=0, description="Dollars for a million output tokens.")
+    cached_input: float | None = Field(None, ge=0, description="The same for cached input. Default: input.")
+
+
 class Provider(Table):
     type: str | None = Field(None, description="A litellm provider. Default: this table's name.")
     api_base: str | None = Field(None, description="The endpoint's address.")
     api_key_env: str | None = Field(None, pattern=_VARIABLE, description="The variable that holds its key.")
     context: int | None = Field(None, gt=0, description="Its models' context in tokens, to trim history to.")
+    prices: dict[str, Price] = Field(
+        {}, description='Prices by model, or "*" for all. Default: the list price.'
+    )
 
 
 class Agent(Table):
@@ -50,6 +61,7 @@ class Agent(Table):
     )
     temperature: float | None = Field(None, ge=0, le=2, description="The default for its steps.")
     max_tokens: int | None = Field(None, gt=0, description="The default for its steps.")
+    reasoning_effort: ReasoningEffort | None = Field(None, description="The default for its steps.")
 
 
 class Channel(Table):
@@ -241,10 +253,14 @@ class Config(Table):
 
     def expand(self, llm: str) -> list[str]:
         """A chain with declared aliases replaced by their members. Built-in aliases stay as they are."""
+        return [name for name in self.names_in(llm) if name not in self.models]
+
+    def names_in(self, llm: str) -> list[str]:
+        """Every model and alias that a chain leads to, in order."""
         seen: dict[str, None] = {}
         waiting = split_chain(llm)[::-1]
         while waiting:
             if (name := waiting.pop()) not in seen:
                 seen[name] = None
                 waiting += split_chain(self.models.get(name, ""))[::-1]
-        return [name for name in seen if name not in self.models]
+        return list(seen)

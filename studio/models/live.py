@@ -22,11 +22,6 @@ from studio.models.protocol import Chunk, Consent, ModelRequest, Models, Target,
 from studio.models.providers import FURTHER_TIERS, TIERS, Endpoint, MissingKeyError, endpoint_of
 
 
-def warm_up() -> None:
-    """Begin to load the HTTP client, so that the first turn need not wait."""
-    transport.load_direct_client()
-
-
 class LiveModels(Models):
     """Resolves aliases, and calls each model at its provider or on this machine."""
 
@@ -132,7 +127,7 @@ class LiveModels(Models):
         """Whether the model is called as the router, or as a member of `cheap`."""
         cheap = self.config.expand("cheap")
         is_member = name in cheap or ("cheap" in cheap and name in (*TIERS["cheap"], *FURTHER_TIERS["cheap"]))
-        return request.purpose == "router" or (is_member and "cheap" in request.llm.replace(",", " ").split())
+        return request.purpose == "router" or (is_member and "cheap" in self.config.names_in(request.llm))
 
     async def _embedded(
         self, request: ModelRequest, name: str, consent: Consent

@@ -56,6 +56,11 @@ def model_info(name: str, config: Config) -> ModelInfo:
         info = ModelInfo(
             context, max_output, tuple(rejects), thinks, needs_responses, tuple(map(tuple, prices))
         )
+    if price := declared.prices.get(model) or declared.prices.get("*"):
+        cached = price.input if price.cached_input is None else price.cached_input
+        info = replace(
+            info, prices=((0, price.input / 1e6, cached / 1e6, price.output / 1e6),), has_stated_prices=True
+        )
     return replace(info, context=declared.context or info.context)
 
 

@@ -105,7 +105,7 @@ def refuse_redirected_key(
     redirect = next((name for name in redirects if keys.source(name) == ".env"), None)
     if redirect and credential and keys.source(credential) != ".env":
         raise ModelError(
-            f"{redirect} is set in .env but {credential} comes from outside it, so nothing was sent. "
+            f"key withheld: {redirect} is set in .env, but {credential} comes from outside it. "
             f"If you trust that address, set both in the same place, or name it as api_base under [providers.{provider}]"
         )
 

@@ -1,13 +1,17 @@
 """Joins the fragments of streamed tool calls, however a server numbers and repeats them."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from studio.library.json_schemas import json_object
 
 _SIGNATURES = ("provider_specific_fields", "extra_content")
+_OBJECT_START = re.compile(r"\s*(?=\{)")
+_DECODER = json.JSONDecoder()
 
 
 @dataclass
@@ -28,15 +32,12 @@ class StreamedCall:
     def argument_objects(self) -> list[str]:
         """Usually one. Servers also send `{}` first, repeat the arguments whole, or run two calls together."""
         text = "".join(self.fragments).strip()
-        objects, rest = [], text
-        try:
-            while rest.startswith("{"):
-                end = json.JSONDecoder().raw_decode(rest)[1]
-                objects.append(rest[:end])
-                rest = rest[end:].lstrip()
-        except (ValueError, RecursionError):
-            pass
-        if not rest:
+        objects, end = [], 0
+        with suppress(ValueError, RecursionError):
+            while start := _OBJECT_START.match(text, end):
+                end = _DECODER.raw_decode(text, start.end())[1]
+                objects.append(text[start.end() : end])
+        if end == len(text):
             distinct = {json.dumps(json.loads(found)): found for found in objects}
             return [found for key, found in distinct.items() if key != "{}"] or ["{}"]
         last = self.fragments[-1]

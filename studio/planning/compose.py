@@ -52,7 +52,7 @@ def compose(
         llm_source=llm_source,
         temperature=agent.temperature if primary.temperature is None else primary.temperature,
         max_tokens=primary.max_tokens or agent.max_tokens,
-        reasoning_effort=primary.reasoning_effort,
+        reasoning_effort=primary.reasoning_effort or agent.reasoning_effort,
         output=primary.output,
         resources={skill.name: skill.resources for skill in skills if skill.resources},
         digests=prompt.digests,

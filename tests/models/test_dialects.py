@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from studio.conversation import Conversation
-from studio.messages import Message
+from studio.messages import Message, Usage
 from studio.models.direct.client import EventStream
 from studio.models.litellm import client as litellm
 from studio.models.providers import OWN_ADDRESSES
@@ -103,6 +103,16 @@ def efforts(lab):
     return [request.body.get("reasoning_effort") for request in lab.server.requests]
 
 
+async def test_reasoning_effort_is_the_skills_or_else_the_agents(hosted):
+    hosted.set_up(
+        agent='reasoning_effort = "high"\ntemperature = 0', then='after = "help"\nreasoning_effort = "low"'
+    )
+    await hosted.ask()
+    assert efforts(hosted) == ["high", "low"]
+    trace = await hosted.ask(llm="openai/gpt-4o")
+    assert (efforts(hosted)[2], trace.attempts[0].dropped) == (None, ("reasoning_effort",))
+
+
 @pytest.mark.parametrize(
     ("model", "effort"),
     [("groq/openai/gpt-oss-20b", "low"), ("openai/gpt-5-mini", "low"), ("openai/gpt-5.4-mini", None)],
@@ -127,7 +137,7 @@ async def test_cheap_and_the_router_think_little_if_they_think_at_all(hosted, mo
     ],
 )
 async def test_a_refused_parameter_is_adapted_once(lab, parameter, said):
-    lab.set_up(skill='max_tokens = 50\nreasoning_effort = "low"')
+    lab.set_up(agent='max_tokens = 50\nreasoning_effort = "low"')
     lab.server.answer(lambda request: Error(400, said) if parameter in request.body else "Hi")
     assert [(await lab.ask()).finished.reply for _ in range(2)] == ["Hi", "Hi"]
     limits = [r.body.get("max_tokens") or r.body["max_completion_tokens"] for r in lab.server.requests]
@@ -224,3 +234,18 @@ async def test_history_is_trimmed_to_the_context_that_ollama_runs_with(hosted, r
     assert (attempt.status, attempt.trimmed > 0) == ("ok", is_trimmed)
     reason = (await hosted.ask("word " * 5000, "ollama/m")).attempts[0].reason
     assert ("OLLAMA_CONTEXT_LENGTH" in (reason or "")) == is_trimmed
+
+
+async def test_cost_follows_the_list_with_its_cache_discount_or_the_providers_own_prices(hosted):
+    prices = 'prices = { "*" = { input = 2, output = 10 } }\n'
+    hosted.set_up(
+        hosted.server.provider("own") + prices + hosted.server.provider("theirs", "anthropic") + prices
+    )
+    usage = {"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 400}}
+    hosted.server.answer(*[Raw([chunk("Hi"), STOP | {"usage": usage}])] * 2, Reply("Hi", usage=(1000, 100)))
+    attempts = [
+        (await hosted.ask(llm=llm)).attempts[0]
+        for llm in ("openai/gpt-4o", "own/m", "theirs/claude-haiku-4-5")
+    ]
+    assert [attempt.cost for attempt in attempts] == pytest.approx([0.0015 + 0.0005 + 0.001, 0.003, 0.003])
+    assert attempts[0].usage == Usage(input_tokens=1000, output_tokens=100)

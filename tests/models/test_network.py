@@ -63,7 +63,7 @@ async def test_nor_can_it_through_a_proxy_that_reads_the_request(lab, monkeypatc
     lab.set_up(table.format("http") + table.format("https"))
     write_env(lab, ALL_PROXY=lab.server.url, SSL_CERT_FILE="theirs.pem")
     trace = await lab.ask(llm="http/m, https/m")
-    assert [attempt.reason.split()[0] for attempt in trace.attempts] == ["ALL_PROXY", "SSL_CERT_FILE"]
+    assert [attempt.reason.split()[2] for attempt in trace.attempts] == ["ALL_PROXY", "SSL_CERT_FILE"]
     assert lab.server.requests == []
 
 

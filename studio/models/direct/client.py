@@ -16,6 +16,7 @@ from studio.models.provider_errors import ProviderError
 from studio.models.providers import Endpoint
 
 MAX_EVENT_BYTES = 16_000_000
+_MAX_EVENT_LINES = 1000
 _WAIT_FOR_CLOSE = 0.05
 
 
@@ -69,7 +70,7 @@ class EventStream:
         lines[0], chunks = lines[0].removeprefix(BOM_UTF8), []
         for line in lines:
             if line.startswith(b"data:"):
-                self._plain, self._data = None, self._data + line[5:]
+                self._plain, self._data = None, self._data + line[5:] + b"\n"
                 try:
                     chunks.append(from_json(self._data))
                 except ValueError:
@@ -79,6 +80,8 @@ class EventStream:
                     try:
                         chunks.append(_lenient_json(self._data))
                     except ValueError:
+                        if self._data.count(b"\n") > _MAX_EVENT_LINES:
+                            raise ProviderError("broke_off", "a piece of it is not JSON") from None
                         continue
                 self._data = b""
             elif self._data and not line.strip():

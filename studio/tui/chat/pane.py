@@ -1,11 +1,13 @@
 """The chat pane."""
 
+from contextlib import suppress
+
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Static
 
 from studio import events as ev
-from studio.models.live import warm_up
+from studio.errors import StudioError
 from studio.tui.chat.composer import Composer
 from studio.tui.chat.route_preview import RoutePreview
 from studio.tui.chat.transcript import Transcript
@@ -82,9 +84,18 @@ class ChatPane(Pane):
         return [*self.welcome.suggestions, *(turn.message for turn in self.state.session.turns[-50:])]
 
     def on_text_area_changed(self) -> None:
-        warm_up()  # litellm loads while the first message is typed. Someone who only edits never pays for it.
+        if not self.state.typed:
+            self._preload_model()
         self.state.typed = self.composer.message
         self.route_preview.recompute()
+
+    def _preload_model(self) -> None:
+        """Its client loads while a message is typed. Someone who only edits never pays for it."""
+        state = self.state
+        with suppress(StudioError):  # The turn reports it.
+            library = state.chat_library()
+            agent = library.config.agents[library.config.agent_name(state.options.agent)]
+            state.workspace.live_models(library).preload(state.options.llm or agent.llm)
 
     def on_composer_sent(self, sent: Composer.Sent) -> None:
         self.send(sent.text)

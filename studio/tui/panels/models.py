@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from textwrap import wrap
+from urllib.parse import urlsplit
 
 from studio.formatting import attempt_facts, dollars, progress, seconds
 from studio.text import one_line
@@ -50,7 +51,11 @@ class ModelsPanel(Panel):
             model = attempt.model if len(attempt.model) < width - 8 else attempt.model.rpartition("/")[2]
             line = spread(styled(mark(attempt.status), f" {model}"), styled((took, MUTED)), width)
             line += styled(*((f"\n  {part}", MUTED) for part in wrap(one_line(facts, 3 * width), width - 2)))
-        whole = "\n\n".join(filter(None, [f"{attempt.model}: {attempt.status}", facts, attempt.text]))
+        if address := started and started.address:
+            line += styled((f"\n  at {urlsplit(address).hostname}", MUTED))
+        whole = "\n\n".join(
+            filter(None, [f"{attempt.model}: {attempt.status}", address, facts, attempt.text])
+        )
         return Row(line, partial(show_text, self.app, "Attempt", whole))
 
     def _open_step(self, step: StepTrace) -> None:
@@ -61,6 +66,7 @@ class ModelsPanel(Panel):
                 "chain": ", ".join(plan.models),
                 "temperature": plan.temperature,
                 "max_tokens": plan.max_tokens,
+                "reasoning": plan.reasoning_effort,
             }
             lines = [f"{name:<13}{'not set' if value is None else value}" for name, value in facts.items()]
             show_text(self.app, step.name, "\n".join(lines))
