@@ -57,7 +57,8 @@ class CompletionCall:
         self.history: Sequence[Message] = request.messages
 
     async def stream(self) -> AsyncGenerator[Chunk, None]:
-        await transport.ready(self.endpoint, self.is_direct)
+        if not (loading := transport.start(self.endpoint, self.is_direct)).done():
+            await asyncio.wrap_future(loading)
         self.began = self.began or time.monotonic()
         await self._fit_to_context()
         while True:
@@ -85,10 +86,13 @@ class CompletionCall:
                             yield replace(adjusted, dropped=tuple(self.dropped))
                 last = reader.finish(self.request)
             except ProviderError as error:
-                if reader.has_begun or not self._adapt_to(error, parameters):
-                    raise error.as_model_error(self.endpoint, self.redact, reader.is_in_call) from None
+                if reader.accumulator.has_content or not self._adapt_to(error, parameters):
+                    in_call = bool(reader.accumulator.tool_calls.calls)
+                    raise error.as_model_error(self.endpoint, self.redact, in_call) from None
                 continue
-            self.learned |= self.adaptations | ({"no_opening_tag"} if reader.lacked_opening_tag else set())
+            self.learned |= self.adaptations
+            if reader.accumulator.markup.lacked_opening_tag:
+                self.learned.add("no_opening_tag")
             for chunk in last:
                 yield chunk
             return

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator
 from typing import Any
 
 from studio.messages import Message
@@ -10,19 +10,17 @@ from studio.models.protocol import Answer, Chunk, Delta, ModelRequest
 from studio.text import count, estimate_tokens
 
 DRY_RUN = "dry-run"
-_MOST_VALUES = 10_000
-_DEEPEST = 40
+_MAX_VALUES = 10_000
+_MAX_DEPTH = 40
 
 
-def dry_run(request: ModelRequest) -> Iterator[Chunk]:
-    text = (
-        _account(request) if request.output is None else json.dumps(_Least(request.output).of(request.output))
-    )
+async def dry_run(request: ModelRequest) -> AsyncGenerator[Chunk, None]:
+    text = _describe(request) if request.output is None else json.dumps(minimal_value(request.output))
     yield Delta(text)
     yield Answer(Message(role="assistant", content=text), cost=0.0)
 
 
-def _account(request: ModelRequest) -> str:
+def _describe(request: ModelRequest) -> str:
     tokens = sum(estimate_tokens(message.content) for message in request.messages)
     tools = ", ".join(tool.name for tool in request.tools) or "none"
     return (
@@ -31,17 +29,20 @@ def _account(request: ModelRequest) -> str:
     )
 
 
-class _Least:
-    """The least value that a schema asks for. A string with a `pattern` needs an entry in `examples`."""
+def minimal_value(schema: dict[str, Any]) -> Any:
+    """The smallest value that meets a schema. A string with a `pattern` needs an entry in `examples`."""
+    return _ValueBuilder(schema).of(schema)
 
+
+class _ValueBuilder:
     def __init__(self, root: dict[str, Any]) -> None:
-        self.root, self.left = root, _MOST_VALUES
+        self.root, self.left = root, _MAX_VALUES
 
     def of(self, schema: Any, depth: int = 0) -> Any:
         from studio.library.schema_dialects import in_latest_dialect
 
         self.left -= 1
-        if not isinstance(schema, dict) or depth > _DEEPEST or self.left < 0:
+        if not isinstance(schema, dict) or depth > _MAX_DEPTH or self.left < 0:
             return None
         schema = in_latest_dialect(schema)
         if (merged := self._merged(schema)) is not None:
@@ -61,7 +62,7 @@ class _Least:
                 return [self.of(item, depth + 1) for item in items]
             case "string":
                 self.left -= (length := min(int(schema.get("minLength", 0)), self.left))
-                return "dry run".ljust(length, ".")[: int(schema.get("maxLength", _MOST_VALUES))]
+                return "dry run".ljust(length, ".")[: int(schema.get("maxLength", _MAX_VALUES))]
             case "integer" | "number":
                 return _number(schema)
             case other:
@@ -72,11 +73,9 @@ class _Least:
         key = next((key for key in ("$ref", "allOf", "anyOf", "oneOf") if key in schema), None)
         if key is None:
             return None
-        parts = (
-            [self._referred(schema[key])] if key == "$ref" else schema[key][: None if key == "allOf" else 1]
-        )
+        choices = [self._referred(schema[key])] if key == "$ref" else schema[key]
         merged = {name: value for name, value in schema.items() if name != key}
-        for part in (part for part in parts if isinstance(part, dict)):
+        for part in (part for part in choices[: None if key == "allOf" else 1] if isinstance(part, dict)):
             merged |= part | {
                 "required": list(dict.fromkeys([*merged.get("required", ()), *part.get("required", ())])),
                 "properties": merged.get("properties", {}) | part.get("properties", {}),
@@ -94,12 +93,8 @@ def _number(schema: dict[str, Any]) -> float:
     low = max(schema.get("minimum", -math.inf), schema.get("exclusiveMinimum", -math.inf))
     high = min(schema.get("maximum", math.inf), schema.get("exclusiveMaximum", math.inf))
     step = schema.get("multipleOf", 1)
-    barred = schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum")
-    near = [
-        (bound // step + offset) * step
-        for bound in (low, high)
-        if math.isfinite(bound)
-        for offset in (0, 1, -1)
-    ]
-    fitting = (item for item in (0, *near, (low + high) / 2) if low <= item <= high and item not in barred)
+    excluded = schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum")
+    bounds = filter(math.isfinite, (low, high))
+    near = [(bound // step + offset) * step for bound in bounds for offset in (0, 1, -1)]
+    fitting = (item for item in (0, *near, (low + high) / 2) if low <= item <= high and item not in excluded)
     return next(fitting, 0)

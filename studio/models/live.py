@@ -30,10 +30,9 @@ class LiveModels(Models):
         self.config, self.keys, self.root = config, keys, root
 
     def targets(self, request: ModelRequest) -> Sequence[Target]:
-        may_download = request.allow_download
         targets: dict[str, Target] = {}
         for name in self.config.expand(request.llm):
-            for target in self._members(name, may_download):
+            for target in self._members(name, request.allow_download):
                 if target.name not in targets or targets[target.name].skip:
                     targets[target.name] = target
         return list(targets.values())
@@ -58,10 +57,10 @@ class LiveModels(Models):
                     return Target(name, "not downloaded", skip_code="not_downloaded")
             elif name != DRY_RUN:
                 return Target(name, address=endpoint_of(name, self.config, self.keys).address)
+        except MissingKeyError as error:
+            return Target(name, str(error), skip_code="no_key")
         except ModelError as error:
-            return Target(
-                name, str(error), skip_code="no_key" if isinstance(error, MissingKeyError) else None
-            )
+            return Target(name, str(error))
         return Target(name)
 
     def is_embedded(self, name: str) -> bool:
@@ -91,22 +90,12 @@ class LiveModels(Models):
         endpoint = self._endpoint(name)
         return transport.start(endpoint, is_direct(endpoint, ModelRequest(name, ())))
 
-    async def stream(
-        self, request: ModelRequest, target: Target, consent: Consent
-    ) -> AsyncGenerator[Chunk, None]:
+    def stream(self, request: ModelRequest, target: Target, consent: Consent) -> AsyncGenerator[Chunk, None]:
         if target.name == DRY_RUN:
-            for chunk in dry_run(request):
-                yield chunk
-            return
-        is_embedded = self.is_embedded(target.name)
-        source = (
-            self._embedded(request, target.name, consent)
-            if is_embedded
-            else self._hosted(request, target.name)
-        )
-        async with aclosing(source) as chunks:
-            async for chunk in chunks:
-                yield chunk
+            return dry_run(request)
+        if self.is_embedded(target.name):
+            return self._embedded(request, target.name, consent)
+        return self._hosted(request, target.name)
 
     def _endpoint(self, name: str) -> Endpoint:
         info = model_info(name, self.config)
@@ -114,12 +103,8 @@ class LiveModels(Models):
 
     def _hosted(self, request: ModelRequest, name: str) -> AsyncGenerator[Chunk, None]:
         endpoint = self._endpoint(name)
-        # Asking a model for low effort would make it think if it otherwise does not.
-        if (
-            not request.reasoning_effort
-            and endpoint.info.thinks_by_default is not False
-            and self._is_quick(request, name)
-        ):
+        may_think = endpoint.info.thinks_by_default is not False  # Otherwise "low" would make it think more.
+        if may_think and not request.reasoning_effort and self._is_quick(request, name):
             request = replace(request, reasoning_effort="low")
         return CompletionCall(endpoint, request, self.config.limits.model_timeout, self.keys.redact).stream()
 
@@ -132,11 +117,11 @@ class LiveModels(Models):
     async def _embedded(
         self, request: ModelRequest, name: str, consent: Consent
     ) -> AsyncGenerator[Chunk, None]:
+        transport.load_direct_client()
         model = embedded(name, self.root)
         for_local = name in LOCAL and name not in self.config.expand(request.llm)
         async with aclosing(model.prepare(name, self.root, consent, for_local=for_local)) as states:
             async for state in states:
-                transport.load_direct_client()
                 yield state
         assert model.server
         timeout = self.config.limits.model_timeout

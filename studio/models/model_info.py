@@ -34,8 +34,6 @@ class ModelInfo:
     """Whether OpenAI serves it only in the Responses format."""
     prices: tuple[tuple[int, float, float, float], ...] = ()
     """For prompts above so many tokens, the dollars for an input, a cached and an output token."""
-    has_stated_prices: bool = False
-    """Whether the prices come from studio.toml."""
 
     def cost(self, input_tokens: int, cached_tokens: int, output_tokens: int) -> float | None:
         if not self.prices:
@@ -58,9 +56,7 @@ def model_info(name: str, config: Config) -> ModelInfo:
         )
     if price := declared.prices.get(model) or declared.prices.get("*"):
         cached = price.input if price.cached_input is None else price.cached_input
-        info = replace(
-            info, prices=((0, price.input / 1e6, cached / 1e6, price.output / 1e6),), has_stated_prices=True
-        )
+        info = replace(info, prices=((0, price.input / 1e6, cached / 1e6, price.output / 1e6),))
     return replace(info, context=declared.context or info.context)
 
 

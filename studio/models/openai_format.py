@@ -13,7 +13,7 @@ _LONGEST_ID = 40  # OpenAI's limit.
 
 
 class OpenAIFormat:
-    """One request's names for tools and calls, within what every provider allows."""
+    """Writes one request's messages and tools, with names and ids that every provider allows."""
 
     def __init__(self, provider: str, tools: Sequence[ToolSpec]) -> None:
         self.provider, self.specs = provider, tools
@@ -43,21 +43,21 @@ class OpenAIFormat:
     def messages(self, messages: Iterable[Message]) -> list[dict[str, Any]]:
         return [self._message(message) for message in messages]
 
-    def real_name(self, spelled: str) -> str:
-        return next((name for name, safe in self._names.items() if safe == spelled), spelled)
+    def real_name(self, safe_name: str) -> str:
+        return next((name for name, safe in self._names.items() if safe == safe_name), safe_name)
 
     def _message(self, message: Message) -> dict[str, Any]:
-        spelled: dict[str, Any] = {"role": message.role, "content": message.content}
+        fields: dict[str, Any] = {"role": message.role, "content": message.content}
         native = dict(message.native) if message.provider == self.provider else {}
         signatures = native.pop("calls", {})
         if message.tool_call_id is not None:
-            spelled["tool_call_id"] = self._ids.get(message.tool_call_id, message.tool_call_id)
+            fields["tool_call_id"] = self._ids.get(message.tool_call_id, message.tool_call_id)
         if message.tool_calls:
-            spelled["content"] = message.content if message.content.strip() else None
-            spelled["tool_calls"] = [
+            fields["content"] = message.content if message.content.strip() else None
+            fields["tool_calls"] = [
                 self._call(call) | signatures.get(call.id, {}) for call in message.tool_calls
             ]
-        return spelled | native
+        return fields | native
 
     def _call(self, call: ToolCall) -> dict[str, Any]:
         """Some servers number their calls from zero in every answer, and others refuse an id twice."""

@@ -19,7 +19,7 @@ _BACKLOG = 8
 
 
 class ResponseReader:
-    """Reads one response. litellm's process adds two keys to the format: `dropped` and `cost`."""
+    """Reads one response. litellm's process adds one key to the format, `dropped`."""
 
     def __init__(
         self, endpoint: Endpoint, format: OpenAIFormat, sent: Sequence[Message], may_start_thinking: bool
@@ -30,23 +30,11 @@ class ResponseReader:
         self._has_choices = False
         self._finish_reason: str | None = None
         self._usage: dict[str, Any] = {}
-        self._cost: float | None = None
-
-    @property
-    def has_begun(self) -> bool:
-        return self.accumulator.has_content
-
-    @property
-    def is_in_call(self) -> bool:
-        return bool(self.accumulator.tool_calls.calls)
-
-    @property
-    def lacked_opening_tag(self) -> bool:
-        return self.accumulator.markup.lacked_opening_tag
 
     def read(self, chunks: list[Any]) -> Iterator[Chunk]:
         deltas: list[Delta] = []
-        failure, lacked_opening_tag = None, self.lacked_opening_tag
+        markup = self.accumulator.markup
+        failure, lacked_opening_tag = None, markup.lacked_opening_tag
         try:
             for chunk in chunks:
                 if choices := chunk.get("choices"):
@@ -64,7 +52,7 @@ class ResponseReader:
             )
         except ProviderError as error:
             failure = error
-        if self.lacked_opening_tag and not lacked_opening_tag:  # What looked like text so far was thinking.
+        if markup.lacked_opening_tag and not lacked_opening_tag:  # What looked like text so far was thinking.
             tag = max((at for at, delta in enumerate(deltas) if delta.thinking), default=0)
             deltas = [delta for at, delta in enumerate(deltas) if delta.thinking or at >= tag]
         if len(deltas) > _BACKLOG:
@@ -77,11 +65,10 @@ class ResponseReader:
     def _read_totals(self, chunk: dict[str, Any]) -> None:
         if error := chunk.get("error"):
             code = error.get("code") if isinstance(error, dict) else None
-            if isinstance(code, int) and not self.has_begun:
+            if isinstance(code, int) and not self.accumulator.has_content:
                 raise ProviderError("status", json.dumps(chunk), code)
             raise ProviderError("broke_off", json.dumps(chunk))
         self._usage = dict(chunk.get("usage") or chunk.get("x_groq", {}).get("usage") or self._usage)
-        self._cost = chunk.get("cost", self._cost)
         self.dropped += chunk.get("dropped", ())
 
     def finish(self, request: ModelRequest) -> list[Chunk]:
@@ -110,9 +97,6 @@ class ResponseReader:
         thought = tokens(reported, "total_tokens") - prompt
         output = max(tokens(reported, "completion_tokens"), thought) or tokens_in([message])
         cached = min(prompt, tokens(reported.get("prompt_tokens_details"), "cached_tokens"))
-        info = self.endpoint.info
-        billed = reported.get("cost") if self.endpoint.type == "openrouter" else self._cost
-        is_billed = isinstance(billed, int | float) and not info.has_stated_prices
-        return Usage(input_tokens=prompt, output_tokens=output), billed if is_billed else info.cost(
+        return Usage(input_tokens=prompt, output_tokens=output), self.endpoint.info.cost(
             prompt, cached, output
         )

@@ -1,6 +1,5 @@
 """The two ways to a provider: directly in OpenAI's chat format, or through litellm in any other."""
 
-import asyncio
 from collections.abc import AsyncGenerator
 from concurrent.futures import Future
 from functools import cache
@@ -16,11 +15,6 @@ from studio.system.daemon_threads import in_background
 def start(endpoint: Endpoint, is_direct: bool) -> Future[Any]:
     """Begin to load what a call needs, away from the event loop."""
     return load_direct_client() if is_direct else litellm_client(endpoint.variables).started
-
-
-async def ready(endpoint: Endpoint, is_direct: bool) -> None:
-    if not (loading := start(endpoint, is_direct)).done():
-        await asyncio.wrap_future(loading)
 
 
 def send(

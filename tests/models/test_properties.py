@@ -8,29 +8,32 @@ from hypothesis import strategies as st
 from studio.library.json_schemas import violation
 from studio.messages import Message, ToolCall, ToolSpec
 from studio.models.context_window import tokens_in, trim
-from studio.models.dry_run import dry_run
+from studio.models.dry_run import minimal_value
 from studio.models.openai_format import OpenAIFormat
-from studio.models.protocol import ModelRequest
 from studio.models.stream_accumulator import StreamAccumulator
 
 
 @given(st.lists(st.text("ab._", min_size=1, max_size=3) | st.text(min_size=1, max_size=90), unique=True))
 def test_any_tool_names_are_spelled_safely_and_map_back(names):
-    spelling = OpenAIFormat("lab", [ToolSpec(name=name) for name in names])
-    spelled = [tool["function"]["name"] for tool in spelling.tools()]
+    format = OpenAIFormat("lab", [ToolSpec(name=name) for name in names])
+    spelled = [tool["function"]["name"] for tool in format.tools()]
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in spelled)
-    assert [spelling.real_name(name) for name in spelled] == names
+    assert [format.real_name(name) for name in spelled] == names
 
 
 @given(st.lists(st.text("ab{", min_size=1, max_size=8), max_size=5), st.randoms())
 def test_fragments_in_any_interleaving_make_the_same_calls(arguments, dice):
-    assembly, left = StreamAccumulator({}), {index: list(text) for index, text in enumerate(arguments)}
+    accumulator, left = StreamAccumulator({}), {index: list(text) for index, text in enumerate(arguments)}
     for index in left:
-        list(assembly.add({"tool_calls": [{"index": index, "id": f"c{index}", "function": {"name": "f"}}]}))
+        list(
+            accumulator.add({"tool_calls": [{"index": index, "id": f"c{index}", "function": {"name": "f"}}]})
+        )
     while open := [index for index, rest in left.items() if rest]:
         index = dice.choice(open)
-        list(assembly.add({"tool_calls": [{"index": index, "function": {"arguments": left[index].pop(0)}}]}))
-    assert [call.arguments for call in assembly.message("lab", str, set()).tool_calls] == arguments
+        list(
+            accumulator.add({"tool_calls": [{"index": index, "function": {"arguments": left[index].pop(0)}}]})
+        )
+    assert [call.arguments for call in accumulator.message("lab", str, set()).tool_calls] == arguments
 
 
 @given(
@@ -75,16 +78,12 @@ def containers(inner):
     )
 
 
-def dry_output(schema):
-    return json.loads(list(dry_run(ModelRequest("dry-run", (), output=schema)))[-1].message.content)
-
-
 @given(st.recursive(LEAVES, containers))
 def test_a_dry_run_meets_the_output_schema(schema):
     schema = schema | {"$defs": {"name": {"type": "string"}}}
-    assert violation(dry_output(schema), schema) is None
+    assert violation(minimal_value(schema), schema) is None
 
 
 @pytest.mark.parametrize("items", [{"$ref": "#"}, {"type": "string", "minLength": 10**9}])
 def test_a_dry_run_of_an_enormous_schema_is_bounded(items):
-    assert len(json.dumps(dry_output({"type": "array", "minItems": 10**9, "items": items}))) < 5_000_000
+    assert len(json.dumps(minimal_value({"type": "array", "minItems": 10**9, "items": items}))) < 5_000_000

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import re
 from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
 from copy import deepcopy
 from functools import lru_cache, partial
 from typing import Any
@@ -98,8 +97,7 @@ async def _complete(call: RpcMessage) -> AsyncIterator[RpcMessage]:
         await stream.aclose()
         raise
     if stream.received_finish_reason or stream.intermittent_finish_reason:  # Otherwise litellm made one up.
-        totals = {"usage": _plain(usage), "cost": _cost(kind, model, usage)} if usage else {}
-        yield {"choices": [{"finish_reason": finish}], **totals}
+        yield {"choices": [{"finish_reason": finish}], "usage": _plain(usage)}
 
 
 def _plain(value: Any) -> Any:
@@ -116,15 +114,6 @@ def _unsupported(kind: str, model: str, temperature: float | None, effort: str |
     )
     bare, probes = translate(), {"temperature": temperature, "reasoning_effort": effort, **_PROBES}
     return [name for name, value in probes.items() if translate(**{name: deepcopy(value)}) == bare]
-
-
-def _cost(kind: str, model: str, usage: Any) -> float | None:
-    """litellm prices some unlisted models at zero, so only a listed price counts."""
-    prices = _litellm().model_cost
-    if "input_cost_per_token" in (prices.get(f"{kind}/{model}") or prices.get(model) or {}):
-        with suppress(Exception):
-            return float(sum(_litellm().cost_per_token(model, custom_llm_provider=kind, usage_object=usage)))
-    return None
 
 
 def _failure(error: BaseException) -> RpcMessage:
