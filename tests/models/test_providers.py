@@ -96,7 +96,7 @@ def test_a_name_that_is_not_a_model_is_skipped_with_a_remedy(lab, llm, said):
 
 @pytest.mark.parametrize("llm", ["local/mine.gguf", "cheap, local/~/A.GGUF", "openai/http://127.0.0.1/x"])
 def test_a_skill_cannot_name_a_file_or_an_address(lab, llm):
-    lab.set_up('[models]\nmine = "local/mine.gguf"', stranger=f'llm = "{llm}"', friend='llm = "mine"')
+    lab.set_up('[models]\nmine = "local/ours.gguf"', stranger=f'llm = "{llm}"', friend='llm = "mine"')
     library = lab.workspace.library()
     assert [one.path for one in library.diagnostics if one.severity == "error"] == ["skills/stranger.toml"]
     assert "stranger" not in library.skills
