@@ -133,7 +133,7 @@ async def test_one_key_runs_the_turn_again_on_the_unsaved_edit_and_asks_before_a
     models = Scripted(
         {"start": [lambda request: calls("charge", amount=len(request.messages[0].content)), "[/b] paid"]}
     )
-    async with open_studio(workspace.root, models) as pilot:
+    async with open_studio(trusted(workspace.root), models) as pilot:
         state = pilot.app.state
         await send(pilot, "go")
         original = state.session
