@@ -10,7 +10,6 @@ from typing import Any
 
 from rich.text import Text
 from textual import events
-from textual.css.query import NoMatches
 from textual.dom import DOMNode
 from textual.errors import NoWidget
 from textual.notifications import SeverityLevel
@@ -55,7 +54,7 @@ class BaseApp(FaultTolerantApp):
                 await work
             except (StudioError, OSError) as error:
                 self.tell(describe(error), "error")
-            except NoMatches:
+            except Exception:
                 if self.is_running:  # At exit the panes may go before the work is cancelled.
                     raise
 
