@@ -30,7 +30,7 @@ def served_agents(library: Library, settings: Settings) -> tuple[str, ...]:
 
 
 def stores_messages(library: Library, settings: Settings) -> bool:
-    return settings.log_sessions
+    return settings.log_sessions or library.uses_state
 
 
 def store_location(workspace: Workspace, settings: Settings) -> str | Path | None:

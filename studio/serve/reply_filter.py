@@ -12,8 +12,9 @@ class StreamAborted(Exception):
 
 def gave_reply(finished: ev.TurnFinished, nodes: Sequence[ev.ChainNode]) -> bool:
     """False also if a replying step failed, and the turn's reply fell back to an output meant to be internal."""
-    repliers = {node.step for node in nodes if node.reply}
-    return finished.status == "ok" or any(step in repliers or not repliers for step in finished.replied_by)
+    meant = {node.step for node in nodes if node.reply or node.resumes}
+    is_any_meant = not any(node.reply for node in nodes)
+    return finished.status == "ok" or any(is_any_meant or step in meant for step in finished.replied_by)
 
 
 class ReplyFilter:
@@ -24,6 +25,7 @@ class ReplyFilter:
     def __init__(self, early: bool) -> None:
         self.early = early
         self.truncated = False
+        self._truncated: dict[str, bool] = {}
         self.released = StringIO(newline="")
         self._nodes: Sequence[ev.ChainNode] = ()
         self._source: str | None = None
@@ -41,20 +43,26 @@ class ReplyFilter:
         match event:
             case ev.ChainPlanned():
                 self._nodes, repliers = event.nodes, [node.step for node in event.nodes if node.reply]
-                self._source = None if repliers[1:] else next(iter(repliers), event.nodes[0].step)
+                is_certain = len(repliers) < 2 and not any(node.resumes for node in event.nodes)
+                self._source = next(iter(repliers), event.nodes[0].step) if is_certain else None
             case ev.TurnFinished():
                 if not gave_reply(event, self._nodes):
                     raise StreamAborted
+                self.truncated = any(self._truncated.get(step) for step in event.replied_by)
                 return self._rest_of(event.reply)
-            case ev.StepStarted(step=self._source) if event.plan.output is not None:
-                self.early = False  # It may be repaired, and is rewritten as plain JSON.
+            case ev.StepStarted(step=step):
+                if [node.step for node in self._nodes if node.reply or node.resumes] == [step]:
+                    self._source = step  # Once a waiting request runs, it replies in place of step one.
+                if step == self._source and event.plan.output is not None:
+                    self.early = False  # It may be repaired, and is rewritten as plain JSON.
             case ev.TextDelta(step=self._source, thinking=False) if self.early:
                 return self._trimmed(event.text)
-            case ev.AttemptFinished(step=self._source):
-                if self._attempt_sent_text and event.status != "ok":
-                    raise StreamAborted
-                self.truncated = event.status == "ok" and event.truncated
-                self._attempt_sent_text = False
+            case ev.AttemptFinished(step=step):
+                self._truncated[step] = event.truncated
+                if step == self._source:
+                    if self._attempt_sent_text and event.status != "ok":
+                        raise StreamAborted
+                    self._attempt_sent_text = False
             case ev.StepFinished(step=self._source, status="ok"):
                 return self._rest_of(event.output)
         return ""

@@ -229,7 +229,10 @@ def _usage_of(turn: Turn) -> dict[str, int]:
 
 def _revealed(turn: Turn, conversation: Conversation, reveal: tuple[str, ...]) -> dict[str, object]:
     """What `--reveal` adds to the answer, as it stands at the end of the turn."""
-    values = {entry.key: entry.value for entry in turn.trace.context}
+    values = {entry.key: entry.value for entry in turn.trace.context if entry.source != "conversation"}
+    values |= {
+        key: entry.value for key, entry in conversation.state.values.items()
+    } | turn.trace.started.options.context
     context = {key: values.get(key) for name in reveal if (key := name.partition(".")[2])}
     skills = {"skills": list(conversation.previous_route or ())} if "skills" in reveal else {}
     return {**skills, **({"context": context} if context else {})}

@@ -141,6 +141,27 @@ async def test_a_slow_stream_is_kept_alive_and_can_still_fail(serve, loopback, m
         assert not any([one.choices[0].delta.content async for one in stream])
 
 
+@pytest.mark.parametrize("early", [False, True])
+async def test_a_waiting_request_gives_the_reply_and_says_if_it_was_cut_off(serve, loopback, early):
+    files = {
+        "verify.toml": 'triggers = "code"\ntools = "check"\nprompt = "Verify."',
+        "bill.toml": 'triggers = "bill"\nrequires = "guest"\nprompt = "Bill."',
+    }
+    config = """context.guest.obtain = "verify"
+agents.hotel = { llm = "main", tools = ["check"] }
+tools.check = { returns = { guest = "Ada" }, sets = "guest" }
+"""
+    client = await serve(files, config, agents=["hotel"], stream_early=early)
+    cut_off = Raw([chunk(content="You owe"), chunk(finish="length")])
+    loopback.answer(Reply(calls=[Call("check")]), "You are verified.", cut_off)
+
+    async with client.chat.completions.stream(model="hotel", messages=[user("my bill")]) as stream:
+        choices = [event.chunk.choices[0] async for event in stream if event.type == "chunk"]
+
+    assert "".join(choice.delta.content or "" for choice in choices) == "You owe"
+    assert choices[-1].finish_reason == "length"
+
+
 async def test_no_match_is_the_clients_error(serve):
     with pytest.raises(openai.UnprocessableEntityError, match="no skill for that message"):
         await ask(await serve(), "xyzzy", model="strict")

@@ -37,10 +37,16 @@ def history_key(agent: str | None, sender: str | None, messages: Iterable[Messag
 def state_hash(conversation: Conversation) -> bytes:
     """Covers all that one turn leaves to the next, except the ids that a provider gave to tool calls."""
     history = [
-        (message.role, message.content, [(call.name, call.arguments) for call in message.tool_calls])
+        (
+            message.role,
+            message.content,
+            message.native,
+            [(call.name, call.arguments) for call in message.tool_calls],
+        )
         for message in conversation.history
     ]
-    return _hash([history, conversation.previous_route, conversation.memory, conversation.llm])
+    state = conversation.state.model_dump(exclude={"values": {"__all__": {"call"}}})
+    return _hash([history, state, conversation.previous_route, conversation.memory, conversation.llm])
 
 
 @dataclass(frozen=True)
