@@ -38,7 +38,7 @@ def test(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Run the scenarios in skills/checks/, by default offline on their recordings.
+    """Run the scenarios in skills/checks/ and evals.json, by default offline on their recordings.
 
     NAME is a scenario, a folder or a glob. Exit with 1 if any fails, has an error or is not reached.
     """
@@ -52,7 +52,7 @@ def test(
         raise InputError("a recording has its own answers; add --live or --record to use --llm")
     runs.check_writable(junit)
     workspace = Workspace(folder, published=published)
-    suite, files = runs.open_suite(workspace, options)
+    suite, files = runs.open_suite(workspace, options, offline=source == "recordings")
     fetch_encoder(workspace.library())
     if source != "recordings":
         say((forecast(workspace, files), "dim"), err=True)

@@ -39,13 +39,15 @@ scenario_options = stacked(
 )
 
 
-def open_suite(workspace: "Workspace", options: dict[str, Any]) -> tuple["Suite", list["ScenarioFile"]]:
+def open_suite(
+    workspace: "Workspace", options: dict[str, Any], *, offline: bool = False
+) -> tuple["Suite", list["ScenarioFile"]]:
     """The suite and the scenarios that the values of `scenario_options` ask for."""
     from studio.checks.scenarios.budget import Budget
     from studio.checks.scenarios.suite import Suite, select
 
     suite = Suite(workspace, Budget(options["budget"], options["max_calls"]), jobs=options["jobs"])
-    return suite, select(workspace, options["names"], options["families"])
+    return suite, select(workspace, options["names"], options["families"], offline=offline)
 
 
 def check_writable(path: Path | None) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from studio.cli.output import FILE, command, print_json, print_table, say, warn
-from studio.system.storage import find_root
+from studio.system.storage import find_root, sessions_folder
 from studio.text import count, one_line
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def sessions(
         return _export(open_session(folder, export, store), out, as_json)
     found = (
         listing
-        for listing in listings(find_root(folder) / "sessions", store)
+        for listing in listings(sessions_folder(find_root(folder)), store)
         if listing.matches(" ".join(words))
     )
     if as_json:
@@ -55,7 +55,7 @@ def sessions(
 def open_session(folder: Path, name: str, store: str | None = None) -> "Session":
     from studio.sessions import session as files
 
-    session = files.open_session(find_root(folder) / "sessions", name, store)
+    session = files.open_session(sessions_folder(find_root(folder)), name, store)
     if session.damage:
         warn(session.damage)
     return session

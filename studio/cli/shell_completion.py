@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from studio.errors import StudioError
-from studio.system.storage import find_root
+from studio.system.storage import find_root, sessions_folder
 
 
 def names_of(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
@@ -25,7 +25,7 @@ def names_of(kind: str) -> Callable[[click.Context, click.Parameter, str], list[
 
 def _names(root: Path, kind: str) -> list[str]:
     if kind == "sessions":
-        return sorted((path.stem for path in (root / "sessions").glob("*.jsonl")), reverse=True)
+        return sorted((path.stem for path in sessions_folder(root).glob("*.jsonl")), reverse=True)
     from studio.library.loader import Loader
 
     library = Loader(root / "skills").load()

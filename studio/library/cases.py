@@ -14,11 +14,13 @@ from studio.errors import InputError
 from studio.library.config import Mode
 from studio.library.diagnostics import Diagnostic
 from studio.library.schema import Names
+from studio.library.skill_evals import EvalFile, is_one_object, parse_evals
 from studio.messages import Message
 from studio.text import fold, one_line, well_formed
 
 _MAX_PROBLEMS = 20
 _SHAPE = 'write one case a line: {"message": "...", "expect": ["skill"]}'
+_WHICH_SKILL = "which skill should trigger? Name the file after it, or give --skill"
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 _EXPECTED = {
     "expect": 'a list of skill names, or [] for "no skill"',
@@ -102,23 +104,52 @@ class _TriggerTest(_Entry):
 
 
 def parse_cases(text: str, path: str, skill: str | None = None) -> CaseSet:
+    if (evals := _as_evals(text, path, skill)) is not None:
+        return evals
     found = CaseSet()
     is_list = text.lstrip().startswith("[")
     for line, source in _list_items(text) if is_list else enumerate(text.split("\n"), 1):
         try:
             if source.strip() and not source.lstrip().startswith(("#", "//")):
                 found.cases.append(_case(json.loads(source), skill, path, line))
-        except json.JSONDecodeError as error:
-            message = f"not JSON; {_remedy(error, is_list)}"
-            found.problems.append(bad_case(path, line + error.lineno - 1, message, error.colno))
-        except (RecursionError, ValueError):
-            found.problems.append(bad_case(path, line, "a value is too deep or too long; simplify it"))
+        except (RecursionError, ValueError) as error:
+            found.problems.append(json_problem(error, path, line, is_whole=is_list))
         except InputError as error:
             if not any(str(error) == known.message for known in found.problems[-1:] if is_list):
                 found.problems.append(bad_case(path, line, str(error)))
         if len(found.problems) >= _MAX_PROBLEMS:
             break
     return found
+
+
+def _as_evals(text: str, path: str, skill: str | None) -> CaseSet | None:
+    """The cases of skill-creator's evals.json, or None if the text is not one."""
+    if not is_one_object(text) and not (text.lstrip().startswith("[") and '"prompt"' in text):
+        return None
+    try:
+        file = parse_evals(text)
+    except (ValueError, RecursionError) as error:
+        is_lines = getattr(error, "msg", "") == "Extra data"
+        return None if is_lines else CaseSet([], [json_problem(error, path)])
+    if file is None:
+        return None
+    name = skill or file.skill
+    return eval_cases(file, path, name) if name else CaseSet([], [bad_case(path, 1, _WHICH_SKILL)])
+
+
+def eval_cases(file: EvalFile, path: str, skill: str) -> CaseSet:
+    cases = [
+        Case(test.prompt, (skill,) * test.should_trigger, about=skill, path=path, line=test.line)
+        for test in file.evals
+    ]
+    return CaseSet(cases, [bad_case(path, *problem) for problem in file.problems[:_MAX_PROBLEMS]])
+
+
+def json_problem(error: Exception, path: str, line: int = 1, *, is_whole: bool = True) -> Diagnostic:
+    """What to say of text that starts at this line and could not be read as JSON."""
+    if isinstance(error, json.JSONDecodeError):
+        return bad_case(path, line + error.lineno - 1, f"not JSON; {_remedy(error, is_whole)}", error.colno)
+    return bad_case(path, line, "a value is too deep or too long; simplify it")
 
 
 def _remedy(error: json.JSONDecodeError, is_list: bool) -> str:
@@ -153,7 +184,7 @@ def _case(entry: Any, skill: str | None, path: str, line: int) -> Case:
     if "should_trigger" in entry or ("query" in entry and "expect" not in entry):
         test = _validated(_TriggerTest, entry)
         if skill is None:
-            raise InputError("which skill should trigger? Name the file after it, or give --skill")
+            raise InputError(_WHICH_SKILL)
         expect = (skill,) if test.should_trigger else ()
         return Case(well_formed(test.query), expect, about=skill, path=path, line=line)
     read = _validated(_Line, entry)

@@ -1,7 +1,7 @@
 """What one version of the skills folder holds, before it is validated."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -79,6 +79,16 @@ class Contents:
                     seen.add(other)
                     found.append(other)
         return found
+
+    def not_ignored(self, problems: Iterable[Diagnostic]) -> list[Diagnostic]:
+        """In order, without the warnings that a comment in their file turns off."""
+        return sorted(
+            problem
+            for problem in set(problems)
+            if problem.severity == "error"
+            or problem.path not in self.documents
+            or problem.code not in self.documents[problem.path].ignored_codes
+        )
 
     def file(self, path: str) -> Path:
         """Where a path is, in this version's folder."""

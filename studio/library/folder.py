@@ -11,6 +11,7 @@ from pathlib import Path
 from studio.errors import NOT_UTF8, line_of
 from studio.library.diagnostics import Diagnostic
 from studio.system.folder_walk import RELEASED_TREE, FolderWalk, is_repository, is_skill_md
+from studio.text import plain_line_ends
 
 CONFIG = "skills/studio.toml"
 HANDLERS = "skills/tools.py"
@@ -37,7 +38,7 @@ class FolderLayout:
     agent_skills: dict[str, list[str]] = field(default_factory=dict)
     """Each SKILL.md, with the other files of its folder, named from that folder. Nested skills' are among them."""
     evals: dict[str, str] = field(default_factory=dict)
-    """The files of Agent Skills that may hold skill-creator's tests, each with its SKILL.md."""
+    """The files that may hold skill-creator's tests, each with the SKILL.md whose folder it is in, if any."""
     sidecars: dict[str, str] = field(default_factory=dict)
     operator: list[str] = field(default_factory=list)
     near_misses: dict[str, str] = field(default_factory=dict)
@@ -70,7 +71,9 @@ class FolderLayout:
         return layout
 
     def _place(self, path: str) -> None:
-        if not path.startswith("skills/"):
+        if "/evals/" in f"/{path}" and path.endswith(".json") and not path.startswith(CHECKS):
+            self.evals[path] = ""
+        if not path.startswith("skills/") or "/." in path:
             return
         if path in (CONFIG, HANDLERS):
             self.operator.append(path)
@@ -133,6 +136,8 @@ class Scan:
     problems: list[Diagnostic] = field(default_factory=list)
     outside: dict[str, Path] = field(default_factory=dict)
     """The real place of each file that a link takes out of the workspace."""
+    folders: dict[str, bool] = field(default_factory=dict)
+    """The real place of each folder that was listed, and whether its files are kept."""
 
 
 class SkillsFolder:
@@ -167,6 +172,7 @@ class SkillsFolder:
             if len(found.paths) > MAX_FILES:
                 found.problems.append(_unreadable("skills", f"more than {MAX_FILES:,} files; move some out"))
                 break
+        found.folders = walk.folders
         found.problems += (_unreadable(*problem) for problem in walk.problems)
         return found
 
@@ -184,8 +190,8 @@ class SkillsFolder:
                 return _unreadable(path, "not a regular file; remove it")
             if status.st_size > MAX_FILE_BYTES:
                 return _unreadable(path, f"larger than {MAX_FILE_BYTES // 10**6} MB; split it")
-            with open(file, encoding="utf-8-sig") as stream:
-                text = stream.read()
+            with open(file, "rb", buffering=0) as stream:
+                text = plain_line_ends(stream.read().decode("utf-8-sig"))
         except UnicodeDecodeError as error:
             return Diagnostic(path, line_of(error), 1, "error", "encoding", NOT_UTF8)
         except OSError as error:

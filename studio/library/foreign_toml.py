@@ -36,4 +36,9 @@ def _is_foreign(name: str, text: str) -> bool:
 def _is_foreign_table(key: str, value: Any) -> bool:
     table = value[0] if isinstance(value, list) and value else value
     ours = (*_SKILL_KEYS, "skill", "foreign", "turns", "agents", "providers", "models")
-    return isinstance(table, dict) and not nearest(key, ours) and table.keys().isdisjoint(_SKILL_KEYS[1:4])
+    return (
+        isinstance(table, dict)
+        and key not in ours
+        and not nearest(key, ("when", "output"))
+        and table.keys().isdisjoint(_SKILL_KEYS[1:4])
+    )

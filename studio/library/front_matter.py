@@ -17,6 +17,7 @@ _TOO_DEEP = f"is nested more than {MAX_DEPTH} deep"
 _OPENING = re.compile(r"(?:[ \t]*+\n)*+---[ \t]*\n")
 _CLOSING = re.compile(r"\n---[ \t]*(?:\n|\Z)")
 _KEY = re.compile(r"^(\w[\w.-]*):[ \t]*", re.MULTILINE)
+_PLAIN_LINE = re.compile(r"([a-z][a-z_-]{0,40}): ([^\W_](?:[^\n:#]++|:(?![ \n])|(?<! )#)*+)(?<! )\n")
 
 
 @dataclass
@@ -28,7 +29,7 @@ class FrontMatter:
     body: int = 0
     """The offset of the body, which is 0 when there is no front matter."""
     oddities: list[tuple[str, KeyPath]] = field(default_factory=list)
-    """What was read but is not plain YAML: `flow`, `alias`, `twice`, `unquoted` or `late`, with its key."""
+    """What was read but is not plain YAML: `flow`, `alias`, `tag`, `twice`, `unquoted` or `late`, with its key."""
     refusal: tuple[str, int] | None = None
     """The limit that it passes, and the offset where it does."""
 
@@ -43,11 +44,11 @@ def read_front_matter(text: str) -> FrontMatter:
     closing = _CLOSING.search(text, opening.end() - 1) if opening else None
     if not opening or not closing:
         return FrontMatter()
-    reader = _Reader(text)
+    reader, start, end = _Reader(text), opening.end(), closing.start() + 1
     try:
-        if not reader.read(opening.end(), closing.start() + 1):
+        if not reader.read_plain(start, end) and not reader.read(start, end):
             reader = _Reader(text)
-            if not reader.read_key_by_key(opening.end(), closing.start() + 1):
+            if not reader.read_key_by_key(start, end):
                 return FrontMatter()  # Prose between two rules.
     except _PastLimit as limit:
         return FrontMatter(body=closing.end(), refusal=limit.args)
@@ -72,6 +73,19 @@ class _Reader:
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._values = self._chars = self._offset = 0
         self._events: Iterator[Any] = iter(())
+
+    def read_plain(self, start: int, end: int) -> bool:
+        """Most front matter is a few lines of `key: words`, which need no YAML parser. False if this is not."""
+        fields, spans = {}, {}
+        while start < end:
+            line = _PLAIN_LINE.match(self.text, start, end)
+            if not line or line[1] in fields or not line[2].isprintable() or len(fields) > MAX_DEPTH:
+                return False
+            fields[line[1]], spans[line[1],] = line[2], Span(*line.span(1), *line.span(2))
+            start = line.end()
+        self.front.fields.update(fields)
+        self.front.spans.update(spans.items())
+        return True
 
     def read(self, start: int, end: int) -> bool:
         """Add the keys between two offsets. False if that text is not a YAML mapping."""
@@ -122,6 +136,8 @@ class _Reader:
             if event.flow_style:
                 self.front.oddities.append(("flow", path))
             value, last = self._mapping(path) if kind == "MappingStartEvent" else self._sequence(path)
+        if event.tag or (event.anchor and f"*{event.anchor}" not in self.text):
+            self.front.oddities.append(("tag", path))
         if event.anchor:
             self._anchors[event.anchor] = value, self._values - values, self._chars - chars
         return value, self._offset + last.end_mark.index

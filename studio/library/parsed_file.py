@@ -20,6 +20,7 @@ from studio.text import nearest, unknown
 Model = TypeVar("Model", bound=BaseModel)
 
 _PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
+_IGNORE = re.compile(r"# studio: ignore (.*)")
 MAX_NESTING = 64
 _TOO_DEEP = f"values are nested more than {MAX_NESTING} deep; flatten them"
 # tomllib takes quadratic time over the parts of one dotted key.
@@ -71,6 +72,11 @@ class ParsedFile:
         if is_skill_md(self.path):
             return markdown_spans(self.text)
         return toml_spans(self.text) if self.path.endswith(".toml") else {}
+
+    @cached_property
+    def ignored_codes(self) -> set[str]:
+        """The warnings that a comment such as `# studio: ignore long-body` turns off in this file."""
+        return {code for listed in _IGNORE.findall(self.text) for code in re.findall(r"[\w-]+", listed)}
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset, both from 1."""

@@ -1,10 +1,11 @@
 """A skill or a fragment as it was read from its file, with the problems that need no other file to see."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import Any
 
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
@@ -36,6 +37,7 @@ class Skill:
     """An Agent Skill's other files, from its folder."""
     folder_name: str = ""
     """The name of an Agent Skill's folder. Other hosts know it by that, even where `name` had to differ."""
+    front_matter: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def path(self) -> str:

@@ -18,6 +18,13 @@ from studio.text import nearest
 KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 MANUAL = "disable-model-invocation"
 """Not in the specification, but hosts obey it only at the top level, so it must stay there."""
+HOST_KEYS = frozenset(
+    (
+        *(MANUAL, "when_to_use", "user-invocable", "argument-hint", "arguments", "model", "effort"),
+        *("context", "agent", "hooks", "paths", "shell", "disallowed-tools"),
+    )
+)
+"""The keys that Claude Code, and in part other hosts, read at the top level."""
 LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 ORIGIN = "skill-studio"
 """The start of the `metadata` keys in which an export carries what the format has no place for."""
@@ -29,6 +36,7 @@ _ARGUMENTS = re.compile(r"\([^()]*\)")
 _ODDITIES = {
     "flow": "{} is in flow style, which the reference validator rejects; write one item a line, without brackets",
     "alias": "{} is a YAML alias, which the reference validator rejects; write the value out",
+    "tag": "{} has a YAML tag or anchor, which the reference validator rejects; remove it",
     "twice": "{} is set twice and the last one counts; remove one",
     "unquoted": "{} is not valid YAML (often an unquoted ': ') and was read as plain text; put the value in quotes",
     "late": "{} must start on the first line; remove the blank lines above it",
@@ -49,12 +57,18 @@ def read_skill_md(
         texts["route"] = "manual"
     spec = spec.model_copy(update=texts) if spec else SkillSpec.model_validate(texts)
     problems += _problems(document, front, folder)
-    return Skill(name, spec, document, tuple(problems), sidecar, resources, folder)
+    return Skill(name, spec, document, tuple(problems), sidecar, resources, folder, front.fields)
 
 
 def is_manual(fields: dict[str, Any]) -> bool:
     """Whether the front matter forbids routing to the skill. Any value but a clear no is taken for yes."""
     return str(fields.get(MANUAL, "")).strip().lower() not in _NO
+
+
+def tool_names(allowed: Any) -> str:
+    """`allowed-tools` as the specification has it, from a list or from text with commas."""
+    listed = " ".join(map(str, allowed)) if isinstance(allowed, list) else str(allowed)
+    return " ".join(re.findall(r"(?:\([^()]*\)|[^\s,])+", listed))
 
 
 def is_standard_name(name: str) -> bool:
@@ -130,8 +144,10 @@ def _name_problems(document: ParsedFile, name: Any, folder: str) -> Iterator[Dia
 
 
 def _key_problems(document: ParsedFile, fields: dict[str, Any]) -> Iterator[Diagnostic]:
-    for key in [key for key in fields if key not in (*KEYS, MANUAL)][:20]:
-        yield _warning(document, "key", f"`{key}` is not in the specification; {_place_for(key)}", (key,))
+    for key in [key for key in fields if key not in KEYS and key not in HOST_KEYS][:20]:
+        close = nearest(key, (*KEYS, *sorted(HOST_KEYS))) or ""
+        message = f"`{key}` is not in the specification; {_place_for(key, close)}"
+        yield replace(_warning(document, "key", message, (key,)), subject=key, suggestion=close)
     if not str(fields.get("description", "")).strip():
         message = "`description` is missing; add one that says what the skill does and when to use it"
         yield _warning(document, "description", message, ("description",))
@@ -147,10 +163,9 @@ def _key_problems(document: ParsedFile, fields: dict[str, Any]) -> Iterator[Diag
         yield _warning(document, "allowed-tools", message, ("allowed-tools",))
 
 
-def _place_for(key: str) -> str:
-    if (ours := "llm" if key == "model" else key) in SkillSpec.model_fields and key != "prompt":
-        return f"it has no effect here, so set `{ours}` in a skill.toml beside this file"
-    close = nearest(key, (*KEYS, MANUAL))
+def _place_for(key: str, close: str) -> str:
+    if key in SkillSpec.model_fields and key != "prompt":
+        return f"it has no effect here, so set `{key}` in a skill.toml beside this file"
     return f"did you mean `{close}`?" if close else "move it under `metadata`"
 
 

@@ -40,7 +40,8 @@ class FolderWalk:
         self.skills, self.root, self.obey_git = skills, root, obey_git and root is not None
         self.problems: list[tuple[str, str]] = []
         """Each path that could not be listed, and why."""
-        self._visited: set[str] = set()
+        self.folders: dict[str, bool] = {}
+        """The real place of each folder that was listed, and whether its files are kept."""
         self._link_targets: set[str] = set()
         self._links: list[_Folder] = []
 
@@ -55,7 +56,7 @@ class FolderWalk:
         if self.root:
             yield from self._walk(_Folder(str(self.root), os.path.realpath(self.root), "", "search", outer))
         for link in self._links:  # Last, so that a skill is known by its real place if it has one here.
-            if link.real not in self._visited and not Path(link.place).parent.is_relative_to(link.real):
+            if link.real not in self.folders and not Path(link.place).parent.is_relative_to(link.real):
                 yield from self._walk(link)
 
     def _walk(self, folder: _Folder) -> Iterator[tuple[str, bool]]:
@@ -68,7 +69,8 @@ class FolderWalk:
         if self.root and "skill.md" in names and folder.prefix != "skills/":
             if folder.is_ignored:
                 return
-            folder = folder._replace(role="skill")
+            folder, self.folders[folder.real] = folder._replace(role="skill"), True
+        is_evals = "/evals/" in f"/{folder.prefix}"  # Tests may be kept apart from their skills.
         for entry in entries:
             name, is_link = entry.name, entry.is_symlink()
             if name in NEVER_ENTERED:
@@ -76,15 +78,15 @@ class FolderWalk:
             if os.path.isdir(entry.path) if is_link else entry.is_dir():
                 if child := self._child(folder, entry):
                     yield from self._walk(child)
-            elif name[0] != "." and folder.role != "search":
+            elif name[0] != "." and (folder.role != "search" or (is_evals and name.endswith(".json"))):
                 path = folder.prefix + name
                 if folder.role == "studio" or not folder.rules.ignores(path):
                     yield path, folder.is_linked or is_link
 
     def _list(self, folder: _Folder) -> list[os.DirEntry[str]]:
-        self._visited.add(folder.real)
-        if len(self._visited) > MAX_FOLDERS:
-            if len(self._visited) == MAX_FOLDERS + 1:
+        self.folders[folder.real] = folder.role != "search"
+        if len(self.folders) > MAX_FOLDERS:
+            if len(self.folders) == MAX_FOLDERS + 1:
                 self.problems.append(
                     (".", f"more than {MAX_FOLDERS:,} folders; open one nearer the skills with -C")
                 )
@@ -116,7 +118,7 @@ class FolderWalk:
         if prefix.startswith("skills/") and role != "search":
             return child if not is_link or self._is_new_target(real) else None
         if not is_link:
-            return None if real in self._visited else child
+            return None if real in self.folders else child
         if entry.name == "skills" or os.path.isfile(os.path.join(real, "SKILL.md")):
             self._links.append(child)
         return None
@@ -133,9 +135,9 @@ def _is_copy(folder: str, names: set[str]) -> bool:
     """Whether this is a cache or a second git worktree, whose skills are copies of others."""
     if "cachedir.tag" in names:
         return True
-    with suppress(OSError):
-        marker = Path(folder, ".git")
-        return ".git" in names and marker.is_file() and b"/worktrees/" in marker.read_bytes()
+    if ".git" in names and (marker := Path(folder, ".git")).is_file():
+        with suppress(OSError):
+            return b"/worktrees/" in marker.read_bytes()
     return False
 
 

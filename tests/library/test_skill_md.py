@@ -36,7 +36,7 @@ FORMS = {
     "name differs from the folder": (skill_md(ABOUT + "name: Tide Tables\n"), [(3, "name")]),
     "extra keys": (
         skill_md(NAME + ABOUT + "triggers:\n  - tide\nmodel: big\nwhen_to_use: At sea.\n"),
-        [(4, "key"), (6, "key"), (7, "key")],
+        [(4, "key")],
     ),
     "folded description": (skill_md(NAME + "description: >\n  Read tide\n  tables.\n"), []),
     "literal description": (skill_md(NAME + "description: |-\n  Read tide tables.\n"), []),
@@ -50,7 +50,7 @@ FORMS = {
     "key set twice": (skill_md(NAME + "description: Old.\n" + ABOUT), [(4, "yaml")]),
     "alias": (skill_md(NAME + "license: &a Read tide tables.\ndescription: *a\n"), [(4, "yaml")]),
     "one bad value": (skill_md(NAME + "license: [a] [b]\n" + ABOUT), [(3, "yaml")]),
-    "python tag": (skill_md(NAME + ABOUT + "license: !!python/name:os.system ''\n"), []),
+    "python tag": (skill_md(NAME + ABOUT + "license: !!python/name:os.system ''\n"), [(4, "yaml")]),
 }
 
 

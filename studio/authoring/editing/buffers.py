@@ -4,15 +4,16 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from studio.authoring.editing.autosave import AutosaveFile, Trash, UnsavedText, keep_copy
 from studio.authoring.editing.changes import Change, is_within, write_all
 from studio.authoring.trust import Trust
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
+from studio.library.folder import folder_of, real_path
 from studio.library.loader import Loader
 from studio.library.toml.edit import Edit
+from studio.system.folder_walk import is_skill_md
 
 
 class ConflictError(InputError):
@@ -173,18 +174,25 @@ class Buffers:
         return Buffer(path, disk or "", disk, disk)
 
     def _read(self, path: str) -> str | None:
-        if not path.startswith("skills/") or {"..", ""} & set(path.replace("\\", "/").split("/")):
-            raise InputError(f"{path} is not inside skills/")
+        if {"..", ""} & set(path.replace("\\", "/").split("/")) or not self._is_editable(path):
+            raise InputError(f"{path} is not inside skills/ or a skill's folder")
         if not os.path.lexists(file := self.loader.folder.file(path)):
             return None
         # A stranger's skill could hold a link to a file of keys, which a glance at the list would then show.
-        inside = self.loader.folder.path.resolve()
-        leaves = file.is_symlink() and not Path(os.path.realpath(file)).is_relative_to(inside)
+        inside = self.loader.folder.file("skills/" if path.startswith("skills/") else folder_of(path))
+        leaves = file.is_symlink() and not real_path(file).is_relative_to(real_path(inside))
         if leaves and path not in self.loader.load(rescan=False).documents:
-            raise InputError(f"{path} links outside skills/; open its target in another editor")
+            raise InputError(f"{path} links outside its folder; open its target in another editor")
         if isinstance(text := self.loader.folder.read(path), Diagnostic):
             raise InputError(f"{path}: {text.message}")
         return text
+
+    def _is_editable(self, path: str) -> bool:
+        """Beyond `skills/`, that is a SKILL.md or what lies beside one, hidden files aside."""
+        if path.startswith("skills/") or is_skill_md(path) or path in self._open:
+            return True
+        homes = tuple(map(folder_of, self.loader.load(rescan=False).layout.agent_skills))
+        return any(path.startswith(home) and "/." not in f"/{path[len(home) :]}" for home in homes)
 
     def _follow(self, buffer: Buffer, disk: str | None) -> None:
         if disk is not None and not buffer.unsaved:

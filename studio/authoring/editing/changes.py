@@ -12,6 +12,7 @@ from studio.errors import InputError
 from studio.library.folder import CONFIG, MAX_FILE_BYTES, SkillsFolder
 from studio.library.toml.edit import Edit, set_value
 from studio.system import file_transaction
+from studio.system.folder_walk import is_skill_md
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def write_all(folder: SkillsFolder, texts: Mapping[str, str], change: Change) ->
 def _keeping_gathered_skills(folder: SkillsFolder, config: str) -> str:
     """A first studio.toml would end the search for skills beyond `skills/`, unless it asks for it."""
     with suppress(InputError):
-        if any(not path.startswith("skills/") or "/." in path for path in folder.scan().paths):
+        skills = filter(is_skill_md, folder.scan().paths)
+        if any(not path.startswith("skills/") or "/." in path for path in skills):
             return set_value(config, ("files", "repository"), True)
     return config
 

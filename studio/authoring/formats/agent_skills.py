@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from studio.authoring.formats.types import ExportedSkill, SkillToImport, safe_name
 from studio.errors import InputError
 from studio.library.front_matter import read_front_matter
+from studio.library.front_matter_edit import flat_text, yaml_scalar
 from studio.library.library import Library
 from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Fragment, Skill, digest
 from studio.library.skill_md import (
+    HOST_KEYS,
     KEYS,
     LONGEST,
     MANUAL,
@@ -23,6 +23,7 @@ from studio.library.skill_md import (
     is_standard_name,
     read_skill_md,
     standard_name,
+    tool_names,
 )
 from studio.library.snapshots import resource_files
 from studio.library.templates import Placeholder
@@ -32,7 +33,6 @@ from studio.text import plain_line_ends
 
 _FRAGMENT = "fragment-"
 _NOT_FOR_OTHER_HOSTS = {"description", "prompt", "include", "foreign"}
-_PLAIN = re.compile(r"[^\W\d_][\w .,()/'-]*(?<! )")
 
 
 class _Unfilled(PromptInputs):
@@ -67,7 +67,10 @@ def _is_strict(skill: Skill) -> bool:
     head = skill.document.text[: read_front_matter(skill.document.text).body]
     name = skill.folder_name
     alone = read_skill_md(ParsedFile("SKILL.md", skill.document.text), None, (), name, name)
-    return not alone.problems and head.count("---") == 2 and not re.search(r"[\t&]|: +!", head)
+    is_portable = HOST_KEYS.isdisjoint(alone.front_matter.keys() - {MANUAL})
+    return (
+        is_portable and not alone.problems and head.count("---") == 2 and not re.search(r"[\t&]|: +!", head)
+    )
 
 
 def _body(library: Library, skill: Skill) -> tuple[str, int]:
@@ -84,23 +87,18 @@ def _body(library: Library, skill: Skill) -> tuple[str, int]:
 
 def _strict_fields(name: str, description: str, written: dict[str, Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {"name": name, "description": description.strip() or name}
-    fields |= {key: _flat(written[key]) for key in ("license", "compatibility") if written.get(key)}
+    fields |= {key: flat_text(written[key]) for key in ("license", "compatibility") if written.get(key)}
     fields |= {key: fields[key][:longest] for key, longest in LONGEST.items() if key in fields}
     if tools := written.get("allowed-tools"):
-        listed = " ".join(map(_flat, tools)) if isinstance(tools, list) else _flat(tools)
-        fields["allowed-tools"] = " ".join(re.findall(r"(?:\([^()]*\)|[^\s,])+", listed))
+        fields["allowed-tools"] = tool_names(tools)
     if is_manual(written):
         fields[MANUAL] = "true"
     metadata = written.get("metadata") or {}
     extra = {key: value for key, value in written.items() if key not in (*KEYS, MANUAL)}
     extra |= metadata if isinstance(metadata, dict) else {"metadata": metadata}
-    if extra := {key: _flat(value) for key, value in extra.items() if not key.startswith(f"{ORIGIN}-")}:
+    if extra := {key: flat_text(value) for key, value in extra.items() if not key.startswith(f"{ORIGIN}-")}:
         fields["metadata"] = extra
     return fields
-
-
-def _flat(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _yaml_lines(fields: dict[str, Any], indent: str = "") -> Iterator[str]:
@@ -111,15 +109,7 @@ def _yaml_lines(fields: dict[str, Any], indent: str = "") -> Iterator[str]:
         elif key == MANUAL and not indent:
             yield f"{key}: true\n"
         else:
-            yield f"{indent}{_scalar(key[:120])}: {_scalar(value)}\n"
-
-
-def _scalar(text: str) -> str:
-    """One line that every YAML reader takes for this text, and that holds no `---`."""
-    if _PLAIN.fullmatch(text) and "---" not in text and yaml.safe_load(text) == text:
-        return text
-    quoted = yaml.safe_dump(text, default_style='"', allow_unicode=True, width=float("inf"))
-    return quoted.rstrip("\n").replace("--", r"-\x2D") if "---" in text else quoted.rstrip("\n")
+            yield f"{indent}{yaml_scalar(key[:120])}: {yaml_scalar(value)}\n"
 
 
 def _digest(fields: dict[str, Any], body: str) -> str:
@@ -200,7 +190,7 @@ def _edited(skill: SkillToImport, origin: dict[str, str], fields: dict[str, Any]
         keys = without_keys(origin.get("keys", ""), _NOT_FOR_OTHER_HOSTS)
     except InputError:
         raise InputError(f"`{ORIGIN}-keys` in its metadata is not TOML; mend or remove it") from None
-    strict = _strict_fields(skill.name, _flat(fields.get("description", "")), fields)
+    strict = _strict_fields(skill.name, flat_text(fields.get("description", "")), fields)
     skill.text = f"---\n{''.join(_yaml_lines(strict))}---\n{body}"
     skill.sidecar = skill.sidecar or (keys if value_at(keys, ()) else None)
     skill.notes.append("it was edited after its export, so it stays a SKILL.md, whose body is not a template")

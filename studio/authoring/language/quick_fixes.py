@@ -9,6 +9,7 @@ from functools import partial
 from studio.authoring.editing.changes import Change
 from studio.authoring.editing.new_files import FRAGMENT, SKILL, TemplateValues, create, name_from
 from studio.authoring.language.refactoring import extract_fragment, owner_of, rename, use_fragment
+from studio.authoring.language.skill_md_fixes import front_matter_edits
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CHECKS, CONFIG
@@ -40,7 +41,14 @@ class Fix:
 def fixes_for(loader: Loader, library: Library, problem: Diagnostic, text: str) -> list[Fix]:
     """The fixes for a problem. `text` is its file's text when the problem was found."""
     fixer = _Fixer(loader, library, problem, text)
-    kinds = (fixer.respellings, fixer.tool_lists, fixer.declarations, fixer.refactorings, fixer.removals)
+    kinds = (
+        fixer.respellings,
+        fixer.front_matter,
+        fixer.tool_lists,
+        fixer.declarations,
+        fixer.refactorings,
+        fixer.removals,
+    )
     return [fix for kind in kinds for fix in kind()]
 
 
@@ -104,6 +112,16 @@ class _Fixer:
         for title, line in guesses.items():
             if line and line != self.line and (_is_toml(line) or _is_toml(f"k = [\n{line}\n]")):
                 yield self._replace(title, self.line_start, self.line, line)
+
+    def front_matter(self) -> Iterator[Fix]:
+        path = self.problem.path
+        if (
+            self.code.startswith("skill-md-")
+            and (skill := owner_of(self.library, path))
+            and skill.path == path
+        ):
+            for title, edit in front_matter_edits(skill, self.problem, self.text):
+                yield self._edit(title, path, edit)
 
     def tool_lists(self) -> Iterator[Fix]:
         skill, tool = owner_of(self.library, self.problem.path), self.subject

@@ -1,6 +1,7 @@
 """The problems of routing cases and scenarios, which are no part of a Library."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from studio.authoring.language.symbols import occurrences
 from studio.checks.routing.cases import workspace_cases
@@ -15,7 +16,12 @@ _NAMES_REPORTED = 20
 
 
 def check_file_problems(loader: Loader, library: Library) -> list[Diagnostic]:
-    problems = [*workspace_cases(library, dict(loader.unsaved)).problems, *scenario_problems(loader, library)]
+    problems = [
+        # A skill works whatever its evals.json holds.
+        replace(problem, severity="warning") if problem.path in library.layout.evals else problem
+        for problem in workspace_cases(library, dict(loader.unsaved)).problems
+    ]
+    problems += scenario_problems(loader, library)
     for path in library.layout.checks:
         if path.endswith(".jsonl") and isinstance(text := loader.text(path), str):
             problems += _unknown_skills(library, path, text)

@@ -34,14 +34,22 @@ JOBS = 32
 
 
 def select(
-    workspace: Workspace, names: Sequence[str] = (), families: Sequence[str] = ()
+    workspace: Workspace, names: Sequence[str] = (), families: Sequence[str] = (), *, offline: bool = False
 ) -> list[ScenarioFile]:
-    """Scenarios by name, path, folder or glob, and by family. A filter that finds nothing is a mistake."""
+    """Scenarios by name, path, folder or glob, and by family. A filter that finds nothing is a mistake.
+
+    An `offline` run of everything leaves out the tests of an evals.json that are not recorded."""
     files = read_scenarios(workspace.draft, workspace.draft.load())
     if not files:
         raise InputError(
             f"there is no scenario in {CHECKS}; chat in the studio, then choose Save as scenario"
         )
+    if offline and not names and not families:
+        files = [f for f in files if not f.eval_name or (workspace.root / recording_path(f.name)).exists()]
+        if not files:
+            raise InputError(
+                "the tests in evals.json need a model; add --live, or --record to keep its answers"
+            )
     known = sorted({file.family for file in files})
     for family in (family for family in families if family not in known):
         raise InputError(unknown("family", family, known))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from studio.library.diagnostics import Diagnostic
+from studio.library.eval_files import scenarios_in_evals
 from studio.library.folder import CHECKS
 from studio.library.library import Library
 from studio.library.loader import Loader
@@ -26,10 +27,13 @@ class ScenarioFile:
     scenario: Scenario | None
     problems: tuple[Diagnostic, ...]
     """What keeps it from running, whatever the skills are."""
+    eval_name: str = ""
+    """Set if it is one test of a skill-creator file, which starts at `line`."""
+    line: int = 1
 
     @property
     def name(self) -> str:
-        return self.document.path.removeprefix(CHECKS).removesuffix(".toml")
+        return self.eval_name or self.document.path.removeprefix(CHECKS).removesuffix(".toml")
 
     @property
     def family(self) -> str:
@@ -38,6 +42,14 @@ class ScenarioFile:
 
 def read_scenarios(loader: Loader, library: Library) -> list[ScenarioFile]:
     """The draft's scenarios in name order, with the editor's unsaved text standing in for its file."""
+    files = _scenario_files(loader, library) + [
+        ScenarioFile(ParsedFile(path, ""), scenario, (), name, test.line)
+        for name, path, test, scenario in scenarios_in_evals(library, loader.text)
+    ]
+    return sorted(files, key=lambda file: file.name)
+
+
+def _scenario_files(loader: Loader, library: Library) -> list[ScenarioFile]:
     files = []
     for path in (path for path in library.layout.checks if path.endswith(".toml")):
         text = loader.text(path)
@@ -45,7 +57,7 @@ def read_scenarios(loader: Loader, library: Library) -> list[ScenarioFile]:
             files.append(ScenarioFile(ParsedFile(path, ""), None, (text,)))
         else:
             files.append(parse_scenario(path, text))
-    return sorted(files, key=lambda file: file.name)
+    return files
 
 
 @lru_cache(maxsize=4096)
@@ -59,7 +71,7 @@ def parse_scenario(path: str, text: str) -> ScenarioFile:
 
 def scenario_problems(loader: Loader, library: Library) -> list[Diagnostic]:
     known = known_names(library)
-    files = read_scenarios(loader, library)
+    files = _scenario_files(loader, library)
     return sorted(problem for file in files for problem in (*file.problems, *stale_names(file, known)))
 
 

@@ -24,7 +24,7 @@ class Validator:
         found += [*check_cycles(library), *check_training(library)]
         if not library.config_errors:
             found += [*check_config(library), *check_depth(library)]
-        return sorted({*found, *check_includes(library, found)})
+        return library.not_ignored([*found, *check_includes(library, found)])
 
     def _check_skills(self, library: Contents) -> list[Diagnostic]:
         """A skill's outcome depends on studio.toml, the names that exist, and the text that it includes."""

@@ -26,7 +26,7 @@ _ROUTED_SKILLS = 300
 
 
 def _check_files(loader: Loader, library: Library) -> list[Diagnostic]:
-    if not library.layout.checks:
+    if not library.layout.checks and not library.layout.evals:
         return []
     from studio.authoring.lint.check_files import check_file_problems
 

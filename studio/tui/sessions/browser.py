@@ -143,4 +143,5 @@ async def export(state: AppState) -> None:
 async def _export(state: AppState, session: Session) -> None:
     path = session.path.with_suffix(".md")
     await asyncio.to_thread(write_markdown, session, path)
-    state.notify(f"Exported to {path.relative_to(state.workspace.root)}")
+    root = state.workspace.root
+    state.notify(f"Exported to {path.relative_to(root) if path.is_relative_to(root) else path}")

@@ -1,0 +1,95 @@
+"""Links in a SKILL.md to files that are not there."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from urllib.parse import unquote
+
+from studio.library.diagnostics import Diagnostic
+from studio.library.library import Library
+from studio.library.skill import Skill
+from studio.text import nearest, one_line
+
+_REPORTED = 50
+_LINK = re.compile(
+    r"\](?:\(\s{0,9}|:[ \t]{1,9})(?:<([^<>\n]{1,500})>|((?:[^\s()]|\([^\s()]{0,99}\)){1,500}))"
+)
+_IN_SKILL_FOLDER = re.compile(
+    r"(?:\$\{?[A-Z_]{0,20}SKILL_DIR\}?|\{baseDir\})/([\w./-]{0,500}\w)(?![\w./-]*[*{$<])"
+)
+_NOT_A_FILE = re.compile(r"^(?:[a-zA-Z][\w+.-]*:|[/~]|www\.)|[{}$*<>…]|\.\.\.|^[^./]*$")
+
+
+def check_links(library: Library) -> Iterator[Diagnostic]:
+    for skill in library.skills.values():
+        if skill.is_markdown:
+            yield from islice(_missing(library, skill), _REPORTED)
+
+
+def _missing(library: Library, skill: Skill) -> Iterator[Diagnostic]:
+    for name, written, offset in _unlisted(skill):
+        # A name in the wrong case is found on macOS and Windows, and then not on Linux.
+        twin = next((other for other in skill.resources if other.lower() == name.lower()), None)
+        if twin or not os.path.exists(library.file(skill.path).parent / name):
+            close = twin or _moved(name, skill.resources) or nearest(name, skill.resources) or ""
+            remedy = f"did you mean {close}?" if close else "add it, or mend the link"
+            message = f"there is no {one_line(name)} in this skill's folder; {remedy}"
+            place, fix = skill.document.position(offset), close.replace(" ", "%20")
+            yield Diagnostic(
+                skill.path, *place, "warning", "missing-file", message, len(written), written, fix
+            )
+
+
+def _moved(name: str, resources: tuple[str, ...]) -> str | None:
+    return next((other for other in resources if posixpath.basename(other) == posixpath.basename(name)), None)
+
+
+@lru_cache(maxsize=8192)
+def _unlisted(skill: Skill) -> list[tuple[str, str, int]]:
+    """The links that name none of the skill's files: each one's path, the path as written, and its offset."""
+    body, found = skill.spec.prompt, []
+    matches = [*_LINK.finditer(body)] if "]" in body else []
+    matches += _IN_SKILL_FOLDER.finditer(body) if "$" in body or "{" in body else ()
+    listed = {"SKILL.md", *skill.resources} if matches else set()
+    for match in matches:
+        written = re.split(r"[#?]", match[match.lastindex or 1])[0]
+        is_link = match.re is _LINK
+        name = posixpath.normpath(unquote(re.sub(r"\\(?=\W|_)", "", written)))
+        if name in listed or (is_link and _NOT_A_FILE.search(written)):
+            continue
+        if not is_link or _is_link(body, match.start(), written):
+            found.append(
+                (name, written, len(skill.document.text) - len(body) + match.start(match.lastindex or 1))
+            )
+        if len(found) > 20 * _REPORTED:
+            break
+    return found
+
+
+def _is_link(body: str, offset: int, written: str) -> bool:
+    """Whether Markdown takes it for one, and not for code or a comment."""
+    line = body.count("\n", 0, offset)
+    targets = _link_targets(body).get(line, ())
+    return any(target.startswith(unquote(written).replace("\\", "")) for target in targets)
+
+
+@lru_cache(maxsize=1)
+def _link_targets(body: str) -> dict[int, tuple[str, ...]]:
+    """For each line, the targets of the links in its block. Parsing is slow, so only suspects are parsed."""
+    from markdown_it import MarkdownIt
+
+    blocks, by_line = [], {}
+    environment: dict[str, dict[str, dict[str, list[int]]]] = {}
+    for token in MarkdownIt().parse(body, environment):
+        links = [child.attrs.get("href") or child.attrs.get("src") for child in token.children or ()]
+        blocks.append((token.map, [str(link) for link in links if link]))
+    blocks += [(item["map"], [str(item["href"])]) for item in environment.get("references", {}).values()]
+    for lines, targets in blocks:
+        if lines and targets:
+            by_line |= dict.fromkeys(
+                range(*lines), tuple(unquote(link).replace("\\", "") for link in targets)
+            )
+    return by_line
