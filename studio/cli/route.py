@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.output import command, print_facts, print_json, print_table, say, warn
+from studio.cli.output import Piece, command, print_facts, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import open_turn, turn_options
 from studio.text import estimate_tokens, format_route
@@ -67,8 +67,8 @@ def _show(preview: "Preview") -> None:
     }
     print_facts(facts)
     say()
-    rows = (
+    rows: list[list[Piece]] = [
         [_MARKS.get(item.verdict, ("·", "dim")), item.skill, (item.verdict, "dim"), item.reason]
         for item in route.candidates
-    )
+    ]
     print_table(rows, indent="  ")

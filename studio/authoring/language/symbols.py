@@ -138,7 +138,7 @@ def definition(library: Library, symbol: Symbol) -> Location | None:
     if symbol.kind == "skill":
         return Location(library.named[symbol.name].path) if symbol.name in library.named else None
     document = library.documents.get(HANDLERS if symbol.kind == "handler" else CONFIG)
-    return document and next(_locations(document.path, document.text, symbol, declares=True), None)
+    return next(_locations(document.path, document.text, symbol, declares=True), None) if document else None
 
 
 def usages(loader: Loader, symbol: Symbol) -> list[Location]:

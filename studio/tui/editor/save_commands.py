@@ -1,6 +1,5 @@
 """The commands that save, settle a conflict, revert, and hand a file to another editor."""
 
-import difflib
 import os
 import shlex
 import subprocess
@@ -12,7 +11,7 @@ from textual.content import Content
 
 from studio.authoring.editing.buffers import Buffer, ConflictError
 from studio.errors import InputError, describe
-from studio.text import count, one_line
+from studio.text import count, diff_lines, one_line
 from studio.tui.dialogs import confirm, question
 from studio.tui.editor.api import editor_of
 from studio.tui.editor.problems import short_name
@@ -65,7 +64,7 @@ async def _resolve_conflict(state: AppState, buffer: Buffer) -> bool:
 def _difference(disk: str, mine: str) -> Content:
     looks = {"-": ("disk │ ", "$text-error"), "+": ("mine │ ", "$text-success"), " ": ("     │ ", MUTED)}
     old, new = [text.split("\n")[:_COMPARED_LINES] for text in (disk, mine)]
-    lines = [line for line in list(difflib.unified_diff(old, new, n=1))[2:] if line[0] in looks]
+    lines = [line for line in diff_lines(old, new, context=1) if line[0] in looks]
     shown = [
         styled((looks[line[0]][0] + one_line(line[1:]), looks[line[0]][1])) for line in lines[:_DIFF_LINES]
     ]
