@@ -139,7 +139,7 @@ class Workspace:
 
     def model_client(self, library: Library, supervisor: Supervisor | None = None) -> ModelClient:
         """A client for model calls that are no part of a turn."""
-        secrets, consent = self.keys(library), (supervisor or Supervisor(download=False)).allow_download
+        secrets, consent = self.keys(library), (supervisor or Supervisor(download=False)).choose_download
         return ModelClient(
             self.live_models(library, secrets), secrets, library.config.limits.retries, consent
         )

@@ -14,7 +14,7 @@ from studio.cli.turn_options import open_turn, turn_options
 @command()
 @click.argument("message")
 @turn_options
-@click.option("--yes", "-y", is_flag=True, help="Approve every tool call.")
+@click.option("--yes", "-y", is_flag=True, help="Approve every tool call and download.")
 def run(folder: Path, /, message: str, yes: bool, as_json: bool, **chosen: Any) -> None:
     """Run one turn. The reply goes to standard output and the trace to standard error."""
     from studio.cli.turn_printer import TerminalSupervisor, watch

@@ -1,6 +1,6 @@
 """Which of a workspace's models can answer, and how to mend the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from studio.messages import Message
 from studio.models.dry_run import DRY_RUN
 from studio.models.live import LiveModels
 from studio.models.local.files import LOCAL, choose, stored
-from studio.models.protocol import ModelRequest, Preparing, Target
+from studio.models.protocol import DownloadOffer, ModelRequest, Preparing, Target
 from studio.models.provider_variables import cloud_of
 from studio.models.providers import endpoint_of
 
@@ -83,8 +83,8 @@ class AvailabilityCheck:
         return ModelState(name, True, f"{detail}; at {target.address}" if target.address else detail)
 
     async def _try(self, name: str) -> ModelState:
-        async def consent(model: str, size: int | None) -> bool:
-            return True
+        async def consent(offers: Sequence[DownloadOffer]) -> DownloadOffer:
+            return offers[0]
 
         request = ModelRequest(
             name, (Message(role="user", content="Say OK."),), max_tokens=256, purpose="other"

@@ -16,8 +16,8 @@ class DownloadOffer:
     note: str = ""
 
 
-Consent = Callable[[str, int | None], Awaitable[bool | None]]
-"""Asked before a download starts, with the model's name and its size in bytes. False is a person's
+Consent = Callable[[Sequence[DownloadOffer]], Awaitable[DownloadOffer | Literal[False] | None]]
+"""Asked before a download starts, with the default first, and gives the one to fetch. False is a person's
 refusal, which is remembered; None refuses for this turn only."""
 
 SkipCode = Literal["no_key", "not_downloaded"]
@@ -125,5 +125,5 @@ class Models:
         return False
 
 
-async def refuse_download(model: str, size: int | None) -> None:
+async def refuse_download(offers: Sequence[DownloadOffer]) -> None:
     """The consent that lets nothing be downloaded."""

@@ -77,7 +77,7 @@ class TurnContext:
         self.number = len(self.conversation.turns) + 1
 
     def model_client(self) -> ModelClient:
-        consent, may_retry = self.supervisor.allow_download, self.supervisor.may_retry
+        consent, may_retry = self.supervisor.choose_download, self.supervisor.may_retry
         return ModelClient(
             self.models, self.secrets, self.limits.retries, consent, self.emit, self._within_limits, may_retry
         )

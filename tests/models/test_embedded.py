@@ -3,11 +3,14 @@
 import asyncio
 import json
 import os
+import re
+import sys
 from dataclasses import replace
 
 import httpx
 import pytest
 
+from benchmarks.terminal import Terminal
 from studio.events import Options
 from studio.messages import Message, ToolCall
 from studio.models.local.convert import convert
@@ -178,6 +181,22 @@ def test_doctor_downloads_only_when_told(lab, hub):
         False,
     ]
     assert (downloads.folder_of(SECOND) / CONVERTED).exists()
+
+
+async def test_a_terminal_chooses_a_model_by_its_size_and_local_keeps_to_it(lab, hub):
+    hub.repos = dict.fromkeys([SECOND, THIRD], tiny_model())
+    command = [sys.executable, "-m", "studio", "-C", lab.root, "run", "go", "--llm", "local"]
+    with Terminal(*command, env=dict(os.environ)) as terminal:
+        terminal.wait_for("[1], [2], [N]o", 60)
+        assert f"2  {THIRD}  0 MB" in re.sub(r"\x1b\[\d+m", "", terminal.seen)
+        assert hub.fetched == []
+        terminal.press("2\n")
+        terminal.wait_for(", session ", 60)
+    assert not downloads.folder_of(SECOND).exists()
+    await asyncio.to_thread(downloads.fetch, SECOND, list(hub.repos[SECOND]))
+    assert [one.model for one in (await lab.ask(llm="local")).attempts] == [f"local/{THIRD}"]
+    await asyncio.to_thread(studio, lab.root, "doctor", "--download", "--llm", f"local/{SECOND}")
+    assert [one.model for one in (await lab.ask(llm="local")).attempts] == [f"local/{SECOND}"]
 
 
 @pytest.mark.parametrize("faults", [{"GET": [None] * 3 + ["cut"] + ["hang up"] * 2}, {"HEAD": [503] * 3}])

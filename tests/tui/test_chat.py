@@ -7,7 +7,7 @@ from textual._xterm_parser import XTermParser
 
 from studio.errors import ModelError
 from studio.messages import Message
-from studio.models.protocol import Answer, Delta, Target
+from studio.models.protocol import Answer, Delta, DownloadOffer, Target
 from studio.system.downloads import DownloadError
 from tests.support.files import write_files
 from tests.support.screen import SIZES, open_studio, screen_text, send, settled, until
@@ -125,19 +125,20 @@ async def test_approval_shows_the_arguments(tmp_path, key, status, asked_again):
         assert (state.turn is not None) == asked_again
 
 
-async def test_a_download_waits_for_consent(example):
+@pytest.mark.parametrize(("key", "answer"), [("n", "declined"), ("2", "Here is a/large")])
+async def test_a_download_waits_for_a_choice(example, key, answer):
     class Downloading(Scripted):
         async def stream(self, request, target, consent):
-            if not await consent("some/model", 390_000_000):
-                raise ModelError("the download was declined")
-            yield Answer(Message(role="assistant", content="Here."))
+            offers = [DownloadOffer("a/small", 390_000_000), DownloadOffer("a/large", 3_400_000_000)]
+            if not (chosen := await consent(offers)):
+                raise ModelError("declined")
+            yield Answer(Message(role="assistant", content=f"Here is {chosen.repo}"))
 
     async with open_studio(example, Downloading()) as pilot:
         await send(pilot, LEAK, wait=False)
-        await until(pilot, "390 MB")
-        await pilot.press("n")
-        await until(pilot, "dry-run")
-        assert pilot.app.state.session.turns[-1].status == "failed"
+        await until(pilot, "a/large  3.4 GB")
+        await pilot.press(key)
+        await until(pilot, answer)
 
 
 async def test_the_encoder_is_downloaded_only_with_consent_and_shows_progress(example, tmp_path, monkeypatch):

@@ -77,7 +77,7 @@ class EmbeddedModel:
             later = [*LOCAL][[*LOCAL].index(name) + 1 :] if for_local and not picked else []
             found = await in_daemon_thread(lambda: _look_up_all(name, later, root))
             offers = [DownloadOffer(item.repo, item.size, LOCAL.get(key, "")) for key, item in found.items()]
-            if not (answer := await consent(offers[0].repo, offers[0].size) and offers[0]):
+            if not (answer := await consent(offers)):
                 reason = f"its download was {'not allowed' if answer is None else 'declined'}; {_HOW}"
                 if answer is False:
                     _cool_down([*found], root, reason, _AFTER_REFUSAL)
