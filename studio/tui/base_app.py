@@ -13,17 +13,19 @@ from textual import events
 from textual.dom import DOMNode
 from textual.errors import NoWidget
 from textual.notifications import SeverityLevel
+from textual.widget import Widget
 from textual.worker import WorkerFailed
 
 from studio.errors import StudioError, describe
 from studio.system.storage import state_folder, write_atomically
 from studio.text import printable
 from studio.tui.key_sequences import LATIN_KEYS
-from studio.tui.textual_compat import FaultTolerantApp
+from studio.tui.textual_compat import FaultTolerantApp, raised_in_drawing
 from studio.tui.views import View, close_views
 
 _PATIENCE = 1.0
 """The longest that input waits for the input before it, or for a command, in seconds."""
+_HIDDEN_SECONDS = 10
 _FAULTS_A_SECOND = 20
 """More than this, and the main screen cannot be drawn."""
 
@@ -172,18 +174,26 @@ class BaseApp(FaultTolerantApp):
         with contextlib.suppress(OSError):
             write_atomically(report, self.faults[-1][1])
         summary = f"{printable(describe(cause))}\nUnsaved text is kept. Details: {report}"
+        widgets = _widgets_in(cause)
+        views = [node for widget in widgets for node in widget.ancestors_with_self if isinstance(node, View)]
         if not self.ready.is_set() or (len(self.faults) > _FAULTS_A_SECOND and now - self.faults[0][0] < 1):
             self.exit(return_code=1, message=Text(f"Skill Studio stopped on a fault: {summary}"))
-        elif view := self._view_in(cause):
+        elif view := next((view for view in views if view in self.screen_stack), None):
             close_views(self, self.screen_stack.index(view))
             self.uninstall_screen(view)
             self.tell(f"That view closed on a fault: {summary}", "error")
         else:
+            if widgets and widgets[-1] not in self.screen_stack and raised_in_drawing(cause):
+                self._hide_for_a_while(widgets[-1])
             self.tell(f"A fault in Skill Studio: {summary}", "error")
 
-    def _view_in(self, error: BaseException) -> View[Any] | None:
-        """The open view that a method in the traceback belongs to, itself or through a widget."""
-        owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
-        nodes = (node for owner in owners if isinstance(owner, DOMNode) for node in owner.ancestors_with_self)
-        views = [node for node in nodes if isinstance(node, View)]
-        return next((view for view in views if view in self.screen_stack), None)
+    def _hide_for_a_while(self, widget: Widget) -> None:
+        """A widget that raises while it is laid out or drawn would otherwise stop every frame."""
+        widget.display = False
+        self.set_timer(_HIDDEN_SECONDS, lambda: setattr(widget, "display", True))
+
+
+def _widgets_in(error: BaseException) -> list[Widget]:
+    """The widgets whose methods are in the traceback, outermost first."""
+    owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
+    return [owner for owner in owners if isinstance(owner, Widget)]

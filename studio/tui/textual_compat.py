@@ -2,12 +2,14 @@
 
 import codecs
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+from textual._compositor import Compositor
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.geometry import Size
@@ -59,6 +61,12 @@ async def _dispatch_and_survive(node: MessagePump, message: Message) -> None:
 
 
 MessagePump._dispatch_message = _dispatch_and_survive  # type: ignore[method-assign,assignment]
+
+
+def raised_in_drawing(error: BaseException) -> bool:
+    """Whether the exception came up while a screen was laid out or painted."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(isinstance(frame.f_locals.get("self"), Compositor) for frame, _ in frames)
 
 
 def set_virtual_size(view: ScrollView, size: Size) -> None:

@@ -118,6 +118,10 @@ async def test_a_fault_closes_only_its_view_and_ends_its_work(studio):
         assert not app.is_screen_installed("FaultyPage")
         app.main.query_one("Composer").call_later(lambda: {}["pane"])
         await contained("pane")
+        app.main.query_one("#chat").mount(broken := Broken())
+        await contained("drawing")
+        assert not broken.display
+        await broken.remove()
         await send(pilot, "one")
         assert app.state.session.turns[0].status == "ok"
 
