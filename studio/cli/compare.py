@@ -70,7 +70,7 @@ def compare(
     if len(llms) == 1 and "," in llms[0]:
         warn(f"'{llms[0]}' is one fallback chain; to compare its models, give each its own --llm")
     workspace = Workspace(folder)
-    suite, files = open_suite(workspace, options)
+    suite, files = open_suite(workspace, options, yes=yes)
     comparison, budget = (
         Comparison(suite, files, variants_of(llms, modes, releases), repeats),
         options["budget"],

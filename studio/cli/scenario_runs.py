@@ -40,13 +40,15 @@ scenario_options = stacked(
 
 
 def open_suite(
-    workspace: "Workspace", options: dict[str, Any], *, offline: bool = False
+    workspace: "Workspace", options: dict[str, Any], *, offline: bool = False, yes: bool = False
 ) -> tuple["Suite", list["ScenarioFile"]]:
     """The suite and the scenarios that the values of `scenario_options` ask for."""
     from studio.checks.scenarios.budget import Budget
     from studio.checks.scenarios.suite import Suite, select
+    from studio.cli.turn_printer import TerminalSupervisor
 
-    suite = Suite(workspace, Budget(options["budget"], options["max_calls"]), jobs=options["jobs"])
+    budget, supervisor = Budget(options["budget"], options["max_calls"]), TerminalSupervisor(approve_all=yes)
+    suite = Suite(workspace, budget, jobs=options["jobs"], supervisor=supervisor)
     return suite, select(workspace, options["names"], options["families"], offline=offline)
 
 
