@@ -158,4 +158,4 @@ def publish(workspace: Workspace, reviewed: Review, note: str = "", *, force: bo
 
 
 def format_result(result: CaseResult) -> str:
-    return f'"{one_line(result.case.message, 80)}": {result.complaint}'
+    return f'"{one_line(result.case.message, 80)}": {result.problem}'

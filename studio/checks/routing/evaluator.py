@@ -1,10 +1,11 @@
-"""Routing the cases and judging the routes. No workspace code runs, and no model but `router_llm`."""
+"""Routes each case and compares the route with the expected one. No workspace code runs, and no model but `router_llm`."""
 
 import asyncio
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
 
 from studio.checks.routing.cases import workspace_cases
 from studio.checks.routing.report import CaseResult, RoutingReport, Taught
@@ -26,7 +27,7 @@ RANKED = 5
 _TIMED = 200
 """This many cases are encoded one by one, as in a turn, so that they show its latency."""
 _ENCODED_AHEAD = 50_000
-_CONTENDERS = ("primary", "joined", "lost", "no_match")
+_ELIGIBLE = ("primary", "joined", "lost", "no_match")
 
 
 def evaluate(
@@ -37,10 +38,10 @@ def evaluate(
     agent: str | None = None,
     mode: Mode | None = None,
 ) -> RoutingReport:
-    """Judge the cases, by default the library's own, on the local tiers. An unreadable case is an InputError."""
-    judge = RoutingEvaluator(router or Router(library), agent, mode)
+    """Run the cases, by default the library's own, on the local tiers. An unreadable case is an InputError."""
+    evaluator = RoutingEvaluator(router or Router(library), agent, mode)
     return RoutingReport(
-        tuple(map(judge.run, workspace_cases(library).checked() if cases is None else cases))
+        tuple(map(evaluator.run, workspace_cases(library).checked() if cases is None else cases))
     )
 
 
@@ -53,7 +54,10 @@ class RoutingEvaluator:
         self.agent = self.library.config.agent_name(agent)
         self._names = {skill.name for skill in self.library.entries}
         self._always = {name for name, skill in self.library.skills.items() if skill.spec.routing == "always"}
-        self._unknown: dict[str, str] = {}
+        # Finding the nearest name is slow, and a rename breaks many cases.
+        self._unknown = cache(
+            lambda name: unknown("skill", name, sorted(self._names), "mend or remove the case")
+        )
         self._encoded: set[str] = set()
 
     def encode_ahead(self, cases: Sequence[Case]) -> None:
@@ -87,13 +91,13 @@ class RoutingEvaluator:
             route = self.route(case, min_confidence)
         except InputError as error:
             return CaseResult(case, error=str(error))
-        return self._judged(case, route, began)
+        return self._result(case, route, began)
 
     async def consult(self, workspace: Workspace, results: Iterable[CaseResult]) -> list[CaseResult]:
         """The results again, with each ambiguous one decided by its agent's `router_llm`, as in a turn."""
         in_flight = asyncio.Semaphore(self.library.config.limits.concurrency)
 
-        async def decided(local: CaseResult) -> CaseResult:
+        async def with_model(local: CaseResult) -> CaseResult:
             if not self.needs_model(local):
                 return local
             async with in_flight:
@@ -101,23 +105,24 @@ class RoutingEvaluator:
                 preview = await workspace.route(
                     case.message, self.options(case), Conversation(case.history), library=self.library
                 )
-            result = self._judged(case, preview.route, began)
+            result = self._result(case, preview.route, began)
             return replace(result, error=preview.route.llm_error) if result.status == "miss" else result
 
-        return await asyncio.gather(*map(decided, results))
+        return await asyncio.gather(*map(with_model, results))
 
     def needs_model(self, result: CaseResult) -> bool:
         agent = self.library.config.agents.get(result.case.agent or self.agent)
         return bool(result.ambiguous and not result.error and agent and agent.router_llm)
 
-    def _judged(self, case: Case, route: Route, began: float) -> CaseResult:
+    def _result(self, case: Case, route: Route, began: float) -> CaseResult:
         milliseconds = (time.perf_counter() - began) * 1000
         got = tuple(name for name in route.skills if name not in self._always)
         missing = tuple(name for name in case.expect if name not in got and name not in self._always)
         extra = tuple(name for name in got if name not in case.expect and case.about in (None, name))
         wrong = {*missing, *extra}
         verdicts = [candidate for candidate in route.candidates if candidate.skill in wrong] if wrong else []
-        error = self._unknown_skill(case)
+        named = (case.about,) if case.about else case.expect
+        error = next((self._unknown(name) for name in named if name not in self._names), None)
         return CaseResult(
             case,
             got,
@@ -140,21 +145,5 @@ class RoutingEvaluator:
         return taught | {message_key(text): "example" for skill in skills for text in skill.spec.examples}
 
     def _ranked(self, route: Route) -> tuple[str, ...]:
-        ranked: list[str] = []
-        for candidate in route.candidates:
-            if candidate.verdict in _CONTENDERS and candidate.skill not in self._always:
-                ranked.append(candidate.skill)
-            if len(ranked) == RANKED:
-                break
-        return tuple(ranked)
-
-    def _unknown_skill(self, case: Case) -> str | None:
-        for name in (case.about,) if case.about else case.expect:
-            if name not in self._names:
-                # Finding the nearest name is slow, and a rename breaks many cases.
-                if name not in self._unknown:
-                    self._unknown[name] = unknown(
-                        "skill", name, sorted(self._names), "mend or remove the case"
-                    )
-                return self._unknown[name]
-        return None
+        names = (verdict.skill for verdict in route.candidates if verdict.verdict in _ELIGIBLE)
+        return tuple(islice((name for name in names if name not in self._always), RANKED))

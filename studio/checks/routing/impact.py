@@ -1,10 +1,10 @@
-"""What an edit does to the routing cases."""
+"""Finds the routing cases whose route an edit changes."""
 
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from studio.checks.routing.cases import case_files, workspace_cases
 from studio.checks.routing.evaluator import evaluate
@@ -17,26 +17,18 @@ from studio.routing.router import Router
 from studio.workspace import Workspace
 
 Effect = Literal["broken", "fixed", "changed"]
-_LOOK_AGAIN_SECONDS = 0.1
-_ORDER = ("broken", "fixed", "changed")
-_NOT_FOR_ROUTING = {
-    "prompt",
-    "include",
-    "tools",
-    "llm",
-    "temperature",
-    "max_tokens",
-    "reasoning_effort",
-    "output",
-}
+_POLL_SECONDS = 0.1
+_STEP_KEYS = {"prompt", "include", "tools", "llm", "temperature", "max_tokens", "reasoning_effort", "output"}
 
 
 class EvaluationCancelled(Exception):
-    """Nobody waits for this run any more."""
+    """The caller stopped the evaluation before it finished."""
 
 
 @dataclass(frozen=True)
 class RouteChange:
+    """One case's results before and after an edit."""
+
     before: CaseResult
     after: CaseResult
 
@@ -46,21 +38,21 @@ class RouteChange:
         return "changed" if was == now else "fixed" if now else "broken"
 
 
-def shifts(before: RoutingReport, after: RoutingReport) -> list[RouteChange]:
+def route_changes(before: RoutingReport, after: RoutingReport) -> list[RouteChange]:
     """The cases that go elsewhere now, the broken ones first. Both reports are of the same cases."""
     pairs = zip(before.results, after.results, strict=True)
     moved = [RouteChange(a, b) for a, b in pairs if (set(a.got), a.status) != (set(b.got), b.status)]
-    return sorted(moved, key=lambda shift: _ORDER.index(shift.effect))
+    return sorted(moved, key=lambda change: get_args(Effect).index(change.effect))
 
 
 def evaluate_cancellable(
     router: Router, cases: Iterable[Case], stop: threading.Event, is_typing: Callable[[], bool] = bool
 ) -> RoutingReport:
-    """As `evaluate`, from a thread that must not hold up the screen."""
+    """`evaluate` for a background thread. It pauses while the author types, and ends when `stop` is set."""
 
     def paced() -> Iterator[Case]:
         for case in cases:
-            while is_typing() and not stop.wait(_LOOK_AGAIN_SECONDS):
+            while is_typing() and not stop.wait(_POLL_SECONDS):
                 pass
             if stop.is_set():
                 raise EvaluationCancelled
@@ -70,8 +62,8 @@ def evaluate_cancellable(
     return evaluate(router.library, paced(), router=router)
 
 
-class Impact:
-    """Compares the draft with the saved files; or, if all is saved, with what they were before."""
+class ImpactAnalyzer:
+    """Compares unsaved text with the saved files, and a saved change with the version before it."""
 
     def __init__(self, workspace: Workspace, start: Library, is_typing: Callable[[], bool] = bool) -> None:
         self._is_typing = is_typing
@@ -81,17 +73,17 @@ class Impact:
         self._reports: dict[Hashable, RoutingReport] = {}
         self._cases: list[Case] = []
 
-    def of(self, draft: Library, stop: threading.Event) -> list[RouteChange]:
+    def changes(self, draft: Library, stop: threading.Event) -> list[RouteChange]:
         """Blocks. Call it from one thread at a time, and set `stop` to abandon it."""
         if not case_files(draft):
             return []
         saved = self._disk.load_runnable()
         baseline = self._saved if saved.version == draft.version else saved
-        found = self._between(baseline, draft, stop)
+        found = self._compare(baseline, draft, stop)
         self._saved = saved
         return found
 
-    def _between(self, baseline: Library, draft: Library, stop: threading.Event) -> list[RouteChange]:
+    def _compare(self, baseline: Library, draft: Library, stop: threading.Event) -> list[RouteChange]:
         if draft.config_errors or baseline.config_errors:
             return []
         old, new = _routing_inputs(baseline), _routing_inputs(draft)
@@ -100,7 +92,7 @@ class Impact:
         if (cases := workspace_cases(draft, dict(self._workspace.draft.unsaved)).cases) != self._cases:
             self._cases, self._reports = cases, {}
         self._reports = {key: report for key, report in self._reports.items() if key in (old, new)}
-        return shifts(self._report(old, baseline, stop), self._report(new, draft, stop))
+        return route_changes(self._report(old, baseline, stop), self._report(new, draft, stop))
 
     def _report(self, key: Hashable, library: Library, stop: threading.Event) -> RoutingReport:
         if key not in self._reports:
@@ -113,7 +105,7 @@ class Impact:
 def _routing_inputs(library: Library) -> Hashable:
     """All that a route depends on, so that writing a prompt re-runs nothing."""
     skills = [
-        (name, skill.spec.model_dump_json(exclude=_NOT_FOR_ROUTING)) for name, skill in library.skills.items()
+        (name, skill.spec.model_dump_json(exclude=_STEP_KEYS)) for name, skill in library.skills.items()
     ]
     bodies = [skill.spec.prompt for skill in library.skills.values() if skill.is_markdown]
     training = [library.documents[path].text for path in library.layout.training]

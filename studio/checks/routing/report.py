@@ -1,4 +1,4 @@
-"""What an evaluation found, and the figures drawn from it."""
+"""The results of routing cases, and the figures computed from them."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ Taught = Literal["example", "training"]
 
 @dataclass(frozen=True, slots=True)
 class CaseResult:
+    """Where one case was routed, and how that differs from what it expects."""
+
     case: Case
     got: tuple[str, ...] = ()
     """The selected skills, without those that join every turn."""
@@ -45,7 +47,7 @@ class CaseResult:
         return f"not {case.about}" if case.about and not case.expect else format_route(case.expect)
 
     @property
-    def complaint(self) -> str:
+    def problem(self) -> str:
         return self.error or f"expected {self.wanted}, got {format_route(self.got)}"
 
     @property
@@ -53,19 +55,18 @@ class CaseResult:
         """Each expected skill that was left out, paired with each that was selected in its place."""
         if self.status != "miss":
             return []
-        rivals = self.got if self.case.about and self.missing else self.extra
-        return [(name, other) for name in self.missing or (NO_SKILL,) for other in rivals or (NO_SKILL,)]
+        instead = self.got if self.case.about and self.missing else self.extra
+        return [(name, other) for name in self.missing or (NO_SKILL,) for other in instead or (NO_SKILL,)]
 
     def as_json(self) -> dict[str, Any]:
+        of_case = ("message", "expect", "about", "family", "path", "line")
         own = ("got", "ranked", "status", "tier", "why", "notes", "error", "taught")
-        return {key: getattr(self.case, key) for key in ("message", "expect", "about", "family")} | {
-            **{key: getattr(self, key) for key in own},
-            "path": self.case.path,
-            "line": self.case.line,
-        }
+        return {key: getattr(self.case if key in of_case else self, key) for key in (*of_case, *own)}
 
 
 class SkillScore(NamedTuple):
+    """One skill's true positives, false negatives and false positives."""
+
     found: int
     missed: int
     extra: int
@@ -93,8 +94,9 @@ class TradeOff(NamedTuple):
 
 @dataclass(frozen=True)
 class RoutingReport:
+    """The results in the order of their cases, with accuracy and other figures."""
+
     results: tuple[CaseResult, ...]
-    """In the order of the cases."""
     trade_offs: tuple[TradeOff, ...] = ()
 
     @cached_property
@@ -108,9 +110,9 @@ class RoutingReport:
 
     @property
     def notes(self) -> list[str]:
-        """What the router remarked of most cases, such as that it had no encoder."""
-        remarks = Counter(note for result in self.results for note in result.notes)
-        return [note for note, times in remarks.items() if times > len(self.results) / 2]
+        """The router's notes that are on most cases, such as that it had no encoder."""
+        notes = Counter(note for result in self.results for note in result.notes)
+        return [note for note, times in notes.items() if times > len(self.results) / 2]
 
     @cached_property
     def counts(self) -> Counter[Status]:
@@ -143,10 +145,8 @@ class RoutingReport:
         found = Counter(name for result in judged for name in result.case.expect if name in result.got)
         missed = Counter(name for result in judged for name in result.missing)
         extra = Counter(name for result in judged for name in result.extra)
-        return {
-            name: SkillScore(found[name], missed[name], extra[name])
-            for name in sorted(found + missed + extra)
-        }
+        names = sorted(found + missed + extra)
+        return {name: SkillScore(found[name], missed[name], extra[name]) for name in names}
 
     def weakest_first(self) -> list[tuple[str, SkillScore]]:
         return sorted(self.skills.items(), key=lambda item: item[1].found / sum(item[1]))

@@ -200,7 +200,7 @@ def _figures(report: RoutingReport) -> Content:
 
 
 def _case_lines(result: CaseResult) -> Content:
-    outcome = format_route(result.got) if result.status == "right" else result.complaint
+    outcome = format_route(result.got) if result.status == "right" else result.problem
     outcome += {"example": " · an example", "training": " · a training message", None: ""}[result.taught]
     return styled(
         _MARKS[result.status],

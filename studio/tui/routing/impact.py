@@ -15,7 +15,7 @@ from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, mark, styled
 
 if TYPE_CHECKING:
-    from studio.checks.routing.impact import Impact, RouteChange
+    from studio.checks.routing.impact import ImpactAnalyzer, RouteChange
 
 QUIET_SECONDS = 0.3
 _LISTED = 30
@@ -23,12 +23,12 @@ _MARKS = {"broken": mark("failed"), "fixed": mark("ok"), "changed": mark("warnin
 
 
 class ImpactWatch:
-    """Runs once typing pauses, on a thread, and gives up as soon as typing goes on."""
+    """Re-runs the routing cases on a thread when typing pauses, and lists those that moved."""
 
     def __init__(self, state: AppState) -> None:
         self.state = state
         self._start = state.runnable
-        self._impact: Impact | None = None
+        self._impact: ImpactAnalyzer | None = None
         self._worker = CoalescingWorker(self._show_impact, state.spawn)
         state.library_changed.subscribe(state.app, self._worker.request)
 
@@ -42,11 +42,11 @@ class ImpactWatch:
         return time.monotonic() - self.state.app.last_key < QUIET_SECONDS
 
     def _measure(self) -> "list[RouteChange] | None":
-        from studio.checks.routing.impact import EvaluationCancelled, Impact
+        from studio.checks.routing.impact import EvaluationCancelled, ImpactAnalyzer
 
-        self._impact = self._impact or Impact(self.state.workspace, self._start, self._is_typing)
+        self._impact = self._impact or ImpactAnalyzer(self.state.workspace, self._start, self._is_typing)
         try:
-            return self._impact.of(self.state.runnable, self._worker.outdated)
+            return self._impact.changes(self.state.runnable, self._worker.outdated)
         except EvaluationCancelled:
             return None
 

@@ -5,7 +5,7 @@ import pytest
 
 from studio.checks.routing.cases import workspace_cases
 from studio.checks.routing.evaluator import evaluate
-from studio.checks.routing.impact import EvaluationCancelled, Impact, evaluate_cancellable
+from studio.checks.routing.impact import EvaluationCancelled, ImpactAnalyzer, evaluate_cancellable
 from studio.errors import ModelError
 from studio.events import ROUTER_STEP
 from studio.library.loader import Loader
@@ -137,11 +137,12 @@ def test_only_ambiguous_cases_go_to_router_llm(root, monkeypatch, answer, argume
 
 def test_impact_compares_the_draft_with_what_is_saved(root):
     workspace, going = Workspace(root), threading.Event()
-    impact, unsaved = Impact(workspace, workspace.library()), workspace.draft.unsaved
+    impact, unsaved = ImpactAnalyzer(workspace, workspace.library()), workspace.draft.unsaved
 
     def moved():
         return [
-            (one.effect, one.after.case.line) for one in impact.of(workspace.draft.load_runnable(), going)
+            (one.effect, one.after.case.line)
+            for one in impact.changes(workspace.draft.load_runnable(), going)
         ]
 
     unsaved["skills/fix.toml"] = 'triggers = ["leak", "hello"]'
