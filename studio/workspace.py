@@ -31,7 +31,7 @@ from studio.runtime.turn import Observer, Turn
 from studio.runtime.turn_context import TurnContext
 from studio.sessions.session import Session, open_session
 from studio.system.downloads import DownloadError
-from studio.system.storage import find_root
+from studio.system.storage import find_root, sessions_folder
 from studio.telemetry import tracing_from_environment
 from studio.text import unknown, well_formed
 from studio.tools.live import Backends, LiveTools
@@ -44,7 +44,7 @@ _KEPT_ROUTERS = 3
 
 
 class Workspace:
-    """A folder with `skills/`. One Workspace serves any number of concurrent conversations."""
+    """A folder with `skills/`, or with SKILL.md files. One Workspace serves any number of concurrent conversations."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class Workspace:
         `tools` and `context` implement names that studio.toml declares, in place of their handlers.
         `observers` follow the events of every turn. `models` answers in place of the configured providers."""
         self.root = find_root(Path(root))
-        self.sessions_folder = self.root / "sessions"
+        self.sessions_folder = sessions_folder(self.root)
         self.observers, self.models = list(observers), models
         self.tracing = tracing_from_environment(self.observers)
         self.published = published or release is not None

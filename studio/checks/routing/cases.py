@@ -1,11 +1,12 @@
-"""Finds and reads the routing cases under `skills/checks/`."""
+"""Finds and reads the routing cases under `skills/checks/`, and in the test files of Agent Skills."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 from studio.errors import NOT_UTF8, line_of
 from studio.library.cases import CaseSet, bad_case, parse_cases
-from studio.library.folder import CHECKS
+from studio.library.eval_files import cases_in_evals
+from studio.library.folder import CHECKS, SkillsFolder
 from studio.library.library import Library
 
 CASES = f"{CHECKS}routing.jsonl"
@@ -18,8 +19,9 @@ def case_files(library: Library) -> list[str]:
 
 
 def workspace_cases(library: Library, unsaved: Mapping[str, str] | None = None) -> CaseSet:
-    """Every case under checks/. `unsaved` is the editor's text by path, which stands in for the file."""
-    found = CaseSet()
+    """Every case of the draft. `unsaved` is the editor's text by path, which stands in for the file."""
+    folder = SkillsFolder(library.folder)
+    found = cases_in_evals(library, lambda path: (unsaved or {}).get(path) or folder.read(path))
     for path in case_files(library):
         file = library.file(path)
         skill = skill_tested_by(file, library)
@@ -33,6 +35,9 @@ def workspace_cases(library: Library, unsaved: Mapping[str, str] | None = None) 
 def skill_tested_by(file: Path, library: Library) -> str | None:
     """The skill that a `should_trigger` file is named after or kept beside, else the only one there is."""
     file, names = file.resolve(), {skill.name for skill in library.entries}
+    for path, owner in library.layout.evals.items():
+        if owner and path.endswith(file.name) and library.file(path).resolve() == file:
+            return next(skill.name for skill in library.entries if skill.path == owner)
     for name in (file.name.partition(".")[0], *(folder.name for folder in file.parents[:2])):
         if name in names:
             return name

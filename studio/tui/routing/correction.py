@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from studio.authoring.editing.changes import Change
-from studio.authoring.editing.examples import add_example
+from studio.authoring.editing.examples import add_example, takes_examples_in_description
 from studio.authoring.editing.training import teach
 from studio.checks.routing.cases import CASES
 from studio.errors import InputError
@@ -82,7 +82,8 @@ async def correct(state: AppState, inspected: InspectedMessage, name: str | None
     if rivals:
         state.notify(f"Removed the same example from {', '.join(rivals)}.")
     now = await inspect_case(state, inspected.case)
-    where = f"the examples of {name}" if answer == "e" else next(iter(change.edits))
+    is_listed = answer == "e" and skill and not takes_examples_in_description(skill)
+    where = f"the examples of {name}" if is_listed else next(iter(change.edits))
     is_right = name in now.route.skills if name else not others
     state.notify(
         f"Added to {where}. It {'now goes' if is_right else 'still goes'} to {format_route(now.route.skills)}.",
@@ -100,6 +101,8 @@ def _explanation(
         "c": f"checks that it goes to {f'{skill.name} alone' if skill else NO_SKILL}",
         "a": f"checks that it goes to {format_route(everyone)}",
     }
+    if skill and takes_examples_in_description(skill):
+        meanings["e"] = "goes into its description, which every host reads"
     pieces: list[Piece] = [(f"“{one_line(inspected.case.message, 300)}”\n", "bold")]
     for key, label in answers.items():
         pieces += [f"\n{label:<15}", (meanings[key], MUTED)]
