@@ -81,10 +81,8 @@ def diff(folder: Path, /, a: str, b: str, as_json: bool) -> None:
     else:
         turns = list(diff_sessions(left, right))
     if as_json:
-        listed = [_as_json(turn) for turn in turns]
-        return print_json(
-            {"a": left.id, "b": right.id, "same": all(turn["same"] for turn in listed), "turns": listed}
-        )
+        same = not any(turn.differs for turn in turns)
+        return print_json({"a": left.id, "b": right.id, "same": same, "turns": list(map(_as_json, turns))})
     say(("A ", "red"), left.id, ("   B ", "green"), right.id)
     for turn in turns:
         if turn.differs or turn is turns[-1]:

@@ -37,19 +37,16 @@ def sessions(
         raise click.UsageError("give WORDS to search, or --export ID with either --out or --json")
     if export is not None:
         return _export(open_session(folder, export, store), out, as_json)
-    found = (
-        listing
-        for listing in listings(sessions_folder(find_root(folder)), store)
-        if listing.matches(" ".join(words))
-    )
+    stored = listings(sessions_folder(find_root(folder)), store)
+    found = [listing for listing in stored if listing.matches(" ".join(words))]
     if as_json:
-        return print_json([_as_json(item) for item in found])
-    if rows := [_as_row(item) for item in found]:
-        return print_table(rows)
-    return say(
-        "No session holds those words." if words else "No sessions yet; `studio run MESSAGE` starts one.",
-        err=True,
+        return print_json(list(map(_as_json, found)))
+    if found:
+        return print_table(map(_as_row, found))
+    nothing = (
+        "No session holds those words." if words else "No sessions yet; `studio run MESSAGE` starts one."
     )
+    return say(nothing, err=True)
 
 
 def open_session(folder: Path, name: str, store: str | None = None) -> "Session":

@@ -149,10 +149,7 @@ class Trash:
         _copy(file, target)
         hidden = file.rename(file.with_name(f".{target.parent.name}.deleted"))
         with suppress(OSError):
-            if hidden.is_dir() and not hidden.is_symlink():
-                shutil.rmtree(hidden)
-            else:
-                hidden.unlink()
+            shutil.rmtree(hidden) if hidden.is_dir() and not hidden.is_symlink() else hidden.unlink()
 
     def take(self) -> tuple[str, dict[str, UnsavedText]]:
         if not (newest := max(_storage(self.folder.path, "trash").glob("*/about.json"), default=None)):

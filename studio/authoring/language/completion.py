@@ -74,14 +74,13 @@ def _in_toml(library: Library, path: str, text: str, offset: int, asked: bool) -
         if role in ("skill", "text") and not path.startswith(CHECKS):
             names = {name: names[name] for name in names if library.named[name].settings_file.path != path}
         yield from _values(names, text, offset, cursor, is_chain=role == "model")
-        if not cursor.quote and "boolean" in _types(path, cursor.path):
+        if not cursor.quote and "boolean" in value_types(path, cursor.path):
             end = _end(_REST_OF_KEY, text, offset)
             yield from (Completion(word, "", cursor.start, end, word) for word in ("true", "false"))
 
 
 def _end(rest: re.Pattern[str], text: str, offset: int) -> int:
-    found = rest.match(text, offset)
-    return found.end() if found else offset
+    return found.end() if (found := rest.match(text, offset)) else offset
 
 
 def _values(
@@ -99,10 +98,8 @@ def _values(
         inner = literal(name)[1:-1] if quote[0] == '"' else name
         opened, closing = inner if cursor.quote else quote + inner, "" if goes_on else quote
         stop = end + len(quote) * closed
-        if name.endswith("/"):
-            yield Completion(name, help, start, stop, opened, closing)
-        else:
-            yield Completion(name, help, start, stop, opened + closing)
+        around_cursor = (opened, closing) if name.endswith("/") else (opened + closing, "")
+        yield Completion(name, help, start, stop, *around_cursor)
 
 
 def _keys(library: Library, path: str, text: str, offset: int, cursor: CursorContext) -> Iterator[Completion]:
@@ -121,11 +118,11 @@ def _keys(library: Library, path: str, text: str, offset: int, cursor: CursorCon
 
 
 def _empty_value(path: str, key: KeyPath) -> tuple[str, str]:
-    types, role = _types(path, key), role_at(path, key)
+    types, role = value_types(path, key), role_at(path, key)
     if role == "template":
         return ' = """\n', '\n"""'
     if "array" in types and role not in ("model", "audience", "sender") and key != ("after",):
-        return (" = [", "]") if "object" in _types(path, (*key, 0)) and not role else (' = ["', '"]')
+        return (" = [", "]") if "object" in value_types(path, (*key, 0)) and not role else (' = ["', '"]')
     if "string" in types:
         return ' = "', '"'
     return (" = { ", " }") if "object" in types else (" = ", "")
@@ -137,7 +134,7 @@ def _tables(path: str, text: str, offset: int, cursor: CursorContext) -> Iterato
     closing = "" if text.startswith(("]", "."), end) else "]]" if line.startswith("[[") else "]"
     wanted = "array" if line.startswith("[[") else "object"
     for key, help in fields_at(schema_of(path), cursor.path).items():
-        if wanted in _types(path, (*cursor.path, key)) and key not in _NOT_WRITTEN_BY_HAND:
+        if wanted in value_types(path, (*cursor.path, key)) and key not in _NOT_WRITTEN_BY_HAND:
             if path == CONFIG and fields_at(schema_of(path), (*cursor.path, key, "any")) and closing:
                 yield Completion(key, help, cursor.start, end, f"{key}.", closing)
             else:
@@ -194,7 +191,7 @@ def _forms(path: str, key: KeyPath) -> list[dict[str, Any]]:
     return forms
 
 
-def _types(path: str, key: KeyPath) -> set[str]:
+def value_types(path: str, key: KeyPath) -> set[str]:
     return {form.get("type", "") for form in _forms(path, key)}
 
 

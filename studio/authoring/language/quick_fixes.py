@@ -8,6 +8,7 @@ from functools import partial
 
 from studio.authoring.editing.changes import Change
 from studio.authoring.editing.new_files import FRAGMENT, SKILL, TemplateValues, create, name_from
+from studio.authoring.language.completion import value_types
 from studio.authoring.language.refactoring import extract_fragment, owner_of, rename, use_fragment
 from studio.authoring.language.skill_md_fixes import front_matter_edits
 from studio.errors import InputError
@@ -20,6 +21,7 @@ from studio.library.toml.literals import literal
 from studio.library.toml.spans import KeyPath, toml_spans
 from studio.library.validation.authority import agents_for
 
+_UNQUOTED = {"integer", "number", "boolean"}
 _CURLY = re.compile(r"(?<!\w)[“”‘’]|[“”‘’](?!\w)")
 _STRAIGHT = str.maketrans("“”‘’", "\"\"''")
 _TOOL_STUB = {"description": "Say what it does.", "returns": {"ok": True}}
@@ -82,18 +84,16 @@ class _Fixer:
         suggestion, marked = self.problem.suggestion, self.text[self.start : self.start + self.problem.length]
         if suggestion and self.subject and (at := marked.find(self.subject)) >= 0:
             yield self._replace(f"Change to '{suggestion}'", self.start + at, self.subject, suggestion)
+        braces = self.text.rfind("{{", self.line_start, self.start)
         if self.code == "syntax" and self.problem.path.endswith(".toml"):
             yield from self._syntax()
-        elif self.code == "bad-value" and "without quotes" in self.problem.message:
+        elif self.code == "bad-value" and value_types(self.problem.path, self._key()) & _UNQUOTED:
             if _is_toml(f"k = {(bare := marked[1:-1].lower())}") and marked[:1] in "\"'":
                 yield self._replace("Remove the quotes", self.start, marked, bare)
-        elif (
-            self.code == "unknown-placeholder"
-            and (at := self.text.rfind("{{", self.line_start, self.start)) >= 0
-        ):
+        elif self.code == "unknown-placeholder" and braces >= 0:
             span = toml_spans(self.text).get(self._key())
             escape = "\\\\" if span and self.text[span.start] == '"' else "\\"
-            yield self._replace("Keep the braces as text", at, "{{", escape + "{{")
+            yield self._replace("Keep the braces as text", braces, "{{", escape + "{{")
 
     def _syntax(self) -> Iterator[Fix]:
         """Each guess is offered only if the line then reads as TOML."""
@@ -128,9 +128,8 @@ class _Fixer:
         if skill is None or tool not in self.library.config.tool_names():
             return
         if self.code == "tool-not-requested":
-            yield self._edit(
-                f"Add '{tool}' to tools", skill.settings_path, partial(add_to_list, key="tools", item=tool)
-            )
+            request = partial(add_to_list, key="tools", item=tool)
+            yield self._edit(f"Add '{tool}' to tools", skill.settings_path, request)
         elif self.code in ("tool-not-permitted", "outside-authority"):
             for name, agent in agents_for(self.library, skill).items():
                 if tool not in agent.tools:

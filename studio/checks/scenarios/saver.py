@@ -104,9 +104,8 @@ class ScenarioSaver:
             options = options.model_copy(update={"context": touched | options.context})
         elif options.sender:
             options = options.model_copy(update={"sender": redaction.text(options.sender)})
-        turn = turn.model_copy(
-            update={"options": options, "context": (*turn.context, *_beyond_toml(options))}
-        )
+        context = (*turn.context, *_beyond_toml(options))
+        turn = turn.model_copy(update={"options": options, "context": context})
         return turn.model_copy(update=redaction.recording(turn))
 
     def check_name(self, name: str) -> None:
@@ -131,10 +130,8 @@ class ScenarioSaver:
 
 def _beyond_toml(options: Options) -> list[ContextValue]:
     """Supplied values that the scenario cannot hold. The recording gives them, as if a handler had."""
-    values = ((key, value) for key, value in options.context.items() if value is not None)
-    return [
-        ContextValue(key=key, value=value, source="handler") for key, value in values if not fits_toml(value)
-    ]
+    unfit = {key: value for key, value in options.context.items() if not (value is None or fits_toml(value))}
+    return [ContextValue(key=key, value=value, source="handler") for key, value in unfit.items()]
 
 
 def _is_whole(trace: TurnTrace) -> bool:

@@ -94,10 +94,8 @@ def remove_key(text: str, key: str | KeyPath) -> str:
     span = toml_spans(text)[key]
     if span.start == span.key_start:
         raise InputError(f"`{dotted(key)}` is a table; remove it by hand")
-    prefix = re.compile(r"[\w.-]*$").search(text, _line_start(text, span.key_start), span.key_start)
-    return _checked(
-        _without(text, span._replace(key_start=prefix.start() if prefix else span.key_start)), key
-    )
+    dotted_prefix = re.findall(r"[\w.-]*$", text[_line_start(text, span.key_start) : span.key_start])[0]
+    return _checked(_without(text, span._replace(key_start=span.key_start - len(dotted_prefix))), key)
 
 
 def without_keys(text: str, keys: Collection[str]) -> str:
@@ -169,10 +167,9 @@ def _with_pair(text: str, spans: Mapping[KeyPath, Span], table: KeyPath, entry: 
     above = [span for key, span in siblings.items() if key[-1] != "prompt"]
     if anchor := max(above, default=None if siblings else home):
         prefix = text[_line_start(text, anchor.key_start) : anchor.key_start] if above else ""
-        end = text.find("\n", anchor.end)
-        return (
-            append_line(text, prefix + entry) if end < 0 else splice(text, [(end, end, f"\n{prefix}{entry}")])
-        )
+        if (end := text.find("\n", anchor.end)) < 0:
+            return append_line(text, prefix + entry)
+        return splice(text, [(end, end, f"\n{prefix}{entry}")])
     if not spans:
         return append_line(text, entry)
     first = min((siblings or spans).values())
