@@ -1,13 +1,12 @@
 """Which models and tools of a workspace are usable, as the JSON that `studio doctor` prints."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
+from studio.checks.model_availability import AvailabilityCheck
 from studio.library.library import Library
-from studio.models.availability import AvailabilityCheck, chains_of
 from studio.models.live import LiveModels
-from studio.models.protocol import ModelRequest, Preparing
+from studio.models.protocol import Preparing
 from studio.routing.intent.encoder_files import EncoderError, EncoderFiles
 from studio.text import count
 from studio.tools.catalog import ToolInfo, check_tools
@@ -22,8 +21,8 @@ async def check_workspace(
     """This loads tools.py and starts the MCP servers, which stop when the workspace is closed."""
     library = workspace.library()
     models = LiveModels(library.config, workspace.keys(library), workspace.root)
-    checkup = AvailabilityCheck(models, show, download=download, call=call)
-    chains = [await _chain(checkup, member) for member in ([llm] if llm else chains_of(library))]
+    availability = AvailabilityCheck(models, show, download, call)
+    chains = [await availability.of_chain(chain) for chain in ([llm] if llm else _chains_of(library))]
     entries = await check_tools(library, workspace.live_tools(library))
     tools = [
         _finding(entry.name, entry.problem, entry.source) | {"source": entry.source} for entry in entries
@@ -39,20 +38,16 @@ async def check_workspace(
     }
 
 
-def _finding(name: str, problem: str | None, otherwise: str) -> Finding:
+def _finding(name: str, problem: str | None, otherwise: str = "") -> Finding:
     return {"name": name, "usable": problem is None, "detail": problem or otherwise}
 
 
-async def _chain(checkup: AvailabilityCheck, llm: str) -> Finding:
-    members = await checkup.of_chain(llm)
-    return {
-        "llm": llm,
-        "usable": any(member.usable for member in members),
-        "members": [*map(asdict, members)],
-        "lacks_key": any(
-            target.skip_code == "no_key" for target in checkup.models.targets(ModelRequest(llm, ()))
-        ),
-    }
+def _chains_of(library: Library) -> list[str]:
+    """Every chain that an agent, an alias or a skill names."""
+    agents = library.config.agents.values()
+    named = [llm for agent in agents for llm in (agent.llm, agent.complex_llm, agent.router_llm)]
+    named += [*library.config.models, *(skill.spec.llm for skill in library.skills.values())]
+    return list(dict.fromkeys(filter(None, named)))
 
 
 def _encoder(library: Library) -> Finding:
@@ -60,7 +55,7 @@ def _encoder(library: Library) -> Finding:
     try:
         files.require()
     except EncoderError as error:
-        return _finding(files.name, str(error), "") | {"broken": not files.wanted}
+        return _finding(files.name, str(error)) | {"broken": not files.wanted}
     unused = "examples are matched by their words" if files.off else "no skill needs it"
     detail = "on this machine" if files.useful and not files.off else unused
     return _finding(files.name, None, detail) | {"broken": False}
@@ -69,10 +64,7 @@ def _encoder(library: Library) -> Finding:
 def _server(name: str, entries: list[ToolInfo]) -> Finding:
     served = [entry for entry in entries if entry.source == f"mcp {name}"]
     if not served:
-        return _finding(
-            name, f"not started, as none of its tools is in use; list them in [mcp.{name}] tools", ""
-        )
-    working = sum(item.problem is None for item in served)
-    return _finding(
-        name, None if working else served[0].problem, f"running, with {count(working, 'usable tool')}"
-    )
+        return _finding(name, f"not started, as none of its tools is in use; list them in [mcp.{name}] tools")
+    working = sum(tool.problem is None for tool in served)
+    problem = None if working else served[0].problem
+    return _finding(name, problem, f"running, with {count(working, 'usable tool')}")
