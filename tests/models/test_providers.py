@@ -26,8 +26,7 @@ def test_with_no_key_cheap_skips_each_provider_and_reaches_local(lab, hub):
     assert set(list(found)[-len(LOCAL) :]) == set(LOCAL)
     assert list(found.values()) == [
         *(f"no key: set {name}_API_KEY" for name in ("OPENAI", "ANTHROPIC", "GEMINI")),
-        None,
-        None,
+        *[None] * len(LOCAL),
     ]
     assert hub.requests == []
 

@@ -7,7 +7,7 @@ from textual._xterm_parser import XTermParser
 
 from studio.errors import ModelError
 from studio.messages import Message
-from studio.models.protocol import Answer, Delta, DownloadOffer, Target
+from studio.models.protocol import Answer, Delta, DownloadOffer, Models, Target
 from studio.system.downloads import DownloadError
 from tests.support.files import write_files
 from tests.support.screen import SIZES, open_studio, screen_text, send, settled, until
@@ -165,7 +165,7 @@ async def test_the_encoder_is_downloaded_only_with_consent_and_shows_progress(ex
 
 
 async def test_text_of_a_failed_attempt_is_visibly_discarded(example):
-    class Flaky:
+    class Flaky(Models):
         def targets(self, request):
             return [Target("first"), Target("second")]
 

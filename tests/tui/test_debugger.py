@@ -1,7 +1,7 @@
 import pytest
 
 from studio.messages import Message, Usage
-from studio.models.protocol import Answer, Target
+from studio.models.protocol import Answer, Models, Target
 from studio.tui.app import StudioApp
 from tests.support.chains import CHARGING, branching, charges, files, run, states
 from tests.support.screen import (
@@ -20,7 +20,7 @@ from tests.support.trust import trusted
 REPORT = "The boiler at Gull Cottage smells of gas"
 
 
-class Team:
+class Team(Models):
     def targets(self, request):
         return [Target(f"lab/{request.llm}")]
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from studio.messages import Message, Usage
-from studio.models.protocol import Answer, Delta, Target
+from studio.models.protocol import Answer, Delta, Models, Target
 from studio.tui.app import StudioApp
 from studio.tui.preferences import Preferences
 from tests.support.screen import SIZES, send, settled, started, stop_the_clock, until
@@ -13,7 +13,7 @@ LEAK = "The sink is leaking, and what time is checkout?"
 REPLY = "I'm sorry about the sink. I have logged it as **T-14**.\n\n- Help arrives within 2 hours.\n- Checkout is at 11:00."
 
 
-class Concierge:
+class Concierge(Models):
     def __init__(self, stalls=False):
         self.stalls = stalls
 
