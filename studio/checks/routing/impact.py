@@ -75,7 +75,7 @@ class ImpactAnalyzer:
 
     def changes(self, draft: Library, stop: threading.Event) -> list[RouteChange]:
         """Blocks. Call it from one thread at a time, and set `stop` to abandon it."""
-        if not case_files(draft):
+        if not case_files(draft) and not draft.layout.evals:
             return []
         saved = self._disk.load_runnable()
         baseline = self._saved if saved.version == draft.version else saved
@@ -107,6 +107,6 @@ def _routing_inputs(library: Library) -> Hashable:
     skills = [
         (name, skill.spec.model_dump_json(exclude=_STEP_KEYS)) for name, skill in library.skills.items()
     ]
-    bodies = [skill.spec.prompt for skill in library.skills.values() if skill.is_markdown]
+    bodies = [skill.document.text for skill in library.skills.values() if skill.is_markdown]
     training = [library.documents[path].text for path in library.layout.training]
     return library.config.model_dump_json(), EncoderFiles.of(library).cached, *skills, *bodies, *training

@@ -33,7 +33,8 @@ class ImpactWatch:
         state.library_changed.subscribe(state.app, self._worker.request)
 
     async def _show_impact(self) -> None:
-        await asyncio.sleep(QUIET_SECONDS if self.state.library.layout.checks else 0)
+        layout = self.state.library.layout
+        await asyncio.sleep(QUIET_SECONDS if layout.checks or layout.evals else 0)
         changes = None if self._worker.outdated.is_set() else await asyncio.to_thread(self._measure)
         if changes is not None:
             show_notes(self.state, "impact", self._notes(changes))
