@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from studio.cli.column_options import column_option, label_column_option, with_columns
 from studio.cli.output import CROSS, TICK, command, print_facts, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import mode_option, published_option, warn_of_invalid
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from studio.checks.routing.report import CaseResult, RoutingReport
     from studio.library.cases import Case
     from studio.library.config import Mode
+    from studio.traffic.messages import Columns
     from studio.workspace import Workspace
 
 _SHOWN = 20
@@ -33,6 +35,8 @@ _SHOWN = 20
     help="Exit with 1 below this, such as 0.9.",
 )
 @click.option("--skill", help="The skill that a should_trigger file is about.")
+@column_option
+@label_column_option
 @click.option("--local", is_flag=True, help="Never call router_llm.")
 @click.option(
     "--all", "everything", is_flag=True, help=f"List every row, not the {_SHOWN} worst of each table."
@@ -45,19 +49,21 @@ def evaluate(
     mode: "Mode | None",
     min_accuracy: float | None,
     skill: str | None,
+    column: str | None,
+    label_column: str | None,
     local: bool,
     everything: bool,
     published: bool,
     as_json: bool,
 ) -> None:
-    """Score the routing on the cases in FILE, or in skills/checks/."""
+    """Score the routing on the cases in FILE, or in skills/checks/. FILE may be any table of labelled messages."""
     from studio.checks.routing.evaluator import RoutingEvaluator
     from studio.workspace import Workspace
 
     workspace = Workspace(folder, published=published)
     library = workspace.library()
     library.require_config()
-    cases = _read(workspace, files, skill)
+    cases = with_columns(lambda columns: _read(workspace, files, skill, columns), column, label_column)
     warn_of_invalid(library)
     fetch_encoder(library)
     workspace.router(library).encoder.require()
@@ -76,8 +82,11 @@ def evaluate(
         sys.exit(1)
 
 
-def _read(workspace: "Workspace", files: tuple[Path, ...], skill: str | None) -> list["Case"]:
-    from studio.checks.routing.cases import CASES, read_cases, skill_tested_by, workspace_cases
+def _read(
+    workspace: "Workspace", files: tuple[Path, ...], skill: str | None, columns: "Columns"
+) -> list["Case"]:
+    from studio.checks.routing.cases import CASES, skill_tested_by, workspace_cases
+    from studio.checks.routing.labelled_files import read_labelled
     from studio.library.cases import CaseSet
 
     draft = workspace.draft.load()  # A release holds no cases.
@@ -88,7 +97,8 @@ def _read(workspace: "Workspace", files: tuple[Path, ...], skill: str | None) ->
     found = CaseSet() if files else workspace_cases(draft)
     for named in files:
         file = named if named.exists() else workspace.root / named
-        found.extend(read_cases(file, str(named), skill or skill_tested_by(file, draft)))
+        about = skill or skill_tested_by(file, draft)
+        found.extend(read_labelled(file, str(named), workspace.library(), about, columns, warn))
     if not found.checked():
         where = files[0] if files else CASES
         raise InputError(f'no routing cases; add lines such as {{"message": "hi", "expect": []}} to {where}')

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from studio.cli.column_options import column_option, label_column_option, with_columns
 from studio.cli.output import CROSS, TICK, command, json_option, print_json, say, warn
 from studio.cli.shell_completion import names_of
 from studio.errors import InputError
@@ -20,19 +21,25 @@ _MARKS = {"ok": TICK, "warning": ("! ", "yellow"), "skipped": ("– ", "dim"), "
 
 @command("import")
 @click.argument("path", type=click.Path(path_type=Path))
-def import_(folder: Path, path: Path, as_json: bool) -> None:
-    """Add a SKILL.md, a folder of them, Didactyl events or JSON bundles. Nothing is overwritten."""
+@column_option
+@label_column_option
+def import_(folder: Path, path: Path, column: str | None, label_column: str | None, as_json: bool) -> None:
+    """Add a SKILL.md, a folder of them, Didactyl events, JSON bundles, labelled messages or Rasa's nlu.yml.
+
+    Nothing is overwritten.
+    """
     from studio.authoring.formats.importer import import_skills
     from studio.library.loader import Loader
 
-    report = import_skills(Loader(find_root(folder) / "skills"), path)
+    loader = Loader(find_root(folder) / "skills")
+    report = with_columns(lambda columns: import_skills(loader, path, columns), column, label_column)
     if as_json:
         print_json(asdict(report))
     else:
         for line in report.lines():
             say(_MARKS.get(line.status, "\n"), (line.text, "" if line.status else "bold"))
         say("\n", (report.summary, "bold"))
-    if not report.imported and not report.present:
+    if not (report.imported or report.present or report.taught):
         raise InputError(f"nothing could be imported; {report.skipped[0].source}: {report.skipped[0].reason}")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
 
+from studio.authoring.formats.labelled_messages import read_labelled
 from studio.authoring.formats.report import ImportedSkill, ImportReport
 from studio.authoring.formats.sources import read_source
 from studio.authoring.formats.types import SkillToImport, SkippedFile
@@ -22,17 +23,19 @@ from studio.library.snapshots import content_hash, read_resource, resource_files
 from studio.library.templates import TURN_VALUES
 from studio.library.toml.edit import splice
 from studio.system.storage import writing
+from studio.traffic.messages import Columns
 
 _DEVICES = {"con", "prn", "aux", "nul", *(f"{port}{n}" for port in ("com", "lpt") for n in range(10))}
 _RESERVED = {"studio", "fragments", "checks", "node_modules", *TURN_VALUES, *_DEVICES}
 _LACKING = {"tool-not-permitted", "outside-authority"}
 
 
-def import_skills(loader: Loader, source: Path) -> ImportReport:
-    """Add what is at `source` to the skills folder. No file that is there is changed."""
+def import_skills(loader: Loader, source: Path, columns: Columns | None = None) -> ImportReport:
+    """Add what is at `source` to the skills folder. No skill that is there is changed."""
     library = loader.load()
-    found = read_source(source, library)
-    if not found:
+    labelled = read_labelled(source, library, columns or Columns())
+    found = read_source(source, library) if labelled is None else labelled.new_skills()
+    if not found and labelled is None:
         raise InputError(f"{source} holds no SKILL.md, Didactyl event or JSON bundle")
     report = ImportReport(skipped=[item for item in found if isinstance(item, SkippedFile)])
     items = _distinct([item for item in found if isinstance(item, SkillToImport)], report)
@@ -57,6 +60,11 @@ def import_skills(loader: Loader, source: Path) -> ImportReport:
             report.imported.append(
                 ImportedSkill(name, path, item.source, None if old == name else old, notes)
             )
+    if labelled:
+        report.taught, known = labelled.teach_the_rest(loader, moved)
+        if not (report.imported or report.taught):
+            report.skipped.append(SkippedFile(str(source), "it has no labelled message that is new"))
+            report.present += bool(known)
     _review(loader.load(), report)
     return report
 

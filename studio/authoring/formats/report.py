@@ -39,6 +39,8 @@ class ImportReport:
     skipped: list[SkippedFile] = field(default_factory=list)
     present: int = 0
     """How many of the skipped are in the workspace already."""
+    taught: int = 0
+    """How many labelled messages were added to skills/training/."""
     lacks: list[Diagnostic] = field(default_factory=list)
     """What the workspace must declare or permit before the imported skills work as they were meant to."""
     problems: list[Diagnostic] = field(default_factory=list)
@@ -50,6 +52,7 @@ class ImportReport:
         parts = [
             f"{len(self.imported):,} imported",
             renamed and f"{renamed:,} renamed",
+            self.taught and f"{count(self.taught, 'training message')} added",
             self.skipped and f"{len(self.skipped):,} skipped",
             self.lacks and f"{count(len(self.lacks), 'thing')} lacking",
         ]

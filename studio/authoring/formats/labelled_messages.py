@@ -1,0 +1,91 @@
+"""Skills from labelled messages: a spreadsheet, an export or Rasa's nlu.yml."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from studio.authoring.editing.buffers import Buffers
+from studio.authoring.editing.private_text import redacted
+from studio.authoring.editing.training import teach
+from studio.authoring.formats.types import SkillToImport, as_literal, safe_name, skill_toml
+from studio.errors import InputError
+from studio.library.cases import message_key
+from studio.library.library import Library
+from studio.library.loader import Loader
+from studio.library.secrets import Secrets
+from studio.traffic.messages import Columns, SkillNames, UnclearColumnError, UserMessage, words_in
+from studio.traffic.reader import JSON, RASA, TABLES, WORKBOOKS, read_messages
+
+MAX_LABELS = 2000
+_EXAMPLES = 50
+_OTHER_FORMATS = re.compile(rb'"(?:kind|capability|prompt_fragment)"\s*:')
+
+
+class LabelledMessages:
+    """Each new label becomes a skill. The messages that are no skill's examples become training messages."""
+
+    def __init__(self, messages: Iterable[UserMessage], source: Path, library: Library) -> None:
+        self._source, self._library = source, library
+        secrets, messages = Secrets(library.folder.parent, library.config), list(messages)
+        labels = list(dict.fromkeys(label for message in messages for label in message.labels or ()))
+        if len(labels) > MAX_LABELS:
+            raise InputError(
+                f"{source} has more than {MAX_LABELS:,} labels; name their column with --label-column"
+            )
+        new = {words_in(label): label for label in reversed(SkillNames(library.named).of(labels))}
+        names = SkillNames([*library.named, *new.values()])
+        self._labels = {
+            " ".join(redacted(message.text, library, secrets).split()): names.of(message.labels)
+            for message in messages
+            if message.labels is not None
+        }
+
+    def new_skills(self) -> list[SkillToImport]:
+        examples = defaultdict[str, list[str]](list)
+        for text, labels in self._labels.items():
+            for label in (label for label in labels if label not in self._library.named):
+                examples[label] += [text] * (len(labels) == 1)
+        return [self._skill(label, texts) for label, texts in examples.items()]
+
+    def _skill(self, label: str, texts: list[str]) -> SkillToImport:
+        kept, words = min(len(texts), _EXAMPLES), words_in(label)
+        keys = {
+            "description": words.capitalize(),
+            "examples": [texts[at * len(texts) // kept] for at in range(kept)],
+            "prompt": as_literal(f"Answer questions about {words}.\n"),
+        }
+        return SkillToImport(
+            safe_name(label), str(self._source), "toml", skill_toml(keys), original_name=label
+        )
+
+    def teach_the_rest(self, loader: Loader, renamed: Mapping[str, str]) -> tuple[int, int]:
+        """Once the skills are written. Returns how many messages were added, and how many the router had."""
+        library = loader.load()
+        known = {message_key(text) for skill in library.entries for text in skill.spec.examples}
+        known |= {message_key(case.message) for case in library.training}
+        usable = {skill.name for skill in library.entries if skill.spec.routing in ("match", "fallback")}
+        new = {text: labels for text, labels in self._labels.items() if message_key(text) not in known}
+        lessons = [(text, [renamed.get(label, label) for label in labels]) for text, labels in new.items()]
+        if lessons := [(text, skills) for text, skills in lessons if text and usable.issuperset(skills)]:
+            Buffers(loader).apply(teach(library, lessons))
+        return len(lessons), len(self._labels) - len(new)
+
+
+def read_labelled(source: Path, library: Library, columns: Columns) -> LabelledMessages | None:
+    """None if the source is for another of the formats to read, or to refuse."""
+    suffix = source.suffix.lower()
+    is_table = columns.message or columns.label or suffix in (*TABLES, *WORKBOOKS, *RASA)
+    if not source.is_file() or not (is_table or suffix in (*JSON, ".txt")):
+        return None
+    with source.open("rb") as file:
+        if not is_table and _OTHER_FORMATS.search(file.read(1_000_000)):
+            return None
+    try:
+        messages = read_messages(source, replace(columns, needs_labels=True))
+    except InputError as error:
+        if is_table or (isinstance(error, UnclearColumnError) and error.wanted == "label"):
+            raise
+        return None
+    return LabelledMessages(messages, source, library) if messages or is_table else None

@@ -1,0 +1,147 @@
+"""JSON Lines and JSON documents: records with a message each, plain strings, or chat conversations."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from studio.errors import InputError
+from studio.messages import Message
+from studio.text import plain_line_ends, well_formed
+from studio.traffic.headings import kind_of, names_messages
+from studio.traffic.messages import HISTORY_MESSAGES, Columns, UserMessage, require_within_limit
+from studio.traffic.tables import Row, Table
+from studio.traffic.transcripts import Role, role_of, user_messages
+
+_GAP = re.compile(r"(?:[\s,\ufeff]|(?:#|//).*)*+")
+_START = re.compile(r'\{\s*["}]|\[\s*[{"\[\]]')
+_DEPTH = 3
+_MAX_KEYS = 200
+
+
+def is_json(text: str) -> bool:
+    return bool(_START.match(text, _after_gap(text, 0)))
+
+
+def read_json_records(text: str, source: str, columns: Columns) -> list[UserMessage]:
+    values = _values(text, source)
+    if len(values) == 1 and (inner := _records_in(values[0][1])) is not None:
+        values = [(values[0][0], value) for value in inner]
+    require_within_limit(source, len(values))
+    if not columns.message and all(_speech(value) for _, value in values) and not _has_threads(values):
+        values = [(values[0][0], [value for _, value in values])] if values else []
+    messages, records = [], []
+    for line, value in values:
+        if not columns.message and (speeches := _conversation(value)):
+            messages += user_messages((role, UserMessage(said, line=line)) for role, said in speeches)
+        elif isinstance(value, dict | str):
+            records.append((line, value if isinstance(value, dict) else {"message": value}))
+        elif value is not None:
+            raise InputError(f'{source}:{line}: this is not a message; write {{"message": "..."}}')
+    return messages + _from_records(records, source, columns)
+
+
+def _after_gap(text: str, offset: int) -> int:
+    return gap.end() if (gap := _GAP.match(text, offset)) else offset
+
+
+def _values(text: str, source: str) -> list[tuple[int, Any]]:
+    """Each value with its line. A file that is one list gives the list's items."""
+    decoder, values = json.JSONDecoder(strict=False), []
+    offset, line, counted = _after_gap(text, 0), 1, 0
+    in_list = text.startswith("[", offset) and not re.search(r"\]\s*\n\s*\[", text)
+    offset += in_list
+    while (offset := _after_gap(text, offset)) < len(text):
+        if in_list and text[offset] == "]":
+            offset, in_list = offset + 1, False
+            continue
+        line, counted = line + text.count("\n", counted, offset), offset
+        try:
+            value, offset = decoder.raw_decode(text, offset)
+        except (ValueError, RecursionError) as error:
+            reason = getattr(error, "msg", "a value is too deep or too long")
+            place = min(getattr(error, "lineno", line), line) if text.startswith('{"', offset) else None
+            raise InputError(
+                f"{source}:{place or getattr(error, 'lineno', line)}: not JSON ({reason}); mend or remove the line"
+            ) from None
+        values.append((line, value))
+        require_within_limit(source, len(values))
+    if in_list:
+        raise InputError(f"{source}:{line}: the list is not closed; is the file cut short?")
+    return values
+
+
+def _records_in(document: Any, depth: int = _DEPTH) -> list[Any] | None:
+    """The longest list in a document such as {"data": [...]}, unless the document is itself a record."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict) or not depth:
+        return None
+    if any(names_messages(key) and isinstance(value, str) for key, value in document.items()):
+        return None
+    lists = (_records_in(value, depth - 1) for value in document.values())
+    return max(filter(None, lists), key=len, default=None)
+
+
+def _has_threads(values: list[tuple[int, Any]]) -> bool:
+    return any(kind_of(key) in ("conversation", "label") for _, value in values[:1] for key in value)
+
+
+def _speech(value: Any) -> tuple[Role, str] | None:
+    if not isinstance(value, dict):
+        return None
+    speakers = (name for key, name in value.items() if kind_of(key) == "role" or key == "type")
+    if not (role := next(filter(None, (role_of(name) for name in speakers if isinstance(name, str))), None)):
+        return None
+    content = next((said for key, said in value.items() if names_messages(key) or key == "value"), "")
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return role, _text("\n".join(text for text in texts if isinstance(text, str)))
+
+
+def _conversation(value: Any) -> list[tuple[Role, str]]:
+    items = _records_in(value) or ()
+    return [speech for item in items if (speech := _speech(item))]
+
+
+def _from_records(
+    records: list[tuple[int, dict[str, Any]]], source: str, columns: Columns
+) -> list[UserMessage]:
+    """The records are read as a table. Rows are numbered by record, since several may share a line."""
+    places: dict[str, int] = {}
+    rows = []
+    for number, (_, record) in enumerate(records):
+        cells = dict(_cells(record))
+        for key in cells:
+            if len(places) < _MAX_KEYS:
+                places.setdefault(key, len(places))
+        rows.append(Row(number, [cells.get(key, "") for key in places]))
+    found = Table(source, list(places), rows).messages(columns)
+    return [_with_circumstances(message, *records[message.line]) for message in found]
+
+
+def _cells(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            if key != "context" and prefix.count(".") < _DEPTH:
+                yield from _cells(value, f"{prefix}{key}.")
+        elif isinstance(value, list):
+            if all(isinstance(item, str | int) for item in value):
+                yield prefix + key, _text(", ".join(map(str, value))) or "[]" * (kind_of(key) == "label")
+        elif value is not None:
+            yield prefix + key, _text(str(value))
+
+
+def _with_circumstances(message: UserMessage, line: int, record: dict[str, Any]) -> UserMessage:
+    """A routing case also has a history, an agent and a sender."""
+    speeches = _conversation(record.get("history"))[-HISTORY_MESSAGES:]
+    history = tuple(Message(role=role, content=said) for role, said in speeches if role != "system")
+    agent, sender = (
+        name if isinstance(name := record.get(key), str) else None for key in ("agent", "sender")
+    )
+    return replace(message, line=line, history=history or message.history, agent=agent, sender=sender)
+
+
+def _text(text: str) -> str:
+    return well_formed(plain_line_ends(text)).strip()

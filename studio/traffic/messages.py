@@ -1,0 +1,111 @@
+"""A message as a source gives it, and the choices and limits of reading one."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from studio.errors import InputError
+from studio.messages import Message
+from studio.text import fold, one_line
+
+MAX_MESSAGES = 200_000
+MAX_BYTES = 200_000_000
+HISTORY_MESSAGES = 4
+"""How many earlier messages of a conversation are kept with a message, for routing a follow-up."""
+
+_NO_SKILL = {"no skill", "none", "null", "oos", "out of scope", "nlu fallback"}
+
+
+@dataclass(frozen=True, slots=True)
+class StoredTurn:
+    """What happened when a message was answered."""
+
+    conversation: str
+    number: int
+    time: float
+    release: str
+    skills: tuple[str, ...]
+    status: str
+    reply: str = ""
+    cost: float | None = None
+    seconds: float | None = None
+    """How long it took, if it succeeded."""
+    file: Path | None = None
+    """Its session file, unless it is in a store."""
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("failed", "interrupted")
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage:
+    """One thing that a user wrote."""
+
+    text: str
+    labels: tuple[str, ...] | None = None
+    """As the source spells them. Empty means "no skill", and None that it has no label."""
+    line: int = 0
+    history: tuple[Message, ...] = ()
+    agent: str | None = None
+    sender: str | None = None
+    turn: StoredTurn | None = None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which columns of a table to read, by heading, number or letter. What is left out is worked out."""
+
+    message: str | None = None
+    label: str | None = None
+    needs_labels: bool = False
+    """Whether to look harder for a label column, and to refuse a table that has none."""
+
+
+class UnclearColumnError(InputError):
+    """A table has no column, or several, that could be the one wanted. Front ends ask the user."""
+
+    def __init__(self, source: str, wanted: Literal["message", "label"], samples: dict[str, str]) -> None:
+        self.wanted, self.samples = wanted, samples
+        """Each column's name, and one of its values."""
+        self.question = f"Which column holds the {wanted}s?"
+        flag = "--column" if wanted == "message" else "--label-column"
+        names = ", ".join(f"'{one_line(name, 40)}'" for name in list(samples)[:20])
+        super().__init__(f"{source}: which column holds the {wanted}s? Give {flag} with one of {names}")
+
+    def answered(self, columns: Columns, name: str) -> Columns:
+        return replace(columns, message=name) if self.wanted == "message" else replace(columns, label=name)
+
+
+def require_within_limit(source: str, messages: int) -> None:
+    if messages > MAX_MESSAGES:
+        raise InputError(f"{source} holds more than {MAX_MESSAGES:,} messages; read a part of it at a time")
+
+
+def words_in(name: str) -> str:
+    """A heading or a label as lower-case words: `userMessage` and `USER_MESSAGE` give `user message`."""
+    return " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]))))
+
+
+def labels_in(cell: str) -> tuple[str, ...] | None:
+    """The labels of a cell, which may hold several."""
+    names = (name.strip(" \t'\"[]") for name in re.split(r"[,;|+\n]", cell))
+    return tuple(dict.fromkeys(filter(None, names))) if cell.strip() else None
+
+
+class SkillNames:
+    """Finds the skills that labels mean, however they are capitalised or joined."""
+
+    def __init__(self, skills: Iterable[str]) -> None:
+        self._skills = set(skills)
+        self._by_words = {words_in(name): name for name in sorted(self._skills)}
+
+    def of(self, labels: Iterable[str]) -> tuple[str, ...]:
+        """A label that no skill has stays as it is. One such as `out_of_scope` is dropped."""
+        names = (
+            name if name in self._skills else self._by_words.get(words_in(name), name) for name in labels
+        )
+        kept = (name for name in names if name in self._skills or words_in(name) not in {*_NO_SKILL, ""})
+        return tuple(dict.fromkeys(kept))

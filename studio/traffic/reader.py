@@ -1,0 +1,65 @@
+"""The one reader of message files, for `inbox`, `eval` and `import`. A file's content says what it is."""
+
+import re
+from pathlib import Path
+
+from studio.errors import NOT_UTF8, InputError
+from studio.text import plain_line_ends
+from studio.traffic.delimited import read_delimited, separator_of
+from studio.traffic.json_records import is_json, read_json_records
+from studio.traffic.messages import MAX_BYTES, Columns, UserMessage, require_within_limit
+from studio.traffic.spreadsheets import SIGNATURES, read_workbook
+from studio.traffic.tables import Row, Table
+from studio.traffic.transcripts import read_transcript
+
+TABLES = (".csv", ".tsv", ".tab")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+JSON = (".json", ".jsonl", ".ndjson")
+RASA = (".yml", ".yaml")
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+"""Among all encodings, a short file's would be a guess, and a wrong guess silently changes its letters."""
+
+
+def read_messages(file: Path, columns: Columns | None = None, source: str = "") -> list[UserMessage]:
+    """What users wrote, in the file's order. `source` is the file's name in errors."""
+    source, columns = source or str(file), columns or Columns()
+    if not file.exists() or file.is_dir():
+        raise InputError(f"{source} is not a file; give a CSV, XLSX, JSON Lines or text file of messages")
+    with file.open("rb") as stream:
+        if file.stat().st_size > MAX_BYTES or len(data := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
+            raise InputError(f"{source} is larger than {MAX_BYTES // 10**6} MB; read a part of it at a time")
+    if data.startswith(SIGNATURES):
+        tables = read_workbook(data, source, columns.message)
+        messages = [message for table in tables for message in table.messages(columns)]
+    else:
+        messages = _from_text(_decoded(data, source), file.suffix.lower(), source, columns)
+    require_within_limit(source, len(messages))
+    if columns.needs_labels and messages and all(message.labels is None for message in messages):
+        raise InputError(f"{source} has no labels; add a `label` column, or label it with `studio inbox`")
+    return messages
+
+
+def _decoded(data: bytes, source: str) -> str:
+    from charset_normalizer import from_bytes
+
+    if (match := from_bytes(data, cp_isolation=_ENCODINGS).best()) is None or "\0" in str(match):
+        raise InputError(f"{source}: {NOT_UTF8}, or as .xlsx")
+    return plain_line_ends(str(match))
+
+
+def _from_text(text: str, suffix: str, source: str, columns: Columns) -> list[UserMessage]:
+    if suffix in JSON or is_json(text):
+        return read_json_records(text, source, columns)
+    if suffix in RASA or re.search(r"^nlu: *$", text[:10_000], re.MULTILINE):
+        from studio.traffic.rasa import read_rasa
+
+        return read_rasa(text, source)
+    separator = separator_of(text, columns.message, is_csv=suffix in TABLES)
+    if separator or suffix in TABLES:
+        return read_delimited(text, source, separator, columns.message).messages(columns)
+    lines = text.split("\n")
+    if (said := read_transcript(lines)) is not None:
+        return said
+    rows = [Row(number, [line]) for number, line in enumerate(map(str.strip, lines), 1) if line]
+    require_within_limit(source, len(rows) - 1)
+    return Table.of(source, rows, columns.message).messages(columns)

@@ -1,0 +1,76 @@
+"""Where traffic comes from: a file of messages, session files, or a server's store."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from studio.errors import InputError
+from studio.sessions.file_format import type_of
+from studio.sessions.served import workspace_store
+from studio.sessions.session import ServedSession, Session
+from studio.traffic.messages import MAX_MESSAGES, Columns, StoredTurn, UserMessage
+from studio.traffic.reader import read_messages
+from studio.traffic.stored import from_session, from_store
+
+_SQLITE = b"SQLite format 3\0"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A path or a store's URL. With no `location`, the workspace's own store and sessions."""
+
+    sessions: Path
+    """The workspace's `sessions/` folder."""
+    location: str | None = None
+    columns: Columns = field(default_factory=Columns)
+    days: float | None = None
+    """How far back to read stored turns."""
+
+    @property
+    def name(self) -> str:
+        """A URL may hold a password, so it is never shown."""
+        if self.location is None:
+            return "this workspace's conversations"
+        return "the store" if "://" in self.location else Path(self.location).name
+
+    def read(self) -> list[UserMessage]:
+        """Blocks. A store is only read."""
+        since = time.time() - self.days * 86_400 if self.days else 0.0
+        found = (m for m in self._messages(since) if not m.turn or m.turn.time >= since)
+        if len(messages := list(islice(found, MAX_MESSAGES + 1))) > MAX_MESSAGES:
+            raise InputError(
+                f"{self.name}: there are more than {MAX_MESSAGES:,} turns; read fewer with --days"
+            )
+        return messages
+
+    def conversation(self, turn: StoredTurn) -> Session:
+        """The conversation of a turn. One from a store is a copy, so going on with it changes no store."""
+        if turn.file:
+            return Session(turn.file.parent, turn.conversation)
+        with workspace_store(self.sessions, self.location) as store:
+            if store is None or turn.conversation not in store.find(turn.conversation):
+                raise InputError("that conversation is no longer in the store")
+            return ServedSession(self.sessions, *store.read(turn.conversation))
+
+    def _messages(self, since: float) -> Iterator[UserMessage]:
+        path, is_url = Path(self.location or self.sessions), "://" in (self.location or "")
+        start = _start_of(path)
+        if self.location is None or is_url or start.startswith(_SQLITE):
+            with workspace_store(self.sessions, self.location) as store:
+                yield from from_store(store, since) if store else ()
+        elif type_of(start) == b"session":
+            yield from from_session(path)
+        elif not path.is_dir():
+            yield from read_messages(path, self.columns)
+        for file in sorted(path.glob("*.jsonl")) if path.is_dir() else ():
+            if type_of(_start_of(file)) == b"session":
+                yield from from_session(file)
+
+
+def _start_of(file: Path) -> bytes:
+    if not file.is_file():
+        return b""
+    with file.open("rb") as stream:
+        return stream.readline(1_000_000)
