@@ -10,6 +10,7 @@ from typing import Any
 
 from studio.checks.compare.comparison import Comparison, Variant, VariantRun
 from studio.checks.compare.confidence_interval import success_interval
+from studio.checks.compare.replies import replies_of
 from studio.checks.percentiles import percentile
 from studio.checks.scenarios.outcomes import STAGES
 from studio.checks.scenarios.reports import outcome_json
@@ -114,6 +115,7 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
         "calls": budget.spent.calls,
         "cost": None if budget.unpriced else round(budget.spent.dollars, 8),
         "scores": [asdict(score) for score in scores_of(comparison)],
+        "replies": [asdict(turn) for turn in replies_of(comparison)],
         "runs": [
             {"variant": run.variant.label, "repeat": run.repeat, **outcome_json(run.outcome)} for run in runs
         ],

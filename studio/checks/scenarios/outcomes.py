@@ -40,6 +40,8 @@ class Outcome:
     error: str | None = None
     """Why the scenario could not be decided: a broken file, no recording, or no model that answers."""
     notes: list[str] = field(default_factory=list)
+    replies: list[str] = field(default_factory=list)
+    """The reply of each turn that ran."""
     seconds: list[float] = field(default_factory=list)
     """Each turn's time, without waits for a rate limit."""
     cost: float | None = 0.0

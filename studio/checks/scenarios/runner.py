@@ -138,6 +138,7 @@ class ScenarioRun:
         async for event in running:
             if self.env.keep_events and not isinstance(event, ev.TRANSIENT):
                 self.outcome.events.append(event)
+        self.outcome.replies.append(running.trace.finished.reply if running.trace.finished else "")
         return running.trace
 
     def _account(self, took: float, cost: float | None, notes: list[str]) -> None:
