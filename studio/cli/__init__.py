@@ -21,6 +21,7 @@ COMMANDS = {
     "replay": "replay",
     "fork": "replay",
     "diff": "replay",
+    "inbox": "inbox",
     "eval": "evaluate",
     "test": "run_tests",
     "compare": "compare",

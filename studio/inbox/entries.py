@@ -1,0 +1,94 @@
+"""A message with its near-duplicates, and the groups that the inbox lists."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from studio.inbox.routes import BriefRoute
+from studio.library.own_words import own_words
+from studio.text import fold, format_route
+from studio.traffic.messages import MAX_MESSAGES, UserMessage
+
+_KEY_CHARS = 400
+_SURE = 0.75
+_CLEAR_MARGIN = 0.1
+_NUMBER = re.compile(r"\d[\d\W_]*")
+_PUNCTUATION = re.compile(r"[\s!-/:-@\[-`{-~¡¿…。、，！？؟،]+")
+
+
+@lru_cache(maxsize=MAX_MESSAGES)
+def duplicate_key(text: str) -> str:
+    """Equal for texts that differ only in case, punctuation, numbers, addresses or quoted mail.
+
+    A message therefore has the same key before and after it is redacted."""
+    folded = fold(own_words(text)[: 2 * _KEY_CHARS])
+    return _PUNCTUATION.sub(" ", _NUMBER.sub(" 0 ", folded)).strip()[:_KEY_CHARS] or folded
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """Messages that say the same and go the same way. The first stands for them all."""
+
+    messages: Sequence[UserMessage]
+    route: BriefRoute
+    given: tuple[str, ...] | None = None
+    """The source's own label, with skills' names as the workspace spells them."""
+
+    @property
+    def text(self) -> str:
+        return self.messages[0].text
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(duplicate_key(message.text) for message in self.messages))
+
+    @property
+    def is_follow_up(self) -> bool:
+        """Its route comes from the conversation, so its words alone would teach the wrong thing."""
+        return self.route.tier == "continuation"
+
+    @property
+    def contradicts_label(self) -> bool:
+        return self.given is not None and set(self.given) != set(self.route.skills)
+
+    @property
+    def is_doubtful(self) -> bool:
+        route = self.route
+        if self.given is not None or self.is_follow_up or not route.skills:
+            return self.contradicts_label
+        is_close = route.margin < _CLEAR_MARGIN or (route.confidence or 1) < _SURE
+        return route.ambiguous or (route.tier == "examples" and is_close)
+
+    @property
+    def doubt(self) -> str:
+        """Why the route may be wrong, in a few words."""
+        if self.given is not None and self.contradicts_label:
+            return f"labelled {format_route(self.given)}"
+        rival = next((name for name, _ in self.route.candidates if name not in self.route.skills), None)
+        return f"or {rival}" if rival and self.route.margin < _CLEAR_MARGIN else "a weak match"
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Entries under a name: a topic, or the messages of one skill."""
+
+    name: str
+    entries: Sequence[Entry]
+    skill: str | None = None
+    """The skill whose messages these are, if that is what they share."""
+    is_label: bool = False
+    """Whether the source gave the name, as the label of a skill that is yet to be written."""
+
+    @cached_property
+    def size(self) -> int:
+        return sum(len(entry.messages) for entry in self.entries)
+
+    @cached_property
+    def nearest_skill(self) -> str | None:
+        scores = Counter[str]()
+        for entry in self.entries:
+            for name, score in entry.route.candidates:
+                scores[name] += round(100 * score)
+        return next((name for name, score in scores.most_common(1) if score), None)

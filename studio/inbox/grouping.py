@@ -1,0 +1,115 @@
+"""The slow part of an analysis: routing every message, folding near-duplicates and clustering the ill-served."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from studio.inbox.entries import duplicate_key
+from studio.inbox.routes import BriefRoute, Progress, brief_route
+from studio.routing.router import Router
+from studio.system.storage import cache_folder, write_atomically
+from studio.traffic.messages import UserMessage
+
+_CHUNK = 500
+_WEAK_SCORE = 0.4
+_WEAK_SHARE = 0.8
+"""Skills with few examples score lower throughout, so weak is also relative to the median score."""
+_CACHED_FROM = 500
+_CACHED_RESULTS = 6
+
+
+class Grouping(NamedTuple):
+    """Numbers refer to messages, and in `clusters` to `duplicates`. It holds no message's text."""
+
+    routes: list[BriefRoute]
+    """One for each set of duplicates."""
+    duplicates: list[list[int]]
+    clusters: list[list[int]]
+    weak_score: float
+    """A message whose best skill scores less than this is not served well."""
+
+
+def group(
+    router: Router, messages: Sequence[UserMessage], labelled: set[str], progress: Progress
+) -> Grouping:
+    """The messages are distinct. The result for many is kept on disk, until they or the skills change."""
+    if len(messages) < _CACHED_FROM:
+        return _compute(router, messages, labelled, progress)
+    said = [(m.text, m.labels, m.agent, m.sender, [h.content for h in m.history]) for m in messages]
+    encoder = router.encoder
+    inputs = [_code_version(), router.library.version, encoder.name, encoder.model, sorted(labelled), said]
+    file = cache_folder() / "inbox" / f"{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()}.json"
+    with suppress(OSError, ValueError, TypeError):
+        routes, *rest = json.loads(file.read_bytes())
+        return Grouping([BriefRoute(*route) for route in routes], *rest)
+    grouping = _compute(router, messages, labelled, progress)
+    with suppress(OSError):
+        write_atomically(file, json.dumps(grouping), private=True)
+        for old in sorted(file.parent.glob("*.json"), key=lambda path: -path.stat().st_mtime)[
+            _CACHED_RESULTS:
+        ]:
+            old.unlink()
+    return grouping
+
+
+@cache
+def _code_version() -> int:
+    package = Path(__file__).parent.parent
+    files = (file for name in ("routing", "inbox", "library") for file in (package / name).rglob("*.py"))
+    return max(file.stat().st_mtime_ns for file in files)
+
+
+def _compute(
+    router: Router, messages: Sequence[UserMessage], labelled: Container[str], progress: Progress
+) -> Grouping:
+    if not messages:
+        return Grouping([], [], [], _WEAK_SCORE)
+    import numpy as np
+
+    from studio.inbox.vectors import Vectors, centre_of, clusters, near_duplicates
+    from studio.routing.intent.linear_algebra import unit
+
+    progress("Routing", 0, len(messages))
+    encoder, routes = Vectors(router.library), []
+    vectors = np.empty((len(messages), encoder.of([messages[0].text]).shape[1]), np.float32)
+    for start in range(0, len(messages), _CHUNK):
+        chunk = messages[start : start + _CHUNK]
+        vectors[start : start + _CHUNK] = encoder.of([message.text for message in chunk])
+        for message in chunk:
+            routes.append(brief_route(router, message))
+            progress("Routing", len(routes), len(messages))
+
+    alike: dict[object, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for row, (message, route) in enumerate(zip(messages, routes, strict=True)):
+        way = route.skills, route.tier == "continuation", message.labels, message.agent
+        alike[way][duplicate_key(message.text)].append(row)
+    duplicates: list[list[int]] = []
+    for by_key in alike.values():
+        progress("Finding topics", 0, 0)
+        copies = {rows[0]: rows for rows in by_key.values()}
+        order = sorted(copies, key=lambda row: routes[row].candidates[:1])
+        duplicates += (
+            [row for first in same for row in copies[first]] for same in near_duplicates(vectors, order)
+        )
+    duplicates.sort()
+
+    routes = [routes[rows[0]] for rows in duplicates]
+    scores = [route.score for route in routes if route.skills and route.tier == "examples"]
+    weak_score = min(_WEAK_SCORE, _WEAK_SHARE * median(scores)) if scores else _WEAK_SCORE
+    weak = [
+        at
+        for at, (rows, route) in enumerate(zip(duplicates, routes, strict=True))
+        if (not route.skills or route.score < weak_score)
+        and not messages[rows[0]].labels
+        and not any(duplicate_key(messages[row].text) in labelled for row in rows)
+    ]
+    chosen = vectors[[duplicates[at][0] for at in weak]]
+    chosen -= centre_of(vectors) * chosen.any(axis=1, keepdims=True)  # No known word: like nothing.
+    found = [[weak[at] for at in cluster] for cluster in clusters(unit(chosen), encoder.distance)]
+    return Grouping(routes, duplicates, found, weak_score)

@@ -1,0 +1,127 @@
+"""Failures, cost and latency of stored turns: by skill, by release and over time."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from studio.checks.percentiles import percentile
+from studio.formatting import dollars, seconds
+from studio.text import NO_SKILL, fold
+from studio.traffic.messages import StoredTurn, UserMessage
+
+HEADINGS = ("turns", "failed", "cost", "p50", "p95")
+
+
+@dataclass(frozen=True)
+class TurnFilter:
+    """Which turns to count. What is left out lets all through."""
+
+    skill: str | None = None
+    release: str | None = None
+    status: str | None = None
+    days: float | None = None
+    words: str = ""
+
+    def apply(self, messages: Iterable[UserMessage]) -> list[UserMessage]:
+        """A message that was never answered has only its words to go by."""
+        since, words = time.time() - self.days * 86_400 if self.days else 0, fold(self.words).split()
+
+        def fits(turn: StoredTurn) -> bool:
+            return (
+                (not self.skill or self.skill in (turn.skills or (NO_SKILL,)))
+                and turn.release.startswith(self.release or "")
+                and (self.status in (None, turn.status) or (self.status == "failed" and turn.failed))
+                and turn.time >= since
+            )
+
+        found = [message for message in messages if not message.turn or fits(message.turn)]
+        return [m for m in found if all(map(fold(m.text).__contains__, words))] if words else found
+
+    def __str__(self) -> str:
+        period = self.days and ("last day" if self.days == 1 else f"last {self.days:g} days")
+        parts = (self.skill, self.release, self.status, period, self.words and f'"{self.words}"')
+        return ", ".join(str(part) for part in parts if part)
+
+
+@dataclass(frozen=True, eq=False)
+class TurnStats:
+    """Figures for some answered messages."""
+
+    name: str
+    messages: Sequence[UserMessage]
+
+    @cached_property
+    def turns(self) -> list[StoredTurn]:
+        return [message.turn for message in self.messages if message.turn]
+
+    @cached_property
+    def failed(self) -> int:
+        return sum(turn.failed for turn in self.turns)
+
+    @cached_property
+    def cost(self) -> float | None:
+        """The dollars of the turns whose price is known, or None if none is."""
+        costs = [turn.cost for turn in self.turns if turn.cost is not None]
+        return sum(costs) if costs else None
+
+    @cached_property
+    def unpriced(self) -> int:
+        return sum(turn.cost is None for turn in self.turns)
+
+    def latency(self, quantile: float) -> float | None:
+        return percentile((turn.seconds for turn in self.turns if turn.seconds is not None), quantile)
+
+    def by_skill(self) -> list["TurnStats"]:
+        """The busiest first. A turn with two skills counts for both."""
+        return sorted(self._by(lambda turn: turn.skills or (NO_SKILL,)), key=lambda row: -len(row.messages))
+
+    def by_release(self) -> list["TurnStats"]:
+        """The latest first."""
+        rows = self._by(lambda turn: (turn.release,))
+        return sorted(rows, key=lambda row: -max(turn.time for turn in row.turns))
+
+    def _by(self, names: Callable[[StoredTurn], Iterable[str]]) -> list["TurnStats"]:
+        found = defaultdict(list)
+        for message in self.messages:
+            for name in names(message.turn) if message.turn else ():
+                found[name].append(message)
+        return [TurnStats(name, messages) for name, messages in found.items()]
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        times = [turn.time for turn in self.turns] or [0.0]
+        return min(times), max(times)
+
+    def over_time(self, span: tuple[float, float], periods: int) -> list["TurnStats"]:
+        """The span in equal periods."""
+        (start, end), found = span, [list[UserMessage]() for _ in range(periods)]
+        for message in self.messages:
+            if message.turn:
+                at = int((message.turn.time - start) / ((end - start) or 1) * periods)
+                found[min(at, periods - 1)].append(message)
+        return [TurnStats(self.name, messages) for messages in found]
+
+    def cells(self) -> tuple[str, ...]:
+        """As HEADINGS. A `+` marks a cost that leaves out turns whose price is unknown."""
+        cost = "unknown" if self.cost is None else dollars(self.cost) + "+" * bool(self.unpriced)
+        times = ("–" if time is None else seconds(time) for time in map(self.latency, (0.5, 0.95)))
+        return f"{len(self.turns):,}", f"{self.failed:,}", cost, *times
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "turns": len(self.turns),
+            "failed": self.failed,
+            "cost": self.cost and round(self.cost, 8),
+            "unpriced": self.unpriced,
+            "seconds_p50": self.latency(0.5),
+            "seconds_p95": self.latency(0.95),
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        return self.figures() | {
+            "skills": {row.name: row.figures() for row in self.by_skill()},
+            "releases": {row.name: row.figures() for row in self.by_release()},
+        }
