@@ -5,6 +5,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from studio.checks.compare.comparison import Comparison
+from studio.checks.compare.replies import TurnReplies, replies_of
 from studio.checks.compare.scores import EVERY_FAMILY, HEADINGS, Score, scores_of
 from studio.checks.scenarios.outcomes import Outcome
 from studio.text import count, one_line
@@ -25,7 +26,7 @@ class ScoreTable(Pane):
 
     def __init__(self) -> None:
         super().__init__("Comparison", id="scores")
-        self.border_subtitle = styled("tab switch · enter open a failure · x export")
+        self.border_subtitle = styled("tab switch · enter open a failure · v replies · x export")
         self.comparison: Comparison | None = None
 
     def compose(self) -> ComposeResult:
@@ -45,6 +46,12 @@ class ScoreTable(Pane):
         self.query_one(Rows).show(Row(line, value=score) for line, score in zip(lines, scores, strict=True))
         runs = f"{len(comparison.runs):,} of {count(comparison.planned, 'run')}"
         self.border_title = styled(f"Comparison: {runs}, {comparison.suite.spending()}")
+
+    def replies(self) -> list[TurnReplies]:
+        """Every variant's replies in the highlighted row's family."""
+        score: Score | None = self.query_one(Rows).value
+        turns = replies_of(self.comparison) if self.comparison else []
+        return [turn for turn in turns if not score or score.family in (turn.family, EVERY_FAMILY)]
 
     def failures(self) -> list[Outcome]:
         """The failures and errors of the highlighted row, one for each scenario."""

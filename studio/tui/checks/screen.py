@@ -20,6 +20,7 @@ from studio.library.library import Library
 from studio.library.validation.scenarios import ScenarioFile, read_scenarios
 from studio.tui.checks.compare_form import CompareForm
 from studio.tui.checks.open_failure import open_in_chat, open_in_editor
+from studio.tui.checks.replies import RepliesDialog, side_by_side
 from studio.tui.checks.scenario_details import ScenarioDetails, overview, scenario_details
 from studio.tui.checks.scenario_list import ScenarioList, Selection
 from studio.tui.checks.score_table import ScoreTable
@@ -35,6 +36,7 @@ There is no scenario yet.
 Chat until the conversation shows something worth keeping, right or wrong, then choose Save as scenario \
 (alt+s). It becomes a test in skills/checks/ that runs offline, here and with `studio test`."""
 _ROWS_A_SECOND = 400
+_REPLIES_SHOWN, _REPLY_CHARS = 10, 400
 _ACTIVITIES: dict[Source, str] = {"recordings": "offline", "live": "live", "record": "recording"}
 
 
@@ -60,6 +62,7 @@ class ChecksScreen(Page):
         bind("checks.open", "o", "open", "Open", "Open the failure in the chat; Enter does too", footer=True),
         bind("checks.debug", "d", "open(True)", "Debug", "Step through the failing turn", footer=True),
         bind("checks.edit", "e", "edit", "Edit", "Open the scenario in the editor", footer=True),
+        bind("checks.replies", "v", "replies", "Replies", "Read the variants' replies side by side"),
         bind("checks.export", "x", "export", "Export", "Write the comparison as CSV or JSON"),
         bind("checks.stop", "escape", "stop", "Stop", "Stop, and keep the results so far", footer=True),
         bind("checks.back", "escape,f8", "close", "Back", "Back to the studio", footer=True),
@@ -136,10 +139,11 @@ class ChecksScreen(Page):
         selection, table = self.query_one(ScenarioList).selection, self.query_one(ScoreTable)
         if table.has_focus_within:
             failures = {outcome.file.name: outcome for outcome in table.failures()}
-            title = "What this row lost"
-            text = overview(
-                [failure.file for failure in failures.values()], failures, every_failure=True
-            ) or styled(("Nothing.", MUTED))
+            lost = overview([failure.file for failure in failures.values()], failures, every_failure=True)
+            width = self.query_one("#outcome").content_size.width - 3
+            replies = side_by_side(table.replies()[:_REPLIES_SHOWN], width, _REPLY_CHARS)
+            title = "What this row lost, and the replies" if lost else "The replies"
+            text = styled(lost, "\n\n", replies) if lost else replies
         elif selection.is_group:
             title, text = selection.title, overview(selection.files, self.outcomes) or styled(_EMPTY)
         else:
@@ -154,7 +158,7 @@ class ChecksScreen(Page):
                 return bool(self.files) and not self._job
             case "open" | "edit":
                 return bool(self.files)
-            case "export":
+            case "export" | "replies":
                 return self.query_one(ScoreTable).comparison is not None
         return action not in ("stop", "close") or (action == "stop") == bool(self._job)
 
@@ -225,6 +229,9 @@ class ChecksScreen(Page):
         self._activity = before
         if not comparison.is_complete:
             self.state.notify(comparison.shortfall(), "warning")
+
+    def action_replies(self) -> None:
+        self.app.push_screen(RepliesDialog(self.query_one(ScoreTable).replies()))
 
     def action_export(self) -> None:
         self.state.spawn(self._export(), self)
