@@ -1,5 +1,6 @@
 """`studio inbox`."""
 
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -67,6 +68,10 @@ def inbox(
             raise InputError(f"{location} does not exist; give a file of messages, or a store")
         location = str(workspace.root / location)
     source = Source(workspace.sessions_folder, location, Columns(column, label_column), days)
+    if sys.stdin.isatty() and sys.stdout.isatty() and not (as_json or as_text or everything):
+        from studio.tui import open_studio
+
+        return open_studio(workspace.root, (source, agent))
     messages = with_columns(lambda columns: replace(source, columns=columns).read(), column, label_column)
     warn_of_invalid(library)
     fetch_encoder(library)
@@ -79,7 +84,7 @@ def inbox(
         say(f"There are no messages in {source.name}. Name a file of them: studio inbox export.csv")
     else:
         _show(analysis, stats, None if everything else _SHOWN)
-    return
+    return None
 
 
 def _progress() -> "Progress":

@@ -140,7 +140,7 @@ def _skills_to_write(entries: Iterable[Entry], library: Library) -> list[Group]:
         for label in entry.given or ():
             if label not in library.named:
                 wanted[label if re.fullmatch(r"\w[\w-]{0,63}", label) else standard_name(label)].append(entry)
-    groups = (Group(name, its_entries, is_label=True) for name, its_entries in wanted.items())
+    groups = (Group(name, its_entries, is_topic=True, is_label=True) for name, its_entries in wanted.items())
     return sorted(groups, key=lambda group: -group.size)
 
 
@@ -158,4 +158,4 @@ def _topics(entries: Sequence[Entry], grouping: Grouping, taken: Iterable[str]) 
         (members for members in found if Group("", members).size >= least), key=worth, reverse=True
     )
     names = TopicNames(entries, taken)
-    return [Group(names.of(members), members) for members in large]
+    return [Group(names.of(members), members, is_topic=True) for members in large]

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from studio.inbox.routes import BriefRoute
@@ -50,6 +50,11 @@ class Entry:
         return self.route.tier == "continuation"
 
     @property
+    def proposed(self) -> tuple[str, ...]:
+        """The label that agreeing gives it: the source's, or else its route."""
+        return tuple(self.route.skills) if self.given is None else self.given
+
+    @property
     def contradicts_label(self) -> bool:
         return self.given is not None and set(self.given) != set(self.route.skills)
 
@@ -78,12 +83,17 @@ class Group:
     entries: Sequence[Entry]
     skill: str | None = None
     """The skill whose messages these are, if that is what they share."""
+    is_topic: bool = False
     is_label: bool = False
     """Whether the source gave the name, as the label of a skill that is yet to be written."""
 
     @cached_property
     def size(self) -> int:
         return sum(len(entry.messages) for entry in self.entries)
+
+    def having(self, words: Sequence[str]) -> "Group":
+        """With only the entries that have all these folded words."""
+        return replace(self, entries=[e for e in self.entries if all(map(fold(e.text).__contains__, words))])
 
     @cached_property
     def nearest_skill(self) -> str | None:

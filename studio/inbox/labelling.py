@@ -9,7 +9,7 @@ from itertools import count as count_from
 from typing import Self
 
 from studio.authoring.editing.changes import Change
-from studio.authoring.editing.new_files import SKILL, TemplateValues, create, fresh
+from studio.authoring.editing.new_files import SKILL, TemplateValues, create, new_file_edit
 from studio.authoring.editing.private_text import redacted
 from studio.authoring.editing.training import teach
 from studio.authoring.formats.types import as_literal, skill_toml
@@ -91,7 +91,9 @@ class Labeller:
             "examples": examples,
             "prompt": as_literal(prompt or f"Answer questions about {words}.") + "\n",
         }
-        skill = Change({path: fresh(path, skill_toml({key: value for key, value in keys.items() if value}))})
+        skill = Change(
+            {path: new_file_edit(path, skill_toml({key: value for key, value in keys.items() if value}))}
+        )
         used = {unlabelled[text] for text in examples}
         rest = [entry for entry in taught if entry not in used]
         labelled = self._labelled(self.library_with(skill), dict.fromkeys(entries, (name,)), rest, held)

@@ -1,9 +1,12 @@
 """Routing many messages, and keeping only what the inbox shows of each route."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
+from studio.library.library import Library
+from studio.routing.intent.encoder_files import EncoderFiles
 from studio.routing.route import Query
 from studio.routing.router import Router
 from studio.traffic.messages import UserMessage
@@ -59,3 +62,9 @@ def brief_route(router: Router, message: UserMessage) -> BriefRoute:
         route.ambiguous,
         tuple((verdict.skill, verdict.score or 0.0) for verdict in islice(contenders, CANDIDATES)),
     )
+
+
+def missing_encoder(library: Library) -> EncoderFiles | None:
+    """The encoder, if it is still to be downloaded. Topics need it even where no skill has examples."""
+    files = replace(EncoderFiles.of(library), useful=True)
+    return files if files.wanted else None

@@ -44,7 +44,8 @@ class Proposal:
     """A change that a model drafted, which is not yet made."""
 
     labelling: Labelling
-    diff: list[str]
+    diff: dict[str, list[str]]
+    """The lines of a unified diff, by path."""
     effect: Effect
 
 
@@ -156,17 +157,16 @@ class Suggester:
             labelling, self._diff(labelling.change, after), baseline.effect_of(Router(after), cases)
         )
 
-    def _diff(self, change: Change, after: Library) -> list[str]:
-        lines: list[str] = []
+    def _diff(self, change: Change, after: Library) -> dict[str, list[str]]:
+        diffs = {}
         for path, edit in change.edits.items():
             if errors := after.errors.get(path):
                 raise ModelError(f"the model's draft is not a valid skill ({errors[0].message}); try again")
             old = self.labeller.text(path)
-            lines += [
-                path,
-                *list(difflib.unified_diff(old.splitlines(), edit(old).splitlines(), n=1, lineterm=""))[3:],
-            ]
-        return lines
+            diffs[path] = list(
+                difflib.unified_diff(old.splitlines(), edit(old).splitlines(), n=1, lineterm="")
+            )[3:]
+        return diffs
 
 
 def with_model_examples(examples: Sequence[str], text: str) -> str:

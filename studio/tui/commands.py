@@ -118,6 +118,10 @@ SECTIONS: dict[str, list[Command]] = {
         Command("checks.save", "Save as scenario", "Turn this conversation into a test that runs offline",
                 "checks.save_dialog:save_scenario", "alt+s"),
     ],
+    "Inbox": [
+        Command("inbox", "Inbox", "What real messages ask for that no skill serves; label them, and see the gain",
+                "inbox.screen:open_inbox", "alt+b", "Inbox"),
+    ],
     "Publishing": [
         Command("publish", "Publish", "See what changed since the last release, and release it",
                 "publishing.releases:publish", "alt+p", "Publish"),

@@ -1,0 +1,102 @@
+"""The lines of the Inbox screen: its header, its groups, its messages and their details."""
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from studio.inbox.accuracy import Effect
+from studio.inbox.analysis import Analysis
+from studio.inbox.entries import Entry, Group
+from studio.inbox.known_labels import Label
+from studio.text import count, format_route, one_line
+from studio.tui.widgets import MUTED, Piece, spread, styled
+
+_TRACK = "$foreground 15%"
+_WHERE = {"example": "an example", "training": "a training message", "case": "held out in checks/"}
+
+
+def bar(share: float, width: int, style: str = "$text-primary", track: str = _TRACK) -> Content:
+    filled = max(round(share * width), share > 0)
+    return styled(("━" * filled, style), ((width - filled) * ("━" if track else " "), track))
+
+
+def keyed(*labels: tuple[str, str]) -> Content:
+    """Keys and what each does."""
+    return Content("   ").join(styled((key, "bold $text-accent"), f" {label}") for key, label in labels)
+
+
+def coverage(analysis: Analysis, width: int) -> Content:
+    share = analysis.covered / (analysis.messages or 1)
+    return styled(bar(share, width, "$text-success"), (f" {share:.0%}", "bold"), " covered")
+
+
+def accuracy(effect: Effect | None, *, brief: bool) -> Content:
+    if effect is None or not (cases := len(effect.results)):
+        return styled(("" if effect is None else "nothing held out yet", MUTED))
+    gain = effect.after - effect.before
+    arrow, style = ("▲", "$text-success") if gain > 0 else ("▼", "$text-error")
+    return styled(
+        (f"{effect.after / cases:.0%}", "bold"),
+        f" of {cases:,} right" if brief else f" right on {count(cases, 'held-out case')}",
+        (f" {arrow} from {effect.before / cases:.0%}" * bool(gain), style),
+    )
+
+
+def group_line(group: Group, largest: int, is_done: bool, width: int) -> Content:
+    name: Piece = (one_line(group.name), MUTED if is_done or not group.entries else "")
+    sign = ("✓ ", "$text-success") if is_done else ("+ ", "$text-accent") if group.is_label else "  "
+    chart = bar(min(group.size / (largest or 1), 1), width // 5, track="")
+    return spread(styled(sign, name), styled(f"{group.size:>3,} ", chart), width)
+
+
+def entry_line(entry: Entry, label: Label | None, is_marked: bool, about: str, width: int) -> Content:
+    """`about` stands at the right, until the entry has a label."""
+    sign = ("● ", "$text-accent") if is_marked else ("✓ ", "$text-success") if label else "  "
+    right = (format_route(label.skills), "$text-success") if label else (about, MUTED)
+    repeats = f"×{len(entry.messages):,}  " * (len(entry.messages) > 1)
+    text = styled(sign, (one_line(entry.text), MUTED if label else ""))
+    return spread(
+        text, styled(" ", (repeats, "$text-warning"), (one_line(right[0], width // 3), right[1])), width
+    )
+
+
+def entry_details(entry: Entry, label: Label | None, width: int, lines: int) -> Content:
+    route = entry.route
+    how = f"by {route.tier}" * bool(route.skills)
+    facts = [
+        how,
+        entry.given is not None and f"the source says {format_route(entry.given)}",
+        label and f"labelled {format_route(label.skills)}, {_WHERE[label.kind]}",
+    ]
+    verdict = styled(
+        ("→ ", MUTED),
+        (format_route(route.skills), "bold" if route.skills else "bold $text-warning"),
+        ("  " + " · ".join(str(fact) for fact in facts if fact), MUTED),
+    )
+    name_width = min(max((len(name) for name, _ in route.candidates), default=0), width - 20)
+    choices = [
+        styled(
+            (str(key), "bold $text-accent"), f" {one_line(name, name_width):<{name_width}} ", bar(score, 10)
+        )
+        + styled((f" {score:.2f}", MUTED))
+        for key, (name, score) in enumerate(route.candidates, 1)
+    ]
+    room = max(lines - 1 - len(choices), 1)
+    text = styled((one_line(entry.text, (width - 6) * room), "italic")).wrap(width)[:room]
+    return Content("\n").join([*text, verdict.truncate(width, ellipsis=True), *choices])
+
+
+def group_details(group: Group, total: int, keys: Sequence[tuple[str, str]]) -> Content:
+    unserved = sum(len(entry.messages) for entry in group.entries if not entry.route.skills)
+    size = f"{count(group.size, 'message')}, {group.size / (total or 1):.1%} of the traffic"
+    if group.is_label:
+        story = "The source gives them this label, and no skill has that name yet."
+    elif group.is_topic:
+        nearest = f" The nearest skill is {group.nearest_skill}." * bool(group.nearest_skill)
+        weak = f", and {group.size - unserved:,} only weakly" * (unserved < group.size)
+        story = f"{unserved:,} reach no skill{weak}.{nearest}" if unserved else f"All match weakly.{nearest}"
+    elif group.entries:
+        story = f"{sum(entry.is_doubtful for entry in group.entries):,} in doubt. Press → to label them one by one."
+    else:
+        story = "No message reaches this skill."
+    return styled((size, "bold"), "\n", (story, MUTED), "\n\n", keyed(*keys))

@@ -1,0 +1,82 @@
+"""Suggest: asking a model for a draft, and showing it with its effect before anything is written."""
+
+from collections.abc import Iterator
+
+from textual.content import Content
+
+from studio.checks.routing.report import CaseResult
+from studio.errors import InputError
+from studio.inbox.entries import Group
+from studio.inbox.labelling import Labelling
+from studio.inbox.suggest import Proposal, Suggester
+from studio.text import count, format_route, one_line
+from studio.tui.dialogs import Choice, pick
+from studio.tui.inbox.view_model import InboxModel
+from studio.tui.publishing.review_dialog import ReviewDialog, show
+from studio.tui.widgets import MUTED, Row, diff_style, mark, note, styled
+
+_LISTED = 40
+
+
+async def suggest(model: InboxModel, group: Group) -> Labelling | None:
+    """The change, if the author accepts it."""
+    state, labeller = model.state, await model.labeller()
+    library = labeller.library
+    if not (skill := library.skills.get(group.skill or "")) and not group.is_topic:
+        raise InputError("Move to a topic or a skill for a suggestion.")
+    kinds = [
+        Choice("More examples", Suggester.examples_for, "For a skill that has few"),
+        Choice("A better description", Suggester.description_for, "For a skill that is missed"),
+    ]
+    kind = await pick(state.app, f"Suggest for {skill.name}", kinds) if skill else None
+    if skill and not kind:
+        return None
+    await state.trusted(library)
+    agent = library.config.agents[library.config.agent_name(model.agent)]
+    llm = state.options.llm or agent.complex_llm or agent.llm
+    client = state.workspace.model_client(library, state.supervisor)
+    suggester = Suggester(
+        labeller, client, llm, model.analysis.entries if model.analysis else (), model.agent
+    )
+    model.asking = llm
+    try:
+        proposal = await (kind.value(suggester, skill) if kind and skill else suggester.skill_for(group))
+    finally:
+        model.asking = None
+    dialog = ReviewDialog("Suggestion", _lead(proposal), list(_rows(proposal)), {"w": "Write it"}, enter="")
+    return proposal.labelling if (await show(state, dialog)).key == "w" else None
+
+
+def _lead(proposal: Proposal) -> Content:
+    effect, title = proposal.effect, (proposal.labelling.summary, "bold")
+    if not effect.results:
+        return styled(
+            title, ("\nNot scored: there is no held-out case yet. Label some messages first.", MUTED)
+        )
+    return styled(
+        title,
+        f"\nOf {count(len(effect.results), 'case')} that the model did not see, ",
+        (f"{effect.before:,} → {effect.after:,}", "bold"),
+        " right: ",
+        (f"fixes {len(effect.fixed):,}", "$text-success" if effect.fixed else MUTED),
+        ", ",
+        (f"breaks {len(effect.broken):,}", "$text-error" if effect.broken else MUTED),
+    )
+
+
+def _rows(proposal: Proposal) -> Iterator[Row]:
+    yield from _cases("Breaks", "failed", proposal.effect.broken)
+    yield from _cases("Fixes", "ok", proposal.effect.fixed)
+    for path, lines in proposal.diff.items():
+        yield Row(styled((path, "bold")))
+        yield from (Row(styled((line, diff_style(line)))) for line in lines[:_LISTED])
+        yield note(f"… and {len(lines) - _LISTED:,} more lines\n" if len(lines) > _LISTED else "")
+
+
+def _cases(title: str, status: str, results: list[CaseResult]) -> Iterator[Row]:
+    if results:
+        yield Row(styled((title, "bold")))
+        for result in results[:_LISTED]:
+            outcome = format_route(result.got) if status == "ok" else result.complaint
+            yield Row(styled(mark(status), f" {one_line(result.case.message, 60)}  ", (outcome, MUTED)))
+        yield note("")

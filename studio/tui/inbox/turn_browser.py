@@ -1,0 +1,160 @@
+"""Stored turns: failures, cost and latency by skill and release, over time, and each turn."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import OptionList, Static
+
+from studio.formatting import dollars, seconds
+from studio.inbox.turn_stats import HEADINGS, TurnFilter, TurnStats
+from studio.text import count, format_route, one_line
+from studio.traffic.messages import StoredTurn, UserMessage
+from studio.tui.dialogs import Choice, pick
+from studio.tui.inbox.view_model import InboxModel
+from studio.tui.views import close_views
+from studio.tui.widgets import MUTED, Pane, Row, Rows, bind, mark, retitle, spread, styled
+
+_LISTED = 200
+_LEVELS = "▁▂▃▄▅▆▇█"
+_WIDTHS = (8, 8, 11, 8, 8)
+_CHARTS: list[tuple[str, Callable[[TurnStats], float | None], Callable[[float], str], str]] = [
+    ("turns", lambda stats: len(stats.turns), "{:,.0f}".format, "$text-primary"),
+    ("failed", lambda stats: stats.failed, "{:,.0f}".format, "$text-error"),
+    ("cost", lambda stats: stats.cost, dollars, "$text-warning"),
+    ("p95", lambda stats: stats.latency(0.95), seconds, "$text-accent"),
+]
+
+
+def sparkline(values: Sequence[float | None], style: str) -> Content:
+    top = max(filter(None, values), default=1)
+    return styled(
+        *((_LEVELS[round(value / top * 7)], style) if value else ("▁", "$foreground 10%") for value in values)
+    )
+
+
+class TurnBrowser(Vertical):
+    """A table of figures, charts for its highlighted row, and that row's turns."""
+
+    BINDINGS = [
+        bind("inbox.filter", "f", "filter", "Filter", "By status, period, skill or release", footer=True)
+    ]
+
+    def __init__(self, model: InboxModel) -> None:
+        super().__init__()
+        self.model, self.filter = model, TurnFilter()
+        self.table, self.turns = Rows(id="table"), Rows(id="turns")
+        self.table.add_class("-active")
+        self._all, self._rows = TurnStats("", []), list[tuple[str, TurnStats]]()
+        self._shown: tuple[int, TurnFilter] | None = None
+
+    def compose(self) -> ComposeResult:
+        with Pane(id="figures"):
+            yield Static(id="headings")
+            yield self.table
+        yield Static(id="charts", classes="outline")
+        with Pane(id="turn-list") as pane:
+            pane.border_subtitle = styled("tab switch · enter open the conversation")
+            yield self.turns
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        if self._shown != (shown := (id(self.model.messages), self.filter)):
+            self._shown, self._all = shown, TurnStats("all turns", self.filter.apply(self.model.messages))
+            kinds = ("", [self._all]), ("release", self._all.by_release()), ("skill", self._all.by_skill())
+            self._rows = [(kind, row) for kind, rows in kinds for row in rows[:_LISTED]]
+        width = max(self.table.size.width - 1, 60)
+        name_width = min(width - sum(_WIDTHS), 44)
+        periods = min(width - name_width - sum(_WIDTHS) - 3, 40)
+
+        def line(kind: str, name: str, cells: Sequence[str], styles: Sequence[str]) -> Content:
+            label = styled((f"{kind:<8}" * bool(kind), MUTED), (one_line(name), "" if kind else "bold"))
+            figures = zip(cells, _WIDTHS, styles, strict=True)
+            padded = label.truncate(name_width, ellipsis=True, pad=True)
+            return styled(padded, *((cell.rjust(room), style) for cell, room, style in figures))
+
+        def row(kind: str, stats: TurnStats) -> Row:
+            text = line(
+                kind, stats.name, stats.cells(), ("", "$text-error" if stats.failed else MUTED, "", "", "")
+            )
+            if periods >= 8:
+                counts = [len(part.messages) for part in stats.over_time(self._all.span, periods)]
+                text += styled("   ", sparkline(counts, "$text-primary"))
+            return Row(text, self.turns.focus, stats)
+
+        heading = line("", "", HEADINGS, [MUTED] * len(HEADINGS))
+        self.query_one("#headings", Static).update(
+            styled(heading, ("   turns over time" * (periods >= 15), MUTED))
+        )
+        self.table.show(row(kind, stats) for kind, stats in self._rows)
+        self.table.highlighted = self.table.highlighted or 0
+        title = styled("Turns", (f"  {self.filter}" if str(self.filter) else "", "$text-warning"))
+        retitle(self.query_one("#figures"), title)
+        self._draw_row()
+
+    @on(OptionList.OptionHighlighted, "#table")
+    def _draw_row(self) -> None:
+        stats: TurnStats = self.table.value or self._all
+        charts = self.query_one("#charts", Static)
+        parts = stats.over_time(self._all.span, max(charts.content_size.width - 22, 10))
+        lines = []
+        for title, figure, spell, style in _CHARTS:
+            values = list(map(figure, parts))
+            peak = f" peak {spell(top)}" if (top := max(filter(None, values), default=0)) else ""
+            lines.append(styled((f"{title:<7}", MUTED), sparkline(values, style), (peak, MUTED)))
+        charts.update(Content("\n").join(lines))
+        retitle(charts, styled(" to ".join(map(_when, self._all.span)) if self._all.turns else ""))
+        answered = ((message, message.turn) for message in stats.messages if message.turn)
+        latest = sorted(answered, key=lambda pair: -pair[1].time)[:_LISTED]
+        self.turns.show(self._turn_row(*pair) for pair in latest)
+        cut = f", the latest {_LISTED}" * (len(stats.turns) > _LISTED)
+        title_ = styled(stats.name, (f"  {count(len(stats.turns), 'turn')}{cut}", "not bold"))
+        retitle(self.query_one("#turn-list"), title_)
+
+    def _turn_row(self, message: UserMessage, turn: StoredTurn) -> Row:
+        left = styled(mark(turn.status), (f" {_when(turn.time)}  ", MUTED), one_line(message.text))
+        took = turn.status if turn.seconds is None else seconds(turn.seconds)
+        right = styled((f" {one_line(format_route(turn.skills), 28)} {took:>7}", MUTED))
+        line = spread(left, right, max(self.turns.size.width - 1, 40))
+        return Row(line, partial(self._open, turn))
+
+    def _open(self, turn: StoredTurn) -> None:
+        async def open_conversation() -> None:
+            session = await asyncio.to_thread(self.model.source.conversation, turn)
+            state.switch_session(session)
+            state.show(session.trace(min(turn.number, len(session.turns))))
+            close_views(state.app)
+
+        (state := self.model.state).spawn(open_conversation())
+
+    def action_filter(self) -> None:
+        self.model.state.spawn(self._choose_filter(), self)
+
+    async def _choose_filter(self) -> None:
+        everything, now = TurnStats("", self.model.messages), self.filter
+        periods = (("Last day", 1), ("Last 7 days", 7), ("Last 30 days", 30))
+        choices = [
+            Choice("Every turn", TurnFilter(words=now.words), "Clear the filters"),
+            *(
+                Choice(s.capitalize(), replace(now, status=s), "status")
+                for s in ("failed", "cancelled", "ok")
+            ),
+            *(Choice(label, replace(now, days=days), "period") for label, days in periods),
+            *(Choice(row.name, replace(now, release=row.name), "release") for row in everything.by_release()),
+            *(Choice(row.name, replace(now, skill=row.name), "skill") for row in everything.by_skill()),
+        ]
+        if choice := await pick(self.model.state.app, "Show only", choices):
+            self.filter = choice.value
+            self.redraw()
+
+
+def _when(moment: float) -> str:
+    return time.strftime("%d %b %H:%M", time.localtime(moment))
