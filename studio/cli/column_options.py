@@ -1,13 +1,11 @@
 """Choosing the columns of a file of messages: by flags, or by asking."""
 
-import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from studio.cli.output import on_terminal, print_table, say
+from studio.cli.output import on_terminal, say
 
 if TYPE_CHECKING:
     from studio.traffic.messages import Columns
@@ -33,8 +31,7 @@ def with_columns(read: Callable[["Columns"], Result], column: str | None, label_
                 raise
             names = list(unclear.samples)
             say((unclear.question, "bold"), err=True)
-            rows = [[str(at), name, (unclear.samples[name], "dim")] for at, name in enumerate(names, 1)]
-            with redirect_stdout(sys.stderr):
-                print_table(rows, indent="  ")
+            for number, name in enumerate(names, 1):
+                say(f"  {number}  {name}  ", (unclear.samples[name], "dim"), err=True)
             name = names[click.prompt("Number", 1, type=click.IntRange(1, len(names)), err=True) - 1]
             columns = unclear.answered(columns, name)

@@ -20,6 +20,7 @@ from studio.traffic.messages import SkillNames, UserMessage
 
 _SMALL_TRAFFIC = 200
 """Below this, two messages make a topic; from here on it takes three."""
+_REQUEST_BYTES = 20
 _WELL_SERVED = 1.5
 """A topic is worth as much as its messages' scores fall short of this many times the weak score."""
 
@@ -146,11 +147,7 @@ def _skills_to_write(entries: Iterable[Entry], library: Library) -> list[Group]:
 
 def _topics(entries: Sequence[Entry], grouping: Grouping, taken: Iterable[str]) -> list[Group]:
     def worth(members: list[Entry]) -> float:
-        """Repeats count for less, or one greeting would outweigh every real topic."""
-        weak = grouping.weak_score
-        return sum(
-            (_WELL_SERVED * weak - min(e.route.score, weak)) * math.sqrt(len(e.messages)) for e in members
-        )
+        return sum(_worth(entry, grouping.weak_score) for entry in members)
 
     least = 2 if len(entries) < _SMALL_TRAFFIC else 3
     found = ([entries[at] for at in cluster] for cluster in grouping.clusters)
@@ -159,3 +156,10 @@ def _topics(entries: Sequence[Entry], grouping: Grouping, taken: Iterable[str]) 
     )
     names = TopicNames(entries, taken)
     return [Group(names.of(members), members, is_topic=True) for members in large]
+
+
+def _worth(entry: Entry, weak_score: float) -> float:
+    """Repeats and very short messages count for less, or greetings and bare numbers would outweigh real requests."""
+    shortfall = _WELL_SERVED * weak_score - min(entry.route.score, weak_score)
+    substance = min(len(entry.keys[0].encode()) / _REQUEST_BYTES, 1) ** 2
+    return shortfall * substance * math.sqrt(len(entry.messages))

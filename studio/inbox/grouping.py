@@ -20,6 +20,8 @@ _CHUNK = 500
 _WEAK_SCORE = 0.4
 _WEAK_SHARE = 0.8
 """Skills with few examples score lower throughout, so weak is also relative to the median score."""
+_TIGHT, _WIDER = 4, 0.15
+"""Clusters of fewer messages than this are clustered again, at a distance that is this much wider."""
 _CACHED_FROM = 500
 _CACHED_RESULTS = 6
 
@@ -111,5 +113,8 @@ def _compute(
     ]
     chosen = vectors[[duplicates[at][0] for at in weak]]
     chosen -= centre_of(vectors) * chosen.any(axis=1, keepdims=True)  # No known word: like nothing.
-    found = [[weak[at] for at in cluster] for cluster in clusters(unit(chosen), encoder.distance)]
-    return Grouping(routes, duplicates, found, weak_score)
+    found = list(clusters(chosen := unit(chosen), encoder.distance))
+    loose = [at for cluster in found if len(cluster) < _TIGHT for at in cluster]
+    found = [cluster for cluster in found if len(cluster) >= _TIGHT]
+    found += ([loose[at] for at in cluster] for cluster in clusters(chosen[loose], encoder.distance + _WIDER))
+    return Grouping(routes, duplicates, [[weak[at] for at in cluster] for cluster in found], weak_score)

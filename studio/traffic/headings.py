@@ -31,7 +31,7 @@ def kind_of(heading: str) -> Kind | None:
     if kind in ("message", "text") and (
         other := next((k for k in ("label", "category") if k in kinds), None)
     ):
-        return other if all(kinds) else None  # type: ignore[return-value]
+        return other if all(kinds) else None
     unknown = {word for word, its_kind in zip(words, kinds, strict=True) if not its_kind}
     return kind if kind and unknown <= _SUFFIXES.get(kind, set()) else None
 

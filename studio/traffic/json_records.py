@@ -31,7 +31,8 @@ def read_json_records(text: str, source: str, columns: Columns) -> list[UserMess
     require_within_limit(source, len(values))
     if not columns.message and all(_speech(value) for _, value in values) and not _has_threads(values):
         values = [(values[0][0], [value for _, value in values])] if values else []
-    messages, records = [], []
+    messages: list[UserMessage] = []
+    records = []
     for line, value in values:
         if not columns.message and (speeches := _conversation(value)):
             messages += user_messages((role, UserMessage(said, line=line)) for role, said in speeches)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from studio.errors import NOT_UTF8, InputError
+from studio.errors import NOT_UTF8, InputError, line_of
 from studio.text import plain_line_ends
 from studio.traffic.delimited import read_delimited, separator_of
 from studio.traffic.json_records import is_json, read_json_records
@@ -16,7 +16,7 @@ TABLES = (".csv", ".tsv", ".tab")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 JSON = (".json", ".jsonl", ".ndjson")
 RASA = (".yml", ".yaml")
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SPREADSHEET_ENCODINGS = ["utf_16", "utf_32", "cp1252"]
 """Among all encodings, a short file's would be a guess, and a wrong guess silently changes its letters."""
 
 
@@ -40,11 +40,15 @@ def read_messages(file: Path, columns: Columns | None = None, source: str = "") 
 
 
 def _decoded(data: bytes, source: str) -> str:
-    from charset_normalizer import from_bytes
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        from charset_normalizer import from_bytes
 
-    if (match := from_bytes(data, cp_isolation=_ENCODINGS).best()) is None or "\0" in str(match):
-        raise InputError(f"{source}: {NOT_UTF8}, or as .xlsx")
-    return plain_line_ends(str(match))
+        if (match := from_bytes(data, cp_isolation=_SPREADSHEET_ENCODINGS).best()) is None:
+            raise InputError(f"{source}:{line_of(error)}: {NOT_UTF8}, or as .xlsx") from None
+        text = str(match)
+    return plain_line_ends(text)
 
 
 def _from_text(text: str, suffix: str, source: str, columns: Columns) -> list[UserMessage]:

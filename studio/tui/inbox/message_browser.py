@@ -7,7 +7,6 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
-from textual.events import DescendantFocus
 from textual.widgets import OptionList, Static
 
 from studio.inbox.analysis import Analysis, by_skill
@@ -16,7 +15,7 @@ from studio.text import count, fold, format_route
 from studio.tui.inbox import rows
 from studio.tui.inbox.view_model import InboxModel
 from studio.tui.key_hints import key_of
-from studio.tui.widgets import Pane, Row, Rows, bind, note, retitle, styled
+from studio.tui.widgets import Pane, Row, bind, note, retitle, styled
 
 Tab = Literal["topics", "doubtful", "skills"]
 
@@ -49,7 +48,8 @@ class MessageBrowser(Horizontal):
         self.tab: Tab = "topics"
         self.words = ""
         self.marked: set[Entry] = set()
-        self.groups, self.messages = Rows(id="groups"), Rows(id="messages")
+        self.groups = rows.FittedRows("groups", self.redraw)
+        self.messages = rows.FittedRows("messages", self.redraw)
         self.groups.add_class("-active")
         self._groups: Sequence[Group] = []
         self._shown: tuple[Analysis | None, Tab, str] = None, "topics", ""
@@ -103,7 +103,7 @@ class MessageBrowser(Horizontal):
             before = self.group if wanted[1] == self._shown[1] else None
             self._shown, self._groups = wanted, self._grouped(wanted[0])[:_LISTED] if wanted[0] else []
             cursor = self._place_of(before)
-        labels, width = self.model.labels, self._width(self.groups)
+        labels, width = self.model.labels, self.groups.width
         largest = max((group.size for group in self._groups if group.skill or group.is_topic), default=0)
 
         def line(group: Group) -> Row:
@@ -141,7 +141,7 @@ class MessageBrowser(Horizontal):
 
     @on(OptionList.OptionHighlighted, "#groups")
     def _draw_messages(self) -> None:
-        group, labels, width = self.group, self.model.labels, self._width(self.messages)
+        group, labels, width = self.group, self.model.labels, self.messages.width
         entries = group.entries if group else ()
         is_new, self._listed = group is not self._listed, group
         self.marked = set() if is_new else self.marked
@@ -188,12 +188,8 @@ class MessageBrowser(Horizontal):
         else:
             details.update("")
 
-    @on(DescendantFocus)
-    def on_resize(self) -> None:
+    def on_descendant_focus(self) -> None:
         self.redraw()
-
-    def _width(self, rows: Rows) -> int:
-        return max(rows.size.width - 1, 20)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "mark" or self.screen.focused is self.messages

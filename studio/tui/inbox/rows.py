@@ -1,6 +1,6 @@
 """The lines of the Inbox screen: its header, its groups, its messages and their details."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from textual.content import Content
 
@@ -9,7 +9,7 @@ from studio.inbox.analysis import Analysis
 from studio.inbox.entries import Entry, Group
 from studio.inbox.known_labels import Label
 from studio.text import count, format_route, one_line
-from studio.tui.widgets import MUTED, Piece, spread, styled
+from studio.tui.widgets import MUTED, Piece, Rows, spread, styled
 
 _TRACK = "$foreground 15%"
 _WHERE = {"example": "an example", "training": "a training message", "case": "held out in checks/"}
@@ -100,3 +100,19 @@ def group_details(group: Group, total: int, keys: Sequence[tuple[str, str]]) -> 
     else:
         story = "No message reaches this skill."
     return styled((size, "bold"), "\n", (story, MUTED), "\n\n", keyed(*keys))
+
+
+class FittedRows(Rows):
+    """Rows that are laid out for the list's width, so their owner is told when that changes."""
+
+    def __init__(self, id: str, resized: Callable[[], object]) -> None:
+        super().__init__(id=id)
+        self._resized = resized
+
+    @property
+    def width(self) -> int:
+        """Without the scrollbar's cell."""
+        return max(self.size.width - 1, 20)
+
+    def on_resize(self) -> None:
+        self._resized()

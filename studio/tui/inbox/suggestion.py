@@ -16,6 +16,7 @@ from studio.tui.publishing.review_dialog import ReviewDialog, show
 from studio.tui.widgets import MUTED, Row, diff_style, mark, note, styled
 
 _LISTED = 40
+_TYPING_PAUSE = 0.5
 
 
 async def suggest(model: InboxModel, group: Group) -> Labelling | None:
@@ -43,6 +44,7 @@ async def suggest(model: InboxModel, group: Group) -> Labelling | None:
         proposal = await (kind.value(suggester, skill) if kind and skill else suggester.skill_for(group))
     finally:
         model.asking = None
+    await state.app.typing_pause(_TYPING_PAUSE)
     dialog = ReviewDialog("Suggestion", _lead(proposal), list(_rows(proposal)), {"w": "Write it"}, enter="")
     return proposal.labelling if (await show(state, dialog)).key == "w" else None
 

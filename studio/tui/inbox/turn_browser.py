@@ -17,9 +17,10 @@ from studio.inbox.turn_stats import HEADINGS, TurnFilter, TurnStats
 from studio.text import count, format_route, one_line
 from studio.traffic.messages import StoredTurn, UserMessage
 from studio.tui.dialogs import Choice, pick
+from studio.tui.inbox.rows import FittedRows
 from studio.tui.inbox.view_model import InboxModel
 from studio.tui.views import close_views
-from studio.tui.widgets import MUTED, Pane, Row, Rows, bind, mark, retitle, spread, styled
+from studio.tui.widgets import MUTED, Pane, Row, bind, mark, retitle, spread, styled
 
 _LISTED = 200
 _LEVELS = "▁▂▃▄▅▆▇█"
@@ -49,7 +50,7 @@ class TurnBrowser(Vertical):
     def __init__(self, model: InboxModel) -> None:
         super().__init__()
         self.model, self.filter = model, TurnFilter()
-        self.table, self.turns = Rows(id="table"), Rows(id="turns")
+        self.table, self.turns = FittedRows("table", self.redraw), FittedRows("turns", self.redraw)
         self.table.add_class("-active")
         self._all, self._rows = TurnStats("", []), list[tuple[str, TurnStats]]()
         self._shown: tuple[int, TurnFilter] | None = None
@@ -63,15 +64,12 @@ class TurnBrowser(Vertical):
             pane.border_subtitle = styled("tab switch · enter open the conversation")
             yield self.turns
 
-    def on_resize(self) -> None:
-        self.redraw()
-
     def redraw(self) -> None:
         if self._shown != (shown := (id(self.model.messages), self.filter)):
             self._shown, self._all = shown, TurnStats("all turns", self.filter.apply(self.model.messages))
             kinds = ("", [self._all]), ("release", self._all.by_release()), ("skill", self._all.by_skill())
             self._rows = [(kind, row) for kind, rows in kinds for row in rows[:_LISTED]]
-        width = max(self.table.size.width - 1, 60)
+        width = max(self.table.width, 60)
         name_width = min(width - sum(_WIDTHS), 44)
         periods = min(width - name_width - sum(_WIDTHS) - 3, 40)
 
@@ -123,7 +121,7 @@ class TurnBrowser(Vertical):
         left = styled(mark(turn.status), (f" {_when(turn.time)}  ", MUTED), one_line(message.text))
         took = turn.status if turn.seconds is None else seconds(turn.seconds)
         right = styled((f" {one_line(format_route(turn.skills), 28)} {took:>7}", MUTED))
-        line = spread(left, right, max(self.turns.size.width - 1, 40))
+        line = spread(left, right, self.turns.width)
         return Row(line, partial(self._open, turn))
 
     def _open(self, turn: StoredTurn) -> None:
