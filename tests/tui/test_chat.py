@@ -3,13 +3,13 @@ import threading
 
 import pytest
 from textual import events
-from textual._xterm_parser import XTermParser
 
 from studio.errors import ModelError
 from studio.messages import Message
 from studio.models.protocol import Answer, Delta, DownloadOffer, Models, Target
 from studio.system.downloads import DownloadError
 from tests.support.files import write_files
+from tests.support.random_input import burst
 from tests.support.screen import SIZES, open_studio, screen_text, send, settled, until
 from tests.support.scripted import Scripted, calls
 
@@ -292,8 +292,7 @@ async def test_a_resize_mid_turn_keeps_the_turn_and_the_focus(example):
 
 async def test_keys_that_arrive_in_one_burst_keep_their_order(example):
     async with open_studio(example, Scripted()) as pilot:
-        for key in XTermParser().feed("leaks\x7fing\rnext\x1b[Dx"):
-            pilot.app.post_message(key)
+        await burst(pilot, "leaks\x7fing\rnext\x1b[Dx")
         await until(pilot, "maintenance says hello")
         assert (pilot.app.state.session.turns[0].message, composer(pilot).message) == ("leaking", "nexxt")
 

@@ -51,7 +51,7 @@ class ModelsPanel(Panel):
             model = attempt.model if len(attempt.model) < width - 8 else attempt.model.rpartition("/")[2]
             line = spread(styled(mark(attempt.status), f" {model}"), styled((took, MUTED)), width)
             line += styled(*((f"\n  {part}", MUTED) for part in wrap(one_line(facts, 3 * width), width - 2)))
-        if address := started and started.address:
+        if address := started.address if started else None:
             line += styled((f"\n  at {urlsplit(address).hostname}", MUTED))
         whole = "\n\n".join(
             filter(None, [f"{attempt.model}: {attempt.status}", address, facts, attempt.text])
