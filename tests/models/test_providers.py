@@ -22,8 +22,7 @@ def targets(lab, llm):
 
 def test_with_no_key_cheap_skips_each_provider_and_reaches_local(lab, hub):
     found = targets(lab, "cheap")
-    assert list(found)[: -len(LOCAL)] == [*TIERS["cheap"]]
-    assert set(list(found)[-len(LOCAL) :]) == set(LOCAL)
+    assert list(found) == [*TIERS["cheap"], *LOCAL]
     assert list(found.values()) == [
         *(f"no key: set {name}_API_KEY" for name in ("OPENAI", "ANTHROPIC", "GEMINI")),
         *[None] * len(LOCAL),
