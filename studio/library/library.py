@@ -28,7 +28,7 @@ class Library(Contents):
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
-        return self.validator.validate(self)
+        return self.validator.validate(self, released=self.release is not None)
 
     @cached_property
     def errors(self) -> dict[str, list[Diagnostic]]:

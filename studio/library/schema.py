@@ -11,6 +11,10 @@ def _as_tuple(value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
+def _as_when(value: Any) -> Any:
+    return {"expression": value} if isinstance(value, str) else value
+
+
 def _as_chain(value: Any) -> Any:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return ", ".join(value)
@@ -58,6 +62,7 @@ class Conditions(Table):
 class When(Conditions):
     """A chain step's `when` table."""
 
+    expression: str | None = Field(None, description='A CEL expression. `when = "..."` is short for this.')
     negated: Conditions | None = Field(None, alias="not", description="Conditions that must not all hold.")
 
 
@@ -93,7 +98,9 @@ class SkillSpec(Table):
     output: dict[str, Any] | None = Field(None, description="A JSON Schema that the answer must meet.")
     after: Names = Field((), description="Run when this skill has finished. A list is a join.")
     reply: bool = Field(False, description="Make this step's output the answer to the user.")
-    when: When | None = Field(None, description="Run only if these conditions on the previous step hold.")
+    when: Annotated[When | None, BeforeValidator(_as_when, json_schema_input_type=When | str)] = Field(
+        None, description="Run only if this holds: a CEL expression, or a table of conditions."
+    )
     foreign: dict[str, Any] = Field({}, description="Kept by `import` so that `export` loses nothing.")
 
     @property

@@ -9,6 +9,7 @@ from typing import Any
 
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
+from studio.library.expressions import compile_condition
 from studio.library.folder import folder_of
 from studio.library.parsed_file import ParsedFile
 from studio.library.patterns import Trigger
@@ -141,6 +142,11 @@ def _value_problems(document: ParsedFile, spec: SkillSpec) -> Iterator[Diagnosti
     for path, conditions in conditions_of(spec):
         key = "previous_output_matches"
         yield from check_regex(document, conditions.previous_output_matches, (*path, key))
+    if spec.when and spec.when.expression is not None:
+        try:
+            compile_condition(spec.when.expression)
+        except InputError as error:
+            yield document.problem("bad-condition", str(error), ("when",))
     if spec.when and not spec.after:
         message = "`when` is a chain condition and has no effect without `after`; add `after` or remove it"
         yield document.problem("when-without-after", message, ("when",), at_key=True, severity="warning")

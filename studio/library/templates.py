@@ -1,6 +1,7 @@
 """The {{placeholders}} of a prompt."""
 
 import re
+from collections.abc import Container
 from typing import NamedTuple
 
 TURN_VALUES = {
@@ -29,6 +30,11 @@ class Placeholder(NamedTuple):
     @property
     def step(self) -> str | None:
         return self.name.removeprefix("steps.") if self.name.startswith("steps.") else None
+
+    def step_and_fields(self, skills: Container[str]) -> tuple[str, list[str]]:
+        """The skill and the path in `steps.classify.amount`. A skill's own name may have a dot."""
+        name, *fields = [str(self.step)] if self.step in skills else str(self.step).split(".")
+        return name, fields
 
     @property
     def is_reference(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from studio.errors import InputError
 from studio.library.json_schemas import as_text
 from studio.library.library import Library
+from studio.library.output_fields import MISSING, value_at
 from studio.library.skill import Fragment, Skill
 from studio.library.templates import SENTENCE_ENDS, Placeholder, Template
 from studio.planning.plan import PartKind, PromptPart
@@ -30,12 +31,11 @@ class PromptInputs:
 
     def value_of(self, placeholder: Placeholder) -> str:
         if placeholder.step is not None:
-            return self.steps.get(placeholder.step, "")
+            step, fields = placeholder.step_and_fields(self.steps)
+            output = self.steps.get(step, "")
+            return _as_shown(value_at(_parsed(output), fields)) if fields else output
         if placeholder.context_key is not None:
-            value: Any = self.context
-            for key in placeholder.name.split(".")[1:]:
-                value = value.get(key) if isinstance(value, Mapping) else None
-            return "" if value is None else as_text(value)
+            return _as_shown(value_at(self.context, placeholder.name.split(".")[1:]))
         if placeholder.name == "triggering_event":
             event = {
                 "type": "chain" if self.sources else "dm",
@@ -45,6 +45,17 @@ class PromptInputs:
             }
             return json.dumps(event, ensure_ascii=False)
         return self.message if placeholder.name == "message" else self.previous_output
+
+
+def _parsed(output: str) -> Any:
+    try:
+        return json.loads(output)
+    except ValueError:  # The step was skipped.
+        return None
+
+
+def _as_shown(value: Any) -> str:
+    return "" if value is None or value is MISSING else as_text(value)
 
 
 class PromptBuilder:

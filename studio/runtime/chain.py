@@ -7,6 +7,8 @@ from functools import partial
 from graphlib import TopologicalSorter
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from studio import events as ev
 from studio.errors import StudioError
 from studio.library.skill import complexity_of
@@ -128,7 +130,11 @@ class Chain:
                 return f"it still waits: it {failed}" if name == self.graph.resumed else failed
         if name == self.graph.resumed and not self.ctx.conversation.state.waiting:
             return "the request no longer waits"
-        if name in self.graph.later and skill.spec.when and (unmet := unmet_reason(skill.spec.when, sources)):
+        if (
+            name in self.graph.later
+            and skill.spec.when
+            and (unmet := unmet_reason(skill.spec.when, sources, self._variables(name)))
+        ):
             return unmet
         if (depth := self._depth(name)) > limits.chain_depth:
             return f"depth {depth} is past chain_depth ({limits.chain_depth})"
@@ -147,7 +153,7 @@ class Chain:
         plan = plan.model_copy(update=self.plan_edits.get(name))
         step = Step(self.ctx, name, plan, message, present(context.values()), self._depth(name))
         step.executor.message = self._message_of(name)
-        step.gives_reply = name in (self.graph.repliers or {self.graph.first, self.graph.resumed})
+        step.gives_reply = name in (self.graph.repliers or {self.graph.first, str(self.graph.resumed)})
         return step
 
     def _admit(self, name: str) -> Step | None:
@@ -199,15 +205,26 @@ class Chain:
         previous = "\n\n".join(
             f"[{label}]\n{step.output}" if is_join else str(step.output) for label, step in sources.items()
         )
+        outputs = {label: str(step.output) for label, step in self._earlier(name).items()}
         named = {placeholder.name for part in library.needed_by(skill) for placeholder in part.placeholders}
-        inputs = PromptInputs(message, context, previous, tuple(sources), self._outputs(name))
+        inputs = PromptInputs(message, context, previous, tuple(sources), outputs)
         if not named & {"previous_output", "triggering_event"}:
             message += f"\n\nOutput of the previous step ({', '.join(sources)}):\n{previous}"
         return compose(library, (name,), skill.spec.complexity, self.options, inputs), message
 
-    def _outputs(self, name: str) -> dict[str, str]:
+    def _variables(self, name: str) -> dict[str, Any]:
+        """What a CEL condition reads, besides `previous`."""
+        context = {
+            key: entry.value for key, entry in self.context_of(name).items() if entry.value is not None
+        }
+        steps = {skill: step.value for skill, step in self._earlier(name).items()}
+        return {
+            "steps": steps,
+            "context": to_jsonable_python(context, fallback=str),
+            "message": self._message_of(name),
+        }
+
+    def _earlier(self, name: str) -> dict[str, Step]:
         """By skill. A parallel branch is left out even if it has finished, or a race would decide the prompt."""
         done = set(filter(self._has_output, self.graph.upstream(name)))
-        return {
-            skill: str(self.steps[step].output) for skill, step in self.graph.step_of.items() if step in done
-        }
+        return {skill: self.steps[step] for skill, step in self.graph.step_of.items() if step in done}

@@ -5,19 +5,22 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from studio.errors import StudioError
+from studio.errors import InputError, StudioError
+from studio.library.expressions import holds, references, written
 from studio.library.json_schemas import as_text, read_json
+from studio.library.output_fields import MISSING, value_at
 from studio.library.patterns import compile_regex, regex_source
 from studio.library.schema import Conditions, When
 from studio.runtime.step import Step
+from studio.text import one_line
 
 
-def unmet_reason(when: When, sources: Iterable[Step]) -> str | None:
+def unmet_reason(when: When, sources: Iterable[Step], values: dict[str, Any]) -> str | None:
     """Why the condition holds after none of the steps, or None. Raises StudioError if it cannot tell."""
     reasons: list[str | StudioError] = []
     for source in sources:
         try:
-            if (reason := _unmet(when, source)) is None:
+            if (reason := _unmet(when, source, values)) is None:
                 return None
             reasons.append(reason)
         except StudioError as error:
@@ -28,17 +31,40 @@ def unmet_reason(when: When, sources: Iterable[Step]) -> str | None:
     raise StudioError(reasons[0])
 
 
-def _unmet(when: When, source: Step) -> str | None:
-    if failed := next((claim for claim, holds in _tests(when) if not holds(source)), None):
+def _unmet(when: When, source: Step, values: dict[str, Any]) -> str | None:
+    if failed := next((claim for claim, test in _tests(when) if not test(source)), None):
         return f"needs {failed}"
+    if when.expression is not None and (
+        tested := _false_for(when.expression, values | {"previous": source.value})
+    ):
+        return tested
     negated = dict(_tests(when.negated)) if when.negated else {}
-    if negated and all(holds(source) for holds in negated.values()):
+    if negated and all(test(source) for test in negated.values()):
         return f"ruled out by {' and '.join(negated)}"
     return None
 
 
+def _false_for(expression: str, values: dict[str, Any]) -> str | None:
+    """The expression and the values that it tested, unless it holds."""
+    paths = dict.fromkeys(reference.path for reference in references(expression))
+    found = {written(path): value_at(values, path) for path in paths}
+    tested = ", ".join(
+        f"{name} is {'absent' if value is MISSING else one_line(json.dumps(value, ensure_ascii=False), 80)}"
+        for name, value in found.items()
+    )
+    try:
+        return (
+            None
+            if holds(expression, values)
+            else f"needs {one_line(expression, 400)}, and {tested or 'it is false'}"
+        )
+    except InputError as error:
+        raise StudioError(f"its condition cannot be evaluated: {error}; {tested}") from None
+
+
 def format_condition(when: When | None) -> str:
     claims = list(dict(_tests(when))) if when else []
+    claims += [one_line(when.expression, 400)] if when and when.expression else []
     if when and when.negated:
         claims.append(f"not ({' and '.join(dict(_tests(when.negated)))})")
     return " and ".join(claims)
@@ -57,7 +83,7 @@ def _tests(conditions: Conditions) -> Iterator[tuple[str, Callable[[Step], bool]
         regex = partial(
             compile_regex, bare or pattern, ignore_case=bare is not None and pattern.endswith("i")
         )
-        yield f"/{bare or pattern}/ in the output", lambda step: bool(regex().search(step.output))
+        yield f"/{bare or pattern}/ in the output", lambda step: bool(regex().search(str(step.output)))
     for key, wanted in (conditions.previous_output_json or {}).items():
         yield (
             f"{key} = {json.dumps(wanted, ensure_ascii=False, default=as_text)}",

@@ -59,7 +59,7 @@ class StateRouting:
             chosen = [name for name in route.skills if name not in always and self._can_run(name)]
         names = (*chosen, *(name for name in always if self._can_run(name) and name not in chosen))
         leading = [skills[name] for name in chosen]
-        fields = {
+        fields: dict[str, object] = {
             "skills": names,
             "tier": tier if chosen else "always" if names else "none",
             "candidates": self._candidates(route, names),
@@ -140,7 +140,7 @@ class StateRouting:
         return [obtainer, *(name for name in others if not clash(skills[name], skills[obtainer]))]
 
     def _joining(self, chosen: list[str]) -> list[str]:
-        skills, joined = self.library.skills, []
+        skills, joined = self.library.skills, list[str]()
         for task in self.state.tasks:
             if task.skill not in chosen and self._can_run(task.skill):
                 clashes = (clash(skills[task.skill], skills[name]) for name in (*chosen, *joined))

@@ -8,9 +8,8 @@ from studio import events as ev
 from studio.conversation import Conversation
 from studio.conversation_state import ConversationState, OpenTask, StateValue
 from studio.library.library import Library
+from studio.library.output_fields import MISSING, value_at
 from studio.messages import ToolCall
-
-_ABSENT = object()
 
 
 class StateTracker:
@@ -48,7 +47,7 @@ class StateTracker:
             return
         values = dict(state.values)
         for key, path in declared.sets.items() if declared else ():
-            if (value := _field(result, path)) is not _ABSENT:
+            if (value := _field(result, path)) is not MISSING:
                 self.writes.append((step, key, value))
                 values[key] = StateValue(value=value, call=call, turn=self._turn)
         values = {key: entry for key, entry in values.items() if entry.value is not None}
@@ -90,14 +89,6 @@ class StateTracker:
 def _field(result: str, path: str) -> Any:
     """The result is read strictly, so JSON that is merely quoted in a tool's prose sets nothing."""
     try:
-        value = json.loads(result)
+        return value_at(json.loads(result), path.split("."))
     except (ValueError, RecursionError):
-        return _ABSENT
-    for name in path.split("."):
-        if isinstance(value, list) and name.isdecimal() and int(name) < len(value):
-            value = value[int(name)]
-        elif isinstance(value, dict) and name in value:
-            value = value[name]
-        else:
-            return _ABSENT
-    return value
+        return MISSING

@@ -6,6 +6,7 @@ from typing import Any
 
 from studio import events as ev
 from studio.errors import StudioError, describe
+from studio.library.output_fields import typed
 from studio.messages import Message
 from studio.models.client import parse_output, repair_request
 from studio.models.protocol import ModelRequest
@@ -57,6 +58,12 @@ class Step:
     def started_event(self) -> ev.StepStarted:
         tools = tuple(self.executor.specs.values())
         return ev.StepStarted(step=self.name, plan=self.plan, input=self.input, depth=self.depth, tools=tools)
+
+    @property
+    def value(self) -> Any:
+        """The output as a condition sees it: parsed if the step has an `output` schema, and otherwise text."""
+        schema = self.plan.output
+        return self.output if schema is None else typed(json.loads(str(self.output)), schema)
 
     def succeeded(self, tool: str) -> bool:
         return any(made.call.name == tool and made.status == "ok" for made in self.executor.invocations)

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from studio.authoring.language.declared_names import names_for
+from studio.authoring.language.declared_names import names_for, output_paths
 from studio.authoring.language.symbols import case_tokens
 from studio.authoring.language.value_roles import CASE_ROLES, holds_context, role_at, schema_of
+from studio.library.expressions import written
 from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, TRAINING
 from studio.library.library import Library
 from studio.library.parsed_file import fields_at
@@ -20,6 +21,7 @@ _OFFERED = 50
 _NOT_WRITTEN_BY_HAND = {"foreign"}
 _OPEN_PLACEHOLDER = re.compile(r"(?<!\\)\{\{ *([^{}\s]*)\Z")
 _LAST_WORD = re.compile(r"[\w-]*\Z")
+_LAST_PATH = re.compile(r"[\w.]*\Z")
 _REST_OF_NAME = re.compile(r"[\w./:-]*")
 _REST_OF_KEY = re.compile(r"[\w-]*")
 
@@ -69,6 +71,8 @@ def _in_toml(library: Library, path: str, text: str, offset: int, asked: bool) -
         yield from _keys(library, path, text, offset, cursor) if asked or offset > cursor.start else ()
     elif role == "template":
         yield from _in_prose(library, text, offset, asked, is_template=True) if cursor.quote else ()
+    elif role == "condition":
+        yield from _in_condition(library, path, text, offset, cursor, asked) if cursor.quote else ()
     elif asked or cursor.quote or offset > cursor.start:
         names = names_for(library, role) if role else _choices(path, cursor.path)
         if role in ("skill", "text") and not path.startswith(CHECKS):
@@ -77,6 +81,25 @@ def _in_toml(library: Library, path: str, text: str, offset: int, asked: bool) -
         if not cursor.quote and "boolean" in value_types(path, cursor.path):
             end = _end(_REST_OF_KEY, text, offset)
             yield from (Completion(word, "", cursor.start, end, word) for word in ("true", "false"))
+
+
+def _in_condition(
+    library: Library, path: str, text: str, offset: int, cursor: CursorContext, asked: bool
+) -> Iterator[Completion]:
+    typed = _LAST_PATH.search(text, max(cursor.start, offset - 200), offset)
+    if typed and (typed[0] or asked or offset == cursor.start):
+        previous = {written(("previous", *at)): help for at, help in _previous_fields(library, path).items()}
+        for name, help in (previous | names_for(library, "condition")).items():
+            inserted = name.replace("'", '"') if cursor.quote == "'" else name
+            yield Completion(name, help, typed.start(), _end(_REST_OF_KEY, text, offset), inserted)
+
+
+def _previous_fields(library: Library, path: str) -> dict[tuple[str, ...], str]:
+    after = (
+        name for skill in library.entries if skill.settings_file.path == path for name in skill.spec.after
+    )
+    sources = (library.named[name] for name in after if name in library.named)
+    return {at: help for source in sources for at, help in output_paths(source).items()}
 
 
 def _end(rest: re.Pattern[str], text: str, offset: int) -> int:
@@ -111,6 +134,8 @@ def _keys(library: Library, path: str, text: str, offset: int, cursor: CursorCon
     others = text[: text.rfind("\n", 0, offset) + 1] + text[offset:].partition("\n")[2]
     taken = {key[-1] for key in toml_spans(others) if key[:-1] == table and 0 not in table}
     keys = names_for(library, "context") if holds_context(path, table) else fields_at(schema_of(path), table)
+    if table[-1:] == ("previous_output_json",):
+        keys = {at[0]: help for at, help in _previous_fields(library, path).items() if len(at) == 1}
     for key, help in keys.items():
         if key not in taken and key not in _NOT_WRITTEN_BY_HAND:
             opening, closing = ("", "") if has_value else _empty_value(path, (*table, key))

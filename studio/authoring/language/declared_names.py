@@ -3,8 +3,10 @@
 from studio.authoring.language.symbols import occurrences
 from studio.authoring.language.value_roles import Role
 from studio.library.config import BUILT_IN_MODELS, Config
+from studio.library.expressions import VARIABLES, written
 from studio.library.folder import HANDLERS
 from studio.library.library import Library
+from studio.library.output_fields import fields_of
 from studio.library.skill import Skill
 from studio.library.templates import TURN_VALUES
 from studio.tools.signatures import read_signatures
@@ -20,6 +22,10 @@ def names_for(library: Library, role: Role) -> dict[str, str]:
             return fragments | names_for(library, "skill")
         case "template":
             return _placeholders(library)
+        case "condition":
+            return VARIABLES | {written(path): help for path, help in _readable(library).items()}
+        case "goal":
+            return _tools(library) | _context(config)
         case "tool":
             return _tools(library)
         case "context":
@@ -67,12 +73,36 @@ def _decisions(library: Library) -> dict[str, str]:
 
 
 def _placeholders(library: Library) -> dict[str, str]:
-    context = {f"context.{key}": help for key, help in names_for(library, "context").items()}
+    readable = {".".join(path): help for path, help in _readable(library).items()}
+    context = {name: help for name, help in readable.items() if name.startswith("context.")}
+    return TURN_VALUES | context | names_for(library, "text") | readable
+
+
+def _readable(library: Library) -> dict[tuple[str, ...], str]:
+    """The paths into context values and steps' outputs."""
+    paths: dict[tuple[str, ...], str] = {
+        ("context", key): help for key, help in _context(library.config).items()
+    }
     for key, entry in library.config.context.items():
         if isinstance(example := entry.value or entry.sample, dict):
-            context |= {f"context.{key}.{field}": f"Such as {value}" for field, value in example.items()}
-    steps = {f"steps.{s.name}": f"The output of {s.name}, earlier in the chain." for s in library.entries}
-    return TURN_VALUES | context | names_for(library, "text") | steps
+            paths |= {("context", key, field): f"Such as {value}" for field, value in example.items()}
+    for skill in library.entries:
+        paths["steps", skill.name] = f"The output of {skill.name}, earlier in the chain."
+        paths |= {("steps", skill.name, *path): help for path, help in output_paths(skill).items()}
+    return paths
+
+
+def output_paths(skill: Skill) -> dict[tuple[str, ...], str]:
+    """The fields of the skill's output schema, two deep."""
+    if skill.spec.output is None or skill.own_problems:
+        return {}
+    paths: dict[tuple[str, ...], str] = {}
+    for name, help in (fields_of(skill.spec.output) or {}).items():
+        paths[(name,)] = help
+        paths |= {
+            (name, inner): about for inner, about in (fields_of(skill.spec.output, [name]) or {}).items()
+        }
+    return paths
 
 
 def _tools(library: Library) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from studio.authoring.language.value_roles import CASE_ROLES, DECLARING_TABLES, Role, holds_context, role_at
+from studio.library.expressions import references
 from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, HANDLERS, is_training
 from studio.library.library import Library
 from studio.library.loader import Loader
@@ -15,6 +16,7 @@ from studio.library.toml.spans import KeyPath, Span, toml_spans, unquoted
 _PLACEHOLDER = re.compile(r"(?<!\\)\{\{[ \t]*([^{}\n]*?)[ \t]*\}\}")
 _MODEL = re.compile(r"[^,\s]+")
 _WORD = re.compile(r"[\w-]+")
+_CONDITION_KINDS: dict[str, Role] = {"steps": "skill", "context": "context"}
 _FUNCTION = re.compile(r"^(?:async +)?def +(\w+)", re.MULTILINE)
 _JSON_TOKEN = re.compile(r'"(?:\\.|[^\\"\n])*+"|[\[\]{}:]')
 
@@ -77,6 +79,15 @@ def _in_value(path: str, text: str, key: KeyPath, span: Span, tools: Collection[
     if role == "template":
         yield from _placeholders(text, start, end)
         yield from _mentions(text, start, end, tools)
+    elif role == "condition":
+        for used in (used for used in references(text[start:end]) if len(used.path) > 1):
+            if kind := _CONDITION_KINDS.get(used.path[0]):
+                at = start + used.starts[1]
+                yield Occurrence(Symbol(kind, used.path[1]), at, at + len(used.path[1]))
+    elif role == "goal":
+        yield Occurrence(
+            Symbol("tool" if text[start:end] in tools else "context", text[start:end]), start, end
+        )
     elif role == "model":
         for match in _MODEL.finditer(text, start, end):
             yield Occurrence(Symbol(role, match[0]), *match.span())
@@ -92,7 +103,8 @@ def _placeholders(text: str, start: int, end: int) -> Iterator[Occurrence]:
             at += len("context.")
             yield Occurrence(Symbol("context", used.context_key), at, at + len(used.context_key))
         elif used.step:
-            yield Occurrence(Symbol("skill", used.step), at + len("steps."), found.end(1))
+            at, name = at + len("steps."), used.step_and_fields(())[0]
+            yield Occurrence(Symbol("skill", name), at, at + len(name))
         elif used.name and used.name not in TURN_VALUES:
             yield Occurrence(Symbol("skill", used.name), *found.span(1))
 

@@ -23,12 +23,17 @@ Role = Literal[
     "decision",
     "handler",
     "template",
+    "condition",
+    "goal",  # A tool or a context key.
 ]
 
 _SKILL: dict[str, Role] = {
     "tools": "tool",
     "when.tool_succeeded": "tool",
     "when.not.tool_succeeded": "tool",
+    "when": "condition",
+    "when.expression": "condition",
+    "until": "goal",
     "include": "text",
     "after": "skill",
     "conflicts": "skill",
@@ -46,6 +51,8 @@ _CONFIG: dict[str, Role] = {
     **{f"agents.{key}": _SKILL[key] for key in ("tools", "audience", "prompt", "owns")},
     **{f"channels.{key}": _SKILL[key] for key in ("prompt", "owns")},
     **dict.fromkeys(("context.handler", "tools.handler"), "handler"),
+    "context.obtain": "skill",
+    "tools.sets": "context",
 }
 _SCENARIO: dict[str, Role] = {
     "agent": "agent",
@@ -81,7 +88,7 @@ def role_at(path: str, key: KeyPath) -> Role | None:
 def holds_context(path: str, table: KeyPath) -> bool:
     """Whether the keys of this table are context keys that are given a value."""
     if path == CONFIG:
-        return table[:1] == ("senders",) and table[2:] == ("context",)
+        return (*table[:1], *table[2:]) in (("senders", "context"), ("tools", "sets"))
     parts = [part for part in table if isinstance(part, str)]
     return path.startswith(CHECKS) and parts in (["context"], ["turns", "context"])
 

@@ -139,7 +139,9 @@ class NameChecker:
             if placeholder.context_key is not None:
                 yield from self.one(file, "context key", placeholder.context_key, key)
             elif placeholder.step is not None:
-                yield from self.one(file, "skill", placeholder.step, key)
+                yield from self.one(
+                    file, "skill", placeholder.step_and_fields(self._declared["skill"])[0], key
+                )
             else:
                 yield from self.one(file, "placeholder", placeholder.name, key)
 

@@ -8,6 +8,7 @@ from studio.library.folder import CONFIG
 from studio.library.skill import Fragment, Skill
 from studio.library.validation.authority import check_authority
 from studio.library.validation.graphs import check_cycles, check_depth, check_includes
+from studio.library.validation.outputs import check_output_fields
 from studio.library.validation.references import NameChecker, check_config, check_file_names
 from studio.library.validation.training import check_training
 
@@ -18,10 +19,14 @@ class Validator:
     def __init__(self) -> None:
         self._last: tuple[object, set[Skill], list[Diagnostic]] = (None, set(), [])
 
-    def validate(self, library: Contents) -> list[Diagnostic]:
+    def validate(self, library: Contents, *, released: bool = False) -> list[Diagnostic]:
         found = [*library.read_problems, *check_file_names(library), *self._check_skills(library)]
         found += (problem for skill in library.entries for problem in skill.own_problems)
-        found += [*check_cycles(library), *check_training(library)]
+        found += [
+            *check_cycles(library),
+            *check_training(library),
+            *check_output_fields(library, released=released),
+        ]
         if not library.config_errors:
             found += [*check_config(library), *check_depth(library)]
         return library.not_ignored([*found, *check_includes(library, found)])

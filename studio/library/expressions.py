@@ -1,0 +1,106 @@
+"""CEL conditions: compiling and evaluating them, and finding the values that they name."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from studio.errors import InputError
+
+VARIABLES = {
+    "steps": "The outputs of the steps that lead to this one, by skill.",
+    "previous": "The output of the step that this one follows.",
+    "context": "The context values.",
+    "message": "The user's message.",
+}
+MAX_CHARS = 4000
+_PART = re.compile(r"""\s*(?:\.\s*([A-Za-z_]\w*+)(?!\s*\()|\[\s*(?:'([^'\\]*)'|"([^"\\]*)"|(\d+))\s*\])""")
+_TEXT_OR_VARIABLE = re.compile(
+    rf"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|//.*|(?<![\w.])({"|".join(VARIABLES)})\b"""
+)
+_COMPLAINT = re.compile(r"<input>:\d+:\d+: (.*?)(?: \(in container .*)?$", re.MULTILINE)
+_STATUS = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
+
+
+class Reference(NamedTuple):
+    """A variable and the fields that follow it, such as `steps.classify.amount`."""
+
+    path: tuple[str, ...]
+    starts: tuple[int, ...]
+    """Where each name of the path starts in the expression."""
+
+
+def references(expression: str) -> Iterator[Reference]:
+    for found in (found for found in _TEXT_OR_VARIABLE.finditer(expression) if found[1]):
+        path, starts, at = [found[1]], [found.start()], found.end()
+        while (part := _PART.match(expression, at)) and part.lastindex:
+            path.append(part[part.lastindex])
+            starts.append(part.start(part.lastindex))
+            at = part.end()
+        yield Reference(tuple(path), tuple(starts))
+
+
+def written(path: tuple[str, ...]) -> str:
+    """A path as CEL writes it. A name with a hyphen needs brackets."""
+    plain = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+    rest = (
+        f".{name}" if plain.fullmatch(name) else f"[{name}]" if name.isdecimal() else f"['{name}']"
+        for name in path[1:]
+    )
+    return path[0] + "".join(rest)
+
+
+@lru_cache(1024)
+def compile_condition(expression: str) -> Any:
+    """Raises InputError, with the remedy, unless it is a CEL expression that can be true or false."""
+    if len(expression) > MAX_CHARS:
+        raise InputError(f"a condition may have {MAX_CHARS:,} characters; shorten it")
+    try:
+        program = _environment().compile(expression)
+    except RuntimeError as error:
+        found = _COMPLAINT.search(str(error))
+        if hyphenated := re.search(r"\b(steps|context)\.(\w+(?:-\w+)+)", expression):
+            remedy = f"write {written((hyphenated[1], hyphenated[2]))}"
+        else:
+            remedy = f"write CEL over {', '.join(VARIABLES)}, such as steps.classify.amount >= 100"
+        raise InputError(f"{found[1] if found else _STATUS.sub('', str(error))}; {remedy}") from None
+    if str(program.return_type()) not in ("BOOL", "DYN"):
+        raise InputError("the condition is neither true nor false; compare it with something")
+    return program
+
+
+def holds(expression: str, values: Mapping[str, Any]) -> bool:
+    """Raises InputError if the expression cannot be evaluated. That never counts as false."""
+    used = {reference.path[0] for reference in references(expression)}
+    try:
+        result = (
+            compile_condition(expression)
+            .eval(data={name: _within_range(values[name]) for name in used})
+            .value()
+        )
+    except (RuntimeError, RecursionError) as error:
+        raise InputError(_STATUS.sub("", str(error))) from None
+    if isinstance(result, bool):
+        return result
+    reason = _STATUS.sub("", str(result))[:300]
+    if "overload" in reason:
+        reason += " (the types differ; a `number` field takes 2.0, and an `integer` one 2)"
+    raise InputError(reason if _STATUS.match(str(result)) else f"it gives {reason}, not true or false")
+
+
+def _within_range(value: Any) -> Any:
+    """CEL's integers have 64 bits, and one larger number would spoil the whole variable."""
+    if isinstance(value, dict):
+        return {key: _within_range(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_within_range(item) for item in value]
+    return float(value) if isinstance(value, int) and not -(2**63) <= value < 2**63 else value
+
+
+@cache
+def _environment() -> Any:
+    from cel_expr_python import cel
+    from cel_expr_python.ext import ext_strings
+
+    variables = dict.fromkeys(VARIABLES, cel.Type.DYN) | {"message": cel.Type.STRING}
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])

@@ -1,0 +1,76 @@
+"""The fields that a step's `output` schema declares, and reading them from its value."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+MISSING = object()
+Schema = dict[str, Any]
+
+
+def value_at(value: Any, path: Iterable[str]) -> Any:
+    """The value at a path of keys and list positions, or MISSING."""
+    for name in path:
+        if isinstance(value, list) and name.isdecimal() and int(name) < len(value):
+            value = value[int(name)]
+        elif isinstance(value, Mapping) and name in value:
+            value = value[name]
+        else:
+            return MISSING
+    return value
+
+
+def fields_of(schema: Schema, path: Iterable[str] = ()) -> dict[str, str] | None:
+    """The names and descriptions of the fields at a path, or None if the schema allows any there."""
+    forms = _forms_at(schema, path)
+    is_open = (
+        form.get("additionalProperties") or form.get("patternProperties") or "items" in form for form in forms
+    )
+    is_scalar = all(form.get("type") in ("string", "number", "integer", "boolean") for form in forms)
+    if not forms or any(is_open) or not (is_scalar or any("properties" in form for form in forms)):
+        return None
+    declared = {name: field for form in forms for name, field in form.get("properties", {}).items()}
+    return {
+        name: str(field.get("description") or field.get("type") or "") if isinstance(field, dict) else ""
+        for name, field in declared.items()
+    }
+
+
+def typed(value: Any, schema: Schema, path: tuple[str, ...] = ()) -> Any:
+    """The value with each `number` as a float and each `integer` as an int, however the model wrote it."""
+    if isinstance(value, dict):
+        return {name: typed(item, schema, (*path, name)) for name, item in value.items()}
+    if isinstance(value, list):
+        return [typed(item, schema, (*path, "0")) for item in value]
+    if isinstance(value, bool) or not isinstance(value, int | float) or abs(value) > 2**53:
+        return value
+    kinds = str([form.get("type") for form in _forms_at(schema, path)])
+    return float(value) if "number" in kinds else int(value) if "integer" in kinds else value
+
+
+def _forms_at(root: Schema, path: Iterable[str]) -> list[Schema]:
+    forms = list(_unfolded(root, root, set()))
+    for name in path:
+        inner = (
+            form.get("properties", {}).get(name, form.get("items") if name.isdecimal() else None)
+            for form in forms
+        )
+        seen: set[int] = set()
+        forms = [form for schema in inner for form in _unfolded(schema, root, seen)]
+    return forms
+
+
+def _unfolded(schema: Any, root: Schema, seen: set[int]) -> Iterator[Schema]:
+    """The schema, and those that it refers to or combines."""
+    if not isinstance(schema, dict) or id(schema) in seen:
+        return
+    seen.add(id(schema))
+    parts = [part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, ())]
+    parts += [
+        schema.get("then"),
+        schema.get("else"),
+        "$ref" in schema and value_at(root, schema["$ref"].split("/")[1:]),
+    ]
+    if "type" in schema or "properties" in schema or not any(parts):
+        yield schema
+    for part in parts:
+        yield from _unfolded(part, root, seen)

@@ -1,0 +1,89 @@
+"""Conditions and prompts may name only the fields that an earlier step's `output` schema declares."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from studio.library.contents import Contents
+from studio.library.diagnostics import Diagnostic
+from studio.library.expressions import references
+from studio.library.output_fields import fields_of
+from studio.library.parsed_file import ParsedFile
+from studio.library.skill import Skill, conditions_of
+from studio.library.toml.spans import KeyPath
+
+
+def check_output_fields(library: Contents, *, released: bool) -> Iterator[Diagnostic]:
+    for skill in library.skills_and_fragments:
+        for used in (used for used in dict.fromkeys(skill.placeholders) if used.step):
+            name, path = used.step_and_fields(library.named)
+            yield from _check_path(library, skill.document, ("prompt",), [name], path)
+        if skill.spec.when and skill.spec.after and not skill.own_problems:
+            yield from _check_expression(library, skill, skill.spec.when.expression or "")
+            for found in _check_table(library, skill):
+                # A release of version 0.1 was published without this check, and must go on running.
+                yield replace(found, severity="warning") if released else found
+
+
+def _check_expression(library: Contents, skill: Skill, expression: str) -> Iterator[Diagnostic]:
+    file = skill.settings_file
+    for variable, *path in dict.fromkeys(reference.path for reference in references(expression)):
+        if variable == "previous":
+            yield from _check_path(library, file, ("when",), skill.spec.after, path)
+        elif variable == "context" and path and not library.config_errors:
+            if path[0] not in (keys := library.config.context_keys()):
+                yield file.unknown(
+                    "context key", path[0], keys, ("when",), f"declare [context.{path[0]}] in studio.toml"
+                )
+        elif variable == "steps" and path:
+            earlier = _earlier_skills(library, skill)
+            if path[0] not in earlier:
+                yield file.unknown("step", path[0], earlier, ("when",), "name a skill that leads to this one")
+            yield from _check_path(library, file, ("when",), path[:1], path[1:])
+
+
+def _check_table(library: Contents, skill: Skill) -> Iterator[Diagnostic]:
+    """The table form also reads JSON from a step that has no schema."""
+    sources = [library.named[name] for name in skill.spec.after if name in library.named]
+    if all(source.spec.output is not None for source in sources):
+        for key, conditions in conditions_of(skill.spec):
+            for path in _paths(conditions.previous_output_json or {}):
+                yield from _check_path(library, skill.settings_file, key, skill.spec.after, path)
+
+
+def _check_path(
+    library: Contents, file: ParsedFile, key: KeyPath, sources: Sequence[str], path: Sequence[str]
+) -> Iterator[Diagnostic]:
+    """One of the sources must declare the path."""
+    skills = [library.named[name] for name in sources if name in library.named]
+    if not (path and skills) or any(skill.own_problems for skill in skills):
+        return
+    schemas = [skill.spec.output for skill in skills if skill.spec.output is not None]
+    if not schemas:
+        message = f"{skills[0].name} has no output schema, so its output is text with no field '{path[0]}'; give it one"
+        yield file.problem("unknown-field", message, key, path[0])
+    for depth, name in enumerate(path if schemas else ()):
+        offered = [fields_of(schema, path[:depth]) for schema in schemas]
+        schemas = [
+            schema
+            for schema, fields in zip(schemas, offered, strict=True)
+            if fields is None or name in fields
+        ]
+        if not schemas:
+            known = [field for fields in offered for field in fields or ()]
+            yield file.unknown("field", name, known, key, f"add it to the output schema of {skills[0].name}")
+            return
+
+
+def _earlier_skills(library: Contents, skill: Skill) -> list[str]:
+    """Those that lead to the skill through `after`, and any that could be routed to beside them."""
+    names = list(skill.spec.after)
+    for name in names:
+        after = library.named[name].spec.after if name in library.named else ()
+        names += [source for source in after if source not in names]
+    return [*names, *(other.name for other in library.entries if other.spec.routing != "never")]
+
+
+def _paths(wanted: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    for name, value in wanted.items():
+        yield from ((name, *rest) for rest in (_paths(value) if isinstance(value, dict) and value else [()]))
