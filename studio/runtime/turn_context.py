@@ -95,6 +95,11 @@ class TurnContext:
     def record(self, event: ev.Event) -> list[ev.Event]:
         """Stamp, redact and store the event. Returns it, after a notice if the store has a warning."""
         stamp: dict[str, Any] = {"turn": self.number, "at": self.clock.now()}
+        if isinstance(event, ev.TextDelta):  # Nearly every event is one. None is stored, so it needs no JSON.
+            text = self.secrets.redact(well_formed(event.text))
+            event = ev.TextDelta(step=event.step, text=text, thinking=event.thinking, **stamp)
+            self.conversation.apply(event)
+            return [event]
         event, line = _redacted(event.model_copy(update=stamp), self.secrets)
         if warning := self.conversation.record(event, line):
             self.conversation.apply(notice := ev.Notice(text=warning, **stamp))
