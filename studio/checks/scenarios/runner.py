@@ -66,7 +66,7 @@ class ScenarioRun:
         self.outcome = Outcome(file, live=models is not None)
         self.fresh: list[RecordedTurn] = []
         """What a live run would record. It is whole only if it has as many turns as the scenario."""
-        self._conversation = Conversation()
+        self._conversation = Conversation(self.scenario.earlier)
 
     async def run(self) -> Outcome:
         outcome = self.outcome
