@@ -12,6 +12,9 @@ import pytest
 from studio import InputError, Options, Store, StoreError
 from studio.sessions.sql import database, writer
 from tests.support.cli import studio
+from tests.support.screen import open_studio, until
+from tests.support.scripted import Scripted
+from tests.support.trust import trusted
 
 DRY = Options(llm="dry-run")
 FILES = {
@@ -143,3 +146,20 @@ async def test_a_stored_conversation_is_one_session_and_going_on_forks_it(worksp
         assert (reopened.header.forked_from.session, len(reopened.turns)) == (conversation.id, 3)
         assert len(list(store.turns())) == len(workspace.session(conversation.id).turns) == 2
     assert stat.S_IMODE(file.stat().st_mode) == 0o600 and (file.parent / ".gitignore").exists()
+
+
+async def test_the_studio_lists_a_stored_conversation_and_one_key_saves_it_as_a_test(
+    workspace, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("STUDIO_STORE", str(tmp_path / "elsewhere.db"))
+    with closing(Store(tmp_path / "elsewhere.db")) as store:
+        conversation = store.new()
+        for message in ("a leak", "a second leak"):
+            await workspace.turn(message, None, conversation, models=Scripted()).wait()
+
+    async with open_studio(trusted(tmp_path), size=(80, 24)) as pilot:
+        await pilot.press("f4")
+        await until(pilot, "served a leak")
+        await pilot.press("alt+s")
+        await until(pilot, lambda: type(pilot.app.screen).__name__ == "SaveDialog")
+        assert [turn.message for turn in pilot.app.screen.saver.turns] == ["a leak", "a second leak"]

@@ -1,6 +1,7 @@
 """The stored conversations: search, reopen, fork, compare and export."""
 
 import asyncio
+from itertools import islice
 from typing import Literal
 
 from textual import on
@@ -14,16 +15,19 @@ from studio.formatting import dollars
 from studio.sessions.listing import SessionSummary, listings
 from studio.sessions.markdown import write_markdown
 from studio.sessions.session import Session
+from studio.system.storage import make_ignored_folder
 from studio.text import count, one_line
+from studio.tui.checks.save_dialog import save_scenario
 from studio.tui.dialogs import Choice, SearchDialog, pick, wait_for
 from studio.tui.sessions.diff_dialog import show_diff
 from studio.tui.sessions.fork_commands import choose_fork
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, mark, note, spread, styled
 
-Action = Literal["open", "fork", "diff", "export"]
+Action = Literal["open", "fork", "test", "diff", "export"]
 
 _LISTED = 200
+_SEARCHED = 10_000
 
 
 class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
@@ -36,12 +40,13 @@ class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
     """
     BINDINGS = [
         Binding("alt+k", "choose('fork')", "Fork", priority=True),
+        Binding("alt+s", "choose('test')", "Save as scenario", priority=True),
         Binding("alt+c", "choose('diff')", "Diff", priority=True),
         Binding("alt+x", "choose('export')", "Export", priority=True),
     ]
 
     def __init__(self, stored: list[SessionSummary], current: str) -> None:
-        keys = "enter open · alt+k fork · alt+c diff · alt+x export · esc close"
+        keys = "enter open · alt+k fork · alt+s test · alt+c diff · alt+x export · esc"
         super().__init__("Sessions", keys, "Search what was said", large=True)
         self.stored, self.current = stored, current
 
@@ -57,6 +62,8 @@ class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
         if len(found) > _LISTED or not found:
             more = f"… and {len(found) - _LISTED:,} more; search to reach them"
             rows.append(note(more if found else "No session holds those words."))
+        if len(self.stored) == _SEARCHED:
+            rows.append(note(f"Of the latest {_SEARCHED:,}; `studio sessions WORDS` searches all."))
         self.list.show(rows)
         self.list.highlighted = 0
         self._preview()
@@ -64,7 +71,7 @@ class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
     def _line(self, session: SessionSummary) -> Content:
         left = styled(
             mark(session.status),
-            (" fork" if session.forked_from else "", "$text-accent"),
+            (" served" if session.is_served else " fork" if session.forked_from else "", "$text-accent"),
             f" {one_line(session.title)}",
             (" (open)" if session.id == self.current else "", "$text-primary"),
         )
@@ -99,7 +106,7 @@ class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
 
 
 async def browse(state: AppState) -> None:
-    stored = await asyncio.to_thread(lambda: list(listings(state.session.path.parent)))
+    stored = await asyncio.to_thread(list, islice(listings(state.session.path.parent), _SEARCHED))
     if not stored:
         raise InputError("There are no sessions yet. Each conversation is stored as it happens.")
     if (chosen := await wait_for(state.app, SessionBrowser(stored, state.session.id))) is None:
@@ -122,6 +129,8 @@ async def browse(state: AppState) -> None:
         state.switch_session(session)
         if action == "fork":
             await _fork_a_turn(state)
+        elif action == "test":
+            await save_scenario(state)
 
 
 async def _fork_a_turn(state: AppState) -> None:
@@ -142,6 +151,7 @@ async def export(state: AppState) -> None:
 
 async def _export(state: AppState, session: Session) -> None:
     path = session.path.with_suffix(".md")
+    make_ignored_folder(path.parent)  # It may not exist yet, if the session came from a server's store.
     await asyncio.to_thread(write_markdown, session, path)
     root = state.workspace.root
     state.notify(f"Exported to {path.relative_to(root) if path.is_relative_to(root) else path}")
