@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from studio.cli.column_options import column_option, label_column_option, with_columns
-from studio.cli.output import Piece, command, print_json, print_table, say
-from studio.cli.progress import fetch_encoder
+from studio.cli.output import Piece, command, print_json, print_table, say, warn
+from studio.cli.progress import download_encoder
 from studio.cli.turn_options import warn_of_invalid
 from studio.errors import InputError
 from studio.text import count, format_route, one_line
@@ -54,6 +54,7 @@ def inbox(
     """
     from studio.inbox.analysis import analyse
     from studio.inbox.known_labels import KnownLabels
+    from studio.inbox.routes import missing_encoder
     from studio.inbox.turn_stats import TurnStats
     from studio.traffic.messages import Columns
     from studio.traffic.source import Source
@@ -74,7 +75,10 @@ def inbox(
         return open_studio(workspace.root, (source, agent))
     messages = with_columns(lambda columns: replace(source, columns=columns).read(), column, label_column)
     warn_of_invalid(library)
-    fetch_encoder(library)
+    if messages and (files := missing_encoder(library)):
+        download_encoder(files)
+    if messages and not (encoder := workspace.router(library).encoder).cached and not encoder.off:
+        warn("there is no encoder, so messages are routed and grouped by their words alone")
     labels = KnownLabels.of_draft(workspace, library)
     analysis = analyse(workspace.router(library), messages, labels, agent, _progress())
     stats = TurnStats("all", [message for message in messages if message.turn])

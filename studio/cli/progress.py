@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from studio.events import ModelPreparing
     from studio.library.library import Library
     from studio.models.protocol import Preparing
+    from studio.routing.intent.encoder_files import EncoderFiles
 
 _LARGE = 100_000_000
 """A terminal is asked before a download of more bytes than this."""
@@ -39,16 +40,21 @@ def fetch_encoder(library: "Library") -> None:
 
     For the rest of the command, slow encoding shows its progress too.
     """
-    from studio.formatting import size
-    from studio.models.protocol import Preparing
     from studio.routing.intent.encoder_files import EncoderFiles
     from studio.routing.intent.encoder_progress import watch_encoder
-    from studio.system.downloads import DownloadError
 
     click.get_current_context().with_resource(watch_encoder(lambda line: say((line, "dim"), err=True)))
     files = EncoderFiles.of(library)
-    if library.config_errors or not files.wanted:
-        return
+    if files.wanted and not library.config_errors:
+        download_encoder(files)
+
+
+def download_encoder(files: "EncoderFiles") -> None:
+    """With progress. On a terminal, a large one is asked about first."""
+    from studio.formatting import size
+    from studio.models.protocol import Preparing
+    from studio.system.downloads import DownloadError
+
     given = click.get_current_context().params
     if (files.size or 0) > _LARGE and on_terminal() and not (given.get("yes") or given.get("download")):
         question = f"Download the router's encoder, {files.name} ({size(files.size or 0)})?"

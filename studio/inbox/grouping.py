@@ -95,7 +95,7 @@ def _compute(
     for by_key in alike.values():
         progress("Finding topics", 0, 0)
         copies = {rows[0]: rows for rows in by_key.values()}
-        order = sorted(copies, key=lambda row: routes[row].candidates[:1])
+        order = sorted(copies, key=lambda row: list(routes[row].candidates[:1]))
         duplicates += (
             [row for first in same for row in copies[first]] for same in near_duplicates(vectors, order)
         )

@@ -26,7 +26,9 @@ def read_workbook(data: bytes, source: str, named: str | None) -> list[Table]:
             _require_small(data, source)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = {name: _rows(book.get_sheet_by_name(name), source) for name in names}
+        sheets = {
+            name: _rows(book.get_sheet_by_name(name, load_merged_cells=False), source) for name in names
+        }
     except (CalamineError, zipfile.BadZipFile) as error:
         reason = one_line(str(error), 100)
         raise InputError(

@@ -92,7 +92,9 @@ class InboxScreen(Page):
     def on_mount(self) -> None:
         self.query_one("#inbox-tabs").auto_links = False
         self.set_interval(0.1, self._tick)
-        self.state.library_changed.subscribe(self, lambda _: self.is_current and self.model.refresh())
+        self.state.library_changed.subscribe(
+            self, lambda _: self.model.refresh() if self.is_current else None
+        )
 
     def on_resize(self) -> None:
         self._draw_header()
@@ -192,7 +194,7 @@ class InboxScreen(Page):
     def action_tab(self, tab: Tab | str) -> None:
         self._on_turns = tab == "turns"
         if tab in ("topics", "doubtful", "skills"):
-            self.browser.tab = tab  # type: ignore[assignment]
+            self.browser.tab = tab
         self.set_focus(None)
         self._redraw()
 

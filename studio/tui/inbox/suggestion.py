@@ -1,6 +1,7 @@
 """Suggest: asking a model for a draft, and showing it with its effect before anything is written."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from textual.content import Content
 
@@ -25,6 +26,10 @@ async def suggest(model: InboxModel, group: Group) -> Labelling | None:
     library = labeller.library
     if not (skill := library.skills.get(group.skill or "")) and not group.is_topic:
         raise InputError("Move to a topic or a skill for a suggestion.")
+    if group.is_topic:
+        group = replace(group, entries=[entry for entry in group.entries if not labeller.labels.of(entry)])
+        if not group.entries:
+            raise InputError("Every message of this topic has a label already.")
     kinds = [
         Choice("More examples", Suggester.examples_for, "For a skill that has few"),
         Choice("A better description", Suggester.description_for, "For a skill that is missed"),
@@ -79,6 +84,6 @@ def _cases(title: str, status: str, results: list[CaseResult]) -> Iterator[Row]:
     if results:
         yield Row(styled((title, "bold")))
         for result in results[:_LISTED]:
-            outcome = format_route(result.got) if status == "ok" else result.complaint
+            outcome = format_route(result.got) if status == "ok" else result.problem
             yield Row(styled(mark(status), f" {one_line(result.case.message, 60)}  ", (outcome, MUTED)))
         yield note("")
