@@ -1,15 +1,20 @@
 """Checks a finished turn against what its scenario expects, stage by stage."""
 
+import json
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from studio.checks.scenarios.call_matching import arguments_of, fits, format_call, unmatched
 from studio.checks.scenarios.outcomes import Failure
 from studio.formatting import dollars, seconds
-from studio.library.json_schemas import read_json, violation
+from studio.library.json_schemas import violation
 from studio.library.patterns import compile_regex, regex_source
 from studio.library.scenario import Expect
 from studio.text import fold, format_route, one_line
 from studio.trace import CallTrace, StepTrace, TurnTrace
+
+_FENCE = re.compile(r"\A```\w*|```\Z")
+"""A reply that must meet a schema may be fenced, but JSON among prose does not count."""
 
 
 def route_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) -> Iterator[Failure]:
@@ -107,8 +112,8 @@ def _reply_problems(expect: Expect, reply: str) -> Iterator[tuple[str, str]]:
             yield "reply_matches", f"the reply does not match {source}"
     if expect.reply_schema is not None:
         try:
-            problem = violation(read_json(reply), expect.reply_schema)
-        except ValueError:
+            problem = violation(json.loads(_FENCE.sub("", reply.strip())), expect.reply_schema)
+        except (ValueError, RecursionError):
             problem = "it is not JSON"
         if problem:
             yield "reply_schema", f"the reply does not meet its schema: {problem}"
