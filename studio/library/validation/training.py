@@ -18,7 +18,8 @@ def check_training(library: Contents) -> Iterator[Diagnostic]:
 
 
 def _errors(library: Contents) -> Iterator[Diagnostic]:
-    names = {"skill": dict.fromkeys(skill.name for skill in library.entries), "agent": library.config.agents}
+    skills = dict.fromkeys(skill.name for skill in library.entries)
+    names = {"skill": skills, "agent": dict.fromkeys(library.config.agents)}
     lines_of = cache(lambda path: library.documents[path].text.split("\n"))
     for case in library.training_lines:
         if not case.message.strip():
