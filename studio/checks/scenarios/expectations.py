@@ -13,8 +13,8 @@ from studio.library.scenario import Expect
 from studio.text import fold, format_route, one_line
 from studio.trace import CallTrace, StepTrace, TurnTrace
 
-_FENCE = re.compile(r"\A```\w*|```\Z")
-"""A reply that must meet a schema may be fenced, but JSON among prose does not count."""
+_FENCE = re.compile(r"```\w*[ \t]*\n(.*?)```", re.DOTALL)
+"""A reply that must meet a schema is JSON, bare or in a fence. Unfenced JSON among prose does not count."""
 
 
 def route_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) -> Iterator[Failure]:
@@ -111,8 +111,9 @@ def _reply_problems(expect: Expect, reply: str) -> Iterator[tuple[str, str]]:
         if not compile_regex(regex_source(source) or source).search(reply):
             yield "reply_matches", f"the reply does not match {source}"
     if expect.reply_schema is not None:
+        fenced = None if reply.lstrip().startswith(("{", "[")) else _FENCE.search(reply)
         try:
-            problem = violation(json.loads(_FENCE.sub("", reply.strip())), expect.reply_schema)
+            problem = violation(json.loads(fenced[1] if fenced else reply), expect.reply_schema)
         except (ValueError, RecursionError):
             problem = "it is not JSON"
         if problem:
