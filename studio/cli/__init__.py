@@ -23,6 +23,7 @@ COMMANDS = {
     "diff": "replay",
     "inbox": "inbox",
     "eval": "evaluate",
+    "overlap": "overlap",
     "test": "run_tests",
     "compare": "compare",
     "publish": "releases",

@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING
 import click
 
 from studio.cli.column_options import column_option, label_column_option, with_columns
-from studio.cli.output import CROSS, TICK, command, json_option, print_json, say, warn
+from studio.cli.output import CROSS, TICK, command, json_option, on_terminal, print_json, say, warn
 from studio.cli.shell_completion import names_of
 from studio.errors import InputError
 from studio.system.storage import find_root
+from studio.text import count
 
 if TYPE_CHECKING:
     from studio.authoring.formats.exporter import Format
+    from studio.authoring.formats.importer import IfChanged
+    from studio.authoring.formats.report import ImportReport
 
 _MARKS = {"ok": TICK, "warning": ("! ", "yellow"), "skipped": ("– ", "dim"), "error": CROSS}
 
@@ -23,34 +26,61 @@ _MARKS = {"ok": TICK, "warning": ("! ", "yellow"), "skipped": ("– ", "dim"), "
 @click.argument("path", type=click.Path(path_type=Path))
 @column_option
 @label_column_option
-def import_(folder: Path, path: Path, column: str | None, label_column: str | None, as_json: bool) -> None:
-    """Add a SKILL.md, a folder of them, Didactyl events, JSON bundles, labelled messages or Rasa's nlu.yml.
+@click.option("--update", is_flag=True, help="Replace the skills that have changed at their source.")
+@click.option("--keep-both", is_flag=True, help="Add those under new names instead.")
+def import_(
+    folder: Path,
+    path: Path,
+    column: str | None,
+    label_column: str | None,
+    update: bool,
+    keep_both: bool,
+    as_json: bool,
+) -> None:
+    """Add a SKILL.md, a folder or zip of them, an mcp.json, Didactyl events, JSON bundles, labelled messages or
+    Rasa's nlu.yml.
 
-    Nothing is overwritten.
+    Nothing is overwritten unless you ask for an update.
     """
     from studio.authoring.formats.importer import import_skills
     from studio.library.loader import Loader
 
+    if update and keep_both:
+        raise InputError("give either --update or --keep-both")
     loader = Loader(find_root(folder) / "skills")
-    report = with_columns(lambda columns: import_skills(loader, path, columns), column, label_column)
+    if_changed: IfChanged = "update" if update else "keep-both" if keep_both else "offer"
+    report = with_columns(
+        lambda columns: import_skills(loader, path, columns, if_changed), column, label_column
+    )
     if as_json:
         print_json(asdict(report))
     else:
-        for line in report.lines():
-            say(_MARKS.get(line.status, "\n"), (line.text, "" if line.status else "bold"))
-        say("\n", (report.summary, "bold"))
-    if not (report.imported or report.present or report.taught):
+        _show(report)
+    if not report.found_anything:
         raise InputError(f"nothing could be imported; {report.skipped[0].source}: {report.skipped[0].reason}")
+    if report.updates and not as_json:
+        if on_terminal() and click.confirm(f"Update {count(len(report.updates), 'skill')}?", err=True):
+            _show(import_skills(loader, path, if_changed="update"))
+        else:
+            say(("--update takes the new version, and --keep-both adds it beside the old.", "dim"))
+
+
+def _show(report: "ImportReport") -> None:
+    for line in report.lines():
+        say(_MARKS.get(line.status, "\n"), (line.text, "" if line.status else "bold"))
+    say("\n", (report.summary, "bold"))
 
 
 @command()
 @click.argument("names", metavar="NAME...", nargs=-1, shell_complete=names_of("skills"))
-@click.option("--format", required=True, type=click.Choice(["didactyl", "skill-md"]), help="What to write.")
+@click.option(
+    "--format", default="skill-md", type=click.Choice(["didactyl", "skill-md"]), help="Default: skill-md."
+)
 @click.option("--all", "everything", is_flag=True, help="Export every skill.")
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
-    help="A file, or for skill-md a folder. Default: standard output.",
+    help="A file, or for skill-md a folder or a .zip. Default: standard output.",
 )
 @click.option("--force", is_flag=True, help="Replace files that are in the way.")
 def export(

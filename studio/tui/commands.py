@@ -58,6 +58,8 @@ SECTIONS: dict[str, list[Command]] = {
                 "routing.correction:should_have_gone", "ctrl+g"),
         Command("routing.cases", "Routing cases", "Accuracy, and which skills are confused with which",
                 "routing.confusion:show_confusion", "alt+e"),
+        Command("routing.overlap", "Overlap", "Skills that compete, can never win or have no case",
+                "routing.overlap:show_overlap", "alt+l"),
     ],
     "Editing": [
         Command("edit.new", "New skill or file", "From a template: skill, chain step, SKILL.md, fragment or check",
@@ -129,9 +131,9 @@ SECTIONS: dict[str, list[Command]] = {
                 "publishing.trace_change:did_it_reach", "alt+r"),
         Command("publish.history", "Release history", "Every publish and rollback", "publishing.releases:history"),
         Command("publish.rollback", "Roll back", "Publish the previous release again", "publishing.releases:rollback"),
-        Command("import", "Import skills", "SKILL.md, Didactyl events or a JSON bundle",
+        Command("import", "Import skills", "SKILL.md, a zip, an mcp.json, labelled messages or Didactyl events",
                 "publishing.import_export:import_from"),
-        Command("export", "Export skills", "As SKILL.md or Didactyl events", "publishing.import_export:export_to"),
+        Command("export", "Export skills", "As SKILL.md, a zip or Didactyl", "publishing.import_export:export_to"),
     ],
     "Tools": [
         Command("tools", "Tools", "Every tool and MCP server: run one by hand, or give it a fixture",

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from studio.authoring.formats.agent_skills import write_skill_md
+from studio.authoring.formats.archives import is_archive, zipped
 from studio.authoring.formats.didactyl import write_event
 from studio.authoring.formats.types import ExportedSkill
 from studio.errors import InputError, StudioError
@@ -55,10 +56,15 @@ class Export:
         return "[\n" + ",\n".join(part.text.rstrip() for part in self.parts) + "\n]\n"
 
     def write(self, out: Path, *, overwrite: bool = False) -> list[Path]:
-        """Write under `out`, and return the main files. Nothing is written if a different file is in the way."""
+        """Write a zip, or files under `out`, and return the main ones. Nothing is written if another is in the way."""
         if self.format == "didactyl":
+            if is_archive(out):
+                raise InputError("only SKILL.md folders go into a zip; end the name in .json")
             name = self.parts[0].name if len(self.parts) == 1 else "skills"
             texts, resources = {out / f"{name}.json" if out.is_dir() else out: self.text}, {}
+        elif is_archive(out):
+            _write_all({out: self._zipped()}, overwrite)
+            return [out]
         else:
             texts = {self._file(part, out): part.text for part in self.parts}
             resources = {
@@ -67,15 +73,18 @@ class Export:
                 for name, file in part.resources.items()
             }
         contents = {file: text.encode() for file, text in texts.items()}
-        contents |= {file: read_resource(source) for file, source in resources.items()}
-        for file, content in contents.items():
-            if not overwrite and file.exists() and file.read_bytes() not in (content, b""):
-                raise ExportConflictError(file)
-        for file, content in contents.items():
-            write_atomically(file, content)
+        _write_all(contents | {file: read_resource(source) for file, source in resources.items()}, overwrite)
         for file, source in resources.items():
             shutil.copymode(source, file)
         return list(texts)
+
+    def _zipped(self) -> bytes:
+        """A folder for each skill, at the top."""
+        files = {f"{part.name}/SKILL.md": (part.text.encode(), False) for part in self.parts}
+        for part in self.parts:
+            for name, file in part.resources.items():
+                files[f"{part.name}/{name}"] = read_resource(file), bool(file.stat().st_mode & 0o100)
+        return zipped(files)
 
     def _file(self, part: ExportedSkill, out: Path) -> Path:
         """The specification wants the folder named after the skill, so one is made unless `out` is it."""
@@ -84,9 +93,19 @@ class Export:
         return (out if len(self.parts) == 1 and out.name == part.name else out / part.name) / "SKILL.md"
 
 
+def _write_all(contents: dict[Path, bytes], overwrite: bool) -> None:
+    for file, content in contents.items():
+        if not overwrite and file.exists() and file.read_bytes() not in (content, b""):
+            raise ExportConflictError(file)
+    for file, content in contents.items():
+        write_atomically(file, content)
+
+
 def export_skills(library: Library, secrets: Secrets, names: Sequence[str], format: Format) -> Export:
-    parts = []
-    for skill in (_exportable(library, name, format) for name in dict.fromkeys(names)):
+    parts, skills = [], [_exportable(library, name, format) for name in dict.fromkeys(names)]
+    # A skill inside another travels as a part of that one.
+    nested = {skill.home + name for skill in skills for name in skill.resources if format == "skill-md"}
+    for skill in (skill for skill in skills if skill.path not in nested):
         part = write_skill_md(library, skill) if format == "skill-md" else _as_event(skill, names)
         texts = [document.text for needed in library.needed_by(skill) for document in needed.documents]
         contents = [*map(str.encode, (part.text, *texts)), *map(read_resource, part.resources.values())]

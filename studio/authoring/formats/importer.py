@@ -4,17 +4,24 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import Literal
 
+from studio.authoring.editing.autosave import Trash
+from studio.authoring.formats.archives import unpacked
 from studio.authoring.formats.labelled_messages import read_labelled
-from studio.authoring.formats.report import ImportedSkill, ImportReport
+from studio.authoring.formats.mcp_json import import_servers, read_servers
+from studio.authoring.formats.origins import Origins
+from studio.authoring.formats.report import ImportedSkill, ImportReport, Update
 from studio.authoring.formats.sources import read_source
 from studio.authoring.formats.types import SkillToImport, SkippedFile
+from studio.authoring.language.refactoring import home_of
 from studio.authoring.language.symbols import Occurrence, occurrences
 from studio.authoring.lint import lint
 from studio.errors import InputError, describe
-from studio.library.folder import FRAGMENTS, MAX_FILE_BYTES
+from studio.library.folder import FRAGMENTS, MAX_FILE_BYTES, folder_of
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.skill import Fragment, Skill
@@ -30,36 +37,26 @@ _RESERVED = {"studio", "fragments", "checks", "node_modules", *TURN_VALUES, *_DE
 _LACKING = {"tool-not-permitted", "outside-authority"}
 
 
-def import_skills(loader: Loader, source: Path, columns: Columns | None = None) -> ImportReport:
-    """Add what is at `source` to the skills folder. No skill that is there is changed."""
-    library = loader.load()
-    labelled = read_labelled(source, library, columns or Columns())
-    found = read_source(source, library) if labelled is None else labelled.new_skills()
-    if not found and labelled is None:
-        raise InputError(f"{source} holds no SKILL.md, Didactyl event or JSON bundle")
-    report = ImportReport(skipped=[item for item in found if isinstance(item, SkippedFile)])
-    items = _distinct([item for item in found if isinstance(item, SkillToImport)], report)
-    names, present = _choose_names(items, library)
-    moved: dict[str, str] = {}
-    for item, name in zip(items, names, strict=True):  # A name that two of them have means the first.
-        moved.setdefault(item.name, name)
-        moved.setdefault(item.original_name or item.name, name)
-    for index, (item, name) in enumerate(zip(items, names, strict=True)):
-        if index in present:
-            report.skipped.append(SkippedFile(item.source, f"{name} is already here, unchanged"))
-            report.present += 1
-            continue
-        try:
-            with writing(loader.folder.path):
-                path = _write(loader.folder.path, item, name, moved)
-        except (InputError, OSError) as error:
-            report.skipped.append(SkippedFile(item.source, describe(error)))
-        else:
-            old = item.original_name or item.name
-            notes = (*item.notes, *_earlier_repliers(item, library, moved))
-            report.imported.append(
-                ImportedSkill(name, path, item.source, None if old == name else old, notes)
-            )
+IfChanged = Literal["offer", "update", "keep-both"]
+"""What becomes of a skill that was imported before and has since changed at its source."""
+
+
+def import_skills(
+    loader: Loader, source: Path, columns: Columns | None = None, if_changed: IfChanged = "offer"
+) -> ImportReport:
+    """Add what is at `source` to the skills folder. A skill that is there changes only with `update`."""
+    if (servers := read_servers(source)) is not None:
+        return import_servers(loader, source, servers)
+    library = _without_source(loader.load(), source.resolve())
+    with unpacked(source) as place:
+        labelled = read_labelled(place, library, columns or Columns())
+        found = read_source(place, library) if labelled is None else labelled.new_skills()
+        if not found and labelled is None:
+            raise InputError(f"{source} holds no SKILL.md, Didactyl event or JSON bundle")
+        found = [replace(item, source=item.source.replace(str(place), str(source), 1)) for item in found]
+        report = ImportReport(skipped=[item for item in found if isinstance(item, SkippedFile)])
+        items = _distinct([item for item in found if isinstance(item, SkillToImport)], report)
+        moved = _add(loader, library, items, report, if_changed)
     if labelled:
         report.taught, known = labelled.teach_the_rest(loader, moved)
         if not (report.imported or report.taught):
@@ -67,6 +64,66 @@ def import_skills(loader: Loader, source: Path, columns: Columns | None = None) 
             report.present += bool(known)
     _review(loader.load(), report)
     return report
+
+
+def _without_source(library: Library, source: Path) -> Library:
+    """A source inside a repository is gathered with its skills, but is not yet among those of skills/."""
+    gathered = (skill for skill in library.entries if not skill.path.startswith("skills/"))
+    inside = {skill for skill in gathered if library.file(skill.path).is_relative_to(source)}
+    return replace(library, entries=tuple(skill for skill in library.entries if skill not in inside))
+
+
+def _add(
+    loader: Loader, library: Library, items: list[SkillToImport], report: ImportReport, if_changed: IfChanged
+) -> dict[str, str]:
+    """Write the items that are new or to be updated. Returns the name here for each name at the source."""
+    origins, written = Origins(library), []
+    earlier = {
+        index: skill
+        for index, item in enumerate(items)
+        if if_changed != "keep-both" and (skill := origins.earlier(item))
+    }
+    names, present = _choose_names(items, library)
+    present |= {index for index in earlier if origins.is_unchanged_upstream(items[index])}
+    names = [earlier[index].name if index in earlier else name for index, name in enumerate(names)]
+    moved: dict[str, str] = {}
+    for item, name in zip(items, names, strict=True):  # A name that two of them have means the first.
+        moved.setdefault(item.name, name)
+        moved.setdefault(item.original_name or item.name, name)
+    for index, (item, name) in enumerate(zip(items, names, strict=True)):
+        old, original = earlier.get(index), item.original_name or item.name
+        if index in present or (old and _is_same(item, old, library)):
+            report.skipped.append(SkippedFile(item.source, f"{name} is already here, unchanged"))
+            report.present += 1
+            continue
+        if old and if_changed == "offer":
+            report.updates.append(Update(name, old.path, item.source, origins.is_edited_here(item, old)))
+            continue
+        try:
+            with writing(loader.folder.path):
+                path = _write(loader, _with_local_files(item, old, origins), name, moved, old)
+        except (InputError, OSError) as error:
+            report.skipped.append(SkippedFile(item.source, describe(error)))
+        else:
+            notes = (*item.notes, *_earlier_repliers(item, library, moved))
+            was = None if original == name or old else original
+            report.imported.append(ImportedSkill(name, path, item.source, was, notes, updated=bool(old)))
+            written.append((item, path))
+    origins.remember(written, library := loader.load())
+    inner = {folder_of(path) + name: item for item, path in written for name in item.resources}
+    nested = (skill for skill in library.entries if skill.path in inner)
+    report.imported += (ImportedSkill(skill.name, skill.path, inner[skill.path].source) for skill in nested)
+    return moved
+
+
+def _with_local_files(item: SkillToImport, old: Skill | None, origins: Origins) -> SkillToImport:
+    """An update keeps the files that were added here, such as a skill.toml or tests."""
+    if old is None:
+        return item
+    theirs = origins.files_of(item)
+    local = {name: file for name, file in resource_files(origins.library, old) if name not in theirs}
+    sidecar = old.sidecar.text if old.sidecar and item.sidecar is None else item.sidecar
+    return replace(item, resources=local | item.resources, sidecar=sidecar)
 
 
 def _distinct(items: list[SkillToImport], report: ImportReport) -> list[SkillToImport]:
@@ -102,7 +159,7 @@ def _choose_names(items: list[SkillToImport], library: Library) -> tuple[list[st
         displaced += [items[index].name for index in users[name] if index in present]
         present -= set(users[name])
     taken = {name.casefold() for name in (*_RESERVED, *library.named)}
-    on_disk = {path.name.casefold() for path in library.folder.iterdir()}
+    on_disk = {path.name.casefold() for path in library.folder.glob("*")}
     wanted = {item.name.casefold() for item in items}
     numbers = defaultdict[str, Iterator[int]](lambda: count(2))
     names = []
@@ -131,7 +188,9 @@ def _hashes(files: Mapping[str, Path]) -> dict[str, str]:
     return {name: content_hash(read_resource(file)) for name, file in files.items()}
 
 
-def _write(skills: Path, item: SkillToImport, name: str, moved: Mapping[str, str]) -> str:
+def _write(
+    loader: Loader, item: SkillToImport, name: str, moved: Mapping[str, str], old: Skill | None
+) -> str:
     """Whole or not at all: the files are gathered under a hidden name, then moved into place."""
     text, places = _references(item)
     changed = [
@@ -139,25 +198,29 @@ def _write(skills: Path, item: SkillToImport, name: str, moved: Mapping[str, str
     ]
     text = splice(text, [(item.start, item.end, moved[item.symbol.name]) for item in changed])
     home = {"toml": f"{name}.toml", "fragment": f"fragments/{name}.md", "markdown": name}[item.kind]
-    target, scratch = skills / home, skills / f".import-{os.urandom(4).hex()}.tmp"
+    home = f"skills/{home}" if old is None else home_of(loader.load(rescan=False), old.path)
+    skills = loader.folder.path if home.startswith("skills/") else loader.folder.root
+    target, scratch = loader.folder.file(home), skills / f".import-{os.urandom(4).hex()}.tmp"
     if not target.parent.resolve().is_relative_to(skills.resolve()):
         raise InputError(f"{target.parent} is a link out of skills/, and an import writes only inside it")
     if len(text.encode()) > MAX_FILE_BYTES:
         raise InputError(f"it is larger than {MAX_FILE_BYTES // 10**6} MB; split it")
     staged = scratch / "item"
     try:
-        scratch.mkdir()
+        scratch.mkdir(parents=True)
         if item.kind == "markdown":
-            _fill_folder(staged, item, name, text)
+            _fill_folder(staged, item, target.name, text)
         else:
             staged.write_bytes(text.encode())
+        if old:
+            Trash(loader.folder).put(home, {})
         if os.path.lexists(target):
             raise InputError(f"{target} is in the way; move it, then import again")
         target.parent.mkdir(parents=True, exist_ok=True)
         staged.rename(target)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    return f"skills/{home}/SKILL.md" if item.kind == "markdown" else f"skills/{home}"
+    return f"{home}/SKILL.md" if item.kind == "markdown" else home
 
 
 def _fill_folder(folder: Path, item: SkillToImport, name: str, sidecar: str) -> None:
@@ -181,7 +244,8 @@ def _earlier_repliers(item: SkillToImport, library: Library, moved: Mapping[str,
 
 
 def _review(library: Library, report: ImportReport) -> None:
-    skills = [library.named[skill.name] for skill in report.imported if skill.name in library.named]
+    written = {skill.path for skill in report.imported}
+    skills = [skill for skill in library.skills_and_fragments if skill.path in written]
     paths = {document.path for skill in skills for document in skill.documents}
     for problem in sorted([*library.diagnostics, *lint(library)]):
         is_lack = problem.code in _LACKING or (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from studio.authoring.formats.types import SkippedFile
 from studio.library.diagnostics import Diagnostic
+from studio.library.folder import CONFIG
 from studio.text import count
 
 _LISTED_PROBLEMS = 20
@@ -20,6 +21,27 @@ class ImportedSkill:
     source: str
     renamed_from: str | None = None
     notes: tuple[str, ...] = ()
+    updated: bool = False
+    """Whether it took the place of an earlier version."""
+
+
+@dataclass(frozen=True)
+class Update:
+    """A skill that is here and has changed at its source. Nothing was written."""
+
+    name: str
+    path: str
+    source: str
+    edited_here: bool | None
+    """None if that is not known."""
+
+
+@dataclass(frozen=True)
+class ImportedServer:
+    """An MCP server that an import added to studio.toml."""
+
+    name: str
+    notes: tuple[str, ...]
 
 
 class ReportLine(NamedTuple):
@@ -41,16 +63,23 @@ class ImportReport:
     """How many of the skipped are in the workspace already."""
     taught: int = 0
     """How many labelled messages were added to skills/training/."""
+    updates: list[Update] = field(default_factory=list)
+    servers: list[ImportedServer] = field(default_factory=list)
     lacks: list[Diagnostic] = field(default_factory=list)
     """What the workspace must declare or permit before the imported skills work as they were meant to."""
     problems: list[Diagnostic] = field(default_factory=list)
     """Their other errors and warnings."""
 
     @property
+    def found_anything(self) -> bool:
+        return bool(self.imported or self.present or self.taught or self.updates or self.servers)
+
+    @property
     def summary(self) -> str:
         renamed = sum(skill.renamed_from is not None for skill in self.imported)
         parts = [
-            f"{len(self.imported):,} imported",
+            f"{len(self.imported) + len(self.servers):,} imported",
+            self.updates and f"{count(len(self.updates), 'update')} on offer",
             renamed and f"{renamed:,} renamed",
             self.taught and f"{count(self.taught, 'training message')} added",
             self.skipped and f"{len(self.skipped):,} skipped",
@@ -60,11 +89,28 @@ class ImportReport:
 
     def lines(self) -> Iterator[ReportLine]:
         for skill in self.imported:
-            renamed = f"  (renamed from {skill.renamed_from})" if skill.renamed_from else ""
+            renamed = (
+                f"  (renamed from {skill.renamed_from})"
+                if skill.renamed_from
+                else "  (updated)" * skill.updated
+            )
             yield ReportLine("ok", f"{skill.name}  {skill.path}{renamed}", (skill.path, 1))
             yield from (
                 ReportLine("warning", f"{skill.name}: {note}", (skill.path, 1)) for note in skill.notes
             )
+        for server in self.servers:
+            yield ReportLine(
+                "ok", f"[mcp.{server.name}]  {CONFIG}; list its `tools` there to use them", (CONFIG, 1)
+            )
+            yield from (ReportLine("warning", f"{server.name}: {note}", (CONFIG, 1)) for note in server.notes)
+        for update in self.updates:
+            risk = {
+                True: ", which would replace your edits",
+                None: ", which replaces any edits of yours",
+                False: "",
+            }
+            text = f"{update.name} has an update in {update.source}{risk[update.edited_here]}"
+            yield ReportLine("warning", text, (update.path, 1))
         yield from (ReportLine("skipped", f"skipped {item.source}: {item.reason}") for item in self.skipped)
         yield from _section("The workspace still lacks", self.lacks)
         worst = sorted(self.problems, key=lambda problem: problem.severity)[:_LISTED_PROBLEMS]

@@ -18,14 +18,13 @@ from studio.library.front_matter import read_front_matter
 from studio.library.library import Library
 from studio.library.skill_md import standard_name
 from studio.library.snapshots import MAX_RESOURCE_BYTES
-from studio.system.folder_walk import MAX_DEPTH
+from studio.system.folder_walk import MAX_DEPTH, NEVER_ENTERED, is_skill_md
 
 MAX_JSON_BYTES = 100_000_000
 MAX_BAD_LINES = 100
 
-_PASSED_OVER = {".git", ".releases", ".venv", "node_modules", "__pycache__", "__MACOSX"}
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
-_EXPECTED = "a SKILL.md, a folder of them, Didactyl events or a JSON bundle"
+_EXPECTED = "a SKILL.md, a folder or zip of them, an mcp.json, Didactyl events or a JSON bundle"
 _REMEDY = f"remove any comment, code fence or stray comma, or give {_EXPECTED}"
 
 Found = SkillToImport | SkippedFile
@@ -110,7 +109,7 @@ def _json_values(path: str, text: str) -> Iterator[tuple[str, Any]]:
 
 @dataclass
 class _SkillFolder:
-    """A folder with a SKILL.md. Its files are those that no folder inside it claims."""
+    """A folder with a SKILL.md. Its files include those of any skill inside it, which it may link to."""
 
     file: Path
     files: dict[str, Path] = field(default_factory=dict)
@@ -124,7 +123,7 @@ class _SkillFolder:
             self.left_out.append(f"{name} (hidden)")
         elif not real.is_relative_to(self.file.parent.resolve()) or not real.is_file():
             self.left_out.append(f"{name} (not a file inside the skill's folder)")
-        elif file.name.lower() == "skill.md":
+        elif name.lower() == "skill.md":
             self.left_out.append(f"{name} (a second skill file)")
         elif real.stat().st_size > MAX_RESOURCE_BYTES:
             self.left_out.append(f"{name} (over {MAX_RESOURCE_BYTES // 10**6} MB)")
@@ -154,13 +153,12 @@ def _walk(
         )
         return
     try:
-        entries = sorted(path for path in folder.iterdir() if path.name not in _PASSED_OVER)
+        entries = sorted(path for path in folder.iterdir() if path.name not in NEVER_ENTERED)
     except OSError as error:
         yield SkippedFile(str(folder), f"it cannot be listed ({error.strerror}); check its access")
         return
-    if file := next(
-        (entry for entry in entries if entry.name.lower() == "skill.md" and not os.path.isdir(entry)), None
-    ):
+    file = next((entry for entry in entries if is_skill_md(entry.name) and not os.path.isdir(entry)), None)
+    if file and (home is None or "/." in f"/{folder.relative_to(home.file.parent).as_posix()}"):
         homes.append(home := _SkillFolder(file))
     for entry in entries:
         if next(room, None) is None:

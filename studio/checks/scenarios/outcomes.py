@@ -80,4 +80,4 @@ class Outcome:
     def line_of(self, failure: Failure) -> int:
         document = self.file.document
         start, _ = document.locate(("turns", failure.turn - 1, *failure.key), at_key=True)
-        return document.position(start)[0]
+        return max(document.position(start)[0], self.file.line)

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from studio.authoring.formats.exporter import ExportConflictError, Format, export_skills
-from studio.authoring.formats.importer import import_skills
+from studio.authoring.formats.importer import IfChanged, import_skills
 from studio.authoring.formats.report import ReportLine
 from studio.authoring.language.refactoring import owner_of
 from studio.text import count, one_line
@@ -24,16 +24,22 @@ _FORMATS: list[Choice[Format]] = [
 
 async def import_from(state: AppState) -> None:
     help = (
-        "The path of a SKILL.md, a folder of them, Didactyl events or a JSON bundle. Nothing is overwritten."
+        "The path of a SKILL.md, a folder or zip of them, an mcp.json, labelled messages or Didactyl events."
     )
-    if not (path := await _ask_path(state, "Import", "", help)):
-        return
-    report = await asyncio.to_thread(import_skills, state.workspace.draft, path)
+    if path := await _ask_path(state, "Import", "", help):
+        await _import(state, path, "offer")
+
+
+async def _import(state: AppState, path: Path, if_changed: IfChanged) -> None:
+    report = await asyncio.to_thread(import_skills, state.workspace.draft, path, None, if_changed)
     state.reload()
     lines = list(report.lines())
     if len(lines) > _LISTED:
         lines = [line for line in lines if line.status != "ok"][:_LISTED]
-    await show(state, ReviewDialog("Import", styled((report.summary, "bold")), list(map(_row, lines)), {}))
+    answers = {"u": "Update", "k": "Keep both"} if report.updates else {}
+    dialog = ReviewDialog("Import", styled((report.summary, "bold")), list(map(_row, lines)), answers)
+    if (key := (await show(state, dialog)).key) in answers:
+        await _import(state, path, "update" if key == "u" else "keep-both")
 
 
 def _row(line: ReportLine) -> Row:
@@ -55,7 +61,14 @@ async def export_to(state: AppState) -> None:
     keys = state.workspace.keys(library)
     exported = await asyncio.to_thread(export_skills, library, keys, which.value, format.value)
     suggestion = "exported" if format.value == "skill-md" else f"exported/{which.label.lower()}.json"
-    if not (out := await _ask_path(state, "Export to", suggestion, "Where to write.")):
+    if not (
+        out := await _ask_path(
+            state,
+            "Export to",
+            suggestion,
+            "A folder, or a name that ends in .zip." if format.value == "skill-md" else "A file.",
+        )
+    ):
         return
     try:
         files = await asyncio.to_thread(exported.write, out)

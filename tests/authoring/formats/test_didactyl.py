@@ -46,10 +46,10 @@ READY = {
 }
 
 
-def imported(root, content):
+def imported(root, content, *options):
     file = root / "in.json"
     file.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
-    return json.loads(studio(root, "import", file, "--json").stdout)
+    return json.loads(studio(root, "import", file, "--json", *options).stdout)
 
 
 def exported(root, *names):
@@ -113,7 +113,10 @@ def test_a_second_import_adds_nothing_unless_a_source_changed(workspace_of):
     workspace = workspace_of(READY)
     imported(workspace.root, PIPELINE)
     assert imported(workspace.root, PIPELINE)["imported"] == []
-    imported(workspace.root, [PIPELINE[0] | {"content": "New."}, *PIPELINE[1:]])
+    changed = [PIPELINE[0] | {"content": "New."}, *PIPELINE[1:]]
+    report = imported(workspace.root, changed)
+    assert (report["imported"], [update["name"] for update in report["updates"]]) == ([], ["intake"])
+    imported(workspace.root, changed, "--keep-both")
     assert workspace.library().skills["label-2"].spec.after == ("weigh-2",)
 
 
