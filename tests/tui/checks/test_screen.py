@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from studio.tui.app import StudioApp
+from studio.tui.editor.api import change_file
 from tests.support.loopback import STALL
 from tests.support.screen import (
     SIZES,
@@ -31,9 +32,7 @@ async def test_chat_save_break_open_and_mend(lab):
         )
         lab.server.requests.clear()
 
-        state.workspace.draft.unsaved["skills/repair.toml"] = lab.read("repair.toml").replace(
-            "Log the", "[/b] the"
-        )
+        change_file(state, "skills/repair.toml", lambda text: text.replace("Log the", "[/b] the"), save=False)
         await pilot.press("f8")
         await until(pilot, "+ [/b] the fault.")
         assert "✓ route → ✗ prompt" in screen_text(pilot.app)
@@ -41,7 +40,7 @@ async def test_chat_save_break_open_and_mend(lab):
         await until(pilot, lambda: state.moment is not None)
         assert state.session.turns[0].message.startswith("Redacted2")
 
-        state.workspace.draft.unsaved.clear()
+        state.buffers.revert("skills/repair.toml")
         await pilot.press("f8")
         await until(pilot, "✓ 1 passed")
         assert lab.server.requests == []
