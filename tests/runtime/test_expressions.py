@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from studio import Options
 from studio.authoring.language.completion import complete
 from studio.authoring.language.refactoring import rename
-from studio.authoring.language.symbols import Symbol
+from studio.authoring.editing.buffers import Buffers
 from studio.errors import InputError
 from studio.library.expressions import holds, references, written
 from tests.support.chains import files
@@ -123,7 +123,8 @@ def test_renaming_a_step_follows_into_conditions_and_fields(workspace_of):
     workspace = workspace_of(
         chain("steps.start.total > 1 && message != 'steps.start'", "{{steps.start.total}}")
     )
-    text = rename(workspace.draft, Symbol("skill", "start"), "intake").files["skills/review.toml"]
+    Buffers(workspace.draft).apply(rename(workspace.draft, "skills/start.toml", "intake"))
+    text = (workspace.root / "skills/review.toml").read_text()
     assert (text.count("steps.intake.total"), text.count("'steps.start'")) == (2, 1)
 
 
