@@ -47,9 +47,9 @@ def is_present(value: Any) -> bool:
 class ContextValue(Record):
     key: str
     value: Any = None
-    source: Literal["supplied", "conversation", "sender", "handler", "value", "session", "sample", "none"] = (
-        "none"
-    )
+    source: Literal[
+        "supplied", "conversation", "sender", "handler", "value", "documents", "session", "sample", "none"
+    ] = "none"
     error: str | None = None
 
     @property

@@ -21,7 +21,7 @@ from studio.planning.compose import compose
 from studio.planning.prompt import PromptInputs
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
-from studio.runtime.context_values import present, preview_context, resolve_context
+from studio.runtime.context_values import present, preview_context, resolve_context, with_passages
 from studio.runtime.executor import ToolExecutor
 from studio.runtime.route_turn import Preview, check_request, plan_options_for, query_for, route_turn
 from studio.runtime.session_tools import SessionTools
@@ -159,7 +159,7 @@ class Workspace:
     ) -> Preview:
         """Route and plan with no model call and no workspace code."""
         library, options = library or self.library(), options or ev.Options()
-        routing, context = _routing(library, message, options, conversation)
+        routing, context = _routing(self.router(library), message, options, conversation)
         route = routing.settle(self.router(library).route(routing.query))
         return _planned(library, routing.query, route, options, context, conversation)
 
@@ -173,7 +173,7 @@ class Workspace:
     ) -> Preview:
         """As `preview`, but an ambiguous message goes to the agent's `router_llm`, as in a turn."""
         library, options = library or self.library(), options or ev.Options()
-        routing, context = _routing(library, message, options, conversation)
+        routing, context = _routing(self.router(library), message, options, conversation)
         ctx = self._turn_context(library, message, options, Conversation(), Supervisor(download=False))
         route = await route_turn(ctx, self.router(library), routing.query)
         return _planned(library, routing.query, routing.settle(route), options, context, conversation)
@@ -253,6 +253,7 @@ def _warm(router: Router) -> None:
             router.encoder.fetch()
     for agent in router.library.config.agents:
         router.warm(agent)
+    with_passages(preview_context(router.library.config, ev.Options(), None), router, "")
 
 
 def _functions(callables: Mapping[str, Callable[..., Any]] | None) -> dict[str, FunctionTool]:
@@ -265,10 +266,13 @@ def _functions(callables: Mapping[str, Callable[..., Any]] | None) -> dict[str, 
 
 
 def _routing(
-    library: Library, message: str, options: ev.Options, conversation: Conversation | None
+    router: Router, message: str, options: ev.Options, conversation: Conversation | None
 ) -> tuple[StateRouting, list[ev.ContextValue]]:
+    library = router.library
     check_request(library, message, options)
-    context = preview_context(library.config, options, conversation)
+    context = with_passages(
+        preview_context(library.config, options, conversation), router, well_formed(message)
+    )
     query, past = (
         query_for(library, well_formed(message), options, context, conversation),
         conversation or Conversation(),

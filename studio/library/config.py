@@ -1,5 +1,6 @@
 """The keys of studio.toml, the only file that may name code, a command, an address or a key."""
 
+import posixpath
 import re
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal
@@ -76,7 +77,18 @@ class ContextKey(Table):
     )
     value: Any = Field(None, description="A fixed value.")
     sample: Any = Field(None, description="Stands in for the handler where no code may run.")
+    documents: str | None = Field(
+        None, description="A folder under skills/. The value is its passages nearest the message."
+    )
+    passages: int = Field(4, gt=0, le=100, description="How many passages `documents` gives.")
     obtain: str | None = Field(None, description="The skill that can get this value while a request waits.")
+
+    @property
+    def documents_folder(self) -> str | None:
+        """The start of its documents' paths, from the workspace's root."""
+        if self.documents is None:
+            return None
+        return "skills/" + posixpath.normpath(self.documents.replace("\\", "/")).removeprefix("skills/") + "/"
 
 
 class Sender(Table):

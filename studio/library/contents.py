@@ -11,7 +11,8 @@ from studio.library.config import Config
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG, FolderLayout, locate
 from studio.library.parsed_file import ParsedFile
-from studio.library.skill import Fragment, Skill
+from studio.library.passages import split_passages
+from studio.library.skill import Fragment, Skill, needed_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +72,21 @@ class Contents:
         return tuple(case for case in cases if case.message.strip() and names.issuperset(case.expect))
 
     def needed_by(self, skill: Skill) -> list[Skill]:
-        """The skill, then every fragment and skill whose text it needs, however indirectly."""
-        found, seen = [skill], {skill}
-        for item in found:
-            for name in item.references:
-                if (other := self.named.get(name)) and other not in seen:
-                    seen.add(other)
-                    found.append(other)
-        return found
+        return needed_by(skill, self.named)
+
+    @cached_property
+    def passages(self) -> dict[str, tuple[tuple[str, str], ...]]:
+        """For each context key that has `documents`, the file and text of every passage."""
+        return {
+            key: tuple(
+                (path, passage)
+                for path in self.layout.retrieved
+                if path.startswith(folder)
+                for passage in split_passages(self.documents[path].text)
+            )
+            for key, declared in self.config.context.items()
+            if (folder := declared.documents_folder)
+        }
 
     def not_ignored(self, problems: Iterable[Diagnostic]) -> list[Diagnostic]:
         """In order, without the warnings that a comment in their file turns off."""

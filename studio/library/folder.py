@@ -10,6 +10,7 @@ from pathlib import Path
 
 from studio.errors import NOT_UTF8, line_of
 from studio.library.diagnostics import Diagnostic
+from studio.library.passages import SUFFIXES
 from studio.system.folder_walk import RELEASED_TREE, FolderWalk, is_repository, is_skill_md
 from studio.text import plain_line_ends
 
@@ -43,6 +44,8 @@ class FolderLayout:
     operator: list[str] = field(default_factory=list)
     near_misses: dict[str, str] = field(default_factory=dict)
     """Files that are not read but were probably meant to be, each with its remedy."""
+    retrieved: list[str] = field(default_factory=list)
+    """The documents of context keys."""
     data: list[str] = field(default_factory=list)
     """Every other file. A release holds them, since handlers may read them."""
 
@@ -91,11 +94,18 @@ class FolderLayout:
             if remedy := _near_miss(path):
                 self.near_misses[path] = remedy
 
+    def set_aside_documents(self, folders: tuple[str, ...]) -> None:
+        """Move the Markdown and text files of these folders from `data` to `retrieved`."""
+        self.retrieved = [
+            path for path in self.data if path.startswith(folders) and path.lower().endswith(SUFFIXES)
+        ]
+        self.data = sorted({*self.data} - {*self.retrieved})
+
     @property
     def sources(self) -> list[str]:
         """The files whose text makes a library."""
         skills = [*self.skills, *self.fragments, *self.agent_skills, *self.sidecars.values()]
-        return [*self.operator, *skills, *self.training]
+        return [*self.operator, *skills, *self.training, *self.retrieved]
 
 
 def folder_of(path: str) -> str:

@@ -14,7 +14,7 @@ from studio.library.foreign_toml import is_foreign_toml
 from studio.library.library import Library
 from studio.library.links import forbidden_links, link_errors
 from studio.library.parsed_file import ParsedFile
-from studio.library.skill import Skill, read_fragment, read_skill
+from studio.library.skill import Skill, included_owners, read_fragment, read_skill
 from studio.library.skill_md import read_skill_md
 from studio.library.skill_names import skill_names
 from studio.library.validation.validator import Validator
@@ -76,6 +76,11 @@ class Loader:
     def _read_disk(self, unsaved: set[str]) -> _Sources:
         scan = self.folder.scan()
         layout, texts = FolderLayout.of({*scan.paths, *unsaved}), {}
+        if layout.data and CONFIG in layout.operator and isinstance(settings := self.text(CONFIG), str):
+            config, _ = self._once(_read_config, self._once(ParsedFile, CONFIG, settings))
+            layout.set_aside_documents(
+                tuple(filter(None, (key.documents_folder for key in config.context.values())))
+            )
         for path in layout.sources:
             if isinstance(text := "" if path in unsaved else self.folder.read(path), Diagnostic):
                 scan.problems.append(text)
@@ -134,6 +139,10 @@ class Loader:
                 tuple(layout.agent_skills[path]),
             )
             skills.append(self._once(read_skill_md, documents[path], sidecar, resources, folder, name))
+        fragments = {name: self._once(read_fragment, file, name) for name, file in names.items()}
+        if any(fragment.spec.owns for fragment in fragments.values()):
+            named = {skill.name: skill for skill in skills} | fragments
+            skills = [self._once(_with_owners, skill, included_owners(skill, named)) for skill in skills]
         training = CaseSet()
         for path in layout.training:
             training.extend(self._once(parse_cases, documents[path].text, path))
@@ -144,13 +153,17 @@ class Loader:
             documents=documents,
             config=config,
             entries=tuple(sorted(skills, key=lambda skill: (skill.name, skill.path))),
-            fragments={name: self._once(read_fragment, file, name) for name, file in names.items()},
+            fragments=fragments,
             training_lines=tuple(training.cases),
             read_problems=(*problems, *config_problems, *training.problems, *link_errors(forbidden, layout)),
             links_out={path: path not in forbidden for path in outside},
             release=self.release,
             validator=self._validator,
         )
+
+
+def _with_owners(skill: Skill, owners: tuple[tuple[str, str], ...]) -> Skill:
+    return replace(skill, fragment_owners=owners) if owners else skill
 
 
 def _read_config(document: ParsedFile | None) -> tuple[Config, list[Diagnostic]]:

@@ -19,6 +19,15 @@ def value_at(value: Any, path: Iterable[str]) -> Any:
     return value
 
 
+def has_fields(value: Any, wanted: Any) -> bool:
+    """Whether the value equals `wanted`, apart from fields that a table in `wanted` leaves out."""
+    if isinstance(wanted, dict):
+        return isinstance(value, dict) and all(
+            key in value and has_fields(value[key], wanted[key]) for key in wanted
+        )
+    return bool(value == wanted) and isinstance(value, bool) == isinstance(wanted, bool)
+
+
 def fields_of(schema: Schema, path: Iterable[str] = ()) -> dict[str, str] | None:
     """The names and descriptions of the fields at a path, or None if the schema allows any there."""
     forms = _forms_at(schema, path)

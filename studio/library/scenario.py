@@ -58,6 +58,13 @@ class Expect(Table):
     forbidden_calls: Calls = Field((), description="Calls that the model must not even ask for.")
     steps_run: Names = Field((), description="Chain steps that must finish.")
     steps_skipped: Names = Field((), description="Chain steps that must not start.")
+    state: dict[str, Any] = Field(
+        {}, description="Values that the conversation holds afterwards: true for any, false for none."
+    )
+    open: Names | None = Field(None, description="The tasks that are open afterwards. [] means none.")
+    waiting: Names | None = Field(
+        None, description="The skills whose request waits afterwards. [] means none."
+    )
     status: Literal["ok", "failed"] = Field("ok", description="How the turn ends: ok (default) or failed.")
     reply_contains: Names = Field((), description="Text that the reply has; case and spacing are folded.")
     reply_lacks: Names = Field((), description="Text that the reply must not have.")

@@ -11,6 +11,7 @@ from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
 from studio.library.expressions import compile_condition
 from studio.library.folder import folder_of
+from studio.library.front_matter import read_front_matter
 from studio.library.parsed_file import ParsedFile
 from studio.library.patterns import Trigger
 from studio.library.schema import Complexity, Conditions, SkillSpec
@@ -39,6 +40,8 @@ class Skill:
     folder_name: str = ""
     """The name of an Agent Skill's folder. Other hosts know it by that, even where `name` had to differ."""
     front_matter: Mapping[str, Any] = field(default_factory=dict)
+    fragment_owners: tuple[tuple[str, str], ...] = ()
+    """Each decision that one of its included fragments owns, with that fragment."""
 
     @property
     def path(self) -> str:
@@ -85,6 +88,11 @@ class Skill:
         return (*self.spec.include, *(used.name for used in self.placeholders if used.is_reference))
 
     @cached_property
+    def owners(self) -> dict[str, str]:
+        """For each decision that its text instructs, the skill or fragment that owns it."""
+        return dict(self.fragment_owners) | dict.fromkeys(self.spec.owns, self.name)
+
+    @cached_property
     def triggers(self) -> list[Trigger]:
         return [Trigger(text) for text in self.spec.triggers]
 
@@ -116,7 +124,33 @@ class Fragment(Skill):
 
 
 def read_fragment(document: ParsedFile, name: str) -> Fragment:
-    return Fragment(name, SkillSpec(prompt=document.text), document)
+    """Front matter counts only if it sets `owns`. Any other is part of the text."""
+    front = read_front_matter(document.text)
+    if "owns" not in front.fields:
+        return Fragment(name, SkillSpec(prompt=document.text), document)
+    owns = front.fields["owns"]
+    decisions = tuple(
+        name.strip() for item in (owns if isinstance(owns, list) else [owns]) for name in str(item).split(",")
+    )
+    return Fragment(
+        name, SkillSpec(prompt=document.text[front.body :], owns=tuple(filter(None, decisions))), document
+    )
+
+
+def needed_by(skill: Skill, named: Mapping[str, Skill]) -> list[Skill]:
+    """The skill, then every fragment and skill whose text it needs, however indirectly."""
+    found, seen = [skill], {skill}
+    for item in found:
+        for name in item.references:
+            if (other := named.get(name)) and other not in seen:
+                seen.add(other)
+                found.append(other)
+    return found
+
+
+def included_owners(skill: Skill, named: Mapping[str, Skill]) -> tuple[tuple[str, str], ...]:
+    fragments = (part for part in needed_by(skill, named) if isinstance(part, Fragment))
+    return tuple((decision, fragment.name) for fragment in fragments for decision in fragment.spec.owns)
 
 
 def conditions_of(spec: SkillSpec) -> Iterator[tuple[KeyPath, Conditions]]:

@@ -90,7 +90,7 @@ def _build_prompt(
             text = f"When needed, read these files of the skill {skill.name} with {READ_RESOURCE}: {files}"
             prompt.add(f"{skill.name} files", "resources", text, skill.name, skill.path)
     for key, asker in wanted:
-        if key in inputs.context:
+        if key in inputs.context and not prompt.add_passages(key, asker):
             about = (
                 f" ({declared.description})"
                 if (declared := config.context.get(key)) and declared.description

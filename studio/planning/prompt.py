@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 
 from studio.errors import InputError
 from studio.library.json_schemas import as_text
@@ -47,6 +47,13 @@ class PromptInputs:
         return self.message if placeholder.name == "message" else self.previous_output
 
 
+def _is_passages(value: Any) -> TypeGuard[list[dict[str, str]]]:
+    """A caller may have supplied something else for the key."""
+    return isinstance(value, list) and all(
+        isinstance(item, dict) and item.keys() == {"file", "text"} for item in value
+    )
+
+
 def _parsed(output: str) -> Any:
     try:
         return json.loads(output)
@@ -59,6 +66,8 @@ def _as_shown(value: Any) -> str:
 
 
 class PromptBuilder:
+    """Collects the parts of one prompt in order, and keeps one of any equal texts."""
+
     def __init__(self, library: Library, inputs: PromptInputs) -> None:
         self.library = library
         self.inputs = inputs
@@ -110,6 +119,15 @@ class PromptBuilder:
         self._added[skill] = list(dict.fromkeys(self._keys[first:]))
         return text.strip() if is_new else ""
 
+    def add_passages(self, key: str, asker: str, within: str | None = None) -> str:
+        """Add a part for each passage, if that is what the key's value is. Returns their text."""
+        value, texts = self.inputs.context.get(key), []
+        for passage in value if key in self.library.passages and _is_passages(value) else ():
+            name = passage["file"].removeprefix("skills/")
+            texts.append(f"From {name}:\n{passage['text']}")
+            self.add(name, "context", texts[-1], asker, passage["file"], within)
+        return "\n\n".join(texts)
+
     def expand(self, template: Template, owner: str, asker: str, depth: int = 0) -> str:
         pieces = [
             part if isinstance(part, str) else self._fill(part, owner, asker, depth + 1) for part in template
@@ -126,7 +144,11 @@ class PromptBuilder:
         self._spend(depth, 0)
         if not placeholder.is_reference:
             if placeholder.context_key is not None:
-                self.context_keys[placeholder.context_key] = None
+                self.context_keys[key := placeholder.context_key] = None
+                if placeholder.name == f"context.{key}" and (
+                    passages := self.add_passages(key, asker, owner)
+                ):
+                    return passages
             return self.inputs.value_of(placeholder)
         if (named := self.library.named.get(placeholder.name)) is None:
             raise InputError(

@@ -23,6 +23,7 @@ def clash(one: Skill, other: Skill) -> str | None:
     """Why `one` cannot share a prompt with `other`, or None if it can."""
     if other.name in one.spec.conflicts or one.name in other.spec.conflicts:
         return f"conflicts with {other.name}"
-    if shared := [decision for decision in one.spec.owns if decision in other.spec.owns]:
-        return f"owns '{shared[0]}', and so does {other.name}"
+    for decision, owner in one.owners.items():
+        if other.owners.get(decision, owner) != owner:  # A fragment that both include is sent once.
+            return f"owns '{decision}', and so does {other.name}"
     return None

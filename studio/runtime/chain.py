@@ -36,7 +36,8 @@ class Chain:
         context: Iterable[ev.ContextValue],
     ) -> None:
         self.ctx, self.query, self.route, self.options = ctx, query, route, options
-        self.context = {entry.key: entry for entry in context}
+        self.context = self.waiting_context = list(context)
+        """The second has the passages for the waiting message."""
         self.waiting = None if ctx.options.skip_routing else ctx.conversation.state.waiting
         self.graph = ChainGraph(ctx.library, route.skills, self.waiting.skills if self.waiting else ())
         self.steps: dict[str, Step] = {}
@@ -103,7 +104,12 @@ class Chain:
 
     def context_of(self, name: str) -> dict[str, ev.ContextValue]:
         """The turn's context, with what was set by the steps that lead to this one. The caller's values stand."""
-        context, options, earlier = dict(self.context), self.ctx.options, {"", *self.graph.upstream(name)}
+        values = self.waiting_context if self._follows_resumed(name) else self.context
+        context, options, earlier = (
+            {entry.key: entry for entry in values},
+            self.ctx.options,
+            {"", *self.graph.upstream(name)},
+        )
         for step, key, value in self.ctx.tracker.writes:
             if step in earlier and key not in options.context:
                 cleared = given_context(self.ctx.library.config, options).get(key, ev.ContextValue(key=key))
@@ -173,7 +179,7 @@ class Chain:
         return self.steps.get(name)
 
     def _follows_resumed(self, name: str) -> bool:
-        return self.graph.resumed in (name, *self.graph.upstream(name))
+        return bool(self.graph.resumed) and self.graph.resumed in (name, *self.graph.upstream(name))
 
     def _message_of(self, name: str) -> str:
         self.waiting = (

@@ -8,7 +8,7 @@ from typing import Any
 from studio.errors import InputError, StudioError
 from studio.library.expressions import holds, references, written
 from studio.library.json_schemas import as_text, read_json
-from studio.library.output_fields import MISSING, value_at
+from studio.library.output_fields import MISSING, has_fields, value_at
 from studio.library.patterns import compile_regex, regex_source
 from studio.library.schema import Conditions, When
 from studio.runtime.step import Step
@@ -95,16 +95,8 @@ def _tests(conditions: Conditions) -> Iterator[tuple[str, Callable[[Step], bool]
 
 def _json_has(wanted: Any, step: Step) -> bool:
     try:
-        return _has(read_json(str(step.output)), wanted)
+        return has_fields(read_json(str(step.output)), wanted)
     except ValueError:
         raise StudioError(
             f"its condition reads JSON, and {step.name} gave none; give {step.name} an output schema"
         ) from None
-
-
-def _has(value: Any, wanted: Any) -> bool:
-    if isinstance(wanted, dict):
-        return isinstance(value, dict) and all(
-            key in value and _has(value[key], wanted[key]) for key in wanted
-        )
-    return bool(value == wanted) and isinstance(value, bool) == isinstance(wanted, bool)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -14,6 +15,7 @@ from studio.events import ContextValue, Options
 from studio.library.config import Config
 from studio.library.skill import Skill
 from studio.library.templates import parse_template, placeholders
+from studio.routing.router import Router
 from studio.runtime.turn_context import TurnContext
 
 
@@ -38,6 +40,11 @@ def given_context(
         key: ContextValue(key=key, value=entry.value, source="none" if entry.value is None else "value")
         for key, entry in config.context.items()
     }
+    for key, entry in config.context.items():
+        if (
+            entry.documents is not None
+        ):  # The folder stands in until `with_passages`, which routing does not need.
+            values[key] = ContextValue(key=key, value=entry.documents, source="documents")
     if sender := config.senders.get(options.sender or ""):
         values |= {
             key: ContextValue(key=key, value=value, source="sender") for key, value in sender.context.items()
@@ -69,6 +76,19 @@ def preview_context(
     return list(values.values())
 
 
+def with_passages(values: Iterable[ContextValue], router: Router, message: str) -> list[ContextValue]:
+    """The values, with each key that has `documents` given the passages nearest the message."""
+    if not router.library.passages:
+        return list(values)
+    from studio.routing.passage_index import nearest_passages
+
+    find = partial(nearest_passages, router.library, router.encoder, message=message)
+    return [
+        entry.model_copy(update={"value": find(entry.key)}) if entry.source == "documents" else entry
+        for entry in values
+    ]
+
+
 def present(values: Iterable[ContextValue]) -> dict[str, Any]:
     return {entry.key: entry.value for entry in values if entry.present}
 
@@ -81,7 +101,8 @@ def routable_keys(values: Iterable[ContextValue]) -> frozenset[str]:
 async def resolve_context(ctx: TurnContext) -> list[ContextValue]:
     """Run the handlers of the keys that this agent's skills could use. One that fails leaves an error."""
     values = given_context(ctx.library.config, ctx.options, ctx.conversation.state)
-    tool_context, timeout = ctx.tool_context(present(values.values())), ctx.limits.tool_timeout
+    known = present(entry for entry in values.values() if entry.source != "documents")
+    tool_context, timeout = ctx.tool_context(known), ctx.limits.tool_timeout
     providers = {
         key: toolset
         for key, entry in values.items()

@@ -86,7 +86,7 @@ def plan_options_for(query: Query, options: Options, conversation: Conversation 
     return PlanOptions(query.agent, options.channel, options.llm, session_llm, options.tools)
 
 
-async def _fetch_encoder(ctx: TurnContext, files: EncoderFiles) -> None:
+async def fetch_encoder(ctx: TurnContext, files: EncoderFiles) -> None:
     """The first turn gets the encoder, in a host program too, so that it routes as the author saw."""
     if not (ctx.supervisor.download and files.should_offer()):
         return
@@ -126,7 +126,7 @@ async def _route_in_thread(ctx: TurnContext, router: Router, query: Query) -> Ro
 
 async def route_turn(ctx: TurnContext, router: Router, query: Query) -> Route:
     """Route locally, then ask the agent's router_llm if the result is in doubt."""
-    await _fetch_encoder(ctx, router.encoder)
+    await fetch_encoder(ctx, router.encoder)
     route = router.route(query) if router.is_quick(query) else await _route_in_thread(ctx, router, query)
     llm = ctx.library.config.agents[query.agent].router_llm
     if not route.ambiguous or not llm or ctx.options.llm == DRY_RUN:

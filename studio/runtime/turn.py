@@ -11,11 +11,12 @@ from studio.errors import StudioError, describe
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
 from studio.runtime.chain import Chain
-from studio.runtime.context_values import present, resolve_context, routable_keys
+from studio.runtime.context_values import present, resolve_context, routable_keys, with_passages
 from studio.runtime.hooks import Hooks
-from studio.runtime.route_turn import plan_options_for, query_for, route_turn
+from studio.runtime.route_turn import fetch_encoder, plan_options_for, query_for, route_turn
 from studio.runtime.state_routing import StateRouting
 from studio.runtime.turn_context import TurnContext
+from studio.system.daemon_threads import in_daemon_thread
 from studio.trace import TurnTrace
 
 Observer = Callable[["Turn", ev.Event], None]
@@ -141,7 +142,11 @@ class Turn:
 
     async def _run(self) -> None:
         ctx = self._ctx
-        values = [] if ctx.options.skip_routing else await resolve_context(ctx)
+        values = (
+            []
+            if ctx.options.skip_routing
+            else await self._with_passages(await resolve_context(ctx), ctx.message)
+        )
         ctx.emit(ev.ContextResolved(values=tuple(values)))
         for failed in (entry for entry in values if entry.error):
             ctx.emit(ev.Notice(text=f"context {failed.key} has no value: {failed.error}"))
@@ -158,7 +163,15 @@ class Turn:
         ):
             raise StudioError(f'no skill matched, and agent {ctx.agent} has no_match = "fail"')
         self._chain = Chain(ctx, query, route, plan_options_for(query, ctx.options, ctx.conversation), values)
+        if self._chain.waiting and ctx.library.passages:
+            self._chain.waiting_context = await self._with_passages(values, self._chain.waiting.message)
         await self._chain.run()
+
+    async def _with_passages(self, values: list[ev.ContextValue], message: str) -> list[ev.ContextValue]:
+        if not self._ctx.library.passages:
+            return values
+        await fetch_encoder(self._ctx, self._router.encoder)
+        return await in_daemon_thread(lambda: with_passages(values, self._router, message))
 
     async def _route(self, query: Query, context: Container[str]) -> Route:
         ctx = self._ctx

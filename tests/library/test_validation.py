@@ -13,6 +13,7 @@ CONFIG = """
     audience = "host"
     tools = ["refund_guest", "refund"]
     [context.stay]
+sample = "B-1"
     [tools]
     report_issue.returns = "ok"
     refund_guest.returns = "ok"

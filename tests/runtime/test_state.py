@@ -1,12 +1,17 @@
 """Values that tools set, requests that wait for them, and tasks that stay open."""
 
 import json
+import tomllib
+from dataclasses import replace
 
 import pytest
 import tomli_w
 
 from studio import Conversation, Options
 from studio import events as ev
+from studio.authoring.lint import lint
+from studio.checks.scenarios.saver import ScenarioSaver
+from studio.checks.scenarios.suite import Suite, select
 from studio.errors import InputError
 from studio.replay.fork import fork
 from studio.replay.replay import replay_session
@@ -224,3 +229,45 @@ async def test_state_is_edited_at_a_pause(chat):
     assert "loans of Bo" in turn.trace.steps["loans"].started.plan.prompt
     assert any(isinstance(event, ev.Edited) for event in chat.conversation.events(1))
     assert await replay_session(chat.workspace, chat.conversation, chat.workspace.library()) == (1, None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [
+        ({}, None),
+        ({"identify": {"tools": ["check"], "route": "never", "until": "member"}}, None),
+        ({"sets": "membr"}, "unknown-context"),
+        ({"identify": {"triggers": ["pin"]}}, "never-set"),
+        ({"identify": {"tools": ["check"], "requires": "member"}}, "never-reached"),
+        ({"config": {"context": {"member": {"obtain": "identfy"}}}}, "unknown-skill"),
+        ({"renewal": {"triggers": ["renew"], "until": "renew"}}, "never-closed"),
+        ({"renewal": {"triggers": ["renew"], "until": "member", "requires": "member"}}, "never-closed"),
+        ({"renewal": {"triggers": ["renew"], "until": "rnew"}}, "unknown-tool"),
+        (
+            {
+                "config": {"context": {"member": {}, "card": {}}},
+                "hours": {"triggers": "a", "requires": "card"},
+            },
+            "never-set",
+        ),
+    ],
+)
+def test_the_validator(workspace_of, changes, code):
+    loaded = workspace_of(library(**changes)).library()
+    codes = {problem.code for problem in (*loaded.diagnostics, *lint(loaded))}
+    assert code in codes if code else not codes
+
+
+async def test_a_saved_scenario_reaches_its_state_through_its_turns_and_expects_it(chat):
+    chat = chat()
+    for message, script in (("renew my book", None), ("pin 1234", VERIFY)):
+        await chat.say(message, script)
+    saver = ScenarioSaver(chat.workspace, chat.conversation, chat.workspace.library())
+    draft = await saver.draft("members")
+    first, second = (turn["expect"] for turn in tomllib.loads(draft.scenario)["turns"])
+    assert (first["waiting"], second["state"], second["open"]) == (["renewal"], {"member": True}, ["renewal"])
+    assert draft.outcome.status == "passed"
+    wrong = draft.scenario.replace("{ member = true }", '{ member = { name = "Bo" } }')
+    saver.write("members", replace(draft, scenario=wrong))
+    await Suite(chat.workspace).test(select(chat.workspace), (outcomes := []).append)
+    assert 'hold {"name": "Bo"} for member, got {"name": "Ada"}' in outcomes[0].failures[0].message

@@ -34,6 +34,10 @@ def outline(library: Library, unfolded: Collection[str] = ()) -> dict[str, list[
         TreeNode(name, fragment.path, help=fragment.spec.prompt[:200])
         for name, fragment in library.fragments.items()
     ]
+    groups["documents"] = groups.get("documents", []) + [
+        TreeNode(path.removeprefix("skills/"), path, help="Searched for a context key")
+        for path in library.layout.retrieved
+    ]
     groups["training"] = groups.get("training", []) + [
         TreeNode(path.removeprefix(TRAINING), path, help="Labelled messages that teach the router")
         for path in library.layout.training

@@ -60,7 +60,17 @@ _SCENARIO: dict[str, Role] = {
     "sender": "sender",
     "live_context": "context",
     **dict.fromkeys(("llm", "judge", "expect.model"), "model"),
-    **dict.fromkeys(("hint", "expect.skills", "expect.steps_run", "expect.steps_skipped"), "skill"),
+    **dict.fromkeys(
+        (
+            "hint",
+            "expect.skills",
+            "expect.steps_run",
+            "expect.steps_skipped",
+            "expect.open",
+            "expect.waiting",
+        ),
+        "skill",
+    ),
     **dict.fromkeys(("live_tools", "fixtures.tool", "approve", "approve.tool", "expect.tools"), "tool"),
     **{f"expect.{key}{end}": "tool" for key in ("calls", "forbidden_calls") for end in ("", ".tool")},
 }
@@ -90,7 +100,11 @@ def holds_context(path: str, table: KeyPath) -> bool:
     if path == CONFIG:
         return (*table[:1], *table[2:]) in (("senders", "context"), ("tools", "sets"))
     parts = [part for part in table if isinstance(part, str)]
-    return path.startswith(CHECKS) and parts in (["context"], ["turns", "context"])
+    return path.startswith(CHECKS) and parts in (
+        ["context"],
+        ["turns", "context"],
+        ["turns", "expect", "state"],
+    )
 
 
 def schema_of(path: str) -> type[BaseModel]:

@@ -51,12 +51,18 @@ def _repeated(key: str, places: dict[Skill, str]) -> Iterator[Diagnostic]:
 def check_owners(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
     library, owners = competitors.library, defaultdict(list)
     for skill in competitors.routed:
-        for decision in skill.spec.owns:
+        for decision in skill.owners:
             owners[decision].append(skill)
     for skill in competitors.agents:
-        for index, decision in enumerate(skill.spec.owns):
+        for index, decision in enumerate(dict.fromkeys([*skill.spec.owns, *skill.owners])):
             if message := _other_owner(competitors, skill, decision, owners[decision]):
-                yield warning(skill, "shared-decision", message, ("owns", index), decision)
+                yield warning(
+                    skill,
+                    "shared-decision",
+                    message,
+                    ("owns", index) if decision in skill.spec.owns else ("include",),
+                    decision,
+                )
     for name, agent in library.config.agents.items():
         for decision in agent.owns:
             if channel := _channel_owning(library, decision):
@@ -79,12 +85,12 @@ def _other_owner(
         if decision in agent.owns
     ]
     parts += [f"the channel {channel}"] if (channel := _channel_owning(library, decision)) else []
-    included = library.needed_by(skill)[1:]
+    included = [part for part in library.needed_by(skill)[1:] if part.name != skill.owners[decision]]
     parts += [f"{other.name}, which it includes," for other in included if decision in other.spec.owns]
     if parts:
         return f"{parts[0]} owns '{decision}' too, in the same prompt; {_ONE_OWNER}"
     for other in owners[:COMPARED] if skill.spec.routing != "never" else ():
-        if competitors.compose(skill, other):
+        if other.owners[decision] != skill.owners[decision] and competitors.compose(skill, other):
             return (
                 f"{other.name} owns '{decision}' too, so a message for both gets only one; "
                 f"{_ONE_OWNER}, or name it in `conflicts` if that is meant"

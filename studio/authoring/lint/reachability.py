@@ -26,6 +26,8 @@ def check_reachable(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
 
 def _why_not_routed(competitors: CompetitorIndex, skill: Skill, fallbacks: list[Skill]) -> str | None:
     spec = skill.spec
+    if any(key.obtain == skill.name for key in competitors.library.config.context.values()):
+        return None
     if spec.routing == "never":
         return 'nothing reaches it: it has route = "never" and no skill includes it; set `after`, or remove `route`'
     if spec.routing in ("always", "manual") or spec.triggers or spec.examples:

@@ -10,6 +10,7 @@ from itertools import islice
 from studio.checks.routing.cases import workspace_cases
 from studio.checks.routing.report import CaseResult, RoutingReport, Taught
 from studio.conversation import Conversation
+from studio.conversation_state import ConversationState
 from studio.errors import InputError
 from studio.events import Options
 from studio.library.cases import Case, message_key
@@ -20,6 +21,7 @@ from studio.routing.route import Route
 from studio.routing.router import Router
 from studio.runtime.context_values import preview_context
 from studio.runtime.route_turn import check_request, query_for
+from studio.runtime.state_routing import StateRouting
 from studio.text import unknown
 from studio.workspace import Workspace
 
@@ -82,7 +84,12 @@ class RoutingEvaluator:
         check_request(self.library, case.message, options)
         context = preview_context(self.library.config, options, None)
         query = query_for(self.library, case.message, options, context, None)
-        return self.router.route(replace(query, history=case.history, min_confidence=min_confidence))
+        routing = StateRouting(
+            self.library,
+            replace(query, history=case.history, min_confidence=min_confidence),
+            ConversationState(),
+        )
+        return routing.settle(self.router.route(routing.query))
 
     def run(self, case: Case, min_confidence: float | None = None) -> CaseResult:
         try:

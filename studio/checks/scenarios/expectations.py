@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterable, Iterator
 
 from studio.checks.scenarios.call_matching import arguments_of, fits, format_call, unmatched
 from studio.checks.scenarios.outcomes import Failure
+from studio.events import is_present
 from studio.formatting import dollars, seconds
-from studio.library.json_schemas import violation
+from studio.library.json_schemas import as_text, violation
+from studio.library.output_fields import has_fields
 from studio.library.patterns import compile_regex, regex_source
 from studio.library.scenario import Expect
 from studio.text import fold, format_route, one_line
@@ -75,6 +77,30 @@ def chain_failures(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
         if name in steps and steps[name].started:
             message = f"expected the step {name} to be skipped, but it ran"
             yield Failure("route", message, ("expect", "steps_skipped", index))
+
+
+def state_failures(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
+    """The state follows from the tools' results, so these are failures of the tool stage."""
+    state = trace.state
+    for key, wanted in expect.state.items():
+        value = state.values[key].value if key in state.values else None
+        if not (is_present(value) == wanted if isinstance(wanted, bool) else has_fields(value, wanted)):
+            got = "no value" if value is None else one_line(as_text(value), 200)
+            should = (
+                {True: "a value", False: "no value"}[wanted] if isinstance(wanted, bool) else as_text(wanted)
+            )
+            yield Failure(
+                "tool", f"expected the state to hold {should} for {key}, got {got}", ("expect", "state", key)
+            )
+    found = {
+        "open": [task.skill for task in state.tasks],
+        "waiting": state.waiting.skills if state.waiting else (),
+    }
+    for key, names in found.items():
+        if (expected := getattr(expect, key)) is not None and set(expected) != set(names):
+            yield Failure(
+                "tool", f"expected {_listed(expected)} to be {key}, got {_listed(names)}", ("expect", key)
+            )
 
 
 def reply_failures(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:

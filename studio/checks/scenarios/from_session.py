@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from studio.checks.scenarios.call_matching import arguments_of
+from studio.conversation_state import ConversationState
+from studio.events import is_present
 from studio.library.config import Config, Tool
 from studio.library.json_schemas import as_text
 from studio.library.toml.literals import wrapped_pair
@@ -44,7 +46,10 @@ def scenario_text(
 def _turn(recorded: RecordedTurn, trace: TurnTrace, config: Config) -> dict[str, Any]:
     options = recorded.options
     calls = [call for step in recorded.steps.values() for call in step.calls]
-    context = {entry.key: entry.value for entry in recorded.context if not entry.error} | options.context
+    # A value under [context] would outrank the one that a tool sets, so the recording keeps those.
+    settable = {key for tool in config.tools.values() for key in tool.sets}
+    found = (entry for entry in recorded.context if not entry.error and entry.key not in settable)
+    context = {entry.key: entry.value for entry in found} | options.context
     context = {key: False if value is None else value for key, value in context.items()}
     asking = [name for name, spec in recorded.tools.items() if spec.approval == "ask"]
     entry = {
@@ -73,7 +78,19 @@ def _expect(recorded: RecordedTurn, trace: TurnTrace, calls: list[RecordedCall])
         "reply_contains": [word for word in dict.fromkeys(quoted) if word in trace.finished.reply][:3],
         "status": "failed" if trace.finished.status == "failed" else None,
     }
-    return {"skills": list(recorded.route or ())} | {key: value for key, value in found.items() if value}
+    expect = {"skills": list(recorded.route or ())} | {key: value for key, value in found.items() if value}
+    before, after = _state_expected(trace.started.state), _state_expected(trace.state)
+    after["state"] = dict.fromkeys(before["state"], False) | after["state"]
+    return expect | {key: value for key, value in after.items() if value != before[key]}
+
+
+def _state_expected(state: ConversationState) -> dict[str, Any]:
+    """Which keys have a value, and not what it is, since that may be private."""
+    return {
+        "state": {key: is_present(entry.value) for key, entry in state.values.items()},
+        "open": [task.skill for task in state.tasks],
+        "waiting": list(state.waiting.skills) if state.waiting else [],
+    }
 
 
 def _expected_call(call: RecordedCall) -> Any:

@@ -112,6 +112,7 @@ class ScenarioRun:
         _require_answers(trace)
         failures += expectations.chain_failures(expect, trace)
         failures += expectations.missing_calls(expect, trace)
+        failures += expectations.state_failures(expect, trace)
         failures += expectations.reply_failures(expect, trace)
         failures += expectations.bound_failures(expect, cost, None if replaying else took)
         judgement = await self._judgement(turn, trace, recorded)

@@ -108,8 +108,9 @@ def names_in(scenario: Scenario) -> Iterator[NameUse]:
         if turn.hint:
             yield "skill", turn.hint, ("turns", index, "hint")
         expect, at = turn.expect, ("turns", index, "expect")
-        for key in ("skills", "steps_run", "steps_skipped"):
+        for key in ("skills", "steps_run", "steps_skipped", "open", "waiting"):
             yield from _each("skill", getattr(expect, key) or (), (*at, key))
+        yield from (("context key", name, (*at, "state", name)) for name in expect.state)
         yield from _each("tool", expect.tools or (), (*at, "tools"))
         for key in ("calls", "forbidden_calls"):
             yield from _each("tool", [call.tool for call in getattr(expect, key)], (*at, key))

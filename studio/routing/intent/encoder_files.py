@@ -43,7 +43,7 @@ class EncoderFiles:
     local: Path | None = None
     """The folder, when the name is one."""
     useful: bool = True
-    """Whether any skill has something to learn from."""
+    """Whether any skill has something to learn from, or there are documents to rank."""
 
     @staticmethod
     def of(library: Library) -> "EncoderFiles":
@@ -52,6 +52,7 @@ class EncoderFiles:
         learned = [skill for skill in library.entries if is_learned(skill)]
         if name == "auto":
             texts = [text for skill in learned for text in (skill.spec.description, *skill.spec.examples)]
+            texts = texts or [library.documents[path].text[:400] for path in library.layout.retrieved]
             sample = texts[:: len(texts) // _SAMPLED_TEXTS + 1]
             name = "multilingual" if not file and need_multilingual(sample) else "english"
         files = next((known for alias, known in NAMED.items() if name in (alias, known.name)), None)
@@ -62,7 +63,10 @@ class EncoderFiles:
                 files = replace(files, local=skills.parent / os.path.expanduser(name))
         if file and (file,) != files.models:
             files = replace(files, models=(file,), tokenizer="tokenizer.json", size=None)
-        return replace(files, useful=bool(learned) or any(case.expect for case in library.training))
+        return replace(
+            files,
+            useful=bool(learned or library.layout.retrieved) or any(case.expect for case in library.training),
+        )
 
     @property
     def off(self) -> bool:

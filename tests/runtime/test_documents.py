@@ -1,0 +1,94 @@
+"""Context from a folder of documents, and fragments that own a decision."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from studio import Options, Workspace
+from studio.authoring.lint import lint
+from studio.library.passages import split_passages
+from tests.runtime.test_state import VERIFY, Chat, library
+from tests.support.chains import files
+from tests.support.files import write_files
+
+RULES = {
+    "rules/pool.md": "# Pool\n\n## Hours\nOpen from six until nine.\n\n## Children\nUnder eights need an adult.",
+    "rules/animals.TXT": "\ufeffDogs are welcome on a lead.\r\nCats must stay at home.",
+    "rules/fees/late.md": "---\ntitle: Fees\n---\nA book that you have borrowed costs 20p for each late day.",
+    "rules/logo.svg": "<svg>dogs</svg>",
+}
+
+
+def answering(folder="rules", **start):
+    config = {"context": {"rules": {"documents": folder, "passages": 2}}}
+    return files(config, start=start or {"requires": "rules"}) | RULES
+
+
+def passages(plan):
+    return [(part.path, part.text.partition("\n")[2]) for part in plan.fragments if part.kind == "context"]
+
+
+@pytest.mark.parametrize("folder", ["rules", "./rules/", "skills/rules"])
+@pytest.mark.parametrize("start", [{}, {"prompt": "Answer from:\n{{context.rules}}"}])
+def test_the_nearest_passages_are_sent_once_with_their_files(workspace_of, folder, start):
+    plan = workspace_of(answering(folder, **start)).preview("Do children need an adult in the pool?").plan
+    assert passages(plan)[0] == ("skills/rules/pool.md", "Pool > Children\nUnder eights need an adult.")
+    assert (len(passages(plan)), plan.prompt.count("Under eights")) == (2, 1)
+
+
+def test_the_encoder_finds_a_passage_that_shares_no_word(workspace_of, encoder):
+    plan = workspace_of(answering()).preview("May I bring my puppy?").plan
+    assert passages(plan)[0][0] == "skills/rules/animals.TXT"
+
+
+def test_a_release_keeps_its_documents_and_a_caller_can_replace_them(workspace_of):
+    from studio.library.snapshots import Snapshot
+
+    workspace = workspace_of(answering())
+    assert "skills/rules/fees/late.md" in Snapshot(before := workspace.library()).hashes
+    write_files(workspace.root, {"rules/animals.TXT": "No dogs."})
+    assert workspace.library().version != before.version
+    assert passages(workspace.preview("dogs").plan)[0][1] == "No dogs."
+    assert (
+        "Ask at the desk"
+        in workspace.preview("dogs", Options(context={"rules": "Ask at the desk"})).plan.prompt
+    )
+
+
+async def test_a_waiting_request_gets_the_passages_for_its_own_message(tmp_path):
+    context = {"member": {"obtain": "identify"}, "rules": {"documents": "rules", "passages": 1}}
+    loans = {"triggers": ["borrowed"], "requires": ["member", "rules"]}
+    write_files(tmp_path, library(config={"context": context}, loans=loans) | RULES)
+    chat = Chat(Workspace(tmp_path))
+    await chat.say("What does a late borrowed book cost?")
+    trace = await chat.say("pin 1234, says the lady with the dogs", VERIFY)
+    assert "20p" in trace.steps["loans"].started.plan.prompt
+
+
+@pytest.mark.parametrize("folder", ["nowhere", "../..", "/etc", ""])
+def test_a_folder_with_no_documents_under_skills_is_an_error(workspace_of, folder):
+    [error] = workspace_of(answering(folder)).library().errors["skills/studio.toml"]
+    assert "name a folder under skills/" in error.message
+
+
+@given(st.lists(st.sampled_from(["word ", "End. ", "\n", "\n\n", "字" * 350, "x" * 700]), max_size=40))
+def test_splitting_loses_no_text_and_bounds_each_passage(pieces):
+    found = split_passages(text := "".join(pieces))
+    assert "".join("".join(found).split()) == "".join(text.split()) and all(
+        len(part) <= 602 for part in found
+    )
+
+
+def test_fragments_that_own_one_decision_keep_their_skills_apart(workspace_of):
+    fragments = {
+        "fragments/formal.md": "---\nowns: tone, greeting\n---\nBe formal.",
+        "fragments/casual.md": "---\nowns: [tone]\n---\nBe casual.",
+    }
+    uses = {"tax": "formal", "law": "formal", "joke": "casual"}
+    workspace = workspace_of(
+        files(**{name: {"triggers": name, "include": used} for name, used in uses.items()}) | fragments
+    )
+    together = workspace.preview("tax law")
+    assert set(together.route.skills) == {"tax", "law"} and "owns" not in together.plan.prompt
+    assert len(workspace.preview("tax joke").route.skills) == 1
+    assert "shared-decision" in [problem.code for problem in lint(workspace.library())]
