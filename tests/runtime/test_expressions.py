@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from studio import Options
+from studio.authoring.editing.buffers import Buffers
 from studio.authoring.language.completion import complete
 from studio.authoring.language.refactoring import rename
-from studio.authoring.editing.buffers import Buffers
 from studio.errors import InputError
 from studio.library.expressions import holds, references, written
 from tests.support.chains import files
