@@ -17,7 +17,6 @@ from studio.sessions.markdown import write_markdown
 from studio.sessions.session import Session
 from studio.system.storage import make_ignored_folder
 from studio.text import count, one_line
-from studio.tui.checks.save_dialog import save_scenario
 from studio.tui.dialogs import Choice, SearchDialog, pick, wait_for
 from studio.tui.sessions.diff_dialog import show_diff
 from studio.tui.sessions.fork_commands import choose_fork
@@ -130,7 +129,7 @@ async def browse(state: AppState) -> None:
         if action == "fork":
             await _fork_a_turn(state)
         elif action == "test":
-            await save_scenario(state)
+            await state.main.run_action("command('checks.save')")
 
 
 async def _fork_a_turn(state: AppState) -> None:
