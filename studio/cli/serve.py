@@ -1,6 +1,7 @@
 """`studio serve`."""
 
 import re
+from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ def _days(text: str) -> float:
     found = re.fullmatch(
         r"(\d*\.?\d+) ?(?:(s|m|h|d)(?:ec(?:ond)?s?|in(?:ute)?s?|ours?|ays?)?)?", text.strip()
     )
-    if not found or not float(found[1]):
+    if not found or not 0 < float(found[1]) < 1e8:
         raise ValueError("give a number of days, or a time such as 90m, 12h or 30d")
     return float(found[1]) / _UNITS_A_DAY[found[2] or ""]
 
@@ -121,7 +122,8 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
             say(f"  access: {access}", err=True)
             if stores_messages(library, settings):
                 name = Database(store_location(workspace, settings) or "").name
-                say(f"  conversations: kept for {settings.keep:g} days in {name}", err=True)
+                kept = str(timedelta(days=settings.keep)).removesuffix(", 0:00:00")
+                say(f"  conversations: kept for {kept} in {name}", err=True)
             for warning in warnings(workspace, library, settings):
                 warn(warning)
             run(AppFactory(workspace.root, release, settings), listener, workers)

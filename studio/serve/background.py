@@ -22,11 +22,16 @@ _ASKS_ABOUT_THE_CHAT = re.compile(
 _SYSTEM_ASKS_FOR_A_TITLE = re.compile(
     rf"\b{_MAKE}{_GAP}(?:{_CHAT}\stitles?\b|titles?{_GAP}{_CHAT})", re.IGNORECASE
 )
+_OPEN_WEBUI_OPENINGS = ("Available Tools: [", "Your task is to reflect the speaker")
+"""Its two requests that have no <chat_history>: choosing among its own tools, and an emoji for a voice call."""
 
 
 def is_background(message: str, system: str) -> bool:
     """`system` is the client's system message, where some front ends put the instruction."""
     quotes_the_chat = "<chat_history>" in message and "</chat_history>" in message
-    return quotes_the_chat or bool(
-        _ASKS_ABOUT_THE_CHAT.match(message[:1000]) or _SYSTEM_ASKS_FOR_A_TITLE.search(system[:250])
+    is_known = message.startswith(_OPEN_WEBUI_OPENINGS) or system.startswith(_OPEN_WEBUI_OPENINGS)
+    return (
+        quotes_the_chat
+        or is_known
+        or bool(_ASKS_ABOUT_THE_CHAT.match(message[:1000]) or _SYSTEM_ASKS_FOR_A_TITLE.search(system[:250]))
     )

@@ -6,9 +6,10 @@ import time
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 
 from cryptography.fernet import Fernet
-from sqlalchemy import ColumnElement, Executable, select
+from sqlalchemy import Boolean, ColumnElement, Executable, bindparam, select
 from starlette.datastructures import Headers
 
 from studio.serve.api_errors import NO_RETRY, ApiError
@@ -19,6 +20,18 @@ from studio.sessions.sql.tables import requests
 _RETRY_SECONDS = 3600
 """How long after a request its marked retry may come. The official clients give up within half an hour."""
 _POLL_SECONDS = 0.1
+
+_IS_RECENT = requests.c.updated > bindparam("since")
+_RAN_A_TOOL = _IS_RECENT & (requests.c.is_retry | bindparam("any_try", type_=Boolean))
+_KEY_IS_TAKEN = _IS_RECENT | requests.c.tool_started | requests.c.answer.is_not(None)
+
+
+@cache
+def _insert_unless(blocked: ColumnElement[bool], is_sqlite: bool) -> Executable:
+    """Inserts a request's row, or replaces the one with its key unless that is `blocked`."""
+    insert = upsert(requests, is_sqlite)
+    row = {column.name: column for column in insert.excluded if column.name != "key"}
+    return insert.on_conflict_do_update(index_elements=["key"], set_=row, where=~blocked)
 
 
 def _hash(*parts: bytes) -> bytes:
@@ -47,41 +60,40 @@ class RetryGuard:
     async def admit(self) -> AsyncIterator[Answer | None]:
         """Held while the request is handled. Yields the first try's answer, if that is what the client gets."""
         if self.is_retry:
-            earlier = select(requests.c.owner).where(requests.c.key == self.key, self._blocks_tools())
-            if await self.database.run(lambda db: db.scalar(earlier)):
+            earlier = select(requests.c.owner).where(requests.c.key == self.key, _RAN_A_TOOL)
+            if await self.database.run(lambda db: db.scalar(earlier, self._rivals())):
                 raise _already_ran()
         yield None
 
     async def before_tool(self) -> None:
         """Return once it is on disk that a tool is about to run. Raise if another try got there first."""
         async with self._recording:
-            if not self.tool_started and not await self.database.execute(self._claim_tools(), durable=True):
+            if not self.tool_started and not await self._claim_tools():
                 raise _already_ran()
             self.tool_started = True
 
     async def save(self, answer: Answer) -> None:
         """Without a key, equal bodies may be different people's, so no answer is ever shared."""
 
-    def _blocks_tools(self) -> ColumnElement[bool]:
+    def _rivals(self) -> dict[str, object]:
         """Behind a proxy a first try may run on after its client gave up, and be overtaken by the retry."""
-        if self.is_retry:
-            return requests.c.updated > time.time() - _RETRY_SECONDS
-        return requests.c.is_retry & (requests.c.updated > self.received)
+        return {"any_try": self.is_retry, "since": self.received - (_RETRY_SECONDS if self.is_retry else 0)}
 
-    def _claim_tools(self) -> Executable:
-        return self._insert_unless(self._blocks_tools(), tool_started=True)
+    async def _claim_tools(self) -> int:
+        statement = _insert_unless(_RAN_A_TOOL, self.database.is_sqlite)
+        return await self.database.execute(
+            statement, self._row(tool_started=True) | self._rivals(), durable=True
+        )
 
-    def _insert_unless(self, blocked: ColumnElement[bool], tool_started: bool) -> Executable:
-        row = {
+    def _row(self, tool_started: bool) -> dict[str, object]:
+        return {
+            "key": self.key,
             "fingerprint": self.fingerprint,
             "owner": self.request_id,
             "is_retry": self.is_retry,
             "tool_started": tool_started,
-            "answer": None,
             "updated": time.time(),
         }
-        insert = upsert(requests, self.database.is_sqlite).values(key=self.key, **row)
-        return insert.on_conflict_do_update(index_elements=["key"], set_=row, where=~blocked)
 
 
 class IdempotencyGuard(RetryGuard):
@@ -116,9 +128,8 @@ class IdempotencyGuard(RetryGuard):
 
     async def _claim_or_wait(self) -> Answer | None:
         while True:
-            is_live = requests.c.updated > lease_cutoff()
-            is_taken = is_live | requests.c.tool_started | requests.c.answer.is_not(None)
-            if await self.database.execute(self._insert_unless(is_taken, tool_started=False)):
+            row = self._row(tool_started=False) | {"since": lease_cutoff()}
+            if await self.database.execute(_insert_unless(_KEY_IS_TAKEN, self.database.is_sqlite), row):
                 return None
             first = await self.database.run(
                 lambda db: db.execute(select(requests).where(requests.c.key == self.key)).first()
@@ -132,8 +143,8 @@ class IdempotencyGuard(RetryGuard):
                 raise _already_ran()
             await asyncio.sleep(_POLL_SECONDS)
 
-    def _claim_tools(self) -> Executable:
-        return self._update(tool_started=True)
+    async def _claim_tools(self) -> int:
+        return await self.database.execute(self._update(tool_started=True), durable=True)
 
     def _update(self, **values: object) -> Executable:
         return requests.update().where(self._mine).values(updated=time.time(), **values)

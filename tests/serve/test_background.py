@@ -13,6 +13,7 @@ QUOTED = "<chat_history>\nUSER: there is a leak\nASSISTANT: On our way.\n</chat_
         f"### Task:\nPick a few tags for this.\n### Chat History:\n{QUOTED}",
         f"### 任务\n总结\n{QUOTED}",
         "Write a brief title for the conversation below, and nothing else.\n\nUser: there is a leak\nAI: Noted",
+        "Your task is to reflect the speaker's mood in an emoji. Message: there is a leak",
         "Please generate a four-word title that sums up our conversation.",
         "Based on the chat history, suggest three follow-up questions.\nuser: a leak",
         "Analyze this conversation and provide:\n- its language\n- a short title\n\nUser: a leak",

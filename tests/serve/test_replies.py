@@ -162,6 +162,17 @@ tools.check = { returns = { guest = "Ada" }, sets = "guest" }
     assert choices[-1].finish_reason == "length"
 
 
+async def test_a_failed_context_handler_fails_only_the_messages_that_need_it(serve):
+    files = {
+        "tools.py": "def note(): pass\ndef find(): raise OSError('the database is down')",
+        "bill.toml": 'triggers = "bill"\nrequires = "account"\nprompt = "Bill."',
+    }
+    client = await serve(files, 'context.account.handler = "tools:find"\n')
+    assert await ask(client, "a leak")
+    with pytest.raises(openai.InternalServerError, match="could not answer"):
+        await ask(client, "my bill")
+
+
 async def test_no_match_is_the_clients_error(serve):
     with pytest.raises(openai.UnprocessableEntityError, match="no skill for that message"):
         await ask(await serve(), "xyzzy", model="strict")

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 
 import openai
 import pytest
@@ -87,6 +88,22 @@ async def test_an_idempotency_key_gets_the_first_answer_though_its_client_left(p
     assert (len(runs), len(loopback.requests)) == (1, 2)
     with pytest.raises(openai.UnprocessableEntityError, match="different request"):
         await ask(pair[1], "another leak", extra_headers=KEY)
+
+
+async def test_a_key_whose_worker_fell_silent_after_a_tool_is_not_run_again(
+    serve, loopback, runs, monkeypatch
+):
+    client = await serve(tools={"note": lambda: runs.append(1)})
+    loopback.answer(note_then(once(go_on := threading.Event(), "Noted.")))
+    first = asyncio.create_task(ask(client, "a leak", extra_headers=KEY))
+    await eventually(lambda: len(loopback.requests) == 2)
+    monkeypatch.setattr("studio.serve.retries.lease_cutoff", time.time)
+
+    with pytest.raises(openai.ConflictError, match="has run a tool"):
+        await ask(client, "a leak", extra_headers=KEY)
+
+    go_on.set()
+    assert (await first, len(runs)) == ("Noted.", 1)
 
 
 async def test_a_keyed_failure_is_repeated_only_if_it_ran_a_tool(serve, loopback, runs, tmp_path):

@@ -114,11 +114,13 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, in_transaction)
 
-    async def execute(self, statement: Executable, *, durable: bool = False) -> int:
+    async def execute(
+        self, statement: Executable, params: dict[str, object] | None = None, *, durable: bool = False
+    ) -> int:
         """Run one statement, and return how many rows it changed."""
         options = {"preserve_rowcount": True}
         return await self.run(
-            lambda db: db.execute(statement, execution_options=options).rowcount, durable=durable
+            lambda db: db.execute(statement, params, execution_options=options).rowcount, durable=durable
         )
 
     @asynccontextmanager
