@@ -85,7 +85,9 @@ def inbox(
     if as_json:
         print_json(analysis.as_json() | ({"turns": stats.as_json()} if stats.turns else {}))
     elif not messages:
-        say(f"There are no messages in {source.name}. Name a file of them: studio inbox export.csv")
+        say(
+            f"No messages in {(location and source.name) or 'this workspace'}. Name a file of them: studio inbox FILE"
+        )
     else:
         _show(analysis, stats, None if everything else _SHOWN)
     return None

@@ -87,6 +87,13 @@ class Group:
     is_label: bool = False
     """Whether the source gave the name, as the label of a skill that is yet to be written."""
 
+    is_search: bool = False
+    """Whether these are all the messages that have the words of its name."""
+
+    @property
+    def could_be_skill(self) -> bool:
+        return self.is_topic or self.is_search
+
     @cached_property
     def size(self) -> int:
         return sum(len(entry.messages) for entry in self.entries)

@@ -14,7 +14,7 @@ from studio.traffic.messages import HISTORY_MESSAGES, Columns, UserMessage, requ
 from studio.traffic.tables import Row, Table
 from studio.traffic.transcripts import Role, role_of, user_messages
 
-_GAP = re.compile(r"(?:[\s,\ufeff]|(?:#|//).*)*+")
+_GAP = re.compile(r"(?:[\s,\ufeff]|(?:#|//|```).*)*+")
 _START = re.compile(r'\{\s*["}]|\[\s*[{"\[\]]')
 _DEPTH = 3
 _MAX_KEYS = 200

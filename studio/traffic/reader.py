@@ -48,7 +48,7 @@ def _decoded(data: bytes, source: str) -> str:
         if (match := from_bytes(data, cp_isolation=_SPREADSHEET_ENCODINGS).best()) is None:
             raise InputError(f"{source}:{line_of(error)}: {NOT_UTF8}, or as .xlsx") from None
         text = str(match)
-    return plain_line_ends(text)
+    return plain_line_ends(text.replace("\0", ""))  # Fixed-width exports pad with NUL.
 
 
 def _from_text(text: str, suffix: str, source: str, columns: Columns) -> list[UserMessage]:

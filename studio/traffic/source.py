@@ -32,7 +32,7 @@ class Source:
     def name(self) -> str:
         """A URL may hold a password, so it is never shown."""
         if self.location is None:
-            return "this workspace's conversations"
+            return "conversations"
         return "the store" if "://" in self.location else Path(self.location).name
 
     def read(self) -> list[UserMessage]:

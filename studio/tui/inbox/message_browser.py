@@ -11,7 +11,7 @@ from textual.widgets import OptionList, Static
 
 from studio.inbox.analysis import Analysis, by_skill
 from studio.inbox.entries import Entry, Group
-from studio.text import count, fold, format_route
+from studio.text import count, fold, format_route, one_line
 from studio.tui.inbox import rows
 from studio.tui.inbox.view_model import InboxModel
 from studio.tui.key_hints import key_of
@@ -92,6 +92,9 @@ class MessageBrowser(Horizontal):
         cursor = self.messages if self.entry else self.groups
         if not (self.entry and self.marked) and cursor.highlighted is not None:
             cursor.highlighted = min(cursor.highlighted + 1, len(cursor.rows) - 1)
+        self.unmark()
+
+    def unmark(self) -> None:
         self.marked = set()
         self._draw_messages()
 
@@ -123,7 +126,8 @@ class MessageBrowser(Horizontal):
         elif self.tab == "doubtful":
             groups = [Group("(all)", analysis.doubtful), *by_skill(analysis.doubtful)]
         if words := fold(self.words).split():
-            groups = [group.having(words) for group in groups]
+            everything = Group("-".join(words), analysis.entries, is_search=True)
+            groups = [group.having(words) for group in [everything] * (self.tab == "topics") + groups]
         return [group for group in groups if group.entries or (self.tab == "skills" and not words)]
 
     def _place_of(self, before: Group | None) -> int:
@@ -162,17 +166,18 @@ class MessageBrowser(Horizontal):
         self._draw_details()
 
     def _about(self, entry: Entry) -> str:
-        route = format_route(entry.route.skills)
-        if self.tab == "topics":
-            return route if entry.route.skills else ""
         if self.group and self.group.skill:
             return entry.doubt if entry.is_doubtful else ""
-        return f"{route}?"
+        if entry.contradicts_label and self.tab == "doubtful":
+            return entry.doubt
+        return f"{format_route(entry.route.skills)}?" if entry.route.skills else ""
 
     @on(OptionList.OptionHighlighted, "#messages")
     def _draw_details(self) -> None:
         details, group, analysis = self.query_one("#details", Static), self.group, self._shown[0]
         width, height = max(details.content_size.width, 30), details.content_size.height
+        if done := self.model.latest_action:
+            details.border_subtitle = styled((f"✓ {one_line(done, width - 6)}", "$text-success"))
         if entry := self.entry:
             details.update(rows.entry_details(entry, self.model.labels.of(entry), width, height))
         elif group and analysis:
@@ -181,8 +186,8 @@ class MessageBrowser(Horizontal):
                 ("new", "n", "new skill"),
                 ("send", "s", "send to…"),
                 ("none", "x", "no skill"),
-            ] * group.is_topic
-            keys += [("suggest", "g", "suggest")] * bool(group.is_topic or group.skill)
+            ] * group.could_be_skill
+            keys += [("suggest", "g", "suggest")] * bool(group.could_be_skill or group.skill)
             named = [(key_of(state, f"inbox.{id}", key), label) for id, key, label in keys]
             details.update(rows.group_details(group, analysis.messages, named))
         else:

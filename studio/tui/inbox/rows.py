@@ -25,9 +25,11 @@ def keyed(*labels: tuple[str, str]) -> Content:
     return Content("   ").join(styled((key, "bold $text-accent"), f" {label}") for key, label in labels)
 
 
-def coverage(analysis: Analysis, width: int) -> Content:
-    share = analysis.covered / (analysis.messages or 1)
-    return styled(bar(share, width, "$text-success"), (f" {share:.0%}", "bold"), " covered")
+def coverage(analysis: Analysis, at_first: int, width: int) -> Content:
+    """With how many more messages are covered than at first."""
+    share, gain = analysis.covered / (analysis.messages or 1), analysis.covered - at_first
+    change = (f" {gain:+,}" * bool(gain), "$text-success" if gain > 0 else MUTED)
+    return styled(bar(share, width, "$text-success"), (f" {share:.0%}", "bold"), " covered", change)
 
 
 def accuracy(effect: Effect | None, *, brief: bool) -> Content:
@@ -43,9 +45,11 @@ def accuracy(effect: Effect | None, *, brief: bool) -> Content:
 
 
 def group_line(group: Group, largest: int, is_done: bool, width: int) -> Content:
-    name: Piece = (one_line(group.name), MUTED if is_done or not group.entries else "")
+    title = f'all with "{group.name}"' if group.is_search else group.name
+    name: Piece = (one_line(title), MUTED if is_done or not group.entries else "")
     sign = ("✓ ", "$text-success") if is_done else ("+ ", "$text-accent") if group.is_label else "  "
-    chart = bar(min(group.size / (largest or 1), 1), width // 5, track="")
+    share = group.size / (largest or 1) if group.is_topic or group.skill else 0
+    chart = bar(share, width // 5, track="")
     return spread(styled(sign, name), styled(f"{group.size:>3,} ", chart), width)
 
 
@@ -91,6 +95,8 @@ def group_details(group: Group, total: int, keys: Sequence[tuple[str, str]]) -> 
     size = f"{count(group.size, 'message')}, {group.size / (total or 1):.1%} of the traffic"
     if group.is_label:
         story = "The source gives them this label, and no skill has that name yet."
+    elif group.is_search:
+        story = f"{unserved:,} reach no skill. Press → and space to choose among them."
     elif group.is_topic:
         nearest = f" The nearest skill is {group.nearest_skill}." * bool(group.nearest_skill)
         weak = f", and {group.size - unserved:,} only weakly" * (unserved < group.size)

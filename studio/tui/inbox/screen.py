@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Coroutine
 from dataclasses import replace
 from typing import Any
 
@@ -11,17 +11,14 @@ from textual.content import Content
 from textual.style import Style
 from textual.widgets import Static
 
-from studio.errors import InputError, StudioError, describe
+from studio.errors import StudioError, describe
 from studio.inbox.analysis import Analysis
-from studio.inbox.entries import Entry
-from studio.inbox.labelling import Labeller, Labelling
-from studio.text import NO_SKILL, count, one_line
+from studio.text import count, one_line
 from studio.traffic.source import Source
-from studio.tui.dialogs import Choice, ask, confirm, pick
-from studio.tui.editor.api import editor_of
+from studio.tui.dialogs import ask
 from studio.tui.inbox import rows
+from studio.tui.inbox.actions import Actions
 from studio.tui.inbox.message_browser import MessageBrowser, Tab
-from studio.tui.inbox.suggestion import suggest
 from studio.tui.inbox.turn_browser import TurnBrowser
 from studio.tui.inbox.view_model import InboxModel
 from studio.tui.key_hints import KeyBar, key_of
@@ -33,7 +30,6 @@ _WELCOME = """\
 The inbox shows what your users ask for that no skill serves.
 
 It reads this workspace's conversations, or a CSV, XLSX, JSON Lines or text file of messages."""
-_LABELLING = ("new", "send", "no_skill", "agree", "suggest", "candidate", "edit")
 
 
 class InboxScreen(Page):
@@ -49,7 +45,7 @@ class InboxScreen(Page):
     InboxScreen #left { width: 36%; max-width: 52; }
     InboxScreen #details { height: 22%; min-height: 7; max-height: 9; padding: 0 1; }
     InboxScreen #figures { height: auto; padding-left: 1; }
-    InboxScreen #table { height: auto; max-height: 30vh; }
+    InboxScreen #table { height: auto; max-height: 25vh; }
     InboxScreen #charts { height: 6; padding: 0 1; text-wrap: nowrap; }
     InboxScreen #turn-list { padding-left: 1; }
     """
@@ -57,15 +53,15 @@ class InboxScreen(Page):
     BINDINGS = [
         bind("inbox.stop", "escape", "stop", "Stop", "Stop waiting for the model", footer=True),
         bind("inbox.back", "escape,alt+b", "close", "Back", "Back to the studio", footer=True),
-        bind("inbox.new", "n", "new", "New skill", "Make a skill from these messages", footer=True),
-        bind("inbox.send", "s", "send", "Send to…", "Label them with a skill", footer=True),
-        bind("inbox.none", "x", "no_skill", "No skill", "Label them as for no skill", footer=True),
-        bind("inbox.agree", "y", "agree", "Agree", "Accept the source's label, or else the route", footer=True),
-        *(bind(f"inbox.candidate-{n}", str(n), f"candidate({n})", f"Skill {n}", "Label with that candidate")
+        bind("inbox.new", "n", "do('new')", "New skill", "Make a skill from these messages", footer=True),
+        bind("inbox.send", "s", "do('send')", "Send to…", "Label them with a skill", footer=True),
+        bind("inbox.none", "x", "do('no_skill')", "No skill", "Label them as for no skill", footer=True),
+        bind("inbox.agree", "y", "do('agree')", "Agree", "Accept the source's label, or else the route", footer=True),
+        *(bind(f"inbox.candidate-{n}", str(n), f"do('candidate', {n})", f"Skill {n}", "Label with that candidate")
           for n in (1, 2, 3)),
-        bind("inbox.undo", "u", "undo", "Undo", "Take back the latest label or skill", footer=True),
+        bind("inbox.undo", "u", "do('undo')", "Undo", "Take back the latest label or skill", footer=True),
         bind("inbox.suggest", "g", "suggest", "Suggest", "Ask a model for a draft, and see its effect", footer=True),
-        bind("inbox.edit", "e", "edit", "Edit", "Open the skill in the editor", footer=True),
+        bind("inbox.edit", "e", "do('edit')", "Edit", "Open the skill in the editor", footer=True),
         bind("inbox.find", "slash", "find", "Find", "Show only messages with some words", footer=True),
         bind("inbox.open", "o", "open", "Open…", "Read a file of messages or a store", footer=True),
         bind("inbox.topics", "t", "tab('topics')", "Topics", "What no skill serves well"),
@@ -79,11 +75,9 @@ class InboxScreen(Page):
         super().__init__()
         self.state, self.model = state, InboxModel(state, self._redraw)
         self.browser, self.turns = MessageBrowser(self.model), TurnBrowser(self.model)
-        self._on_turns, self._error = False, ""
+        self.actions, self._on_turns = Actions(self.browser), False
         self._drawn: object = None
-        self._in_order = asyncio.Lock()
         self._suggesting: asyncio.Task[Any] | None = None
-        self._latest_skill: str | None = None
 
     def compose(self) -> ComposeResult:
         yield from (Static(id=id) for id in ("summary", "inbox-tabs", "notice"))
@@ -106,10 +100,10 @@ class InboxScreen(Page):
     async def read(self, source: Source) -> None:
         self.state.app.release_input()
         try:
-            self._error = ""
+            self.model.error = ""
             await self.model.open(source)
         except (StudioError, OSError) as error:
-            self._error = describe(error)
+            self.model.error = describe(error)
             if self.model.messages:
                 raise
         self._redraw()
@@ -147,7 +141,9 @@ class InboxScreen(Page):
         tabs = right = Content()
         if analysis and model.messages:
             size = (f"  {count(analysis.messages, 'message')}   ", MUTED)
-            title = styled(title, size, rows.coverage(analysis, 8 if is_narrow else 24))
+            title = styled(
+                title, size, rows.coverage(analysis, model.covered_at_first, 8 if is_narrow else 24)
+            )
             tabs, right = self._tabs(analysis, is_narrow), rows.accuracy(model.effect, brief=is_narrow)
         else:
             self.query_one("#notice", Static).update(self._notice())
@@ -156,13 +152,15 @@ class InboxScreen(Page):
         self.query_one("#inbox-tabs", Static).update(spread(tabs, right, width))
 
     def _notice(self) -> Content:
-        if progress := self.model.progress or (self.model.messages and not self._error and ("Routing", 0, 0)):
+        if progress := self.model.progress or (
+            self.model.messages and not self.model.error and ("Routing", 0, 0)
+        ):
             activity, done, total = progress
             figures = f"{done:,} of {total:,}" * bool(total)
             return styled(
                 (activity, "bold"), "\n\n", rows.bar(done / (total or 1), 40), (f"\n\n{figures}", MUTED)
             )
-        text = styled(mark("failed"), f" {self._error}") if self._error else styled(_WELCOME)
+        text = styled(mark("failed"), f" {self.model.error}") if self.model.error else styled(_WELCOME)
         return styled(text, "\n\n", rows.keyed((key_of(self.state, "inbox.open", "o"), "open a file")))
 
     def _tabs(self, analysis: Analysis, is_narrow: bool) -> Content:
@@ -185,11 +183,13 @@ class InboxScreen(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("stop", "close"):
             return (action == "stop") == bool(self._suggesting)
-        if action in _LABELLING:
+        if parameters == ("undo",):
+            return bool(self.model.undo)
+        if action in ("do", "suggest"):
             return self.browser.display
         if action == "tab" and parameters == ("turns",):
             return self._has_turns
-        return bool(self.model.undo) if action == "undo" else action != "find" or bool(self.model.messages)
+        return action != "find" or bool(self.model.messages)
 
     def action_tab(self, tab: Tab | str) -> None:
         self._on_turns = tab == "turns"
@@ -229,122 +229,25 @@ class InboxScreen(Page):
 
         self._spawn(find())
 
-    def action_no_skill(self) -> None:
-        self._spawn(self._label(self.browser.targets(), lambda entry: ()))
-
-    def action_agree(self) -> None:
-        if self.browser.on_topic and (group := self.browser.group) and group.is_label:
-            return self.action_new()
-        return self._spawn(self._label(self.browser.targets(), lambda entry: entry.proposed))
-
-    def action_candidate(self, number: int) -> None:
-        if (entry := self.browser.entry) and number <= len(entry.route.candidates):
-            skills = (entry.route.candidates[number - 1][0],)
-            self._spawn(self._label(self.browser.targets(), lambda _: skills))
-
-    def action_send(self) -> None:
-        self._spawn(self._send(self.browser.targets()))
-
-    async def _send(self, entries: list[Entry]) -> None:
-        _require(entries)
-        skills = self.state.runnable.skills
-        near = [name for entry in entries[:3] for name, _ in entry.route.candidates]
-        names = [name for name in dict.fromkeys([self._latest_skill or "", *near, *skills]) if name in skills]
-        choices = [
-            Choice(name, name, one_line(skills[name].spec.description))
-            for name in names
-            if skills[name].spec.routing in ("match", "fallback")
-        ]
-        title = f"Send {count(len(entries), 'message')} to a skill, or name a new one"
-        if choice := await pick(self.state.app, title, [*choices, Choice(NO_SKILL, "")], free_text=True):
-            self._latest_skill = name = choice.value
-            if name and name not in skills:
-                await self._create(name, entries)
-            else:
-                await self._label(entries, lambda _: (name,) if name else ())
-
-    def action_new(self) -> None:
-        async def new(entries: list[Entry], name: str) -> None:
-            _require(entries)
-            help = f"From {count(len(entries), 'distinct message')}. A quarter are held out, to measure it."
-            if typed := await ask(self.state.app, "Name the new skill", name, help):
-                await self._create(typed, entries)
-
-        group = self.browser.group
-        self._spawn(new(self.browser.targets(), group.name if group and group.is_topic else ""))
-
-    async def _create(self, name: str, entries: list[Entry]) -> None:
-        self.browser.move_on()
-        await self._write(lambda labeller: labeller.new_skill(name, entries), announce=True)
-
-    async def _label(self, entries: Sequence[Entry], skills: Callable[[Entry], tuple[str, ...]]) -> None:
-        _require(entries)
-        browser = self.browser
-        is_unseen = len(entries) > 1 and not (browser.marked or browser.on_topic)
-        question = f"Label all {len(entries):,} messages of this group?"
-        if is_unseen and not await confirm(self.state.app, "Label in bulk", question, "Label them"):
-            return
-        browser.move_on()
-        labels = [(entry, skills(entry)) for entry in entries]
-        await self._write(lambda labeller: labeller.label(labels), announce=len(entries) > 1)
-
-    async def _write(self, prepare: Callable[[Labeller], Labelling], *, announce: bool) -> None:
-        self.state.app.release_input()
-        async with self._in_order:
-            labelling = await asyncio.to_thread(prepare, await self.model.labeller())
-            self.model.undo.apply(labelling)
-            await self._written()
-        if announce:
-            self.state.notify(labelling.summary)
-
-    async def _written(self) -> None:
-        editor_of(self.state).redraw()
-        await self.model.labeller()
-        self.state.reload()
-        self.model.refresh()
-        self._redraw()
-
-    def action_undo(self) -> None:
-        async def undo() -> None:
-            async with self._in_order:
-                self.state.notify(f"Undone: {self.model.undo.undo()}")
-                await self._written()
-
-        self.state.spawn(undo(), self)
+    def action_do(self, name: str, *arguments: int) -> None:
+        self._spawn(getattr(self.actions, name)(*arguments))
 
     def action_suggest(self) -> None:
         async def ask_model() -> None:
-            if self._suggesting or not (group := self.browser.group):
-                return
             self._suggesting = asyncio.current_task()
             self.refresh_bindings()
             try:
-                accepted = await suggest(self.model, group)
+                await self.actions.suggest()
             finally:
                 self._suggesting = None
                 self.refresh_bindings()
-            if accepted:
-                await self._write(lambda _: accepted, announce=True)
 
-        self.state.spawn(ask_model(), self)
+        if not self._suggesting:
+            self._spawn(ask_model())
 
     def action_stop(self) -> None:
         if self._suggesting:
             self._suggesting.cancel()
-
-    def action_edit(self) -> None:
-        entry, group = self.browser.entry, self.browser.group
-        label = entry and self.model.labels.of(entry)
-        names = label.skills if label else entry.route.skills if entry else [group.skill] if group else []
-        if skill := next((self.state.library.named.get(name or "") for name in names), None):
-            self.state.open_file(skill.path)
-        else:
-            self.state.notify("Move to a skill under Coverage, or to a message that has one.")
-
-
-def _require(entries: Sequence[Entry]) -> None:
-    if not entries:
-        raise InputError("There is no unlabelled message here.")
 
 
 async def open_inbox(state: AppState, source: Source | None = None, agent: str | None = None) -> None:

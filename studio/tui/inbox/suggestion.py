@@ -24,9 +24,9 @@ async def suggest(model: InboxModel, group: Group) -> Labelling | None:
     """The change, if the author accepts it."""
     state, labeller = model.state, await model.labeller()
     library = labeller.library
-    if not (skill := library.skills.get(group.skill or "")) and not group.is_topic:
+    if not (skill := library.skills.get(group.skill or "")) and not group.could_be_skill:
         raise InputError("Move to a topic or a skill for a suggestion.")
-    if group.is_topic:
+    if group.could_be_skill:
         group = replace(group, entries=[entry for entry in group.entries if not labeller.labels.of(entry)])
         if not group.entries:
             raise InputError("Every message of this topic has a label already.")

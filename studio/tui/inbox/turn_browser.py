@@ -23,20 +23,24 @@ from studio.tui.views import close_views
 from studio.tui.widgets import MUTED, Pane, Row, bind, mark, retitle, spread, styled
 
 _LISTED = 200
-_LEVELS = "▁▂▃▄▅▆▇█"
+_LEVELS = "▁▂▃▄▅▆"  # Lower than a cell, so that one line's chart does not touch the next.
+_PERIODS = 72
 _WIDTHS = (8, 8, 11, 8, 8)
 _CHARTS: list[tuple[str, Callable[[TurnStats], float | None], Callable[[float], str], str]] = [
     ("turns", lambda stats: len(stats.turns), "{:,.0f}".format, "$text-primary"),
     ("failed", lambda stats: stats.failed, "{:,.0f}".format, "$text-error"),
     ("cost", lambda stats: stats.cost, dollars, "$text-warning"),
-    ("p95", lambda stats: stats.latency(0.95), seconds, "$text-accent"),
+    ("p95", lambda stats: stats.latency(0.95), seconds, "$text-success"),
 ]
 
 
-def sparkline(values: Sequence[float | None], style: str) -> Content:
-    top = max(filter(None, values), default=1)
+def sparkline(values: Sequence[float | None], style: str, top: float = 0) -> Content:
+    top = top or max(filter(None, values), default=1)
     return styled(
-        *((_LEVELS[round(value / top * 7)], style) if value else ("▁", "$foreground 10%") for value in values)
+        *(
+            (_LEVELS[round(value / top * (len(_LEVELS) - 1))], style) if value else ("▁", "$foreground 10%")
+            for value in values
+        )
     )
 
 
@@ -72,6 +76,7 @@ class TurnBrowser(Vertical):
         width = max(self.table.width, 60)
         name_width = min(width - sum(_WIDTHS), 44)
         periods = min(width - name_width - sum(_WIDTHS) - 3, 40)
+        busiest = max(len(part.messages) for part in self._all.over_time(self._all.span, max(periods, 1)))
 
         def line(kind: str, name: str, cells: Sequence[str], styles: Sequence[str]) -> Content:
             label = styled((f"{kind:<8}" * bool(kind), MUTED), (one_line(name), "" if kind else "bold"))
@@ -85,7 +90,7 @@ class TurnBrowser(Vertical):
             )
             if periods >= 8:
                 counts = [len(part.messages) for part in stats.over_time(self._all.span, periods)]
-                text += styled("   ", sparkline(counts, "$text-primary"))
+                text += styled("   ", sparkline(counts, "$text-primary", busiest))
             return Row(text, self.turns.focus, stats)
 
         heading = line("", "", HEADINGS, [MUTED] * len(HEADINGS))
@@ -102,7 +107,7 @@ class TurnBrowser(Vertical):
     def _draw_row(self) -> None:
         stats: TurnStats = self.table.value or self._all
         charts = self.query_one("#charts", Static)
-        parts = stats.over_time(self._all.span, max(charts.content_size.width - 22, 10))
+        parts = stats.over_time(self._all.span, min(max(charts.content_size.width - 22, 10), _PERIODS))
         lines = []
         for title, figure, spell, style in _CHARTS:
             values = list(map(figure, parts))

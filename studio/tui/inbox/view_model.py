@@ -31,11 +31,12 @@ class InboxModel:
     """The messages of one source, and the latest analysis of them. It calls `changed` when it has news."""
 
     def __init__(self, state: AppState, changed: Callable[[], object]) -> None:
-        self.state, self._changed = state, changed
+        self.state, self.changed = state, changed
         self.source = Source(state.workspace.sessions_folder)
         self.agent: str | None = None
         self.messages: list[UserMessage] = []
         self.analysis: Analysis | None = None
+        self.covered_at_first = 0
         self.labels = KnownLabels(state.runnable, [])
         """Newer than the analysis's own, just after a key has labelled something."""
         self.effect: Effect | None = None
@@ -43,6 +44,7 @@ class InboxModel:
         self.progress: tuple[str, int, int] | None = None
         self.asking: str | None = None
         """The model that a suggestion waits for."""
+        self.latest_action = self.error = ""
         self.undo = UndoStack(state.buffers)
         self._baseline: Baseline | None = None
         self._analysed: object = None
@@ -64,7 +66,7 @@ class InboxModel:
             await self._offer_encoder()
         self.source, self.messages, self.analysis, self._analysed = source, messages, None, None
         self.refresh()
-        self._changed()
+        self.changed()
 
     def refresh(self, _: object = None) -> None:
         """Analyse again, if the skills or the cases have changed."""
@@ -91,12 +93,16 @@ class InboxModel:
         library, labels = labeller.library, labeller.labels
         if self._analysed == (library, labels.cases):
             return
+        if library.config_errors:
+            self.analysis, self._analysed, self.error = None, None, str(library.config_errors[0])
+            self.changed()
+            return
         router = self.state.workspace.router(library)
         baseline = self._baseline = self._baseline or Baseline(router, self.agent)
 
         async def measure() -> None:
             self.effect = await asyncio.to_thread(baseline.effect_of, router, labels.held_out(), self._report)
-            self._changed()
+            self.changed()
 
         try:
             with suppress(_Outdated):
@@ -106,8 +112,9 @@ class InboxModel:
                     analyse, router, messages, labels, self.agent, self._report
                 )
                 self._report("Measuring", 0, 0, give_way=False)
-                self.analysis = analysis
-                self._changed()
+                self.analysis, self.error = analysis, ""
+                self.covered_at_first = analysis.covered if is_first else self.covered_at_first
+                self.changed()
                 if is_first:
                     await measure()
                 self._analysed = library, labels.cases

@@ -1,0 +1,64 @@
+import json
+
+from tests.support.screen import SIZES, open_studio, screen_text, send, until
+from tests.support.scripted import Scripted
+from tests.support.traffic import PARKING, SKILLS, write_export
+
+
+async def open_file(pilot, name):
+    await pilot.press("alt+b")
+    await until(pilot, "open a file")
+    await pilot.press("o")
+    await until(pilot, "A file of messages")
+    pilot.app.screen.query_one("Input").value = name
+    await pilot.press("enter")
+
+
+async def test_from_an_export_to_a_skill_a_gain_and_back(workspace_of):
+    root = workspace_of(SKILLS).root
+    lines = (f"{number};{text};we will look into it" for number, text in enumerate(PARKING))
+    (root / "export.csv").write_text("\n".join(["Nr;Kunde;Antwort", *lines]))
+    async with open_studio(root, size=SIZES["narrow"]) as pilot:
+        await open_file(pilot, "export.csv")
+        await until(pilot, "Which column holds the messages?")
+        await pilot.press("enter")
+        await until(pilot, "0% covered")
+        await pilot.press("n")
+        await until(pilot, "Name the new skill")
+        await pilot.press("p", "enter")
+        await until(pilot, "▲ from 0%")
+        await until(pilot, "100% covered")
+        assert (root / "skills/p.toml").exists()
+        await pilot.press("u")
+        await until(pilot, " 0% covered")
+        assert not (root / "skills/p.toml").exists()
+
+
+async def test_each_key_labels_one_message_and_a_suggestion_waits_to_be_accepted(workspace_of):
+    root = workspace_of(SKILLS).root
+    write_export(root)
+    draft = json.dumps({"name": "parking", "description": "Parking.", "prompt": "Help."})
+    async with open_studio(root, Scripted({"suggest": draft}), SIZES["medium"]) as pilot:
+        await open_file(pilot, "export.csv")
+        await until(pilot, "No skill serves these well")
+        await pilot.press("right", "x", "space", "space", "x")
+        await until(pilot, lambda: screen_text(pilot.app).count("no skill │") == 3)
+        assert sum(file.read_text().count('"expect": []') for file in root.glob("skills/*/*.jsonl")) == 3
+        await pilot.press("left", "g")
+        await until(pilot, "that the model did not see")
+        assert not (root / "skills/parking.toml").exists()
+        await pilot.press("w")
+        await until(pilot, (root / "skills/parking.toml").exists)
+
+
+async def test_a_stored_turn_opens_in_the_chat(workspace_of):
+    async with open_studio(workspace_of(SKILLS).root, Scripted(cost=0.5), SIZES["medium"]) as pilot:
+        await send(pilot, "the tap is leaking again")
+        session = pilot.app.state.session.id
+        await pilot.press("ctrl+l", "alt+b")
+        await until(pilot, "r Turns")
+        await pilot.press("r")
+        await until(pilot, "$0.5000")
+        await pilot.press("enter", "enter")
+        await until(pilot, "repairs says hello")
+        assert pilot.app.state.session.id == session
