@@ -34,12 +34,21 @@ TASKS = {
     },
     "T-13": {"home": "The Net Loft", "problem": "No hot water", "status": "waiting for a part"},
 }
+BOOKINGS = {("B-7", "alvarez"): "The Net Loft", ("B-9", "okafor"): "Lighthouse Barn"}
 CANCELLED: set[str] = set()
 
 
 def find_stay(ctx: ToolContext) -> dict[str, str]:
     """A real handler would look up ctx.sender's booking."""
     return {"id": "B-1", "home": "Gull Cottage"}
+
+
+def find_booking(reference: str, surname: str) -> dict[str, object]:
+    """Find the guest's booking from its reference and their surname."""
+    reference = reference.strip().upper()
+    if home := BOOKINGS.get((reference, surname.strip().casefold())):
+        return {"stay": {"id": reference, "home": home}}
+    return {"found": False}
 
 
 def _stay(ctx: ToolContext) -> dict[str, str]:

@@ -284,6 +284,7 @@ class StateChanged(BaseEvent):
     type: Literal["state_changed"] = "state_changed"
     state: ConversationState
     reason: str
+    """Empty if only the turn of a task's last progress changed."""
     resumed: tuple[str, ...] = ()
     """The waiting skills that are about to run. The next turn continues from them."""
 

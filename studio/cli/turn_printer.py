@@ -136,6 +136,8 @@ class _Printer:
                 )
             case ev.StepFinished(status="ok") if not alone:
                 self.line((f"  {event.step}: {one_line(event.output)}", "dim"))
+            case ev.StateChanged() if event.reason:
+                self.line(("≡ ", "cyan"), (event.reason, "dim"))
             case ev.Notice():
                 self.line(("! ", "yellow"), event.text)
             case ev.TurnFinished():

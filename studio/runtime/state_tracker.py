@@ -30,7 +30,12 @@ class StateTracker:
         if state != self.state:
             before, after = list(self.state.outline()), list(state.outline())
             changes = [line for line in after if line not in before]
-            changes += [f"no longer: {line}" for line in before if line not in after]
+            changes += [f"{key} is cleared" for key in self.state.values if key not in state.values]
+            still_open = {task.skill for task in state.tasks}
+            changes += [
+                f"{task.skill} is closed" for task in self.state.tasks if task.skill not in still_open
+            ]
+            changes += ["no request waits"] if self.state.waiting and not state.waiting else []
             self._emit(ev.StateChanged(state=state, reason=reason or "; ".join(changes), resumed=resumed))
 
     def routed(self, state: ConversationState, asked: tuple[str, ...], present: Container[str]) -> None:

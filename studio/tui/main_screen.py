@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from studio.tui.state import AppState
 
 _AREAS = ("skills", "editor", "chat", "panels")
-_PANELS = ("chain", "models", "tools", "prompt")
+_PANELS = ("chain", "models", "tools", "prompt", "state")
 
 
 def _outline(name: str) -> Widget:
@@ -63,7 +63,7 @@ class MainScreen(Screen[None]):
         yield Static(id="tabs")
         with Container(id="areas"):
             yield Horizontal(*map(_outline, _AREAS[:3]), id="work")
-            yield Container(*map(_outline, _PANELS), id="panels")
+            yield Container(*map(_outline, _PANELS[:-1]), id="panels")
         yield Widget(id="keys", classes="outline")
 
     async def mount_panes(self, state: "AppState") -> None:
@@ -73,6 +73,7 @@ class MainScreen(Screen[None]):
         from studio.tui.panels.chain import ChainPanel
         from studio.tui.panels.models import ModelsPanel
         from studio.tui.panels.prompt import PromptPanel
+        from studio.tui.panels.state import StatePanel
         from studio.tui.panels.tools import ToolsPanel
         from studio.tui.skills.pane import SkillsPane
         from studio.tui.status import StatusBar
@@ -81,7 +82,9 @@ class MainScreen(Screen[None]):
         state.layout_changed.subscribe(self, lambda _: self.arrange_panes(), immediate=True)
         with self.app.batch_update():
             await self.query(".outline, #status").remove()
-            panels = [ChainPanel(state), ModelsPanel(state), ToolsPanel(state), PromptPanel(state)]
+            panels = [
+                panel(state) for panel in (ChainPanel, ModelsPanel, ToolsPanel, PromptPanel, StatePanel)
+            ]
             for mounting in [
                 self.query_one("#work").mount(SkillsPane(state), EditorPane(state), ChatPane(state)),
                 self.query_one("#panels").mount_all(panels),
@@ -138,7 +141,8 @@ class MainScreen(Screen[None]):
     def action_go_to(self, area: str) -> None:
         if area == "panels":
             now = self.focused_pane.id if self.focused_pane else None
-            area = _PANELS[(_PANELS.index(now) + 1) % len(_PANELS)] if now in _PANELS else _PANELS[0]
+            shown = [name for name in _PANELS if self.query_one(f"#{name}").display]
+            area = shown[(shown.index(now) + 1) % len(shown)] if now in shown else shown[0]
         self.query_one(f"#{area}", Pane).take_focus()
 
     def action_maximise(self) -> None:

@@ -27,6 +27,8 @@ def turn_lines(trace: TurnTrace, renderer: TextRenderer, live: bool) -> list[Str
         lines += renderer.lines((one_line(text, 400), "muted"), lead=("! ", "warning"))
     for step in trace.steps.values():
         lines += _step(step, trace, renderer)
+    for change in (change for change in trace.state_changes if change.reason):
+        lines += renderer.lines((one_line(change.reason, 400), "muted"), lead=("≡ ", "accent"))
     return [*lines, *_ending(trace, renderer, live), Strip([])]
 
 

@@ -64,6 +64,7 @@ def _title(value: EditableField, pause: Pause) -> str:
         "output": f"Output of {value.step}",
         "arguments": "Tool arguments",
         "result": "Tool result",
+        "state": "State: values, open tasks and the waiting message",
         "skip": f"Skip {value.step}",
         "fail": "Make the model fail",
     }[value.what]

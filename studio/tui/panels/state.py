@@ -1,0 +1,70 @@
+"""The State panel: each value with the call that set it, the open tasks and the waiting request."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from studio.conversation_state import LAPSE_TURNS, StateValue
+from studio.formatting import pretty_json
+from studio.library.json_schemas import as_text
+from studio.text import count, format_route, one_line
+from studio.trace import TurnTrace
+from studio.tui.dialogs import show_text
+from studio.tui.panels.panel import Panel
+from studio.tui.state import AppState
+from studio.tui.widgets import MUTED, Row, mark, note, spread, styled
+
+
+class StatePanel(Panel):
+    """What the conversation remembers after the shown turn. A workspace that uses no state has no such panel."""
+
+    PURPOSE = "Values that tools set, open tasks and the waiting request."
+
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, "State")
+
+    def on_mount(self) -> None:
+        self.state.library_changed.subscribe(self, lambda _: self.redraw())
+        self.redraw()
+
+    def redraw(self) -> None:
+        trace = self.state.trace
+        has_any = bool(trace and (trace.state_changes or any(trace.state.outline())))
+        self.update_classes(
+            {"-unused": not (has_any or self.state.runnable.uses_state), "-empty": not has_any}
+        )
+        super().redraw()
+
+    def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
+        state, turn = trace.state, trace.started.turn
+
+        def row(status: str, name: str, label: str, detail: str, whole: str) -> Row:
+            line = spread(styled(mark(status), f" {one_line(name)}"), styled((one_line(label), MUTED)), width)
+            below = spread(styled((f"  {one_line(detail)}", MUTED)), styled(), width)
+            return Row(line + styled("\n", below), partial(show_text, self.app, one_line(name), whole))
+
+        def lapse(progress: int) -> str:
+            return f"It lapses after {count(progress + LAPSE_TURNS - turn, 'more turn')} without progress."
+
+        if waiting := state.waiting:
+            whole = f"{waiting.message}\n\nIt waits while {waiting.obtain} gets {waiting.key}. {lapse(waiting.progress)}"
+            yield row(
+                "paused",
+                format_route(waiting.skills),
+                "waits",
+                f"for {waiting.key}: {waiting.message}",
+                whole,
+            )
+        for task in state.tasks:
+            until = f"until {task.until}"
+            yield row("running", task.skill, "open", until, f"It is open {until}. {lapse(task.progress)}")
+        for key, entry in state.values.items():
+            value = as_text(entry.value)
+            label = entry.call.name if entry.call else "edited"
+            yield row("ok", key, label, value, f"{pretty_json(value)}\n\n{_origin(entry)}")
+        if not any(state.outline()):
+            yield note("Nothing is set, open or waiting.")
+
+
+def _origin(entry: StateValue) -> str:
+    by = f"by {entry.call.name} {entry.call.arguments}" if entry.call else "in the debugger"
+    return f"Set in turn {entry.turn} {by}"
