@@ -160,6 +160,8 @@ def _remedy(error: json.JSONDecodeError, is_list: bool) -> str:
         return 'put text in straight double quotes (")'
     if after.startswith("```"):
         return "remove the ``` lines"
+    if is_list and (after.startswith(("//", "/*", "#")) or not error.doc.strip()):
+        return "remove the comment" if after else "the file is empty"
     return error.msg[0].lower() + error.msg[1:] if is_list else _SHAPE
 
 

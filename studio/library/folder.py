@@ -165,12 +165,13 @@ class SkillsFolder:
     def scan(self) -> Scan:
         """Every file that is not hidden, and what could not be listed."""
         if self.is_release or is_repository(self.root):
-            return self._scan(self.root)
+            found = self._scan(self.root)
+            return found if found.paths else self._scan(None)  # Which says so if skills/ has gone.
         found = self._scan(None)
         # A studio.toml alone under skills/ is there to set up the skills that are kept elsewhere.
         paths = (path for path in found.paths if path != CONFIG and not path.startswith(CHECKS))
         has_skills = any(path.endswith(".toml") or is_skill_md(path) for path in paths)
-        return found if has_skills else self._scan(self.root)
+        return found if has_skills or found.problems else self._scan(self.root)
 
     def _scan(self, root: Path | None) -> Scan:
         found, homes = Scan(), (real_path(self.path), real_path(self.path.parent))

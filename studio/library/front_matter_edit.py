@@ -9,7 +9,7 @@ from studio.errors import InputError
 from studio.library.front_matter import read_front_matter
 from studio.library.toml.spans import Span
 
-_PLAIN = re.compile(r"[^\W\d_][\w .,()/'*;-]*(?<! )")
+_PLAIN = re.compile(r"[^\W\d_][\w .,()/'*;?!“”’-]*(?<! )")
 
 
 def yaml_scalar(text: str) -> str:

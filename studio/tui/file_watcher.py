@@ -20,17 +20,19 @@ async def changed_folders(root: Path, stop: asyncio.Event) -> AsyncIterator[set[
     """Which of `skills` and `themes` have just changed.
 
     Only the folders that the loader lists are watched, and the watch begins again when one comes or goes."""
+    unseen: set[str] = set()
     polling, folders = None, await asyncio.to_thread(_folders, root)
     while not stop.is_set():
         failed = False
         try:
-            async for names in _changes(folders, stop, polling):
+            async for names in _changes(folders, unseen, stop, polling):
                 yield names
         except (OSError, RuntimeError):
             failed = True
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), _RECHECK_MS / 1000)
         if not stop.is_set():
+            yield (unseen := {"skills", "themes"})
             before, folders = folders, await asyncio.to_thread(_folders, root)
             polling = True if failed and folders == before else polling  # The system has run out of watches.
 
@@ -51,8 +53,9 @@ def _folders(root: Path) -> dict[str, str]:
 
 
 async def _changes(
-    folders: dict[str, str], stop: asyncio.Event, polling: bool | None
+    folders: dict[str, str], unseen: set[str], stop: asyncio.Event, polling: bool | None
 ) -> AsyncIterator[set[str]]:
+    """`unseen` may have changed before this watch began, and is reported once it has."""
     # Elsewhere than on Linux, the system watches a whole tree at no cost, and each further path is dear.
     is_recursive = sys.platform != "linux" and not polling
     watch = awatch(
@@ -66,7 +69,6 @@ async def _changes(
         recursive=is_recursive,
         ignore_permission_denied=True,
     )
-    unseen = {"skills", "themes"}  # Whatever happened before this watch began.
     async with aclosing(watch):
         async for changes in watch:
             seen = [(change, path) for change, path in changes if os.path.dirname(path) in folders]

@@ -27,8 +27,8 @@ def add_example(library: Library, skill: Skill, message: str) -> tuple[Change, l
         if copies and other.name != skill.name and other.spec.audience == skill.spec.audience:
             edits[other.settings_path] = partial(_without_examples, copies)
             rivals.append(other.name)
-        elif other is not skill and other.is_markdown and _sentence(example) in other.document.text:
-            edits[other.path] = lambda text: text.replace(f" {_sentence(example)}", "", 1)
+        elif other is not skill and other.is_markdown and example_sentence(example) in other.document.text:
+            edits[other.path] = lambda text: text.replace(f" {example_sentence(example)}", "", 1)
             rivals.append(other.name)
     return Change(edits), rivals
 
@@ -38,17 +38,17 @@ def takes_examples_in_description(skill: Skill) -> bool:
     return skill.is_markdown and not skill.sidecar
 
 
-def _sentence(example: str) -> str:
+def example_sentence(example: str) -> str:
     return f"Use for requests like “{example}”."
 
 
 def _described(skill: Skill, example: str, text: str) -> str:
-    if _sentence(example) in text:
+    if example_sentence(example) in text:
         return text
     if not skill.front_matter.get("description"):
         text = set_field(text, "description", skill.spec.description)
     key = "when_to_use" if skill.front_matter.get("when_to_use") else "description"
-    edited = add_sentence(text, key, _sentence(example))
+    edited = add_sentence(text, key, example_sentence(example))
     if len(read_front_matter(edited).fields["description"]) > LONGEST["description"] and key == "description":
         raise InputError(
             f"the description of {skill.name} would pass {LONGEST['description']:,} characters; reword it by hand"

@@ -66,7 +66,7 @@ def every_file(library: Library) -> list[TreeNode]:
 
 def _folder(skill: Skill) -> str:
     parent = folder_of(skill.home[:-1]) if skill.is_markdown else skill.home
-    folder = parent[:-1].removeprefix("skills/") or "skills"
+    folder = parent[:-1].removeprefix("skills/").removesuffix("/skills") or "skills"
     return f"{folder}/" if folder == "set-up" else folder
 
 

@@ -10,8 +10,10 @@ from typing import Any
 import tomli_w
 
 from studio.authoring.editing.changes import Change
+from studio.authoring.editing.examples import example_sentence
 from studio.errors import InputError
 from studio.library.folder import CHECKS, FRAGMENTS, FolderLayout, folder_of
+from studio.library.front_matter_edit import yaml_scalar
 from studio.library.library import Library
 from studio.library.templates import TURN_VALUES
 from studio.library.toml.edit import Edit
@@ -94,6 +96,11 @@ def create(library: Library, template: Template, typed: str, values: TemplateVal
     )
 
 
+def usual_template(library: Library) -> Template:
+    """Among SKILL.md files alone, a new skill is one too."""
+    return AGENT_SKILL if library.entries and all(skill.is_markdown for skill in library.entries) else SKILL
+
+
 def name_from(message: str) -> str:
     """A first guess at a name: the text's three longest words, in order."""
     words = list(dict.fromkeys(re.findall(r"\w+", fold(message[:200]))))
@@ -156,9 +163,10 @@ def _structured(name: str, audience: str | None, _: TemplateValues) -> str:
     return f"{head}\n{tomli_w.dumps({'output': schema})}"
 
 
-def _agent_skill(name: str, _audience: str | None, _: TemplateValues) -> str:
-    words = _words(name)
-    front = f"name: {name}\ndescription: Use when the user asks about {words}."
+def _agent_skill(name: str, _audience: str | None, values: TemplateValues) -> str:
+    words, example = _words(name), " ".join(well_formed(values.message[:500]).split())
+    about = example_sentence(example) if example else f"Use when the user asks about {words}."
+    front = f"name: {yaml_scalar(name)}\ndescription: {yaml_scalar(about)}"
     return f"---\n{front}\n---\n\n# {words.capitalize()}\n\nAnswer questions about {words}.\n"
 
 

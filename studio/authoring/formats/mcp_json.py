@@ -81,7 +81,10 @@ def _parsed(text: str, source: Path) -> Any:
     except (ValueError, RecursionError) as error:
         # The parser's own message quotes the text, which may be a secret.
         line = found[1] if (found := re.search(r"(?:<string>:|line )(\d+)", str(error))) else 1
-        raise InputError(f"{source}:{line}: not JSON; check the commas, quotes and brackets here") from None
+        remedy = "remove the ``` lines" if "```" in text else "check the commas, quotes and brackets here"
+        raise InputError(
+            f"{source}:{line}: not JSON; {remedy if text.strip() else 'the file is empty'}"
+        ) from None
 
 
 def _is_server(value: Any) -> bool:

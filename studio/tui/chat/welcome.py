@@ -50,6 +50,8 @@ class Welcome(Vertical):
         suggestions = list((agent and agent.suggestions) or examples)[:_SUGGESTED]
         empty = f"There are no skills yet. {key_of(self.state, 'edit.new')} makes one."
         purpose = "See which skill answers, and why." if library.entries else empty
+        if len(library.layout.agent_skills) > 1:
+            purpose += f"\n{key_of(self.state, 'routing.overlap')} shows which skills compete."
         greeting = styled((f"Talk to {name}", "bold"), (f"\n{purpose}", MUTED))
         if suggestions == self.suggestions and self.query_one("#greeting", Static).content == greeting:
             return

@@ -22,9 +22,8 @@ def _message(state: AppState) -> str:
 
 
 async def new(state: AppState) -> None:
-    choices: list[Choice[Template | None]] = [
-        Choice(template.title, template, template.help) for template in new_files.TEMPLATES
-    ]
+    templates = dict.fromkeys([new_files.usual_template(state.library), *new_files.TEMPLATES])
+    choices: list[Choice[Template | None]] = [Choice(kind.title, kind, kind.help) for kind in templates]
     if message := _message(state):
         choices.insert(1, Choice("Skill for this message", None, one_line(message, 60)))
     if choice := await pick(state.app, "New", choices):
@@ -34,7 +33,7 @@ async def new(state: AppState) -> None:
 async def new_from_message(state: AppState) -> None:
     if not (message := _message(state)):
         raise InputError("Type or send a message in the chat first; it becomes the new skill's example.")
-    await _create(state, new_files.SKILL, message)
+    await _create(state, new_files.usual_template(state.library), message)
 
 
 async def _create(state: AppState, template: Template, message: str = "") -> None:

@@ -130,7 +130,12 @@ def test_a_collection_reports_all_that_it_renamed_skipped_or_left_out(tmp_path):
     notes = " ".join(note for one in report["imported"] for note in one["notes"])
     assert ".env" in notes and "link.md" in notes
     files = files_of(tmp_path / "ours")
-    assert files.keys() == {"guest/hello.toml", "inner/notes.md", *(f"{name}/SKILL.md" for name in renames)}
+    nested = {"tides-2/inner/notes.md", "tides-2/inner/skill.md"}
+    assert files.keys() == {
+        "guest/hello.toml",
+        *nested,
+        *(f"{name}/SKILL.md" for name in renames.keys() - {"inner"}),
+    }
     assert b"name: tides-2" in files["tides-2/SKILL.md"]
 
 
