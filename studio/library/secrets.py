@@ -23,6 +23,7 @@ _PLAIN_WORDS_BY_NAME = (
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _GENERATED = re.compile(r"\d[a-z]|\d{5}|[b-df-hj-np-tv-xz]{6}|[+=!%^&*]|\d[A-Z]+\d")
+_KEY_PREFIX = re.compile(r"(sk|xai|xox[a-z]|glpat|nvapi|pplx)-|([sr]k_(live|test)|gsk|hf|gh[pousr])_")
 _NO_VOWEL = re.compile(r"[b-df-hj-np-tv-xz]{4,}", re.IGNORECASE)
 
 _PASSWORD_CHAR = rf'(?:{re.escape(HIDDEN)}|[^\s"\\:]|:(?!//))'
@@ -118,7 +119,7 @@ def _is_secret(value: str, plain_words: int) -> bool:
         not 0 < len(words) <= plain_words
         or max(map(len, words)) > 15
         or (len(value) >= 12 and sum(map(len, words)) < 3 * len(words))
-        or bool(_GENERATED.search(value))
+        or bool(_GENERATED.search(value) or _KEY_PREFIX.match(value))
         or (len(value) >= 20 and any(map(_NO_VOWEL.fullmatch, words)))
     )
 
