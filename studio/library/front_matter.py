@@ -76,7 +76,8 @@ class _Reader:
 
     def read_plain(self, start: int, end: int) -> bool:
         """Most front matter is a few lines of `key: words`, which need no YAML parser. False if this is not."""
-        fields, spans = {}, {}
+        fields: dict[str, str] = {}
+        spans: dict[KeyPath, Span] = {}
         while start < end:
             line = _PLAIN_LINE.match(self.text, start, end)
             if not line or line[1] in fields or not line[2].isprintable() or len(fields) > MAX_DEPTH:
@@ -84,7 +85,7 @@ class _Reader:
             fields[line[1]], spans[line[1],] = line[2], Span(*line.span(1), *line.span(2))
             start = line.end()
         self.front.fields.update(fields)
-        self.front.spans.update(spans.items())
+        self.front.spans.update(spans)
         return True
 
     def read(self, start: int, end: int) -> bool:

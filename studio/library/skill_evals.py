@@ -51,7 +51,7 @@ def parse_evals(text: str) -> EvalFile | None:
     """None if this is JSON of another kind. Raises ValueError or RecursionError if it is not JSON."""
     document = json.loads(text, strict=False)
     fields = document if isinstance(document, dict) else {"evals": document}
-    items = next((fields[key] for key in _LISTS if isinstance(fields.get(key), list)), [])
+    items: list[Any] = next((fields[key] for key in _LISTS if isinstance(fields.get(key), list)), [])
     has_prompt = [isinstance(item, dict) and not item.keys().isdisjoint(_PROMPTS) for item in items]
     is_named = isinstance(skill := fields.get("skill_name") or fields.get("skill"), str)
     if not any(has_prompt) and not (is_named and "evals" in fields):

@@ -10,7 +10,7 @@ def skill_names(paths: Iterable[str], root: str, taken: Container[str]) -> dict[
     by_folder = defaultdict(list)
     for path in paths:
         by_folder[path.rsplit("/", 2)[-2] if "/" in path else root].append(path)
-    names = {}
+    names: dict[str, tuple[str, str]] = {}
     for folder, group in by_folder.items():
         # A skill under skills/ keeps its name when a namesake appears elsewhere, so references to it hold.
         own = [path for path in group if path.startswith("skills/")]

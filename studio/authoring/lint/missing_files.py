@@ -81,7 +81,8 @@ def _link_targets(body: str) -> dict[int, tuple[str, ...]]:
     """For each line, the targets of the links in its block. Parsing is slow, so only suspects are parsed."""
     from markdown_it import MarkdownIt
 
-    blocks, by_line = [], {}
+    blocks = []
+    by_line: dict[int, tuple[str, ...]] = {}
     environment: dict[str, dict[str, dict[str, list[int]]]] = {}
     for token in MarkdownIt().parse(body, environment):
         links = [child.attrs.get("href") or child.attrs.get("src") for child in token.children or ()]

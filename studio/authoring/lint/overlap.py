@@ -68,7 +68,7 @@ class Overlap:
 
     @property
     def summary(self) -> str:
-        pairs, losers, unchecked = map(len, (self.competing, self.never_win, self.without_cases))
+        pairs, losers, unchecked = len(self.competing), len(self.never_win), len(self.without_cases)
         return (
             f"{count(self.skills, 'skill')}: {count(pairs, 'competing pair')}, "
             f"{losers:,} that can never win, {unchecked:,} with no case"
