@@ -18,7 +18,7 @@ STANDALONE = (
     "scaling",
     "random_input",
 )
-ON_DATA = ("routing_accuracy", "routing_speed")
+ON_DATA = ("routing_accuracy", "routing_speed", "inbox")
 
 
 def main() -> None:

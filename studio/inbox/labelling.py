@@ -142,6 +142,17 @@ class Labeller:
             return known.agent
         return entry.messages[0].agent if len(self.library.config.agents) > 1 else None
 
+    def _fallback(self, entry: Entry) -> tuple[str, ...]:
+        """A case names the fallback that takes its message, or `eval` would count it as a miss."""
+        config = self.library.config
+        audience = config.agents[config.agent_name(entry.messages[0].agent)].audience
+        ranked = sorted(
+            (-spec.priority, name)
+            for name, skill in self.library.skills.items()
+            if (spec := skill.spec).routing == "fallback" and spec.is_for(audience) and not spec.sender
+        )
+        return tuple(name for _, name in ranked[:1])
+
     def _placed(self, held: list[Entry], skills: dict[Entry, tuple[str, ...]]) -> dict[str, list[Case]]:
         """Cases by file: where each stands already, else inbox.jsonl, then inbox-2.jsonl and so on."""
         paths = (f"{CHECKS}inbox{f'-{number}' * (number > 1)}.jsonl" for number in count_from(1))
@@ -150,7 +161,7 @@ class Labeller:
             known, sender = self.labels.of(entry), entry.messages[0].sender
             case = Case(
                 known.text if known else self.redacted(entry.text),
-                skills[entry],
+                skills[entry] or self._fallback(entry),
                 agent=self._agent(entry),
                 sender=sender if sender in self.library.config.senders else None,
             )

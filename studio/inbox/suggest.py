@@ -68,7 +68,7 @@ class Suggester:
         answer = await self._ask(
             f"Users sent these messages, and no skill handles them:\n{_listed(shown)}\n\n"
             'Draft one skill for them. "name": two or three words. "description": one sentence that says what the '
-            'user wants. "prompt": two or three sentences that tell the assistant how to help, with no invented facts.',
+            'user wants. "prompt": two instructions to the assistant, starting with "Help the user". Invent no facts.',
             {"name": _text(40), "description": _text(200), "prompt": _text(500)},
         )
         name = standard_name(answer["name"])
@@ -107,7 +107,7 @@ class Suggester:
         answer = await self._ask(
             _about(skill)
             + f"\nIt should also get these messages:\n{_listed(shown)}" * bool(shown)
-            + '\n\n"description": write a better one, in one or two sentences that name the things users ask for.',
+            + '\n\n"description": write a new one, starting with "Use when the user", that names the things users ask for.',
             {"description": _text(300)},
         )
         edit = partial(set_value, key="description", value=one_line(answer["description"], 400))
@@ -166,6 +166,8 @@ class Suggester:
             diffs[path] = list(
                 difflib.unified_diff(old.splitlines(), edit(old).splitlines(), n=1, lineterm="")
             )[3:]
+        if not any(diffs.values()):
+            raise ModelError("the model's draft changes nothing; try again, or another model")
         return diffs
 
 

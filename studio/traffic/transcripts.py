@@ -44,23 +44,27 @@ def user_messages(conversation: Iterable[tuple[Role, UserMessage]]) -> Iterator[
 
 
 def read_transcript(lines: list[str]) -> list[UserMessage] | None:
-    """None unless both sides speak, or the user does on most lines. A rule or a heading starts a conversation."""
+    """None unless enough lines start with a known speaker. A rule or a heading starts another conversation.
+
+    If only one side goes by its role, such as `Agent`, the speakers that have names are the other side."""
+    matches = list(map(_SPEECH.match, lines))
+    known = [role for speech in matches if speech and (role := role_of(speech[1]))]
+    missing: list[Role] = [side for side in ("user", "assistant") if side not in known]
+    if len(known) < (0.1 if len(known) >= 4 and not missing else 0.3) * sum(map(bool, map(str.strip, lines))):
+        return None
     conversations: list[list[tuple[Role, int, list[str]]]] = [[]]
-    for number, line in enumerate(lines, 1):
-        if (speech := _SPEECH.match(line)) and (role := role_of(speech[1])):
+    for number, (line, speech) in enumerate(zip(lines, matches, strict=True), 1):
+        named = missing[0] if speech and len(missing) == 1 and not speech[1].islower() else None
+        if speech and (role := role_of(speech[1]) or named):
             conversations[-1].append((role, number, [speech[2]]))
         elif _BREAK.match(line):
             conversations.append([])
         elif conversations[-1]:
             conversations[-1][-1][2].append(line)
-    roles = [role for speeches in conversations for role, _, _ in speeches]
-    share = len(roles) / max(sum(1 for line in lines if line.strip()), 1)
-    if "user" not in roles or share < (0.1 if "assistant" in roles else 0.6):
-        return None
     return [
         message
         for speeches in conversations
         for message in user_messages(
             (role, UserMessage("\n".join(said).strip(), line=line)) for role, line, said in speeches
         )
-    ]
+    ] or None

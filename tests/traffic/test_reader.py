@@ -92,6 +92,10 @@ CHAT = [("user", "The tap drips"), ("assistant", "Which one?"), ("user", "The ki
             "a.txt",
             "[10:01] Customer: The tap drips\n[10:02] Support agent: Which one?\nCustomer: The kitchen one",
         ),
+        (
+            "a.txt",
+            "Chat of 3 March\nAnn Lee: The tap drips\nAgent: Which one?\nAnn Lee: The kitchen one\nAgent: OK",
+        ),
         ("a.jsonl", json.dumps({"messages": [{"role": role, "content": said} for role, said in CHAT]})),
         (
             "a.jsonl",
@@ -154,7 +158,7 @@ nlu:
         ("a.csv", 'message,label\n"hi,greet\nbye,leave\n', "a.csv:2: a double quote is not closed"),
         ("a.jsonl", '{"message": "a"}\n{"message": "b"\n{"message": "c"}\n', "a.jsonl:2: not JSON"),
         ("a.xlsx", b"PK\x03\x04 cut short", "a.xlsx cannot be read"),
-        ("a.csv", bytes(range(256)), "not UTF-8"),
+        ("a.csv", bytes(range(128, 256)), "not UTF-8"),
         ("nlu.yml", "nlu:\n- intent: [\n", "nlu.yml:3: not YAML"),
     ],
 )

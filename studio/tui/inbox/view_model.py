@@ -17,7 +17,7 @@ from studio.system.downloads import DownloadError
 from studio.traffic.messages import UnclearColumnError, UserMessage
 from studio.traffic.source import Source
 from studio.tui.coalescing_worker import CoalescingWorker
-from studio.tui.dialogs import Choice, pick
+from studio.tui.inbox.columns import ask_column
 from studio.tui.state import AppState
 
 _GIVE_WAY_SECONDS = 0.1
@@ -56,9 +56,8 @@ class InboxModel:
         try:
             messages = await in_daemon_thread(source.read)
         except UnclearColumnError as unclear:
-            choices = [Choice(name, name, sample) for name, sample in unclear.samples.items()]
-            if choice := await pick(self.state.app, unclear.question, choices):
-                await self.open(replace(source, columns=unclear.answered(source.columns, choice.value)))
+            if columns := await ask_column(self.state, unclear, source.columns):
+                await self.open(replace(source, columns=columns))
             return
         finally:
             self.progress = None

@@ -9,8 +9,10 @@ from studio.authoring.formats.importer import IfChanged, import_skills
 from studio.authoring.formats.report import ReportLine
 from studio.authoring.language.refactoring import owner_of
 from studio.text import count, one_line
+from studio.traffic.messages import Columns, UnclearColumnError
 from studio.tui.dialogs import Choice, ask, confirm, pick
 from studio.tui.editor.api import editor_of
+from studio.tui.inbox.columns import ask_column
 from studio.tui.publishing.review_dialog import ReviewDialog, show
 from studio.tui.state import AppState, FileLocation
 from studio.tui.widgets import Row, mark, styled
@@ -27,11 +29,16 @@ async def import_from(state: AppState) -> None:
         "The path of a SKILL.md, a folder or zip of them, an mcp.json, labelled messages or Didactyl events."
     )
     if path := await _ask_path(state, "Import", "", help):
-        await _import(state, path, "offer")
+        await _import(state, path, "offer", Columns())
 
 
-async def _import(state: AppState, path: Path, if_changed: IfChanged) -> None:
-    report = await asyncio.to_thread(import_skills, state.workspace.draft, path, None, if_changed)
+async def _import(state: AppState, path: Path, if_changed: IfChanged, columns: Columns) -> None:
+    try:
+        report = await asyncio.to_thread(import_skills, state.workspace.draft, path, columns, if_changed)
+    except UnclearColumnError as unclear:
+        if chosen := await ask_column(state, unclear, columns):
+            await _import(state, path, if_changed, chosen)
+        return
     state.reload()
     lines = list(report.lines())
     if len(lines) > _LISTED:
@@ -39,7 +46,7 @@ async def _import(state: AppState, path: Path, if_changed: IfChanged) -> None:
     answers = {"u": "Update", "k": "Keep both"} if report.updates else {}
     dialog = ReviewDialog("Import", styled((report.summary, "bold")), list(map(_row, lines)), answers)
     if (key := (await show(state, dialog)).key) in answers:
-        await _import(state, path, "update" if key == "u" else "keep-both")
+        await _import(state, path, "update" if key == "u" else "keep-both", columns)
 
 
 def _row(line: ReportLine) -> Row:
