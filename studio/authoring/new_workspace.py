@@ -1,4 +1,4 @@
-"""A new workspace, from the example that ships with the studio."""
+"""A new workspace, either the example that ships with the studio or the least that answers."""
 
 from pathlib import Path
 
@@ -7,19 +7,47 @@ from studio.errors import InputError
 from studio.library.folder import CONFIG, HANDLERS
 from studio.system.storage import starter_folder, writing
 
+_EMPTY = {
+    CONFIG: """\
+# Agents, tools, context keys and providers are declared here. In the studio, ctrl+n adds one.
 
-def start_workspace(root: Path) -> list[Path]:
-    """Nothing is overwritten. Returns the files that were written, from `root`."""
+[agents.assistant]  # The first agent is the default.
+prompt = "You are a helpful assistant. Be brief."  # Sent first in every prompt.
+llm = "cheap"  # A provider whose API key is set, else the embedded model. Or name one: "openai/<model>".
+tools = []  # Its skills can use only the tools that are listed here.
+""",
+    "skills/greeting.toml": '''\
+# A skill: when to answer, and how. Change this one, or press ctrl+n in the studio for another.
+description = "Greet the user."
+triggers = ["hello"]  # These phrases always select it.
+examples = [  # So do messages that are like these.
+    "Hi there",
+    "Good morning",
+    "Hey, how are you?",
+]
+prompt = """
+Greet the user, and ask what they need.
+"""
+''',
+}
+
+
+def _example_files() -> dict[Path, bytes]:
     starter = starter_folder()
-    if any((root / "skills").glob("[!.]*")):
-        raise InputError(f"{root / 'skills'} already has files; run `studio init` in a new folder")
     sources = sorted(path for name in ("skills", "themes") for path in (starter / name).rglob("*"))
     names = [path.relative_to(starter) for path in sources if path.is_file()]
-    files = {
+    return {
         name: (starter / name).read_bytes()
         for name in names
         if not any(part.startswith((".", "__")) for part in name.parts)
     }
+
+
+def start_workspace(root: Path, *, empty: bool = False) -> list[Path]:
+    """Nothing is overwritten. Returns the files that were written, from `root`."""
+    if any((root / "skills").glob("[!.]*")):
+        raise InputError(f"{root / 'skills'} already has files; run `studio init` in a new folder")
+    files = {Path(name): text.encode() for name, text in _EMPTY.items()} if empty else _example_files()
     files |= {Path("sessions/.gitignore"): b"*\n!.gitignore\n", Path(".gitignore"): b".env\n"}
     written = [name for name in files if not (root / name).exists()]
     new = {root / path for name in written for path in (name, *name.parents) if not (root / path).exists()}

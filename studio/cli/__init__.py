@@ -76,11 +76,27 @@ def main(ctx: click.Context, folder: Path) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot encode ✓, or every reply.
         sys.stdout.reconfigure(errors="replace")
     if ctx.invoked_subcommand is None:
-        from studio.system.storage import find_root
-
-        root = find_root(folder)
-        if not (sys.stdin.isatty() and sys.stdout.isatty()):
-            raise InputError("the studio needs a terminal; `studio --help` lists the commands that do not")
+        root = _root_to_open(folder.resolve())
         from studio.tui import open_studio
 
         open_studio(root)
+
+
+def _root_to_open(folder: Path) -> Path:
+    """The workspace at this folder, or one that the user chooses to start there."""
+    from studio.system.storage import find_root
+
+    has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    try:
+        root = find_root(folder)
+    except InputError:
+        from studio.cli.init import offer_workspace
+
+        if not (has_terminal and folder.is_dir()):
+            raise
+        if not offer_workspace(folder):
+            raise click.exceptions.Exit from None
+        root = folder
+    if not has_terminal:
+        raise InputError("the studio needs a terminal; `studio --help` lists the commands that do not")
+    return root

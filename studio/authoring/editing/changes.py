@@ -27,6 +27,8 @@ class Change:
     """Files copied byte for byte, from and to, before the edits."""
     opens: str = ""
     """The file to show afterwards."""
+    selects: str = ""
+    """Text to select there, for the author to type over. Its last occurrence is meant."""
 
     def moved(self, path: str) -> str:
         for old, new in self.moves.items():

@@ -126,7 +126,7 @@ def _words(name: str) -> str:
     return re.sub(r"[-_]+", " ", name).strip() or name
 
 
-def _skill(description: str, audience: str | None, prompt: str, **keys: Any) -> str:
+def skill_text(description: str, audience: str | None, prompt: str, **keys: Any) -> str:
     head = {"description": description} | ({"audience": audience} if audience else {}) | keys
     lines = "".join(f"{pair(*item)}\n" for item in head.items())
     return lines + tomli_w.dumps({"prompt": f"{prompt}\n"}, multiline_strings=True)
@@ -136,28 +136,28 @@ def _matching(name: str, audience: str | None, values: TemplateValues) -> str:
     words = _words(name)
     example = well_formed(values.message.strip()) or f"I have a question about {words}"
     keys = {"triggers": [] if values.message else [words], "examples": [example], "tools": []}
-    return _skill(f"Help with {words}.", audience, f"Answer questions about {words}.", **keys)
+    return skill_text(f"Help with {words}.", audience, f"Answer questions about {words}.", **keys)
 
 
 def _always(name: str, audience: str | None, _: TemplateValues) -> str:
     description = f"Rules on {_words(name)} for every answer."
-    return _skill(description, audience, "Keep answers short.", route="always")
+    return skill_text(description, audience, "Keep answers short.", route="always")
 
 
 def _fallback(_name: str, audience: str | None, _: TemplateValues) -> str:
     prompt = "Say what you can help with."
-    return _skill("Answer what no other skill does.", audience, prompt, route="fallback")
+    return skill_text("Answer what no other skill does.", audience, prompt, route="fallback")
 
 
 def _step(_name: str, audience: str | None, values: TemplateValues) -> str:
     prompt = "The step before this one said: {{previous_output}}\nCheck it, and improve it."
-    return _skill(f"Follow up on {values.after}.", audience, prompt, after=values.after, reply=False)
+    return skill_text(f"Follow up on {values.after}.", audience, prompt, after=values.after, reply=False)
 
 
 def _structured(name: str, audience: str | None, _: TemplateValues) -> str:
     words = _words(name)
     schema = {"type": "object", "required": ["answer"], "properties": {"answer": {"type": "string"}}}
-    head = _skill(
+    head = skill_text(
         f"Answer about {words} as JSON.", audience, f"Answer questions about {words}.", triggers=[words]
     )
     return f"{head}\n{tomli_w.dumps({'output': schema})}"

@@ -96,6 +96,9 @@ class EditorPane(Pane):
         self.recent = [change.moved(path) for path in self.recent]
         if change.opens:
             self._show(self.buffers.open(change.opens).path, to_change=True)
+            if change.selects and (start := self.area.text.rfind(change.selects)) >= 0:
+                self.area.move_cursor(self.area.source.location_of(start), center=True)
+                self.area.move_cursor(self.area.source.location_of(start + len(change.selects)), select=True)
             self.screen.set_focus(self.area)
         self.buffers_changed()
 

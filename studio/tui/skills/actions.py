@@ -4,7 +4,9 @@ import asyncio
 from functools import partial
 from pathlib import PurePosixPath
 
-from studio.authoring.editing import new_files
+from studio.authoring.editing import declarations, new_files
+from studio.authoring.editing.changes import Change
+from studio.authoring.editing.declarations import Declaration
 from studio.authoring.editing.new_files import Template, TemplateValues
 from studio.authoring.language import refactoring
 from studio.authoring.language.symbols import Symbol, usages
@@ -23,11 +25,38 @@ def _message(state: AppState) -> str:
 
 async def new(state: AppState) -> None:
     templates = dict.fromkeys([new_files.usual_template(state.library), *new_files.TEMPLATES])
-    choices: list[Choice[Template | None]] = [Choice(kind.title, kind, kind.help) for kind in templates]
+    kinds: list[Template | Declaration] = [*templates, *declarations.DECLARATIONS]
+    choices: list[Choice[Template | Declaration | None]] = [
+        Choice(kind.title, kind, kind.help) for kind in kinds
+    ]
     if message := _message(state):
         choices.insert(1, Choice("Skill for this message", None, one_line(message, 60)))
-    if choice := await pick(state.app, "New", choices):
+    if not (choice := await pick(state.app, "New", choices)):
+        return
+    if isinstance(choice.value, Declaration):
+        await _declare(state, choice.value)
+    else:
         await (_create(state, choice.value) if choice.value else new_from_message(state))
+
+
+async def _declare(state: AppState, kind: Declaration) -> None:
+    await state.caught_up()
+    name = ""
+
+    def make(typed: str) -> Change:
+        nonlocal name
+        name = declarations.checked_key(typed)
+        return declarations.declare(state.library, kind, name, state.options.agent)
+
+    if not await named_change(state, f"New: {kind.title}", "", f"Its name, such as {kind.example}.", make):
+        return
+    if kind is declarations.PROVIDER:
+        help = "Dollars for a million input and output tokens, such as 0.10 0.40. Leave it empty if unknown."
+        await named_change(state, f"Prices of {name}", "", help, partial(declarations.set_prices, name))
+    if kind is declarations.AGENT and not state.published:
+        await state.caught_up()
+        state.choose(agent=name)
+    state.notify(kind.next_step.format(name=name))
 
 
 async def new_from_message(state: AppState) -> None:
