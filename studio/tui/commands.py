@@ -27,7 +27,7 @@ SECTIONS: dict[str, list[Command]] = {
         Command("go.skills", "Go to skills", "Focus the skill list", "go_to('skills')", "alt+1"),
         Command("go.editor", "Go to editor", "Focus the editor", "go_to('editor')", "alt+2"),
         Command("go.chat", "Go to chat", "Focus the chat input", "go_to('chat')", "alt+3"),
-        Command("go.panels", "Go to panels", "Focus the next of the four panels", "go_to('panels')", "alt+4"),
+        Command("go.panels", "Go to panels", "Focus the next panel", "go_to('panels')", "alt+4"),
         Command("layout.maximise", "Maximise pane", "Give the focused pane the screen, or restore it",
                 "maximise", "alt+z"),
         Command("layout.change", "Change layout", "Hide panes or move the split", "customize:change_layout"),
@@ -62,7 +62,7 @@ SECTIONS: dict[str, list[Command]] = {
                 "routing.overlap:show_overlap", "alt+l"),
     ],
     "Editing": [
-        Command("edit.new", "New skill or file", "From a template: skill, chain step, SKILL.md, fragment or check",
+        Command("edit.new", "New…", "A skill, fragment, check, agent, tool, context key or provider",
                 "skills.actions:new", "ctrl+n", "New"),
         Command("edit.from-message", "New skill from message", "The chat's message becomes its first example",
                 "skills.actions:new_from_message"),

@@ -127,7 +127,7 @@ class Picker(SearchDialog[Choice[Any]]):
         if not found and not self.free_text:  # Then letters in order will do: "mntn" finds maintenance.
             letters = re.compile("".join(f"[^{item}]*+{item}" for item in map(re.escape, "".join(words))))
             found = [choice for choice in self.choices if letters.match(fold(choice.label))]
-        found.sort(key=lambda item: (not fold(item.label).startswith(wanted), wanted not in fold(item.label)))
+        found.sort(key=lambda item: _rank(fold(item.label), wanted))
         found = found[:_LISTED]
         if self.free_text and typed and all(item.label != typed for item in found):
             found.append(Choice(typed, typed, "as typed"))
@@ -147,6 +147,10 @@ class Picker(SearchDialog[Choice[Any]]):
         if self.current is _NOTHING:
             return ""
         return ("● " if choice.value == self.current else "  ", "$text-accent")
+
+
+def _rank(label: str, wanted: str) -> tuple[bool, ...]:
+    return label != wanted, not label.startswith(wanted), wanted not in label
 
 
 _NOTHING: Any = object()

@@ -25,6 +25,13 @@ def test_init_writes_a_valid_workspace_and_overwrites_nothing(tmp_path):
     assert (tmp_path / "new/skills/studio.toml").read_text() == "# mine"
 
 
+def test_an_empty_start_validates_answers_and_publishes(tmp_path):
+    assert studio(tmp_path, "init", "--empty").exit_code == 0
+    assert json.loads(studio(tmp_path, "validate", "--json").stdout) == []
+    assert "greeting" in studio(tmp_path, "run", "--llm", "dry-run", "Hello").stdout
+    assert studio(tmp_path, "publish").exit_code == 0
+
+
 def test_validate_fails_on_errors_only(tmp_path):
     write_files(tmp_path, {"a.toml": 'when.previous_output_contains = "x"'})
     assert studio(tmp_path, "validate").exit_code == 0
