@@ -13,7 +13,7 @@ from studio.library.library import Library
 from studio.library.skill import Skill
 from studio.text import nearest, one_line
 
-_REPORTED = 50
+_REPORTED, _SUSPECTS = 50, 2_000
 _LINK = re.compile(
     r"\](?:\(\s{0,9}|:[ \t]{1,9})(?:<([^<>\n]{1,500})>|((?:[^\s()]|\([^\s()]{0,99}\)){1,500}))"
 )
@@ -50,7 +50,7 @@ def _moved(name: str, resources: tuple[str, ...]) -> str | None:
 @lru_cache(maxsize=8192)
 def _unlisted(skill: Skill) -> list[tuple[str, str, int]]:
     """The links that name none of the skill's files: each one's path, the path as written, and its offset."""
-    body, found = skill.spec.prompt, []
+    body, found, suspects = skill.spec.prompt, [], 0
     matches = [*_LINK.finditer(body)] if "]" in body else []
     matches += _IN_SKILL_FOLDER.finditer(body) if "$" in body or "{" in body else ()
     listed = {"SKILL.md", *skill.resources} if matches else set()
@@ -60,12 +60,12 @@ def _unlisted(skill: Skill) -> list[tuple[str, str, int]]:
         name = posixpath.normpath(unquote(re.sub(r"\\(?=\W|_)", "", written)))
         if name in listed or (is_link and _NOT_A_FILE.search(written)):
             continue
+        if (suspects := suspects + 1) > _SUSPECTS:
+            break
         if not is_link or _is_link(body, match.start(), written):
             found.append(
                 (name, written, len(skill.document.text) - len(body) + match.start(match.lastindex or 1))
             )
-        if len(found) > 20 * _REPORTED:
-            break
     return found
 
 
