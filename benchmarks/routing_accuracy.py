@@ -1,33 +1,53 @@
-"""Accuracy of the local router, with default settings. `python -m benchmarks.routing_accuracy DATA [--small | --unseen]`
+"""Accuracy of the local router, with default settings. `python -m benchmarks.routing_accuracy DATA [OPTIONS]`
 
-Each set becomes a real workspace, and is scored as `studio eval` scores it. `--small` scores workspaces as they
-begin, drawn from the sets with another seed than the calibration's. `--unseen` scores each set with weights
-fitted to the other sets alone, which takes some minutes. STUDIO_ENCODER=none scores the lexical model.
+Each set becomes a real workspace, and is scored as `studio eval` scores it.
+
+--held-out   Score with weights that were not fitted to the cases, by three-fold cross-validation over whole sets.
+             The only sources of conversations and of several labels are held out a third at a time instead.
+--small      Score workspaces as they begin, drawn from the sets with another seed than the fit's.
+--only=A,B   Score only these sets.
+
+STUDIO_ENCODER=none scores the lexical model, and STUDIO_ENCODER=accurate that encoder.
 """
 
 import json
+import random
+import statistics
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.report import report
 from benchmarks.routing_data import DataSet, data_folder, read_sets, small_workspaces
-from benchmarks.routing_fit import refit
+from benchmarks.routing_fit import Fitter
 from studio.checks.routing.cases import read_cases
 from studio.checks.routing.evaluator import evaluate
 from studio.checks.routing.report import CaseResult
+from studio.routing.intent.classifier import fit_classifier
 
+FOLDS = 3
+LABELS = 100
+CHATBOTS = ("sofmattress", "curekart")
+GROUPS = {
+    "chatbots": CHATBOTS,
+    "chatbots, taught": tuple(f"{name}, taught" for name in CHATBOTS),
+    "other languages": ("xsid-de", "xsid-zh", "xsid-ar"),
+    "across languages": ("xsid-en-de", "xsid-en-zh"),
+}
 TARGETS = {
-    ("clinc150", "best candidate"): (91, 94.8),
-    ("clinc150", "exact in scope"): (87, 91),
-    ("clinc150", "out-of-scope recall"): (82, 90),
-    ("banking77", "best candidate"): (86, 89.8),
-    ("banking77", "exact"): (80, 87),
-    ("mixsnips", "exact"): (83, 90),
-    ("nlupp-hotels", "exact"): (55, 70),
-    ("sgd", "exact"): (77, 85),
+    "chatbots": {"balanced": (73, 77)},
+    "chatbots, taught": {"exact": (77, 82)},
+    "toole": {"best candidate": (58, 67), "exact in scope": (51, 62), "abstains": (82, 90)},
+    "other languages": {"best candidate": (92, 95), "balanced": (76, 83)},
+    "across languages": {"best candidate": (80, 88), "balanced": (63, 75)},
+    "clinc150": {"best candidate": (91, 94.8), "exact in scope": (87, 91), "abstains": (82, 90)},
+    "banking77": {"best candidate": (86, 89.8), "exact": (80, 87)},
+    "mixsnips": {"exact": (83, 90)},
+    "nlupp-hotels": {"exact": (55, 70)},
+    "sgd": {"exact": (77, 85)},
 }
 
 
@@ -44,23 +64,64 @@ def figures(results: Sequence[CaseResult]) -> dict[str, float]:
         "exact": [set(one.got) == set(one.case.expect) for one in results],
         "best candidate": [one.ranked[0] in one.case.expect for one in inside],
         "exact in scope": [set(one.got) == set(one.case.expect) for one in inside],
-        "out-of-scope recall": [not one.got for one in results if not one.case.expect],
+        "abstains": [not one.got for one in results if not one.case.expect],
         "ambiguous": [one.ambiguous for one in results],
     }
-    return {name: 100 * sum(right) / len(right) for name, right in marks.items() if right}
+    found = {name: 100 * statistics.fmean(right) for name, right in marks.items() if right}
+    return found | (
+        {"balanced": (found["exact in scope"] + found["abstains"]) / 2} if "abstains" in found else {}
+    )
+
+
+def taught(data: DataSet) -> Iterator[DataSet]:
+    """Five draws in which some of the cases are labelled messages, and the others are scored."""
+    for seed in range(5 if data.name in CHATBOTS else 0):
+        cases = random.Random(seed).sample(data.cases, len(data.cases))
+        yield replace(data, name=f"{data.name}, taught", training=cases[:LABELS], cases=cases[LABELS:])
+
+
+def held_out(sets: list[DataSet]) -> Iterator[DataSet]:
+    """Each fold's sets. While they are being scored, the weights in use are those fitted without them."""
+    fitter = Fitter(sets)
+    only_source = {data.family for data in sets if len(data.openings) < len(data.cases)}
+    families = sorted({data.family for data in sets} - only_source)
+    for fold in range(FOLDS):
+        scored = [data for data in sets if data.family in families[fold::FOLDS]]
+        fitted = {data.name: data for data in sets if data not in scored}
+        for data in (data for data in sets if data.family in only_source):
+            start, end = (len(data.cases) * at // FOLDS for at in (fold, fold + 1))
+            scored.append(replace(data, cases=data.cases[start:end]))
+            fitted[data.name] = replace(data, cases=data.cases[:start] + data.cases[end:])
+        unseen = {data.family for data in scored}
+        fitter.fit(
+            lambda data, fitted=fitted, unseen=unseen: (
+                fitted.get(data.name) if data.family in unseen else data
+            )
+        )
+        fit_classifier.cache_clear()
+        yield from scored
 
 
 def main() -> None:
     sets = read_sets(data_folder())
+    only = next((word.partition("=")[2].split(",") for word in sys.argv if word.startswith("--only=")), None)
     results: dict[str, list[CaseResult]] = defaultdict(list)
-    for data in small_workspaces(sets, seed=1, draws=4) if "--small" in sys.argv else sets:
-        if "--unseen" in sys.argv:
-            refit([other for other in sets if other is not data])
-        results[data.name] += run(data)
-    for name, group in results.items():
-        print(f"{name} ({len(group):,} cases)")
-        for measure, value in figures(group).items():
-            target, aim = TARGETS.get((name, measure), (None, None))
+    for source in held_out(sets) if "--held-out" in sys.argv else sets:
+        if only is None or source.name in only:
+            for data in (
+                small_workspaces([source], 1, 2) if "--small" in sys.argv else (source, *taught(source))
+            ):
+                results[data.name] += run(data)
+    table = {name: figures(group) for name, group in sorted(results.items())}
+    for group, names in GROUPS.items():
+        if table.keys() >= set(names):
+            table[group] = {
+                key: statistics.fmean(table[name][key] for name in names) for key in table[names[0]]
+            }
+    for name, row in table.items():
+        print(f"{name} ({f'{len(results[name]):,} cases' if name in results else 'mean'})")
+        for measure, value in row.items():
+            target, aim = TARGETS.get(name, {}).get(measure, (None, None))
             report(f"  {measure}", value, "%", note=f"aim {aim}" if aim else "", at_least=target)
 
 

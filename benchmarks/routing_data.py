@@ -7,20 +7,27 @@ import json
 import os
 import random
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from studio.routing.intent.classifier import IntentClassifier
+from studio.routing.intent.encoder import Encoder
 from studio.routing.intent.encoder_files import EncoderFiles
+from studio.routing.intent.language import need_multilingual
+from studio.routing.intent.training_set import training_set
 from studio.workspace import Workspace
 
 Row = dict[str, Any]
 
 SHAPES = {
     "2 skills, 2 examples": (2, [2]),
+    "2 skills, description only": (2, [0]),
     "5 skills, 1 to 10 examples": (5, [1, 2, 3, 10]),
     "6 skills, description only": (6, [0]),
     "10 skills, 5 examples": (10, [5]),
@@ -31,24 +38,57 @@ SHAPES = {
 
 @dataclass(frozen=True)
 class DataSet:
+    """Skills and the cases to route among them."""
+
     name: str
+    family: str
+    """The name of the published set that it comes from. Translations of one set share it."""
     skills: list[Row]
     cases: list[Row]
+    training: Sequence[Row] = ()
+    strangers: Sequence[Row] = ()
+    """Messages of another set, to stand for subjects that this one has no skill for."""
 
-    @property
+    @cached_property
     def openings(self) -> list[Row]:
-        """The cases that start a conversation and ask for one skill at most."""
-        return [case for case in self.cases if not case.get("history") and len(case["expect"]) < 2]
+        """The cases that start a conversation and ask for one skill at most, shuffled."""
+        cases = [case for case in self.cases if not case.get("history") and len(case["expect"]) < 2]
+        return random.Random(0).sample(cases, len(cases))
+
+    @cached_property
+    def is_english(self) -> bool:
+        """Whether its messages are in English, as the descriptions of every set are."""
+        return not need_multilingual([case["message"] for case in self.cases[:200]])
 
     def workspace(self, root: Path) -> Workspace:
-        """A real workspace of these skills, with its encoder downloaded."""
-        (root / "skills").mkdir(parents=True, exist_ok=True)
+        """A real workspace of these skills. It names an encoder only if messages and skills differ in language."""
+        folder = root / "skills"
+        (folder / "training").mkdir(parents=True, exist_ok=True)
         for skill in self.skills:
             keys = {key: value for key, value in skill.items() if key != "name"}
-            (root / "skills" / f"{skill['name']}.toml").write_text(tomli_w.dumps(keys), encoding="utf-8")
+            (folder / f"{skill['name']}.toml").write_text(tomli_w.dumps(keys), encoding="utf-8")
+        (folder / "training" / "labelled.jsonl").write_text(
+            "".join(json.dumps(row) + "\n" for row in self.training)
+        )
+        examples = [example for skill in self.skills for example in skill["examples"]]
+        if not self.is_english and not need_multilingual(examples):
+            (folder / "studio.toml").write_text('[routing]\nencoder = "multilingual"\n')
         workspace = Workspace(root)
         EncoderFiles.of(workspace.library()).fetch()
         return workspace
+
+    def classifier(self) -> IntentClassifier:
+        with tempfile.TemporaryDirectory() as root:
+            library = self.workspace(Path(root)).library()
+            return IntentClassifier(training_set(library, None), _encoder(EncoderFiles.of(library)))
+
+
+@cache
+def _encoder(files: EncoderFiles) -> Encoder | None:
+    """It keeps every vector, since fitting reads the same messages many times."""
+    if encoder := files.load():
+        encoder.message_layers = cache(encoder.message_layers)
+    return encoder
 
 
 def data_folder() -> Path:
@@ -66,23 +106,38 @@ def read_sets(folder: Path) -> list[DataSet]:
     found = sorted(folder.glob("*/skills.jsonl"))
     if not found:
         raise SystemExit(f"{folder} holds no <set>/skills.jsonl")
-    return [DataSet(path.parent.name, rows(path), rows(path.with_name("dev.jsonl"))) for path in found]
+    sets = [
+        DataSet(
+            path.parent.name, path.parent.name.split("-")[0], rows(path), rows(path.with_name("dev.jsonl"))
+        )
+        for path in found
+    ]
+    broadest = max(sets, key=lambda one: sum(len(skill["examples"]) for skill in one.skills))
+    return [replace(one, strangers=broadest.openings) for one in sets]
 
 
 def small_workspaces(sets: list[DataSet], seed: int, draws: int) -> Iterator[DataSet]:
     """Workspaces as they begin, drawn from the sets and named by their shape.
 
-    Their out-of-scope messages come from the broadest set, or from their own if it mostly has such.
+    Their out-of-scope messages are the set's own if it has many, and otherwise those of the broadest set.
     """
-    chance, broadest = random.Random(seed), max(sets, key=lambda one: len(one.skills))
+    chance = random.Random(seed)
     for source in sets:
         openings = source.openings
-        mostly_outside = sum(not case["expect"] for case in openings) > len(openings) / 2
-        others = openings if mostly_outside else broadest.openings
+        many_outside = sum(not case["expect"] for case in openings) > len(openings) / 6
+        others = openings if many_outside else source.strangers
         for shape, (size, counts) in SHAPES.items():
-            for _ in range(0 if size > len(source.skills) else draws if size < 20 else -(-draws // 3)):
+            is_possible = size <= len(source.skills) and (
+                source.is_english if counts == [0] else source.skills[0]["examples"]
+            )
+            for _ in range(0 if not is_possible else draws if size < 20 else -(-draws // 3)):
                 skills = [
-                    skill | {"examples": chance.sample(skill["examples"], chance.choice(counts))}
+                    skill
+                    | {
+                        "examples": chance.sample(skill["examples"], len(skill["examples"]))[
+                            : chance.choice(counts)
+                        ]
+                    }
                     for skill in chance.sample(source.skills, size)
                 ]
                 names = {skill["name"] for skill in skills}

@@ -8,6 +8,7 @@ from typing import Literal, Self
 from studio.library.library import Library
 from studio.library.patterns import MatchText, best_match
 from studio.library.skill import Skill
+from studio.routing.cue_words import REFUSAL
 from studio.routing.preconditions import failed_precondition
 from studio.routing.route import Query, Verdict
 from studio.routing.selection import Candidate, by_strength
@@ -16,6 +17,8 @@ from studio.text import one_line
 
 @dataclass(frozen=True)
 class EligibleSkills:
+    """The skills that may be selected, and the verdicts on the others."""
+
     eligible: dict[str, Skill]
     barred: tuple[Verdict, ...]
     manual: dict[str, Skill] = field(default_factory=dict)
@@ -23,7 +26,7 @@ class EligibleSkills:
 
     @classmethod
     def of(cls, library: Library, agent: str, sender: str | None, context: Collection[str]) -> Self:
-        """What holds whatever the message says."""
+        """The skills whose preconditions hold for this agent, sender and context."""
         query = Query("", agent, sender=sender, context=context)
         bars = [(skill, _bar(library, skill, query)) for skill in library.entries]
         return cls(
@@ -42,7 +45,7 @@ class EligibleSkills:
             barred = tuple(verdict for verdict in self.barred if verdict.skill != hint)
             return EligibleSkills({**self.eligible, hint: self.manual[hint]}, barred).unless(subject, hint)
         vetoed = {}
-        for skill in self._ruled:
+        for skill in self._with_rules_in(subject):
             if skill.name != hint and (veto := best_match(skill.vetoes, subject)):
                 reason = f'`unless` matched "{one_line(veto.words, 60)}"'
                 vetoed[skill.name] = Verdict(
@@ -54,10 +57,16 @@ class EligibleSkills:
         return EligibleSkills(eligible, (*vetoed.values(), *self.barred))
 
     def matches(self, subject: MatchText) -> list[Candidate]:
-        """The claims that triggers make, strongest first."""
+        """The skills that triggers put forward, strongest first."""
         return by_strength(
-            Candidate(skill, "triggers", f'matched "{one_line(hit.words, 60)}"', hit)
-            for skill in self._ruled
+            Candidate(
+                skill,
+                "triggers",
+                f'matched "{one_line(hit.words, 60)}"',
+                hit,
+                _is_negated(skill, hit.words, subject),
+            )
+            for skill in self._with_rules_in(subject)
             if skill.spec.routing != "always" and (hit := best_match(skill.triggers, subject))
         )
 
@@ -66,13 +75,29 @@ class EligibleSkills:
             Candidate(skill, kind, reason) for skill in self._standing if skill.spec.routing == kind
         )
 
+    def _with_rules_in(self, subject: MatchText) -> dict[Skill, None]:
+        """A quick filter: the skills with a regex, or with a phrase that occurs in the message."""
+        folded = subject.folded if self._phrases else ""
+        return {skill: None for phrase, skill in self._phrases if phrase in folded}
+
     @cached_property
-    def _ruled(self) -> list[Skill]:
-        return [skill for skill in self.eligible.values() if skill.spec.triggers or skill.spec.unless]
+    def _phrases(self) -> list[tuple[str, Skill]]:
+        rules = (
+            (rule, skill) for skill in self.eligible.values() for rule in (*skill.triggers, *skill.vetoes)
+        )
+        return [("" if rule.regex else rule.phrase, skill) for rule, skill in rules]
 
     @cached_property
     def _standing(self) -> list[Skill]:
         return [skill for skill in self.eligible.values() if skill.spec.routing != "match"]
+
+
+def _is_negated(skill: Skill, words: str, subject: MatchText) -> bool:
+    """Whether the matched words follow a refusal, and no trigger of the skill stands clear of one."""
+    before, _, after = subject.folded.partition(words or " ")
+    if not (refusal := REFUSAL.search(before[-60:])):
+        return False
+    return not best_match(skill.triggers, MatchText(f"{before.removesuffix(refusal[0])}. {after}"))
 
 
 def _bar(library: Library, skill: Skill, query: Query) -> Verdict | None:

@@ -1,5 +1,6 @@
 """The part of a conversation that routing reads. It is bounded, however much was said."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ from studio.messages import Message
 
 READ_CHARS = 600
 _TURNS = 16
+_SENTENCE_END = re.compile(r"(?<=[.!?؟।])(?<!\b[ei]\.[ge]\.)\s+|(?<=[。！？])|\n\s*(?=[\n*•-])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,11 @@ def excerpt(text: str) -> str:
     if len(text) <= READ_CHARS:
         return text
     return f"{text[: READ_CHARS // 2].rsplit(' ', 1)[0]}\n{text[-READ_CHARS // 3 :].split(' ', 1)[-1]}"
+
+
+def sentences_of(text: str) -> list[str]:
+    """The sentences and list items. A single line end does not part them, since mail and YAML wrap their lines."""
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := " ".join(part.split()))]
 
 
 def recent_turns(history: Sequence[Message], limit: int = _TURNS) -> list[tuple[str, str]]:

@@ -17,7 +17,7 @@ class PassageIndex:
 
     def __init__(self, passages: tuple[tuple[str, str], ...], encoder: Encoder | None) -> None:
         texts = [text for _, text in passages]
-        self._passages, self._encoder, self._words = passages, encoder, TfidfIndex(texts, spelling=True)
+        self._passages, self._encoder, self._words = passages, encoder, TfidfIndex(texts)
         self._vectors = encoder.examples(texts) if encoder else None
 
     def nearest(self, message: str, most: int) -> list[dict[str, str]]:

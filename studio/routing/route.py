@@ -13,6 +13,8 @@ Outcome = Literal["primary", "joined", "lost", "no_match", "vetoed", "ineligible
 
 @dataclass(frozen=True)
 class Query:
+    """A message, and the circumstances in which it was sent."""
+
     message: str
     agent: str
     mode: Mode | None = None
@@ -25,9 +27,13 @@ class Query:
     """The skills of the previous turn. None means that only `history` can tell."""
     min_confidence: float | None = None
     """In place of the workspace's `[routing] min_confidence`."""
+    explain: Collection[str] | None = None
+    """If given, only these skills get a verdict, besides the contenders. It keeps bulk routing cheap."""
 
 
 class Verdict(Record):
+    """What became of one skill, and why."""
+
     skill: str
     verdict: Outcome
     reason: str
@@ -38,11 +44,13 @@ class Verdict(Record):
     example: str | None = None
     """The skill's example nearest to the message."""
     words: tuple[str, ...] = ()
-    """The message's telling words that its examples use too."""
+    """The message's distinctive words that its examples use too."""
     beaten_by: str | None = None
 
 
 class Route(Record):
+    """The skills that take a message."""
+
     skills: tuple[str, ...]
     """Primary first, `always` skills last."""
     tier: Tier

@@ -11,8 +11,8 @@ from studio.library.patterns import MatchText
 from studio.library.schema import Complexity
 from studio.library.skill import complexity_of
 from studio.routing.eligibility import EligibleSkills
-from studio.routing.history import PreviousTurn, excerpt, recent_turns
-from studio.routing.intent.encoder_files import EncoderError, EncoderFiles, is_learned
+from studio.routing.history import PreviousTurn, recent_turns
+from studio.routing.intent.encoder_files import EncoderError, EncoderFiles
 from studio.routing.route import Query, Route, Verdict
 from studio.routing.selection import Candidate, Proposal, Rejection, by_strength, is_tied, select
 from studio.routing.verdicts import Verdicts
@@ -29,18 +29,20 @@ _QUICK_CHARS = 400
 class _Model:
     """The learned tier as it stands for one audience."""
 
-    reader: "IntentClassifier | None"
+    classifier: "IntentClassifier | None"
     note: str | None
     awaits_encoder: bool
-    faint: dict[tuple[int, float], Verdict]
+    brief_verdicts: dict[tuple[int, float], Verdict]
 
 
 @dataclass(frozen=True)
 class _Decision:
+    """A route before its verdicts are written."""
+
     selected: list[Candidate]
-    losses: list[Rejection]
+    rejections: list[Rejection]
     proposal: Proposal
-    reading: "Prediction | None"
+    prediction: "Prediction | None"
 
 
 class Router:
@@ -62,7 +64,7 @@ class Router:
     def is_quick(self, query: Query) -> bool:
         """Whether `route` will take a few milliseconds at most, and so may run on an event loop."""
         replays = query.previous is None and query.history
-        unprepared = query.previous and not self.encoder.useful  # Continuation is loaded on first use.
+        unprepared = not self.encoder.useful and self._loads_on_use(query)
         return (
             bool(self._fitted(query.agent))
             and len(query.message) <= _QUICK_CHARS
@@ -71,11 +73,15 @@ class Router:
             and not unprepared
         )
 
+    def _loads_on_use(self, query: Query) -> bool:
+        subject = MatchText(query.message[:_QUICK_CHARS])
+        return _needs_language(self._eligible_for(query, subject).matches(subject), bool(query.previous))
+
     def score(self, messages: Sequence[str], agent: str | None = None) -> "MessageScores | None":
         """Each message's vector, scores and confidence. None if no skill has examples or a description."""
         from studio.routing.scores import MessageScores
 
-        classifier = self._model(self.library.config.agent_name(agent)).reader
+        classifier = self._model(self.library.config.agent_name(agent)).classifier
         return MessageScores.of(classifier, messages) if classifier else None
 
     def route(
@@ -83,28 +89,28 @@ class Router:
     ) -> Route:
         """Route with no model call. `chosen` and `complexity` are the model tier's answer, once it has one."""
         model, subject = self._model(query.agent), MatchText(query.message)
-        eligible_skills = self._roster_for(query, subject)
+        eligible_skills = self._eligible_for(query, subject)
         decision = self._decide(model, query, subject, eligible_skills, self._before(query), chosen)
         selected, proposal = decision.selected, decision.proposal
         tier = selected[0].tier if selected else "none"
-        leading = [claim.skill for claim in selected if claim.tier != "always" or tier == "always"]
-        unmatched = tier in ("none", "fallback", "always") and not proposal.ended
-        in_doubt = unmatched or proposal.unsure or is_tied(selected, decision.losses)
-        verdicts = Verdicts(model.reader, decision.reading, model.faint)
+        leading = [
+            candidate.skill for candidate in selected if candidate.tier != "always" or tier == "always"
+        ]
+        unmatched = tier in ("none", "fallback", "always") and not proposal.settled
+        in_doubt = unmatched or proposal.unsure or is_tied(selected, decision.rejections)
+        verdicts = Verdicts(model.classifier, decision.prediction, model.brief_verdicts)
         notes = [self._ignored_hint(query.hint, eligible_skills), *proposal.notes, model.note]
-        if model.reader and not model.note:
+        if model.classifier and not model.note:
             notes.append(self.encoder.language_note(query.message))
         return Route(
-            skills=tuple(claim.skill.name for claim in selected),
+            skills=tuple(candidate.skill.name for candidate in selected),
             tier=tier,
             category=leading[0].spec.category if leading else None,
             complexity="complex" if complexity == "complex" else complexity_of(leading),
             candidates=tuple(
-                verdicts.best_first(
-                    selected, decision.losses, eligible_skills.eligible, eligible_skills.barred
-                )
+                verdicts.best_first(selected, decision.rejections, eligible_skills, query.explain)
             ),
-            confidence=round(decision.reading.confidence, 3) if decision.reading else None,
+            confidence=round(decision.prediction.confidence, 3) if decision.prediction else None,
             ambiguous=in_doubt and chosen is None and tier != "hint",
             notes=tuple(filter(None, notes)),
         )
@@ -123,31 +129,39 @@ class Router:
             [Candidate(eligible[query.hint], "hint", "named by the hint")] if query.hint in eligible else []
         )
         before = before.among(eligible) if before and not hinted else None
-        reading = model.reader.read(excerpt(query.message)) if model.reader else None
-        proposal = Proposal()
-        if reading or (before and not matches):
-            from studio.routing.intent.tier import propose
+        proposal, prediction = Proposal(matches), None
+        if model.classifier or _needs_language(matches, before is not None):
+            from studio.routing.intent.calibration import logit
+            from studio.routing.intent.classifier import fit_classifier
+            from studio.routing.intent.tier import LearnedTier
+            from studio.routing.intent.training_set import NO_SKILLS
 
-            proposal = propose(query.message, model.reader, reading, eligible, matches, before)
+            classifier = model.classifier or fit_classifier(NO_SKILLS, None)
+            least = (
+                self.library.config.routing.min_confidence
+                if query.min_confidence is None
+                else query.min_confidence
+            )
+            whole = classifier.predict(classifier.focus(subject.text))
+            proposal = LearnedTier(classifier, eligible, logit(least), whole).propose(matches, before)
+            prediction = whole if model.classifier else None
         if chosen is not None:
             proposal = proposal.overruled(chosen)
-        lost = [loss.claim for loss in proposal.losses]
-        claims = [
-            *hinted,
-            *(
-                Candidate(eligible[name], "model", "chosen by router_llm")
-                for name in chosen or ()
-                if name in eligible
-            ),
-            *by_strength(claim for claim in (*matches, *proposal.claims) if claim not in lost),
+        by_model = [
+            Candidate(eligible[name], "model", "chosen by router_llm")
+            for name in chosen or ()
+            if name in eligible
         ]
+        candidates = [*hinted, *by_model, *by_strength(proposal.candidates)]
         agent = self.library.config.agents[query.agent]
         room = 1 if (query.mode or agent.mode) == "single" else agent.max_skills
-        claims = claims or eligible_skills.standing("fallback", "nothing else matched")[:1]
-        selected, losses = select([*claims, *eligible_skills.standing("always", "joins every turn")], room)
-        return _Decision(selected, [*losses, *proposal.losses], proposal, reading)
+        candidates = candidates or eligible_skills.standing("fallback", "nothing else matched")[:1]
+        selected, rejections = select(
+            [*candidates, *eligible_skills.standing("always", "joins every turn")], room
+        )
+        return _Decision(selected, [*rejections, *proposal.rejections], proposal, prediction)
 
-    def _roster_for(self, query: Query, subject: MatchText) -> EligibleSkills:
+    def _eligible_for(self, query: Query, subject: MatchText) -> EligibleSkills:
         return self._eligible_skills(query.agent, query.sender, frozenset(query.context)).unless(
             subject, query.hint
         )
@@ -166,9 +180,9 @@ class Router:
     def _replayed(self, setting: Query, message: str, before: PreviousTurn | None) -> tuple[str, ...]:
         query, subject = replace(setting, message=message), MatchText(message)
         decision = self._decide(
-            self._model(query.agent), query, subject, self._roster_for(query, subject), before
+            self._model(query.agent), query, subject, self._eligible_for(query, subject), before
         )
-        return tuple(claim.skill.name for claim in decision.selected)
+        return tuple(candidate.skill.name for candidate in decision.selected)
 
     def _fitted(self, agent: str) -> _Model | None:
         model = self._models.get(self.library.config.agents[agent].audience)
@@ -184,22 +198,23 @@ class Router:
         return model
 
     def _fit(self, audience: str | None) -> _Model:
-        skills = [
-            skill
-            for skill in self.library.skills.values()
-            if is_learned(skill) and skill.spec.is_for(audience)
-        ]
-        if not skills:
+        if not self.encoder.useful:
             return _Model(None, None, False, {})
-        import studio.routing.intent.tier  # noqa: F401  # Now, so that a quick route has nothing left to load.
-        from studio.routing.intent.classifier import fit
+        from studio.routing.intent.classifier import fit_classifier
+        from studio.routing.intent.dialogue_acts import assistant_acts, user_acts
+        from studio.routing.intent.training_set import training_set
 
+        if not (data := training_set(self.library, audience)).skills:
+            return _Model(None, None, False, {})
         awaits_encoder = not (self.encoder.cached or self.encoder.off)
         try:
             encoder, note = self.encoder.load(), None
         except EncoderError as error:
             encoder, note = None, f"examples are matched by words alone (the lexical model): {error}"
-        return _Model(fit(skills, encoder), note, awaits_encoder, {})
+        import studio.routing.intent.tier  # noqa: F401  # Now, so that a quick route has nothing left to load.
+
+        user_acts(encoder), assistant_acts(encoder)
+        return _Model(fit_classifier(data, encoder), note, awaits_encoder, {})
 
     def _ignored_hint(self, hint: str | None, eligible_skills: EligibleSkills) -> str | None:
         if not hint or hint in eligible_skills.eligible:
@@ -207,3 +222,8 @@ class Router:
         if barred := next((verdict for verdict in eligible_skills.barred if verdict.skill == hint), None):
             return f"hint ignored: {hint} {barred.reason}"
         return f"hint ignored: {unknown('skill', hint, self.library.skills)}"
+
+
+def _needs_language(matches: Sequence[Candidate], in_conversation: bool) -> bool:
+    """Whether triggers leave something to judge even where no skill has examples: a reply, a greeting, a refusal."""
+    return len(matches) > 1 or any(match.negated for match in matches) or (in_conversation and not matches)

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from studio.routing.history import excerpt
 from studio.routing.intent.classifier import IntentClassifier
 from studio.routing.intent.linear_algebra import Floats
 
@@ -22,16 +21,16 @@ class MessageScores:
     confidence: Floats
     """The probability that the message is for its highest-scoring skill, and not for none."""
     vectors: Floats | None
-    """Unit vectors, centred on the workspace's examples. None without an encoder."""
+    """Unit vectors, centred so that unrelated messages have a cosine near 0. None without an encoder."""
 
     @classmethod
     def of(cls, classifier: IntentClassifier, messages: Sequence[str]) -> Self:
         scores = np.zeros((len(messages), len(classifier.names)), np.float32)
-        confidence, known = np.zeros(len(messages), np.float32), classifier.head.vectors
+        confidence, known = np.zeros(len(messages), np.float32), classifier.model.vectors
         vectors = None if known is None else np.zeros((len(messages), known.shape[1]), np.float32)
         for row, message in enumerate(messages):
-            prediction = classifier.read(excerpt(message))
+            prediction = classifier.predict(classifier.focus(message))
             scores[row], confidence[row] = prediction.scores, prediction.confidence
             if vectors is not None:
-                vectors[row] = prediction.sample.vector
+                vectors[row] = prediction.vector
         return cls(tuple(classifier.names), scores, confidence, vectors)

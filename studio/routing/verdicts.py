@@ -1,91 +1,111 @@
 """Every skill's verdict, with a reason that an author can act on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from studio.library.skill import Skill
+from studio.routing.eligibility import EligibleSkills
 from studio.routing.route import Outcome, Verdict
 from studio.routing.selection import Candidate, Rejection
+from studio.text import one_line
 
 if TYPE_CHECKING:
     from studio.routing.intent.classifier import IntentClassifier, Prediction
 
-_FAINT = 0.05
-_CONTENDER = 0.15
+_FAINT = 0.1
+_CONTENDER = 0.2
+_DETAILED = 8
+"""Beyond so many of the best, a skill that scores faintly gets a brief verdict, with no nearest example."""
 _BARS = ["vetoed", "ineligible", "not_routed", "invalid"]
 
 
 class Verdicts:
-    """The verdicts on one message. `faint` keeps those that read the same for every message."""
+    """The verdicts on one message. `brief` keeps, by skill and score, those that read the same for any message."""
 
     def __init__(
         self,
-        reader: "IntentClassifier | None",
-        reading: "Prediction | None",
-        faint: dict[tuple[int, float], Verdict],
+        classifier: "IntentClassifier | None",
+        prediction: "Prediction | None",
+        brief: dict[tuple[int, float], Verdict],
     ) -> None:
-        self._reader, self._reading, self._faint = reader, reading, faint
-        self._numbers = reader.numbers if reader else {}
-        self._scores: list[float] = []
-        self._ranked: list[int] = []
-        if reader and reading:
-            self._scores = reading.scores.clip(0, 1).astype(float).round(2).tolist()
-            self._nearest: list[int] = reader.nearest(reading).tolist()
-            self._ranked = (-reading.scores).argsort(kind="stable").tolist()
+        self._classifier, self._prediction, self._brief = classifier, prediction, brief
+        self._numbers = classifier.numbers if classifier else {}
+        self._scores: list[float] = (
+            prediction.scores.clip(0, 1).astype(float).round(2).tolist() if prediction else []
+        )
 
     def best_first(
         self,
         selected: Sequence[Candidate],
-        losses: Sequence[Rejection],
-        eligible: Mapping[str, Skill],
-        barred: Sequence[Verdict],
+        rejections: Sequence[Rejection],
+        skills: EligibleSkills,
+        explain: Collection[str] | None,
     ) -> Iterator[Verdict]:
-        for claim in selected:
-            yield self._claimed(claim, "primary" if claim is selected[0] else "joined", claim.reason)
-        rest = dict(eligible)
-        for claim in selected:
-            del rest[claim.skill.name]
-        for claim, why, winner in losses:
-            if rest.pop(claim.skill.name, None):
-                yield self._claimed(claim, "lost", f"{claim.reason}, but {why}", winner)
+        rest = dict(skills.eligible)
+        for candidate in selected:
+            del rest[candidate.skill.name]
+            yield self._on_candidate(
+                candidate, "primary" if candidate is selected[0] else "joined", candidate.reason
+            )
+        for candidate, why, winner in rejections:
+            if rest.pop(candidate.skill.name, None):
+                yield self._on_candidate(candidate, "lost", f"{candidate.reason}, but {why}", winner)
         leader = selected[0] if selected and selected[0].tier not in ("fallback", "always") else None
-        if reader := self._reader:
-            for number in self._ranked:
-                if skill := rest.pop(reader.names[number], None):
-                    key = self._nearest[number], self._scores[number]
-                    yield self._faint.get(key) or self._scored(skill, number, leader)
-        for skill in rest.values():
-            yield Verdict(skill=skill.name, verdict="no_match", reason=_unlearned(skill))
-        for verdict in sorted(barred, key=lambda item: _BARS.index(item.verdict)):
+        if self._classifier and self._prediction:
+            names, shown = self._classifier.names, 0
+            for number in (-self._prediction.scores).argsort(kind="stable").tolist():
+                if explain is not None and shown == _DETAILED:
+                    break
+                if skill := rest.pop(names[number], None):
+                    shown += 1
+                    if shown <= _DETAILED or self._scores[number] >= _FAINT:
+                        yield self._on_score(skill, leader)
+                    else:
+                        yield self._brief.get((number, self._scores[number])) or self._briefly(skill)
+        for skill in rest.values() if explain is None else filter(None, map(rest.get, explain)):
+            if skill.name in self._numbers:
+                yield self._on_score(skill, leader)
+            else:
+                yield Verdict(skill=skill.name, verdict="no_match", reason=_unlearned(skill))
+        barred = [verdict for verdict in skills.barred if explain is None or verdict.skill in explain]
+        for verdict in sorted(barred, key=lambda one: _BARS.index(one.verdict)):
             scored = verdict.verdict != "invalid" and verdict.skill in self._numbers
             yield verdict.model_copy(update=self._evidence(verdict.skill)) if scored else verdict
 
-    def _claimed(self, claim: Candidate, outcome: Outcome, reason: str, winner: str | None = None) -> Verdict:
+    def _on_candidate(
+        self, candidate: Candidate, outcome: Outcome, reason: str, winner: str | None = None
+    ) -> Verdict:
         return Verdict(
-            skill=claim.skill.name,
+            skill=candidate.skill.name,
             verdict=outcome,
             reason=reason,
-            matched=claim.hit.words[:200] if claim.hit else None,
+            matched=candidate.words[:200] if candidate.hit else None,
             beaten_by=winner,
-            **self._evidence(claim.skill.name),
+            **self._evidence(candidate.skill.name),
         )
 
-    def _scored(self, skill: Skill, number: int, leader: Candidate | None) -> Verdict:
-        score, evidence = self._scores[number], self._evidence(skill.name)
-        if score >= _CONTENDER and leader:
+    def _on_score(self, skill: Skill, leader: Candidate | None) -> Verdict:
+        assert self._prediction
+        prediction, number, evidence = self._prediction, self._numbers[skill.name], self._evidence(skill.name)
+        score = self._scores[number]
+        if prediction.known == ():
+            reason = "this message is labelled no skill in training/"
+        elif exclusion := prediction.excluded.get(number):
+            reason = f'its description says that it is not for "{one_line(exclusion, 60)}"'
+        elif score >= _CONTENDER and leader:
             name = leader.skill.name
             reason = f"scores {score:.2f}, but {name} {self._edge(leader, score)}"
             return Verdict(skill=skill.name, verdict="lost", reason=reason, beaten_by=name, **evidence)
-        source = "examples" if skill.spec.examples else "description"
-        reason = f"not close enough to its {source}" if score >= _FAINT else f"nothing like its {source}"
-        if skill.triggers:
-            reason += ", and no trigger matched"
-        if score >= _FAINT:
-            reason += "; if the message belongs here, add it to `examples`"
-        verdict = Verdict(skill=skill.name, verdict="no_match", reason=reason, **evidence)
-        if score < _FAINT:
-            self._faint[self._nearest[number], score] = verdict
-        return verdict
+        else:
+            reason = _too_far(skill, score)
+        return Verdict(skill=skill.name, verdict="no_match", reason=reason, **evidence)
+
+    def _briefly(self, skill: Skill) -> Verdict:
+        key = _, score = self._numbers[skill.name], self._scores[self._numbers[skill.name]]
+        self._brief[key] = Verdict(
+            skill=skill.name, verdict="no_match", reason=_too_far(skill, score), score=score
+        )
+        return self._brief[key]
 
     def _edge(self, leader: Candidate, score: float) -> str:
         if leader.tier != "examples":
@@ -96,12 +116,28 @@ class Verdicts:
         return f"scores {lead:.2f} and leads by priority, name or the conversation so far"
 
     def _evidence(self, name: str) -> dict[str, Any]:
-        reader, reading, number = self._reader, self._reading, self._numbers.get(name)
-        if reader is None or reading is None or number is None:
+        classifier, prediction, number = self._classifier, self._prediction, self._numbers.get(name)
+        if classifier is None or prediction is None or number is None:
             return {}
         score = self._scores[number]
-        words = reader.shared_words(reading.text, number) if score >= _FAINT else ()
-        return {"score": score, "example": reader.head.texts[self._nearest[number]], "words": words}
+        words = (
+            [word for word in classifier.keywords(prediction.text, number) if len(word) > 2]
+            if score >= _FAINT
+            else []
+        )
+        return {
+            "score": score,
+            "example": classifier.nearest_text(prediction, number),
+            "words": tuple(words[:8]),
+        }
+
+
+def _too_far(skill: Skill, score: float) -> str:
+    source = "examples" if skill.spec.examples else "description"
+    no_trigger = ", and no trigger matched" if skill.triggers else ""
+    if score < _FAINT:
+        return f"nothing like its {source}{no_trigger}"
+    return f"not close enough to its {source}{no_trigger}; if the message belongs here, add it to `examples`"
 
 
 def _unlearned(skill: Skill) -> str:

@@ -19,7 +19,7 @@ def test_completely_blocked_keeps_the_complaints_procedure(either_model, routing
     ask = routing(skills)
     assert ask("completely blocked").skills == ()
     for route in (ask(*COMPLAINT, "completely blocked"), ask("completely blocked", previous=("repairs",))):
-        assert (route.skills, route.tier, route.ambiguous) == (("repairs",), "continuation", False)
+        assert (route.skills, route.tier) == (("repairs",), "continuation")
 
 
 async def test_a_turn_continues_with_the_skills_prompt_and_tools(either_model, routing):

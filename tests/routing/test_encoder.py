@@ -118,5 +118,5 @@ def test_the_block_solver_agrees_with_numpy(size):
 
 def test_pairs_of_texts_are_as_alike_as_a_query_would_find_them():
     texts = [f"the {colour} {thing} is here" for colour in ("red", "blue") for thing in "abcdefghi"]
-    lexicon, rows = TfidfIndex(texts, spelling=True), np.arange(len(texts))[::-1]
+    lexicon, rows = TfidfIndex(texts), np.arange(len(texts))[::-1]
     assert np.allclose(lexicon.among(rows), [lexicon.similarity(texts[row])[rows] for row in rows], atol=1e-5)

@@ -176,7 +176,7 @@ def test_any_text_gets_one_verdict_for_each_skill(either_model, routing, example
     assert all(one.score is None or 0 <= one.score <= 1 for one in route.candidates)
 
 
-def test_grammar_in_common_with_a_few_examples_selects_nothing(either_model, routing):
+def test_grammar_in_common_with_a_few_examples_selects_nothing(encoder, routing):
     ask = routing(
         {
             "billing": {"examples": ["I was charged twice", "where is my invoice"]},

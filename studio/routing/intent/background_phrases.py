@@ -1,14 +1,11 @@
 """What people say to any assistant, whatever its skills.
 
 These model-written phrases give a workspace of two skills something to compare a message with, so that it
-can abstain, and tell a reply ("yes please", "on Friday") from an ending or a new subject.
+can abstain, and tell a reply ("yes please", "on Friday") from an ending or a new subject. They are training
+data and are never matched as words: the multilingual encoder places "ja, gerne" beside "yes please".
 """
 
-from typing import Literal
-
-Act = Literal["agree", "decline", "thank", "close", "greet", "detail", "other"]
-
-_PHRASES: dict[Act, str] = {
+_USER = {
     "agree": """
         yes | yes please | yeah, go ahead | sure | ok | okay, do it | yep | please do | that's right | correct
         sounds good | that works for me | perfect | yes, I would like that | yes, that would be great
@@ -58,10 +55,40 @@ _PHRASES: dict[Act, str] = {
         give me some advice about my career | how do I grow tomatoes? | what's in the news today?
         who wrote that novel? | what is the tallest mountain in the world? | is coffee bad for you?
         help me with my physics homework | do you believe in aliens? | asdf qwerty
+        draw a dragon | sing me a song | invent a riddle | give me a fun fact | spell necessary | 144 / 12
+        define entropy | how hot is it in Cairo? | summarise Hamlet | let's talk about something different
+        I have an unrelated question | how do you say cat in Italian? | come up with a name for my band
+    """,
+}
+_ASSISTANT = {
+    "offer": """
+        Would you like me to do that for you? | Shall I go ahead and arrange it? | Do you want me to book it?
+        Should I send someone? | Would you like to order one? | Do you want to buy it now? | Can I set that up for you?
+        Want me to look into it? | Shall I suggest some? | Would you like to make a reservation? | How about a replacement?
+        Do you need me to find one? | Are you interested in signing up? | May I pass this on to the team?
+    """,
+    "wrap_up": """
+        Is there anything else I can help with? | Anything else? | Do you need anything more? | Will that be all?
+        Can I help you further? | What else can I do for you? | Any other questions? | Do you need more help today?
+    """,
+    "confirm": """
+        Is that correct? | Have I got that right? | Can you confirm these details? | Is it still happening?
+        Did you try restarting it? | Is the light on? | Are you at home now? | Have you paid already? | Was it damaged?
+        Is there a smell? | Does that work for you? | How about this one? | Do you have the receipt?
+    """,
+    "ask": """
+        Which one do you mean? | What date would you like? | When did it start? | Where are you? | For how many people?
+        What is your order number? | Why is that? | What happened? | What time suits you? | Could you tell me your name?
+        How much would you like to spend? | Which city? | Do you prefer the small or the large one? | What kind do you want?
     """,
 }
 
-EVERYDAY: dict[Act, tuple[str, ...]] = {
-    act: tuple(phrase.strip() for line in text.strip().splitlines() for phrase in line.split("|"))
-    for act, text in _PHRASES.items()
-}
+
+def _phrases(table: dict[str, str]) -> dict[str, tuple[str, ...]]:
+    return {
+        act: tuple(map(str.strip, text.strip().replace("\n", "|").split("|"))) for act, text in table.items()
+    }
+
+
+USER_ACTS, ASSISTANT_ACTS = _phrases(_USER), _phrases(_ASSISTANT)
+BACKGROUND = tuple(phrase for phrases in USER_ACTS.values() for phrase in phrases)

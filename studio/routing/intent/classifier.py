@@ -1,211 +1,236 @@
-"""The learned tier's view of one text: a score for each skill, and the odds that the best is meant."""
+"""The intent classifier: a score for each skill, and the log odds that a text is for the best of them."""
 
 import math
-import re
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 
-from studio.library.skill import Skill
-from studio.routing.history import READ_CHARS, excerpt
-from studio.routing.intent.background_phrases import EVERYDAY, Act
-from studio.routing.intent.calibration import EMBEDDING_WEIGHTS, LEXICAL_WEIGHTS, Features
+from studio.routing.history import excerpt, sentences_of
+from studio.routing.intent.background_phrases import BACKGROUND
+from studio.routing.intent.calibration import CERTAIN, Features, best_shift, calibration, log_odds
+from studio.routing.intent.embedding import Embedding
 from studio.routing.intent.encoder import Encoder
-from studio.routing.intent.kernel_ridge import KernelRidge, TextFeatures
-from studio.routing.intent.linear_algebra import Floats, Indices, unit
-from studio.routing.intent.tfidf import TfidfIndex, subjects_of, words_of
+from studio.routing.intent.kernel_ridge import ClassScores, KernelRidge
+from studio.routing.intent.linear_algebra import Floats, unit
+from studio.routing.intent.tfidf import TfidfIndex, words_of
+from studio.routing.intent.training_set import TrainingSet
 
-TrainingSet = tuple[tuple[str, tuple[str, ...]], ...]
-"""Each skill's name, and the texts that it is learned from."""
-
+_STYLE = 0.4
+_NAME_SHARE = 0.5
 _CLAIMED = 0.5
-"""An everyday phrase as like an example as this belongs to that skill, as "thanks" may."""
-_SAME = 0.98
-_SURE = 8.0
-_HANDFUL = 5
-_TELLING = 5
-"""A word tells of a skill if it is this many times likelier in its examples than in all."""
-SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
-
-
-@lru_cache(maxsize=4096)
-def _texts_of(examples: tuple[str, ...], description: str) -> tuple[str, ...]:
-    """A skill's examples and its description; a long description counts sentence by sentence as well."""
-    description = description.strip()[: 4 * READ_CHARS]
-    sentences = [part for part in SENTENCE_END.split(description) if part.count(" ") >= 3][:8]
-    texts = (text.strip() for text in (*examples, description, *sentences))
-    return tuple(dict.fromkeys(excerpt(text) for text in texts if text))
+"""A background phrase as similar as this to a skill's text is left to that skill, as "thanks" may be."""
+_HELD_OUT = 150
+"""At most so many labelled messages set the threshold."""
+_LONG_CHARS, _SCANNED_CHARS, _SENTENCES = 400, 20_000, 24
+_DISTINCTIVE = 5
+"""A word is evidence for a skill if it is this many times likelier in its texts than in all."""
 
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
+    """The classifier's view of one text. Skills are known by their place in `IntentClassifier.names`."""
+
     text: str
-    sample: TextFeatures
+    vector: Floats | None
+    fit: ClassScores
     scores: Floats
-    """For each skill, by its number."""
-    best: int
-    runners_up: list[int]
-    margin: float
-    """The best score's lead over the second."""
+    """For each skill, less what its exclusions take off."""
+    ranked: list[int]
+    """The few highest-scoring skills, best first."""
     features: Features
     odds: float
-    """The log odds that the text asks for one of the skills at all."""
-    is_example: bool
-    """Whether the text is, word for word, one of the best skill's examples."""
+    """The log odds that the text is for the best skill, and not for none."""
+    known: tuple[int, ...] | None
+    """Its skills, if it is word for word an example or a labelled message."""
+    is_labelled: bool
+    excluded: dict[int, str]
+    """For each skill that lost score by it, the thing that it says it is not for."""
+
+    @property
+    def best(self) -> int:
+        return self.ranked[0]
 
     @property
     def confidence(self) -> float:
         return 1 / (1 + math.exp(-self.odds))
 
+    def similarity(self, other: "Prediction") -> float:
+        """The cosine of two texts: of their vectors, or without an encoder of their longer words."""
+        if self.vector is not None and other.vector is not None:
+            return float(self.vector @ other.vector)
+        first, second = ({word[:5] for word in words_of(one.text) if len(word) > 3} for one in (self, other))
+        return len(first & second) / math.sqrt(len(first) * len(second) or 1)
+
 
 class IntentClassifier:
-    def __init__(self, training_set: TrainingSet, encoder: Encoder | None) -> None:
-        self.encoder = encoder
-        self.calibration = EMBEDDING_WEIGHTS if encoder else LEXICAL_WEIGHTS
-        self.names = [name for name, _ in training_set]
+    """Has a class for each skill, and a last one for "no skill": background phrases and messages labelled so."""
+
+    def __init__(self, data: TrainingSet, encoder: Encoder | None) -> None:
+        self.encoder, self.skills = encoder, data.skills
+        self.embedding = Embedding(encoder, _STYLE) if encoder else None
+        self.weights = calibration(encoder is not None)
+        self.names = [skill.name for skill in data.skills]
         self.numbers = {name: number for number, name in enumerate(self.names)}
-        classes = [texts for _, texts in training_set]
-        examples = [text for texts in classes for text in texts]
-        self.head = head = KernelRidge([*classes, _unclaimed(examples, encoder)], encoder)
-        self._own = len(examples)
-        self._rows = [slice(*bounds) for bounds in pairwise(head.starts.tolist())]
-        self._centroids = None if head.centroids is None else head.centroids[: len(training_set)]
-        self._counts: list[int] = head.counts.tolist()
-        self.read = lru_cache(128)(self._read)
-        self._uses = lru_cache(8)(self._count_uses)
-        self._subjects = lru_cache(1024)(lambda skill: subjects_of(" ".join(classes[skill])))
-        self._word_uses = lru_cache(1024)(self._count_word)
-
-    def _read(self, text: str) -> Prediction:
-        sample = self.head.sample(text)
-        scores = sample.scores[:-1]
-        best, *runners_up = (-scores).argsort(kind="stable")[:3].tolist()
-        top, second = float(scores[best]), float(scores[runners_up[0]]) if runners_up else 0.0
-        rows = self._rows[best]
-        shared = float(sample.shared[rows].max())
-        is_example = shared > _SAME
-        is_hollow = not is_example and self._shares_only_grammar(text, best)
-        features = {
-            "score": top,
-            "second": second,
-            "centroid_similarity": self.centroid_similarity(sample, best),
-            "shared": 0 if is_hollow else shared,
-            "everyday": float(sample.similarity[self._own :].max(initial=0)),
-            "skills": math.log(min(max(len(scores), 2), 150)),
-            "scarcity": 1 / int(rows.stop - rows.start),
+        self.model = self._fit([message for message, names in data.labelled if not names])
+        self._known: dict[str, tuple[int, ...]] = {}
+        for number, skill in enumerate(data.skills):
+            for key in set(map(_key, skill.examples)):
+                self._known[key] = (*self._known.get(key, ()), number)
+        self._labelled = {
+            _key(text): tuple(map(self.numbers.__getitem__, names)) for text, names in data.labelled
         }
-        odds = self.calibration.in_scope(features)
-        if is_example:
-            odds = max(odds, _SURE)
-        elif not shared and (sample.vector is None or not sample.vector.any()):
-            odds = -_SURE
-        elif is_hollow and sample.vector is None:
-            odds = min(odds, -1.0)
-        return Prediction(text, sample, scores, best, runners_up, top - second, features, odds, is_example)
-
-    def _shares_only_grammar(self, text: str, skill: int) -> bool:
-        """A handful of examples cannot show that "where is my" says nothing of the subject."""
-        subjects = subjects_of(text) if self._counts[skill] <= _HANDFUL else None
-        return bool(subjects and subjects.isdisjoint(self._subjects(skill)))
-
-    def centroid_similarity(self, sample: TextFeatures, skill: int) -> float:
-        """How like the skill's examples as a whole the text is."""
-        if self._centroids is None or sample.vector is None:
-            return float(sample.similarity[self._rows[skill]].mean())
-        return float(self._centroids[skill] @ sample.vector)
-
-    def closest(self, sample: TextFeatures, skill: int) -> float:
-        """How like the nearest of the skill's examples the text is."""
-        return float(sample.similarity[self._rows[skill]].max())
-
-    def class_similarity(self, skill: int) -> Floats:
-        """How like this skill each skill is. Unknown, and so zero, without an encoder."""
-        if self._centroids is None:
-            return np.zeros(len(self.names), np.float32)
-        class_similarity: Floats = np.vecdot(self._centroids, self._centroids[skill])
-        return class_similarity
-
-    def nearest(self, reading: Prediction) -> Indices:
-        """For each skill, the place in `head.texts` of its example nearest to the text."""
-        similarity, labels = reading.sample.similarity[: self._own], self.head.labels[: self._own]
-        rows = np.flatnonzero(similarity == np.maximum.reduceat(similarity, self.head.starts[:-1])[labels])[
-            ::-1
+        self._exclusions = [
+            (number, text) for number, skill in enumerate(data.skills) for text in skill.exclusions
         ]
-        nearest = np.empty(len(self.names), np.intp)
-        nearest[labels[rows]] = rows
-        return nearest
+        excluded = [text for _, text in self._exclusions]
+        self._excluded = self.embedding.many(excluded) if self.embedding else TfidfIndex(excluded or [""])
+        self._stems = [
+            Counter(stem for text in self.model.texts[rows] for stem in _stems(text))
+            for rows in self.model.rows
+        ]
+        self._all_stems = Counter(stem for text in self.model.texts for stem in _stems(text))
+        self._shift = 0.0
+        self._shift = self._learned_shift(data)
+        self.predict = lru_cache(256)(self._predict)
 
-    def nearest_text(self, reading: Prediction, skill: int) -> str:
-        rows = self._rows[skill]
-        return self.head.texts[rows][int(reading.sample.similarity[rows].argmax())]
+    def _fit(self, no_skill: list[str]) -> KernelRidge:
+        classes = [(*skill.examples, *skill.about, *skill.body) for skill in self.skills]
+        names = [" ".join(words_of(name)) for name in self.names]
+        texts = [text for own in classes for text in own]
+        if self.embedding is None:
+            lexicon = TfidfIndex(texts)
+            background = [phrase for phrase in BACKGROUND if lexicon.similarity(phrase).max() < _CLAIMED]
+            classes = [
+                (*own, name) if skill.about else own
+                for own, name, skill in zip(classes, names, self.skills, strict=True)
+            ]
+            return KernelRidge([*classes, [*no_skill, *background]], None)
+        vectors, start = self.embedding.many(texts), 0
+        for own, skill, name in zip(classes, self.skills, self.embedding.many(names), strict=True):
+            prose = slice(start + len(skill.examples), start := start + len(own))
+            vectors[prose] = unit(
+                vectors[prose] + _NAME_SHARE * name * vectors[prose].any(axis=1, keepdims=True)
+            )
+        closest = (self.embedding.many(BACKGROUND) @ vectors.T).max(axis=1)
+        no_skill += [phrase for phrase, near in zip(BACKGROUND, closest, strict=True) if near < _CLAIMED]
+        return KernelRidge([*classes, no_skill], np.vstack([vectors, self.embedding.many(no_skill)]))
 
-    def shared_words(self, text: str, skill: int) -> tuple[str, ...]:
-        """The text's telling words that the skill's examples use too."""
-        usual = _TELLING * self._counts[skill] / len(self.head.texts)
-        uses = self._uses(text)
-        return tuple(
-            [word for word, each, total in uses if each[skill] > usual * total and len(word) > 2][:8]
+    def _learned_shift(self, data: TrainingSet) -> float:
+        """Move the threshold to where it suits the labelled messages, each scored as if it had not been taught.
+
+        Labels of one kind alone are most likely corrections, and say nothing of where the threshold belongs.
+        """
+        rows, odds, in_scope = {text: row for row, text in enumerate(self.model.texts)}, [], []
+        single = [(text, names) for text, names in data.labelled if len(names) < 2]
+        for text, names in single[:: len(single) // _HELD_OUT + 1]:
+            prediction = self._predict(text, rows[text])
+            if not names or self.names[prediction.best] in names:
+                odds.append(prediction.odds)
+                in_scope.append(bool(names))
+        return best_shift(odds, in_scope) if len(set(in_scope)) == 2 else 0.0
+
+    def _predict(self, text: str, held_out: int | None = None) -> Prediction:
+        vector = self.embedding.one(text) if self.embedding else None
+        fit = self.model.predict(text, vector, held_out)
+        key = _key(text) if held_out is None else None
+        known = self._labelled.get(key, self._known.get(key)) if key else None
+        scores = fit.scores[:-1].copy()
+        excluded = self._apply_exclusions(text, vector, fit, scores) if self._exclusions else {}
+        if known is not None:
+            scores.clip(None, 0.9, out=scores)
+            scores[list(known)] = 1
+        ranked: list[int] = (-scores).argsort(kind="stable")[:4].tolist()
+        best = ranked[0]
+        features = {
+            "score": float(scores[best]),
+            "centroid": float(fit.centroid[best]),
+            "no_examples": not self.skills[best].examples,
+            "background": float(fit.centroid[-1]),
+            "lexical": float(fit.lexical[self.model.rows[best]].max()),
+            "many_examples": math.log(max(len(self.skills[best].examples) / 10, 1)),
+            "skills": math.log(min(max(len(scores), 2), 10)),
+        }
+        odds = min(log_odds(self.weights["in_scope"], features) + self._shift, CERTAIN - 2)
+        if known is not None:
+            odds = CERTAIN if known else -CERTAIN
+        elif not fit.similarity.any() or (
+            _is_number(text) and not any(map(_is_number, self.skills[best].examples))
+        ):
+            odds = -CERTAIN
+        return Prediction(
+            text, vector, fit, scores, ranked, features, odds, known, key in self._labelled, excluded
         )
 
-    def distinctive_terms(self, text: str, skill: int) -> dict[str, float]:
-        """For the text's words, how far each is both usual in the skill's examples and rare outside them."""
-        count = self._counts[skill]
+    def _apply_exclusions(
+        self, text: str, vector: Floats | None, fit: ClassScores, scores: Floats
+    ) -> dict[int, str]:
+        """Lower a skill's score by as much as the text is nearer to what it excludes than to what it does."""
+        found, index = {}, self._excluded
+        similarity = (
+            index.similarity(text) if isinstance(index, TfidfIndex) else np.vecdot(index, np.asarray(vector))
+        )
+        for place in np.argsort(-similarity)[:16].tolist():
+            skill, exclusion = self._exclusions[place]
+            excess = similarity[place] - 0.7 * max(fit.similarity[self.model.rows[skill]].max(), 0.3)
+            if skill not in found and excess > 0:
+                found[skill] = exclusion
+                scores[skill] -= excess
+        return found
+
+    def focus(self, message: str) -> str:
+        """What is classified of a message: all of it, or of a long one the sentences that ask for something."""
+        if len(message) <= _LONG_CHARS or _key(excerpt(message)) in self._known | self._labelled:
+            return excerpt(message)
+        scanned = message[:_SCANNED_CHARS] + message[max(_SCANNED_CHARS, len(message) - 2000) :]
+        sentences = list(dict.fromkeys(map(excerpt, sentences_of(scanned))))
+        if len(sentences) > _SENTENCES:  # Encoding is dear, so trigrams choose which are worth it.
+            own = slice(self.model.rows[-1].start)
+            sentences.sort(key=lambda text: -self.model.lexicon.similarity(text)[own].max())
+        found = sorted(map(self.predict, sentences[:_SENTENCES]), key=lambda one: -one.odds)[:3]
+        whole = self.predict(excerpt(message))
+        requests = [one.text for one in found if one.odds > max(whole.odds, 1)]
+        return excerpt("\n".join(requests)) if requests else whole.text
+
+    def class_similarity(self, skill: int) -> Floats:
+        """The cosine of this skill's centroid with each skill's. Zero without an encoder."""
+        similarity: Floats = np.vecdot(self.model.centroids[:-1], self.model.centroids[skill])
+        return similarity
+
+    def nearest_text(self, prediction: Prediction, skill: int) -> str:
+        rows = self.model.rows[skill]
+        return self.model.texts[rows][int(prediction.fit.similarity[rows].argmax())]
+
+    def keywords(self, text: str, skill: int) -> dict[str, float]:
+        """The text's words that mark the skill, each with how far it is both usual there and rare elsewhere."""
+        stems, rows = self._stems[skill], self.model.rows[skill]
+        count = rows.stop - rows.start
+        usual = min(_DISTINCTIVE * count / len(self.model.texts), 0.5)
         return {
-            word: each[skill] / math.sqrt(count * (total + 1))
-            for word, each, total in self._uses(text)
-            if each[skill]
+            word: uses / math.sqrt(count * (self._all_stems[stem] + 1))
+            for word, stem in _words_and_stems(text)
+            if (uses := stems.get(stem, 0)) and uses > usual * self._all_stems[stem]
         }
 
-    def _count_uses(self, text: str) -> list[tuple[str, list[int], int]]:
-        """Each word of the text, with how many of each skill's examples use it, and how many in all."""
-        return [(word, *self._word_uses(word)) for word in dict.fromkeys(words_of(text))]
 
-    def _count_word(self, word: str) -> tuple[list[int], int]:
-        rows = self.head.lexicon.postings(word)
-        return np.bincount(self.head.labels[rows], minlength=len(self._counts)).tolist(), len(rows)
+@lru_cache(maxsize=32768)
+def _key(text: str) -> str:
+    """Equal for texts with the same words."""
+    return " ".join(words_of(text)) or text.strip()
 
 
-def acts_of(text: str, encoder: Encoder | None) -> dict[Act, float]:
-    """How far the text is a yes, an ending, a detail and so on, whatever it is about."""
-    scores = _act_head(encoder).sample(text).scores.clip(0, 1)
-    return dict(zip(EVERYDAY, scores.tolist(), strict=True))
+def _words_and_stems(text: str) -> list[tuple[str, str]]:
+    return [(word, word[:5]) for word in _key(text).split()]
 
 
-def overlap(one: Prediction, other: Prediction) -> float:
-    """How like each other two texts are."""
-    if one.sample.vector is not None and other.sample.vector is not None:
-        return float(one.sample.vector @ other.sample.vector)
-    first, second = ({word for word in words_of(reading.text) if len(word) > 3} for reading in (one, other))
-    return len(first & second) / max(len(first | second), 1)
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in _key(text).split()}
 
 
-def _unclaimed(examples: list[str], encoder: Encoder | None) -> list[str]:
-    phrases = [phrase for group in EVERYDAY.values() for phrase in group]
-    if encoder:
-        everyday = encoder.examples(phrases)
-        centre = everyday.mean(axis=0)
-        closest = (unit(everyday - centre) @ unit(encoder.examples(examples) - centre).T).max(axis=1).tolist()
-    else:
-        lexicon = TfidfIndex(examples, spelling=False)
-        closest = [lexicon.similarity(phrase).max() for phrase in phrases]
-    return [phrase for phrase, similarity in zip(phrases, closest, strict=True) if similarity < _CLAIMED]
+def _is_number(text: str) -> bool:
+    return _key(text).replace(" ", "").isdigit()
 
 
-@lru_cache(maxsize=3)
-def _act_head(encoder: Encoder | None) -> KernelRidge:
-    return KernelRidge(list(EVERYDAY.values()), encoder)
-
-
-_fitted = lru_cache(maxsize=6)(IntentClassifier)
-
-
-def fit(skills: Iterable[Skill], encoder: Encoder | None) -> IntentClassifier:
-    """Versions of a library share one reader for as long as their examples and descriptions agree."""
-    _act_head(encoder)
-    return _fitted(
-        tuple((skill.name, _texts_of(skill.spec.examples, skill.spec.description)) for skill in skills),
-        encoder,
-    )
+fit_classifier = lru_cache(maxsize=6)(IntentClassifier)
+"""Versions of a library share one classifier for as long as their training sets are equal."""

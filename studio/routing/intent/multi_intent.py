@@ -3,153 +3,166 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from studio.routing.intent.calibration import Features
-from studio.routing.intent.classifier import IntentClassifier, Prediction, overlap
+from studio.routing.cue_words import JOINING, MAYBE_JOINING
+from studio.routing.intent.calibration import Features, log_odds
+from studio.routing.intent.classifier import IntentClassifier, Prediction
 
 _BREAK = re.compile(
-    r"(\s*(?:(?:[.!?;,]+(?=\s|$)|[\n。！？；，]|(?<=\s)[&–—-](?=\s)"
-    r"|\b(?:and|also|then|plus|but|as well as|by the way|btw)\b)\s*)+)",
-    re.IGNORECASE,
+    rf"((?:[.!?;,]+(?=\s|$)|[\n。！？；，،؛؟।]|(?<=\s)[&–—-](?=\s)|{JOINING.pattern})\s*)+", re.IGNORECASE
 )
-_EMPHATIC = re.compile(r"\b(?:also|then|plus|as well as|by the way|btw)\b", re.IGNORECASE)
 _CLAUSES = 8
-_ANOTHER_SUBJECT = 0.08
-_RESCUE = 2.5
-_COMPANION = 0.15
+_TRACE = 0.028
+"""A skill that scores this for the whole message, times the log of the number of skills, may have a clause."""
+_WEAKEST = -1.5
+"""The least odds of a clause that is a request, where the whole message bears it out."""
+_RESCUE = 2.0
+_SECOND_LABEL = 0.15
 
 
-@dataclass(frozen=True, slots=True)
-class Clause:
-    text: str
-    before: str
-    """What parts it from the previous clause."""
-    after: str
+class Intent(NamedTuple):
+    """One request in a message."""
 
-
-@dataclass(frozen=True, slots=True)
-class Intent:
     skill: int | None
     """None for a skill that has only triggers."""
-    reading: Prediction
-    """Of the part of the message that asks for it."""
-    clause: Clause | None = None
+    prediction: Prediction
+    """For the part of the message that makes the request."""
 
 
-def clauses_of(text: str) -> list[Clause]:
-    parts = ["", *_BREAK.split(text), ""]
-    clauses = [
-        Clause(parts[at] + "?" * ("?" in parts[at + 1]), parts[at - 1], parts[at + 1])
-        for at in range(1, len(parts), 2)
-        if parts[at]
-    ]
+def clauses_of(text: str) -> list[str]:
+    """The text in pieces, cut at punctuation and joining words. A question keeps its mark."""
+    clauses, start = [], 0
+    for found in (*_BREAK.finditer(text), None):
+        if clause := text[start : found and found.start()].strip():
+            clauses.append(clause + "?" * bool(found and "?" in found[0]))
+        start = found.end() if found else 0
     return clauses if len(clauses) <= _CLAUSES else clauses[: _CLAUSES // 2] + clauses[-_CLAUSES // 2 :]
 
 
-def find_intents(reader: IntentClassifier, whole: Prediction) -> list[Intent]:
-    """What the message asks for, best first."""
-    single = [Intent(whole.best, whole)] if whole.odds > 0 else []
-    if whole.is_example:
-        return single
-    parts = split(reader, whole) if _is_worth_splitting(reader, whole) else []
-    lead = leading(parts, whole) if parts else Intent(whole.best, whole)
-    if others := joiners(reader, whole, [lead], parts):
-        return sorted([lead, *others], key=lambda item: -whole.scores[item.reading.best])
-    if single:
-        joins = reader.calibration.companion
-        return single + [
-            Intent(companion, whole)
-            for companion in companions(whole)
-            if joins(second_label_features(reader, whole, companion)) > 0
-        ]
-    # Small talk around a request can drown it.
-    return [lead] if lead.reading.odds > _RESCUE and lead.skill == whole.best else []
-
-
-def _is_worth_splitting(reader: IntentClassifier, whole: Prediction) -> bool:
-    """Each clause costs an encoding, so look first for a trace of a skill unlike the best one."""
-    if whole.odds <= 0 or _EMPHATIC.search(whole.text):
-        return True
-    return bool(
-        (whole.scores * (1 - reader.class_similarity(whole.best).clip(0, 1))).max() > _ANOTHER_SUBJECT
-    )
-
-
-def split(reader: IntentClassifier, whole: Prediction) -> list[Intent]:
+def split(classifier: IntentClassifier, whole: Prediction) -> list[Intent]:
     """Each clause with its best skill, or nothing if there is only one."""
     clauses = clauses_of(whole.text)
-    readings = [(reader.read(clause.text), clause) for clause in clauses] if len(clauses) > 1 else []
-    return [Intent(reading.best, reading, clause) for reading, clause in readings]
+    if len(clauses) == 1:
+        middle = len(whole.text) / 2
+        if cut := min(
+            MAYBE_JOINING.finditer(whole.text), key=lambda found: abs(found.start() - middle), default=None
+        ):
+            clauses = [whole.text[: cut.start()].strip(), whole.text[cut.end() :].strip()]
+    predictions = map(classifier.predict, filter(None, clauses)) if len(clauses) > 1 else ()
+    return [Intent(prediction.best, prediction) for prediction in predictions]
+
+
+def find_intents(classifier: IntentClassifier, whole: Prediction, threshold: float) -> list[Intent]:
+    """What the message asks for, best first. `threshold` is the log odds that a request needs."""
+    if whole.known is not None:
+        return [Intent(skill, whole) for skill in (whole.known if whole.is_labelled else whole.known[:1])]
+    parts = split(classifier, whole) if is_worth_splitting(classifier, whole) else []
+    lead = leading(parts, whole)
+    if lead.prediction.odds > threshold + _WEAKEST and (
+        others := separate_requests(classifier, whole, [lead], parts, threshold)
+    ):
+        return sorted([lead, *others], key=lambda intent: -whole.scores[intent.prediction.best])
+    if whole.odds <= threshold:  # Small talk around a request can drown it.
+        return [lead] if lead.prediction.odds > threshold + _RESCUE and lead.skill == whole.best else []
+    weights = classifier.weights["second_label"]
+    return [Intent(whole.best, whole)] + [
+        Intent(skill, whole)
+        for skill in second_labels(whole)
+        if log_odds(weights, second_label_features(classifier, whole, skill)) > threshold
+    ]
+
+
+def is_worth_splitting(classifier: IntentClassifier, whole: Prediction) -> bool:
+    """Each clause costs an encoding, so look first for a trace of a skill that is unlike the best one."""
+    trace = _TRACE * math.log(len(classifier.names) + 1)
+    if whole.odds <= 0:
+        return bool(whole.scores[whole.best] > trace)
+    return bool((whole.scores * (1 - classifier.class_similarity(whole.best).clip(0, 1))).max() > trace)
 
 
 def leading(parts: Sequence[Intent], whole: Prediction) -> Intent:
+    """The clause that makes the main request."""
     return max(
-        parts, key=lambda item: (item.skill == whole.best and item.reading.odds > -1, item.reading.odds)
+        parts,
+        key=lambda part: (part.skill == whole.best and part.prediction.odds > -1, part.prediction.odds),
+        default=Intent(whole.best, whole),
     )
 
 
-def joiners(
-    reader: IntentClassifier, whole: Prediction, known: Sequence[Intent], parts: Sequence[Intent]
+def separate_requests(
+    classifier: IntentClassifier,
+    whole: Prediction,
+    known: Sequence[Intent],
+    parts: Sequence[Intent],
+    threshold: float,
 ) -> list[Intent]:
-    """The parts that ask for something besides what is known."""
-    found = list(known)
-    for part in sorted(parts, key=lambda item: -item.reading.odds):
-        is_new = all(part.skill != item.skill and part.clause is not item.clause for item in found)
-        if is_new and reader.calibration.separate(separateness(reader, whole, found, part)) > 0:
+    """The clauses that ask for something besides what is known."""
+    found, weights = list(known), classifier.weights["separate_request"]
+    for part in requests_among(parts, threshold):
+        is_new = all(
+            part.skill != other.skill and part.prediction.text != other.prediction.text for other in found
+        )
+        if (
+            is_new
+            and log_odds(weights, separate_request_features(classifier, whole, found, part.prediction))
+            > threshold
+        ):
             found.append(part)
     return found[len(known) :]
 
 
-def separateness(
-    reader: IntentClassifier, whole: Prediction, known: Sequence[Intent], part: Intent
+def requests_among(parts: Sequence[Intent], threshold: float) -> list[Intent]:
+    """The clauses that could be requests, surest first."""
+    return sorted(
+        (part for part in parts if part.prediction.odds > threshold + _WEAKEST),
+        key=lambda part: -part.prediction.odds,
+    )
+
+
+def separate_request_features(
+    classifier: IntentClassifier, whole: Prediction, known: Sequence[Intent], clause: Prediction
 ) -> Features:
-    """The signs that a clause is a request of its own, and not a detail of one that is known."""
-    assert part.clause
-    reading, clause = part.reading, part.clause
-    skills = [item.skill for item in known if item.skill is not None]
-    joint = clause.before or clause.after
+    """Whether a clause is a request of its own, or only a detail of one that is known."""
+    skills = [intent.skill for intent in known if intent.skill is not None]
     return {
-        "odds": min(reading.odds, 4),
-        "margin": reading.margin,
-        "in_whole": float(whole.scores[reading.best]),
-        "typical_of_whole": reader.centroid_similarity(whole.sample, reading.best),
-        "known_in_whole": max((float(whole.scores[skill]) for skill in skills), default=0.5),
-        "known_odds": min(known[0].reading.odds, 4),
-        "overlap": max(overlap(reading, item.reading) for item in known),
-        "class_similarity": max(
-            (float(reader.class_similarity(reading.best)[skill]) for skill in skills), default=0
-        ),
-        "length": math.log(min(len(clause.text.split()) or 1, 8)),
-        "emphatic": bool(_EMPHATIC.search(joint)),
-        "contrast": "but" in joint.lower(),
-        "skills": reading.features["skills"],
+        "odds": min(clause.odds, 4),
+        "lead": float(clause.scores[clause.best] - clause.scores[skills].max(initial=0)),
+        "margin": float(clause.scores[clause.best] - clause.scores[clause.ranked[1:]].max(initial=0)),
+        "score_in_whole": float(whole.scores[clause.best]),
+        "known_score": max((float(whole.scores[skill]) for skill in skills), default=0.4),
+        "known_odds": min(known[0].prediction.odds, 4) if skills else 2,
+        "clause_similarity": max(clause.similarity(intent.prediction) for intent in known),
+        "class_similarity": float(classifier.class_similarity(clause.best)[skills].max(initial=0)),
+        "length": log_length(clause.text),
+        "known_length": log_length(known[0].prediction.text),
+        "joining_words": min(len(JOINING.findall(whole.text)) / len(known), 2),
+        "skills": math.log(min(len(classifier.names), 150)),
     }
 
 
-def companions(whole: Prediction) -> list[int]:
+def log_length(text: str) -> float:
+    """In bytes, which vary less between scripts than characters or words do. Beyond a sentence it says no more."""
+    return math.log(min(len(text.encode(errors="replace")) + 1, 40))
+
+
+def second_labels(whole: Prediction) -> list[int]:
     """The skills that score well enough to be needed beside the best one."""
-    return [skill for skill in whole.runners_up if whole.scores[skill] > _COMPANION]
+    return [skill for skill in whole.ranked[1:3] if whole.scores[skill] > _SECOND_LABEL]
 
 
-def second_label_features(reader: IntentClassifier, whole: Prediction, skill: int) -> Features:
-    """The signs that a skill accounts for a part of the message that the best one does not."""
-    own, best = reader.distinctive_terms(whole.text, skill), reader.distinctive_terms(whole.text, whole.best)
-    class_similarity, centroid_similarity = (
-        float(reader.class_similarity(whole.best)[skill]),
-        reader.centroid_similarity(whole.sample, skill),
-    )
+def second_label_features(classifier: IntentClassifier, whole: Prediction, skill: int) -> Features:
+    """Whether a second skill accounts for a part of the message that the best one does not."""
+    own, best = classifier.keywords(whole.text, skill), classifier.keywords(whole.text, whole.best)
     own_word = max((mark for word, mark in own.items() if mark > best.get(word, 0)), default=0)
     best_word = max((mark for word, mark in best.items() if mark > own.get(word, 0)), default=0)
     return {
         "score": float(whole.scores[skill]),
-        "best_score": whole.features["score"],
-        "class_similarity": class_similarity,
-        "centroid_similarity": centroid_similarity,
-        "unexplained": centroid_similarity - class_similarity * whole.features["centroid_similarity"],
-        "own_word": own_word,
-        "each_a_word": min(own_word, best_word),
-        "length": math.log(max(len(whole.text.split()), 1)),
-        "crowd": min(len(reader.names), 100) / 100,
-        "scarcity": max(1 / int(reader.head.counts[skill]), whole.features["scarcity"]),
+        "best_score": float(whole.scores[whole.best]),
+        "centroid": float(whole.fit.centroid[skill]),
+        "class_similarity": float(classifier.class_similarity(whole.best)[skill]),
+        "keyword_each": min(own_word, best_word),
+        "few_examples": 1 / (1 + min(len(classifier.skills[one].examples) for one in (skill, whole.best))),
+        "length": log_length(whole.text),
+        "skills": math.log(min(len(classifier.names), 150)),
     }

@@ -1,176 +1,242 @@
-"""What examples and the conversation have to say, given what the triggers matched."""
+"""The learned tier: what examples and the conversation add to the triggers' matches, and what they take away."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from studio.library.patterns import MatchText
 from studio.library.skill import Skill
 from studio.routing.history import PreviousTurn, excerpt
-from studio.routing.intent.classifier import IntentClassifier, Prediction, overlap
-from studio.routing.intent.continuation import Dialogue, Move, plain_move
-from studio.routing.intent.multi_intent import Intent, find_intents, joiners, split
-from studio.routing.selection import Candidate, Proposal, Rejection
+from studio.routing.intent.classifier import IntentClassifier, Prediction
+from studio.routing.intent.continuation import UNSURE, Dialogue
+from studio.routing.intent.dialogue_acts import is_courtesy, is_question
+from studio.routing.intent.multi_intent import Intent, clauses_of, find_intents, separate_requests, split
+from studio.routing.selection import CLOSE, Candidate, Proposal, Rejection
 from studio.text import one_line
 
-_CLOSE = 0.12
-"""Scores this near each other are a close call."""
 _EQUAL = 0.04
 """Scores this near each other are equal, and priority decides."""
-_UNSURE = 0.7
+_UNSCORED = 0.3
+"""Among equal triggers, a skill with no examples ranks as a fair fit."""
 _RIVAL_ODDS, _RIVALLED = 1.0, 0.65
 """A trigger is doubted when another skill has these odds, and its own has less than this share of that score."""
-_OVERRULE_ODDS, _OVERRULED = 2.0, 0.2
-_STRAY_ODDS = -1.0
-_FOREIGN = 0.2
-_MERE_WORDS = 0.6
-"""A message that is less like its trigger than this is not just the trigger in other words."""
+_OVERRULE_ODDS, _OVERRULED = 2.0, 0.3
+_UNRELATED = 0.2
+_MERE_TRIGGER = 0.6
+"""A message as similar as this to a trigger says little besides."""
 
 
-def propose(
-    message: str,
-    reader: IntentClassifier | None,
-    reading: Prediction | None,
-    eligible: Mapping[str, Skill],
-    matches: Sequence[Candidate],
-    before: PreviousTurn | None,
-) -> Proposal:
-    if reader and reading:
-        tier = LearnedTier(reader, reading, eligible)
-        return tier.beside(matches) if matches else tier.alone(before)
-    return _follow(plain_move(excerpt(message), before), before, eligible) if before else Proposal()
-
-
-def _follow(move: Move, before: PreviousTurn, eligible: Mapping[str, Skill]) -> Proposal:
-    """The outcome of a message that asks for nothing new."""
-    claims = [Candidate(eligible[name], "continuation", "continues the last turn") for name in before.skills]
-    if move.kind == "continue":
-        return Proposal(claims, unsure=move.unsure)
-    why = "the message ends the subject" if move.kind == "end" else "the message changes the subject"
-    losses = [
-        Rejection(Candidate(claim.skill, claim.tier, "had the last turn"), why, None) for claim in claims
-    ]
-    return Proposal(losses=losses, ended=move.kind == "end")
-
-
+@dataclass(frozen=True)
 class LearnedTier:
-    """One message's passage through the tier."""
+    """Decides for one message. `threshold` is the log odds that a skill needs in order to be selected."""
 
-    def __init__(self, reader: IntentClassifier, whole: Prediction, eligible: Mapping[str, Skill]) -> None:
-        self._reader, self._whole, self._eligible = reader, whole, eligible
+    classifier: IntentClassifier
+    eligible: Mapping[str, Skill]
+    threshold: float
+    whole: Prediction
 
-    def alone(self, before: PreviousTurn | None) -> Proposal:
-        """When no trigger matched."""
-        if before is None:
-            return self._claim(find_intents(self._reader, self._whole), Proposal())
-        move = Dialogue(self._reader, self._whole, before).move()
+    def propose(self, matches: Sequence[Candidate], before: PreviousTurn | None) -> Proposal:
+        whole = self.whole
+        if whole.is_labelled and (whole.known or not before):
+            return self._as_labelled(whole, matches)
+        if proposal := self._without_asides(whole, matches):
+            return proposal
+        if not matches:
+            return self._in_conversation(whole, before) if before else self._alone(whole)
+        return (before and self._as_answer(whole, matches, before)) or self._beside_triggers(whole, matches)
+
+    def _alone(self, whole: Prediction) -> Proposal:
+        return self._select(find_intents(self.classifier, whole, self.threshold), Proposal())
+
+    def _as_labelled(self, whole: Prediction, matches: Sequence[Candidate]) -> Proposal:
+        """A message of `training/` goes where its label says, whatever triggers it holds."""
+        names = [self.classifier.names[skill] for skill in whole.known or ()]
+        why = f"this message is labelled {' and '.join(names) or 'no skill'} in training/"
+        return Proposal(
+            [match for match in matches if match.skill.name in names]
+            + [Candidate(self.eligible[name], "examples", why) for name in names if name in self.eligible],
+            [Rejection(match, why, None) for match in matches if match.skill.name not in names],
+            settled=not names,
+        )
+
+    def _without_asides(self, whole: Prediction, matches: Sequence[Candidate]) -> Proposal | None:
+        """Route the message without its greeting, its thanks or what it refuses, if the rest asks for something."""
+        encoder = self.classifier.encoder
+        asides = [match for match in matches if match.negated or is_courtesy(excerpt(match.words), encoder)]
+        if not asides and (
+            whole.known or not is_courtesy(self.classifier.nearest_text(whole, whole.best), encoder)
+        ):
+            return None
+        refused = [match for match in asides if match.negated]
+        clauses = clauses_of(whole.text)
+        rest = [
+            clause
+            for clause in clauses
+            if not is_courtesy(clause, encoder) and not any(_is_in(match, clause) for match in refused)
+        ]
+        others = [match for match in matches if match not in asides]
+        if not others and (not rest or (not asides and rest == clauses)):
+            return None
+        request = whole if rest in (clauses, []) else self.classifier.predict(", ".join(rest))
+        proposal = self._beside_triggers(request, others) if others else self._alone(request)
+        if not (
+            chosen := [
+                one for one in proposal.candidates if all(one.skill is not aside.skill for aside in asides)
+            ]
+        ):
+            return None
+        for match in asides:
+            why = "the message refuses that" if match.negated else "that is a courtesy beside a request"
+            proposal.rejections.append(Rejection(match, why, chosen[0].skill.name))
+        return replace(proposal, candidates=chosen, unsure=proposal.unsure or bool(refused))
+
+    def _in_conversation(self, whole: Prediction, before: PreviousTurn) -> Proposal:
+        move = Dialogue(self.classifier, whole, before).move(self.threshold)
         if move.kind == "request":
-            return self._claim(move.intents, Proposal(unsure=move.unsure))
+            return self._select(move.intents, Proposal(unsure=move.unsure))
         if move.kind == "accept":
-            offer = move.intents[0]
-            assert offer.skill is not None
-            if skill := self._eligible.get(self._reader.names[offer.skill]):
-                reason = f'follows on from "{one_line(offer.reading.text, 60)}"'
+            number, offer = move.intents[0]
+            if skill := self.eligible.get(self.classifier.names[number or 0]):
+                reason = f'follows on from "{one_line(offer.text, 60)}"'
                 return Proposal([Candidate(skill, "continuation", reason)], unsure=move.unsure)
-            move = Move("continue", unsure=True)
-        return _follow(move, before, self._eligible)
+        if move.kind in ("accept", "continue"):
+            return Proposal(
+                self._previous(before, "continues the last turn"), unsure=move.unsure or bool(move.intents)
+            )
+        why = f"the message {'ends' if move.kind == 'end' else 'changes'} the subject"
+        rejections = [
+            Rejection(candidate, why, None) for candidate in self._previous(before, "had the last turn")
+        ]
+        return Proposal(rejections=rejections, settled=move.kind == "end")
 
-    def beside(self, matches: Sequence[Candidate]) -> Proposal:
-        """When triggers matched: check each against the words around it, and add the other requests."""
-        reader, proposal = self._reader, Proposal()
-        parts = split(reader, self._whole)
-        matched = {reader.numbers.get(match.skill.name) for match in matches}
-        known = []
+    def _previous(self, before: PreviousTurn, reason: str) -> list[Candidate]:
+        return [Candidate(self.eligible[name], "continuation", reason) for name in before.skills]
+
+    def _as_answer(
+        self, whole: Prediction, matches: Sequence[Candidate], before: PreviousTurn
+    ) -> Proposal | None:
+        """Continue, if the message answers the assistant's question and only happens to hold a trigger."""
+        if is_question(whole.text) or any(match.skill.name in before.skills for match in matches):
+            return None
+        dialogue = Dialogue(self.classifier, whole, before)
+        if dialogue.asked != "ask" or any(self._is_meant(match, whole) for match in matches):
+            return None
+        if not all(match.skill.spec.examples for match in matches):
+            return replace(self._beside_triggers(whole, matches), unsure=True)
+        why = "the message answers the assistant's question, and is unlike its examples"
+        rejections = [Rejection(match, why, before.skills[0]) for match in matches]
+        return Proposal(self._previous(before, "continues the last turn"), rejections, unsure=True)
+
+    def _is_meant(self, match: Candidate, whole: Prediction) -> bool:
+        """Whether the trigger's clause fits its skill's examples, or is little more than the trigger."""
+        number, clause = self._clause_of(match, whole, split(self.classifier, whole))
+        fits = (
+            number == self.classifier.numbers.get(match.skill.name) and clause.odds > self.threshold - UNSURE
+        )
+        return fits or self._is_mere_trigger(match, clause)
+
+    def _beside_triggers(self, whole: Prediction, matches: Sequence[Candidate]) -> Proposal:
+        """Check each trigger against the words around it, and add the message's other requests."""
+        numbers, proposal, known = self.classifier.numbers, Proposal(), []
+        parts = split(self.classifier, whole)
+        matched = {numbers.get(match.skill.name) for match in matches}
         for match in matches:
-            place = self._place(match, parts)
-            known.append(Intent(reader.numbers.get(match.skill.name), place.reading, place.clause))
-            is_explained = place.skill in matched and place.reading.odds > 0
-            if not is_explained and self._contest(match, place, proposal):
-                known[-1] = place
-        if all(item.clause for item in known):
-            self._claim(joiners(reader, self._whole, known, parts), proposal)
+            number, place = numbers.get(match.skill.name), self._clause_of(match, whole, parts)
+            match = replace(match, score=_UNSCORED if number is None else float(whole.scores[number]))
+            is_explained = (
+                place.skill in matched and place.prediction.odds > self.threshold and not match.negated
+            )
+            if not is_explained and self._overrules(place, match, whole, proposal):
+                known.append(place)
+            else:
+                proposal.candidates.append(match)
+                known.append(Intent(number, place.prediction))
+        if all(intent.prediction is not whole for intent in known):
+            self._select(separate_requests(self.classifier, whole, known, parts, self.threshold), proposal)
         return proposal
 
-    def _place(self, match: Candidate, parts: Sequence[Intent]) -> Intent:
-        """The clause that holds the match, or the whole message."""
-        for part in parts:
-            subject = MatchText(part.reading.text)
-            if any(trigger.search(subject) for trigger in match.skill.triggers):
-                return part
-        return Intent(self._whole.best, self._whole)
+    def _clause_of(self, match: Candidate, whole: Prediction, parts: Sequence[Intent]) -> Intent:
+        return next(
+            (part for part in parts if _is_in(match, part.prediction.text)), Intent(whole.best, whole)
+        )
 
-    def _contest(self, match: Candidate, place: Intent, proposal: Proposal) -> bool:
+    def _overrules(self, place: Intent, match: Candidate, whole: Prediction, proposal: Proposal) -> bool:
         """Doubt a trigger whose clause is about something else, and say whether another skill takes over."""
-        assert match.hit
-        reader, reading, words = self._reader, place.reading, one_line(match.hit.words, 60)
-        if match.hit.words.casefold() not in MatchText(reading.text).folded:  # It lies beyond what was read.
+        clause, number = place.prediction, self.classifier.numbers.get(match.skill.name)
+        rival, odds = self.eligible.get(self.classifier.names[clause.best]), clause.odds - self.threshold
+        share = 0 if number is None else clause.scores[number] / max(clause.scores[clause.best], 0.01)
+        if match.negated:
+            doubt = "seems to refuse that"
+        elif not _is_in(match, clause.text):  # It lies beyond what was classified.
             return False
-        number, rival = reader.numbers.get(match.skill.name), self._eligible.get(reader.names[reading.best])
-        share = 0 if number is None else reading.scores[number] / max(reading.scores[reading.best], 0.01)
-        rivalled = reading.odds > _RIVAL_ODDS and share < _RIVALLED and number != self._whole.best
-        if rival and rivalled:
+        elif rival and odds > _RIVAL_ODDS and share < _RIVALLED and number != whole.best:
             doubt = f"reads like {rival.name}"
-        elif reading.odds < _STRAY_ODDS and self._is_foreign(match, reading, examples=3):
+        elif odds < -1 and len(match.skill.spec.examples) >= 3 and self._is_unrelated(match, clause):
             doubt = "is nothing like its examples"
         else:
             return False
         proposal.doubted.append(match)
         proposal.unsure = True
         proposal.notes.append(
-            f'{match.skill.name} matched "{words}", but the message {doubt}; '
+            f'{match.skill.name} matched "{one_line(match.words, 60)}", but the message {doubt}; '
             "narrow the trigger, add an `unless`, or add an example"
         )
-        overruled = (
-            reading.odds > _OVERRULE_ODDS and share < _OVERRULED and self._is_foreign(match, reading, 1)
-        )
-        if rival and overruled:
-            proposal.losses.append(Rejection(match, f"the message {doubt}", rival.name))
-            self._claim([place], proposal)
-        return overruled
+        if rival and odds > _OVERRULE_ODDS and share < _OVERRULED and self._is_unrelated(match, clause):
+            proposal.rejections.append(Rejection(match, f"the message {doubt}", rival.name))
+            self._select([place], proposal)
+            return True
+        return False
 
-    def _is_foreign(self, match: Candidate, reading: Prediction, examples: int) -> bool:
-        """Whether a skill with so many examples shows by them that the text is not for it."""
-        assert match.hit
-        reader, number = self._reader, self._reader.numbers.get(match.skill.name)
-        if number is None or len(match.skill.spec.examples) < examples:
+    def _is_unrelated(self, match: Candidate, clause: Prediction) -> bool:
+        """Whether the skill's examples show that the clause is not for it."""
+        number = self.classifier.numbers.get(match.skill.name)
+        if number is None or not match.skill.spec.examples:
             return False
-        if reading.odds < 0 and (
-            not reader.encoder or len(reading.text.split()) < len(match.hit.words.split()) + 3
-        ):
-            return False  # Words alone, or so few of them, cannot tell a new subject from a new wording.
-        trigger = reader.read(excerpt(match.hit.words))
-        return (
-            reader.centroid_similarity(reading.sample, number) < _FOREIGN
-            and overlap(reading, trigger) < _MERE_WORDS
-        )
+        if clause.odds < 0 and (clause.vector is None or len(clause.text) < len(match.words) + 15):
+            return False  # Trigrams, or so few words, cannot tell a new subject from a new wording.
+        centroid = clause.fit.centroid
+        return bool(
+            centroid[number] < max(_UNRELATED, centroid[clause.best] / 2)
+        ) and not self._is_mere_trigger(match, clause)
 
-    def _claim(self, intents: Sequence[Intent], proposal: Proposal) -> Proposal:
-        for intent in intents:
-            assert intent.skill is not None
-            reading, rivals = intent.reading, self._close_calls(intent.reading, intent.skill)
-            if not rivals:
+    def _is_mere_trigger(self, match: Candidate, clause: Prediction) -> bool:
+        return clause.similarity(self.classifier.predict(excerpt(match.words))) >= _MERE_TRIGGER
+
+    def _select(self, intents: Sequence[Intent], proposal: Proposal) -> Proposal:
+        """Add a candidate for each intent. Among skills that fit equally well, priority chooses."""
+        for number, prediction in intents:
+            assert number is not None
+            if not (scores := self._close_calls(prediction, number)):
                 continue
-            scores = {
-                skill: round(float(reading.scores[self._reader.numbers[skill.name]]), 2) for skill in rivals
-            }
-            equals = [skill for skill in rivals if scores[skill] >= max(scores.values()) - _EQUAL]
-            skill = max(equals, key=lambda item: item.spec.priority)
-            settled = all(rival is skill or rival.spec.priority < skill.spec.priority for rival in rivals)
-            proposal.unsure |= not settled or reading.odds < _UNSURE
-            proposal.claims.append(Candidate(skill, "examples", self._reason(skill, intent)))
+            equals = [skill for skill, score in scores.items() if score >= max(scores.values()) - _EQUAL]
+            skill = max(equals, key=lambda one: one.spec.priority)
+            is_settled = all(rival is skill or rival.spec.priority < skill.spec.priority for rival in scores)
+            proposal.unsure |= not is_settled or prediction.odds < self.threshold + UNSURE
+            proposal.candidates.append(Candidate(skill, "examples", self._reason(skill, prediction)))
         return proposal
 
-    def _close_calls(self, reading: Prediction, best: int) -> list[Skill]:
-        """The eligible skills that fit about as well as this one, best first."""
-        names, scores, numbers = self._reader.names, reading.scores, [best]
-        if best == reading.best and reading.margin <= _CLOSE:
-            close = (scores > scores[best] - _CLOSE).nonzero()[0].tolist()
-            # Equals stay in name order.
-            numbers = sorted(close, key=lambda item: -round(float(scores[item]), 3))
-        return [self._eligible[names[number]] for number in numbers if names[number] in self._eligible]
+    def _close_calls(self, prediction: Prediction, best: int) -> dict[Skill, float]:
+        """The eligible skills that fit about as well as this one, with their scores, best first."""
+        names, scores = self.classifier.names, prediction.scores
+        close = (scores > scores[best] - CLOSE).nonzero()[0].tolist() if best == prediction.best else [best]
+        rounded = {
+            number: round(float(scores[number]), 3) for number in close
+        }  # So that equals stay in name order.
+        return {
+            self.eligible[names[number]]: rounded[number]
+            for number in sorted(close, key=lambda number: -rounded[number])
+            if names[number] in self.eligible
+        }
 
-    def _reason(self, skill: Skill, intent: Intent) -> str:
-        reader = self._reader
-        text = reader.nearest_text(intent.reading, reader.numbers[skill.name])
-        subject = f'"{one_line(intent.reading.text, 40)}" ' if intent.clause else ""
-        similarity = "is like" if reader.encoder else "shares words with"
-        source = "description" if text in skill.spec.description else f'example "{one_line(text, 60)}"'
-        return f"{subject}{similarity} its {source}"
+    def _reason(self, skill: Skill, prediction: Prediction) -> str:
+        number = self.classifier.numbers[skill.name]
+        text, texts = self.classifier.nearest_text(prediction, number), self.classifier.skills[number]
+        source = "description"
+        if text in texts.examples or text in texts.body:
+            source = f'{"example" if text in texts.examples else "instructions"} "{one_line(text, 60)}"'
+        subject = f'"{one_line(prediction.text, 40)}" ' if prediction.text != self.whole.text else ""
+        return f"{subject}{'is like' if self.classifier.encoder else 'shares words with'} its {source}"
+
+
+def _is_in(match: Candidate, text: str) -> bool:
+    subject = MatchText(text)
+    return any(trigger.search(subject) for trigger in match.skill.triggers)
