@@ -60,3 +60,18 @@ def test_triggers_and_audiences_count(workspace_of):
         ("late", "money"),
     ]
     assert report["competing"] == []
+
+
+def test_what_a_skill_is_not_for_is_no_overlap(tmp_path):
+    letters = skill_md("letters", f"Draft letters. Do not use to {DESCRIPTIONS['sheets'].lower()}")
+    report = overlap(write_tree(tmp_path, SKILLS | {"letters/SKILL.md": letters}))
+    assert [pair["skills"] for pair in report["competing"]] == [["claims", "receipts"]]
+
+
+def test_a_loser_is_found_among_many_skills(workspace_of):
+    files = {f"filler-{n}.toml": f'examples = ["order part {n * 7919:x} for line {n}"]' for n in range(210)}
+    files["first.toml"] = 'examples = ["my parcel is late"]\ntriggers = "parcel"'
+    files["second.toml"] = 'examples = ["where is my parcel"]'
+    files["studio.toml"] = '[agents.a]\nmode = "single"'
+    report = overlap(workspace_of(files).root)
+    assert [(loser["skill"], loser["beaten_by"]) for loser in report["never_win"]] == [("second", "first")]

@@ -186,3 +186,22 @@ def test_another_tools_toml_is_not_a_skill_but_a_mistaken_skill_is(workspace_of,
 def test_a_folder_with_no_skill_says_so(tmp_path):
     result = studio(write_tree(tmp_path, {"node_modules/a/SKILL.md": None}), "list")
     assert result.exit_code == 2 and "no SKILL.md" in result.stderr
+
+
+def test_when_to_use_counts_for_a_skill_and_do_not_use_against_it(tmp_path, encoder):
+    files = {
+        "port/SKILL.md": skill_md(
+            "port", "Fill in the log.", more="when_to_use: When a ferry is delayed by fog.\n"
+        ),
+        "memos/SKILL.md": skill_md(
+            "memos", "Write office memos. Do NOT use for slide decks or presentations."
+        ),
+        "garden/SKILL.md": skill_md("garden", "Plan what to sow in a vegetable garden."),
+    }
+    workspace = Workspace(write_tree(tmp_path, files))
+    messages = (
+        "fog has held up the ferry",
+        "write a memo to the office",
+        "make a slide deck for my presentation",
+    )
+    assert [workspace.preview(message).route.skills for message in messages] == [("port",), ("memos",), ()]

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,29 @@ from numpy.typing import NDArray
 from studio.authoring.lint.competitors import CompetitorIndex
 from studio.authoring.lint.reachability import check_reachable
 from studio.library.cases import Case
+from studio.library.library import Library
 from studio.library.patterns import MatchText
 from studio.library.skill import Skill
+from studio.library.validation.validator import Validator
+from studio.routing.cue_words import EXCLUSION
+from studio.routing.history import sentences_of
+from studio.routing.intent.embedding import Embedding
+from studio.routing.intent.encoder import Encoder
+from studio.routing.intent.linear_algebra import unit
 from studio.routing.route import Query
 from studio.routing.router import Router
 from studio.text import count, fold, one_line
 
-BY_MEANING, BY_WORDS, NEARLY_SAME = 0.65, 0.5, 0.95
+BY_MEANING, BY_WORDS, NEARLY_SAME = 0.62, 0.35, 0.95
 """Cosines: the least at which two skills may compete, with and without an encoder, and one at which they do."""
 NEIGHBOURS = 5
-STANDS_OUT = 0.6
+STANDS_OUT = 0.7
 """A pair's distance is at most this share of the distance to the fifth neighbour, so a whole family is no finding."""
 
 _REQUESTS, _REQUEST_CHARS = 8, 400
-_CLEAR_LEAD = 0.05
+_STYLE, _MAY_LOSE = 0.4, 0.9
+_ROUTED_WHOLE = 200
+"""With more skills than this, the router is fitted only to those in doubt and their competitors."""
 _BUCKETS, _BLOCK = 1024, 512
 _WORD = re.compile(r"[\u0e00-\u0eff\u2e80-\u9fff]|[^\W_]+")
 
@@ -43,7 +52,8 @@ class Competition:
 
     @property
     def is_copy(self) -> bool:
-        return self.first.document.text == self.second.document.text
+        first, second = self.first, self.second
+        return first.is_markdown and first.digest == second.digest
 
 
 @dataclass(frozen=True)
@@ -106,26 +116,20 @@ def find_overlap(router: Router, cases: Sequence[Case]) -> Overlap:
     library.require_config()
     index = CompetitorIndex(library)
     requests = {skill: _requests(skill) for skill in index.with_route("match")}
-    if encoder:  # In bulk, and kept on disk for the next time.
-        encoder.examples([text for texts in requests.values() for text in texts])
-    pairs: dict[frozenset[Skill], Competition] = {}
-    clear: set[Skill] = set()
-    for audience, agent in {agent.audience: name for name, agent in library.config.agents.items()}.items():
-        own = {skill: texts for skill, texts in requests.items() if texts and skill.spec.is_for(audience)}
-        for pair in _compare(router, index, agent, own, clear):
-            pairs.setdefault(frozenset((pair.first, pair.second)), pair)
-    unreachable = {problem.path: problem.message for problem in check_reachable(index)}
-    losers = [Loser(s, why) for s in index.agents if (why := unreachable.get(s.settings_file.path))]
-    doubted = (
-        skill for skill in requests if skill not in clear and skill.settings_file.path not in unreachable
-    )
-    losers += filter(None, (_loser(router, index, skill, requests[skill]) for skill in doubted))
+    skills = [skill for skill, texts in requests.items() if texts]
+    vectors = _vectors([requests[skill] for skill in skills], encoder)
+    close = _close_pairs(vectors, BY_MEANING if encoder else BY_WORDS)
+    pairs = [
+        Competition(skills[a], skills[b], cosine)
+        for a, b, cosine in close
+        if index.meet(skills[a], skills[b])
+    ]
+    pairs.sort(key=lambda pair: (-round(pair.similarity, 3), pair.first.name, pair.second.name))
+    losers = list(_losers(router, index, requests, pairs))
     expected = {name for case in cases for name in case.expect}
     return Overlap(
         len(library.skills),
-        sorted(
-            pairs.values(), key=lambda pair: (-round(pair.similarity, 3), pair.first.name, pair.second.name)
-        ),
+        pairs,
         sorted(losers, key=lambda loser: loser.skill.name),
         [skill for skill in index.matching if skill.name not in expected],
         encoder is not None,
@@ -142,30 +146,18 @@ def _requests(skill: Skill) -> list[str]:
     if examples := [text for text in skill.spec.examples if text.strip()]:
         return examples[:: -(-len(examples) // _REQUESTS)]
     about = f"{skill.spec.description}\n{skill.front_matter.get('when_to_use', '')}"[: 4 * _REQUEST_CHARS]
-    kept = [about]
+    kept = (
+        text[: found.start()] if (found := EXCLUSION.search(text)) else text for text in sentences_of(about)
+    )
     return [text] if (text := " ".join(" ".join(kept).split())[:_REQUEST_CHARS]) else []
 
 
-def _compare(
-    router: Router, index: CompetitorIndex, agent: str, requests: dict[Skill, list[str]], clear: set[Skill]
-) -> Iterator[Competition]:
-    """The pairs among one agent's skills. Those that plainly win a request of their own are added to `clear`."""
-    owners = [(skill, text) for skill, texts in requests.items() for text in texts]
-    if not owners or (scored := router.score([text for _, text in owners], agent)) is None:
-        return
-    columns = {name: column for column, name in enumerate(scored.skills)}
-    for (skill, text), scores in zip(owners, scored.scores, strict=True):
-        leads = skill.name in columns and (scores > scores[columns[skill.name]] - _CLEAR_LEAD).sum() == 1
-        if leads and not skill.vetoes and not any(index.hits(skill, MatchText(text))):
-            clear.add(skill)
-    skills, least = list(requests), BY_WORDS if scored.vectors is None else BY_MEANING
-    if scored.vectors is None:
-        vectors = _word_vectors([" ".join(texts) for texts in requests.values()])
-    else:
-        vectors = np.add.reduceat(scored.vectors, np.cumsum([0, *map(len, requests.values())])[:-1])
-    for first, second, similarity in _close_pairs(vectors, least):
-        if index.meet(skills[first], skills[second]):
-            yield Competition(skills[first], skills[second], similarity)
+def _vectors(requests: list[list[str]], encoder: Encoder | None) -> Vectors:
+    """A unit row for each skill. No classifier is fitted, which would take long for thousands."""
+    if encoder is None or not requests:
+        return unit(_word_vectors([" ".join(texts) for texts in requests]))
+    each = Embedding(encoder, _STYLE).many([text for texts in requests for text in texts])
+    return unit(np.add.reduceat(each, np.cumsum([0, *map(len, requests)])[:-1]))
 
 
 def _word_vectors(texts: list[str]) -> Vectors:
@@ -182,7 +174,6 @@ def _word_vectors(texts: list[str]) -> Vectors:
 
 def _close_pairs(vectors: Vectors, least: float) -> list[tuple[int, int, float]]:
     """Each pair of rows that is close, and closer than their other neighbours. A row has few, so time stays bounded."""
-    vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
     nearest: list[dict[int, float]] = []
     for start in range(0, len(vectors), _BLOCK):
         block = vectors[start : start + _BLOCK] @ vectors.T
@@ -203,6 +194,37 @@ def _close_pairs(vectors: Vectors, least: float) -> list[tuple[int, int, float]]
     return [(*pair, cosine) for pair, cosine in close.items()]
 
 
+def _losers(
+    router: Router, index: CompetitorIndex, requests: dict[Skill, list[str]], pairs: list[Competition]
+) -> Iterator[Loser]:
+    unreachable = {problem.path: problem.message for problem in check_reachable(index)}
+    known = {s: Loser(s, why) for s in index.agents if (why := unreachable.get(s.settings_file.path))}
+    for pair in (pair for pair in pairs if pair.is_copy):
+        known.setdefault(pair.second, Loser(pair.second, f"it is a copy of {pair.first.name}", pair.first))
+    near = [pair for pair in pairs if pair.similarity >= _MAY_LOSE and not pair.is_copy]
+    doubted = {skill for pair in near for skill in (pair.first, pair.second)}
+    for skill, texts in requests.items():
+        if skill.vetoes or any(
+            any(index.hits(skill, MatchText(text))) for text in (*skill.spec.triggers, *texts)
+        ):
+            doubted.add(skill)
+    if doubted and len(requests) > _ROUTED_WHOLE:
+        router = Router(_learning_only(doubted, router.library))
+    yield from known.values()
+    yield from filter(None, (_loser(router, index, s, requests[s]) for s in doubted - known.keys()))
+
+
+def _learning_only(skills: set[Skill], library: Library) -> Library:
+    """The library with every other skill reduced to its triggers, so that the router has little to learn."""
+
+    def reduced(skill: Skill) -> Skill:
+        update = {"description": "", "examples": ()} if skill.spec.triggers else {"route": "manual"}
+        is_kept = skill in skills or skill.spec.routing != "match"
+        return skill if is_kept else replace(skill, spec=skill.spec.model_copy(update=update))
+
+    return replace(library, entries=tuple(map(reduced, library.entries)), validator=Validator())
+
+
 def _loser(router: Router, index: CompetitorIndex, skill: Skill, requests: list[str]) -> Loser | None:
     """Route the skill's own words as a message would be. What a regex is for cannot be guessed, so it may win."""
     spec, winners = skill.spec, Counter[str]()
@@ -216,6 +238,7 @@ def _loser(router: Router, index: CompetitorIndex, skill: Skill, requests: list[
                 sender=next(iter(spec.sender), None),
                 context=spec.requires,
                 previous=(),
+                explain=(),
             )
             chosen = router.route(query).skills
             if skill.name in chosen:
@@ -223,6 +246,6 @@ def _loser(router: Router, index: CompetitorIndex, skill: Skill, requests: list[
             winners.update(name for name in chosen[:1] if router.library.skills[name].spec.routing == "match")
     if not winners:
         return None
-    winner = router.library.skills[winners.most_common(1)[0][0]]
+    winner = index.library.skills[winners.most_common(1)[0][0]]
     own = "examples go" if spec.examples else "triggers go" if spec.triggers else "description goes"
     return Loser(skill, f"even its own {own} to {one_line(winner.name)}", winner)
