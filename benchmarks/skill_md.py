@@ -133,7 +133,7 @@ def against_the_reference() -> None:
 
 def whole_commands() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        _, planted = write_repository(root := Path(scratch), SKILLS, random.Random(9))
+        _, planted = write_repository(root := Path(scratch), SKILLS, random.Random(RUNS + 1))
         write_node_modules(root)
         opening = min(command(root, "list")[0] for _ in range(RUNS))
         report(f"list, beside {PACKAGES * FILES_IN_PACKAGE:,} files of node_modules", opening, " s", 2)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from studio.library.front_matter import read_front_matter
 from studio.library.library import Library
 from studio.library.skill import Skill
 from studio.routing.cue_words import EXCLUSION, JOINING
@@ -79,7 +78,7 @@ def _texts_of(skill: Skill) -> SkillTexts:
     examples = tuple(excerpt(text.strip()) for text in spec.examples if text.strip())
     if spec.routing == "fallback":
         return SkillTexts(skill.name, examples)
-    when = read_front_matter(skill.document.text).fields.get("when_to_use") if skill.is_markdown else None
+    when = skill.front_matter.get("when_to_use")
     about: list[str] = []
     exclusions: list[str] = []
     for text in (spec.description, ". ".join(map(str, when)) if isinstance(when, list) else str(when or "")):
