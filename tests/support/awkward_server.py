@@ -72,6 +72,9 @@ if __name__ == "__main__":
         if "id" in (request := json.loads(line)):
             if "fragile" in sys.argv and request["method"] == "server/discover":
                 sys.exit("expected initialize")
+            if "stuck" in sys.argv and request["method"] == "server/discover":
+                sys.stdin.readline()  # As Python SDK 1.6 does, it exits only when more input comes.
+                sys.exit("expected initialize")
             result = answer(request["method"], request.get("params") or {})
             body = {"result": result} if result else {"error": {"code": -32601, "message": "no such method"}}
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **body}), flush=True)

@@ -337,8 +337,9 @@ async def test_a_server_that_forgot_its_session_gets_a_new_one_and_runs_the_call
     assert (ran.count("initialize"), ran.count("tools/call")) == (2, 2)
 
 
-async def test_a_server_that_exits_on_discover_gets_the_older_handshake(with_config):
-    workspace = with_config(awkward("fragile"))
+@pytest.mark.parametrize("manner", ["fragile", "stuck"])
+async def test_a_server_that_exits_or_hangs_on_discover_gets_the_older_handshake(with_config, manner):
+    workspace = with_config(awkward(manner) + "\n[limits]\ntool_timeout = 9")  # The SDK alone waits 10 s.
     assert await call(workspace, "echo", text="x") == {"text": "x"}
     assert await call(workspace, "pid") == await call(workspace, "pid")
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import httpx2
 from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, stdio_client
-from mcp.client import Transport
+from mcp.client import ClientMiddleware, MCPMessage, SendNext, Transport
 from mcp.client.streamable_http import streamable_http_client
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
-from mcp.types import LoggingMessageNotification, ToolListChangedNotification
+from mcp.types import REQUEST_TIMEOUT, LoggingMessageNotification, ToolListChangedNotification
 
 from studio.library.json_schemas import as_text
 from studio.tools.mcp import orphan_guard
@@ -24,6 +24,7 @@ from studio.tools.mcp.log import ServerLog
 
 _LONGEST_LINE = 65_536
 _RESUBSCRIBE_SECONDS = 5.0
+_DISCOVER_SECONDS = 1.0
 _HTTP_REMEDIES = {401: "; check token_env", 403: "; check token_env", 404: "; check url"}
 
 # With no handler, Python would print the SDK's tracebacks over the screen.
@@ -51,7 +52,14 @@ async def connect(
                 ended()
 
         transport = _over_http(launch, log.add) if launch.url else _over_stdio(launch, log.add, child_ended)
-        return Client(transport, message_handler=receive, cache=None, mode=mode, validate_tool_results=False)
+        return Client(
+            transport,
+            message_handler=receive,
+            middleware=[] if launch.url else [_short_discovery()],
+            cache=None,
+            mode=mode,
+            validate_tool_results=False,
+        )
 
     async with AsyncExitStack() as stack:
         try:
@@ -65,6 +73,26 @@ async def connect(
         if (tools := client.server_capabilities.tools) and tools.list_changed:
             stack.callback(asyncio.create_task(_follow_changes(client, changed)).cancel)
         yield client
+
+
+def _short_discovery() -> ClientMiddleware:
+    """Some older servers never answer server/discover, and the SDK would wait 10 s before it sends initialize.
+
+    A server that is merely slow to start reads both in order, and the SDK then settles on its protocol."""
+    is_first = True
+
+    async def send(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
+        nonlocal is_first
+        seconds, is_first = (
+            _DISCOVER_SECONDS if is_first and message.method == "server/discover" else None,
+            False,
+        )
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                return await call_next(message)
+        raise MCPError(REQUEST_TIMEOUT, f"no answer to {message.method}")
+
+    return send
 
 
 async def _follow_changes(client: Client, changed: Callable[[], None]) -> None:
