@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -63,6 +63,19 @@ def read_event(line: bytes) -> ev.Event | None:
         return ev.parse_event(line)
     except ValidationError:
         return None
+
+
+def with_sources(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
+    """Version 0.1 stored no `source` with a call. The step's tools say which of them had a fixed answer."""
+    fixed = set[tuple[str, str]]()
+    for event in events:
+        match event:
+            case ev.StepStarted():
+                fixed |= {(event.step, tool.name) for tool in event.tools if tool.source == "fixed"}
+            case ev.ToolStarted() | ev.ToolFinished() if "source" not in event.model_fields_set:
+                if (event.step, event.call.name) in fixed:
+                    event = event.model_copy(update={"source": "fixed"})
+        yield event
 
 
 def spoken(history: Iterable[Message]) -> list[Message]:

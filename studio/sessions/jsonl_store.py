@@ -8,7 +8,7 @@ from studio import events as ev
 from studio.conversation import Conversation, ConversationStore
 from studio.errors import InputError
 from studio.sessions.append_log import AppendLog
-from studio.sessions.file_format import Header, read_event, read_header, type_of
+from studio.sessions.file_format import Header, read_event, read_header, type_of, with_sources
 from studio.text import count
 from studio.trace import TurnTrace
 
@@ -68,7 +68,7 @@ class JsonlStore(ConversationStore):
         events = [event for line in lines if (event := read_event(line))]
         if not events or not isinstance(events[0], ev.TurnStarted):
             raise InputError(f"{self.path} was changed by something else; open the session again")
-        return [event for event in events if event.turn == events[0].turn]
+        return list(with_sources(event for event in events if event.turn == events[0].turn))
 
     def _start_of(self, turn: int) -> int:
         turns = len(self._offsets)

@@ -60,6 +60,8 @@ def test_sessions_open_with_their_calls_edits_and_origin(root):
     for session in (chain, fork):
         assert [turn.reply for turn in session.turns] == REPLIES
         assert session.memory == {"part": "chain"}
+    sources = {call.call.name: call.source for call in chain.trace(2).steps["parts"].calls}
+    assert sources == {"memory_save": "live", "stock": "fixed"}
     assert [edit.what for edit in edited.trace(1).edits] == ["output", "prompt"]
     listed = studio(root, "sessions", "--json")
     assert listed.stderr == ""
