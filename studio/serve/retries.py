@@ -73,7 +73,20 @@ class RetryGuard:
             self.tool_started = True
 
     async def save(self, answer: Answer) -> None:
-        """Without a key, equal bodies may be different people's, so no answer is ever shared."""
+        """Without a key, equal bodies may be different people's, so no answer is ever shared.
+
+        A first try that fails before any tool will be retried. An equal request that was answered before
+        this one began is someone else's, so it is forgotten and does not block that retry."""
+        same = requests.c.key == self.key
+        if self.tool_started and not answer.error:
+            await self.database.execute(
+                requests.update()
+                .where(same, requests.c.owner == self.request_id)
+                .values(answer=b"", updated=time.time())
+            )
+        elif answer.error and not (self.tool_started or self.is_retry):
+            was_answered = requests.c.answer.is_not(None) & (requests.c.updated < self.received)
+            await self.database.execute(requests.delete().where(same, was_answered))
 
     def _rivals(self) -> dict[str, object]:
         """Behind a proxy a first try may run on after its client gave up, and be overtaken by the retry."""

@@ -61,6 +61,23 @@ async def test_a_marked_retry_is_refused_once_a_tool_has_run(pair, loopback, run
     assert len(runs) == 3
 
 
+@pytest.mark.parametrize("other_was_answered", [True, False])
+async def test_another_clients_answered_request_does_not_block_a_retry(
+    pair, loopback, runs, other_was_answered
+):
+    loopback.answer(note_then("Noted." if other_was_answered else Error(400)))
+    await asyncio.gather(ask(pair[0], "a leak"), return_exceptions=True)
+    loopback.answer(Error(429))
+    with pytest.raises(openai.RateLimitError):
+        await ask(pair[1], "a leak")
+    loopback.answer(note_then("Noted."))
+
+    for is_refused in (not other_was_answered, True):
+        [got] = await asyncio.gather(ask(pair[1], "a leak", extra_headers=RETRY), return_exceptions=True)
+        assert isinstance(got, openai.ConflictError) == is_refused
+    assert len(runs) == 1 + other_was_answered
+
+
 async def test_a_first_try_that_its_retry_overtook_runs_no_tool(pair, loopback, runs):
     held = once(go_on := threading.Event(), Reply(calls=[Call("note")]))
     loopback.answer(lambda _: held(), note_then("Noted."))
