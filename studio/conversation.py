@@ -98,7 +98,7 @@ class Conversation:
         """The messages that the plan gives a step's model call. `sent` says how an attempt departed from them."""
         if step.started is None:
             return []
-        prompt, own = step.started.plan.prompt, list(step.messages())
+        prompt, own = step.plan_at(round).prompt, list(step.messages())
         said = self.turns[turn.started.turn - 1 : turn.started.turn]
         answers = [index for index, message in enumerate(own) if message.role == "assistant"]
         return [

@@ -44,6 +44,8 @@ class ConversationState(Record):
     tasks: tuple[OpenTask, ...] = ()
     """The most recent first."""
     waiting: WaitingRequest | None = None
+    loaded: dict[str, str] = {}
+    """The skills that stay loaded in discover mode, each with its arguments."""
 
     def changed(self, **fields: Any) -> Self:
         return self.model_copy(update=fields)
@@ -64,5 +66,6 @@ class ConversationState(Record):
         """A line for each part, with no value or message in it."""
         yield from (f"{key} is set" for key in sorted(self.values))
         yield from (f"{task.skill} is open until {task.until}" for task in self.tasks)
+        yield from (f"{name} is loaded" for name in sorted(self.loaded))
         if self.waiting:
             yield f"{' + '.join(self.waiting.skills)} waits for {self.waiting.key}"

@@ -135,6 +135,15 @@ class StepStarted(BaseEvent):
     tools: tuple[ToolSpec, ...] = ()
 
 
+class StepReplanned(BaseEvent):
+    """The model loaded a skill, so the step's later requests have this plan."""
+
+    type: Literal["step_replanned"] = "step_replanned"
+    step: str
+    plan: Plan
+    tools: tuple[ToolSpec, ...] = ()
+
+
 class StepSkipped(BaseEvent):
     type: Literal["step_skipped"] = "step_skipped"
     step: str
@@ -214,6 +223,8 @@ class ApprovalRequested(BaseEvent):
     call: ToolCall
     reason: str = ""
     """Why a tool that would not ask asks now."""
+    command: str = ""
+    """The command line that the call would run. If there is one, a person must be shown it, every time."""
 
 
 class ToolStarted(BaseEvent):
@@ -312,6 +323,7 @@ Event = Annotated[
     | Routed
     | ChainPlanned
     | StepStarted
+    | StepReplanned
     | StepSkipped
     | StepFinished
     | AttemptStarted

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from studio import events as ev
 from studio.conversation_state import ConversationState
 from studio.messages import Message, ToolCall
+from studio.planning.plan import Plan
 from studio.routing.route import Route
 
 UNKNOWN_EFFECT = "cancelled, effect unknown"
@@ -74,6 +75,13 @@ class StepTrace:
     calls: list[CallTrace] = field(default_factory=list)
     edits: list[ev.Edited] = field(default_factory=list)
     paused: bool = False
+    earlier_plans: list[tuple[int, Plan]] = field(default_factory=list)
+    """Each plan that loading a skill replaced, after the number of answers that the step had by then."""
+
+    def plan_at(self, round: int) -> Plan:
+        """The plan of one of the model calls of a step that has started. `started` has the latest."""
+        assert self.started
+        return next((plan for answers, plan in self.earlier_plans if round < answers), self.started.plan)
 
     @property
     def status(self) -> str:
@@ -192,6 +200,8 @@ class TurnTrace:
                     self.step(node.step).node = node
             case ev.StepStarted():
                 self.step(event.step).started = event
+            case ev.StepReplanned():
+                _replan(self.step(event.step), event)
             case ev.StepSkipped():
                 self.step(event.step).skipped = event.reason
             case ev.StepFinished():
@@ -213,6 +223,14 @@ class TurnTrace:
         self.paused = spot
         for step in self.steps.values():
             step.paused = spot is not None and spot.step == step.name
+
+
+def _replan(step: StepTrace, event: ev.StepReplanned) -> None:
+    if step.started:
+        step.earlier_plans.append(
+            (sum(attempt.status == "ok" for attempt in step.attempts), step.started.plan)
+        )
+        step.started = step.started.model_copy(update={"plan": event.plan, "tools": event.tools})
 
 
 def _apply_edit(step: StepTrace, edit: ev.Edited) -> None:

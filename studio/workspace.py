@@ -17,15 +17,12 @@ from studio.messages import ToolCall
 from studio.models.client import ModelClient
 from studio.models.live import LiveModels
 from studio.models.protocol import Models
-from studio.planning.compose import compose
-from studio.planning.prompt import PromptInputs
-from studio.routing.route import Query, Route
 from studio.routing.router import Router
 from studio.runtime.context_values import present, preview_context, resolve_context, with_passages
 from studio.runtime.executor import ToolExecutor
-from studio.runtime.route_turn import Preview, check_request, plan_options_for, query_for, route_turn
+from studio.runtime.preview import Previewer
+from studio.runtime.route_turn import Preview, check_request
 from studio.runtime.session_tools import SessionTools
-from studio.runtime.state_routing import StateRouting
 from studio.runtime.supervisor import ApprovalHandler, Supervisor
 from studio.runtime.turn import Observer, Turn
 from studio.runtime.turn_context import TurnContext
@@ -159,9 +156,7 @@ class Workspace:
     ) -> Preview:
         """Route and plan with no model call and no workspace code."""
         library, options = library or self.library(), options or ev.Options()
-        routing, context = _routing(self.router(library), message, options, conversation)
-        route = routing.settle(self.router(library).route(routing.query))
-        return _planned(library, routing.query, route, options, context, conversation)
+        return Previewer(self.router(library), message, options, conversation).local()
 
     async def route(
         self,
@@ -171,12 +166,13 @@ class Workspace:
         *,
         library: Library | None = None,
     ) -> Preview:
-        """As `preview`, but an ambiguous message goes to the agent's `router_llm`, as in a turn."""
+        """As `preview`, but an ambiguous message goes to the agent's `router_llm`, as in a turn.
+
+        In discover mode it asks the answering model once which skills to load, and runs no other tool."""
         library, options = library or self.library(), options or ev.Options()
-        routing, context = _routing(self.router(library), message, options, conversation)
+        previewer = Previewer(self.router(library), message, options, conversation)
         ctx = self._turn_context(library, message, options, Conversation(), Supervisor(download=False))
-        route = await route_turn(ctx, self.router(library), routing.query)
-        return _planned(library, routing.query, routing.settle(route), options, context, conversation)
+        return await previewer.with_model(ctx)
 
     def turn(
         self,
@@ -263,33 +259,3 @@ def _functions(callables: Mapping[str, Callable[..., Any]] | None) -> dict[str, 
                 f"'{name}' must be a function; a plain context value goes in Options(context=...)"
             )
     return {name: FunctionTool(function) for name, function in (callables or {}).items()}
-
-
-def _routing(
-    router: Router, message: str, options: ev.Options, conversation: Conversation | None
-) -> tuple[StateRouting, list[ev.ContextValue]]:
-    library = router.library
-    check_request(library, message, options)
-    context = with_passages(
-        preview_context(library.config, options, conversation), router, well_formed(message)
-    )
-    query, past = (
-        query_for(library, well_formed(message), options, context, conversation),
-        conversation or Conversation(),
-    )
-    return StateRouting(library, query, past.next_state(options.sender), past.latest), context
-
-
-def _planned(
-    library: Library,
-    query: Query,
-    route: Route,
-    options: ev.Options,
-    context: list[ev.ContextValue],
-    conversation: Conversation | None,
-) -> Preview:
-    inputs = PromptInputs(query.message, present(context))
-    plan = compose(
-        library, route.skills, route.complexity, plan_options_for(query, options, conversation), inputs
-    )
-    return Preview(route, plan, tuple(context))

@@ -9,7 +9,7 @@ import click
 from studio.cli.column_options import column_option, label_column_option, with_columns
 from studio.cli.output import CROSS, TICK, command, print_facts, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
-from studio.cli.turn_options import mode_option, published_option, warn_of_invalid
+from studio.cli.turn_options import mode_option, named_option, published_option, warn_of_invalid
 from studio.errors import InputError
 from studio.text import count, format_route, one_line, unknown
 
@@ -28,6 +28,7 @@ _SHOWN = 20
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--agent", help="The agent for cases that name none. Default: the first in studio.toml.")
 @mode_option
+@named_option("--llm", "models", "The model that reads the descriptions in discover mode.", "MODEL")
 @click.option(
     "--min-accuracy",
     type=click.FloatRange(0, 1),
@@ -37,7 +38,7 @@ _SHOWN = 20
 @click.option("--skill", help="The skill that a should_trigger file is about.")
 @column_option
 @label_column_option
-@click.option("--local", is_flag=True, help="Never call router_llm.")
+@click.option("--local", is_flag=True, help="Call no model.")
 @click.option(
     "--all", "everything", is_flag=True, help=f"List every row, not the {_SHOWN} worst of each table."
 )
@@ -47,6 +48,7 @@ def evaluate(
     files: tuple[Path, ...],
     agent: str | None,
     mode: "Mode | None",
+    llm: str | None,
     min_accuracy: float | None,
     skill: str | None,
     column: str | None,
@@ -58,6 +60,8 @@ def evaluate(
 ) -> None:
     """Score the routing on the cases in FILE, or in skills/checks/. FILE may be any table of labelled messages."""
     from studio.checks.routing.evaluator import RoutingEvaluator
+    from studio.events import Options
+    from studio.runtime.route_turn import check_request
     from studio.workspace import Workspace
 
     workspace = Workspace(folder, published=published)
@@ -65,9 +69,8 @@ def evaluate(
     library.require_config()
     cases = with_columns(lambda columns: _read(workspace, files, skill, columns), column, label_column)
     warn_of_invalid(library)
-    fetch_encoder(library)
-    workspace.router(library).encoder.require()
-    report = _run(workspace, RoutingEvaluator(workspace.router(library), agent, mode), cases, local)
+    check_request(library, "any message", Options(agent=agent, llm=llm))
+    report = _run(workspace, RoutingEvaluator(workspace.router(library), agent, mode, llm), cases, local)
     for note in report.notes:
         warn(note)
     if as_json:
@@ -110,9 +113,15 @@ def _run(
 ) -> "RoutingReport":
     import asyncio
 
-    from studio.checks.routing.report import RoutingReport
+    from studio.checks.routing.report import CaseResult, RoutingReport
     from studio.checks.routing.trade_offs import sampled, trade_offs
 
+    discovered = [] if local else [case for case in cases if evaluator.discovers(case)]
+    if evaluator.llm and not discovered:
+        raise InputError("--llm names the model for --mode discover, and no case would call it")
+    if cases := [case for case in cases if local or not evaluator.discovers(case)]:
+        fetch_encoder(evaluator.library)
+        evaluator.router.encoder.require()
     evaluator.encode_ahead(cases)
     hidden = len(cases) < 500 or not sys.stderr.isatty()
     with click.progressbar(
@@ -120,9 +129,19 @@ def _run(
     ) as bar:
         results = [evaluator.run(case) for case in bar]
     trades = trade_offs(evaluator, sampled(results))
-    if local or not (doubtful := sum(map(evaluator.needs_model, results))):
+    if local or not ((doubtful := sum(map(evaluator.needs_model, results))) or discovered):
         return RoutingReport(tuple(results), trades)
-    say((f"Asking router_llm about {count(doubtful, 'ambiguous case')}; --local would not", "dim"), err=True)
+    if doubtful:
+        say(
+            (f"Asking router_llm about {count(doubtful, 'ambiguous case')}; --local would not", "dim"),
+            err=True,
+        )
+    if discovered:
+        agents = evaluator.library.config.agents
+        llms = ", ".join({evaluator.llm or agents[case.agent or evaluator.agent].llm for case in discovered})
+        asked = f"Discover mode: calling {llms} once for each of {count(len(discovered), 'case')}"
+        say((f"{asked}; no tool runs but the loader", "dim"), err=True)
+        results += map(CaseResult, discovered)
 
     async def consult() -> list["CaseResult"]:
         async with workspace:

@@ -29,8 +29,13 @@ def route(folder: Path, /, message: str, as_json: bool, **chosen: Any) -> None:
     """Show which skills a message reaches, and why."""
     import asyncio
 
+    from studio.runtime.discovery import discovers
+
     workspace, options, session = open_turn(folder, **chosen)
-    fetch_encoder(workspace.library())
+    if discovers(workspace.library(), options):
+        say(("Discover mode: the model is asked which skills to load; no other tool runs", "dim"), err=True)
+    else:
+        fetch_encoder(workspace.library())
     preview = asyncio.run(workspace.route(message, options, session))
     for note in preview.route.notes:
         warn(note)

@@ -31,8 +31,9 @@ def named_option(flag: str, kind: str, help: str, metavar: str | None = None) ->
     return click.option(flag, metavar=metavar, shell_complete=names_of(kind), help=help)
 
 
+MODES = click.Choice(["multi", "single", "discover"])
 mode_option = click.option(
-    "--mode", type=click.Choice(["multi", "single"]), help="Compose skills, or select one."
+    "--mode", type=MODES, help="Compose skills, select one, or let the model load them."
 )
 published_option = click.option("--published", is_flag=True, help="Use the published release, not the draft.")
 turn_options = stacked(

@@ -13,7 +13,7 @@ from studio import events as ev
 from studio.cli.output import Piece, on_terminal, print_json, reserved_stdout, say, warn
 from studio.cli.progress import ProgressPrinter
 from studio.formatting import attempt_facts, dollars, size
-from studio.runtime.supervisor import DownloadOffer, Supervisor
+from studio.runtime.supervisor import SCRIPT_WARNING, DownloadOffer, Supervisor
 from studio.runtime.turn import Turn
 from studio.system.daemon_threads import in_daemon_thread
 from studio.system.signals import on_interrupt
@@ -32,15 +32,20 @@ class TerminalSupervisor(Supervisor):
         self._asking = asyncio.Lock()
 
     async def approve(self, request: ev.ApprovalRequested) -> ev.Approval:
-        if self.approve_all:
+        if self.approve_all and not request.command:
             return "once"
         if not on_terminal():
-            warn(f"{request.call.name} needs approval and there is no terminal to ask; --yes approves it")
+            remedy = "a script runs only if a person agrees" if request.command else "--yes approves it"
+            warn(f"{request.call.name} needs approval and there is no terminal to ask; {remedy}")
             return "refuse"
         async with self._asking:
             await asyncio.sleep(0)  # The events before this one are printed first.
             if request.reason:
                 warn(request.reason)
+            if request.command:
+                say(("? ", "yellow"), "Run this script? ", (SCRIPT_WARNING, "dim"), err=True)
+                say("  ", (request.command, "bold"), err=True)
+                return "once" if await _ask("  [y]es, [N]o: ") == "y" else "refuse"
             say(("? ", "yellow"), f"Run {request.call.name} {request.call.arguments}", err=True)
             return _ANSWERS.get(await _ask("  [y]es, [a]lways in this run, [N]o: "), "refuse")
 
@@ -110,7 +115,7 @@ class _Printer:
             case ev.Routed(route=route):
                 how = f"  by {route.tier}" if route.skills else ""
                 self.line("→ ", (format_route(route.skills), "bold"), (how, "dim"))
-                for note in route.notes:
+                for note in () if self.turn.trace.steps and route.tier == "model" else route.notes:
                     warn(note)
             case ev.StepStarted() if not alone:
                 self.line(("▸ ", "cyan"), (event.step, "bold"), (f"  {event.plan.llm}", "dim"))

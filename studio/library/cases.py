@@ -26,7 +26,7 @@ _EXPECTED = {
     "expect": 'a list of skill names, or [] for "no skill"',
     "history": 'a list of {"role": "user" or "assistant", "content": "..."}',
     "context": "an object of context values",
-    "mode": '"multi" or "single"',
+    "mode": '"multi", "single" or "discover"',
     "should_trigger": "true or false",
 }
 

@@ -11,7 +11,7 @@ from studio.errors import InputError
 from studio.library.schema import ModelChain, Names, ReasoningEffort, Table, split_chain
 from studio.text import unknown
 
-Mode = Literal["multi", "single"]
+Mode = Literal["multi", "single", "discover"]
 ApprovalMode = Literal["auto", "ask"]
 
 BUILT_IN_MODELS = {
@@ -20,7 +20,8 @@ BUILT_IN_MODELS = {
     "local": "the embedded model",
     "dry-run": "calls no model",
 }
-BUILT_IN_TOOLS = ("memory_save", "memory_recall", "nostr_query", "nostr_dm_send", "model_set")
+RUN_SCRIPT = "run_skill_script"
+BUILT_IN_TOOLS = ("memory_save", "memory_recall", "nostr_query", "nostr_dm_send", "model_set", RUN_SCRIPT)
 _HANDLER = r"^[\w.]+:[\w.]+$"
 _VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
 
@@ -55,7 +56,10 @@ class Agent(Table):
     skill_models: Names | None = Field(
         None, description="The aliases and models that its skills may name; * matches anything. Default: all."
     )
-    mode: Mode = Field("multi", description="multi composes compatible skills; single selects one.")
+    mode: Mode = Field(
+        "multi",
+        description="multi composes compatible skills; single selects one; discover lets the model load them.",
+    )
     max_skills: int = Field(3, gt=0, description="The most skills that compose in multi mode.")
     no_match: Literal["chat", "fail"] = Field(
         "chat", description="With no skill: chat without tools, or fail."

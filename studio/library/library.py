@@ -49,11 +49,12 @@ class Library(Contents):
 
     @cached_property
     def uses_state(self) -> bool:
-        """Whether its conversations can hold values, open tasks or a waiting request."""
+        """Whether its conversations can hold values, open tasks, a waiting request or loaded skills."""
         config = self.config
         declared = (
             *(tool.sets for tool in config.tools.values()),
             *(key.obtain for key in config.context.values()),
+            *(agent.mode == "discover" for agent in config.agents.values()),
         )
         return any(declared) or any(skill.spec.until for skill in self.entries)
 

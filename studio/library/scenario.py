@@ -81,7 +81,7 @@ class Setup(Table):
     agent: str | None = Field(None, description="The agent. Default: the first in studio.toml.")
     channel: str | None = Field(None, description="A channel of studio.toml.")
     sender: str | None = Field(None, description="Who writes the messages.")
-    mode: Mode | None = Field(None, description="multi or single. Default: the agent's.")
+    mode: Mode | None = Field(None, description="multi, single or discover. Default: the agent's.")
     llm: ModelChain | None = Field(None, description='Every step\'s model. "dry-run" needs no recording.')
     context: dict[str, Any] = Field({}, description="Context values, in place of their handlers.")
     fixtures: Fixtures = Field((), description="Tools' answers. A call gets the first that fits it.")

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from studio.library.config import Agent
+from studio.library.config import RUN_SCRIPT, Agent
 from studio.library.folder import CONFIG
 from studio.library.json_schemas import as_text
 from studio.library.library import Library
 from studio.library.schema import Complexity, SkillSpec
 from studio.library.skill import Skill
+from studio.library.skill_files import is_script
 from studio.library.templates import parse_template
 from studio.planning.plan import Plan
 from studio.planning.prompt import PromptBuilder, PromptInputs
 
+LOAD_SKILL = "load_skill"
 READ_RESOURCE = "read_skill_file"
 _LISTED_RESOURCES = 100
 
@@ -39,6 +41,8 @@ def compose(
     primary = skills[0].spec if skills else SkillSpec()
     asked = dict.fromkeys(tool for skill in skills for tool in skill.spec.tools)
     permitted = [tool for tool in agent.tools if options.tools is None or tool in options.tools]
+    if RUN_SCRIPT in permitted and any(is_script(path) for skill in skills for path in skill.resources):
+        asked[RUN_SCRIPT] = None  # A SKILL.md has no way to ask for it but to have a script.
     llm, llm_source = _choose_llm(primary, agent, complexity, options)
     prompt = _build_prompt(library, skills, options, inputs)
     return Plan(
@@ -56,6 +60,7 @@ def compose(
         output=primary.output,
         resources={skill.name: skill.resources for skill in skills if skill.resources},
         digests=prompt.digests,
+        folders=tuple(prompt.folders),
     )
 
 
@@ -71,6 +76,19 @@ def _choose_llm(
     return next(((llm, source) for llm, source in choices if llm), (agent.llm, "the agent's llm"))
 
 
+def _catalog(library: Library, names: Sequence[str]) -> str:
+    lines = [
+        f"When the request is one that a skill below is for, load that skill with {LOAD_SKILL} before you go on. "
+        "A skill whose instructions follow this list is loaded already.\n\nAvailable skills:"
+    ]
+    for skill in (library.skills[name] for name in names):
+        texts = dict.fromkeys(
+            (skill.spec.description, str(skill.front_matter.get("when_to_use", "")).strip())
+        )
+        lines.append(f"- {skill.name}: {' '.join(texts)}".rstrip())
+    return "\n".join(lines)
+
+
 def _build_prompt(
     library: Library, skills: list[Skill], options: PlanOptions, inputs: PromptInputs
 ) -> PromptBuilder:
@@ -80,6 +98,8 @@ def _build_prompt(
     if channel := options.channel:
         text = prompt.expand(parse_template(config.channels[channel].prompt), channel, channel)
         prompt.add(channel, "channel", text, channel, CONFIG)
+    if inputs.loadable:
+        prompt.add("skills", "catalog", _catalog(library, inputs.loadable), options.agent, None)
     wanted: list[tuple[str, str]] = []
     for skill in skills:
         prompt.context_keys.clear()

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from studio.messages import Record
 
-PartKind = Literal["persona", "channel", "fragment", "skill", "context", "resources", "output"]
+PartKind = Literal["persona", "channel", "catalog", "fragment", "skill", "context", "resources", "output"]
 
 
 class PromptPart(Record):
@@ -39,6 +39,12 @@ class Plan(Record):
     """The files that the model may read, for each selected Agent Skill that has any."""
     digests: dict[str, str] = {}
     """The content digest of each skill and fragment whose text went in."""
+    folders: tuple[str, ...] = ()
+    """The folders that stand in the prompt for the skill-folder variable."""
+
+    @property
+    def offers_skills(self) -> bool:
+        return any(part.kind == "catalog" for part in self.fragments)
 
     @property
     def prompt(self) -> str:

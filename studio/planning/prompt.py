@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeGuard
 
 from studio.errors import InputError
+from studio.library.invocation import SKILL_DIR, with_variables
 from studio.library.json_schemas import as_text
 from studio.library.library import Library
 from studio.library.output_fields import MISSING, value_at
@@ -28,6 +29,10 @@ class PromptInputs:
     sources: tuple[str, ...] = ()
     """The finished skills that this step follows. Empty for step one."""
     steps: Mapping[str, str] = field(default_factory=dict)
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    """For each skill that was called by name or loaded, what it was given."""
+    loadable: tuple[str, ...] = ()
+    """The skills whose descriptions the model is shown, in discover mode."""
 
     def value_of(self, placeholder: Placeholder) -> str:
         if placeholder.step is not None:
@@ -74,6 +79,7 @@ class PromptBuilder:
         self.context_keys: dict[str, None] = {}
         """The context keys that placeholders named, in order."""
         self.digests: dict[str, str] = {}
+        self.folders: list[str] = []
         self._parts: dict[str, PromptPart] = {}
         self._keys: list[str] = []
         self._added: dict[Skill, list[str]] = {}
@@ -113,7 +119,7 @@ class PromptBuilder:
             return ""
         self._added[skill], first = [], len(self._keys)
         self._include(skill, asker, depth)
-        text = self.expand(skill.template, skill.name, asker, depth)
+        text = self.expand(self._template(skill), skill.name, asker, depth)
         kind: PartKind = "fragment" if isinstance(skill, Fragment) else "skill"
         is_new = self.add(skill.name, kind, text, asker, skill.path, within)
         self._added[skill] = list(dict.fromkeys(self._keys[first:]))
@@ -134,6 +140,15 @@ class PromptBuilder:
         ]
         self._spend(depth, sum(map(len, pieces)))
         return "".join(pieces)
+
+    def _template(self, skill: Skill) -> Template:
+        """`$` variables are filled in a SKILL.md, and in any skill that is called by name."""
+        if skill.name not in self.inputs.arguments and not (skill.is_markdown and "$" in skill.spec.prompt):
+            return skill.template
+        folder = str(self.library.file(skill.path).parent)
+        if SKILL_DIR in skill.spec.prompt:
+            self.folders.append(folder)
+        return with_variables(skill, self.inputs.arguments.get(skill.name, ""), folder)
 
     def _include(self, skill: Skill, asker: str, depth: int) -> None:
         self.digests[skill.name] = skill.digest
@@ -159,7 +174,7 @@ class PromptBuilder:
         ):
             return self.add_skill(named, asker, depth, within=owner)
         self._include(named, asker, depth)  # Within a sentence the text is needed however often it was sent.
-        return self.expand(named.template, owner, asker, depth).strip()
+        return self.expand(self._template(named), owner, asker, depth).strip()
 
     def _also_asked(self, key: str, asker: str) -> None:
         part = self._parts[key]

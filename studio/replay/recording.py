@@ -3,6 +3,7 @@
 from typing import Any, Literal, Self
 
 from studio import events as ev
+from studio.library.invocation import SKILL_DIR
 from studio.messages import Message, Record, ToolCall, ToolSpec, Usage
 from studio.trace import StepTrace, TurnTrace
 
@@ -50,9 +51,11 @@ class RecordedStep(Record):
     def of(cls, step: StepTrace, message: str) -> Self:
         if step.started is None:
             return cls(status=step.status)
-        plan = step.started.plan
+        plan, prompt = step.started.plan, step.started.plan.prompt
+        for folder in sorted(plan.folders, key=len, reverse=True):  # It differs from machine to machine.
+            prompt = prompt.replace(folder, SKILL_DIR)
         return cls(
-            prompt=plan.prompt,
+            prompt=prompt,
             input=None if step.started.input == message else step.started.input,
             tools=plan.tools,
             models=plan.models,

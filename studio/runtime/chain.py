@@ -19,7 +19,8 @@ from studio.routing.preconditions import failed_precondition
 from studio.routing.route import Query, Route
 from studio.runtime.conditions import reads_json, unmet_reason
 from studio.runtime.context_values import context_keys_of, given_context, present, routable_keys
-from studio.runtime.graph import ChainGraph
+from studio.runtime.graph import NO_SKILL_STEP, ChainGraph
+from studio.runtime.route_turn import first_inputs
 from studio.runtime.step import Step
 from studio.runtime.turn_context import TurnContext
 
@@ -38,8 +39,13 @@ class Chain:
         self.ctx, self.query, self.route, self.options = ctx, query, route, options
         self.context = self.waiting_context = list(context)
         """The second has the passages for the waiting message."""
-        self.waiting = None if ctx.options.skip_routing else ctx.conversation.state.waiting
-        self.graph = ChainGraph(ctx.library, route.skills, self.waiting.skills if self.waiting else ())
+        self.waiting = None if ctx.options.skip_routing or ctx.discovery else ctx.conversation.state.waiting
+        self.graph = ChainGraph(
+            ctx.library,
+            route.skills,
+            self.waiting.skills if self.waiting else (),
+            NO_SKILL_STEP if ctx.discovery else "",
+        )
         self.steps: dict[str, Step] = {}
         """The steps that have started."""
         self.plan_edits: dict[str, dict[str, object]] = {}
@@ -49,13 +55,18 @@ class Chain:
         """For each step that failed or depends on one that did, the one that did."""
 
     async def run(self) -> None:
-        self.ctx.emit(ev.ChainPlanned(nodes=self.graph.nodes()))
-        order = TopologicalSorter(self.graph.sources)
+        widest = self._widest_graph()
+        self.ctx.emit(ev.ChainPlanned(nodes=widest.nodes()))
+        order = TopologicalSorter(widest.sources)
         order.prepare()
         settled: asyncio.Queue[str] = asyncio.Queue()
         async with asyncio.TaskGroup() as group:
             while order.is_active():
-                ready = order.get_ready()
+                ready = list(order.get_ready())
+                for name in [name for name in ready if name not in self.graph.sources]:
+                    self.ctx.emit(ev.StepSkipped(step=name, reason="it follows no skill that was loaded"))
+                    settled.put_nowait(name)
+                    ready.remove(name)
                 for hooks in self.ctx.hooks:
                     await hooks.before_steps(
                         self, tuple(name for name in ready if not self._failed_source(name))
@@ -159,8 +170,31 @@ class Chain:
         plan = plan.model_copy(update=self.plan_edits.get(name))
         step = Step(self.ctx, name, plan, message, present(context.values()), self._depth(name))
         step.executor.message = self._message_of(name)
+        if self.ctx.discovery and name == self.graph.first:
+            step.replan = self._replan
         step.gives_reply = name in (self.graph.repliers or {self.graph.first, str(self.graph.resumed)})
         return step
+
+    def _widest_graph(self) -> ChainGraph:
+        """In discover mode, the graph as it would be if the model loaded every skill that it may."""
+        if not (discovery := self.ctx.discovery):
+            return self.graph
+        library = self.ctx.library
+        followed = (name for name in discovery.loadable if name in library.followers)
+        return ChainGraph(library, (*self.route.skills, *followed), first=self.graph.first)
+
+    def _replan(self) -> Plan | None:
+        """Step one's new plan, if the model has loaded a skill since the last."""
+        ctx, first = self.ctx, self.graph.first
+        if not ctx.discovery or ctx.discovery.route is self.route:
+            return None
+        self.route = ctx.discovery.route
+        self.graph = ChainGraph(ctx.library, self.route.skills, first=first)
+        ctx.emit(ev.Routed(route=self.route))
+        ctx.tracker.replace(ctx.conversation.state.changed(loaded=ctx.discovery.carried))
+        rebuilt = self.build_step(first)
+        self.steps[first].gives_reply = rebuilt.gives_reply
+        return rebuilt.plan
 
     def _admit(self, name: str) -> Step | None:
         """The step, ready to run, or None once an event says why there is none."""
@@ -203,7 +237,8 @@ class Chain:
         """The step's plan, and its user message: the turn's, with the previous output unless the prompt has it."""
         library, message = self.ctx.library, self._message_of(name)
         if (skill := self.graph.later.get(name)) is None:
-            inputs, names = PromptInputs(message, context), self.skills_of(name)
+            query, names = replace(self.query, message=message), self.skills_of(name)
+            inputs = first_inputs(library, query, self.route, context, self.ctx.discovery)
             skills = [library.skills[skill] for skill in names]
             complexity = self.route.complexity if name == self.graph.first else complexity_of(skills)
             return compose(library, names, complexity, self.options, inputs), message

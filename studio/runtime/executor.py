@@ -120,7 +120,14 @@ class ToolExecutor:
         if (toolset := ctx.tools.for_call(call.name, arguments, self.step)) is None:
             raise CallRefusedError("refused", "the recording holds no result for this call.")
         invocation.source = toolset.source
-        await self._approve(call, toolset.approval_reason(self.specs[call.name]))
+        plan = ctx.plans.get(self.step)
+        tool_context = replace(
+            ctx.tool_context(self.context, self.step, call.id),
+            message=self.message,
+            skills=plan.skills if plan else (),
+        )
+        command = toolset.command(call.name, arguments, tool_context)
+        await self._approve(call, toolset.approval_reason(self.specs[call.name]), command)
         for hooks in ctx.hooks:
             await hooks.tool_starting(invocation)
         ctx.emit(ev.ToolStarted(step=self.step, call=call, source=toolset.source))
@@ -128,25 +135,23 @@ class ToolExecutor:
         invocation.started = True
         try:
             async with asyncio.timeout(seconds := ctx.limits.tool_timeout) as deadline:
-                tool_context = replace(
-                    ctx.tool_context(self.context, self.step, call.id), message=self.message
-                )
                 return as_text(await toolset.call(call.name, arguments, tool_context))
         except TimeoutError:
             if not deadline.expired():
                 raise
             raise ToolError(f"no answer within tool_timeout ({seconds:g} s), effect unknown") from None
 
-    async def _approve(self, call: ToolCall, reason: str | None) -> None:
+    async def _approve(self, call: ToolCall, reason: str | None, command: str) -> None:
         approved = self.ctx.conversation.approved
-        if reason is None or call.name in approved:
+        if not command and (reason is None or call.name in approved):
             return
-        self.ctx.emit(request := ev.ApprovalRequested(step=self.step, call=call, reason=reason))
+        request = ev.ApprovalRequested(step=self.step, call=call, reason=reason or "", command=command)
+        self.ctx.emit(request)
         approval = await self.ctx.approve(request)
-        if approval == "session":
-            approved.add(call.name)
-        elif approval != "once":
+        if approval not in ("once", "session"):
             raise CallRefusedError("refused", f"{call.name} needs approval, which was not given.")
+        if approval == "session" and not command:
+            approved.add(call.name)
 
     def _within_limit(self, result: str) -> str:
         if len(result) <= (limit := self.ctx.limits.tool_result_chars):

@@ -13,9 +13,11 @@ NO_SKILL_STEP = "(chat)"
 class ChainGraph:
     """Step one, and every skill that follows it through `after`."""
 
-    def __init__(self, library: Library, routed: tuple[str, ...], waiting: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, library: Library, routed: tuple[str, ...], waiting: tuple[str, ...] = (), first: str = ""
+    ) -> None:
         """The `waiting` skills get one step, after those that could set what they require."""
-        self.first = routed[0] if routed else NO_SKILL_STEP
+        self.first = first or (routed[0] if routed else NO_SKILL_STEP)
         self.step_of = dict.fromkeys(routed, self.first)
         """The step in which each skill runs. A skill has only one."""
         self.later: dict[str, Skill] = {}

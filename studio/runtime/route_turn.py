@@ -2,26 +2,32 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from studio.conversation import Conversation
-from studio.errors import InputError
+from studio.errors import InputError, ToolError
 from studio.events import ROUTER_STEP, ContextValue, ModelPreparing, Notice, Options
 from studio.library.config import Config
+from studio.library.json_schemas import json_object, violation
 from studio.library.library import Library
 from studio.library.schema import split_chain
 from studio.messages import Message
 from studio.models.dry_run import DRY_RUN
 from studio.models.protocol import ModelRequest
-from studio.planning.compose import PlanOptions
+from studio.planning.compose import LOAD_SKILL, PlanOptions
 from studio.planning.plan import Plan
+from studio.planning.prompt import PromptInputs
 from studio.routing.intent.encoder_files import EncoderFiles
 from studio.routing.intent.encoder_progress import watch_encoder
 from studio.routing.llm_router import route_with_llm
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
 from studio.runtime.context_values import routable_keys
+from studio.runtime.discovery import Discovery
+from studio.runtime.invoked import arguments_for, with_invocation
 from studio.runtime.turn_context import TurnContext
 from studio.system.daemon_threads import in_daemon_thread
 from studio.system.downloads import DownloadError
@@ -69,7 +75,7 @@ def query_for(
     context: Iterable[ContextValue],
     conversation: Conversation | None,
 ) -> Query:
-    return Query(
+    query = Query(
         message=message,
         agent=library.config.agent_name(options.agent),
         mode=options.mode,
@@ -79,6 +85,18 @@ def query_for(
         history=conversation.history if conversation else (),
         previous=conversation.previous_route if conversation else None,
     )
+    return with_invocation(library, query)
+
+
+def first_inputs(
+    library: Library, query: Query, route: Route, context: Mapping[str, Any], discovery: Discovery | None
+) -> PromptInputs:
+    """What fills the prompt of a step that answers the message itself."""
+    if discovery:
+        return PromptInputs(
+            query.message, context, arguments=discovery.arguments, loadable=discovery.loadable
+        )
+    return PromptInputs(query.message, context, arguments=arguments_for(library, query, route))
 
 
 def plan_options_for(query: Query, options: Options, conversation: Conversation | None) -> PlanOptions:
@@ -122,6 +140,27 @@ async def _route_in_thread(ctx: TurnContext, router: Router, query: Query) -> Ro
             return routing.result()
         finally:
             routing.cancel()
+
+
+async def ask_to_load(ctx: TurnContext, discovery: Discovery, plan: Plan) -> None:
+    """Make a turn's first model call with only the loader on offer, and load the skills that it names."""
+    if not plan.offers_skills or discovery.route.tier == "hint":
+        return
+    system, tool = Message(role="system", content=ctx.secrets.redact(plan.prompt)), discovery.tool()
+    request = ModelRequest(
+        llm=plan.llm,
+        messages=(system, *discovery.query.history, Message(role="user", content=ctx.message)),
+        tools=(tool,),
+        temperature=plan.temperature,
+        max_tokens=plan.max_tokens,
+        reasoning_effort=plan.reasoning_effort,
+        step=ROUTER_STEP,
+    )
+    for call in (await ctx.model_client().complete(request)).tool_calls:
+        arguments = json_object(call.arguments) or {}
+        if call.name == LOAD_SKILL and not violation(arguments, tool.parameters):
+            with suppress(ToolError):
+                discovery.load(arguments)
 
 
 async def route_turn(ctx: TurnContext, router: Router, query: Query) -> Route:

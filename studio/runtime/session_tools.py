@@ -1,13 +1,12 @@
 """The built-in tools that act on the session or the plan, and on nothing outside them."""
 
-from pathlib import PurePosixPath
 from typing import Any
 
 from studio import events as ev
 from studio.errors import ToolError
-from studio.library.snapshots import resource_file
+from studio.library.skill_files import requested_file
 from studio.messages import ToolSpec
-from studio.planning.compose import READ_RESOURCE
+from studio.planning.compose import LOAD_SKILL, READ_RESOURCE
 from studio.planning.plan import Plan
 from studio.runtime.turn_context import TurnContext
 from studio.text import unknown
@@ -43,16 +42,22 @@ class SessionTools(Toolset):
         self.ctx, self.config = ctx, ctx.library.config
 
     def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:
+        if name == LOAD_SKILL:
+            return self.ctx.discovery is not None
         return name in SESSION_TOOLS and not (name in self.config.tools and self.config.tools[name].is_own)
 
     async def describe(self, name: str) -> ToolSpec | None:
         if not self.handles(name, {}, ""):
             return None
+        if name == LOAD_SKILL and self.ctx.discovery:
+            return self.ctx.discovery.tool()
         approval = name in self.config.tools and self.config.tools[name].approval
         return SESSION_TOOLS[name].model_copy(update={"approval": approval} if approval else {})
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
         memory, aliases = self.ctx.conversation.memory, self.config.models
+        if name == LOAD_SKILL and self.ctx.discovery:
+            return self.ctx.discovery.load(arguments)
         if name == "memory_save":
             self.ctx.emit(ev.Remembered(key=arguments["key"], value=arguments["value"]))
             return {"saved": arguments["key"]}
@@ -68,17 +73,11 @@ class SessionTools(Toolset):
                 raise ToolError(unknown("alias", arguments["alias"], aliases))
             self.ctx.emit(ev.ModelSet(llm=arguments["alias"]))
             return {"model": arguments["alias"]}
-        path = PurePosixPath(arguments["path"]).as_posix()
-        return _read_resource(arguments["skill"], path, self.ctx, self.ctx.plans[ctx.step])
+        return _read_resource(arguments["skill"], arguments["path"], self.ctx, self.ctx.plans[ctx.step])
 
 
 def _read_resource(skill: str, path: str, ctx: TurnContext, plan: Plan) -> str:
-    if skill not in plan.resources:
-        raise ToolError(unknown("skill", skill, plan.resources))
-    if path not in plan.resources[skill]:
-        raise ToolError(unknown("file", path, plan.resources[skill]))
-    if (file := resource_file(ctx.library, ctx.library.skills[skill], path)) is None:
-        raise ToolError(f"{path} is not a file inside the skill's folder")
+    _, path, file = requested_file(ctx.library, plan.resources, skill, path)
     try:
         with file.open(encoding="utf-8-sig") as stream:
             return stream.read(ctx.limits.tool_result_chars + 1)

@@ -7,6 +7,7 @@ from studio.library.library import Library
 from studio.library.skill import Skill, complexity_of
 from studio.routing.preconditions import clash, failed_precondition
 from studio.routing.route import Outcome, Query, Route, Verdict
+from studio.runtime.invoked import refusal_notes
 from studio.trace import TurnTrace
 
 _UNMATCHED = ("none", "fallback", "always")
@@ -38,6 +39,8 @@ class StateRouting:
 
     def settle(self, route: Route, turn: int = 0) -> Route:
         """The route that runs. `state` then holds the waiting request, and lacks whatever the user dropped."""
+        if refused := refusal_notes(self.library, self.query.message):
+            route = route.model_copy(update={"notes": (*refused, *route.notes)})
         self.asked = () if route.tier == "continuation" else route.skills
         if not (self._obtainable or self.state.tasks or self.state.waiting):
             return route

@@ -1,7 +1,7 @@
 """One step of a chain: call the model, run its tool calls, and repeat until it answers."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from studio import events as ev
@@ -10,7 +10,7 @@ from studio.library.output_fields import typed
 from studio.messages import Message
 from studio.models.client import parse_output, repair_request
 from studio.models.protocol import ModelRequest
-from studio.planning.compose import READ_RESOURCE
+from studio.planning.compose import LOAD_SKILL, READ_RESOURCE
 from studio.planning.plan import Plan
 from studio.runtime.executor import ToolExecutor
 from studio.runtime.turn_context import TurnContext
@@ -26,6 +26,9 @@ class Step:
         self.ctx, self.name, self.plan, self.input, self.depth = ctx, name, plan, input, depth
         self.executor = ToolExecutor(ctx, name, context)
         self.gives_reply = True
+        self.replan: Callable[[], Plan | None] = lambda: None
+        """Gives a new plan if the last tool call loaded a skill."""
+        self._composed = plan
         self.answers = 0
         self.output: str | None = None
         """None unless it has finished well."""
@@ -53,7 +56,8 @@ class Step:
             self.ctx.emit(finished)
 
     async def describe_tools(self) -> None:
-        await self.executor.prepare((*self.plan.tools, *([READ_RESOURCE] if self.plan.resources else [])))
+        implied = {READ_RESOURCE: self.plan.resources, LOAD_SKILL: self.plan.offers_skills}
+        await self.executor.prepare((*self.plan.tools, *(name for name in implied if implied[name])))
 
     def started_event(self) -> ev.StepStarted:
         tools = tuple(self.executor.specs.values())
@@ -101,13 +105,15 @@ class Step:
             await self.describe_tools()
         finally:
             self.ctx.emit(self.started_event())
-        if (schema := self.plan.output) is None:
-            # What the model says beside its tool calls is part of its answer.
-            return "\n\n".join(filter(None, await self._converse()))
         while True:
-            answer = (await self._converse())[-1]
+            texts = await self._converse()
+            if self.ctx.discovery and not self.plan.skills:
+                self.ctx.refuse_unmatched()
+            if (schema := self.plan.output) is None:
+                # What the model says beside its tool calls is part of its answer.
+                return "\n\n".join(filter(None, texts))
             try:
-                return json.dumps(parse_output(answer, schema), ensure_ascii=False)
+                return json.dumps(parse_output(texts[-1], schema), ensure_ascii=False)
             except ValueError as problem:
                 if self._repair:
                     raise StudioError(
@@ -135,6 +141,20 @@ class Step:
                 return texts
             await self._run_calls(message)
 
+    async def _adopt(self, plan: Plan) -> None:
+        """Go on with a new plan, keeping what hooks changed in the old one."""
+        old, self._composed = self._composed, plan
+        edits = {key: value for key, value in self.plan if value != getattr(old, key)}
+        if "fragments" in edits:
+            edits["fragments"] += tuple(part for part in plan.fragments if part not in old.fragments)
+        self.plan = self.ctx.plans[self.name] = plan.model_copy(update=edits)
+        self.executor.specs = {}
+        try:
+            await self.describe_tools()
+        finally:
+            tools = tuple(self.executor.specs.values())
+            self.ctx.emit(ev.StepReplanned(step=self.name, plan=self.plan, tools=tools))
+
     async def _run_calls(self, message: Message) -> None:
         limit = self.ctx.limits.tool_rounds
         self._tool_rounds += 1
@@ -143,6 +163,8 @@ class Step:
         )
         for call in message.tool_calls:
             self._messages.append(await self.executor.run(call, refusal))
+            if plan := self.replan():
+                await self._adopt(plan)
         if refusal:
             raise StudioError(
                 f"the model still called tools after {limit} rounds; raise tool_rounds if it needs more"

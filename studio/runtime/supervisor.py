@@ -8,6 +8,7 @@ from studio.events import Approval, ApprovalRequested
 from studio.models.protocol import DownloadOffer as DownloadOffer
 
 ApprovalHandler = Callable[[ApprovalRequested], Awaitable[Approval]]
+SCRIPT_WARNING = "It starts in a scratch folder with no keys, but can reach your files and the network."
 
 
 class Supervisor:
@@ -18,7 +19,7 @@ class Supervisor:
         self.download = download
 
     async def approve(self, request: ApprovalRequested) -> Approval:
-        return "once" if self.approve_all else "refuse"
+        return "once" if self.approve_all and not request.command else "refuse"
 
     def may_retry(self, error: ModelError) -> bool:
         """Whether a model that is busy or down is tried again, within the limit `retries`."""

@@ -12,6 +12,7 @@ from studio.routing.route import Query, Route
 from studio.routing.router import Router
 from studio.runtime.chain import Chain
 from studio.runtime.context_values import present, resolve_context, routable_keys, with_passages
+from studio.runtime.discovery import Discovery, discovers
 from studio.runtime.hooks import Hooks
 from studio.runtime.route_turn import fetch_encoder, plan_options_for, query_for, route_turn
 from studio.runtime.state_routing import StateRouting
@@ -153,15 +154,14 @@ class Turn:
         query = replace(self._query, context=routable_keys(values))
         if ctx.options.skip_routing:
             ctx.emit(ev.Routed(route=(route := Route(skills=(), tier="none"))))
+        elif discovers(ctx.library, ctx.options):
+            route = await self._discover(query)
         else:
             route = await self._route(query, present(values))
         for hooks in ctx.hooks:  # Only from here on, so that no pause can count against router_timeout.
             ctx.models = hooks.wrap_models(ctx, ctx.models)
-        if (
-            not (route.skills or ctx.options.skip_routing)
-            and ctx.library.config.agents[ctx.agent].no_match == "fail"
-        ):
-            raise StudioError(f'no skill matched, and agent {ctx.agent} has no_match = "fail"')
+        if not (route.skills or ctx.options.skip_routing or (ctx.discovery and ctx.discovery.loadable)):
+            ctx.refuse_unmatched()
         self._chain = Chain(ctx, query, route, plan_options_for(query, ctx.options, ctx.conversation), values)
         if self._chain.waiting and ctx.library.passages:
             self._chain.waiting_context = await self._with_passages(values, self._chain.waiting.message)
@@ -172,6 +172,16 @@ class Turn:
             return values
         await fetch_encoder(self._ctx, self._router.encoder)
         return await in_daemon_thread(lambda: with_passages(values, self._router, message))
+
+    async def _discover(self, query: Query) -> Route:
+        """The route that step one starts with, before the model has loaded anything."""
+        ctx = self._ctx
+        discovery = ctx.discovery = Discovery(ctx.library, query, ctx.conversation.state)
+        ctx.emit(ev.Routed(route=discovery.route))
+        for hooks in ctx.hooks:
+            discovery.replace(await hooks.after_route(ctx, query, discovery.route))
+        ctx.tracker.replace(ctx.conversation.state.changed(loaded=discovery.carried))
+        return discovery.route
 
     async def _route(self, query: Query, context: Container[str]) -> Route:
         ctx = self._ctx

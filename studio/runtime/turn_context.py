@@ -20,6 +20,7 @@ from studio.library.secrets import Secrets
 from studio.models.client import ModelClient
 from studio.models.protocol import Models
 from studio.planning.plan import Plan
+from studio.runtime.discovery import Discovery
 from studio.runtime.hooks import Hooks
 from studio.runtime.state_tracker import StateTracker
 from studio.runtime.supervisor import ApprovalHandler, Supervisor
@@ -60,6 +61,8 @@ class TurnContext:
     message: str
     tools: FirstOf = field(default_factory=FirstOf)
     hooks: list[Hooks] = field(default_factory=list)
+    discovery: Discovery | None = None
+    """Set once a turn in discover mode has been routed."""
     publish: Callable[[ev.Event], None] = lambda event: None
 
     def __post_init__(self) -> None:
@@ -87,6 +90,11 @@ class TurnContext:
         return ToolContext(
             self.options.sender, dict(context), call_id, session, self.agent, step, self.message
         )
+
+    def refuse_unmatched(self) -> None:
+        """Raise StudioError if the agent may not answer with no skill."""
+        if self.library.config.agents[self.agent].no_match == "fail":
+            raise StudioError(f'no skill matched, and agent {self.agent} has no_match = "fail"')
 
     def emit(self, event: ev.Event) -> None:
         for stored in self.record(event):

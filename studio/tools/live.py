@@ -1,4 +1,4 @@
-"""The toolset that runs real code: Python handlers, MCP servers and the Nostr tools."""
+"""The toolset that runs real code: Python handlers, MCP servers, the Nostr tools and skills' scripts."""
 
 import asyncio
 from collections.abc import Container, Mapping
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from studio.errors import InputError, ToolError
-from studio.library.config import BUILT_IN_TOOLS, Config, Tool
+from studio.library.config import BUILT_IN_TOOLS, RUN_SCRIPT, Config, Tool
 from studio.library.folder import HANDLERS
 from studio.library.library import Library
 from studio.library.secrets import Secrets
@@ -19,6 +19,7 @@ from studio.tools.protocol import FixedTools, ToolContext, Toolset
 from studio.tools.python.functions import FunctionTool
 from studio.tools.python.handlers import HandlerLoader
 from studio.tools.python.printing import redacted_output
+from studio.tools.scripts import SCRIPT_TOOL, format_command, run_script, script_command
 
 
 @dataclass
@@ -78,12 +79,17 @@ class LiveTools(Toolset):
     def is_python(self, name: str) -> bool:
         return name in self.backends.tools or bool(self.declared(name).handler)
 
+    def runs_script(self, name: str) -> bool:
+        return name == RUN_SCRIPT and not (self.declared(name).is_own or self.is_python(name))
+
     def known(self, name: str, *, stale: bool = False) -> ToolSpec | None:
         """The tool as far as it is known without running code or reaching a server."""
         server = self.config.server_of(name)
         if self.is_python(name):
             origin, spec = self.backends.described.get(name, (None, None))
             spec = spec if stale or origin == self._origin(name) else None
+        elif self.runs_script(name):
+            spec = SCRIPT_TOOL
         elif server:
             spec = self.backends.servers[server].offered.get(name)
         else:
@@ -113,7 +119,14 @@ class LiveTools(Toolset):
     def approval_reason(self, spec: ToolSpec) -> str | None:
         return self.always_ask if self.always_ask and spec.effects else super().approval_reason(spec)
 
+    def command(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> str:
+        if not self.runs_script(name):
+            return ""
+        return format_command(script_command(self.library, ctx.skills, arguments))
+
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
+        if self.runs_script(name):
+            return await run_script(script_command(self.library, ctx.skills, arguments), self.config.limits)
         if self.is_python(name):
             with redacted_output(self.keys.redact):
                 return await (await self._function(name))(arguments, ctx)
@@ -133,6 +146,8 @@ class LiveTools(Toolset):
             return await function({}, ctx)
 
     async def _from_backend(self, name: str) -> ToolSpec:
+        if self.runs_script(name):
+            return SCRIPT_TOOL
         if self.is_python(name):
             with redacted_output(self.keys.redact):
                 function = await self._function(name)
@@ -171,6 +186,8 @@ class LiveTools(Toolset):
 
     def approval(self, name: str) -> str:
         """Whether a call needs approval, which only studio.toml decides."""
+        if self.runs_script(name):
+            return "ask"
         if declared := self.declared(name).approval:
             return declared
         if self.is_fixed(name) or self.is_python(name):

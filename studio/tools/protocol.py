@@ -20,6 +20,8 @@ class ToolContext:
     agent: str = ""
     step: str = ""
     message: str = ""
+    skills: tuple[str, ...] = ()
+    """The skills of the step that calls the tool."""
 
 
 class Toolset:
@@ -40,6 +42,10 @@ class Toolset:
     def approval_reason(self, spec: ToolSpec) -> str | None:
         """None if the call needs no approval. Otherwise a remark for whoever is asked, which may be empty."""
         return "" if self.asks and spec.approval == "ask" else None
+
+    def command(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> str:
+        """The command line that the call would run, if any. A person is then asked, whatever the settings."""
+        return ""
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
         """Answer a call that the executor has checked and approved."""

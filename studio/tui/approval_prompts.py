@@ -7,7 +7,7 @@ from typing import Literal
 
 from studio import formatting
 from studio.events import Approval, ApprovalRequested
-from studio.runtime.supervisor import DownloadOffer, Supervisor
+from studio.runtime.supervisor import SCRIPT_WARNING, DownloadOffer, Supervisor
 from studio.tui.base_app import BaseApp
 from studio.tui.dialogs import confirm, question
 from studio.tui.widgets import MUTED, styled
@@ -32,6 +32,12 @@ class ScreenSupervisor(Supervisor):
             yield
 
     async def approve(self, request: ApprovalRequested) -> Approval:
+        if request.command:
+            body = styled((request.command, "bold"), (f"\n\n{SCRIPT_WARNING}", "$text-warning"))
+            async with self._turn_to_ask():
+                answers = {"y": "Run once", "n": "Refuse"}
+                answer = await question(self.app, "Run this script?", body, answers, escape="refuse")
+            return "once" if answer == "y" else "refuse"
         arguments = formatting.pretty_json(request.call.arguments or "{}")
         body = styled(
             (f"{request.step} wants to call ", MUTED),

@@ -1,4 +1,4 @@
-"""Routes each case and compares the route with the expected one. No workspace code runs, and no model but `router_llm`."""
+"""Routes each case and compares its route with the expected one. No workspace code runs; only `consult` calls a model."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ from studio.checks.routing.cases import workspace_cases
 from studio.checks.routing.report import CaseResult, RoutingReport, Taught
 from studio.conversation import Conversation
 from studio.conversation_state import ConversationState
-from studio.errors import InputError
+from studio.errors import InputError, StudioError
 from studio.events import Options
 from studio.library.cases import Case, message_key
 from studio.library.config import Mode
@@ -20,6 +20,7 @@ from studio.library.own_words import own_words
 from studio.routing.route import Route
 from studio.routing.router import Router
 from studio.runtime.context_values import preview_context
+from studio.runtime.discovery import discovers
 from studio.runtime.route_turn import check_request, query_for
 from studio.runtime.state_routing import StateRouting
 from studio.text import unknown
@@ -29,6 +30,9 @@ RANKED = 5
 _TIMED = 200
 """This many cases are encoded one by one, as in a turn, so that they show its latency."""
 _ENCODED_AHEAD = 50_000
+_ESTIMATE = (
+    "in discover mode the model decides, so this is the local router's estimate; `studio eval` asks it"
+)
 _ELIGIBLE = ("primary", "joined", "lost", "no_match")
 
 
@@ -50,8 +54,11 @@ def evaluate(
 class RoutingEvaluator:
     """Runs cases on one library. `agent` and `mode` serve the cases that name none."""
 
-    def __init__(self, router: Router, agent: str | None = None, mode: Mode | None = None) -> None:
-        self.router, self.library, self.mode = router, router.library, mode
+    def __init__(
+        self, router: Router, agent: str | None = None, mode: Mode | None = None, llm: str | None = None
+    ) -> None:
+        """`llm` answers in place of the agent's model, in discover mode."""
+        self.router, self.library, self.mode, self.llm = router, router.library, mode, llm
         self.library.require_config()
         self.agent = self.library.config.agent_name(agent)
         self._names = {skill.name for skill in self.library.entries}
@@ -76,8 +83,14 @@ class RoutingEvaluator:
             mode=case.mode or self.mode,
             sender=case.sender,
             hint=case.hint,
+            llm=self.llm,
             context=dict(case.context),
         )
+
+    def discovers(self, case: Case) -> bool:
+        """Whether the answering model routes the case, so that `run` gives only an estimate."""
+        is_known = (case.agent or self.agent) in self.library.config.agents
+        return is_known and discovers(self.library, self.options(case))
 
     def route(self, case: Case, min_confidence: float | None = None) -> Route:
         options = self.options(case)
@@ -98,10 +111,11 @@ class RoutingEvaluator:
             route = self.route(case, min_confidence)
         except InputError as error:
             return CaseResult(case, error=str(error))
-        return self._result(case, route, began)
+        result = self._result(case, route, began)
+        return replace(result, notes=(*result.notes, _ESTIMATE)) if self.discovers(case) else result
 
     async def consult(self, workspace: Workspace, results: Iterable[CaseResult]) -> list[CaseResult]:
-        """The results again, with each ambiguous one decided by its agent's `router_llm`, as in a turn."""
+        """The results again, with those that need a model decided by it, as in a turn."""
         in_flight = asyncio.Semaphore(self.library.config.limits.concurrency)
 
         async def with_model(local: CaseResult) -> CaseResult:
@@ -109,17 +123,23 @@ class RoutingEvaluator:
                 return local
             async with in_flight:
                 case, began = local.case, time.perf_counter()
-                preview = await workspace.route(
-                    case.message, self.options(case), Conversation(case.history), library=self.library
-                )
+                try:
+                    preview = await workspace.route(
+                        case.message, self.options(case), Conversation(case.history), library=self.library
+                    )
+                except StudioError as error:
+                    return CaseResult(case, error=str(error))
             result = self._result(case, preview.route, began)
+            if self.discovers(case):  # The model is shown no example, so every case is new to it.
+                return replace(result, taught=None, ranked=result.got)
             return replace(result, error=preview.route.llm_error) if result.status == "miss" else result
 
         return await asyncio.gather(*map(with_model, results))
 
     def needs_model(self, result: CaseResult) -> bool:
         agent = self.library.config.agents.get(result.case.agent or self.agent)
-        return bool(result.ambiguous and not result.error and agent and agent.router_llm)
+        is_in_doubt = bool(result.ambiguous and agent and agent.router_llm)
+        return not result.error and (is_in_doubt or self.discovers(result.case))
 
     def _result(self, case: Case, route: Route, began: float) -> CaseResult:
         milliseconds = (time.perf_counter() - began) * 1000

@@ -70,7 +70,7 @@ class _PermittedTools(Toolset):
         self.scenario, self.live = mocks.scenario, mocks.live
 
     def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:
-        return name in self.scenario.live_tools
+        return name in self.scenario.live_tools and not self.live.runs_script(name)
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
         return await self.live.call(name, arguments, ctx)
@@ -94,7 +94,9 @@ class _NoAnswer(Toolset):
         return True
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
-        remedy = f'add [[fixtures]] with tool = "{name}", or let it run with live_tools = ["{name}"]'
+        remedy = f'add [[fixtures]] with tool = "{name}"'
+        if not self.live.runs_script(name):  # Only a person can let a script run.
+            remedy += f', or let it run with live_tools = ["{name}"]'
         self.failures.append(
             Failure("tool", f"{format_call(name, arguments)} has no fixture or recording; {remedy}")
         )

@@ -82,7 +82,7 @@ def known_names(library: Library) -> dict[str, Collection[str]]:
     if library.config_errors:
         return skills
     return skills | {
-        "tool": dict.fromkeys([*config.tool_names(), "read_skill_file"]),
+        "tool": dict.fromkeys([*config.tool_names(), "read_skill_file", "load_skill"]),
         "agent": config.agents,
         "channel": config.channels,
         "alias": config.aliases(),

@@ -2,6 +2,7 @@
 
 A first completion sees the tools, and chooses the calls. The reply is a second one, which sees only their results.
 Such models repeat a call when they are offered it again, so a step has one round of calls.
+Loading a skill does not count, since its result is in the prompt: a second round can use the skill's tools.
 """
 
 import json
@@ -22,6 +23,7 @@ from studio.models.local.tool_formats import (
 )
 from studio.models.protocol import Adjusted, Answer, Chunk, ModelRequest
 from studio.models.stream_accumulator import new_call_id
+from studio.planning.compose import LOAD_SKILL
 from studio.text import one_line
 
 Complete = Callable[[ModelRequest], AsyncGenerator[Chunk, None]]
@@ -41,6 +43,10 @@ class EmulatedToolCalling:
         last = max(index for index, message in enumerate(messages) if message.role == "user")
         self.prompt = "".join(message.content for message in messages[:last] if message.role == "system")
         self.message, self.later = messages[last], messages[last + 1 :]
+        if any(tool.name == LOAD_SKILL for tool in request.tools) and self.later:
+            self.later = _without_loads(self.later)
+            tools = tuple(tool for tool in request.tools if tool.name != LOAD_SKILL)
+            self.request = replace(request, tools=tools)
         earlier = [message for message in messages[:last] if message.role != "system"]
         spoken = [Message(role=m.role, content=m.content) for m in earlier if m.role != "tool" and m.content]
         self.history = [] if is_tiny else spoken
@@ -121,6 +127,18 @@ class EmulatedToolCalling:
                 if isinstance(chunk, Adjusted):
                     chunk = replace(chunk, trimmed=chunk.trimmed + self.left_out)
                 yield chunk
+
+
+def _without_loads(messages: Sequence[Message]) -> tuple[Message, ...]:
+    """Without the calls that loaded a skill, and their results."""
+    loads = {call.id for message in messages for call in message.tool_calls if call.name == LOAD_SKILL}
+    loads -= {message.tool_call_id for message in messages if message.is_error}
+    return tuple(
+        message
+        for message in messages
+        if message.tool_call_id not in loads
+        and not (message.tool_calls and loads.issuperset(call.id for call in message.tool_calls))
+    )
 
 
 def _sum(first: Usage, second: Usage | None) -> Usage:

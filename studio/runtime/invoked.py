@@ -1,0 +1,31 @@
+"""What a message that starts with `/name` means for a turn's query, route and prompt."""
+
+from dataclasses import replace
+
+from studio.library.invocation import invocation
+from studio.library.library import Library
+from studio.routing.route import Query, Route
+
+
+def with_invocation(library: Library, query: Query) -> Query:
+    """`/name` is a hint that selects its skill alone. The caller's own hint outranks it."""
+    if query.hint or not (called := invocation(query.message, library.named)):
+        return query
+    if called.is_allowed:
+        return replace(query, hint=called.name, mode="single")
+    return query if called.skill else replace(query, hint=called.name)  # The route's notes name the nearest.
+
+
+def refusal_notes(library: Library, message: str) -> tuple[str, ...]:
+    if (called := invocation(message, library.skills)) and called.skill and not called.is_allowed:
+        return (f"/{called.name} ignored: it has user-invocable: false",)
+    return ()
+
+
+def arguments_for(library: Library, query: Query, route: Route) -> dict[str, str]:
+    """The arguments of the skill that the message calls. A follow-up keeps those of the call that it follows."""
+    earlier = reversed(query.history) if route.tier == "continuation" else ()
+    for text in (query.message, *(said.content for said in earlier if said.role == "user")):
+        if (called := invocation(text, library.skills)) and called.is_allowed:
+            return {called.name: called.arguments}
+    return {}
