@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,7 +17,7 @@ from studio.routing.router import Router
 from studio.system.storage import cache_folder, write_atomically
 from studio.traffic.messages import UserMessage
 
-_CHUNK = 500
+_CHUNK = 256
 _WEAK_SCORE = 0.4
 _WEAK_SHARE = 0.8
 """Skills with few examples score lower throughout, so weak is also relative to the median score."""
@@ -78,14 +79,18 @@ def _compute(
     from studio.routing.intent.linear_algebra import unit
 
     progress("Routing", 0, len(messages))
+    router.warm(messages[0].agent)
     encoder, routes = Vectors(router.library), []
     vectors = np.empty((len(messages), encoder.of([messages[0].text]).shape[1]), np.float32)
-    for start in range(0, len(messages), _CHUNK):
-        chunk = messages[start : start + _CHUNK]
-        vectors[start : start + _CHUNK] = encoder.of([message.text for message in chunk])
-        for message in chunk:
-            routes.append(brief_route(router, message))
-            progress("Routing", len(routes), len(messages))
+    texts = [message.text for message in messages]
+    with ThreadPoolExecutor(1) as ahead:  # Routing keeps one core busy, so the next chunk is encoded meanwhile.
+        encoding = ahead.submit(encoder.of, texts[:_CHUNK])
+        for start in range(0, len(messages), _CHUNK):
+            vectors[start : start + _CHUNK] = encoding.result()
+            encoding = ahead.submit(encoder.of, texts[start + _CHUNK : start + 2 * _CHUNK])
+            for message in messages[start : start + _CHUNK]:
+                routes.append(brief_route(router, message))
+                progress("Routing", len(routes), len(messages))
 
     alike: dict[object, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, (message, route) in enumerate(zip(messages, routes, strict=True)):

@@ -41,7 +41,7 @@ def _column(reply: Reply, chars: int) -> Content:
         mark(_STATUSES.get(reply.status, reply.status)),
         (f" {reply.variant}\n", "$text-primary"),
         text[:chars] + "…" * (len(text) > chars) or ("(no reply)", MUTED),
-        *((f"\n{one_line(problem)}", "$text-error") for problem in reply.problems),
+        *((f"\n{one_line(problem.partition(chr(10))[0])}", "$text-error") for problem in reply.problems),
     )
 
 

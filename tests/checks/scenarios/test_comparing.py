@@ -38,6 +38,9 @@ def test_single_loses_on_what_the_user_asked_not_on_its_route(lab):
         ("(all)", "multi"): 1,
     }
     assert scores["multi-intent", "single"]["failed_at"] == {"route": 0, "prompt": 0, "tool": 0, "reply": 3}
+    single, multi = report["replies"][0]["replies"]
+    assert (single["status"], multi["status"], multi["problems"]) == ("failed", "passed", [])
+    assert "11:00" in multi["reply"] and "11:00" not in single["reply"]
     assert (result.exit_code, report["calls"], len(lab.server.requests), lab.effects) == (0, 24, 24, [])
 
 
