@@ -18,10 +18,11 @@ from studio.system.storage import cache_folder, write_atomically
 from studio.traffic.messages import UserMessage
 
 _CHUNK = 256
-_WEAK_SCORE = 0.4
 _WEAK_SHARE = 0.8
-"""Skills with few examples score lower throughout, so weak is also relative to the median score."""
-_TIGHT, _WIDER = 4, 0.15
+"""Scores depend on the skills' number and examples, so a weak one is a share of the traffic's median."""
+_WEAK_SCORE = 0.5
+"""For traffic of which no message is routed by examples."""
+_TIGHT, _WIDER = 4, 0.12
 """Clusters of fewer messages than this are clustered again, at a distance that is this much wider."""
 _CACHED_FROM = 500
 _CACHED_RESULTS = 6
@@ -83,7 +84,9 @@ def _compute(
     encoder, routes = Vectors(router.library), []
     vectors = np.empty((len(messages), encoder.of([messages[0].text]).shape[1]), np.float32)
     texts = [message.text for message in messages]
-    with ThreadPoolExecutor(1) as ahead:  # Routing keeps one core busy, so the next chunk is encoded meanwhile.
+    with ThreadPoolExecutor(
+        1
+    ) as ahead:  # Routing keeps one core busy, so the next chunk is encoded meanwhile.
         encoding = ahead.submit(encoder.of, texts[:_CHUNK])
         for start in range(0, len(messages), _CHUNK):
             vectors[start : start + _CHUNK] = encoding.result()
@@ -108,7 +111,7 @@ def _compute(
 
     routes = [routes[rows[0]] for rows in duplicates]
     scores = [route.score for route in routes if route.skills and route.tier == "examples"]
-    weak_score = min(_WEAK_SCORE, _WEAK_SHARE * median(scores)) if scores else _WEAK_SCORE
+    weak_score = _WEAK_SHARE * median(scores) if scores else _WEAK_SCORE
     weak = [
         at
         for at, (rows, route) in enumerate(zip(duplicates, routes, strict=True))

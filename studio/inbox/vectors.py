@@ -16,7 +16,7 @@ from studio.text import fold
 _WORD_DIMENSIONS = 512
 _DUPLICATE = 0.97
 _BLOCK = 1000
-_DISTANCE = 0.55
+_DISTANCE = 0.58
 """The mean cosine distance up to which two groups are one topic."""
 _WORD_DISTANCE = 0.75
 _SAMPLE = 4000
