@@ -71,10 +71,8 @@ def compare(
         warn(f"'{llms[0]}' is one fallback chain; to compare its models, give each its own --llm")
     workspace = Workspace(folder)
     suite, files = open_suite(workspace, options, yes=yes)
-    comparison, budget = (
-        Comparison(suite, files, variants_of(llms, modes, releases), repeats),
-        options["budget"],
-    )
+    comparison = Comparison(suite, files, variants_of(llms, modes, releases), repeats)
+    budget = options["budget"]
     if plan and as_json:
         return print_json({"planned_runs": comparison.planned, "expected_calls": comparison.expected_calls()})
     say(comparison.forecast(), f"; budget ${budget:g}" if budget is not None else "", err=not plan)
@@ -99,12 +97,12 @@ def compare(
 def _show(comparison: "Comparison") -> None:
     from studio.checks.compare.scores import HEADINGS, scores_of
 
-    rows: list[list[Piece]] = [[(heading, "dim") for heading in ("family", *HEADINGS)]]
+    rows: list[list[Piece]] = []
     for family, scores in groupby(scores_of(comparison), lambda score: score.family):
         for index, score in enumerate(scores):
             variant, bar, *figures, lost = score.cells(_BAR)
             rows.append([("" if index else family, "bold"), variant, (bar, "green"), *figures, (lost, "dim")])
-    print_table(rows)
+    print_table(rows, headings=("family", *HEADINGS))
     say((f"\n{count(len(comparison.runs), 'run')}, {comparison.suite.spending()}", "dim"))
 
 

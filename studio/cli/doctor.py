@@ -62,7 +62,7 @@ def _print(report: dict[str, Any]) -> None:
     if any(chain["lacks_key"] for chain in report["models"]):
         say(("Keys come from the environment, or from a .env file beside skills/.", "dim"))
     if report["errors"]:
-        say(("! ", "yellow"), "Some skills have errors; `studio validate` lists them.")
+        say(CAUTION, "Some skills have errors; `studio validate` lists them.")
     say(*((TICK, "Ready.") if report["ok"] else (CROSS, "Mend what is marked ✗.")))
 
 

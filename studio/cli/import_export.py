@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from studio.authoring.formats.importer import IfChanged
     from studio.authoring.formats.report import ImportReport
 
-_MARKS = {"ok": TICK, "warning": ("! ", "yellow"), "skipped": ("– ", "dim"), "error": CROSS}
+_MARKS = {"ok": TICK, "warning": CAUTION, "skipped": ("– ", "dim"), "error": CROSS}
 
 
 @command("import")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from studio.cli.column_options import column_option, label_column_option, with_columns
-from studio.cli.output import Piece, command, print_json, print_table, say, warn
+from studio.cli.output import Piece, command, print_heading, print_json, print_table, say, warn
 from studio.cli.progress import download_encoder
 from studio.cli.turn_options import warn_of_invalid
 from studio.errors import InputError
@@ -111,9 +111,8 @@ def _show(analysis: "Analysis", stats: "TurnStats", limit: int | None) -> None:
 
     def table(title: str, headings: tuple[str, ...], rows: list[list[Piece]]) -> None:
         if rows:
-            cut = f"  {limit} of {len(rows):,}; --all lists the rest" if limit and len(rows) > limit else ""
-            say((title, "bold"), (cut, "dim"))
-            print_table([[(heading, "dim") for heading in headings], *rows[:limit]], indent="  ")
+            print_heading(title, len(rows), limit)
+            print_table(rows[:limit], indent="  ", headings=headings)
             say()
 
     total = analysis.messages

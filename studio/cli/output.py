@@ -15,7 +15,7 @@ from studio.text import printable
 Piece = str | tuple[str, str]
 """Text, or text and its style: a colour, `bold` or `dim`."""
 
-TICK, CROSS = ("✓ ", "green"), ("✗ ", "red")
+TICK, CROSS, CAUTION = ("✓ ", "green"), ("✗ ", "red"), ("! ", "yellow")
 _DIFF_COLOURS = {"-": "red", "+": "green"}
 FILE = click.Path(dir_okay=False, path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON only.")
@@ -44,7 +44,7 @@ def say(*pieces: Piece, err: bool = False, end: bool = True) -> None:
 
 
 def warn(text: str) -> None:
-    say(("! ", "yellow"), text, err=True)
+    say(CAUTION, text, err=True)
 
 
 def diff_line(line: str) -> Piece:
@@ -54,6 +54,13 @@ def diff_line(line: str) -> Piece:
 def print_facts(facts: Mapping[str, str]) -> None:
     """Print a label and a value on each line, leaving out empty values."""
     print_table([[(label, "dim"), value] for label, value in facts.items() if value], indent="  ")
+
+
+def print_heading(title: str, rows: int, limit: int | None) -> None:
+    """Print the title of a list that has rows, and say if only the first `limit` follow."""
+    if rows:
+        cut = f"  {limit} of {rows:,}; --all lists the rest" if limit and rows > limit else ""
+        say((title, "bold"), (cut, "dim"))
 
 
 @contextmanager
@@ -77,11 +84,12 @@ def print_json(value: Any, *, indent: int | None = 2) -> None:
     click.echo(json.dumps(value, indent=indent, default=str))
 
 
-def print_table(rows: Iterable[Sequence[Piece]], *, indent: str = "") -> None:
+def print_table(rows: Iterable[Sequence[Piece]], *, indent: str = "", headings: Sequence[str] = ()) -> None:
     """Rows in aligned columns. The last column is not padded."""
     from rich.cells import cell_len
 
     table = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
+    table[:0] = [[(heading, "dim") for heading in headings]] if headings else []
     widths = [max(cell_len(printable(text)) for text, _ in column) for column in zip(*table, strict=True)]
     for row in table:
         padded = [

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from studio.cli.output import TICK, command, print_json, print_table, say, warn
+from studio.cli.output import TICK, command, print_heading, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.text import count, one_line
 
@@ -42,28 +42,20 @@ def overlap(folder: Path, everything: bool, strict: bool, as_json: bool) -> None
 
 
 def _show(report: "Overlap", limit: int | None) -> None:
-    def heading(title: str, total: int) -> None:
-        if total:
-            cut = f" ({limit} of {total:,}; --all lists every one)" if limit and total > limit else ""
-            say((title, "bold"), (cut, "dim"))
 
-    heading("Compete for the same requests", len(report.competing))
+    print_heading("Compete for the same requests", len(report.competing), limit)
     for pair in report.competing[:limit]:
         say(f"  {pair.similarity:>4.0%}  ", (f"{pair.first.name} ↔ {pair.second.name}", "yellow"))
         for skill in (pair.first, pair.second):
             about = "an identical file" if pair.is_copy and skill is pair.second else skill.spec.description
             say(f"        {skill.path}  ", (one_line(about, 100), "dim"))
-    heading("\nCan never win", len(report.never_win))
+    print_heading("\nCan never win", len(report.never_win), limit)
     print_table(
         [[(loser.skill.name, "red"), loser.reason] for loser in report.never_win[:limit]], indent="  "
     )
-    heading("\nHave no case", len(report.without_cases))
+    print_heading("\nHave no case", len(report.without_cases), limit)
     if report.without_cases:
         say("  ", ", ".join(skill.name for skill in report.without_cases[:limit]))
-    mark = ("! ", "yellow") if report.competing or report.never_win else TICK
-    say(
-        "\n",
-        mark,
-        (report.summary, "bold"),
-        ("" if report.by_meaning else "  compared by words alone", "dim"),
-    )
+    mark = CAUTION if report.competing or report.never_win else TICK
+    basis = "" if report.by_meaning else "  compared by words alone"
+    say("\n", mark, (report.summary, "bold"), (basis, "dim"))

@@ -90,7 +90,7 @@ def _show_changes(changes: Sequence["FileChange"]) -> None:
 def _show_gate(review: "Review", refused: bool) -> None:
     from studio.authoring.publishing.review import format_result
 
-    mark = CROSS if refused else ("! ", "yellow")
+    mark = CROSS if refused else CAUTION
     for text in (*map(str, review.errors), *review.objections):
         say(mark, text)
     for result in review.failing[:_SHOWN]:
