@@ -29,9 +29,8 @@ def trade_offs(evaluator: RoutingEvaluator, results: Iterable[CaseResult]) -> tu
             [at for at in reversed(counts) if at > current],
         ):
             other = None
-            for (
-                level
-            ) in levels:  # From the farthest inwards: once a level agrees, so do those that are nearer.
+            # From the farthest inwards: once a level agrees, so do those that are nearer.
+            for level in levels:
                 other = result if other and other.got == result.got else evaluator.run(result.case, level)
                 counts[level][_outcome(other)] += 1
     return tuple(

@@ -10,10 +10,11 @@ from studio.library.json_schemas import as_text, json_object
 from studio.library.patterns import compile_regex, regex_source
 from studio.library.scenario import ExpectedCall
 from studio.messages import ToolCall
+from studio.replay.recording import RecordedCall
 from studio.text import one_line
 
 
-def arguments_of(call: ToolCall) -> dict[str, Any]:
+def arguments_of(call: ToolCall | RecordedCall) -> dict[str, Any]:
     """Malformed arguments count as none."""
     return json_object(call.arguments) or {}
 

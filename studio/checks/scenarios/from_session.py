@@ -11,7 +11,7 @@ from studio.events import is_present
 from studio.library.config import Config, Tool
 from studio.library.json_schemas import as_text
 from studio.library.toml.literals import wrapped_pair
-from studio.messages import Message, ToolCall
+from studio.messages import Message
 from studio.replay.recording import RecordedCall
 from studio.replay.recording_file import RecordedTurn
 from studio.runtime.session_tools import SESSION_TOOLS
@@ -97,7 +97,7 @@ def _expected_call(call: RecordedCall) -> Any:
     """Prose is left out of the arguments, since no two runs word it alike."""
     arguments = {
         key: value
-        for key, value in _arguments(call).items()
+        for key, value in arguments_of(call).items()
         if isinstance(value, int | float | str) and fits_toml(value) and " " not in str(value)
     }
     return {"tool": call.name, "arguments": arguments} if arguments else call.name
@@ -113,12 +113,12 @@ def _fixtures(calls: list[RecordedCall], config: Config) -> Iterator[dict[str, A
             continue
         if len(results) == 1:
             yield {"tool": name, **_answer(own[0])}
-        elif len({as_text(_arguments(call)) for call in own}) == len(own):
+        elif len({as_text(arguments_of(call)) for call in own}) == len(own):
             # Otherwise equal calls had different results, which only the recording can tell apart.
-            ordered = sorted(own, key=lambda call: -len(as_text(_arguments(call))))
-            if all(fits_toml(_arguments(call)) for call in own):
+            ordered = sorted(own, key=lambda call: -len(as_text(arguments_of(call))))
+            if all(fits_toml(arguments_of(call)) for call in own):
                 for call in ordered:
-                    yield {"tool": name, "arguments": _arguments(call), **_answer(call)}
+                    yield {"tool": name, "arguments": arguments_of(call), **_answer(call)}
 
 
 def _answer(call: RecordedCall) -> dict[str, Any]:
@@ -129,10 +129,6 @@ def _answer(call: RecordedCall) -> dict[str, Any]:
         return {"returns": value if fits_toml(value) and as_text(value) == call.result else call.result}
     except (ValueError, RecursionError):
         return {"returns": call.result}
-
-
-def _arguments(call: RecordedCall) -> dict[str, Any]:
-    return arguments_of(ToolCall(id="", name=call.name, arguments=call.arguments))
 
 
 def fits_toml(value: Any, depth: int = 0) -> bool:

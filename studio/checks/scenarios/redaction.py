@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from studio.library.folder import HANDLERS
 from studio.library.json_schemas import as_text
 from studio.library.library import Library
+from studio.messages import Record
 from studio.replay.recording import RecordedAnswer, RecordedStep, Recording
 from studio.replay.recording_file import RecordedTurn
 
@@ -15,6 +16,7 @@ _EMAIL = r"[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}"
 _LONG_NUMBER = r"(?<![\w.-])\+?\(?\d(?:[ ()-]{0,2}\d){8,18}(?![\w-])"
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _PRIVATE = re.compile(f"{_EMAIL}|{_LONG_NUMBER}")
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 def looks_private(texts: Iterable[str]) -> list[str]:
@@ -45,13 +47,7 @@ def redact_live_run(
     files = (file.text for path, file in library.documents.items() if path != HANDLERS)
     written = "\n".join([scenario, *files, *resources]).lower()
     redaction = Redaction((term for term in private_in(turns) if term.lower() not in written), library)
-    redacted = []
-    for turn in turns:
-        verdict = turn.judgement and turn.judgement.model_copy(
-            update={"reason": redaction.text(turn.judgement.reason)}
-        )
-        redacted.append(turn.model_copy(update={**redaction.recording(turn), "judgement": verdict}))
-    return redacted, len(redaction.stand_ins)
+    return list(map(redaction.recording, turns)), len(redaction.stand_ins)
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -113,35 +109,31 @@ class Redaction:
             line if line.strip() in self._authored else self.text(line) for line in text.split("\n")
         )
 
-    def recording(self, turn: Recording) -> dict[str, Any]:
-        """The fields of a turn that hold what people, models and tools said, redacted."""
-        options = {"context": self.value(turn.options.context, kept_keys=True)}
-        return {
-            "message": self.text(turn.message),
-            "options": turn.options.model_copy(update=options),
-            "context": tuple(
-                entry.model_copy(update={"value": self.value(entry.value), "error": self.value(entry.error)})
-                for entry in turn.context
-            ),
-            "router": tuple(map(self._answer, turn.router)),
-            "steps": {name: self._step(step) for name, step in turn.steps.items()},
-        }
+    def recording(self, turn: RecordedTurn) -> RecordedTurn:
+        """The turn with what people, models and tools said in it redacted."""
+        return self.fields(
+            turn,
+            "message",
+            options=self.fields(turn.options, context=self.value(turn.options.context, kept_keys=True)),
+            context=tuple(self.fields(entry, "value", "error") for entry in turn.context),
+            router=tuple(map(self._answer, turn.router)),
+            steps={name: self._step(step) for name, step in turn.steps.items()},
+            judgement=turn.judgement and self.fields(turn.judgement, "reason"),
+        )
 
     def _step(self, step: RecordedStep) -> RecordedStep:
-        calls = tuple(
-            call.model_copy(update={"arguments": self.text(call.arguments), "result": self.text(call.result)})
-            for call in step.calls
-        )
+        calls = tuple(self.fields(call, "arguments", "result") for call in step.calls)
         texts = {"prompt": self.prompt(step.prompt), "input": step.input and self.prompt(step.input)}
-        return step.model_copy(
-            update={**texts, "answers": tuple(map(self._answer, step.answers)), "calls": calls}
-        )
+        return self.fields(step, **texts, answers=tuple(map(self._answer, step.answers)), calls=calls)
 
     def _answer(self, answer: RecordedAnswer) -> RecordedAnswer:
-        calls = tuple(
-            call.model_copy(update={"arguments": self.text(call.arguments)}) for call in answer.calls
-        )
-        return answer.model_copy(update={"text": self.text(answer.text), "calls": calls})
+        calls = tuple(self.fields(call, "arguments") for call in answer.calls)
+        return self.fields(answer, "text", calls=calls)
+
+    def fields(self, record: AnyRecord, *names: str, **replaced: Any) -> AnyRecord:
+        """A copy of the record with the named fields redacted, and the others replaced as given."""
+        redacted = {name: self.value(getattr(record, name)) for name in names}
+        return record.model_copy(update=redacted | replaced)
 
     def still_in(self, *texts: str) -> list[str]:
         return [

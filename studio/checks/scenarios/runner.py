@@ -100,7 +100,9 @@ class ScenarioRun:
         trace = await self._play(turn, tools, RecordedModels(recorded) if replaying else None)
         took = max(0.0, trace.elapsed - (self.models.waited - waited if self.models else 0.0))
         cost = trace.cost
-        self._account(took, cost, [*tools.notes, *(trace.route.notes if trace.route else ())])
+        self.outcome.seconds.append(took)
+        self.outcome.cost = total_cost([self.outcome.cost, cost])
+        self.outcome.notes += [*tools.notes, *(trace.route.notes if trace.route else ())]
 
         expect, any_mode = self._expected(turn), env.mode is not None
         failures += tools.failures
@@ -109,7 +111,8 @@ class ScenarioRun:
         failures += expectations.forbidden_calls(expect, trace)
         if tools.failures or (replaying and not self._matches(recorded, trace, failures)):
             return False
-        _require_answers(trace)
+        if error := unanswered(trace):
+            raise StudioError(error)
         failures += expectations.chain_failures(expect, trace)
         failures += expectations.missing_calls(expect, trace)
         failures += expectations.state_failures(expect, trace)
@@ -141,12 +144,6 @@ class ScenarioRun:
                 self.outcome.events.append(event)
         self.outcome.replies.append(running.trace.finished.reply if running.trace.finished else "")
         return running.trace
-
-    def _account(self, took: float, cost: float | None, notes: list[str]) -> None:
-        outcome = self.outcome
-        outcome.seconds.append(took)
-        outcome.cost = total_cost([outcome.cost, cost])
-        outcome.notes += notes
 
     def _expected(self, turn: ScenarioTurn) -> Expect:
         """Which model answers is not the agent's doing when the caller has chosen it."""
@@ -197,8 +194,3 @@ def unanswered(trace: TurnTrace) -> str | None:
         if step.finished and step.finished.error and last and last.status != "ok" and last.usage is None:
             return step.finished.error
     return None
-
-
-def _require_answers(trace: TurnTrace) -> None:
-    if error := unanswered(trace):
-        raise StudioError(error)

@@ -63,14 +63,8 @@ class ScenarioSaver:
 
     def suggested_redactions(self) -> list[str]:
         senders = {turn.options.sender or "" for turn in self.turns} - self.library.config.senders.keys()
-        return list(
-            dict.fromkeys(
-                [
-                    *private_in(self.turns),
-                    *looks_private([*(said.content for said in self.history), *sorted(senders)]),
-                ]
-            )
-        )
+        elsewhere = looks_private([*(said.content for said in self.history), *sorted(senders)])
+        return list(dict.fromkeys([*private_in(self.turns), *elsewhere]))
 
     async def draft(self, family: str, terms: Sequence[str] = ()) -> ScenarioDraft:
         redaction, scenario, recording = await asyncio.to_thread(self._texts, family, terms)
@@ -92,7 +86,7 @@ class ScenarioSaver:
         redaction, keys = Redaction(terms, self.library), self.workspace.keys(self.library)
         turns = [self._redacted(turn, redaction) for turn in self.turns]
         pairs = list(zip(turns, self.traces, strict=True))
-        history = [said.model_copy(update={"content": redaction.text(said.content)}) for said in self.history]
+        history = [redaction.fields(said, "content") for said in self.history]
         scenario = scenario_text(family.strip() or "general", pairs, self.library.config, history)
         return redaction, keys.redact(scenario), keys.redact(format_recording(turns))
 
@@ -103,10 +97,9 @@ class ScenarioSaver:
             touched = {key: value for key, value in sender.context.items() if redaction.value(value) != value}
             options = options.model_copy(update={"context": touched | options.context})
         elif options.sender:
-            options = options.model_copy(update={"sender": redaction.text(options.sender)})
+            options = redaction.fields(options, "sender")
         context = (*turn.context, *_beyond_toml(options))
-        turn = turn.model_copy(update={"options": options, "context": context})
-        return turn.model_copy(update=redaction.recording(turn))
+        return redaction.recording(turn.model_copy(update={"options": options, "context": context}))
 
     def check_name(self, name: str) -> None:
         if not _NAME.fullmatch(name) or f"{CHECKS}{name}".startswith(RECORDINGS):

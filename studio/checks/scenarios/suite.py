@@ -20,7 +20,7 @@ from studio.library.folder import CHECKS
 from studio.library.library import Library
 from studio.library.validation.scenarios import ScenarioFile, known_names, read_scenarios, stale_names
 from studio.models.dry_run import DRY_RUN
-from studio.replay.recording_file import RecordedTurn, format_recording, read_recording, recording_path
+from studio.replay.recording_file import format_recording, read_recording, recording_path
 from studio.runtime.route_turn import check_request
 from studio.runtime.supervisor import Supervisor
 from studio.system.storage import write_atomically
@@ -174,10 +174,12 @@ class Suite:
         """None if the budget cut it short, which is neither a failure nor an error."""
         if file.problems:
             return Outcome(file, error="\n".join(map(str, file.problems)))
+        recording = []
         try:
-            recording = self._recording(file, source)
+            recording = read_recording(self.workspace.root, file.name) or []
         except (InputError, OSError) as error:
-            return Outcome(file, error=describe(error))
+            if source != "record" or isinstance(error, OSError):  # Recording anew mends a damaged one.
+                return Outcome(file, error=describe(error))
         models = None
         if source != "recordings":
             models = RateLimitedModels(
@@ -194,14 +196,6 @@ class Suite:
         if stale := list(stale_names(file, self._known)):
             outcome.error = "\n".join(f"{p.path}:{p.line}:{p.column}: {p.message}" for p in stale)
         return outcome
-
-    def _recording(self, file: ScenarioFile, source: Source) -> list[RecordedTurn]:
-        try:
-            return read_recording(self.workspace.root, file.name) or []
-        except InputError:
-            if source != "record":  # Recording anew is how a damaged one is mended.
-                raise
-            return []
 
     async def _write_recording(self, run: ScenarioRun) -> None:
         outcome, turns = run.outcome, list(map(run.scenario.settled, run.scenario.turns))
