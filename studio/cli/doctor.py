@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from studio.cli.output import CROSS, TICK, Piece, command, print_json, print_table, say
+from studio.cli.output import CAUTION, CROSS, TICK, Piece, command, print_json, print_table, say
 from studio.cli.progress import ProgressPrinter, fetch_encoder
 from studio.text import one_line
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from studio.cli.column_options import column_option, label_column_option, with_columns
-from studio.cli.output import CROSS, TICK, command, json_option, on_terminal, print_json, say, warn
+from studio.cli.output import CAUTION, CROSS, TICK, command, json_option, on_terminal, print_json, say, warn
 from studio.cli.shell_completion import names_of
 from studio.errors import InputError
 from studio.system.storage import find_root

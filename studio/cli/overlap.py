@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from studio.cli.output import TICK, command, print_heading, print_json, print_table, say, warn
+from studio.cli.output import CAUTION, TICK, command, print_heading, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.text import count, one_line
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.output import CROSS, TICK, command, diff_line, print_json, print_table, say, warn
+from studio.cli.output import CAUTION, CROSS, TICK, command, diff_line, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.errors import InputError
 from studio.system.storage import find_root

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from os.path import commonprefix
 
 from studio.formatting import dollars, format_edit, seconds
 from studio.library.json_schemas import as_text
@@ -35,7 +34,7 @@ class DiffRow:
 
     def excerpts(self, width: int) -> tuple[str, str]:
         """A line of each. Where they begin alike for longer than there is room, it starts near the difference."""
-        shared, start = len(commonprefix([self.a, self.b])) if self.differs else 0, 0
+        shared, start = _shared(self.a, self.b) if self.differs else 0, 0
         if shared > width * 2 // 3:
             start = self.a.rfind(" ", shared - width // 2, shared) + 1 or shared
         a, b = (one_line(f"…{text[start:]}" if start else text, width) or "–" for text in (self.a, self.b))
@@ -80,11 +79,16 @@ def diff_turns(a: Session, first: int | None, b: Session, second: int | None) ->
 
 def _aligned(a: Sequence[str], b: Sequence[str]) -> Iterator[tuple[int | None, int | None]]:
     """A fork shares its start with the original, and only what follows needs the slower matching."""
-    shared = len(commonprefix([list(a), list(b)]))
+    shared = _shared(a, b)
     yield from ((number, number) for number in range(1, shared + 1))
     for _, a_from, a_to, b_from, b_to in SequenceMatcher(None, a[shared:], b[shared:]).get_opcodes():
         first = shared + 1
         yield from zip_longest(range(first + a_from, first + a_to), range(first + b_from, first + b_to))
+
+
+def _shared(a: Sequence[str], b: Sequence[str]) -> int:
+    """How far they begin alike."""
+    return next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
 def _rows(a: dict[str, str], b: dict[str, str]) -> list[DiffRow]:
