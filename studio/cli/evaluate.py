@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING
 import click
 
 from studio.cli.column_options import column_option, label_column_option, with_columns
-from studio.cli.output import CROSS, TICK, command, print_facts, print_json, print_table, say, warn
+from studio.cli.output import (
+    CAUTION,
+    CROSS,
+    TICK,
+    command,
+    print_facts,
+    print_heading,
+    print_json,
+    print_table,
+    say,
+    warn,
+)
 from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import mode_option, named_option, published_option, warn_of_invalid
 from studio.errors import InputError
@@ -155,22 +166,22 @@ def _show(report: "RoutingReport", limit: int | None) -> None:
 
     for title, status in (("Misses", "miss"), ("Errors", "error")):
         results = [result for result in report.counted if result.status == status]
-        _heading(title, len(results), limit)
+        print_heading(f"\n{title}", len(results), limit)
         for result in results[:limit]:
             _show_case(result)
-    _heading("Not counted, since the router was taught them", len(report.taught), limit)
+    print_heading("\nNot counted, since the router was taught them", len(report.taught), limit)
     for result in sorted(report.taught, key=lambda result: result.status == "right")[:limit]:
         _show_case(result)
-    _heading("Most confused (expected → selected)", len(report.confusions), limit)
+    print_heading("\nMost confused (expected → selected)", len(report.confusions), limit)
     pairs = list(report.confusions.items())[:limit]
     print_table([[f"{len(cases):>4}", f"{a} → {b}"] for (a, b), cases in pairs])
     if skills := report.weakest_first():
-        _heading("Skills", len(skills), limit)
+        print_heading("\nSkills", len(skills), limit)
         rows = [
             [name, f"{s.found + s.missed:>5}", f"{percent(s.precision):>9}", f"{percent(s.recall):>6}"]
             for name, s in skills[:limit]
         ]
-        print_table([[(text, "dim") for text in ("", "cases", "precision", "recall")], *rows], indent="  ")
+        print_table(rows, indent="  ", headings=("", "cases", "precision", "recall"))
     _show_trade_offs(report)
     say()
     facts = {
@@ -179,10 +190,8 @@ def _show(report: "RoutingReport", limit: int | None) -> None:
         "latency": f"{report.latency(0.5):.1f} ms median, {report.latency(0.95):.1f} ms at p95",
     }
     print_facts(facts)
-    say(
-        ("✗ ", "yellow") if report.wrong else TICK if report.counted else ("! ", "yellow"),
-        (report.summary, "bold"),
-    )
+    mark = ("✗ ", "yellow") if report.wrong else TICK if report.counted else CAUTION
+    say(mark, (report.summary, "bold"))
 
 
 def _show_trade_offs(report: "RoutingReport") -> None:
@@ -193,18 +202,11 @@ def _show_trade_offs(report: "RoutingReport") -> None:
             ("Wrong routes against abstentions", "bold"),
             (f"  {cases}; set min_confidence in [routing]", "dim"),
         )
-        heading = [(text, "dim") for text in ("min_confidence", "right", "wrong", "abstained", "")]
         rows = [
             [f"{level:>14g}", f"{right:>5}", f"{wrong:>5}", f"{abstained:>9}", "← now" * is_current]
             for level, is_current, right, wrong, abstained in report.trade_offs
         ]
-        print_table([heading, *rows], indent="  ")
-
-
-def _heading(title: str, rows: int, limit: int | None) -> None:
-    if rows:
-        cut = f"  {limit} of {rows:,}; --all lists the rest" if limit and rows > limit else ""
-        say("\n", (title, "bold"), (cut, "dim"))
+        print_table(rows, indent="  ", headings=("min_confidence", "right", "wrong", "abstained", ""))
 
 
 def _show_case(result: "CaseResult") -> None:
