@@ -7,6 +7,10 @@ from typing import Literal
 from studio import events as ev
 from studio.debug.pause import Pause
 from studio.debug.pausing import PausingHooks
+from studio.library.library import Library
+from studio.library.skill import Skill
+from studio.routing.preconditions import failed_precondition
+from studio.routing.route import Query
 
 Pace = Literal["continue", "next", "into"]
 """Run to a breakpoint; to the next chain step; or to the next model or tool call."""
@@ -72,3 +76,11 @@ class Debugger(PausingHooks):
             self.pause.open = False
         self.pace, self.pause = pace, None
         self._resumed.set()
+
+
+def eligible_first(library: Library, agent: str, sender: str | None) -> list[Skill]:
+    """The valid skills, beginning with those that this agent and sender can reach."""
+    query = Query("", agent, sender=sender, context=library.config.context)
+    return sorted(
+        library.skills.values(), key=lambda skill: bool(failed_precondition(skill, query, library.config))
+    )

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from studio.debug.debugger import Pace
+from studio.debug.debugger import Pace, eligible_first
 from studio.debug.timeline import Timeline
 from studio.errors import InputError
-from studio.routing.preconditions import failed_precondition
-from studio.routing.route import Query
 from studio.text import one_line
 from studio.tui.debugger.bar import bar_of
 from studio.tui.dialogs import Choice, pick
@@ -34,10 +32,7 @@ def _choices(state: AppState) -> list[Choice[Callable[[], None]]]:
     """Those that are set come first, then what the chat's agent can reach."""
     points, library = state.debugger.breakpoints, state.chat_library()
     agent = library.config.agent_name(state.options.agent)
-    query = Query("", agent, sender=state.options.sender, context=library.config.context)
-    skills = sorted(
-        library.skills.values(), key=lambda item: bool(failed_precondition(item, query, library.config))
-    )
+    skills = eligible_first(library, agent, state.options.sender)
     about = dict.fromkeys(points.skills, "") | {
         skill.name: one_line(skill.spec.description, 60) for skill in skills
     }

@@ -1,13 +1,13 @@
 """Publish, history and rollback."""
 
 import asyncio
+from typing import TYPE_CHECKING
 
 from textual.content import Content
 
 from studio.authoring.publishing import review as publishing
 from studio.authoring.publishing.review import Review, changes_between
 from studio.errors import InputError
-from studio.library.releases import HistoryEntry
 from studio.text import count, one_line
 from studio.tui.dialogs import ask, confirm
 from studio.tui.editor.save_commands import save_all
@@ -15,6 +15,9 @@ from studio.tui.key_hints import key_of
 from studio.tui.publishing.review_dialog import ReviewDialog, diff_rows, show
 from studio.tui.state import AppState, FileLocation
 from studio.tui.widgets import MUTED, Row, mark, styled
+
+if TYPE_CHECKING:
+    from studio.library.releases import HistoryEntry
 
 _LISTED = 200
 
@@ -111,7 +114,7 @@ async def history(state: AppState) -> None:
         await _roll_back_to(state, answer.value)
 
 
-def _entry_line(entry: HistoryEntry, is_current: bool) -> Content:
+def _entry_line(entry: "HistoryEntry", is_current: bool) -> Content:
     return styled(
         ("● " if is_current else "  ", "$text-success"),
         (entry.release, "bold"),
