@@ -82,7 +82,6 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
     from tempfile import TemporaryDirectory
 
     from studio.serve.app import server_token
-    from studio.serve.auth import is_loopback
     from studio.serve.preflight import (
         check_store,
         require_servable,
@@ -95,6 +94,7 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
     from studio.serve.settings import TOKEN, Settings
     from studio.serve.workers import AppFactory, listen, run
     from studio.sessions.sql.database import Database
+    from studio.system.addresses import is_loopback
     from studio.workspace import Workspace
 
     workspace = Workspace(folder, published=True, release=release)

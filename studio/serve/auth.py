@@ -3,22 +3,15 @@
 import hashlib
 import hmac
 import re
-from ipaddress import ip_address
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from studio.serve.api_errors import ApiError
 from studio.serve.settings import TOKEN
+from studio.system.addresses import is_loopback
 
 _HOST = re.compile(r"(?:\[([^\]]*)\]|([^:]*))(?::\d*)?")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host.removeprefix("::ffff:")).is_loopback
-    except ValueError:
-        return host.lower().removesuffix(".") == "localhost"
 
 
 def _sha256(text: str) -> bytes:

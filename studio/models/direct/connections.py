@@ -13,6 +13,7 @@ import aiohttp
 from studio.errors import ModelError
 from studio.models.provider_errors import ProviderError
 from studio.models.provider_variables import CERTIFICATES, proxy_for
+from studio.system.addresses import is_loopback
 
 _pools: dict[tuple[asyncio.AbstractEventLoop, str | None], tuple[aiohttp.ClientSession, object]] = {}
 
@@ -48,11 +49,7 @@ async def request(
 def _proxy(url: str, variables: Mapping[str, str]) -> str | None:
     """A proxy cannot reach a server on this machine, so none is used for one."""
     parts = urlsplit(url)
-    if not (proxy := proxy_for(parts.scheme, variables)) or parts.hostname in (
-        "127.0.0.1",
-        "localhost",
-        "::1",
-    ):
+    if not (proxy := proxy_for(parts.scheme, variables)) or is_loopback(parts.hostname or ""):
         return None
     from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 

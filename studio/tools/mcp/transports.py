@@ -1,7 +1,6 @@
 """Connecting the SDK's client to a child process or an address."""
 
 import asyncio
-import ipaddress
 import logging
 import os
 import sys
@@ -18,6 +17,7 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.types import REQUEST_TIMEOUT, LoggingMessageNotification, ToolListChangedNotification
 
 from studio.library.json_schemas import as_text
+from studio.system.addresses import is_loopback
 from studio.tools.mcp import orphan_guard
 from studio.tools.mcp.launch_config import LaunchConfig
 from studio.tools.mcp.log import ServerLog
@@ -145,7 +145,8 @@ async def _over_http(launch: LaunchConfig, log: Callable[[str], None]) -> Any:
 
     def build() -> httpx2.AsyncClient:
         # A client with a transport of its own ignores HTTP_PROXY. Callers set the deadlines.
-        direct = httpx2.AsyncHTTPTransport() if _is_loopback(httpx2.URL(str(launch.url)).host) else None
+        is_local = is_loopback(httpx2.URL(str(launch.url)).host, as_target=True)
+        direct = httpx2.AsyncHTTPTransport() if is_local else None
         hooks = {"response": [note]}
         return httpx2.AsyncClient(headers=launch.headers, timeout=None, event_hooks=hooks, transport=direct)
 
@@ -155,11 +156,3 @@ async def _over_http(launch: LaunchConfig, log: Callable[[str], None]) -> Any:
     )
     async with http, transport as streams:
         yield streams
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified
