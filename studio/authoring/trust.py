@@ -40,7 +40,7 @@ class Trust:
 
     def capabilities(self, library: Library) -> dict[Capability, bool]:
         """Everything that a turn on this version could run or contact, each with whether it is trusted."""
-        config, handlers = library.config, library.documents.get(HANDLERS)
+        config, handlers = library.config, library.parsed_files.get(HANDLERS)
         found = list(_declared(config))
         if handlers and any(item.kind == "code" and item.subject.startswith("tools:") for item in found):
             found.insert(0, _file(HANDLERS, handlers.text))

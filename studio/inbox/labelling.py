@@ -107,7 +107,7 @@ class Labeller:
     def library_with(self, change: Change) -> Library:
         """The draft as it would be after the change."""
         trial = Loader(self.workspace.draft.folder.path)
-        trial.unsaved = {path: self.library.documents[path].text for path in self.library.stale}
+        trial.unsaved = {path: self.library.parsed_files[path].text for path in self.library.stale}
         trial.unsaved = self.workspace.draft.unsaved | trial.unsaved
         trial.unsaved |= {path: edit(self.text(path)) for path, edit in change.edits.items()}
         return trial.load()

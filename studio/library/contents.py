@@ -24,7 +24,7 @@ class Contents:
     root: Path
     """The same for the paths outside `skills/`."""
     layout: FolderLayout
-    documents: Mapping[str, ParsedFile]
+    parsed_files: Mapping[str, ParsedFile]
     config: Config
     entries: tuple[Skill, ...]
     """Every skill in name order, the invalid ones too."""
@@ -82,7 +82,7 @@ class Contents:
                 (path, passage)
                 for path in self.layout.retrieved
                 if path.startswith(folder)
-                for passage in split_passages(self.documents[path].text)
+                for passage in split_passages(self.parsed_files[path].text)
             )
             for key, declared in self.config.context.items()
             if (folder := declared.documents_folder)
@@ -94,8 +94,8 @@ class Contents:
             problem
             for problem in set(problems)
             if problem.severity == "error"
-            or problem.path not in self.documents
-            or problem.code not in self.documents[problem.path].ignored_codes
+            or problem.path not in self.parsed_files
+            or problem.code not in self.parsed_files[problem.path].ignored_codes
         )
 
     def file(self, path: str) -> Path:

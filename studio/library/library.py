@@ -23,7 +23,7 @@ class Library(Contents):
     @cached_property
     def version(self) -> str:
         """The release's name, or a digest of the draft's text."""
-        texts = (f"{path}\0{file.text}" for path, file in sorted(self.documents.items()))
+        texts = (f"{path}\0{file.text}" for path, file in sorted(self.parsed_files.items()))
         return self.release or digest(*texts)
 
     @cached_property
@@ -40,7 +40,9 @@ class Library(Contents):
         return dict(by_path)
 
     def first_error(self, skill: Skill) -> Diagnostic | None:
-        return next((self.errors[file.path][0] for file in skill.documents if file.path in self.errors), None)
+        return next(
+            (self.errors[file.path][0] for file in skill.parsed_files if file.path in self.errors), None
+        )
 
     @cached_property
     def skills(self) -> dict[str, Skill]:

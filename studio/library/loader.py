@@ -126,31 +126,31 @@ class Loader:
 
     def _build(self, sources: _Sources) -> Library:
         layout, texts, problems, outside = sources
-        documents = {path: self._once(ParsedFile, path, text) for path, text in texts.items()}
-        config, config_problems = self._once(_read_config, documents.get(CONFIG))
+        parsed_files = {path: self._once(ParsedFile, path, text) for path, text in texts.items()}
+        config, config_problems = self._once(_read_config, parsed_files.get(CONFIG))
         forbidden = forbidden_links(outside, config, self.folder.path.parent)
-        documents |= {path: self._once(ParsedFile, path, "") for path in forbidden if path in documents}
-        skills: list[Skill] = [self._once(read_skill, documents[path]) for path in layout.skills]
-        names = {path[len(FRAGMENTS) : -len(".md")]: documents[path] for path in layout.fragments}
+        parsed_files |= {path: self._once(ParsedFile, path, "") for path in forbidden if path in documents}
+        skills: list[Skill] = [self._once(read_skill, parsed_files[path]) for path in layout.skills]
+        names = {path[len(FRAGMENTS) : -len(".md")]: parsed_files[path] for path in layout.fragments}
         taken = {*names, *(skill.name for skill in skills)}
         for path, (folder, name) in skill_names(layout.agent_skills, self.folder.root.name, taken).items():
             sidecar, resources = (
-                documents.get(layout.sidecars.get(path, "")),
+                parsed_files.get(layout.sidecars.get(path, "")),
                 tuple(layout.agent_skills[path]),
             )
-            skills.append(self._once(read_skill_md, documents[path], sidecar, resources, folder, name))
+            skills.append(self._once(read_skill_md, parsed_files[path], sidecar, resources, folder, name))
         fragments = {name: self._once(read_fragment, file, name) for name, file in names.items()}
         if any(fragment.spec.owns for fragment in fragments.values()):
             named = {skill.name: skill for skill in skills} | fragments
             skills = [self._once(_with_owners, skill, included_owners(skill, named)) for skill in skills]
         training = CaseSet()
         for path in layout.training:
-            training.extend(self._once(parse_cases, documents[path].text, path))
+            training.extend(self._once(parse_cases, parsed_files[path].text, path))
         return Library(
             folder=self.folder.path,
             root=self.folder.root,
             layout=layout,
-            documents=documents,
+            parsed_files=parsed_files,
             config=config,
             entries=tuple(sorted(skills, key=lambda skill: (skill.name, skill.path))),
             fragments=fragments,

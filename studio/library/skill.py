@@ -57,7 +57,7 @@ class Skill:
         return not self.path.endswith(".toml")
 
     @property
-    def documents(self) -> tuple[ParsedFile, ...]:
+    def parsed_files(self) -> tuple[ParsedFile, ...]:
         return (self.document, self.sidecar) if self.sidecar else (self.document,)
 
     @property
@@ -72,7 +72,7 @@ class Skill:
 
     @cached_property
     def digest(self) -> str:
-        return digest(*(document.text for document in self.documents))
+        return digest(*(document.text for document in self.parsed_files))
 
     @cached_property
     def template(self) -> Template:

@@ -75,12 +75,12 @@ class Snapshot:
         return {
             path: file
             for path, file in files.items()
-            if path not in library.documents and os.path.isfile(file)
+            if path not in library.parsed_files and os.path.isfile(file)
         }
 
     @cached_property
     def hashes(self) -> dict[str, str]:
-        texts = {path: content_hash(self.content(path)) for path in self.library.documents}
+        texts = {path: content_hash(self.content(path)) for path in self.library.parsed_files}
         copies = {path: _file_hash(file) for path, file in self.copied.items()}
         return dict(sorted((texts | copies).items()))
 
@@ -89,7 +89,7 @@ class Snapshot:
         return digest(*(f"{path}\0{hashed}" for path, hashed in self.hashes.items()))
 
     def content(self, path: str) -> bytes:
-        if document := self.library.documents.get(path):
+        if document := self.library.parsed_files.get(path):
             return document.text.encode(errors="replace")
         return read_resource(self.copied[path])
 

@@ -164,7 +164,7 @@ class LiveTools(Toolset):
         raise _no_backend(name)
 
     def _origin(self, name: str) -> object:
-        source = self.library.documents.get(HANDLERS)
+        source = self.library.parsed_files.get(HANDLERS)
         return self.declared(name), source and source.text
 
     def _undescribed(self, name: str) -> ToolSpec:

@@ -28,7 +28,7 @@ class Signature:
 
 def outline(library: Library, handler: str | None) -> Signature | None:
     module, _, name = (handler or "").partition(":")
-    source = library.documents.get(HANDLERS)
+    source = library.parsed_files.get(HANDLERS)
     return read_signatures(source.text).get(name) if source and module == "tools" else None
 
 

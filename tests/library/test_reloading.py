@@ -45,7 +45,7 @@ def test_after_any_edits_the_problems_are_those_of_a_fresh_load(loader, edits):
         fresh.unsaved = dict(loader.unsaved)
         library, runnable = loader.load_both(rescan=False)
         assert library.diagnostics == fresh.load().diagnostics
-        fresh.unsaved = {path: one.text for path, one in runnable.documents.items()}
+        fresh.unsaved = {path: one.text for path, one in runnable.parsed_files.items()}
         assert runnable.diagnostics == fresh.load().diagnostics
 
 

@@ -181,7 +181,7 @@ class Buffers:
         # A stranger's skill could hold a link to a file of keys, which a glance at the list would then show.
         inside = self.loader.folder.file("skills/" if path.startswith("skills/") else folder_of(path))
         leaves = file.is_symlink() and not real_path(file).is_relative_to(real_path(inside))
-        if leaves and path not in self.loader.load(rescan=False).documents:
+        if leaves and path not in self.loader.load(rescan=False).parsed_files:
             raise InputError(f"{path} links outside its folder; open its target in another editor")
         if isinstance(text := self.loader.folder.read(path), Diagnostic):
             raise InputError(f"{path}: {text.message}")

@@ -86,7 +86,7 @@ def _with_function(code: str, name: str, rest: str) -> str:
 
 def _function_name(library: Library, name: str) -> str:
     """The name as an identifier that hides no keyword, built-in, import or variable of tools.py."""
-    function, handlers = name.replace("-", "_"), library.documents.get(HANDLERS)
+    function, handlers = name.replace("-", "_"), library.parsed_files.get(HANDLERS)
     binding = rf"^({function}\s*[:=]|class {function}\b|(from|import) .*\b{function}\b)"
     is_taken = handlers and re.search(binding, handlers.text, re.MULTILINE)
     is_reserved = keyword.iskeyword(function) or hasattr(builtins, function)

@@ -65,7 +65,7 @@ def require_unused(library: Library, path: str, name: str, but: str = "") -> Non
     for other in library.skills_and_fragments:
         if other.name.casefold() == name.casefold() and other.path != but:
             raise InputError(f"'{name}' is the name of {other.path}; choose another")
-    layout = FolderLayout.of({*library.documents, path} - {but})
+    layout = FolderLayout.of({*library.parsed_files, path} - {but})
     if path not in (*layout.skills, *layout.fragments, *layout.agent_skills) or path.startswith(CHECKS):
         raise InputError(f"{path} would not be read as a skill there; choose another name or folder")
 

@@ -61,7 +61,7 @@ def _placed(library: Library, cases: list[Case]) -> dict[str, list[Case]]:
     path, room = "", 0
     for case in cases:
         while room <= 0:
-            file = library.documents.get(path := next(paths))
+            file = library.parsed_files.get(path := next(paths))
             room = MAX_FILE_BYTES // 2 - (len(well_formed(file.text).encode()) if file else 0)
         placed.setdefault(path, []).append(case)
         room -= len(case_line(case).encode()) + 1

@@ -107,7 +107,7 @@ def export_skills(library: Library, secrets: Secrets, names: Sequence[str], form
     nested = {skill.home + name for skill in skills for name in skill.resources if format == "skill-md"}
     for skill in (skill for skill in skills if skill.path not in nested):
         part = write_skill_md(library, skill) if format == "skill-md" else _as_event(skill, names)
-        texts = [document.text for needed in library.needed_by(skill) for document in needed.documents]
+        texts = [document.text for needed in library.needed_by(skill) for document in needed.parsed_files]
         contents = [*map(str.encode, (part.text, *texts)), *map(read_resource, part.resources.values())]
         if leak := next(filter(None, map(secrets.find, contents)), None):
             raise StudioError(
@@ -129,7 +129,7 @@ def _exportable(library: Library, name: str, format: Format) -> Skill:
     needed = library.needed_by(skill) if format == "skill-md" else [skill]
     fatal = _UNREADABLE | _UNRESOLVED if format == "skill-md" else _UNREADABLE
     errors = (
-        error for item in needed for file in item.documents for error in library.errors.get(file.path, ())
+        error for item in needed for file in item.parsed_files for error in library.errors.get(file.path, ())
     )
     if error := next((error for error in errors if error.code in fatal or error.code == OUTSIDE), None):
         raise StudioError(f"{name} cannot be exported until this is mended: {error}")

@@ -246,7 +246,7 @@ def _earlier_repliers(item: SkillToImport, library: Library, moved: Mapping[str,
 def _review(library: Library, report: ImportReport) -> None:
     written = {skill.path for skill in report.imported}
     skills = [skill for skill in library.skills_and_fragments if skill.path in written]
-    paths = {document.path for skill in skills for document in skill.documents}
+    paths = {document.path for skill in skills for document in skill.parsed_files}
     for problem in sorted([*library.diagnostics, *lint(library)]):
         is_lack = problem.code in _LACKING or (
             problem.code.startswith("unknown-") and problem.code != "unknown-key"

@@ -100,7 +100,7 @@ def import_servers(loader: Loader, source: Path, servers: dict[str, Any]) -> Imp
         raise InputError("studio.toml has unsaved text; save it, then import again")
     if not servers:
         raise InputError(f"{source} lists no server")
-    text = library.documents[CONFIG].text if CONFIG in library.documents else ""
+    text = library.parsed_files[CONFIG].text if CONFIG in library.parsed_files else ""
     plugin = Path(os.path.relpath(source.parent.resolve(), loader.folder.root)).as_posix()
     places = {"${workspaceFolder}": ".", "${CLAUDE_PROJECT_DIR}": ".", "${CLAUDE_PLUGIN_ROOT}": plugin}
     for written, entry in servers.items():

@@ -43,7 +43,7 @@ def complete(library: Library, path: str, text: str, offset: int, *, asked: bool
     """The suggestions at the cursor, best first. Unless `asked`, none is given in prose or before a word starts."""
     if path.startswith((CHECKS, TRAINING)) and path.endswith(".jsonl"):
         found = _in_case(library, text, offset)
-    elif path.endswith(".toml") and (path in library.documents or path.startswith(CHECKS)):
+    elif path.endswith(".toml") and (path in library.parsed_files or path.startswith(CHECKS)):
         found = _in_toml(library, path, text, offset, asked)
     elif path.lower().endswith(".md"):
         found = _in_prose(library, text, offset, asked, is_template=path.startswith(FRAGMENTS))

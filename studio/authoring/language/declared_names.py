@@ -121,7 +121,7 @@ def _tool_help(config: Config, name: str, docstrings: dict[str, str]) -> str:
 
 def _handlers(library: Library) -> dict[str, str]:
     """The public functions of tools.py and their docstrings. The file is read, never run."""
-    text = library.documents[HANDLERS].text if HANDLERS in library.documents else ""
+    text = library.parsed_files[HANDLERS].text if HANDLERS in library.parsed_files else ""
     found = {f"tools:{name}": s.description.partition("\n")[0] for name, s in read_signatures(text).items()}
     found = found or {item.symbol.name: "" for item in occurrences(HANDLERS, text)}  # It may be half typed.
     return {name: help for name, help in found.items() if not name.startswith("tools:_")}

@@ -89,9 +89,9 @@ def duplicate(library: Library, path: str, typed: str) -> Change:
     if owner is None or not owner.is_markdown:
         return Change({new_path: lambda text: text}, copies={path: new_path}, opens=new_path)
     home, new_home = path.rpartition("/")[0], new_path.rpartition("/")[0]
-    files = [*(f"{home}/{name}" for name in owner.resources), *(file.path for file in owner.documents)]
+    files = [*(f"{home}/{name}" for name in owner.resources), *(file.path for file in owner.parsed_files)]
     copies = {file: new_home + file.removeprefix(home) for file in files}
-    edits: dict[str, Edit] = {copies[document.path]: lambda text: text for document in owner.documents}
+    edits: dict[str, Edit] = {copies[document.path]: lambda text: text for document in owner.parsed_files}
     return Change(edits | {new_path: partial(renamed, name=name)}, copies=copies, opens=new_path)
 
 

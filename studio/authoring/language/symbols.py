@@ -149,7 +149,7 @@ def symbol_at(library: Library, path: str, text: str, offset: int) -> Symbol | N
 def definition(library: Library, symbol: Symbol) -> Location | None:
     if symbol.kind == "skill":
         return Location(library.named[symbol.name].path) if symbol.name in library.named else None
-    document = library.documents.get(HANDLERS if symbol.kind == "handler" else CONFIG)
+    document = library.parsed_files.get(HANDLERS if symbol.kind == "handler" else CONFIG)
     return next(_locations(document.path, document.text, symbol, declares=True), None) if document else None
 
 
@@ -162,8 +162,8 @@ def texts_that_may_name(loader: Loader, name: str) -> Iterator[tuple[str, str]]:
     """The path and text of each source and check in which the name could stand, as it is or with escapes."""
     library = loader.load()
     checks = [path for path in library.layout.checks if path.endswith((".toml", ".jsonl", ".json"))]
-    for path in sorted([*library.documents, *checks]):
-        text = library.documents[path].text if path in library.documents else loader.text(path)
+    for path in sorted([*library.parsed_files, *checks]):
+        text = library.parsed_files[path].text if path in library.parsed_files else loader.text(path)
         if isinstance(text, str) and (name in text or "\\" in text):
             yield path, text
 

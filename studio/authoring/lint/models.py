@@ -37,7 +37,7 @@ def check_models(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
     for name, agent in config.agents.items():
         for llm in filter(None, (agent.llm, agent.complex_llm)):
             for key, message in _rejected(models(llm), agent.temperature, agent.max_tokens):
-                document = library.documents[CONFIG]
+                document = library.parsed_files[CONFIG]
                 yield document.warning("rejected-parameter", message, ("agents", name, key))
     for skill, agents in competitors.agents.items():
         spec, found = skill.spec, {}

@@ -68,7 +68,7 @@ def check_owners(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
             if channel := _channel_owning(library, decision):
                 message = f"the channel {channel} owns '{decision}' too, in the same prompt; {_ONE_OWNER}"
                 key = ("agents", name, "owns")
-                yield library.documents[CONFIG].warning("shared-decision", message, key, decision)
+                yield library.parsed_files[CONFIG].warning("shared-decision", message, key, decision)
 
 
 def _channel_owning(library: Library, decision: str) -> str | None:

@@ -98,7 +98,7 @@ def _add(found: Findings, root: Path, chosen: set[Path], rules: Rules) -> set[Pa
         return bool(matches)
 
     skills = [skill for skill in library.entries if is_chosen(skill.path)]
-    files = {file.path for skill in skills for file in skill.documents}
+    files = {file.path for skill in skills for file in skill.parsed_files}
     files.update(
         filter(is_chosen, (*library.layout.operator, *library.layout.checks, *library.layout.fragments))
     )

@@ -57,7 +57,7 @@ class ChangeTracer:
         return ChangeTrace(name, skill.path, *(held_back or self._in_turn(skill)))
 
     def _unsaved(self, skill: Skill) -> str | None:
-        paths = (file.path for needed in self.draft.library.needed_by(skill) for file in needed.documents)
+        paths = (file.path for needed in self.draft.library.needed_by(skill) for file in needed.parsed_files)
         return next((path for path in paths if path in self.workspace.draft.unsaved), None)
 
     @cached_property

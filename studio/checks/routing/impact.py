@@ -108,5 +108,5 @@ def _routing_inputs(library: Library) -> Hashable:
         (name, skill.spec.model_dump_json(exclude=_STEP_KEYS)) for name, skill in library.skills.items()
     ]
     bodies = [skill.document.text for skill in library.skills.values() if skill.is_markdown]
-    training = [library.documents[path].text for path in library.layout.training]
+    training = [library.parsed_files[path].text for path in library.layout.training]
     return library.config.model_dump_json(), EncoderFiles.of(library).cached, *skills, *bodies, *training

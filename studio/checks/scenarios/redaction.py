@@ -44,7 +44,7 @@ def redact_live_run(
     What the scenario, the skills or studio.toml hold stays, since an offline run will meet it again."""
     calls = (call for turn in turns for step in turn.steps.values() for call in step.calls)
     resources = (call.result for call in calls if call.name == "read_skill_file")
-    files = (file.text for path, file in library.documents.items() if path != HANDLERS)
+    files = (file.text for path, file in library.parsed_files.items() if path != HANDLERS)
     written = "\n".join([scenario, *files, *resources]).lower()
     redaction = Redaction((term for term in private_in(turns) if term.lower() not in written), library)
     return list(map(redaction.recording, turns)), len(redaction.stand_ins)

@@ -23,7 +23,7 @@ def check_cycles(library: Contents) -> Iterator[Diagnostic]:
     aliases = {name: split_chain(chain) for name, chain in library.config.models.items()}
     for name, target, loop in _cycles(aliases):
         message = f"aliases form a cycle ({loop}); name a model instead"
-        yield library.documents[CONFIG].problem("alias-cycle", message, ("models", name), target)
+        yield library.parsed_files[CONFIG].problem("alias-cycle", message, ("models", name), target)
 
 
 def _cycles(edges: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, str, str]]:
@@ -60,7 +60,7 @@ def check_includes(library: Contents, problems: list[Diagnostic]) -> Iterator[Di
     """A skill whose included text is broken is broken too; otherwise it would run with part of its prompt."""
     paths = {problem.path for problem in problems if problem.severity == "error"}
     skills = library.skills_and_fragments
-    broken = [skill for skill in skills if any(file.path in paths for file in skill.documents)]
+    broken = [skill for skill in skills if any(file.path in paths for file in skill.parsed_files)]
     users = defaultdict(list)
     for skill in skills if broken else ():
         for name in skill.references:

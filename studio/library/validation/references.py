@@ -45,7 +45,7 @@ def check_file_names(library: Contents) -> Iterator[Diagnostic]:
 
 
 def check_config(library: Contents) -> Iterator[Diagnostic]:
-    if (document := library.documents.get(CONFIG)) is None:
+    if (document := library.parsed_files.get(CONFIG)) is None:
         return
     config, names = library.config, NameChecker(library)
     for alias, chain in config.models.items():

@@ -16,7 +16,7 @@ def check_state(library: Contents) -> Iterator[Diagnostic]:
     for name, tool in config.tools.items():
         for key in (key for key in tool.sets if key not in config.context_keys()):
             remedy = f"declare [context.{key}] in studio.toml"
-            yield library.documents[CONFIG].unknown(
+            yield library.parsed_files[CONFIG].unknown(
                 "context key", key, config.context, ("tools", name, "sets"), remedy
             )
     for key, declared in config.context.items():
@@ -68,7 +68,7 @@ def _check_obtain(library: Contents, key: str, declared: ContextKey) -> Iterator
     if declared.obtain is None:
         return
     file, at, skills = (
-        library.documents[CONFIG],
+        library.parsed_files[CONFIG],
         ("context", key, "obtain"),
         {s.name: s for s in library.entries},
     )
@@ -134,4 +134,4 @@ def _check_documents(library: Contents, key: str, declared: ContextKey) -> Itera
             f"{folder} has {found:,} passages, and the limit is {MAX_PASSAGES:,}; search it from a handler"
         )
     if message:
-        yield library.documents[CONFIG].problem("bad-value", message, ("context", key, "documents"))
+        yield library.parsed_files[CONFIG].problem("bad-value", message, ("context", key, "documents"))

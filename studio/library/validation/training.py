@@ -20,7 +20,7 @@ def check_training(library: Contents) -> Iterator[Diagnostic]:
 def _errors(library: Contents) -> Iterator[Diagnostic]:
     skills = dict.fromkeys(skill.name for skill in library.entries)
     names = {"skill": skills, "agent": dict.fromkeys(library.config.agents)}
-    lines_of = cache(lambda path: library.documents[path].text.split("\n"))
+    lines_of = cache(lambda path: library.parsed_files[path].text.split("\n"))
     for case in library.training_lines:
         if not case.message.strip():
             message = "the message is empty; write one or remove the line"

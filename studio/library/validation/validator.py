@@ -36,10 +36,10 @@ class Validator:
         """A skill's outcome depends on studio.toml, the names that exist, and the text that it includes."""
         skills = library.skills_and_fragments
         names = [(skill.name, skill.path, skill.settings_file.path) for skill in skills]
-        shared = (library.documents.get(CONFIG), library.config_errors, names)
+        shared = (library.parsed_files.get(CONFIG), library.config_errors, names)
         _, checked, found = self._last if self._last[0] == shared else (None, set(), [])
         due = _affected(skills, checked) if checked else skills
-        paths = {file.path for skill in due for file in skill.documents} if found else ()
+        paths = {file.path for skill in due for file in skill.parsed_files} if found else ()
         checker = NameChecker(library)
         found = [problem for problem in found if problem.path not in paths]
         found += (problem for skill in due for problem in checker.in_skill(skill))

@@ -52,7 +52,7 @@ class EncoderFiles:
         learned = [skill for skill in library.entries if is_learned(skill)]
         if name == "auto":
             texts = [text for skill in learned for text in (skill.spec.description, *skill.spec.examples)]
-            texts = texts or [library.documents[path].text[:400] for path in library.layout.retrieved]
+            texts = texts or [library.parsed_files[path].text[:400] for path in library.layout.retrieved]
             sample = texts[:: len(texts) // _SAMPLED_TEXTS + 1]
             name = "multilingual" if not file and need_multilingual(sample) else "english"
         files = next((known for alias, known in NAMED.items() if name in (alias, known.name)), None)

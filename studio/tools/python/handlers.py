@@ -44,7 +44,7 @@ class HandlerLoader:
             raise ToolError(unknown("function", name, functions, f"define it in {module_name}")) from None
 
     def _workspace_module(self, library: Library) -> ModuleType:
-        if (source := library.documents.get(HANDLERS)) is None:
+        if (source := library.parsed_files.get(HANDLERS)) is None:
             raise ToolError(f"{HANDLERS} does not exist; create it, or name another module")
         with self._locks.setdefault(version := _version(library), threading.Lock()):
             if (module := self._modules.get(version)) is None:
@@ -64,7 +64,7 @@ class HandlerLoader:
 
 def _version(library: Library) -> str:
     """Code that finds files from `__file__` must be loaded again for each release, to read that release's."""
-    text = source.text if (source := library.documents.get(HANDLERS)) else ""
+    text = source.text if (source := library.parsed_files.get(HANDLERS)) else ""
     return f"{library.folder}\n{text}" if "__file__" in text else text
 
 

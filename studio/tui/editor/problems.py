@@ -161,7 +161,7 @@ class Problems(Rows):
         from studio.authoring.language.quick_fixes import fixes_for
 
         state, text = self.state, self.area.text
-        document = state.library.documents.get(problem.path)
+        document = state.library.parsed_files.get(problem.path)
         found_in = document.text if document else text
         if len(found_in) <= LARGE and (
             fixes := fixes_for(state.workspace.draft, state.library, problem, found_in)

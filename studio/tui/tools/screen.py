@@ -244,7 +244,7 @@ class ToolsScreen(Page):
         key = ("mcp", item.server) if item.server else own
         if item.kind == "tool" and (written := outline(draft, declared.handler)):
             self.state.open_file(HANDLERS, written.line)
-        elif document := draft.documents.get(CONFIG):
+        elif document := draft.parsed_files.get(CONFIG):
             self.state.open_file(CONFIG, *document.position(document.locate(key)[0]))
         else:
             self.state.open_file(CONFIG)
