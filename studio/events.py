@@ -45,6 +45,8 @@ def is_present(value: Any) -> bool:
 
 
 class ContextValue(Record):
+    """A context key's value in one turn, and where it came from."""
+
     key: str
     value: Any = None
     source: Literal[
@@ -58,6 +60,8 @@ class ContextValue(Record):
 
 
 class ChainNode(Record):
+    """One step of a turn's chain."""
+
     step: str
     after: tuple[str, ...] = ()
     """The steps that it waits for."""
@@ -90,6 +94,8 @@ class PausePoint(Record):
 
 
 class BaseEvent(Record):
+    """The fields that every event has."""
+
     turn: int = 0
     """Counted from 1."""
     at: float = 0.0
@@ -97,6 +103,8 @@ class BaseEvent(Record):
 
 
 class TurnStarted(BaseEvent):
+    """The first event of a turn."""
+
     type: Literal["turn_started"] = "turn_started"
     message: str
     options: Options
@@ -109,11 +117,15 @@ class TurnStarted(BaseEvent):
 
 
 class ContextResolved(BaseEvent):
+    """The turn's context values are known."""
+
     type: Literal["context_resolved"] = "context_resolved"
     values: tuple[ContextValue, ...]
 
 
 class Routed(BaseEvent):
+    """The router has chosen the skills."""
+
     type: Literal["routed"] = "routed"
     route: Route
 
@@ -126,6 +138,8 @@ class ChainPlanned(BaseEvent):
 
 
 class StepStarted(BaseEvent):
+    """A step begins, with this plan."""
+
     type: Literal["step_started"] = "step_started"
     step: str
     plan: Plan
@@ -145,12 +159,16 @@ class StepReplanned(BaseEvent):
 
 
 class StepSkipped(BaseEvent):
+    """A step will not run."""
+
     type: Literal["step_skipped"] = "step_skipped"
     step: str
     reason: str
 
 
 class StepFinished(BaseEvent):
+    """A step has ended, with its output or its error."""
+
     type: Literal["step_finished"] = "step_finished"
     step: str
     status: Status
@@ -159,6 +177,8 @@ class StepFinished(BaseEvent):
 
 
 class AttemptStarted(BaseEvent):
+    """A request is about to go to one model."""
+
     type: Literal["attempt_started"] = "attempt_started"
     step: str
     round: int
@@ -170,6 +190,8 @@ class AttemptStarted(BaseEvent):
 
 
 class ModelPreparing(BaseEvent):
+    """A model is being downloaded, converted or loaded."""
+
     type: Literal["model_preparing"] = "model_preparing"
     step: str
     activity: str
@@ -178,6 +200,8 @@ class ModelPreparing(BaseEvent):
 
 
 class TextDelta(BaseEvent):
+    """A piece of a model's streamed answer."""
+
     type: Literal["text_delta"] = "text_delta"
     step: str
     text: str
@@ -212,12 +236,16 @@ class AttemptFinished(BaseEvent):
 
 
 class ToolRequested(BaseEvent):
+    """A model has asked for a tool call."""
+
     type: Literal["tool_requested"] = "tool_requested"
     step: str
     call: ToolCall
 
 
 class ApprovalRequested(BaseEvent):
+    """A tool call waits for approval."""
+
     type: Literal["approval_requested"] = "approval_requested"
     step: str
     call: ToolCall
@@ -237,6 +265,8 @@ class ToolStarted(BaseEvent):
 
 
 class ToolFinished(BaseEvent):
+    """A tool call has ended or was refused."""
+
     type: Literal["tool_finished"] = "tool_finished"
     step: str
     call: ToolCall
@@ -256,6 +286,8 @@ class ToolFinished(BaseEvent):
 
 
 class Paused(BaseEvent):
+    """The debugger has paused the turn."""
+
     type: Literal["paused"] = "paused"
     spot: PausePoint
 
@@ -275,16 +307,22 @@ class Edited(BaseEvent):
 
 
 class Resumed(BaseEvent):
+    """A paused turn goes on."""
+
     type: Literal["resumed"] = "resumed"
 
 
 class Remembered(BaseEvent):
+    """`memory_save` has kept a note."""
+
     type: Literal["remembered"] = "remembered"
     key: str
     value: str
 
 
 class ModelSet(BaseEvent):
+    """`model_set` has chosen the model of later turns."""
+
     type: Literal["model_set"] = "model_set"
     llm: str
 
@@ -301,12 +339,16 @@ class StateChanged(BaseEvent):
 
 
 class Notice(BaseEvent):
+    """A warning for the author or the operator."""
+
     type: Literal["notice"] = "notice"
     text: str
     step: str | None = None
 
 
 class TurnFinished(BaseEvent):
+    """The last event of a turn, with its reply."""
+
     type: Literal["turn_finished"] = "turn_finished"
     status: Status
     reply: str
