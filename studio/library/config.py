@@ -35,6 +35,8 @@ class Price(Table):
 
 
 class Provider(Table):
+    """A [providers.NAME] table: an endpoint and its credential."""
+
     type: str | None = Field(None, description="A litellm provider. Default: this table's name.")
     api_base: str | None = Field(None, description="The endpoint's address.")
     api_key_env: str | None = Field(None, pattern=_VARIABLE, description="The variable that holds its key.")
@@ -45,6 +47,8 @@ class Provider(Table):
 
 
 class Agent(Table):
+    """An [agents.NAME] table: a persona, its tools and its models."""
+
     audience: str | None = Field(None, description="Who it talks to. Skills name this as a precondition.")
     prompt: str = Field("", description="Its persona, sent first in every prompt.")
     tools: Names = Field((), description="Its whole authority. Omitted means none.")
@@ -70,11 +74,15 @@ class Agent(Table):
 
 
 class Channel(Table):
+    """A [channels.NAME] table: where answers are shown."""
+
     prompt: str = Field("", description="How to present answers on this channel.")
     owns: Names = Field((), description="Decisions that the channel alone may instruct.")
 
 
 class ContextKey(Table):
+    """A [context.KEY] table: how a value is found."""
+
     description: str = Field("", description="What the value is. The model reads it.")
     handler: str | None = Field(
         None, pattern=_HANDLER, description='The function that finds it: "tools:name".'
@@ -96,6 +104,8 @@ class ContextKey(Table):
 
 
 class Sender(Table):
+    """A [senders.NAME] table: a person to chat as."""
+
     context: dict[str, Any] = Field({}, description="Context values of this sender's own.")
 
 
@@ -105,6 +115,8 @@ def _as_paths(keys: Any) -> Any:
 
 
 class Tool(Table):
+    """A [tools.NAME] table: a Python or fixed tool, or settings for another."""
+
     handler: str | None = Field(None, pattern=_HANDLER, description='The function to call: "tools:name".')
     approval: ApprovalMode | None = Field(None, description="ask (default for handlers and MCP) or auto.")
     description: str | None = Field(None, description="What the model is told. Default: the docstring.")
@@ -123,6 +135,8 @@ class Tool(Table):
 
 
 class McpServer(Table):
+    """An [mcp.NAME] table: a server and the tools to use from it."""
+
     command: Names = Field((), description="The program and arguments of a stdio server.")
     url: str | None = Field(None, description="The address of a streamable HTTP server.")
     tools: Names = Field((), description="The server's tools that this workspace may use.")
@@ -147,6 +161,8 @@ class McpServer(Table):
 
 
 class Nostr(Table):
+    """The [nostr] table: relays and identity."""
+
     relays: Names = Field((), description="The ws:// or wss:// addresses to read from and send to.")
     key_env: str = Field(
         "NOSTR_NSEC", pattern=_VARIABLE, description="The variable that holds the agent's secret key."
@@ -162,6 +178,8 @@ class Nostr(Table):
 
 
 class Limits(Table):
+    """The [limits] table: bounds on a turn."""
+
     chain_depth: int = Field(5, ge=0, description="Nothing deeper in a chain runs.")
     tool_rounds: int = Field(8, ge=0, description="Rounds of tool calls in one step.")
     turn_steps: int = Field(50, gt=0, description="Steps in one turn.")
@@ -178,6 +196,8 @@ class Limits(Table):
 
 
 class Routing(Table):
+    """The [routing] table: the encoder and how readily it abstains."""
+
     encoder: str = Field(
         "auto",
         min_length=1,
@@ -205,6 +225,8 @@ class Files(Table):
 
 
 class Config(Table):
+    """The whole of studio.toml."""
+
     models: dict[str, ModelChain] = Field({}, description="Aliases, each a fallback chain.")
     providers: dict[str, Provider] = Field({}, description="Named endpoints and credentials.")
     agents: dict[str, Agent] = Field({}, validate_default=True, description="The first is the default.")
