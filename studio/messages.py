@@ -12,6 +12,8 @@ class Record(BaseModel):
 
 
 class ToolCall(Record):
+    """A model's request to run a tool."""
+
     id: str
     name: str
     arguments: str = "{}"
@@ -19,6 +21,8 @@ class ToolCall(Record):
 
 
 class ToolSpec(Record):
+    """A tool as it is offered to a model."""
+
     name: str
     description: str = ""
     parameters: dict[str, Any] = {"type": "object", "properties": {}}
@@ -29,6 +33,8 @@ class ToolSpec(Record):
 
 
 class Message(Record):
+    """One message of a conversation."""
+
     role: Literal["system", "user", "assistant", "tool"]
     content: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
@@ -41,5 +47,7 @@ class Message(Record):
 
 
 class Usage(Record):
+    """The tokens that one answer read and wrote."""
+
     input_tokens: int = 0
     output_tokens: int = 0
