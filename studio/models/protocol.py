@@ -85,12 +85,16 @@ class Adjusted:
 
 @dataclass(frozen=True)
 class Delta:
+    """A piece of a streamed answer."""
+
     text: str
     thinking: bool = False
 
 
 @dataclass(frozen=True)
 class Answer:
+    """A model's whole answer, which ends its stream."""
+
     message: Message
     usage: Usage | None = None
     cost: float | None = None
