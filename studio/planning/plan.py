@@ -8,6 +8,8 @@ PartKind = Literal["persona", "channel", "catalog", "fragment", "skill", "contex
 
 
 class PromptPart(Record):
+    """One piece of a prompt, and where it came from."""
+
     id: str
     kind: PartKind
     text: str
@@ -20,6 +22,8 @@ class PromptPart(Record):
 
 
 class Plan(Record):
+    """A step's prompt, tools and model settings."""
+
     agent: str
     skills: tuple[str, ...]
     fragments: tuple[PromptPart, ...]
