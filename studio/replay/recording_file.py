@@ -20,6 +20,8 @@ _WIDTH = 110
 
 
 class Judgement(Record):
+    """A judge's verdict on a reply, under a rubric."""
+
     rubric: str
     judge: str
     passed: bool
@@ -27,6 +29,8 @@ class Judgement(Record):
 
 
 class RecordedTurn(Recording):
+    """A turn of a scenario's recording, with any verdict on it."""
+
     judgement: Judgement | None = None
 
     @classmethod
