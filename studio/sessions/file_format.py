@@ -18,6 +18,8 @@ _TYPE = re.compile(rb'\{(?:"turn":\d+,"at":[\d.]+,)?"type":"(\w+)"')
 
 
 class Origin(Record):
+    """The place in another session that a fork started from."""
+
     session: str
     turn: int
     step: str | None = None
@@ -27,6 +29,8 @@ class Origin(Record):
 
 
 class Header(Record):
+    """The first line of a session file."""
+
     type: Literal["session"] = "session"
     format: int = FORMAT
     id: str = ""
