@@ -129,7 +129,7 @@ class Loader:
         parsed_files = {path: self._once(ParsedFile, path, text) for path, text in texts.items()}
         config, config_problems = self._once(_read_config, parsed_files.get(CONFIG))
         forbidden = forbidden_links(outside, config, self.folder.path.parent)
-        parsed_files |= {path: self._once(ParsedFile, path, "") for path in forbidden if path in documents}
+        parsed_files |= {path: self._once(ParsedFile, path, "") for path in forbidden if path in parsed_files}
         skills: list[Skill] = [self._once(read_skill, parsed_files[path]) for path in layout.skills]
         names = {path[len(FRAGMENTS) : -len(".md")]: parsed_files[path] for path in layout.fragments}
         taken = {*names, *(skill.name for skill in skills)}

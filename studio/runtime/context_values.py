@@ -42,9 +42,9 @@ def given_context(
     }
     for key, entry in config.context.items():
         if (
-            entry.parsed_files is not None
+            entry.documents is not None
         ):  # The folder stands in until `with_passages`, which routing does not need.
-            values[key] = ContextValue(key=key, value=entry.parsed_files, source="documents")
+            values[key] = ContextValue(key=key, value=entry.documents, source="documents")
     if sender := config.senders.get(options.sender or ""):
         values |= {
             key: ContextValue(key=key, value=value, source="sender") for key, value in sender.context.items()
