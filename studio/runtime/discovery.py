@@ -76,19 +76,19 @@ class Discovery:
     def tool(self) -> ToolSpec:
         names = {"enum": list(self.loadable)} if len(self.loadable) <= _ENUMERATED else {}
         properties = {
-            "name": {"type": "string", **names},
-            "arguments": {"type": "string", "description": "Optional: what the skill should work on."},
+            "skill": {"type": "string", **names},
+            "args": {"type": "string", "description": "Optional: what the skill should work on."},
         }
         return ToolSpec(
             name=LOAD_SKILL,
             description="Load one of the available skills, to get its instructions, files and tools.",
-            parameters={"type": "object", "properties": properties, "required": ["name"]},
+            parameters={"type": "object", "properties": properties, "required": ["skill"]},
             source="built-in",
         )
 
     def load(self, request: Mapping[str, str]) -> str:
         """Answer a call of the tool. A skill from an earlier turn gives way to one that it clashes with."""
-        if (name := request["name"]) not in self.loadable:
+        if (name := request["skill"]) not in self.loadable:
             raise ToolError(unknown("skill", name, self.loadable))
         skills, before = self.library.skills, self._selected
         if before.get(name, "continuation") != "continuation":
@@ -100,7 +100,7 @@ class Discovery:
             if reason := clash(skills[name], skills[other]):
                 self._selected = before
                 raise ToolError(f"{name} cannot be loaded now: it {reason}")
-        self._select(name, "model", request.get("arguments", self.arguments.get(name, "")))
+        self._select(name, "model", request.get("args", self.arguments.get(name, "")))
         for other, tier in before.items():
             self._select(other, tier, None)
         self.route = self._route()

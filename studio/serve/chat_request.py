@@ -8,6 +8,7 @@ from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import Request
 
 from studio.events import Options
+from studio.library.config import RUN_SCRIPT
 from studio.library.library import Library
 from studio.messages import Message
 from studio.serve.api_errors import ApiError
@@ -150,14 +151,20 @@ def _options(body: _Body, library: Library, settings: Settings, background: bool
     # Many clients send `user` and `tools` unasked, so where they are not allowed they are only ignored.
     user = body.user if "sender" in allow else None
     offered = tuple(tool.name for tool in body.tools) if body.tools and "tools" in allow else None
+    agent, tools = (
+        agent_named(body.model, library, settings),
+        offered if chosen.tools is None else chosen.tools,
+    )
+    if RUN_SCRIPT in (permitted := library.config.agents[agent].tools):  # Nobody is there to be asked.
+        tools = tuple(name for name in (permitted if tools is None else tools) if name != RUN_SCRIPT)
     return Options(
-        agent=agent_named(body.model, library, settings),
+        agent=agent,
         channel=chosen.channel or settings.channel,
         sender=chosen.sender or user or settings.sender,
         context=settings.context | chosen.context,
         hint=chosen.hint,
         llm=settings.llm,
-        tools=offered if chosen.tools is None else chosen.tools,
+        tools=tools,
         skip_routing=background,
     )
 

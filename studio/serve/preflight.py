@@ -7,6 +7,7 @@ from pathlib import Path
 
 from studio.errors import InputError
 from studio.events import Options
+from studio.library.config import RUN_SCRIPT
 from studio.library.library import Library
 from studio.library.secrets import Secrets
 from studio.library.validation.authority import agents_for
@@ -66,6 +67,8 @@ def require_servable(workspace: Workspace, library: Library, settings: Settings)
     ):
         for name in (name for name in names if name not in known):
             raise InputError(unknown(kind, name, known))
+    if RUN_SCRIPT in settings.approve:
+        raise InputError(f"{RUN_SCRIPT} is never available under serve; remove it from --approve")
     models = LiveModels(config, Secrets(workspace.root, config), workspace.root)
     for owner, llm in chains(library, settings):
         if alias := _keyless_alias(models, llm):
@@ -109,6 +112,7 @@ def _keyless_alias(models: LiveModels, llm: str) -> str | None:
 def warnings(workspace: Workspace, library: Library, settings: Settings) -> list[str]:
     served = set(served_agents(library, settings))
     tools = [tool for tool in catalog(library, workspace.live_tools(library)) if served & set(tool.agents)]
+    tools = [tool for tool in tools if tool.name != RUN_SCRIPT]
     refused = [tool.name for tool in tools if tool.approval == "ask" and tool.name not in settings.approve]
     fixed = [tool.name for tool in tools if tool.source == "fixed"]
     found = [

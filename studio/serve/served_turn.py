@@ -38,7 +38,7 @@ class _Policy(Supervisor, Hooks):
         self.failure: Exception | None = None
 
     async def approve(self, request: ev.ApprovalRequested) -> ev.Approval:
-        return "once" if request.call.name in self.approved else "refuse"
+        return "once" if request.call.name in self.approved and not request.command else "refuse"
 
     def may_retry(self, error: ModelError) -> bool:
         """Until a tool has run the client can retry, and its retries would multiply ours."""
@@ -208,7 +208,10 @@ def _no_match() -> ApiError:
 
 def _failure_of(turn: Turn) -> ApiError:
     trace = turn.trace
-    if trace.route and not trace.route.skills and not trace.steps:
+    # In discover mode the model has answered before it is known that it loads no skill.
+    last = [step.attempts[-1] for step in trace.steps.values() if step.attempts and not step.calls]
+    is_unasked = not trace.steps or (bool(last) and last[0].status == "ok")
+    if trace.route and not trace.route.skills and is_unasked:
         return _no_match()
     failed = (step for step in trace.steps.values() if step.status == "failed" and step.attempts)
     attempts = [

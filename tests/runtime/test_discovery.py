@@ -31,7 +31,7 @@ def call(tool, **arguments):
 
 
 def load(name, **more):
-    return Reply(calls=[call("load_skill", name=name, **more)])
+    return Reply(calls=[call("load_skill", skill=name, **more)])
 
 
 def tools_of(request):
@@ -68,7 +68,7 @@ def statuses(trace):
 async def test_the_model_loads_a_skill_and_reads_its_file(harbour, loopback):
     workspace = harbour()
     read = Reply(calls=[call("read_skill_file", skill="tides", path="reference.md")])
-    loopback.answer(load("tides", arguments="Dover"), read, load("berth"), "At 06:12.")
+    loopback.answer(load("tides", args="Dover"), read, load("berth"), "At 06:12.")
     session = workspace.session()
     trace = await say(workspace, "when can I sail?", session)
 
@@ -91,7 +91,7 @@ async def test_the_model_loads_a_skill_and_reads_its_file(harbour, loopback):
 @pytest.mark.parametrize("crowd", [0, 101])
 async def test_loading_never_widens_authority(harbour, loopback, crowd):
     workspace = harbour({f"skills/s{n}.toml": 'description = "More."' for n in range(crowd)})
-    barred = [call("load_skill", name=name) for name in ("staff", "owner", "member", "launch", "nothing")]
+    barred = [call("load_skill", skill=name) for name in ("staff", "owner", "member", "launch", "nothing")]
     early = [call("book"), call("read_skill_file", skill="tides", path="reference.md")]
     loopback.answer(
         Reply(calls=barred + early), load("berth"), Reply(calls=[call("wipe"), call("book")]), "ok"

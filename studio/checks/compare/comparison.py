@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 
+from studio.checks.compare.baseline import judged_by_result, without_skill
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.runner import ScenarioEnv
 from studio.checks.scenarios.suite import Suite, expected_calls
@@ -22,16 +23,18 @@ MAX_RUNS = 100_000
 
 @dataclass(frozen=True)
 class Variant:
-    """A model, mode and release to try. A field that is None keeps the workspace's own setting."""
+    """A model, mode and release to try, perhaps without a skill. A field that is None keeps the workspace's own setting."""
 
     llm: str | None = None
     mode: Mode | None = None
     release: str | None = None
     """draft, published, or the start of a release's name."""
+    without: str | None = None
 
     @property
     def label(self) -> str:
-        return " · ".join(filter(None, (self.release, self.llm, self.mode))) or "as written"
+        parts = self.release, self.llm, self.mode, self.without and f"without {self.without}"
+        return " · ".join(filter(None, parts)) or "as written"
 
     def library(self, workspace: Workspace) -> Library:
         match self.release:
@@ -45,11 +48,16 @@ class Variant:
 
 
 def variants_of(
-    llms: Sequence[str | None] = (), modes: Sequence[Mode | None] = (), releases: Sequence[str | None] = ()
+    llms: Sequence[str | None] = (),
+    modes: Sequence[Mode | None] = (),
+    releases: Sequence[str | None] = (),
+    without: Sequence[str] = (),
 ) -> list[Variant]:
-    """A variant for every combination of the values."""
-    combinations = product(releases or [None], llms or [None], modes or [None])
-    return list(dict.fromkeys(Variant(llm, mode, release) for release, llm, mode in combinations))
+    """A variant for every combination of the values. Each runs with all skills, and then without each one named."""
+    combinations = product(releases or [None], llms or [None], modes or [None], [None, *without])
+    return list(
+        dict.fromkeys(Variant(llm, mode, release, skill) for release, llm, mode, skill in combinations)
+    )
 
 
 @dataclass(frozen=True)
@@ -80,12 +88,13 @@ class Comparison:
                 f"that is {self.planned:,} runs, and the limit is {MAX_RUNS:,}; use fewer repeats"
             )
         self._envs: dict[Variant, ScenarioEnv] = {}
-        libraries: dict[str | None, Library] = {}
+        libraries: dict[tuple[str | None, str | None], Library] = {}
         for variant in self.variants:
-            if variant.release not in libraries:
-                libraries[variant.release] = variant.library(self.suite.workspace)
-            check_request(libraries[variant.release], "any message", Options(llm=variant.llm))
-            self._envs[variant] = self.suite.env(libraries[variant.release], variant.mode)
+            if (key := (variant.release, variant.without)) not in libraries:
+                library = variant.library(self.suite.workspace)
+                libraries[key] = without_skill(library, variant.without) if variant.without else library
+            check_request(libraries[key], "any message", Options(llm=variant.llm))
+            self._envs[variant] = self.suite.env(libraries[key], variant.mode)
 
     @property
     def planned(self) -> int:
@@ -111,8 +120,10 @@ class Comparison:
 
     async def run(self, report: Callable[[VariantRun], None] = lambda run: None) -> None:
         """The variants take turns, so a run that stops early is still a fair comparison."""
+        baselines = {file: judged_by_result(file) for file in self.files}
 
         async def run_one(repeat: int, file: ScenarioFile, variant: Variant) -> None:
+            file = baselines[file] if variant.without else file
             if outcome := await self.suite.run(self._envs[variant], file, "live", variant.llm):
                 self.runs.append(VariantRun(variant, repeat, outcome))
                 report(self.runs[-1])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from textual import events
+from textual.actions import SkipAction
 from textual.binding import Binding
 from textual.message import Message
 
@@ -24,6 +25,7 @@ class Composer(TextBox):
         bind("composer.send", "enter", "send", "Send", "Run a turn", footer=True, priority=True),
         bind("composer.newline", "ctrl+j", "new_line", "New line", "Start another line"),
         bind("composer.up", "up", "recall(-1)", "Recall", "An earlier or suggested message"),
+        Binding("tab", "complete", show=False),
         Binding("down", "recall(1)", show=False),
     ]
 
@@ -33,9 +35,14 @@ class Composer(TextBox):
 
         text: str
 
-    def __init__(self, recallable: Callable[[], Sequence[str]]) -> None:
+    def __init__(
+        self,
+        recallable: Callable[[], Sequence[str]],
+        completed: Callable[[str], str | None] = lambda text: None,
+    ) -> None:
+        """`completed` gives the `/name` that a text is the start of, if there is one."""
         super().__init__(placeholder="Message…")
-        self.recallable = recallable
+        self.recallable, self.completed = recallable, completed
         self._pastes: dict[str, str] = {}
 
     @property
@@ -68,6 +75,12 @@ class Composer(TextBox):
         if message := self.message:
             self.put("")
             self.post_message(self.Sent(message))
+
+    def action_complete(self) -> None:
+        if (name := self.completed(self.text)) is None:
+            raise SkipAction  # The key moves the focus, as elsewhere.
+        self.load_text(f"{name} ")
+        self.move_cursor(self.document.end)
 
     def action_new_line(self) -> None:
         self.insert("\n")

@@ -8,16 +8,36 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from studio.errors import StudioError, describe
+from studio.library.invocation import completions
+from studio.library.library import Library
 from studio.routing.intent.encoder_progress import watch_encoder
 from studio.runtime.route_turn import Preview
-from studio.text import format_route, one_line
+from studio.text import format_route, one_line, printable
 from studio.tui.coalescing_worker import CoalescingWorker
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, styled
 
 _PROGRESS_SECONDS = 3
 """How long a line of the encoder's progress stays if nothing replaces it."""
+_COMPLETIONS = 12
 _IDLE = styled(("The route shows here as you type.", MUTED))
+
+
+def _completions(typed: str, library: Library) -> Content | None:
+    """The skills that an unfinished `/name` could call, and what the first is for."""
+    skills = completions(typed, library.skills.values())
+    if not skills or typed[1:] in library.skills:
+        return None
+    first, others = skills[0], "".join(f"  /{skill.name}" for skill in skills[1:_COMPLETIONS])
+    hint = first.front_matter.get("argument-hint", "")
+    hint = (
+        f"[{', '.join(map(str, hint))}]" if isinstance(hint, list) else str(hint)
+    )  # YAML reads [file] as a list.
+    return styled(
+        (one_line(f"/{first.name} {hint}"), "bold $text-primary"),
+        (printable(others), MUTED),
+        (f"\n  tab completes · {one_line(first.spec.description)}", MUTED),
+    )
 
 
 class RoutePreview(Static):
@@ -57,6 +77,9 @@ class RoutePreview(Static):
 
     async def _route(self) -> Content:
         state, message = self.state, self.state.typed
+        if offered := _completions(message, state.chat_library()):
+            state.preview = None
+            return offered
         try:
             state.preview = await asyncio.to_thread(self._preview, message) if message else None
         except (StudioError, OSError) as error:
@@ -81,6 +104,16 @@ class RoutePreview(Static):
             for entry in preview.context
             if entry.key in required and entry.source in ("sample", "session")
         ]
+        if preview.plan.offers_skills and route.tier != "hint":
+            loaded = f"{format_route(route.skills)}, and what" if route.skills else "what"
+            return styled(
+                ("→ ", MUTED),
+                (f"{loaded} the model loads", "bold $text-primary"),
+                (
+                    f"\n  {one_line(' · '.join(route.notes) or 'discover mode: it reads the descriptions')}",
+                    MUTED,
+                ),
+            )
         return styled(
             ("→ ", MUTED),
             (format_route(route.skills), "bold $text-primary" if route.skills else "$text-warning"),

@@ -56,7 +56,11 @@ async def hint(state: AppState) -> None:
 
 
 async def mode(state: AppState) -> None:
-    modes = {"multi": "compatible skills compose", "single": "only the best skill"}
+    modes = {
+        "multi": "compatible skills compose",
+        "single": "only the best skill",
+        "discover": "the model reads the descriptions, and loads skills",
+    }
     await _choose(state, "mode", "Mode", modes.items(), "The agent's")
 
 

@@ -18,11 +18,12 @@ from studio.tui.checks.scenario_list import Selection
 from studio.tui.state import AppState
 from studio.tui.widgets import mark, styled
 
-_MODES: dict[str, Mode] = {"single": "single", "multi": "multi"}
+_MODES: dict[str, Mode] = {"single": "single", "multi": "multi", "discover": "discover"}
 _FIELDS = {
-    "modes": ("single multi", "single multi"),
+    "modes": ("single multi", "single multi discover"),
     "models": ("", "such as: cheap best local"),
     "releases": ("", "such as: published draft"),
+    "without": ("", "a skill, to run with it and without it"),
     "repeats": ("1", "1"),
     "budget": ("", "dollars; empty for no limit"),
 }
@@ -76,12 +77,12 @@ class CompareForm(Form[Comparison]):
 
 
 def _variants(typed: dict[str, str]) -> list[Variant]:
-    llms, modes, releases = (
-        typed[name].replace(",", " ").split() for name in ("models", "modes", "releases")
+    llms, modes, releases, without = (
+        typed[name].replace(",", " ").split() for name in ("models", "modes", "releases", "without")
     )
     for mode in (mode for mode in modes if mode not in _MODES):
         raise InputError(unknown("mode", mode, _MODES))
-    return variants_of(llms, [_MODES[mode] for mode in modes], releases)
+    return variants_of(llms, [_MODES[mode] for mode in modes], releases, without)
 
 
 def _number(text: str, name: str) -> float:
