@@ -10,6 +10,7 @@ import click
 from studio.cli.output import FILE, Piece, command, on_terminal, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.cli.scenario_runs import check_writable, open_suite, progress, run_until_stopped, scenario_options
+from studio.cli.turn_options import MODES
 from studio.errors import InputError
 from studio.text import count, one_line
 
@@ -22,11 +23,12 @@ _BAR = 10
 
 @command()
 @click.option("--llm", "llms", multiple=True, metavar="MODEL", help="A model or alias to try. Repeat it.")
-@click.option(
-    "--mode", "modes", multiple=True, type=click.Choice(["single", "multi"]), help="A mode. Repeat it."
-)
+@click.option("--mode", "modes", multiple=True, type=MODES, help="A mode. Repeat it.")
 @click.option(
     "--release", "releases", multiple=True, metavar="NAME", help="draft, published or a release. Repeat it."
+)
+@click.option(
+    "--without", multiple=True, metavar="SKILL", help="Run with this skill and without it. Repeat it."
 )
 @click.option(
     "--repeats", "-n", type=click.IntRange(1), default=1, metavar="N", help="Runs of each. Default: 1."
@@ -41,6 +43,7 @@ def compare(
     llms: tuple[str, ...],
     modes: tuple["Mode", ...],
     releases: tuple[str, ...],
+    without: tuple[str, ...],
     repeats: int,
     plan: bool,
     yes: bool,
@@ -51,16 +54,17 @@ def compare(
 ) -> None:
     """Run the scenarios live across models, modes or releases, and score each family.
 
-    Every combination is a variant: try `--mode single --mode multi`, `--llm cheap --llm best` or
+    Every combination is a variant: try `--mode single --mode multi`, `--llm cheap --llm best`, `--without SKILL` or
     `--release published --release draft`. Exit with 1 if a run has an error or is not reached.
     """
     from studio.checks.compare import scores
     from studio.checks.compare.comparison import Comparison, variants_of
     from studio.workspace import Workspace
 
-    if not (llms or modes or releases):
+    if not (llms or modes or releases or without):
         raise InputError(
-            "say what to compare: --mode single --mode multi, --llm A --llm B, or --release published --release draft"
+            "say what to compare: --mode single --mode multi, --llm A --llm B, --without SKILL, "
+            "or --release published --release draft"
         )
     if as_csv and as_json:
         raise InputError("choose one of --csv and --json; --out writes the other to a file")
@@ -71,7 +75,7 @@ def compare(
         warn(f"'{llms[0]}' is one fallback chain; to compare its models, give each its own --llm")
     workspace = Workspace(folder)
     suite, files = open_suite(workspace, options, yes=yes)
-    comparison = Comparison(suite, files, variants_of(llms, modes, releases), repeats)
+    comparison = Comparison(suite, files, variants_of(llms, modes, releases, without), repeats)
     budget = options["budget"]
     if plan and as_json:
         return print_json({"planned_runs": comparison.planned, "expected_calls": comparison.expected_calls()})
