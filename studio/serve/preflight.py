@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from studio.checks.tool_catalog import catalog
 from studio.errors import InputError
 from studio.events import Options
 from studio.library.config import RUN_SCRIPT
@@ -21,7 +22,6 @@ from studio.sessions.served import STORE_FILE, STORE_VARIABLE
 from studio.sessions.sql.database import Database
 from studio.telemetry import missing_package
 from studio.text import unknown
-from studio.tools.catalog import catalog
 from studio.workspace import Workspace
 
 

@@ -13,10 +13,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from studio import Supervisor, ToolContext
+from studio.checks.tool_catalog import check_tools
 from studio.conversation import Conversation
 from studio.errors import ToolError
 from studio.library.json_schemas import as_text
-from studio.tools.catalog import check_tools
 from tests.support.awkward_server import answer
 from tests.support.files import write_files
 from tests.support.peers import awkward, eventually, free_port, is_alive, serving

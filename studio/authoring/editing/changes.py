@@ -5,12 +5,13 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from studio.authoring.editing.line_endings import encode_like
 from studio.errors import InputError
 from studio.library.folder import CONFIG, MAX_FILE_BYTES, SkillsFolder
-from studio.library.toml.edit import Edit, set_value
+from studio.library.toml.edit import Edit, add_to_list, set_value
 from studio.system import file_transaction
 from studio.system.folder_walk import is_skill_md
 
@@ -75,3 +76,8 @@ def _vacant(folder: SkillsFolder, path: str, but: Path | None = None) -> Path:
     if os.path.lexists(file) and not (but and file.exists() and file.samefile(but)):
         raise InputError(f"{path} exists already; choose another name")
     return file
+
+
+def listing_tool(server: str, tool: str) -> Edit:
+    """The edit of studio.toml that lets the workspace use one of a server's tools."""
+    return partial(add_to_list, key=("mcp", server, "tools"), item=tool)

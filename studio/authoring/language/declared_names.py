@@ -1,5 +1,6 @@
 """The names that a workspace offers for each role, each with a line of help."""
 
+from studio.authoring.language.signatures import read_signatures
 from studio.authoring.language.symbols import occurrences
 from studio.authoring.language.value_roles import Role
 from studio.library.config import BUILT_IN_MODELS, Config
@@ -9,7 +10,6 @@ from studio.library.library import Library
 from studio.library.output_fields import fields_of
 from studio.library.skill import Skill
 from studio.library.templates import TURN_VALUES
-from studio.tools.signatures import read_signatures
 
 
 def names_for(library: Library, role: Role) -> dict[str, str]:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 
 from studio.authoring.editing.changes import Change
 from studio.errors import InputError, describe
-from studio.library.toml.edit import Edit
 from studio.tui.dialogs import ask
 from studio.tui.editor.pane import EditorPane
 from studio.tui.state import AppState
@@ -16,7 +15,7 @@ def editor_of(state: AppState) -> EditorPane:
     return state.main.query_one(EditorPane)
 
 
-def change_file(state: AppState, path: str, edit: Edit, *, save: bool = True) -> bool:
+def change_file(state: AppState, path: str, edit: Callable[[str], str], *, save: bool = True) -> bool:
     """Edit a file's buffer and, with `save`, the file too; other unsaved text stays unsaved. False if it failed."""
     try:
         editor_of(state).apply(Change({path: edit}), save=save)

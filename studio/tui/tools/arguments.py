@@ -7,9 +7,8 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static, TextArea
 
-from studio.library.json_schemas import violation
+from studio.authoring.language.signatures import arguments_problem, parameters_of
 from studio.messages import ToolSpec
-from studio.tools.signatures import parameters_of
 from studio.tui.dialogs import Dialog
 from studio.tui.tools.details import join_lines, parameter_lines
 from studio.tui.widgets import TextBox, bind, styled
@@ -55,11 +54,7 @@ class ArgumentsForm(Dialog[str]):
 
     def action_run(self) -> None:
         text = self.query_one(TextArea).text.strip() or "{}"
-        try:
-            problem = violation(json.loads(text), self.spec.parameters)
-        except (ValueError, RecursionError) as error:
-            problem = f"this is not JSON: {error}"
-        if problem:
+        if problem := arguments_problem(text, self.spec):
             self.query_one("#outcome", Static).update(styled((f"✗ {problem}", "$text-error")))
         else:
             self.dismiss(text)

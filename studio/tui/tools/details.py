@@ -7,10 +7,10 @@ from typing import Any
 
 from textual.content import Content
 
+from studio.authoring.language.signatures import Parameter, outline, parameters_of
 from studio.formatting import pretty_json
 from studio.library.json_schemas import as_text
 from studio.text import count, one_line
-from studio.tools.signatures import Parameter, outline, parameters_of
 from studio.tui.tools.tool_list import server_state
 from studio.tui.tools.view_model import ToolRow, ToolsViewModel
 from studio.tui.widgets import MUTED, Piece, hang, mark, styled

@@ -1,7 +1,6 @@
 """The Tools screen: see every tool and server, run one by hand, or give it a fixture."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
 
 from textual import on
 from textual.app import ComposeResult
@@ -9,16 +8,15 @@ from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import OptionList, Static
 
+from studio.authoring.editing.changes import listing_tool
+from studio.authoring.language.signatures import outline
+from studio.checks.tool_catalog import check_tool, table_of
 from studio.errors import InputError, describe
 from studio.formatting import pretty_json
 from studio.library.folder import CONFIG, HANDLERS
 from studio.library.json_schemas import as_text
-from studio.library.toml.edit import add_to_list
 from studio.messages import ToolCall
 from studio.text import count
-from studio.tools.catalog import check_tool
-from studio.tools.nostr.specs import NOSTR_TOOLS
-from studio.tools.signatures import outline
 from studio.trace import CallTrace
 from studio.tui.dialogs import edit_text, show_text, wait_for
 from studio.tui.editor.api import change_file
@@ -216,8 +214,7 @@ class ToolsScreen(Page):
     async def _add(self, item: ToolRow) -> None:
         if item.name in self.view_model.entries:
             raise InputError(f"There is already a tool named {item.name}.")
-        key = ("mcp", str(item.server), "tools")
-        if change_file(self.state, CONFIG, partial(add_to_list, key=key, item=item.name)):
+        if change_file(self.state, CONFIG, listing_tool(str(item.server), item.name)):
             await self._reload()
             self.state.notify(f"Added {item.name}. Next, put it in an agent's tools and in a skill's.")
 
@@ -240,8 +237,7 @@ class ToolsScreen(Page):
 
     async def _edit(self, item: ToolRow) -> None:
         draft, declared = self.state.library, self.view_model.tools.declared(item.name)
-        own = ("nostr",) if item.name in NOSTR_TOOLS else ("tools", item.name)
-        key = ("mcp", item.server) if item.server else own
+        key = ("mcp", item.server) if item.server else table_of(item.name)
         if item.kind == "tool" and (written := outline(draft, declared.handler)):
             self.state.open_file(HANDLERS, written.line)
         elif document := draft.parsed_files.get(CONFIG):

@@ -1,15 +1,16 @@
 """What the Tools screen knows: one version's tools and servers, and what the author has tried here."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from studio.checks.tool_catalog import ToolInfo, catalog, known_spec
 from studio.library.library import Library
 from studio.messages import ToolSpec
-from studio.runtime.session_tools import SESSION_TOOLS
-from studio.tools.catalog import ToolInfo, catalog
-from studio.tools.mcp.servers import Server
 from studio.trace import CallTrace
 from studio.tui.state import AppState
+
+if TYPE_CHECKING:
+    from studio.tools.mcp.servers import Server
 
 
 class ToolRow(NamedTuple):
@@ -37,15 +38,13 @@ class ToolsViewModel:
         self.entries: dict[str, ToolInfo] = {entry.name: entry for entry in catalog(library, self.tools)}
         self.problems.clear()
 
-    def server(self, name: str) -> Server:
+    def server(self, name: str) -> "Server":
         return self.tools.mcp.servers[name]
 
     def spec(self, item: ToolRow) -> ToolSpec | None:
         if item.kind == "offer":
             return self.server(str(item.server)).offered.get(item.name)
-        if self.entries[item.name].source == "built-in" and item.name in SESSION_TOOLS:
-            return SESSION_TOOLS[item.name]
-        return self.tools.known(item.name)
+        return known_spec(self.entries[item.name], self.tools)
 
     def problem(self, item: ToolRow) -> str | None:
         if item.kind == "server":

@@ -7,12 +7,16 @@ from studio.errors import describe
 from studio.library.config import BUILT_IN_TOOLS
 from studio.library.library import Library
 from studio.library.validation.authority import agents_for
+from studio.messages import ToolSpec
+from studio.runtime.session_tools import SESSION_TOOLS
 from studio.tools.live import LiveTools
 from studio.tools.nostr.specs import NOSTR_TOOLS, nostr_problem
 
 
 @dataclass(frozen=True)
 class ToolInfo:
+    """A declared tool with its source, its users and any problem."""
+
     name: str
     source: str
     """python, fixed, built-in, or mcp and the server's name."""
@@ -75,3 +79,13 @@ def _source(name: str, tools: LiveTools) -> str:
     if (server := tools.config.server_of(name)) and not tools.is_python(name):
         return f"mcp {server}"
     return "built-in" if name in BUILT_IN_TOOLS and not tools.is_python(name) else "python"
+
+
+def known_spec(entry: ToolInfo, tools: LiveTools) -> ToolSpec | None:
+    """The tool's schema, as far as it is known without running code or reaching a server."""
+    return (entry.source == "built-in" and SESSION_TOOLS.get(entry.name)) or tools.known(entry.name)
+
+
+def table_of(name: str) -> tuple[str, ...]:
+    """The table of studio.toml that sets up a tool which no server offers."""
+    return ("nostr",) if name in NOSTR_TOOLS else ("tools", name)

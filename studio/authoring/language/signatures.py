@@ -1,18 +1,21 @@
 """What a tool takes, for a person to read: from its schema, or from the text of tools.py without running it."""
 
 import ast
+import json
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from studio.library.folder import HANDLERS
-from studio.library.json_schemas import as_text
+from studio.library.json_schemas import as_text, violation
 from studio.library.library import Library
 from studio.messages import ToolSpec
 
 
 @dataclass(frozen=True)
 class Parameter:
+    """One parameter of a tool."""
+
     name: str
     type: str
     required: bool
@@ -21,6 +24,8 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Signature:
+    """A function of tools.py: its line, docstring and parameters."""
+
     line: int
     description: str
     parameters: tuple[Parameter, ...]
@@ -84,3 +89,11 @@ def _type_of(schema: Any) -> str:
 
 def _about(schema: Any) -> str:
     return str(schema.get("description", "")) if isinstance(schema, dict) else ""
+
+
+def arguments_problem(text: str, spec: ToolSpec) -> str | None:
+    """Why this JSON cannot be the tool's arguments, or None if it can."""
+    try:
+        return violation(json.loads(text), spec.parameters)
+    except (ValueError, RecursionError) as error:
+        return f"this is not JSON: {error}"
