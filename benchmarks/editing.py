@@ -48,7 +48,7 @@ def write_workspace(root: Path, skills: int, markdown: bool = False) -> None:
 
 def engine(root: Path, label: str) -> None:
     loader = Loader(root / "skills")
-    text = loader.load_both()[0].documents[EDITED].text
+    text = loader.load_both()[0].parsed_files[EDITED].text
     spent = []
     for number in range(40):
         loader.unsaved[EDITED] = (
