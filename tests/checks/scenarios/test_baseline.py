@@ -11,7 +11,9 @@ def scores(lab, *arguments):
 
 
 def test_without_a_skill_only_the_result_counts(lab):
-    lab.scenario('[[turns]]\nmessage = "checkout?"\nexpect = { skills = "times", reply_contains = "11:00" }')
+    lab.scenario(
+        'context.stay = false\n[[turns]]\nmessage = "checkout?"\nexpect = { skills = "times", reply_contains = "11:00" }'
+    )
     found = scores(lab, "--without", "times", "--without", "leave", "-n", 2)
     assert {name: row["success"] for name, row in found.items()} == {
         "as written": 1,
@@ -23,7 +25,7 @@ def test_without_a_skill_only_the_result_counts(lab):
 
 
 def test_discover_mode_is_scored_on_what_the_model_loads(lab):
-    lab.scenario('[[turns]]\nmessage = "checkout?"\nexpect.skills = "times"')
+    lab.scenario('context.stay = false\n[[turns]]\nmessage = "checkout?"\nexpect.skills = "times"')
 
     def model(request):
         if "load_skill" in request.tools and request.messages[-1]["role"] == "user":
