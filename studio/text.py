@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from heapq import nlargest
+
+from studio.errors import InputError
 
 NO_SKILL = "no skill"
 _VISIBLE = (
@@ -118,6 +120,13 @@ def unknown(kind: str, word: str, choices: Iterable[str], remedy: str = "") -> s
     if not remedy:
         remedy = f"choose from {', '.join(choices[:12])}" if choices else "none is declared"
     return f"unknown {kind} '{word}'; {remedy}"
+
+
+def require_known(kind: str, words: str | Iterable[str], choices: Collection[str], remedy: str = "") -> None:
+    """Raise InputError for the first of these names that is not among the choices."""
+    for word in [words] if isinstance(words, str) else words:
+        if word not in choices:
+            raise InputError(unknown(kind, word, choices, remedy))
 
 
 def count(number: int, noun: str) -> str:

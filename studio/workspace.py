@@ -30,7 +30,7 @@ from studio.sessions.session import Session, open_session
 from studio.system.downloads import DownloadError
 from studio.system.storage import find_root, sessions_folder
 from studio.telemetry import tracing_from_environment
-from studio.text import unknown, well_formed
+from studio.text import require_known, well_formed
 from studio.tools.live import Backends, LiveTools
 from studio.tools.mcp.servers import ServerPool
 from studio.tools.protocol import FirstOf, FixedTools, Toolset
@@ -208,8 +208,7 @@ class Workspace:
         """Call one tool with JSON arguments, checked as a model's call is. It asks no approval and stores nothing."""
         library, scratch = library or self.library(), conversation.copy() if conversation else Conversation()
         library.require_config()
-        if name not in (declared := library.config.tool_names()):
-            raise InputError(unknown("tool", name, declared))
+        require_known("tool", name, library.config.tool_names())
         scratch.latest = None  # With no turn under way, the call's events go only to `events`.
         ctx = self._turn_context(library, "", options or ev.Options(), scratch, Supervisor(approve_all=True))
         events: list[ev.Event] = []

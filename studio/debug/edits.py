@@ -14,7 +14,7 @@ from studio.planning.plan import Plan, PromptPart
 from studio.routing.preconditions import clash, failed_precondition
 from studio.routing.route import Query, Route, Verdict
 from studio.runtime.route_turn import check_llm
-from studio.text import unknown
+from studio.text import require_known
 
 
 def edited_prompt(text: str) -> dict[str, object]:
@@ -66,8 +66,7 @@ def edited_state(text: str, state: ConversationState, library: Library, turn: in
         ("context key", edit.values, library.config.context_keys()),
         ("skill with `until`", edit.open, untils),
     ):
-        for name in (name for name in names if name not in known):
-            raise InputError(unknown(kind, name, known))
+        require_known(kind, names, known)
     if edit.waiting and not state.waiting:
         raise InputError("no request is waiting; leave `waiting` as null")
     values = {
@@ -92,8 +91,7 @@ def edited_route(text: str, route: Route, query: Query, library: Library) -> Rou
     """The route to the skills named, primary first. Preconditions hold here as on every other path."""
     names = tuple(dict.fromkeys(split_chain(text)))
     for name in names:
-        if name not in library.skills:
-            raise InputError(unknown("valid skill", name, library.skills))
+        require_known("valid skill", name, library.skills)
     skills = [library.skills[name] for name in names]
     for index, skill in enumerate(skills):
         clashes = filter(None, (clash(skill, other) for other in skills[:index]))

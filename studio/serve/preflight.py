@@ -21,7 +21,7 @@ from studio.serve.settings import CHOICES, Settings
 from studio.sessions.served import STORE_FILE, STORE_VARIABLE
 from studio.sessions.sql.database import Database
 from studio.telemetry import missing_package
-from studio.text import unknown
+from studio.text import require_known
 from studio.workspace import Workspace
 
 
@@ -65,8 +65,7 @@ def require_servable(workspace: Workspace, library: Library, settings: Settings)
         ("choice to allow", settings.allow, [*CHOICES, *context]),
         ("value to reveal", settings.reveal, ["skills", *context]),
     ):
-        for name in (name for name in names if name not in known):
-            raise InputError(unknown(kind, name, known))
+        require_known(kind, names, known)
     if RUN_SCRIPT in settings.approve:
         raise InputError(f"{RUN_SCRIPT} is never available under serve; remove it from --approve")
     models = LiveModels(config, Secrets(workspace.root, config), workspace.root)

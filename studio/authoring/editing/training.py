@@ -11,7 +11,7 @@ from studio.library.cases import Case, case_line, with_cases
 from studio.library.folder import MAX_FILE_BYTES, TRAINING, FolderLayout
 from studio.library.library import Library
 from studio.library.toml.edit import Edit
-from studio.text import unknown, well_formed
+from studio.text import require_known, well_formed
 
 
 def teach(library: Library, labels: Iterable[tuple[str, Iterable[str]]], agent: str | None = None) -> Change:
@@ -48,8 +48,7 @@ def _require_teachable(library: Library, cases: list[Case]) -> None:
         if not case.message:
             raise InputError("an empty message teaches nothing")
         for name in case.expect:
-            if name not in skills:
-                raise InputError(unknown("skill", name, skills))
+            require_known("skill", name, skills)
             if skills[name].spec.routing in ("never", "manual"):
                 raise InputError(f"no message selects {name}; change its `route` first")
 

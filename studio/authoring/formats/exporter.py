@@ -19,7 +19,7 @@ from studio.library.secrets import Secrets
 from studio.library.skill import Skill
 from studio.library.snapshots import read_resource
 from studio.system.storage import write_atomically
-from studio.text import unknown
+from studio.text import require_known
 
 Format = Literal["skill-md", "didactyl"]
 
@@ -123,8 +123,7 @@ def export_skills(library: Library, secrets: Secrets, names: Sequence[str], form
 
 def _exportable(library: Library, name: str, format: Format) -> Skill:
     """A skill that merely lacks something in this workspace can be exported. One that cannot be read cannot."""
-    if name not in library.named:
-        raise InputError(unknown("skill", name, library.named))
+    require_known("skill", name, library.named)
     skill = library.named[name]
     needed = library.needed_by(skill) if format == "skill-md" else [skill]
     fatal = _UNREADABLE | _UNRESOLVED if format == "skill-md" else _UNREADABLE

@@ -2,20 +2,18 @@
 
 from dataclasses import replace
 
-from studio.errors import InputError
 from studio.library.config import RUN_SCRIPT
 from studio.library.library import Library
 from studio.library.scenario import ScenarioTurn
 from studio.library.validation.scenarios import ScenarioFile
 from studio.library.validation.validator import Validator
 from studio.planning.compose import LOAD_SKILL, READ_RESOURCE
-from studio.text import unknown
+from studio.text import require_known
 
 
 def without_skill(library: Library, name: str) -> Library:
     """The library with nothing leading to the skill. It stays there, so that what names it is still valid."""
-    if name not in library.skills:
-        raise InputError(unknown("skill", name, library.skills))
+    require_known("skill", name, library.skills)
     skill = library.skills[name]
     spec = skill.spec.model_copy(update={"route": "never", "after": (), "when": None, "reply": False})
     entries = tuple(replace(skill, spec=spec) if entry is skill else entry for entry in library.entries)

@@ -24,7 +24,7 @@ from studio.replay.recording_file import format_recording, read_recording, recor
 from studio.runtime.route_turn import check_request
 from studio.runtime.supervisor import Supervisor
 from studio.system.storage import write_atomically
-from studio.text import count, unknown
+from studio.text import count, require_known, unknown
 from studio.workspace import Workspace
 
 Source = Literal["recordings", "live", "record"]
@@ -51,8 +51,7 @@ def select(
                 "the tests in evals.json need a model; add --live, or --record to keep its answers"
             )
     known = sorted({file.family for file in files})
-    for family in (family for family in families if family not in known):
-        raise InputError(unknown("family", family, known))
+    require_known("family", families, known)
     chosen = {file for name in names for file in _named(files, name)} if names else set(files)
     # An unreadable file may be of any family, so a filter must not hide it.
     chosen = {file for file in chosen if not families or file.family in families or not file.scenario}

@@ -12,7 +12,7 @@ from studio.checks.scenarios.budget import Budget
 from studio.checks.scenarios.suite import Suite
 from studio.errors import InputError, StudioError
 from studio.library.config import Mode
-from studio.text import unknown
+from studio.text import require_known
 from studio.tui.checks.form import Field, Form
 from studio.tui.checks.scenario_list import Selection
 from studio.tui.state import AppState
@@ -80,8 +80,7 @@ def _variants(typed: dict[str, str]) -> list[Variant]:
     llms, modes, releases, without = (
         typed[name].replace(",", " ").split() for name in ("models", "modes", "releases", "without")
     )
-    for mode in (mode for mode in modes if mode not in _MODES):
-        raise InputError(unknown("mode", mode, _MODES))
+    require_known("mode", modes, _MODES)
     return variants_of(llms, [_MODES[mode] for mode in modes], releases, without)
 
 
