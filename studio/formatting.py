@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from studio.events import AttemptFinished, Edited, ModelPreparing, PausePoint
 from studio.messages import Message
 from studio.models.protocol import Preparing
-from studio.text import count, one_line
+from studio.text import count, join_present, one_line
 
 
 def dollars(cost: float | None) -> str:
@@ -35,7 +35,8 @@ def progress(event: ModelPreparing | Preparing) -> str:
 
 
 def attempt_facts(attempt: AttemptFinished, address: str | None = None) -> str:
-    facts = [
+    return join_present(
+        " · ",
         address and f"at {address}",
         attempt.reason,
         attempt.usage and f"{attempt.usage.input_tokens:,}→{attempt.usage.output_tokens:,} tok",
@@ -43,8 +44,7 @@ def attempt_facts(attempt: AttemptFinished, address: str | None = None) -> str:
         attempt.dropped and f"dropped {', '.join(attempt.dropped)}",
         attempt.trimmed and f"{count(attempt.trimmed, 'old message')} trimmed",
         attempt.status == "failed" and attempt.discarded and "its partial text was discarded",
-    ]
-    return " · ".join(str(fact) for fact in facts if fact)
+    )
 
 
 def format_messages(messages: Iterable[Message]) -> str:

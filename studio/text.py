@@ -133,6 +133,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
+def join_present(separator: str, *parts: object) -> str:
+    """Join the parts as text, leaving out those that are empty, zero, false or None."""
+    return separator.join(str(part) for part in parts if part)
+
+
 def format_route(skills: Iterable[str]) -> str:
     return " + ".join(skills) or NO_SKILL
 

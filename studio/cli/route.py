@@ -9,7 +9,7 @@ import click
 from studio.cli.output import Piece, command, print_facts, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import open_turn, turn_options
-from studio.text import estimate_tokens, format_route
+from studio.text import estimate_tokens, format_route, join_present
 
 if TYPE_CHECKING:
     from studio.runtime.route_turn import Preview
@@ -54,9 +54,7 @@ def route(folder: Path, /, message: str, as_json: bool, **chosen: Any) -> None:
 
 def _show(preview: "Preview") -> None:
     route, plan = preview.route, preview.plan
-    about = ", ".join(
-        filter(None, [f"by {route.tier}" if route.skills else None, route.category, route.complexity])
-    )
+    about = join_present(", ", f"by {route.tier}" if route.skills else None, route.category, route.complexity)
     say("→ ", (format_route(route.skills), "bold"), (f"  {about}\n", "dim"))
     parts = [
         f"{part.id}{f' ×{len(part.asked_by)}' if len(part.asked_by) > 1 else ''}" for part in plan.fragments

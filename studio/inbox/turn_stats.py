@@ -9,7 +9,7 @@ from typing import Any
 
 from studio.checks.percentiles import percentile
 from studio.formatting import dollars, seconds
-from studio.text import NO_SKILL, fold
+from studio.text import NO_SKILL, fold, join_present
 from studio.traffic.messages import StoredTurn, UserMessage
 
 HEADINGS = ("turns", "failed", "cost", "p50", "p95")
@@ -43,7 +43,7 @@ class TurnFilter:
     def __str__(self) -> str:
         period = self.days and ("last day" if self.days == 1 else f"last {self.days:g} days")
         parts = (self.skill, self.release, self.status, period, self.words and f'"{self.words}"')
-        return ", ".join(str(part) for part in parts if part)
+        return join_present(", ", *parts)
 
 
 @dataclass(frozen=True, eq=False)

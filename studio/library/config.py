@@ -251,6 +251,10 @@ class Config(Table):
             raise InputError(unknown("agent", name, self.agents))
         return name or next(iter(self.agents))
 
+    def agent(self, name: str | None = None) -> Agent:
+        """The named agent, or the default one."""
+        return self.agents[self.agent_name(name)]
+
     def tool_names(self) -> list[str]:
         served = (tool for server in self.mcp.values() for tool in server.tools)
         return list(dict.fromkeys([*self.tools, *served, *BUILT_IN_TOOLS]))

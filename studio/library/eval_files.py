@@ -67,7 +67,7 @@ def cases_in_evals(library: Library, read: Reader) -> CaseSet:
 
 def scenarios_in_evals(library: Library, read: Reader) -> Iterator[tuple[str, str, SkillEval, Scenario]]:
     """Each test that says what a good answer is, with its name and path. The agent's own model is the judge."""
-    agent, names = next(iter(library.config.agents.values())), Counter[str]()
+    agent, names = library.config.agent(), Counter[str]()
     for found in find_evals(library, read):
         if isinstance(found, Diagnostic):
             continue

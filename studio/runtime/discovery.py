@@ -30,7 +30,7 @@ _REASONS: dict[Tier, str] = {
 
 def discovers(library: Library, options: Options) -> bool:
     config = library.config
-    mode = options.mode or config.agents[config.agent_name(options.agent)].mode
+    mode = options.mode or config.agent(options.agent).mode
     return mode == "discover" and not options.skip_routing
 
 

@@ -83,7 +83,7 @@ def new_file_edit(path: str, text: str) -> Edit:
 
 def create(library: Library, template: Template, typed: str, values: TemplateValues) -> Change:
     name, config = checked_name(typed), library.config
-    audience = config.agents[config.agent_name(values.agent)].audience
+    audience = config.agent(values.agent).audience
     usual = _agent_skills_folder(library) if template is AGENT_SKILL else _usual_folder(library, audience)
     folder = template.folder or ("skills/" if "/" in name else usual)
     path = f"{folder}{name}{template.ending}"

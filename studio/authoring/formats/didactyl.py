@@ -69,7 +69,7 @@ def _with_provider(model: str, config: Config) -> str:
     """Didactyl sends a bare model name to the agent's default provider."""
     if "/" in model or model in config.aliases():
         return model
-    default = config.expand(next(iter(config.agents.values())).llm)
+    default = config.expand(config.agent().llm)
     providers = [name.partition("/")[0] for name in default if "/" in name and not name.startswith("local/")]
     if provider := next(iter([*providers, *config.providers]), None):
         return f"{provider}/{model}"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from studio.authoring.formats.types import SkippedFile
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
-from studio.text import count
+from studio.text import count, join_present
 
 _LISTED_PROBLEMS = 20
 
@@ -77,15 +77,15 @@ class ImportReport:
     @property
     def summary(self) -> str:
         renamed = sum(skill.renamed_from is not None for skill in self.imported)
-        parts = [
+        return join_present(
+            ", ",
             f"{len(self.imported) + len(self.servers):,} imported",
             self.updates and f"{count(len(self.updates), 'update')} on offer",
             renamed and f"{renamed:,} renamed",
             self.taught and f"{count(self.taught, 'training message')} added",
             self.skipped and f"{len(self.skipped):,} skipped",
             self.lacks and f"{count(len(self.lacks), 'thing')} lacking",
-        ]
-        return ", ".join(str(part) for part in parts if part)
+        )
 
     def lines(self) -> Iterator[ReportLine]:
         for skill in self.imported:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from studio.checks.percentiles import percentile
 from studio.formatting import percent
 from studio.library.cases import Case
-from studio.text import NO_SKILL, count, format_route
+from studio.text import NO_SKILL, count, format_route, join_present
 
 Status = Literal["right", "miss", "error"]
 Taught = Literal["example", "training"]
@@ -127,13 +127,13 @@ class RoutingReport:
     def summary(self) -> str:
         misses, errors, taught = self.counts["miss"], self.counts["error"], len(self.taught)
         right = f"{self.counts['right']:,} of {count(len(self.counted), 'case')} right"
-        parts = [
+        return join_present(
+            ", ",
             f"accuracy {percent(self.accuracy)}: {right}" if self.counted else "accuracy unknown",
             misses and f"{misses:,} missed",
             errors and count(errors, "error"),
             taught and f"{count(taught, 'taught case')} not counted",
-        ]
-        return ", ".join(str(part) for part in parts if part)
+        )
 
     @property
     def wrong(self) -> list[CaseResult]:

@@ -7,19 +7,19 @@ from typing import Any
 from xml.etree import ElementTree as xml
 
 from studio.checks.scenarios.outcomes import Failure, Outcome
-from studio.text import count, printable
+from studio.text import count, join_present, printable
 
 
 def summary(outcomes: Sequence[Outcome], planned: int) -> str:
     tally = Counter(outcome.status for outcome in outcomes)
-    parts = [
+    return join_present(
+        ", ",
         f"{tally['passed']:,} passed",
         tally["known"] and count(tally["known"], "known failure"),
         tally["failed"] and f"{tally['failed']:,} failed",
         tally["error"] and count(tally["error"], "error"),
         len(outcomes) < planned and f"{planned - len(outcomes):,} not run",
-    ]
-    return ", ".join(part for part in parts if part)
+    )
 
 
 def outcome_json(outcome: Outcome) -> dict[str, Any]:

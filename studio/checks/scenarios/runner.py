@@ -93,7 +93,7 @@ class ScenarioRun:
         env, replaying = self.env, self.models is None and turn.llm != DRY_RUN
         offline, config = self.models is None, env.library.config
         tools = MockTools(self.scenario, turn, RecordedTools(recorded, config, asks=True), env.tools, offline)
-        if self.models and (router_llm := config.agents[config.agent_name(turn.agent)].router_llm):
+        if self.models and (router_llm := config.agent(turn.agent).router_llm):
             # Or start-up would use up router_timeout, and change the route.
             await self.models.warm_up(router_llm)
         waited = self.models.waited if self.models else 0.0

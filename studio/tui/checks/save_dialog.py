@@ -12,7 +12,7 @@ from textual.widgets import Input, Static
 
 from studio.checks.scenarios.saver import ScenarioDraft, ScenarioSaver
 from studio.errors import StudioError, describe
-from studio.text import one_line, printable
+from studio.text import join_present, one_line, printable
 from studio.tui.checks.form import Field, Form
 from studio.tui.dialogs import wait_for
 from studio.tui.key_hints import key_of
@@ -70,9 +70,7 @@ class SaveDialog(Form[str]):
 
     def action_redact(self) -> None:
         if selected := " ".join(self.preview.selected_text.split()):
-            self.fields["redact"].line.value = ", ".join(
-                filter(None, (self.typed("redact").rstrip(","), selected))
-            )
+            self.fields["redact"].line.value = join_present(", ", self.typed("redact").rstrip(","), selected)
         else:
             self.findings.update(
                 styled(mark("warning"), " First select text below, with the mouse or shift+arrows.")

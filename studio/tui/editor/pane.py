@@ -127,7 +127,7 @@ class EditorPane(Pane):
         if self.recent:
             return self.recent[0]
         library = self.state.library
-        audience = next(iter(library.config.agents.values())).audience
+        audience = library.config.agent().audience
         for skill in sorted(
             library.entries, key=lambda item: (audience not in item.spec.audience, -item.spec.priority)
         ):

@@ -38,7 +38,7 @@ async def suggest(model: InboxModel, group: Group) -> Labelling | None:
     if skill and not kind:
         return None
     await state.trusted(library)
-    agent = library.config.agents[library.config.agent_name(model.agent)]
+    agent = library.config.agent(model.agent)
     llm = state.options.llm or agent.complex_llm or agent.llm
     client = state.workspace.model_client(library, state.supervisor)
     suggester = Suggester(

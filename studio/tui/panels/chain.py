@@ -11,7 +11,7 @@ from textual.widgets import OptionList
 from studio import events as ev
 from studio.formatting import format_edit, seconds
 from studio.runtime.graph import ChainGraph
-from studio.text import one_line
+from studio.text import join_present, one_line
 from studio.trace import StepTrace, TurnTrace
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel
@@ -133,9 +133,7 @@ class ChainPanel(Panel):
             ),
             step.text and f"\n{step.text}",
         ]
-        show_text(
-            self.app, f"{step.name}: {step.status}", "\n".join(str(fact) for fact in facts if fact).strip()
-        )
+        show_text(self.app, f"{step.name}: {step.status}", join_present("\n", *facts).strip())
 
     def action_break(self) -> None:
         from studio.tui.debugger.commands import toggle_skill

@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from studio.authoring.publishing.review import FileChange
+from studio.text import join_present
 from studio.tui.dialogs import AnswerDialog, wait_for
 from studio.tui.state import AppState, FileLocation
 from studio.tui.widgets import MUTED, Row, Rows, diff_style, note, styled
@@ -47,7 +48,7 @@ class ReviewDialog(AnswerDialog[ReviewAction]):
         table: bool = False,
     ) -> None:
         keys = [rows and "↑↓ move", rows and enter and f"enter {enter}", "esc close"]
-        super().__init__(title, " · ".join(str(key) for key in keys if key), large=True)
+        super().__init__(title, join_present(" · ", *keys), large=True)
         self.lead, self.rows, self.answers, self.cursor = lead, rows, answers, cursor
         self.set_class(table, "-table")
 

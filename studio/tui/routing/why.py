@@ -8,7 +8,7 @@ from textual.widgets import OptionList, Static
 from studio.library.cases import Case
 from studio.library.skill import Skill
 from studio.routing.route import Verdict
-from studio.text import fold, format_route, one_line
+from studio.text import fold, format_route, join_present, one_line
 from studio.tui.dialogs import SearchDialog
 from studio.tui.routing.correction import correct
 from studio.tui.routing.inspected_message import InspectedMessage, inspect_case, inspect_current
@@ -99,7 +99,7 @@ class WhyView(SearchDialog[None]):
     def _failed_precondition(self, skill: Skill) -> str:
         """The first precondition that the skill could fail for this message."""
         config, case, spec = self.state.library.config, self.inspected.case, skill.spec
-        if not spec.is_for(config.agents[config.agent_name(case.agent)].audience):
+        if not spec.is_for(config.agent(case.agent).audience):
             return "audience"
         return "sender" if spec.sender and case.sender not in spec.sender else "requires"
 
@@ -143,7 +143,7 @@ def _heading(inspected: InspectedMessage) -> Content:
         (f"“{one_line(case.message, 140)}”\n", "bold"),
         ("→ ", MUTED),
         (format_route(route.skills), "bold $text-primary" if route.skills else "$text-warning"),
-        (f"  {' · '.join(str(fact) for fact in facts if fact)}", MUTED),
+        (f"  {join_present(' · ', *facts)}", MUTED),
         *((f"\n! {one_line(note)}", "$text-warning") for note in route.notes),
     )
 
