@@ -4,42 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from studio import events
-    from studio.conversation import Conversation
-    from studio.debug.debugger import Breakpoints, Debugger
-    from studio.errors import InputError, StoreError, StudioError, ToolError
-    from studio.events import Event, Options
-    from studio.messages import Message
-    from studio.runtime.hooks import Hooks
-    from studio.runtime.route_turn import Preview
-    from studio.runtime.supervisor import Supervisor
-    from studio.runtime.turn import Turn
-    from studio.sessions.sql.store import Store
-    from studio.telemetry.tracing import Tracing
-    from studio.tools.protocol import ToolContext
-    from studio.workspace import Workspace
+    from studio import events as events
+    from studio.conversation import Conversation as Conversation
+    from studio.debug.debugger import Breakpoints as Breakpoints, Debugger as Debugger
+    from studio.errors import (
+        InputError as InputError,
+        StoreError as StoreError,
+        StudioError as StudioError,
+        ToolError as ToolError,
+    )
+    from studio.events import Event as Event, Options as Options
+    from studio.messages import Message as Message
+    from studio.runtime.hooks import Hooks as Hooks
+    from studio.runtime.route_turn import Preview as Preview
+    from studio.runtime.supervisor import Supervisor as Supervisor
+    from studio.runtime.turn import Turn as Turn
+    from studio.sessions.sql.store import Store as Store
+    from studio.telemetry.tracing import Tracing as Tracing
+    from studio.tools.protocol import ToolContext as ToolContext
+    from studio.workspace import Workspace as Workspace
 
-__all__ = [
-    "Breakpoints",
-    "Conversation",
-    "Debugger",
-    "Event",
-    "Hooks",
-    "InputError",
-    "Message",
-    "Options",
-    "Preview",
-    "Store",
-    "StoreError",
-    "StudioError",
-    "Supervisor",
-    "ToolContext",
-    "ToolError",
-    "Tracing",
-    "Turn",
-    "Workspace",
-    "events",
-]
 _HOMES = {
     "Breakpoints": "debug.debugger",
     "Conversation": "conversation",
@@ -60,6 +44,8 @@ _HOMES = {
     "Turn": "runtime.turn",
     "Workspace": "workspace",
 }
+
+__all__ = sorted([*_HOMES, "events"])
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 
