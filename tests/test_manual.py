@@ -1,14 +1,25 @@
+import json
 import re
+import shlex
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from starlette.testclient import TestClient
 
 from docs.generate import commands_page, keys_page
 from studio.cli import main
+from studio.routing.intent.encoder_files import NAMED
+from tests.support.cli import studio
+from tests.support.loopback import Call, Reply
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r"^```(\w+)\n(.*?)^```\n", re.S | re.M)
+RECIPES = dict(
+    re.findall(r"^## (.+?)\n(.*?)(?=^## |\Z)", (ROOT / "docs/recipes.md").read_text(), re.S | re.M)
+)
 
 
 async def test_the_generated_pages_are_current(example):
@@ -18,7 +29,9 @@ async def test_the_generated_pages_are_current(example):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)(?:#([\w-]+))?\)", page.read_text()):
+    for name, anchor in re.findall(
+        r"\]\((?!https?:)([^)#\s]*)(?:#([\w-]+))?\)", FENCE.sub("", page.read_text())
+    ):
         target = page.parent / name if name else page
         assert target.exists(), name
         if anchor:
@@ -49,3 +62,85 @@ def test_shell_completion(example, typed, offered):
     }
     result = CliRunner().invoke(main, prog_name="studio", env=env)
     assert result.stdout.split() == [f"plain,{one}" for one in offered]
+
+
+def shop_model(request):
+    """Answers as a capable model would: it reads a number from the message, and calls the tool on offer."""
+    number = re.search(r"\d+", request.last)
+    if request.messages[-1]["role"] == "tool":
+        return "Done."
+    if request.body.get("response_format"):
+        return json.dumps({"amount": int(number[0])})
+    if "check_code" in request.tools:
+        return Reply(calls=[Call("check_code", {"code": number[0]})]) if number else "What is your code?"
+    return Reply(calls=[Call(request.tools[0])]) if request.tools else "Certainly."
+
+
+class Reader:
+    """Follows a page: writes each file that it shows, runs each `sh` block, and looks for each `text` block."""
+
+    def __init__(self, folder, servers):
+        self.folder, self.servers = folder, servers
+        self.client = None
+
+    def follow(self, page):
+        printed, start = [], 0
+        for fence in FENCE.finditer(page):
+            language, body = fence.groups()
+            lead, start = page[start : fence.start()], fence.end()
+            if language == "sh":
+                printed = [self.run(shlex.split(line)) for line in body.replace("\\\n", "").splitlines()]
+            elif language == "text":
+                output = "".join(printed)
+                pieces = [re.escape(piece.strip()) for piece in re.split("[…\n]", body)]
+                assert re.search(".*?".join(pieces), output, re.S), f"{output}\nlacks\n{body}"
+            elif language != "shell":  # Installing, and the start that every recipe shares.
+                path = self.folder / re.search(r"`([^`]+)`:\s*\Z", lead)[1]
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(path.read_text() + body if "Add to the end of" in lead else body)
+        assert language == "text", "the page ends with output that shows that it works"
+
+    def run(self, words):
+        match words:
+            case [*command, "|", "grep", word]:
+                return "\n".join(line for line in self.run(command).splitlines() if word in line)
+            case ["cd", name]:
+                self.folder /= name
+                return ""
+            case ["curl", address, "-H", header, "-d", body]:
+                return self.client.post(address, headers=[tuple(header.split(": "))], content=body).text
+            case ["studio", "init", *options, name]:
+                return studio(self.folder, "init", *options, self.folder / name).output
+            case ["studio", "serve", *options]:
+                words = [*words, "--port", "0"]
+        result = studio(self.folder, *["cheap" if word == "local" else word for word in words[1:]])
+        assert result.exit_code == 0 or "--strict" in words, result.output
+        return re.sub(r"127\.0\.0\.1:\d+", "127.0.0.1:8000", result.output)
+
+    def serve(self, factory, listener, workers):
+        self.client = self.servers.enter_context(TestClient(factory(), client=("127.0.0.1", 50000)))
+
+
+@pytest.fixture
+def reader(tmp_path, encoder, loopback, monkeypatch):
+    loopback.answer(shop_model)
+    monkeypatch.setenv("GROQ_API_KEY", "made-up-key-0123456789")
+    monkeypatch.setenv("GROQ_BASE_URL", loopback.url)
+    monkeypatch.chdir(tmp_path)
+    with ExitStack() as servers:
+        reader = Reader(tmp_path, servers)
+        monkeypatch.setattr("studio.serve.workers.run", reader.serve)  # The app, in this process.
+        yield reader
+
+
+def test_the_walk_from_an_empty_folder(reader):
+    reader.follow((ROOT / "docs/getting-started.md").read_text())
+
+
+@pytest.mark.parametrize("title", RECIPES)
+def test_a_recipe(reader, title):
+    if "multilingual" in RECIPES[title] and not NAMED["multilingual"].cached:
+        pytest.skip("the multilingual encoder (476 MB) has not been downloaded")
+    if "needs no `studio init`" not in RECIPES[title]:
+        studio(reader.folder, "init", "--empty")
+    reader.follow(RECIPES[title])
