@@ -30,6 +30,8 @@ SECTIONS: dict[str, list[Command]] = {
         Command("go.panels", "Go to panels", "Focus the next panel", "go_to('panels')", "alt+4"),
         Command("layout.maximise", "Maximise pane", "Give the focused pane the screen, or restore it",
                 "maximise", "alt+z"),
+        Command("layout.editor", "Hide or show the editor", "Give its room to the chat and the panels, or give it back",
+                "customize:toggle_editor", "alt+h"),
         Command("layout.change", "Change layout", "Hide panes or move the split", "customize:change_layout"),
         Command("theme", "Change theme", "From themes/ and the built-in ones", "customize:change_theme"),
         Command("keys", "Remap a key", "Give a command another key", "customize:remap_key"),

@@ -42,6 +42,11 @@ async def remap_key(state: AppState) -> None:
     state.preferences.save()
 
 
+async def toggle_editor(state: AppState) -> None:
+    state.preferences.hidden = sorted({*state.preferences.hidden} ^ {"editor"})
+    await _apply_layout(state)
+
+
 async def change_layout(state: AppState) -> None:
     preferences = state.preferences
     choices: list[Choice[str | int]] = [
@@ -54,6 +59,11 @@ async def change_layout(state: AppState) -> None:
             preferences.editor_share = choice.value
         else:
             preferences.hidden = sorted({*preferences.hidden} ^ {choice.value})
-        state.layout_changed.publish(None)
-        await state.main.run_action("go_to('chat')")
-        preferences.save()
+        await _apply_layout(state)
+
+
+async def _apply_layout(state: AppState) -> None:
+    state.main.minimize()
+    state.layout_changed.publish(None)
+    await state.main.run_action("go_to('chat')")
+    state.preferences.save()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
+from rich.cells import cell_len
 from textual import on
 from textual.app import App, ComposeResult
 from textual.binding import Binding
@@ -21,6 +22,9 @@ from studio.tui.views import Value, View
 from studio.tui.widgets import MUTED, Piece, Row, Rows, TextBox, note, styled
 
 _LISTED = 200
+_LABEL_CELLS = 32
+_PICKER_MARGINS = 11
+"""The border, the padding, the tick, the gap after a label and the scrollbar."""
 
 
 class Dialog(View[Value], ModalScreen[Value | None]):
@@ -116,6 +120,12 @@ class Picker(SearchDialog[Choice[Any]]):
         placeholder = "Choose, or type another" if free_text else "Type to filter"
         super().__init__(title, "↑↓ move · enter choose · esc close", placeholder)
         self.choices, self.current, self.free_text = choices, current, free_text
+        self._label_width = min(max((cell_len(item.label) for item in choices), default=0), _LABEL_CELLS)
+
+    def on_mount(self) -> None:
+        """As wide as its longest row, if the screen allows."""
+        rows = (max(self._label_width, cell_len(item.label)) + cell_len(item.help) for item in self.choices)
+        self.query_one(".dialog").styles.width = max(rows, default=0) + _PICKER_MARGINS
 
     def fill(self, typed: str) -> None:
         words, wanted = fold(typed).split(), fold(typed)
@@ -131,10 +141,9 @@ class Picker(SearchDialog[Choice[Any]]):
         found = found[:_LISTED]
         if self.free_text and typed and all(item.label != typed for item in found):
             found.append(Choice(typed, typed, "as typed"))
-        width = min(max((len(item.label) for item in found), default=0), 32) + 2
         rows = self.list
         rows.show(
-            Row(styled(self._tick(item), item.label.ljust(width - 2) + "  ", (item.help, MUTED)), value=item)
+            Row(styled(self._tick(item), self._padded(item.label), (item.help, MUTED)), value=item)
             for item in found
         )
         rows.styles.height = max(min(len(found), self.app.size.height - 11, 24), 1)
@@ -142,6 +151,9 @@ class Picker(SearchDialog[Choice[Any]]):
             rows.show([note("Nothing matches.")])
         at = [index for index, item in enumerate(found) if item.value == self.current and not typed]
         rows.highlighted = at[0] if at else 0
+
+    def _padded(self, label: str) -> str:
+        return label + " " * (max(self._label_width - cell_len(label), 0) + 2)
 
     def _tick(self, choice: Choice[Any]) -> Piece:
         if self.current is _NOTHING:

@@ -25,7 +25,7 @@ _PANELS = ("chain", "models", "tools", "prompt", "state")
 
 
 def _outline(name: str) -> Widget:
-    outline = Widget(id=name, classes="outline")
+    outline = Static(id=name, classes="outline")
     outline.border_title = name.title()
     return outline
 
@@ -64,7 +64,7 @@ class MainScreen(Screen[None]):
         with Container(id="areas"):
             yield Horizontal(*map(_outline, _AREAS[:3]), id="work")
             yield Container(*map(_outline, _PANELS[:-1]), id="panels")
-        yield Widget(id="keys", classes="outline")
+        yield Static(id="keys", classes="outline")
 
     async def mount_panes(self, state: "AppState") -> None:
         from studio.tui.chat.pane import ChatPane
@@ -95,12 +95,16 @@ class MainScreen(Screen[None]):
             self.set_focus(self.query_one("Composer"))
 
     def arrange_panes(self) -> None:
-        """Wide: four columns. Medium: the panels go below. Narrow: one area at a time, under tabs."""
+        """Wide: four columns. Medium: the panels go below, unless the editor is hidden. Narrow: tabs."""
         width, height = self.app.size
         shape = "narrow" if width < 110 or height < 28 else "medium" if width < 160 else "wide"
-        self.update_classes({f"-{item}": item == shape for item in ("narrow", "medium", "wide")})
         hidden = set(_AREAS) if shape == "narrow" else set(self.preferences.hidden) - {"chat"}
         shown = {self._area, *(area for area in _AREAS if area not in hidden)}
+        no_editor = shape != "narrow" and "editor" not in shown
+        classes = {f"-{item}": item == shape for item in ("narrow", "medium", "wide")}
+        self.update_classes(
+            classes | {"-no-editor": no_editor, "-below": shape == "medium" and not no_editor}
+        )
         areas = {name: found[0] for name in _AREAS if (found := list(self.query(f"#{name}")))}
         if len(areas) < len(_AREAS):  # The outlines are being replaced.
             return

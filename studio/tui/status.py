@@ -1,11 +1,14 @@
 """The top line: who is talking to whom, on which version, at what cost. A click switches each."""
 
+from contextlib import suppress
+
 from textual.content import Content
 from textual.widget import Widget
 
 from studio import events as ev
 from studio.errors import StudioError
 from studio.formatting import dollars
+from studio.runtime.context_values import preview_context
 from studio.text import count, one_line
 from studio.tui.key_hints import key_of, link
 from studio.tui.state import AppState
@@ -22,7 +25,7 @@ class StatusBar(Widget):
         self.state = state
         self.auto_links = False
         self._version = styled("draft")
-        self._cost = ""
+        self._cost = self._held = ""
 
     def on_mount(self) -> None:
         state = self.state
@@ -32,7 +35,7 @@ class StatusBar(Widget):
         self._update()
 
     def _on_event(self, event: ev.Event) -> None:
-        if isinstance(event, ev.TurnFinished):
+        if isinstance(event, ev.TurnFinished | ev.StateChanged):
             self._update()
 
     def _update(self, _: object = None) -> None:
@@ -41,8 +44,26 @@ class StatusBar(Widget):
         self._cost = (
             dollars(known) if None not in costs else f"{dollars(known)} + unknown" if known else dollars(None)
         )
+        self._held = self._describe_context()
         self.run_worker(self._read_version, thread=True, exclusive=True)
         self.refresh()
+
+    def _describe_context(self) -> str:
+        """The keys that the next turn has a value for, those that it lacks, and those that a handler has yet to find."""
+        state, library = self.state, self.state.runnable
+        if state.published:
+            with suppress(StudioError, OSError):  # The version's label reports it.
+                library = state.chat_library()
+        held, missing, unknown = [], [], []
+        for entry in preview_context(library.config, state.options, state.session):
+            declared, is_unset = library.config.context.get(entry.key), entry.source in ("none", "sample")
+            if is_unset and declared and declared.handler:
+                unknown.append(f"{entry.key}?")
+            elif entry.present and not is_unset:
+                held.append(entry.key)
+            else:
+                missing.append(f"no {entry.key}")
+        return ", ".join([*held, *unknown, *missing]) or "none"
 
     def _read_version(self) -> None:
         state = self.state
@@ -65,21 +86,27 @@ class StatusBar(Widget):
         config, options, roomy = self.state.runnable.config, self.state.options, self.size.width >= 150
         name = options.agent or next(iter(config.agents))
         agent = config.agents.get(name)
+        remembered = self.state.session.next_state(options.sender)
+        is_personal = (options.context or options.sender or remembered.values) and self._held != "none"
         chips = {
             "agent": (name, None),
             "channel": (options.channel, "none"),
             "sender": (options.sender, "anyone"),
-            "context": (", ".join(options.context), "provided" if config.context else "none"),
+            "context": (self._held if is_personal else None, self._held),
             "hint": (options.hint, None),
             "mode": (options.mode, agent and agent.mode),
             "model": (options.llm, agent and agent.llm),
         }
-        crowded = self.size.width - self._version.cell_length < 66
+        taken = sum(len(label) + len(chosen[:24]) + 4 for label, (chosen, _) in chips.items() if chosen)
+        crowded = self.size.width - self._version.cell_length - taken < 40
         shown = [
             link(
                 f"chat.{label}",
                 (f"{label} ", MUTED),
-                (one_line(chosen or default or "", 24), "bold" if chosen else ""),
+                (
+                    one_line(chosen or default or "", 36 if label == "context" else 24),
+                    "bold" if chosen else "",
+                ),
             )
             for label, (chosen, default) in chips.items()
             if chosen or (default and (roomy or (label in ("mode", "model") and not crowded)))

@@ -1,6 +1,9 @@
+import asyncio
+
+from studio.models.protocol import Delta
 from tests.runtime.test_state import VERIFY, library
 from tests.support.chains import files
-from tests.support.screen import open_studio, send
+from tests.support.screen import SIZES, open_studio, screen_text, send, until
 from tests.support.scripted import Scripted
 from tests.support.trust import trusted
 from tests.tui.test_chat import pane_text
@@ -26,3 +29,38 @@ async def test_it_shows_the_waiting_request_then_the_value_and_the_task(workspac
 async def test_a_workspace_with_no_state_has_no_panel(workspace_of):
     async with open_studio(workspace_of(files()).root) as pilot:
         assert not pilot.app.main.query_one("#state").display
+
+
+async def test_the_chat_and_the_top_line_follow_the_state(workspace_of):
+    finish, reply = asyncio.Event(), "Which card is it? " + "Please look. " * 30
+
+    class Slow(Scripted):
+        async def stream(self, request, target, consent):
+            yield Delta(reply)
+            await finish.wait()
+            async for item in super().stream(request, target, consent):
+                yield item
+
+    async with open_studio(trusted(workspace_of(library()).root), Slow(script := {"": ""})) as pilot:
+        await send(pilot, "renew my book", wait=False)
+        await until(pilot, "Which card is it?")  # An internal step would show only the end of its text.
+        assert "identify  to obtain member for renew" in screen_text(pilot.app)
+        assert "context no member" in screen_text(pilot.app)
+        finish.set()
+        await until(pilot, lambda: not pilot.app.state.turn)
+        script |= VERIFY
+        await send(pilot, "pin 1234")
+        assert "context member" in screen_text(pilot.app)
+        await send(pilot, "the blue one")
+        assert "renew  as the open task" in screen_text(pilot.app)
+
+
+async def test_one_key_gives_the_editors_room_away_and_back(workspace_of):
+    async with open_studio(workspace_of(files()).root, size=SIZES["medium"]) as pilot:
+        panes = [pilot.app.main.query_one(f"#{name}") for name in ("chat", "chain")]
+        before = [pane.size for pane in panes]
+        await pilot.press("alt+2", "alt+h")
+        await until(pilot, "alt+h editor")
+        assert all(pane.size.width > size.width for pane, size in zip(panes, before, strict=True))
+        await pilot.press("alt+h")
+        await until(pilot, lambda: [pane.size for pane in panes] == before)

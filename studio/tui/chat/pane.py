@@ -68,10 +68,13 @@ class ChatPane(Pane):
         self.on_resize()
 
     def on_resize(self) -> None:
-        """Show the keys for a conversation, once there is one."""
-        self.border_subtitle = hints(
-            self.state, _HINTS if self.state.session.turns else {}, self.size.width - 4
-        )
+        """Show the keys for a conversation, once there is one, and the way back to a hidden editor."""
+        labels = _HINTS if self.state.session.turns else {}
+        if self.screen.has_class("-no-editor"):
+            labels = {"layout.editor": "editor"} | labels
+        elif not self.screen.has_class("-narrow"):
+            labels = labels | {"layout.editor": "widen"}
+        self.border_subtitle = hints(self.state, labels, self.size.width - 4)
 
     def _on_event(self, event: ev.Event) -> None:
         if isinstance(event, ev.TurnStarted):

@@ -6,6 +6,7 @@ from textual.strip import Strip
 
 from studio.formatting import format_pause_point, progress
 from studio.messages import Message
+from studio.routing.route import Route
 from studio.sessions.file_format import spoken
 from studio.text import format_route, one_line
 from studio.trace import AttemptTrace, StepTrace, TurnTrace
@@ -21,15 +22,43 @@ def turn_lines(trace: TurnTrace, renderer: TextRenderer, live: bool) -> list[Str
     if route := trace.route:
         skills = (format_route(route.skills), "primary")
         lines += renderer.lines(
-            skills, (f"  by {route.tier}" if route.skills else "", "muted"), lead=("→ ", "muted")
+            skills, (f"  {_how_routed(route, trace)}" if route.skills else "", "muted"), lead=("→ ", "muted")
         )
     for text in (*(route.notes if route else ()), *(notice.text for notice in trace.notices)):
         lines += renderer.lines((one_line(text, 400), "muted"), lead=("! ", "warning"))
+    answering = _answering_step(trace)
     for step in trace.steps.values():
-        lines += _step(step, trace, renderer)
+        lines += _step(step, trace, renderer, step is answering)
     for change in (change for change in trace.state_changes if change.reason):
         lines += renderer.lines((one_line(change.reason, 400), "muted"), lead=("≡ ", "accent"))
-    return [*lines, *_ending(trace, renderer, live), Strip([])]
+    return [*lines, *_ending(trace, answering, renderer, live), Strip([])]
+
+
+def _how_routed(route: Route, trace: TurnTrace) -> str:
+    """The tier that decided, unless a waiting request or an open task did."""
+    lead, before = route.skills[0], trace.started.state
+    states = (*(change.state for change in trace.state_changes), before)
+    waiting = next((state.waiting for state in states if state.waiting), None)
+    tasks = [task.skill for task in before.tasks if task.skill in route.skills]
+    if waiting and waiting.obtain == lead:
+        how = f"to obtain {waiting.key} for {format_route(waiting.skills)}"
+    else:
+        how = "as the open task" if lead in tasks and route.tier == "continuation" else f"by {route.tier}"
+    joined = [name for name in tasks if name != lead]
+    return f"{how}; {format_route(joined)} is still open" if joined else how
+
+
+def _answering_step(trace: TurnTrace) -> StepTrace | None:
+    """The step whose text can stream as the reply. The steps of a waiting request count only once it resumes."""
+    own: list[StepTrace] = []
+    deferred: dict[str, StepTrace] = {}
+    for step in trace.steps.values():
+        if step.node and (step.node.resumes or not deferred.keys().isdisjoint(step.node.after)):
+            deferred[step.name] = step
+        else:
+            own.append(step)
+    steps = list(deferred.values()) if any(step.started for step in deferred.values()) else own
+    return steps[0] if len(steps) == 1 else None
 
 
 def history_lines(history: Sequence[Message], renderer: TextRenderer) -> Iterator[Strip]:
@@ -46,7 +75,7 @@ def history_lines(history: Sequence[Message], renderer: TextRenderer) -> Iterato
         )
 
 
-def _step(step: StepTrace, trace: TurnTrace, renderer: TextRenderer) -> Iterator[Strip]:
+def _step(step: StepTrace, trace: TurnTrace, renderer: TextRenderer, answers: bool) -> Iterator[Strip]:
     for attempt in step.attempts:
         if attempt.status == "failed" and attempt.text:
             why = (f" discarded: {attempt.model} failed", "muted")
@@ -55,8 +84,9 @@ def _step(step: StepTrace, trace: TurnTrace, renderer: TextRenderer) -> Iterator
         name = one_line(call.call.name, 40)
         result = one_line(call.result or call.status, max(renderer.width - len(name) - 4, 10))
         yield from renderer.lines((name, ""), (f"  {result}", "muted"), lead=_lead(call.status))
-    is_reply = trace.finished is not None and step.name in trace.finished.replied_by
-    if len(trace.steps) > 1 and step.started and not is_reply and step.status != "failed":
+    replied_by = trace.finished.replied_by if trace.finished else ()
+    is_reply = step.name in replied_by if replied_by else answers
+    if step.started and not is_reply and step.status != "failed":
         label = " internal" if trace.finished else ""
         yield from renderer.lines((step.name, ""), (label, "muted"), lead=_lead(step.status))
         if step.text:
@@ -64,9 +94,11 @@ def _step(step: StepTrace, trace: TurnTrace, renderer: TextRenderer) -> Iterator
             yield from renderer.lines((shown, "muted"), lead=("┆ ", "muted"), repeat_lead=True)
 
 
-def _ending(trace: TurnTrace, renderer: TextRenderer, live: bool) -> Iterator[Strip]:
-    finished, only = trace.finished, trace.first_step if len(trace.steps) == 1 else None
-    text = finished.reply if finished and finished.replied_by else only.text if only else ""
+def _ending(
+    trace: TurnTrace, answering: StepTrace | None, renderer: TextRenderer, live: bool
+) -> Iterator[Strip]:
+    finished = trace.finished
+    text = finished.reply if finished and finished.replied_by else answering.text if answering else ""
     if text:
         yield Strip([])
         yield from renderer.markdown(_cut(text, _REPLY_CHARS))

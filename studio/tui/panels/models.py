@@ -43,12 +43,11 @@ class ModelsPanel(Panel):
         )
         if attempt.status == "skipped":
             brief = one_line(facts.partition(":")[0], 16)
-            line = spread(
-                styled(mark("skipped"), (f" {attempt.model}", MUTED)), styled((brief, MUTED)), width
-            )
+            model = _fitted(attempt.model, width - len(brief) - 3)
+            line = spread(styled(mark("skipped"), (f" {model}", MUTED)), styled((brief, MUTED)), width)
         else:
             took = seconds(finished.at - started.at) if started and finished else ""
-            model = attempt.model if len(attempt.model) < width - 8 else attempt.model.rpartition("/")[2]
+            model = _fitted(attempt.model, width - 9)
             line = spread(styled(mark(attempt.status), f" {model}"), styled((took, MUTED)), width)
             line += styled(*((f"\n  {part}", MUTED) for part in wrap(one_line(facts, 3 * width), width - 2)))
         if address := started.address if started else None:
@@ -70,6 +69,11 @@ class ModelsPanel(Panel):
             }
             lines = [f"{name:<13}{'not set' if value is None else value}" for name, value in facts.items()]
             show_text(self.app, step.name, "\n".join(lines))
+
+
+def _fitted(model: str, room: int) -> str:
+    """The name without its provider, if the whole would be cut short."""
+    return model if len(model) <= room else model.rpartition("/")[2]
 
 
 def _settings(step: StepTrace) -> str:

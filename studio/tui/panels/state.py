@@ -32,6 +32,8 @@ class StatePanel(Panel):
         self.update_classes(
             {"-unused": not (has_any or self.state.runnable.uses_state), "-empty": not has_any}
         )
+        if self.parent:
+            self.parent.set_class(has_any, "-with-state")
         super().redraw()
 
     def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
