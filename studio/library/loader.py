@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
 from studio.library.cases import CaseSet, parse_cases
@@ -15,7 +15,7 @@ from studio.library.library import Library
 from studio.library.links import forbidden_links, link_errors
 from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Skill, included_owners, read_fragment, read_skill
-from studio.library.skill_md import read_skill_md
+from studio.library.skill_md import exported_from, read_skill_md
 from studio.library.skill_names import skill_names
 from studio.library.validation.validator import Validator
 from studio.system import file_transaction
@@ -89,6 +89,8 @@ class Loader:
             layout.skills.remove(path)
             layout.data.append(path)
             del texts[path]
+        for path in _own_exports(layout, texts):
+            del layout.agent_skills[path], texts[path]
         return _Sources(layout, texts, scan.problems, scan.outside)
 
     def load_runnable(self) -> Library:
@@ -164,6 +166,18 @@ class Loader:
 
 def _with_owners(skill: Skill, owners: tuple[tuple[str, str], ...]) -> Skill:
     return replace(skill, fragment_owners=owners) if owners else skill
+
+
+def _own_exports(layout: FolderLayout, texts: dict[str, str]) -> list[str]:
+    """The gathered SKILL.md files that `export` made from skills which are here too."""
+    origins = {
+        path: exported_from(texts[path]) for path in layout.agent_skills if not path.startswith("skills/")
+    }
+    if not any(origins.values()):
+        return []
+    names = {PurePosixPath(path).stem for path in layout.skills}
+    names |= {PurePosixPath(path).parent.name for path in layout.agent_skills if not origins.get(path)}
+    return [path for path, name in origins.items() if name in names]
 
 
 def _read_config(document: ParsedFile | None) -> tuple[Config, list[Diagnostic]]:

@@ -65,6 +65,12 @@ def is_manual(fields: dict[str, Any]) -> bool:
     return str(fields.get(MANUAL, "")).strip().lower() not in _NO
 
 
+def exported_from(text: str) -> str | None:
+    """The name of the skill that this text was exported from, if it says so."""
+    metadata = read_front_matter(text).fields.get("metadata") if f"{ORIGIN}-name" in text else None
+    return str(metadata.get(f"{ORIGIN}-name")) if isinstance(metadata, dict) else None
+
+
 def tool_names(allowed: Any) -> str:
     """`allowed-tools` as the specification has it, from a list or from text with commas."""
     listed = " ".join(map(str, allowed)) if isinstance(allowed, list) else str(allowed)

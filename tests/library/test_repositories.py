@@ -205,3 +205,10 @@ def test_when_to_use_counts_for_a_skill_and_do_not_use_against_it(tmp_path, enco
         "make a slide deck for my presentation",
     )
     assert [workspace.preview(message).route.skills for message in messages] == [("port",), ("memos",), ()]
+
+
+def test_an_export_inside_the_workspace_is_no_second_skill(workspace_of):
+    root = workspace_of({"Greet_All.toml": 'description = "Welcome a guest."'}).root
+    assert studio(root, "export", "--all", "--out", root / "exported").exit_code == 0
+    assert list(paths(root)) == ["Greet_All"]
+    assert list(paths(root / "exported")) == ["greet-all"]

@@ -37,7 +37,7 @@ def skill_tested_by(file: Path, library: Library) -> str | None:
     file, names = file.resolve(), {skill.name for skill in library.entries}
     for path, owner in library.layout.evals.items():
         if owner and path.endswith(file.name) and library.file(path).resolve() == file:
-            return next(skill.name for skill in library.entries if skill.path == owner)
+            return next((skill.name for skill in library.entries if skill.path == owner), None)
     for name in (file.name.partition(".")[0], *(folder.name for folder in file.parents[:2])):
         if name in names:
             return name

@@ -26,7 +26,8 @@ _FORMATS: list[Choice[Format]] = [
 
 async def import_from(state: AppState) -> None:
     help = (
-        "The path of a SKILL.md, a folder or zip of them, an mcp.json, labelled messages or Didactyl events."
+        "Nothing is overwritten unasked. Give the path of a SKILL.md, a folder or zip of them, an mcp.json, "
+        "labelled messages or Didactyl events."
     )
     if path := await _ask_path(state, "Import", "", help):
         await _import(state, path, "offer", Columns())
@@ -68,6 +69,10 @@ async def export_to(state: AppState) -> None:
     keys = state.workspace.keys(library)
     exported = await asyncio.to_thread(export_skills, library, keys, which.value, format.value)
     suggestion = "exported" if format.value == "skill-md" else f"exported/{which.label.lower()}.json"
+    if format.value == "skill-md" and any(
+        not path.startswith("skills/") for path in library.layout.agent_skills
+    ):
+        suggestion = "skills.zip"  # In a repository, an exported folder would be read as a second skill.
     if not (
         out := await _ask_path(
             state,
