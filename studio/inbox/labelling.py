@@ -80,6 +80,8 @@ class Labeller:
         [path] = create(self.library, SKILL, name, TemplateValues(agent)).edits
         name = path.rpartition("/")[2].removesuffix(".toml")
         taught, held = self.split(entries)
+        if not taught and not any(map(self.labels.of, held)):
+            taught, held = held, []
         if not taught:
             raise InputError("these messages are held out, so none can be an example; mark others too")
         unlabelled = {" ".join(self.redacted(e.text).split()): e for e in taught if not self.labels.of(e)}

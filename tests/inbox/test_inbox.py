@@ -123,12 +123,12 @@ async def test_a_suggestion_is_scored_on_what_the_model_did_not_see(workspace_of
 
 
 async def test_suggested_examples_show_what_they_break_and_a_description_hides_its_cases(workspace_of):
-    cases = [(text, ["billing"]) for text in PARKING[:4]] + [("is the pool open", [])]
+    cases = [(text, ["billing"]) for text in PARKING[:4]] + [("pool open", [])]
     lines = "".join(json.dumps({"message": text, "expect": expect}) + "\n" for text, expect in cases)
     examples = [
         "any car parking space",
         "car parking space here",
-        "is the pool open now",
+        "pool open now",
         "send me the invoice",
     ]
     models = Scripted({"suggest": json.dumps({"examples": examples})})
@@ -136,7 +136,7 @@ async def test_suggested_examples_show_what_they_break_and_a_description_hides_i
     labeller = Labeller.of(workspace)
     suggester = Suggester(labeller, workspace.model_client(labeller.library), "cheap")
     proposal = await suggester.examples_for(labeller.library.skills["billing"])
-    assert [result.case.message for result in proposal.effect.broken] == ["is the pool open"]
+    assert [result.case.message for result in proposal.effect.broken] == ["pool open"]
     assert "".join(proposal.diff["skills/billing.toml"]).count(MODEL_WRITTEN) == 3
     models.script = {"suggest": json.dumps({"description": "Invoices and car parking"})}
     proposal = await suggester.description_for(labeller.library.skills["billing"])

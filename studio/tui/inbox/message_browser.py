@@ -21,7 +21,7 @@ Tab = Literal["topics", "doubtful", "skills"]
 
 _LISTED = 300
 _TITLES: dict[Tab, str] = {
-    "topics": "No skill serves these well",
+    "topics": "What no skill serves well",
     "doubtful": "Doubtful routes",
     "skills": "Coverage by skill",
 }
@@ -103,7 +103,7 @@ class MessageBrowser(Horizontal):
         is_busy = wanted[1:] == self._shown[1:] and wanted[0] and (self.entry or self.marked)
         cursor = None
         if (wanted[0] is not self._shown[0] or wanted[1:] != self._shown[1:]) and not is_busy:
-            before = self.group if wanted[1] == self._shown[1] else None
+            before = self.group if wanted[1:] == self._shown[1:] else None
             self._shown, self._groups = wanted, self._grouped(wanted[0])[:_LISTED] if wanted[0] else []
             cursor = self._place_of(before)
         labels, width = self.model.labels, self.groups.width
@@ -184,7 +184,7 @@ class MessageBrowser(Horizontal):
             state = self.model.state
             keys = [
                 ("new", "n", "new skill"),
-                ("send", "s", "send to…"),
+                ("send", "s", "send"),
                 ("none", "x", "no skill"),
             ] * group.could_be_skill
             keys += [("suggest", "g", "suggest")] * bool(group.could_be_skill or group.skill)

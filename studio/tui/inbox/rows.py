@@ -22,7 +22,7 @@ def bar(share: float, width: int, style: str = "$text-primary", track: str = _TR
 
 def keyed(*labels: tuple[str, str]) -> Content:
     """Keys and what each does."""
-    return Content("   ").join(styled((key, "bold $text-accent"), f" {label}") for key, label in labels)
+    return Content("  ").join(styled((key, "bold $text-accent"), f" {label}") for key, label in labels)
 
 
 def coverage(analysis: Analysis, at_first: int, width: int) -> Content:
@@ -49,7 +49,7 @@ def group_line(group: Group, largest: int, is_done: bool, width: int) -> Content
     name: Piece = (one_line(title), MUTED if is_done or not group.entries else "")
     sign = ("✓ ", "$text-success") if is_done else ("+ ", "$text-accent") if group.is_label else "  "
     share = group.size / (largest or 1) if group.is_topic or group.skill else 0
-    chart = bar(share, width // 5, track="")
+    chart = bar(share, width // 6, track="")
     return spread(styled(sign, name), styled(f"{group.size:>3,} ", chart), width)
 
 
@@ -96,11 +96,10 @@ def group_details(group: Group, total: int, keys: Sequence[tuple[str, str]]) -> 
     if group.is_label:
         story = "The source gives them this label, and no skill has that name yet."
     elif group.is_search:
-        story = f"{unserved:,} reach no skill. Press → and space to choose among them."
+        story = f"Unrouted {unserved:,}. Press → and space to choose among them."
     elif group.is_topic:
-        nearest = f" The nearest skill is {group.nearest_skill}." * bool(group.nearest_skill)
-        weak = f", and {group.size - unserved:,} only weakly" * (unserved < group.size)
-        story = f"{unserved:,} reach no skill{weak}.{nearest}" if unserved else f"All match weakly.{nearest}"
+        nearest = f" Nearest skill: {group.nearest_skill}." * bool(group.nearest_skill)
+        story = f"Unrouted {unserved:,}, weakly routed {group.size - unserved:,}.{nearest}"
     elif group.entries:
         story = f"{sum(entry.is_doubtful for entry in group.entries):,} in doubt. Press → to label them one by one."
     else:

@@ -42,7 +42,7 @@ class InboxScreen(Page):
     InboxScreen #notice { height: 1fr; padding: 0 4; content-align: center middle; text-align: center; }
     InboxScreen MessageBrowser, InboxScreen TurnBrowser { height: 1fr; display: none; }
     InboxScreen Rows, InboxScreen #headings { text-wrap: nowrap; text-overflow: ellipsis; }
-    InboxScreen #left { width: 36%; max-width: 52; }
+    InboxScreen #left { width: 36%; min-width: 32; max-width: 52; }
     InboxScreen #details { height: 22%; min-height: 7; max-height: 9; padding: 0 1; }
     InboxScreen #figures { height: auto; padding-left: 1; }
     InboxScreen #table { height: auto; max-height: 25vh; }

@@ -40,7 +40,7 @@ async def test_each_key_labels_one_message_and_a_suggestion_waits_to_be_accepted
     draft = json.dumps({"name": "parking", "description": "Parking.", "prompt": "Help."})
     async with open_studio(root, Scripted({"suggest": draft}), SIZES["medium"]) as pilot:
         await open_file(pilot, "export.csv")
-        await until(pilot, "No skill serves these well")
+        await until(pilot, "What no skill serves well")
         await pilot.press("right", "x", "space", "space", "x")
         await until(pilot, lambda: screen_text(pilot.app).count("no skill │") == 3)
         assert sum(file.read_text().count('"expect": []') for file in root.glob("skills/*/*.jsonl")) == 3
