@@ -21,8 +21,6 @@ from studio.traffic.messages import SkillNames, UserMessage
 _SMALL_TRAFFIC = 200
 """Below this, two messages make a topic; from here on it takes three."""
 _REQUEST_BYTES = 20
-_WELL_SERVED = 1.5
-"""A topic is worth as much as its messages' scores fall short of this many times the weak score."""
 
 
 @dataclass(frozen=True)
@@ -146,20 +144,17 @@ def _skills_to_write(entries: Iterable[Entry], library: Library) -> list[Group]:
 
 
 def _topics(entries: Sequence[Entry], grouping: Grouping, taken: Iterable[str]) -> list[Group]:
-    def worth(members: list[Entry]) -> float:
-        return sum(_worth(entry, grouping.weak_score) for entry in members)
+    def worth(cluster: list[int]) -> float:
+        return sum(grouping.shortfalls[at] * _weight(entries[at]) for at in cluster)
 
-    least = 2 if len(entries) < _SMALL_TRAFFIC else 3
-    found = ([entries[at] for at in cluster] for cluster in grouping.clusters)
-    large = sorted(
-        (members for members in found if Group("", members).size >= least), key=worth, reverse=True
+    least, names = 2 if len(entries) < _SMALL_TRAFFIC else 3, TopicNames(entries, taken)
+    ranked = (
+        [entries[at] for at in cluster] for cluster in sorted(grouping.clusters, key=worth, reverse=True)
     )
-    names = TopicNames(entries, taken)
+    large = (members for members in ranked if Group("", members).size >= least)
     return [Group(names.of(members), members, is_topic=True) for members in large]
 
 
-def _worth(entry: Entry, weak_score: float) -> float:
+def _weight(entry: Entry) -> float:
     """Repeats and very short messages count for less, or greetings and bare numbers would outweigh real requests."""
-    shortfall = _WELL_SERVED * weak_score - min(entry.route.score, weak_score)
-    substance = min(len(entry.keys[0].encode()) / _REQUEST_BYTES, 1) ** 2
-    return shortfall * substance * math.sqrt(len(entry.messages))
+    return min(len(entry.keys[0].encode()) / _REQUEST_BYTES, 1) ** 2 * math.sqrt(len(entry.messages))

@@ -22,6 +22,8 @@ _WEAK_SHARE = 0.8
 """Scores depend on the skills' number and examples, so a weak one is a share of the traffic's median."""
 _WEAK_SCORE = 0.5
 """For traffic of which no message is routed by examples."""
+_WELL_SERVED = 1.5
+"""This many times the weak score."""
 _TIGHT, _WIDER = 4, 0.12
 """Clusters of fewer messages than this are clustered again, at a distance that is this much wider."""
 _CACHED_FROM = 500
@@ -35,8 +37,8 @@ class Grouping(NamedTuple):
     """One for each set of duplicates."""
     duplicates: list[list[int]]
     clusters: list[list[int]]
-    weak_score: float
-    """A message whose best skill scores less than this is not served well."""
+    shortfalls: list[float]
+    """For each set of duplicates, how far its score is below that of a message that is served well."""
 
 
 def group(
@@ -73,11 +75,10 @@ def _compute(
     router: Router, messages: Sequence[UserMessage], labelled: Container[str], progress: Progress
 ) -> Grouping:
     if not messages:
-        return Grouping([], [], [], _WEAK_SCORE)
+        return Grouping([], [], [], [])
     import numpy as np
 
-    from studio.inbox.vectors import Vectors, centre_of, clusters, near_duplicates
-    from studio.routing.intent.linear_algebra import unit
+    from studio.inbox.vectors import Vectors, centred, clusters, near_duplicates, smoothed
 
     progress("Routing", 0, len(messages))
     router.warm(messages[0].agent)
@@ -110,19 +111,20 @@ def _compute(
     duplicates.sort()
 
     routes = [routes[rows[0]] for rows in duplicates]
-    scores = [route.score for route in routes if route.skills and route.tier == "examples"]
-    weak_score = _WEAK_SHARE * median(scores) if scores else _WEAK_SCORE
+    vectors = centred(vectors[[rows[0] for rows in duplicates]])
+    scores = smoothed([route.score for route in routes], vectors, encoder.distance)
+    learned = {at for at, route in enumerate(routes) if route.skills and route.tier == "examples"}
+    weak_score = _WEAK_SHARE * median(scores[at] for at in learned) if learned else _WEAK_SCORE
     weak = [
         at
-        for at, (rows, route) in enumerate(zip(duplicates, routes, strict=True))
-        if (not route.skills or route.score < weak_score)
+        for at, rows in enumerate(duplicates)
+        if (not routes[at].skills or (at in learned and scores[at] < weak_score))
         and not messages[rows[0]].labels
         and not any(duplicate_key(messages[row].text) in labelled for row in rows)
     ]
-    chosen = vectors[[duplicates[at][0] for at in weak]]
-    chosen -= centre_of(vectors) * chosen.any(axis=1, keepdims=True)  # No known word: like nothing.
-    found = list(clusters(chosen := unit(chosen), encoder.distance))
+    found = list(clusters(chosen := vectors[weak], encoder.distance))
     loose = [at for cluster in found if len(cluster) < _TIGHT for at in cluster]
     found = [cluster for cluster in found if len(cluster) >= _TIGHT]
     found += ([loose[at] for at in cluster] for cluster in clusters(chosen[loose], encoder.distance + _WIDER))
-    return Grouping(routes, duplicates, [[weak[at] for at in cluster] for cluster in found], weak_score)
+    shortfalls = [round(_WELL_SERVED * weak_score - min(score, weak_score), 3) for score in scores]
+    return Grouping(routes, duplicates, [[weak[at] for at in cluster] for cluster in found], shortfalls)

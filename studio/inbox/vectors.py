@@ -23,6 +23,7 @@ _SAMPLE = 4000
 """Average linkage grows with the square of this. Other messages join the nearest of the sample's clusters."""
 _PASSES = 4
 _SHRINKAGE = 30
+_NEIGHBOURS, _OWN_SHARE = 8, 0.2
 
 
 class Vectors:
@@ -76,10 +77,28 @@ def near_duplicates(vectors: Floats, rows: Sequence[int]) -> Iterator[list[int]]
                 free &= ~same
 
 
-def centre_of(vectors: Floats) -> Floats:
-    """What all the messages share. A few messages say little of that, so their mean is shrunk."""
-    centre: Floats = vectors.sum(axis=0) / np.float32(len(vectors) + _SHRINKAGE)
-    return centre
+def centred(vectors: Floats) -> Floats:
+    """In place, without what all the messages share. A few messages say little of that, so their mean is shrunk."""
+    centre = vectors.sum(axis=0) / np.float32(len(vectors) + _SHRINKAGE)
+    for block in np.split(vectors, range(_BLOCK, len(vectors), _BLOCK)):
+        block[:] = unit(
+            block - centre * block.any(axis=1, keepdims=True)
+        )  # No known word stays like nothing.
+    return vectors
+
+
+def smoothed(scores: Sequence[float], vectors: Floats, distance: float) -> list[float]:
+    """Each score drawn towards those of the nearest messages, so that a topic is weak or sound as a whole."""
+    own, step = np.array(scores, np.float32), len(vectors) // _SAMPLE + 1
+    others, neighbours = vectors[::step].copy(), min(_NEIGHBOURS, len(vectors))
+    found: list[float] = []
+    for start in range(0, len(vectors), _BLOCK):
+        similarity, mine = vectors[start : start + _BLOCK] @ others.T, own[start : start + _BLOCK]
+        nearest = np.argpartition(similarity, -neighbours)[:, -neighbours:]
+        is_near = np.take_along_axis(similarity, nearest, axis=1) >= 1 - distance
+        theirs = np.where(is_near, own[::step][nearest], mine[:, None]).mean(axis=1)
+        found += (_OWN_SHARE * mine + (1 - _OWN_SHARE) * theirs).tolist()
+    return found
 
 
 def clusters(vectors: Floats, distance: float) -> Iterator[list[int]]:
