@@ -3,8 +3,7 @@ import tomllib
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.authoring.editing.buffers import Buffers
 from studio.errors import InputError
