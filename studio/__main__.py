@@ -10,6 +10,7 @@ def launch() -> None:
     gc.set_threshold(30_000, 20, 50)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The router's matrices are small; idle threads spin.
     os.environ.setdefault("TEXTUAL_FPS", "240")  # While text streams, a keystroke waits for the next frame.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them reads every package's metadata.
     sys.setswitchinterval(0.001)  # A keystroke waits this long, many times over, for a busy thread.
     from studio.cli import main
 

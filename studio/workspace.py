@@ -15,7 +15,6 @@ from studio.library.releases import Releases
 from studio.library.secrets import Secrets
 from studio.messages import ToolCall
 from studio.models.client import ModelClient
-from studio.models.live import LiveModels
 from studio.models.protocol import Models
 from studio.routing.router import Router
 from studio.runtime.context_values import present, preview_context, resolve_context, with_passages
@@ -132,6 +131,8 @@ class Workspace:
         return router
 
     def live_models(self, library: Library, keys: Secrets | None = None) -> Models:
+        from studio.models.live import LiveModels  # Editing and routing do without the providers.
+
         return self.models or LiveModels(library.config, keys or self.keys(library), self.root)
 
     def model_client(self, library: Library, supervisor: Supervisor | None = None) -> ModelClient:

@@ -18,6 +18,8 @@ _MOST_STRAY_BRACKETS, _DEEPEST = 20, 1000
 
 def schema_error(schema: dict[str, Any]) -> tuple[tuple[str | int, ...], str] | None:
     """Where and why this is not a JSON Schema, or None if it is one."""
+    if _is_plain_schema(schema):
+        return None
     from jsonschema import SchemaError
 
     from studio.library.schema_dialects import check_is_schema
@@ -29,6 +31,24 @@ def schema_error(schema: dict[str, Any]) -> tuple[tuple[str | int, ...], str] | 
     except RecursionError:
         return (), "it is nested too deeply"
     return None
+
+
+def _is_plain_schema(schema: Any, depth: int = 8) -> bool:
+    """Whether it uses only the commonest keywords, correctly. That spares most workspaces the import of jsonschema."""
+
+    def is_plain(keyword: str, value: Any) -> bool:
+        match keyword, value:
+            case "type", "object" | "array" | "string" | "number" | "integer" | "boolean" | "null":
+                return True
+            case ("description", str()) | ("additionalProperties", bool()) | ("enum", list()):
+                return True
+            case "required", list():
+                return all(isinstance(name, str) for name in value) and len(set(value)) == len(value)
+            case "properties", dict():
+                return all(_is_plain_schema(item, depth - 1) for item in value.values())
+        return keyword == "items" and _is_plain_schema(value, depth - 1)
+
+    return depth > 0 and isinstance(schema, dict) and all(is_plain(*item) for item in schema.items())
 
 
 def violation(value: Any, schema: dict[str, Any]) -> str | None:

@@ -11,9 +11,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from studio.traffic.source import Source
 
+_NEEDED_BY_A_TURN = ("studio.models.live", "studio.library.schema_dialects")
+"""Imported on a thread once the panes are drawn, so that neither they nor the first turn wait for it."""
+
 
 def open_studio(root: Path, inbox: "tuple[Source, str | None] | None" = None) -> None:
     """With `inbox`, a source and an agent, it starts on the Inbox screen."""
+    gc.disable()  # Until the panes are up: start-up makes many objects and little garbage.
     from studio.tui.app import StudioApp
     from studio.tui.terminal import reserved_terminal
     from studio.tui.textual_compat import install_input_decoder
@@ -31,14 +35,21 @@ def open_studio(root: Path, inbox: "tuple[Source, str | None] | None" = None) ->
 
     async def run() -> None:
         ready = asyncio.create_task(app.ready.wait())
-        # What start-up made is here to stay, and a collection that went through it would hold up a keystroke.
-        ready.add_done_callback(lambda _: gc.freeze())
+        ready.add_done_callback(lambda _: app.call_after_refresh(_finish_starting))
         await app.run_async(auto_pilot=start_inbox if inbox else None)
 
     runner = asyncio.Runner()
     with reserved_terminal(partial(app.stop_from_thread, runner.get_loop())), runner:
         runner.run(run())
     sys.exit(app.return_code)
+
+
+def _finish_starting() -> None:
+    # What start-up made is here to stay, and a collection that went through it would hold up a keystroke.
+    gc.freeze()
+    gc.enable()
+    for module in _NEEDED_BY_A_TURN:
+        asyncio.get_running_loop().run_in_executor(None, import_module, module)
 
 
 def preload_libraries(platform: str) -> None:

@@ -47,6 +47,14 @@ class StudioApp(BaseApp):
             problem = unknown("theme", theme, self.available_themes, f"there is no themes/{theme}.toml")
             self._warnings.append(f"{preferences_path()}: {problem}")
         self.theme = theme if theme in self.available_themes else "dark"
+        self._styled_with = self.get_css_variables()
+        self.stylesheet.set_variables(self._styled_with)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Only if the colours have changed. Choosing the first theme would parse every rule a second time."""
+        if (variables := self.get_css_variables()) != self._styled_with:
+            self._styled_with = variables
+            super().refresh_css(animate)
 
     def get_default_screen(self) -> MainScreen:
         self.main = MainScreen(self.preferences)

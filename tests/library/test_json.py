@@ -1,11 +1,12 @@
 import json
+import random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio import Options
 from studio.library.json_schemas import read_json, schema_error, violation
+from studio.library.schema_dialects import check_is_schema
 
 VALUE = {"size": "L", "note": 'a } and a "[', "tags": [1, {"b": None}]}
 WRAPPINGS = [
@@ -136,3 +137,18 @@ async def test_a_dry_run_meets_an_output_schema_of_an_older_dialect(workspace_of
     """
     finished = await workspace_of({"a.toml": skill}).turn("go", Options(llm="dry-run")).wait()
     assert json.loads(finished.reply) == {"pair": ["a", False], "share": -3}
+
+
+def test_schema_error_agrees_with_jsonschema():
+    chance = random.Random(7)
+    keywords = ["type", "description", "additionalProperties", "enum", "required", "properties", "items"]
+    values = ["object", "string", "text", True, 1, [], ["a"], ["a", "a"], [1], {}]
+
+    def schema(depth):
+        nested = [schema(depth - 1), {"a": schema(depth - 1)}] if depth else []
+        return {key: chance.choice(values + nested) for key in chance.sample(keywords, chance.randint(1, 2))}
+
+    accepted = [item for item in (schema(2) for _ in range(300)) if schema_error(item) is None]
+    assert 30 < len(accepted) < 270
+    for item in accepted:
+        check_is_schema(item)

@@ -44,7 +44,7 @@ async def test_the_chat_and_the_top_line_follow_the_state(workspace_of):
     async with open_studio(trusted(workspace_of(library()).root), Slow(script := {"": ""})) as pilot:
         await send(pilot, "renew my book", wait=False)
         await until(pilot, "Which card is it?")  # An internal step would show only the end of its text.
-        assert "identify  to obtain member for renew" in screen_text(pilot.app)
+        assert "identify  to obtain member for renewal" in screen_text(pilot.app)
         assert "context no member" in screen_text(pilot.app)
         finish.set()
         await until(pilot, lambda: not pilot.app.state.turn)
@@ -52,7 +52,7 @@ async def test_the_chat_and_the_top_line_follow_the_state(workspace_of):
         await send(pilot, "pin 1234")
         assert "context member" in screen_text(pilot.app)
         await send(pilot, "the blue one")
-        assert "renew  as the open task" in screen_text(pilot.app)
+        assert "renewal  as the open task" in screen_text(pilot.app)
 
 
 async def test_one_key_gives_the_editors_room_away_and_back(workspace_of):

@@ -22,6 +22,7 @@ class Panel(Pane):
         super().__init__(title, id=title.lower())
         self.state = state
         self.list = Rows()
+        self.list.show([note(self.PURPOSE)])
         self._due = False
 
     def compose(self) -> ComposeResult:
