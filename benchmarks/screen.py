@@ -1,4 +1,4 @@
-"""The studio on a pseudo-terminal: first frame against Posting's, key to paint under load, and memory."""
+"""The studio on a pseudo-terminal: start-up against Posting's, key to paint under load, and memory."""
 
 import asyncio
 import statistics
@@ -14,27 +14,28 @@ from studio import Options, Workspace
 from tests.support.loopback import Loopback, Raw, chunk
 from tests.support.scripted import Scripted
 
+PANE_TEXTS = (READY, "house-guide", "description", "Talk to", "The parts of the prompt")
+"""From the example's route preview, skill list, editor, chat and panels."""
 PROSE = (
     "The **boiler** is in the hall cupboard, and its `reset` button is red. " * 4
     + "\n\n- Press it once.\n- Wait.\n\n"
 )
 
 
-def first_frame(root: Path) -> None:
+def start_up(root: Path) -> None:
+    """Ours lasts until a key is echoed. Posting's lasts until its first frame, which is complete."""
     posting = peer("posting", "posting") / "posting"
-    framed, ready, theirs = [], [], []
+    filled, echoed, theirs = [], [], []
     for _ in range(9):
         with open_studio(root) as terminal:
-            framed.append(terminal.wait_for("Prompt") - terminal.began)
-            ready.append(terminal.wait_for(READY) - terminal.began)
+            filled.append(max(map(terminal.wait_for, PANE_TEXTS)) - terminal.began)
+            terminal.press("Ж")
+            echoed.append(terminal.wait_for("Ж") - terminal.began)
         with Terminal(posting, env=environment(root)) as terminal:
             theirs.append(terminal.wait_for("Response") - terminal.began)
-    base = statistics.median(theirs)
-    for label, times, target in (("First frame (outlines)", framed, 0.5), ("Every pane filled", ready, None)):
-        ours = statistics.median(times)
-        report(
-            f"{label}, against Posting's first frame", ours / base, "×", target, f"{ours:.2f} s, {base:.2f} s"
-        )
+    drawn, ours, base = map(statistics.median, (filled, echoed, theirs))
+    detail = f"{ours:.2f} s (filled at {drawn:.2f} s), {base:.2f} s"
+    report("Every pane filled and taking keys, against Posting", ours / base, "×", 0.6, detail)
 
 
 def typing(label: str, terminal: Terminal, keys: int = 60) -> None:
@@ -56,7 +57,7 @@ def under_load(root: Path) -> None:
         with open_studio(root) as terminal:
             terminal.wait_for(READY)
             terminal.rest(0.5)
-            typing("while litellm and the encoder load", terminal, 30)
+            typing("while the encoder loads", terminal, 30)
             choose_model(terminal, "lab/any")
             terminal.press("The sink is leaking\r")
             terminal.wait_for("cupboard")
@@ -105,7 +106,7 @@ def with_long_session(root: Path) -> None:
 
 
 def main() -> None:
-    for measure in (first_frame, under_load, with_embedded_model, with_long_session):
+    for measure in (start_up, under_load, with_embedded_model, with_long_session):
         if sys.argv[1:] and measure.__name__ not in sys.argv[1:]:
             continue
         with tempfile.TemporaryDirectory() as folder:
