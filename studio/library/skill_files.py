@@ -33,6 +33,7 @@ def requested_file(
     if name not in offered:
         raise ToolError(unknown("skill", name, offered))
     skill, path = library.skills[name], PurePosixPath(path.removeprefix(f"{SKILL_DIR}/")).as_posix()
+    path = path.removeprefix("/")  # Models often take the skill's folder for the root.
     if path not in offered[name]:
         # A path through the skill's folder, wherever that was when the call was recorded.
         inside = (file for file in offered[name] if f"/{path}".endswith(f"/{skill.folder_name}/{file}"))

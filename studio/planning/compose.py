@@ -60,6 +60,7 @@ def compose(
         output=primary.output,
         resources={skill.name: skill.resources for skill in skills if skill.resources},
         digests=prompt.digests,
+        offers_skills=bool(inputs.loadable),
         folders=tuple(prompt.folders),
     )
 

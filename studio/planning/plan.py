@@ -45,10 +45,8 @@ class Plan(Record):
     """The content digest of each skill and fragment whose text went in."""
     folders: tuple[str, ...] = ()
     """The folders that stand in the prompt for the skill-folder variable."""
-
-    @property
-    def offers_skills(self) -> bool:
-        return any(part.kind == "catalog" for part in self.fragments)
+    offers_skills: bool = False
+    """Whether the model may load skills, in discover mode."""
 
     @property
     def prompt(self) -> str:

@@ -167,8 +167,8 @@ class Chain:
             if key in context and context[key].error:
                 raise StudioError(f"it needs context {key}, whose handler failed: {context[key].error}")
         plan, message = self._compose(name, present(context.values()))
-        plan = plan.model_copy(update=self.plan_edits.get(name))
         step = Step(self.ctx, name, plan, message, present(context.values()), self._depth(name))
+        step.plan = plan.model_copy(update=self.plan_edits.get(name))
         step.executor.message = self._message_of(name)
         if self.ctx.discovery and name == self.graph.first:
             step.replan = self._replan
@@ -194,7 +194,7 @@ class Chain:
         ctx.tracker.replace(ctx.conversation.state.changed(loaded=ctx.discovery.carried))
         rebuilt = self.build_step(first)
         self.steps[first].gives_reply = rebuilt.gives_reply
-        return rebuilt.plan
+        return rebuilt.composed
 
     def _admit(self, name: str) -> Step | None:
         """The step, ready to run, or None once an event says why there is none."""

@@ -28,7 +28,8 @@ class Step:
         self.gives_reply = True
         self.replan: Callable[[], Plan | None] = lambda: None
         """Gives a new plan if the last tool call loaded a skill."""
-        self._composed = plan
+        self.composed = plan
+        """The plan before any hook changed it."""
         self.answers = 0
         self.output: str | None = None
         """None unless it has finished well."""
@@ -143,7 +144,7 @@ class Step:
 
     async def _adopt(self, plan: Plan) -> None:
         """Go on with a new plan, keeping what hooks changed in the old one."""
-        old, self._composed = self._composed, plan
+        old, self.composed = self.composed, plan
         edits = {key: value for key, value in self.plan if value != getattr(old, key)}
         if "fragments" in edits:
             edits["fragments"] += tuple(part for part in plan.fragments if part not in old.fragments)

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 from starlette.types import Receive, Scope, Send
 
-from studio import Conversation, Hooks, Supervisor, Turn, Workspace
-from studio import events as ev
+from studio import Conversation, Hooks, Supervisor, Turn, Workspace, events as ev
 from studio.errors import InputError, ModelError, StoreError, describe
 from studio.library.library import Library
 from studio.serve.api_errors import NO_RETRY, ApiError
@@ -68,7 +67,13 @@ class ServedTurn:
         self.answer = Answer(
             request_id=self.id, agent=str(self.request.options.agent), release=self.library.version
         )
-        self.reply = ReplyFilter(early=self.request.stream and self.settings.stream_early)
+        agent = self.library.config.agents[self.answer.agent]
+        may_be_refused = (
+            agent.mode == "discover" and agent.no_match == "fail"
+        )  # Known only once it is written.
+        self.reply = ReplyFilter(
+            early=self.request.stream and self.settings.stream_early and not may_be_refused
+        )
         self.policy = _Policy(self.settings.approve, self.guard)
         self._turn: Turn | None = None
         self._client_left = False

@@ -34,6 +34,8 @@ class TurnSpans:
                 about = {"studio.step": step, "studio.skills": plan.skills, "studio.tools": plan.tools}
                 self._steps[step] = self._start(f"step {step}", self._turn, about)
                 self._asked[step] = self._content(plan.prompt, event.input)
+            case ev.StepReplanned(step=step, plan=plan):
+                self._set(self._steps.get(step), {"studio.skills": plan.skills, "studio.tools": plan.tools})
             case ev.AttemptStarted():
                 self._start_attempt(event)
             case ev.AttemptFinished():

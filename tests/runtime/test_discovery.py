@@ -7,6 +7,7 @@ import tomli_w
 
 from studio import Options, Workspace
 from studio.replay.replay import replay_session
+from tests.support.chains import debug
 from tests.support.cli import studio
 from tests.support.loopback import Call, Error, Reply
 from tests.support.repository import listing, skill_md, write_tree
@@ -158,6 +159,17 @@ async def test_an_agent_that_needs_a_skill_fails_if_none_is_loaded(harbour, loop
     finished = (await say(workspace, "write a poem")).finished
     assert (finished.status, finished.reply) == ("failed", "")
     assert (await say(workspace, "a berth")).finished.reply == "Booked."
+
+
+async def test_edits_in_the_debugger_outlast_a_load(harbour, loopback):
+    workspace, edits = harbour(), iter([("route", "rival"), ("prompt", "EDITED")])
+    loopback.answer(load("tides"), "ok")
+    session = workspace.session()
+    turn = workspace.turn("go", None, session)
+    await debug(turn, lambda pause: pause.edit(*next(edits)) and None, route=True, skills={"rival"})
+    assert turn.trace.route.skills == ("rival", "tides")
+    assert loopback.requests[1].system.startswith("EDITED") and "TIDES BODY" in loopback.requests[1].system
+    assert await replay_session(workspace, session, workspace.library()) == (1, None)
 
 
 def test_eval_asks_the_model_and_runs_only_the_loader(harbour, loopback):

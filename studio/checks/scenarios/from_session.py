@@ -12,6 +12,7 @@ from studio.library.config import Config, Tool
 from studio.library.json_schemas import as_text
 from studio.library.toml.literals import wrapped_pair
 from studio.messages import Message
+from studio.planning.compose import LOAD_SKILL
 from studio.replay.recording import RecordedCall
 from studio.replay.recording_file import RecordedTurn
 from studio.runtime.session_tools import SESSION_TOOLS
@@ -45,7 +46,8 @@ def scenario_text(
 
 def _turn(recorded: RecordedTurn, trace: TurnTrace, config: Config) -> dict[str, Any]:
     options = recorded.options
-    calls = [call for step in recorded.steps.values() for call in step.calls]
+    # `expect.skills` covers what was loaded, and holds in every mode.
+    calls = [call for step in recorded.steps.values() for call in step.calls if call.name != LOAD_SKILL]
     # A value under [context] would outrank the one that a tool sets, so the recording keeps those.
     settable = {key for tool in config.tools.values() for key in tool.sets}
     found = (entry for entry in recorded.context if not entry.error and entry.key not in settable)

@@ -38,7 +38,7 @@ class Composer(TextBox):
     def __init__(
         self,
         recallable: Callable[[], Sequence[str]],
-        completed: Callable[[str], str | None] = lambda text: None,
+        completed: Callable[[str], str | None],
     ) -> None:
         """`completed` gives the `/name` that a text is the start of, if there is one."""
         super().__init__(placeholder="Message…")

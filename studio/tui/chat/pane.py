@@ -8,6 +8,7 @@ from textual.widgets import Static
 
 from studio import events as ev
 from studio.errors import StudioError
+from studio.library.invocation import completions
 from studio.tui.chat.composer import Composer
 from studio.tui.chat.route_preview import RoutePreview
 from studio.tui.chat.transcript import Transcript
@@ -44,7 +45,7 @@ class ChatPane(Pane):
         self.auto_links = False
         self.welcome = Welcome(state, self.send)
         self.transcript = Transcript(state)
-        self.composer = Composer(self._recall_messages)
+        self.composer = Composer(self._recall_messages, self._completed)
         self.route_preview = RoutePreview(state)
 
     def compose(self) -> ComposeResult:
@@ -85,6 +86,10 @@ class ChatPane(Pane):
 
     def _recall_messages(self) -> list[str]:
         return [*self.welcome.suggestions, *(turn.message for turn in self.state.session.turns[-50:])]
+
+    def _completed(self, typed: str) -> str | None:
+        skills = completions(typed, self.state.chat_library().skills.values())
+        return f"/{skills[0].name}" if skills else None
 
     def on_text_area_changed(self) -> None:
         if not self.state.typed:

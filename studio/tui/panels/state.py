@@ -1,4 +1,4 @@
-"""The State panel: each value with the call that set it, the open tasks and the waiting request."""
+"""The State panel: each value with the call that set it, the open tasks, loaded skills and the waiting request."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -59,6 +59,9 @@ class StatePanel(Panel):
         for task in state.tasks:
             until = f"until {task.until}"
             yield row("running", task.skill, "open", until, f"It is open {until}. {lapse(task.progress)}")
+        for name, arguments in state.loaded.items():
+            whole = f"It stays in the prompt while it is eligible.\n\nArguments: {arguments or 'none'}"
+            yield row("ok", name, "loaded", arguments or "stays for later turns", whole)
         for key, entry in state.values.items():
             value = as_text(entry.value)
             label = entry.call.name if entry.call else "edited"
