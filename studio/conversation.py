@@ -104,6 +104,7 @@ class Conversation:
         return [
             *([Message(role="system", content=prompt)] if prompt else []),
             *self._earlier[: said[0].history_length if said else 0],
+            *step.started.earlier,
             Message(role="user", content=step.started.input),
             *own[: answers[round] if round < len(answers) else None],
         ]
@@ -167,8 +168,7 @@ def _history_of(trace: TurnTrace) -> Iterator[Message]:
     """The message, the tool calls of the steps that spoke for it, and the reply. Internal outputs stay out."""
     yield Message(role="user", content=trace.started.message)
     first, finished = trace.first_step, trace.finished
-    resumed = [step for step in trace.steps.values() if step.node and step.node.resumes and step.attempts]
-    steps = [first, *resumed] if first else []
+    steps = [step for step in trace.steps.values() if step is first or (step.node and step.node.resumes)]
     reply = Message(role="assistant")
     if finished is None or {step.name for step in steps}.issuperset(finished.replied_by):
         # Each message keeps its thinking, which some providers must be sent again.

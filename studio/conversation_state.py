@@ -1,11 +1,13 @@
 """What a conversation remembers besides its messages: values that tools set, open tasks and a waiting request."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, Self
 
 from studio.messages import Record, ToolCall
 
 LAPSE_TURNS = 10
+_ENOUGH_CHARS = 4000
+"""A waiting message stops growing here, since every turn stores it. The history holds the rest."""
 
 
 class StateValue(Record):
@@ -33,7 +35,26 @@ class WaitingRequest(Record):
     message: str
     key: str
     obtain: str
+    later: dict[str, str] = {}
+    """The keys that it lacks after `key`, in order, each with the skill that gets it."""
     progress: int = 0
+
+    def lacking(self, present: Container[str]) -> dict[str, str]:
+        """The keys that still have no value, in order, each with the skill that gets it."""
+        return {
+            key: skill for key, skill in {self.key: self.obtain, **self.later}.items() if key not in present
+        }
+
+    def needing(self, lacking: dict[str, str]) -> Self:
+        """The same request, now waiting for the first of these keys."""
+        (key, obtain), *later = lacking.items()
+        return self.model_copy(update={"key": key, "obtain": obtain, "later": dict(later)})
+
+    def with_more(self, message: str) -> Self:
+        """With a later message that adds to the request or corrects it."""
+        if message in self.message or len(self.message) > _ENOUGH_CHARS:
+            return self
+        return self.model_copy(update={"message": f"{self.message}\n\n{message}"})
 
 
 class ConversationState(Record):

@@ -145,6 +145,8 @@ class StepStarted(BaseEvent):
     plan: Plan
     input: str
     """The user message of this step's request."""
+    earlier: tuple[Message, ...] = ()
+    """What comes between the history and `input`: this turn's exchange, if the step answers a waiting message."""
     depth: int = 0
     tools: tuple[ToolSpec, ...] = ()
 

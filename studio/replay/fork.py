@@ -93,7 +93,7 @@ def _kept_steps(trace: TurnTrace, library: Library, step: str) -> tuple[set[str]
     """The steps that lead to this one, and those on other branches."""
     routed = trace.route.skills if trace.route else ()
     graph = ChainGraph(
-        library, routed, tuple(name for name, step in trace.steps.items() if step.node and step.node.resumes)
+        library, routed, [(name,) for name, step in trace.steps.items() if step.node and step.node.resumes]
     )
     if gone := [name for name in routed if name not in library.skills]:
         raise InputError(f"{gone[0]} is no longer a valid skill; mend it, or fork the whole turn")

@@ -12,10 +12,11 @@ from pydantic_core import to_jsonable_python
 from studio import events as ev
 from studio.errors import StudioError
 from studio.library.skill import complexity_of
+from studio.messages import Message
 from studio.planning.compose import PlanOptions, compose
 from studio.planning.plan import Plan
 from studio.planning.prompt import PromptInputs
-from studio.routing.preconditions import failed_precondition
+from studio.routing.preconditions import clash, failed_precondition
 from studio.routing.route import Query, Route
 from studio.runtime.conditions import reads_json, unmet_reason
 from studio.runtime.context_values import context_keys_of, given_context, present, routable_keys
@@ -40,12 +41,10 @@ class Chain:
         self.context = self.waiting_context = list(context)
         """The second has the passages for the waiting message."""
         self.waiting = None if ctx.options.skip_routing or ctx.discovery else ctx.conversation.state.waiting
-        self.graph = ChainGraph(
-            ctx.library,
-            route.skills,
-            self.waiting.skills if self.waiting else (),
-            NO_SKILL_STEP if ctx.discovery else "",
-        )
+        later = self.waiting.later.values() if self.waiting else ()
+        resumed = [(name,) for name in later if name not in route.skills]
+        resumed += [self.waiting.skills] if self.waiting else []
+        self.graph = ChainGraph(ctx.library, route.skills, resumed, NO_SKILL_STEP if ctx.discovery else "")
         self.steps: dict[str, Step] = {}
         """The steps that have started."""
         self.plan_edits: dict[str, dict[str, object]] = {}
@@ -55,6 +54,19 @@ class Chain:
         """For each step that failed or depends on one that did, the one that did."""
 
     async def run(self) -> None:
+        try:
+            await self._run_steps()
+        finally:
+            calls = (
+                call
+                for name, step in self.steps.items()
+                if self._follows_resumed(name)
+                for call in step.executor.invocations
+            )
+            if not (self.replies() or any(call.started for call in calls)):
+                self.ctx.tracker.undo_resume()
+
+    async def _run_steps(self) -> None:
         widest = self._widest_graph()
         self.ctx.emit(ev.ChainPlanned(nodes=widest.nodes()))
         order = TopologicalSorter(widest.sources)
@@ -89,10 +101,9 @@ class Chain:
     def replies(self) -> dict[str, str]:
         """The outputs that make up the reply, by step. The leading step's counts unless it is JSON for later ones."""
         graph = self.graph
-        lead = graph.resumed if graph.resumed in self.steps and graph.resumed else graph.first
-        repliers = [
-            name for name in sorted(graph.repliers) if self._follows_resumed(name) == (lead != graph.first)
-        ]
+        lead = next((name for name in reversed(graph.resumed) if name in self.steps), graph.first)
+        in_order = sorted(graph.repliers, key=lambda name: (name != lead, name))
+        repliers = [name for name in in_order if graph.lead_of(name) == lead]
         if chosen := {name: str(self.steps[name].output) for name in repliers if self._has_output(name)}:
             return chosen
         is_read = any(
@@ -108,10 +119,20 @@ class Chain:
         return {label: self.steps[step] for step, label in sources if self._has_output(step)}
 
     def skills_of(self, name: str) -> tuple[str, ...]:
-        graph = self.graph
-        return (
-            self.route.skills if name == graph.first else graph.waiting if name == graph.resumed else (name,)
+        """A step that answers a waiting message has the `always` skills, as step one would have had."""
+        if name == self.graph.first:
+            return self.route.skills
+        if name not in self.graph.resumed:
+            return (name,)
+        skills, own = self.ctx.library.skills, self.graph.resumed[name]
+        always = (
+            other
+            for other, skill in skills.items()
+            if skill.spec.routing == "always"
+            and (other in self.route.skills or skill.spec.requires)
+            and not (self._barred(other, name) or any(clash(skill, skills[member]) for member in own))
         )
+        return (*own, *always)
 
     def context_of(self, name: str) -> dict[str, ev.ContextValue]:
         """The turn's context, with what was set by the steps that lead to this one. The caller's values stand."""
@@ -141,12 +162,11 @@ class Chain:
             return f"{failed} {'failed' if failed in library.skills else 'is invalid'}"
         if not (sources := self.sources_of(name).values()):
             return f"{' and '.join(self.graph.sources[name])} did not run"
-        query = replace(self.query, context=routable_keys(self.context_of(name).values()))
-        for member in self.skills_of(name):
-            if failed := failed_precondition(library.named[member], query, library.config):
-                return f"it still waits: it {failed}" if name == self.graph.resumed else failed
-        if name == self.graph.resumed and not self.ctx.conversation.state.waiting:
-            return "the request no longer waits"
+        if name in self.graph.resumed:
+            if reason := self._not_resumed(name):
+                return reason
+        elif failed := self._barred(name, name):
+            return failed
         if (
             name in self.graph.later
             and skill.spec.when
@@ -172,7 +192,16 @@ class Chain:
         step.executor.message = self._message_of(name)
         if self.ctx.discovery and name == self.graph.first:
             step.replan = self._replan
-        step.gives_reply = name in (self.graph.repliers or {self.graph.first, str(self.graph.resumed)})
+        step.gives_reply = name in (self.graph.repliers or {self.graph.first, *self.graph.resumed})
+        if step.executor.message != self.query.message:  # Or it would miss what the user has just said.
+            answer = (
+                self.steps[self.graph.first].output if self.graph.lead_of(name) != self.graph.first else ""
+            )
+            said = (
+                Message(role="user", content=self.query.message),
+                Message(role="assistant", content=answer or ""),
+            )
+            step.earlier = tuple(message for message in said if message.content)
         return step
 
     def _widest_graph(self) -> ChainGraph:
@@ -205,15 +234,30 @@ class Chain:
                 self.ctx.emit(ev.StepSkipped(step=name, reason=reason))
                 return None
             step = self.steps[name] = self.build_step(name)
-            if name == self.graph.resumed:
-                self.ctx.tracker.resume(self.graph.waiting, step.executor.context)
+            if skills := self.graph.resumed.get(name):
+                self.ctx.tracker.resume(skills, step.executor.context)
         except StudioError as error:
             self._failed[name] = name
             self.ctx.emit(ev.StepFinished(step=name, status="failed", error=str(error)))
         return self.steps.get(name)
 
+    def _barred(self, skill: str, step: str) -> str | None:
+        query = replace(self.query, context=routable_keys(self.context_of(step).values()))
+        return failed_precondition(self.ctx.library.named[skill], query, self.ctx.library.config)
+
+    def _not_resumed(self, name: str) -> str | None:
+        """Why the step is not given the waiting message. A skill that gets a later key waits for its turn."""
+        if not (waiting := self.ctx.conversation.state.waiting):
+            return "the request no longer waits"
+        if name in waiting.later.values():
+            lacking = waiting.lacking(routable_keys(self.context_of(name).values()))
+            if not lacking or next(iter(lacking.values())) != name:
+                return f"{next(iter(lacking))} comes first" if lacking else "the request lacks nothing"
+        failed = next(filter(None, (self._barred(skill, name) for skill in self.graph.resumed[name])), None)
+        return failed and f"it {failed}, so the request waits"
+
     def _follows_resumed(self, name: str) -> bool:
-        return bool(self.graph.resumed) and self.graph.resumed in (name, *self.graph.upstream(name))
+        return self.graph.lead_of(name) in self.graph.resumed
 
     def _message_of(self, name: str) -> str:
         self.waiting = (

@@ -1,6 +1,8 @@
 """How a conversation's state changes a route: open tasks join it, and `obtain` stands in for a barred skill."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import combinations
 
 from studio.conversation_state import ConversationState, WaitingRequest
 from studio.library.library import Library
@@ -24,8 +26,11 @@ class StateRouting:
         self._obtainable = {
             key: found
             for key in library.config.context
-            if key not in query.context and (found := self._obtainer(key))
+            if key not in query.context and (found := self._way_to(key))
         }
+        self._notes = self._drop_deleted()
+        self.asked_again = False
+        """Whether the message matched the waiting skills, as a correction does, and as some answers do."""
         self._verdicts: dict[str, tuple[Outcome, str]] = {}
         self.asked: tuple[str, ...] = ()
         """The skills that the message itself asked for. A continuation neither opens a task nor is progress."""
@@ -42,18 +47,19 @@ class StateRouting:
         if refused := refusal_notes(self.library, self.query.message):
             route = route.model_copy(update={"notes": (*refused, *route.notes)})
         self.asked = () if route.tier == "continuation" else route.skills
-        if not (self._obtainable or self.state.tasks or self.state.waiting):
+        if not (self._obtainable or self.state.tasks or self.state.waiting or self._notes):
             return route
         skills = self.library.skills
         always = [name for name in route.skills if skills[name].spec.routing == "always"]
         matched = [] if route.tier in _UNMATCHED else [name for name in route.skills if name not in always]
-        notes = []
-        if getattr(route, "abandons", False) and (dropped := self._drop_latest()):
-            matched, notes = [], [f"the message drops {dropped}"]
+        is_dropped = getattr(route, "abandons", False) and self._drop_latest()
+        if is_dropped or (not self.asked and self._under_way() and (self._is_single or self._is_ready())):
+            matched = []
         chosen = self._with_obtainer(matched, turn)
         self.asked = tuple(chosen) if self.asked else ()
-        if not chosen and not notes:
-            chosen = self._under_way()[:1]
+        if not chosen and not is_dropped:
+            waiting = self.state.waiting
+            chosen = list(waiting.skills) if waiting and self._is_ready() else self._under_way()[:1]
             self._verdicts |= dict.fromkeys(chosen, ("primary", "is under way, and nothing else matched"))
         if not self._is_single:
             chosen += self._joining(chosen)
@@ -66,7 +72,7 @@ class StateRouting:
             "skills": names,
             "tier": tier if chosen else "always" if names else "none",
             "candidates": self._candidates(route, names),
-            "notes": (*route.notes, *notes),
+            "notes": (*route.notes, *self._notes),
         }
         if names != route.skills:
             fields["category"] = leading[0].spec.category if leading else None
@@ -80,61 +86,71 @@ class StateRouting:
     def _missing(self, skill: Skill) -> list[str]:
         return [key for key in skill.spec.requires if key not in self._given.context]
 
-    def _obtainer(self, key: str, seen: tuple[str, ...] = ()) -> str | None:
-        """The skill to run now for the key's sake: its `obtain`, or the one that gets what that skill requires."""
+    def _way_to(self, key: str, seen: tuple[str, ...] = ()) -> dict[str, str]:
+        """The keys to get for this one's sake, itself last, each with its `obtain` skill. Empty if one cannot be got."""
         declared = self.library.config.context.get(key)
         if key in seen or not declared or not (skill := self.library.skills.get(declared.obtain or "")):
-            return None
+            return {}
         if failed_precondition(skill, replace(self._given, context=skill.spec.requires), self.library.config):
-            return None
-        first = [self._obtainer(other, (*seen, key)) for other in self._missing(skill)] or [skill.name]
-        return first[0] if all(first) else None
+            return {}
+        ways = [self._way_to(other, (*seen, key)) for other in self._missing(skill)]
+        return dict(step for way in (*ways, {key: skill.name}) for step in way.items()) if all(ways) else {}
+
+    def _lacking(self, names: Iterable[str]) -> dict[str, str]:
+        """The keys to get before these skills can run, in order, each with its `obtain` skill."""
+        skills = (self.library.skills[name] for name in names if name in self.library.skills)
+        ways = (self._obtainable.get(key, {}) for skill in skills for key in self._missing(skill))
+        return dict(step for way in ways for step in way.items())
+
+    def _is_ready(self) -> bool:
+        """Whether a request waits that could run now: its value came from elsewhere, or its step failed."""
+        return bool(self.state.waiting and all(map(self._can_run, self.state.waiting.skills)))
 
     def _under_way(self) -> list[str]:
         """The skills that a message which matches nothing belongs to, the likeliest first."""
-        waiting = self.state.waiting
-        skills = (
-            [self.library.skills[name] for name in waiting.skills if name in self.library.skills]
-            if waiting
-            else []
-        )
-        needed = [
-            self._obtainable[key]
-            for skill in skills
-            for key in self._missing(skill)
-            if key in self._obtainable
-        ]
+        waiting = self.state.waiting.skills if self.state.waiting else ()
+        needed = list(waiting if self._is_ready() else self._lacking(waiting).values())
         return [*needed[:1], *(task.skill for task in self.state.tasks if self._can_run(task.skill))]
 
-    def _drop_latest(self) -> str | None:
+    def _drop_deleted(self) -> list[str]:
+        state, named = self.state, self.library.named
+        held = (*(task.skill for task in state.tasks), *(state.waiting.skills if state.waiting else ()))
+        if gone := [name for name in held if name not in named]:
+            left = tuple(name for name in state.waiting.skills if name in named) if state.waiting else ()
+            self.state = state.changed(
+                tasks=tuple(task for task in state.tasks if task.skill in named),
+                waiting=state.waiting.model_copy(update={"skills": left}) if state.waiting and left else None,
+            )
+        return [f"{name} no longer exists, so the conversation drops it" for name in dict.fromkeys(gone)]
+
+    def _drop_latest(self) -> bool:
         state = self.state
         if waiting := state.waiting:
             tasks = tuple(task for task in state.tasks if task.skill != waiting.obtain)
             self.state = state.changed(waiting=None, tasks=tasks)
-            return f"the request for {' + '.join(waiting.skills)}"
-        self.state = state.changed(tasks=state.tasks[1:])
-        return state.tasks[0].skill if state.tasks else None
+            self._notes.append(f"the message drops the request for {' + '.join(waiting.skills)}")
+        elif state.tasks:
+            self.state = state.changed(tasks=state.tasks[1:])
+            self._notes.append(f"the message drops {state.tasks[0].skill}")
+        return self.state is not state
 
     def _with_obtainer(self, matched: list[str], turn: int) -> list[str]:
         """The matched skills, with the barred ones replaced by the skill that gets what they lack."""
         skills, waiting = self.library.skills, self.state.waiting
+        if waiting and self._is_ready():
+            if not (matched := [name for name in matched if name != waiting.obtain]):
+                return []
+            self.state, waiting = (
+                self.state.changed(waiting=None),
+                None,
+            )  # Asked anew, or the user has moved on.
         barred = tuple(name for name in matched if self._missing(skills[name]))
-        if not barred:
-            if waiting and not set(waiting.skills).isdisjoint(matched):  # Asked again, now that it can run.
-                self.state = self.state.changed(waiting=None)
+        if not (lacking := self._lacking(barred)):
+            if waiting and (lacking := self._lacking(waiting.skills)):
+                self.state = self.state.changed(waiting=waiting.needing(lacking))
             return matched
-        key = self._missing(skills[barred[0]])[0]
-        obtainer = self._obtainable[key]
-        # Giving an order number may match the waiting skill again, and must not replace the question.
-        message = waiting.message if waiting and set(barred) <= set(waiting.skills) else self._given.message
-        request = WaitingRequest(
-            skills=waiting.skills if waiting and message == waiting.message else barred,
-            message=message,
-            key=key,
-            obtain=obtainer,
-            progress=turn,
-        )
-        self.state = self.state.changed(waiting=request)
+        request = self._request_for(barred, lacking).model_copy(update={"progress": turn})
+        self.state, key, obtainer = self.state.changed(waiting=request), request.key, request.obtain
         self._verdicts |= dict.fromkeys(
             barred, ("ineligible", f"requires context {key}, so it waits for {obtainer}")
         )
@@ -142,16 +158,41 @@ class StateRouting:
         others = (name for name in matched if name not in (*barred, obtainer))
         return [obtainer, *(name for name in others if not clash(skills[name], skills[obtainer]))]
 
+    def _request_for(self, barred: tuple[str, ...], lacking: dict[str, str]) -> WaitingRequest:
+        """Giving an order number may match a barred skill, and must not replace the question if that can be helped."""
+        skills, waiting = self.library.skills, self.state.waiting
+        new = WaitingRequest(skills=barred, message=self._given.message, key="", obtain="").needing(lacking)
+        if not waiting:
+            return new
+        if not (added := [name for name in barred if name not in waiting.skills]):
+            self.asked_again = bool(self.asked)
+            return waiting.needing(self._lacking(waiting.skills))
+        both = [skills[name] for name in (*waiting.skills, *added) if name in skills]
+        if (
+            self._is_single
+            or self._lacking(waiting.skills) != lacking
+            or any(skill.spec.output is not None for skill in both)
+            or any(clash(*pair) for pair in combinations(both, 2))
+        ):
+            self._notes.append(f"the request for {' + '.join(waiting.skills)} is replaced")
+            return new
+        joined = waiting.model_copy(update={"skills": (*waiting.skills, *added)})
+        return joined.with_more(new.message).needing(lacking)
+
     def _joining(self, chosen: list[str]) -> list[str]:
-        skills, joined = self.library.skills, list[str]()
-        for task in self.state.tasks:
-            if task.skill not in chosen and self._can_run(task.skill):
-                clashes = (clash(skills[task.skill], skills[name]) for name in (*chosen, *joined))
-                if reason := next(filter(None, clashes), None):
-                    self._verdicts[task.skill] = "lost", f"is open, but {reason}"
+        """The open tasks, and the skill that a request waits for, since any message may hold its answer."""
+        skills, waiting, joined = self.library.skills, self.state.waiting, list[str]()
+        reasons = {task.skill: f"is open until {task.until}" for task in self.state.tasks}
+        if waiting and self._lacking(waiting.skills):
+            reasons = {waiting.obtain: f"gets {waiting.key} for the waiting request"} | reasons
+        for name, reason in reasons.items():
+            if name not in chosen and self._can_run(name):
+                clashes = (clash(skills[name], skills[other]) for other in (*chosen, *joined))
+                if found := next(filter(None, clashes), None):
+                    self._verdicts[name] = "lost", f"{reason}, but {found}"
                 else:
-                    self._verdicts[task.skill] = "joined", f"is open until {task.until}"
-                    joined.append(task.skill)
+                    self._verdicts[name] = "joined", reason
+                    joined.append(name)
         return joined
 
     def _candidates(self, route: Route, names: tuple[str, ...]) -> tuple[Verdict, ...]:

@@ -21,6 +21,7 @@ class StateTracker:
         self._library, self._conversation, self._emit = library, conversation, emit
         self.writes: list[tuple[str, str, Any]] = []
         """This turn's step, key and value, in order. None clears the key, and an edit's step is empty."""
+        self._before_resume: ConversationState | None = None
 
     @property
     def state(self) -> ConversationState:
@@ -43,8 +44,25 @@ class StateTracker:
         self.replace(self._with_tasks(self._with_progress(state, asked), asked, present))
 
     def resume(self, skills: tuple[str, ...], present: Container[str]) -> None:
-        state = self._with_tasks(self.state.changed(waiting=None), skills, present)
-        self.replace(state, f"{' + '.join(skills)} answers the waiting request", skills)
+        """Give the waiting message to its own skills, or to the one that gets the next key that they lack."""
+        waiting, names = self.state.waiting, " + ".join(skills)
+        if waiting and skills[0] in waiting.later.values():
+            waiting = waiting.needing(waiting.lacking(present))
+            reason = f"{names} gets {waiting.key} for the waiting request"
+        else:
+            self._before_resume, waiting, reason = self.state, None, f"{names} answers the waiting request"
+        self.replace(self._with_tasks(self.state.changed(waiting=waiting), skills, present), reason, skills)
+
+    def undo_resume(self) -> None:
+        if before := self._before_resume:
+            state = self.state.changed(waiting=before.waiting, tasks=before.tasks)
+            self.replace(state, "the request got no answer, so it waits again")
+
+    def add_to_request(self, message: str) -> None:
+        if waiting := self.state.waiting:
+            self.replace(
+                self.state.changed(waiting=waiting.with_more(message)), "the waiting request has grown"
+            )
 
     def tool_succeeded(self, step: str, call: ToolCall, result: str) -> None:
         declared, state = self._library.config.tools.get(call.name), self.state

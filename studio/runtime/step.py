@@ -26,6 +26,8 @@ class Step:
         self.ctx, self.name, self.plan, self.input, self.depth = ctx, name, plan, input, depth
         self.executor = ToolExecutor(ctx, name, context)
         self.gives_reply = True
+        self.earlier: tuple[Message, ...] = ()
+        """Sent between the history and `input`."""
         self.replan: Callable[[], Plan | None] = lambda: None
         """Gives a new plan if the last tool call loaded a skill."""
         self.composed = plan
@@ -62,7 +64,14 @@ class Step:
 
     def started_event(self) -> ev.StepStarted:
         tools = tuple(self.executor.specs.values())
-        return ev.StepStarted(step=self.name, plan=self.plan, input=self.input, depth=self.depth, tools=tools)
+        return ev.StepStarted(
+            step=self.name,
+            plan=self.plan,
+            input=self.input,
+            earlier=self.earlier,
+            depth=self.depth,
+            tools=tools,
+        )
 
     @property
     def value(self) -> Any:
@@ -82,7 +91,13 @@ class Step:
         )
         return ModelRequest(
             llm=self.plan.llm,
-            messages=(*system, *self.ctx.history, Message(role="user", content=self.input), *self._messages),
+            messages=(
+                *system,
+                *self.ctx.history,
+                *self.earlier,
+                Message(role="user", content=self.input),
+                *self._messages,
+            ),
             tools=tuple(self.executor.specs.values()),
             temperature=self.plan.temperature,
             max_tokens=self.plan.max_tokens,

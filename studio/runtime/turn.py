@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Callable, Container, Iterable
 from dataclasses import replace
 
 from studio import events as ev
+from studio.conversation_state import LAPSE_TURNS
 from studio.errors import StudioError, describe
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
@@ -33,7 +34,7 @@ class Turn:
         self._queue: asyncio.Queue[ev.Event | None] = asyncio.Queue()
         self._task: asyncio.Task[None] | None = None
         self._chain: Chain | None = None
-        self._cancelled = self._cancellable = False
+        self._cancelled = self._cancellable = self._asked_again = False
         self.trace: TurnTrace
         """What the events so far say, once the turn has started."""
         ctx.publish = self._publish
@@ -129,6 +130,7 @@ class Turn:
             state=ctx.conversation.next_state(ctx.options.sender),
         )
         kept = set(started.state.outline())
+        is_same_sender = ctx.conversation.state.sender == ctx.options.sender
         lapsed = [line for line in ctx.conversation.state.outline() if line not in kept]
         self._before = ctx.conversation.latest
         events = ctx.record(started)
@@ -137,7 +139,8 @@ class Turn:
         for event in reversed(events):
             self._publish(event)
         if lapsed:
-            ctx.emit(ev.Notice(text=f"lapsed, or dropped with the sender: {'; '.join(lapsed)}"))
+            cause = f"after {LAPSE_TURNS} turns without progress" if is_same_sender else "for the new sender"
+            ctx.emit(ev.Notice(text=f"no longer true {cause}: {'; '.join(lapsed)}"))
         for path in library.stale:
             ctx.emit(ev.Notice(text=f"{path} has errors, so this turn uses its last good version"))
 
@@ -166,6 +169,9 @@ class Turn:
         if self._chain.waiting and ctx.library.passages:
             self._chain.waiting_context = await self._with_passages(values, self._chain.waiting.message)
         await self._chain.run()
+        # If a tool was called, the message was the answer to a question, and no part of the request.
+        if self._asked_again and not any(step.calls for step in self.trace.steps.values()):
+            ctx.tracker.add_to_request(ctx.message)
 
     async def _with_passages(self, values: list[ev.ContextValue], message: str) -> list[ev.ContextValue]:
         if not self._ctx.library.passages:
@@ -189,6 +195,7 @@ class Turn:
         route = routing.settle(await route_turn(ctx, self._router, routing.query), ctx.number)
         ctx.emit(ev.Routed(route=route))
         ctx.tracker.routed(routing.state, routing.asked, context)
+        self._asked_again = routing.asked_again
         for hooks in ctx.hooks:
             if (edited := await hooks.after_route(ctx, query, route)).skills != route.skills:
                 ctx.tracker.routed(

@@ -1,5 +1,6 @@
 """Values that tools set, requests that wait for them, and tasks that stay open."""
 
+import asyncio
 import json
 import tomllib
 from dataclasses import replace
@@ -7,12 +8,11 @@ from dataclasses import replace
 import pytest
 import tomli_w
 
-from studio import Conversation, Options
-from studio import events as ev
+from studio import Conversation, Options, events as ev
 from studio.authoring.lint import lint
 from studio.checks.scenarios.saver import ScenarioSaver
 from studio.checks.scenarios.suite import Suite, select
-from studio.errors import InputError
+from studio.errors import InputError, ModelError
 from studio.replay.fork import fork
 from studio.replay.replay import replay_session
 from studio.replay.session_diff import diff_sessions
@@ -271,3 +271,114 @@ async def test_a_saved_scenario_reaches_its_state_through_its_turns_and_expects_
     saver.write("members", replace(draft, scenario=wrong))
     await Suite(chat.workspace).test(select(chat.workspace), (outcomes := []).append)
     assert 'hold {"name": "Bo"} for member, got {"name": "Ada"}' in outcomes[0].failures[0].message
+
+
+async def test_the_resumed_step_hears_the_latest_message_and_has_the_always_skills(chat):
+    chat = chat(tone={"route": "always"}, perks={"route": "always", "requires": "member"})
+    await chat.say("What have I borrowed?")
+    trace = await chat.say("1234, and only the overdue ones", VERIFY)
+    step, sent = trace.steps["loans"], chat.models.requests[-1].messages
+    assert set(step.started.plan.skills) == {"loans", "tone", "perks"}
+    said = ["1234, and only the overdue ones", "Thank you.", "What have I borrowed?"]
+    assert [message.content for message in sent[-3:]] == said
+    assert chat.conversation.sent_messages(trace, step, None) == list(sent)
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+async def test_the_next_key_is_sought_in_the_turn_that_got_the_first(chat, at_once):
+    files = library(
+        pick={"requires": "member", "tools": ["find"]},
+        loans={"triggers": ["borrowed"], "requires": ["member", "book"]},
+    )
+    config = tomllib.loads(files["studio.toml"])
+    config["context"]["book"] = {"obtain": "pick"}
+    config["tools"]["find"] = {"description": "Find it.", "returns": {"book": "Emma"}, "sets": "book"}
+    config["agents"]["desk"]["tools"].append("find")
+    chat = chat()
+    write_files(chat.workspace.root, files | {"studio.toml": tomli_w.dumps(config)})
+    finds = {"pick": [calls("find"), "Found."]}
+
+    assert states(await chat.say("What have I borrowed?"))["pick"] == "skipped"
+    trace = await chat.say("1234", VERIFY | (finds if at_once else {}))
+    if not at_once:
+        assert (trace.finished.replied_by, chat.outline[-1]) == (("pick",), "loans waits for book")
+        trace = await chat.say("Emma", finds)
+    assert trace.finished.replied_by == ("loans",)
+    assert chat.models.requests[-1].messages[-1].content == "What have I borrowed?"
+    assert (await replay_session(chat.workspace, chat.conversation, chat.workspace.library()))[1] is None
+
+
+@pytest.mark.parametrize("ending", ["fails", "is cancelled", "fails after a tool"])
+async def test_a_request_waits_again_if_its_step_ends_with_no_answer_and_no_effect(chat, ending):
+    chat = chat()
+    await chat.say("renew my book")
+    script = {
+        "fails": ModelError("down"),
+        "is cancelled": lambda _: turn.cancel() or asyncio.Future(),
+        "fails after a tool": [calls("renew"), ModelError("down")],
+    }
+    models = Scripted(VERIFY | {"renewal": script[ending]})
+    turn = chat.workspace.turn("1234", conversation=chat.conversation, models=models)
+    assert (await turn.wait()).status != "ok"
+    if ending == "fails after a tool":
+        assert chat.outline == ["member is set"]
+        return
+    assert (await chat.say("1234")).finished.replied_by == ("renewal",)
+    assert [message.content for message in chat.models.requests[0].messages[-2:]] == ["1234", "renew my book"]
+    assert chat.outline == ["member is set", "renewal is open until renew"]
+
+
+async def test_a_value_from_the_caller_resumes_the_request_at_once(chat):
+    chat = chat()
+    await chat.say("What have I borrowed?")
+    assert states(await chat.say("done", context={"member": {"name": "Di"}})) == {"loans": "ok"}
+    assert chat.models.requests[0].messages[-1].content == "What have I borrowed?"
+
+
+async def test_an_answer_that_matches_another_skill_is_still_checked(chat):
+    chat = chat()
+    await chat.say("What have I borrowed?")
+    trace = await chat.say("I had to open the letter: 1234", {"hours": [calls("check", pin="1234"), "Good."]})
+    assert trace.finished.replied_by == ("loans",)
+
+
+async def test_in_single_mode_a_side_question_leads_for_one_turn_only(chat):
+    chat = chat("single")
+    for message in ("What have I borrowed?", "When are you open?"):
+        await chat.say(message)
+    assert (await chat.say("1234", VERIFY)).finished.replied_by == ("loans",)
+
+
+@pytest.mark.parametrize(
+    ("mode", "second", "skills", "keeps_first"),
+    [
+        ("multi", "I mean what my son borrowed", ("loans",), True),
+        ("multi", "And renew the atlas", ("loans", "renewal"), True),
+        ("single", "And renew the atlas", ("renewal",), False),
+    ],
+)
+async def test_a_second_request_joins_the_waiting_one_where_it_can(chat, mode, second, skills, keeps_first):
+    chat = chat(mode)
+    for message in ("What have I borrowed?", second):
+        await chat.say(message)
+    started = (await chat.say("1234", VERIFY)).steps[skills[0]].started
+    assert (started.plan.skills, started.input) == (
+        skills,
+        "What have I borrowed?\n\n" * keeps_first + second,
+    )
+
+
+async def test_a_deleted_skill_neither_waits_nor_stays_open(chat):
+    chat = chat(survey={"triggers": ["survey"], "until": "leave"})
+    for message in ("survey", "What have I borrowed?"):
+        await chat.say(message)
+    for name in ("survey", "loans"):
+        (chat.workspace.root / "skills" / f"{name}.toml").unlink()
+    trace = await chat.say("When are you open?")
+    assert chat.outline == [] and "loans no longer exists" in " ".join(trace.route.notes)
+
+
+async def test_step_ones_answer_comes_first_and_the_others_in_name_order(chat):
+    later = {"after": "hours", "reply": True}
+    chat = chat(hours={"triggers": ["open"], "reply": True}, footer=later, advert=later)
+    assert (await chat.say("open?")).finished.replied_by == ("hours", "advert", "footer")
