@@ -12,8 +12,8 @@ class Command:
     title: str
     help: str
     target: str
-    """`module:function` under studio.tui, loaded on first use. It takes the AppState and may be async.
-    Without a colon, it is an action of the main screen."""
+    """`module:function` under studio.tui, loaded on first use. It takes the AppState, and may be async
+    or return a screen to show. Without a colon, it is an action of the main screen."""
     key: str = ""
     footer: str = ""
     """Its label in the footer, if it is shown there."""
@@ -59,9 +59,9 @@ SECTIONS: dict[str, list[Command]] = {
         Command("routing.correct", "Should have gone to…", "Add the message as an example or a routing case",
                 "routing.correction:should_have_gone", "ctrl+g"),
         Command("routing.cases", "Routing cases", "Accuracy, and which skills are confused with which",
-                "routing.confusion:show_confusion", "alt+e"),
+                "routing.confusion:ConfusionView", "alt+e"),
         Command("routing.overlap", "Overlap", "Skills that compete, can never win or have no case",
-                "routing.overlap:show_overlap", "alt+l"),
+                "routing.overlap:OverlapView", "alt+l"),
     ],
     "Editing": [
         Command("edit.new", "New…", "A skill, fragment, check, agent, tool, context key or provider",

@@ -175,3 +175,5 @@ class MainScreen(Screen[None]):
         state.app.hold_input()
         if inspect.isawaitable(result := command(state)):
             await result
+        elif isinstance(result, Screen):
+            self.app.push_screen(result)

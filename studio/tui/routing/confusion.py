@@ -4,101 +4,57 @@ import asyncio
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
 from textual import on
-from textual.app import ComposeResult
-from textual.binding import Binding
-from textual.containers import Container
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import OptionList
 
 from studio.checks.routing.cases import CASES, workspace_cases
 from studio.checks.routing.evaluator import RoutingEvaluator
 from studio.checks.routing.impact import EvaluationCancelled, evaluate_cancellable
 from studio.checks.routing.report import CaseResult, RoutingReport
 from studio.checks.routing.trade_offs import sampled, trade_offs
-from studio.errors import StudioError, describe
 from studio.formatting import percent
 from studio.library.cases import Case
 from studio.library.folder import CONFIG
 from studio.text import count, format_route, one_line
-from studio.tui.dialogs import Dialog
+from studio.tui.routing.report_dialog import ReportDialog
 from studio.tui.routing.why import show_why_case
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, Rows, bind, mark, styled
+from studio.tui.widgets import MUTED, Row, bind, mark, styled
 
 _LISTED = 300
 _PROGRESS_EVERY = 50
 _MARKS = {"right": mark("ok"), "miss": mark("failed"), "error": mark("warning")}
 
 
-def show_confusion(state: AppState) -> None:
-    state.app.push_screen(ConfusionView(state))
-
-
-class ConfusionView(Dialog[None]):
+class ConfusionView(ReportDialog):
     """Evaluates the routing cases in the background, and lists the results by group."""
 
     DEFAULT_CSS = """
-    ConfusionView #figures { max-height: 5; }
-    ConfusionView #lists { layout: horizontal; height: 1fr; }
-    ConfusionView #lists Rows {
-        border: none; border-top: solid $border-blurred; border-title-color: $text-muted;
-    }
-    ConfusionView #lists Rows:focus { border-top: solid $primary; border-title-color: $text-primary; }
-    ConfusionView #groups { width: 2fr; min-width: 32; margin-right: 1; }
-    ConfusionView #cases { width: 3fr; }
-    ConfusionView Rows { text-wrap: nowrap; text-overflow: ellipsis; }
+    ConfusionView #summary { max-height: 5; }
+    ConfusionView #groups { margin-right: 1; }
+    ConfusionView #details { text-wrap: nowrap; text-overflow: ellipsis; }
     """
-    BINDINGS = [
-        Binding("left", "go('groups')", show=False, priority=True),
-        Binding("right", "go('cases')", show=False, priority=True),
-        bind("confusion.why", "f3,w", "why", "Why", "Every skill's verdict on the highlighted case"),
-    ]
+    BINDINGS = [bind("confusion.why", "f3,w", "why", "Why", "Every skill's verdict on the highlighted case")]
 
     def __init__(self, state: AppState) -> None:
-        super().__init__("Routing cases", "↑↓ ←→ · enter open the case · w why · esc close", large=True)
-        self.state = state
-        self._stop = threading.Event()
-        self._figures = Static(styled(("Routing the cases…", MUTED)), id="figures")
+        super().__init__(
+            state, "Routing cases", "↑↓ ←→ · enter open the case · w why · esc close", "Routing the cases…"
+        )
+        self.groups.add_class("-active")
 
-    def compose_body(self) -> ComposeResult:
-        yield self._figures
-        with Container(id="lists"):
-            for name in ("groups", "cases"):
-                rows = Rows(id=name)
-                rows.compact = False  # Which would forbid the border that carries the title.
-                rows.set_class(name == "groups", "-active")
-                yield rows
-
-    def on_mount(self) -> None:
-        self.state.library_changed.subscribe(self, self._start)
-        self._start()
-
-    def on_unmount(self) -> None:
-        self._stop.set()
-
-    def _start(self, _: object = None) -> None:
-        self._stop.set()
-        self._stop = threading.Event()
-        self.run_worker(self._fill(self._stop), exclusive=True)
-
-    async def _fill(self, stop: threading.Event) -> None:
-        figures, groups = self._figures, self.query_one("#groups", Rows)
-        try:
-            report, unread = await asyncio.to_thread(self._evaluate, stop)
-        except EvaluationCancelled:
-            return
-        except (StudioError, OSError) as error:
-            figures.update(styled(mark("failed"), f" {describe(error)}"))
-            return
-        self.call_later(figures.update, _figures(report))  # After any progress update that is still queued.
-        groups.show([*unread, *self._groups(report)])
-        groups.highlighted = groups.highlighted or 0
-        self._list_cases()
+    async def fill(self) -> None:
+        with suppress(EvaluationCancelled):
+            report, unread = await asyncio.to_thread(self._evaluate, self.worker.outdated)
+            self.call_later(self.summary.update, _figures(report))  # After any queued progress update.
+            self.groups.show([*unread, *self._groups(report)])
+            self.groups.highlighted = self.groups.highlighted or 0
+            self._list_cases()
 
     def _evaluate(self, stop: threading.Event) -> tuple[RoutingReport, list[Row]]:
         workspace = self.state.workspace
@@ -124,12 +80,12 @@ class ConfusionView(Dialog[None]):
         for done, case in enumerate(cases):
             if done % _PROGRESS_EVERY == 0 and done:
                 progress = styled((f"Routing the cases… {done:,} of {len(cases):,}", MUTED))
-                self.call_later(self._figures.update, progress)
+                self.call_later(self.summary.update, progress)
             yield case
 
     def _groups(self, report: RoutingReport) -> Iterator[Row]:
         def group(label: Content, results: list[CaseResult]) -> Row:
-            return Row(label, partial(self.action_go, "cases"), results)
+            return Row(label, partial(self.action_go, "details"), results)
 
         errors = [result for result in report.counted if result.error]
         for label, results in {
@@ -169,21 +125,17 @@ class ConfusionView(Dialog[None]):
 
     @on(OptionList.OptionHighlighted, "#groups")
     def _list_cases(self) -> None:
-        cases = self.query_one("#cases", Rows)
-        results: list[CaseResult] = self.query_one("#groups", Rows).value or []
+        results: list[CaseResult] = self.groups.value or []
         cut = f", the first {_LISTED}" if len(results) > _LISTED else ""
-        cases.border_title = f" {count(len(results), 'case')}{cut} "
-        cases.show(
+        self.details.border_title = f" {count(len(results), 'case')}{cut} "
+        self.details.show(
             Row(_case_lines(item), partial(self.state.open_file, item.case.path, item.case.line), item)
             for item in results[:_LISTED]
         )
-        cases.highlighted = 0
-
-    def action_go(self, to: str) -> None:
-        self.query_one(f"#{to}").focus()
+        self.details.highlighted = 0
 
     def action_why(self) -> None:
-        if row := self.query_one("#cases", Rows).row:
+        if row := self.details.row:
             self.state.spawn(show_why_case(self.state, row.value.case), self)
 
 

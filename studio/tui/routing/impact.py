@@ -54,7 +54,7 @@ class ImpactWatch:
     def _notes(self, changes: "list[RouteChange]") -> list[Row]:
         if not changes:
             return []
-        from studio.tui.routing.confusion import show_confusion
+        from studio.tui.routing.confusion import ConfusionView
         from studio.tui.routing.why import show_why_case
 
         def why(change: "RouteChange") -> None:
@@ -65,7 +65,7 @@ class ImpactWatch:
             ("→ ", "$text-accent"), f"This edit re-routes {count(len(changes), 'case')}: {effects}"
         )
         rows = [Row(_line(change), partial(why, change)) for change in changes[:_LISTED]]
-        return [Row(heading, partial(show_confusion, self.state)), *rows]
+        return [Row(heading, lambda: self.state.app.push_screen(ConfusionView(self.state))), *rows]
 
 
 def _line(change: "RouteChange") -> Content:

@@ -6,21 +6,16 @@ from collections.abc import Iterator
 from functools import partial
 
 from textual import on
-from textual.app import ComposeResult
-from textual.binding import Binding
-from textual.containers import Container
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import OptionList
 
 from studio.authoring.lint.overlap import Competition, Loser, Overlap, find_overlap, words_in
 from studio.checks.routing.cases import workspace_cases
-from studio.errors import StudioError, describe
 from studio.library.skill import Skill
 from studio.text import count, one_line
-from studio.tui.coalescing_worker import CoalescingWorker
-from studio.tui.dialogs import Dialog
+from studio.tui.routing.report_dialog import ReportDialog
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Piece, Row, Rows, mark, styled
+from studio.tui.widgets import MUTED, Piece, Row, mark, styled
 
 _LISTED = 300
 _EXAMPLES = 6
@@ -29,59 +24,29 @@ _SHORTEST_WORD = 4
 Finding = Competition | Loser | Skill
 
 
-def show_overlap(state: AppState) -> None:
-    state.app.push_screen(OverlapView(state))
-
-
-class OverlapView(Dialog[None]):
+class OverlapView(ReportDialog):
     """Compares the skills in the background, and again whenever they change."""
 
-    DEFAULT_CSS = """
-    OverlapView #summary { max-height: 2; }
-    OverlapView #lists { layout: horizontal; height: 1fr; }
-    OverlapView #lists Rows { border: none; border-top: solid $border-blurred; border-title-color: $text-muted; }
-    OverlapView #lists Rows:focus { border-top: solid $primary; border-title-color: $text-primary; }
-    OverlapView #findings { width: 2fr; min-width: 32; margin-right: 2; text-wrap: nowrap; text-overflow: ellipsis; }
-    OverlapView #details { width: 3fr; }
-    """
-    BINDINGS = [
-        Binding("left", "go('findings')", show=False, priority=True),
-        Binding("right", "go('details')", show=False, priority=True),
-    ]
+    DEFAULT_CSS = "OverlapView #summary { max-height: 2; } OverlapView #groups { margin-right: 2; }"
 
     def __init__(self, state: AppState) -> None:
-        super().__init__("Overlap", "↑↓ ←→ · enter edit the description · esc close", large=True)
-        self.state = state
-        self._summary = Static(styled(("Comparing the skills…", MUTED)), id="summary")
-        self._findings, self._details = Rows(id="findings"), Rows(id="details")
-        self._worker = CoalescingWorker(self._fill, lambda work: state.spawn(work, self))
-
-    def compose_body(self) -> ComposeResult:
-        self._findings.compact = self._details.compact = False  # Which would forbid their borders.
-        yield self._summary
-        yield Container(self._findings, self._details, id="lists")
-
-    def on_mount(self) -> None:
-        self.state.library_changed.subscribe(self, self._worker.request)
-        self._worker.request()
+        super().__init__(
+            state, "Overlap", "↑↓ ←→ · enter edit the description · esc close", "Comparing the skills…"
+        )
 
     def _compare(self) -> Overlap:
         workspace, library = self.state.workspace, self.state.runnable
         cases = workspace_cases(library, dict(workspace.draft.unsaved)).cases
         return find_overlap(workspace.router(library), cases)
 
-    async def _fill(self) -> None:
-        try:
-            report = await asyncio.to_thread(self._compare)
-        except (StudioError, OSError) as error:
-            self._summary.update(styled(mark("failed"), f" {describe(error)}"))
-            return
+    async def fill(self) -> None:
+        report = await asyncio.to_thread(self._compare)
         status = "warning" if report.competing or report.never_win else "ok"
         basis = "" if report.by_meaning else "  compared by words alone"
-        self._summary.update(styled(mark(status), (f" {report.summary}", "bold"), (basis, MUTED)))
-        self._findings.show(self._rows(report))
-        if self._findings.rows and not self._findings.highlighted:
-            self._findings.highlighted = 1
+        self.summary.update(styled(mark(status), (f" {report.summary}", "bold"), (basis, MUTED)))
+        self.groups.show(self._rows(report))
+        if self.groups.rows and not self.groups.highlighted:
+            self.groups.highlighted = 1
         self._show_details()
 
     def _rows(self, report: Overlap) -> Iterator[Row]:
@@ -97,25 +62,22 @@ class OverlapView(Dialog[None]):
                 Row(_label(item), partial(self.action_go, "details"), item) for item in found[:_LISTED]
             )
 
-    @on(OptionList.OptionHighlighted, "#findings")
+    @on(OptionList.OptionHighlighted, "#groups")
     def _show_details(self) -> None:
-        finding = self._findings.value
+        finding = self.groups.value
         title, skills, advice = _explained(finding) if finding else ("", [], "")
         shared = (
             set.intersection(*(words_in(_purpose(skill)) for skill in skills)) if len(skills) > 1 else set()
         )
         rows = [Row(_card(skill, shared), partial(self._edit, skill)) for skill in skills]
-        self._details.border_title = styled(f" {title} " if title else "")
-        self._details.show([*rows, Row(styled((advice, MUTED)))])
-        self._details.highlighted = 0 if self._details.has_focus else None
+        self.details.border_title = styled(f" {title} " if title else "")
+        self.details.show([*rows, Row(styled((advice, MUTED)))])
+        self.details.highlighted = 0 if self.details.has_focus else None
 
     def _edit(self, skill: Skill) -> None:
         document = skill.settings_file if skill.spec.examples else skill.document
         start, _ = document.locate(("examples" if skill.spec.examples else "description",))
         self.state.open_file(document.path, *document.position(start))
-
-    def action_go(self, to: str) -> None:
-        self.query_one(f"#{to}").focus()
 
 
 def _label(finding: Finding) -> Content:
