@@ -30,11 +30,8 @@ class KeyEntry(NamedTuple):
 
 def remappable_keys(state: AppState) -> list[KeyEntry]:
     """The main screen's commands, then the keys of each pane's own widgets."""
-    keys = state.preferences.keys
     entries = {
-        command.id: KeyEntry(
-            section, command.id, command.title, command.help, keys.get(command.id, command.key)
-        )
+        command.id: KeyEntry(section, command.id, command.title, command.help, command.key)
         for section, commands in SECTIONS.items()
         for command in commands
     }
@@ -43,11 +40,10 @@ def remappable_keys(state: AppState) -> list[KeyEntry]:
         for widget in pane.walk_children(with_self=True):
             for item in (found for kind in type(widget).__mro__ for found in vars(kind).get("BINDINGS", ())):
                 if isinstance(item, Binding) and item.id:
-                    entry = KeyEntry(
-                        section, item.id, item.description, item.tooltip, keys.get(item.id, item.key)
+                    entries.setdefault(
+                        item.id, KeyEntry(section, item.id, item.description, item.tooltip, item.key)
                     )
-                    entries.setdefault(item.id, entry)
-    return list(entries.values())
+    return [entry._replace(key=state.preferences.keys.get(id, entry.key)) for id, entry in entries.items()]
 
 
 class Help(ReadOnlyDialog):

@@ -1,6 +1,7 @@
 """What the studio remembers about a person: theme, layout and keys."""
 
 import tomllib
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
@@ -51,13 +52,10 @@ class Preferences:
         write_atomically(preferences_path(), tomli_w.dumps(asdict(self)))
 
 
-def _flatten(keys: dict[str, str], prefix: str = "") -> list[tuple[str, str]]:
+def _flatten(keys: dict[str, str], prefix: str = "") -> Iterator[tuple[str, str]]:
     """`chat.new = "f9"` without quotes around the id is a nested table to TOML."""
-    pairs = []
     for name, key in keys.items():
-        pairs += (
-            _flatten(key, f"{prefix}{name}.")
-            if isinstance(key, dict)
-            else [(prefix + name, str(key).lower())]
-        )
-    return pairs
+        if isinstance(key, dict):
+            yield from _flatten(key, f"{prefix}{name}.")
+        else:
+            yield prefix + name, str(key).lower()

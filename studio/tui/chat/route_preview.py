@@ -48,7 +48,7 @@ class RoutePreview(Static):
     def __init__(self, state: AppState) -> None:
         super().__init__(_IDLE)
         self.state = state
-        self._worker = CoalescingWorker(self._show_route, state.spawn)
+        self.recompute = CoalescingWorker(self._show_route, state.spawn).request
         self._watch_encoding = ExitStack()
         self._restore: Timer | None = None
 
@@ -67,9 +67,6 @@ class RoutePreview(Static):
         if self._restore:
             self._restore.stop()
         self._restore = self.set_timer(_PROGRESS_SECONDS, self.recompute)
-
-    def recompute(self, _: object = None) -> None:
-        self._worker.request()
 
     async def _show_route(self) -> None:
         self.update(await self._route(), layout=False)

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from contextlib import suppress
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -85,9 +86,7 @@ def _variants(typed: dict[str, str]) -> list[Variant]:
 
 
 def _number(text: str, name: str) -> float:
-    try:
+    with suppress(ValueError):
         if 0 <= (number := float(text)) < math.inf:
             return number
-    except ValueError:
-        pass
     raise InputError(f"{name} should be a number, such as 2")

@@ -14,7 +14,7 @@ from studio.text import count, one_line
 from studio.tui.widgets import MUTED, Piece, diff_style, hang, mark, styled
 
 _MARKS = {"passed": "ok", "known": "skipped", "failed": "failed", "error": "warning"}
-_LEAD = re.compile(r" *(?:[✓✗!○–] (?:\d+ )?|[-+] )?")
+_LEAD = re.compile(r"^ *(?:[✓✗!○–] (?:\d+ )?|[-+] )?")
 _DIFF_LINES = 300
 _TURNS = 30
 _DETAILED = 20
@@ -33,8 +33,7 @@ class ScenarioDetails(Static):
         self.show(self._text)
 
     def _hanging(self, line: Content) -> Content:
-        lead = _LEAD.match(line.plain)
-        indent, width = lead.end() if lead else 0, self.size.width
+        indent, width = len(_LEAD.findall(line.plain)[0]), self.size.width
         if line.cell_length <= width or width < indent + 10:
             return line
         return hang(line[:indent], line[indent:], width - indent)

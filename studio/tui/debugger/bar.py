@@ -11,7 +11,7 @@ from studio.formatting import format_pause_point, seconds
 from studio.text import one_line
 from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Pane, Piece, spread, styled
+from studio.tui.widgets import MUTED, Pane, spread, styled
 
 _PAUSED_KEYS = {
     "debug.continue": "continue",
@@ -39,12 +39,12 @@ class DebugBar(Static):
     DebugBar.-rewound { background: $primary 18%; }
     """
     BINDINGS = [
-        Binding("left", "move(-1)", "Back", False),
-        Binding("right", "move(1)", "Forward", False),
-        Binding("home", "move(-1000000)", "First", False),
-        Binding("end", "move(1000000)", "Last", False),
-        Binding("f", "fork", "Fork here", False),
-        Binding("escape", "leave", "Leave", False),
+        Binding("left", "move(-1)", "back", False, "←"),
+        Binding("right", "move(1)", "forward", False, "→"),
+        Binding("home", "move(-1000000)", "first", False),
+        Binding("end", "move(1000000)", "last", False),
+        Binding("f", "fork", "fork here", False),
+        Binding("escape", "leave", "leave", False, "esc"),
     ]
 
     def __init__(self, state: AppState) -> None:
@@ -96,14 +96,8 @@ class DebugBar(Static):
     def _rewound(self, timeline: Timeline) -> list[Content]:
         place = f"Turn {timeline.event.turn}, moment {timeline.index + 1} of {len(timeline)}"
         where = styled((f"◀▶ {place}", "bold $text-primary"), f"  {one_line(timeline.words)}")
-        keys: list[Piece] = [
-            _key("←", "back", "move(-1)"),
-            _key("→", "forward", "move(1)"),
-            _key("home", "first", "move(-1000000)"),
-            _key("end", "last", "move(1000000)"),
-            _key("f", "fork here", "fork"),
-            _key("esc", "leave", "leave"),
-        ]
+        own = Binding.make_bindings(self.BINDINGS)
+        keys = [_key(key.key_display or key.key, key.description, key.action) for key in own]
         if not self.has_focus:
             keys = [self._command_key("debug.rewind", "step on from here")]
         return [

@@ -62,16 +62,7 @@ def _resume_at(state: AppState, pace: Pace) -> None:
     _show_bar(state)
 
 
-def resume(state: AppState) -> None:
-    _resume_at(state, "continue")
-
-
-def next_step(state: AppState) -> None:
-    _resume_at(state, "next")
-
-
-def step_into(state: AppState) -> None:
-    _resume_at(state, "into")
+resume, next_step, step_into = (partial(_resume_at, pace=pace) for pace in ("continue", "next", "into"))
 
 
 def rewind(state: AppState) -> None:

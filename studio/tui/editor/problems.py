@@ -8,7 +8,6 @@ from studio.errors import describe
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CHECKS
 from studio.library.library import Library
-from studio.library.loader import Loader
 from studio.system.daemon_threads import in_daemon_thread
 from studio.text import count, one_line
 from studio.tui.coalescing_worker import CoalescingWorker
@@ -25,12 +24,12 @@ _ROUTED_SKILLS = 300
 """With more, routing every example after each pause would get in the way of typing."""
 
 
-def _check_files(loader: Loader, library: Library) -> list[Diagnostic]:
+def _check_files(workspace: Workspace, library: Library) -> list[Diagnostic]:
     if not library.layout.checks and not library.layout.evals:
         return []
     from studio.authoring.lint.check_files import check_file_problems
 
-    return check_file_problems(loader, library)
+    return check_file_problems(workspace.draft, library)
 
 
 def _lint(workspace: Workspace, runnable: Library) -> list[Diagnostic]:
@@ -65,6 +64,7 @@ class Problems(Rows):
         self._lint_problems: list[Diagnostic] = []
         self._linted: Library | None = None
         self._worker = CoalescingWorker(self._check_slowly, self.run_worker)
+        self.recheck = self._worker.request
         self._hinted: Diagnostic | None = None
 
     def on_mount(self) -> None:
@@ -97,10 +97,6 @@ class Problems(Rows):
         if next(iter(self.nearest_first()), None) != self._hinted:
             self.redraw()
 
-    def recheck(self) -> None:
-        """Run the slower checks, one round at a time however fast the author types."""
-        self._worker.request()
-
     async def _check_slowly(self) -> None:
         try:
             await self._check()
@@ -114,7 +110,7 @@ class Problems(Rows):
             await asyncio.sleep(_PAUSE)
         if not self._worker.outdated.is_set():
             self._check_file_problems = await asyncio.to_thread(
-                _check_files, self.state.workspace.draft, self.state.library
+                _check_files, self.state.workspace, self.state.library
             )
             self.notes.pop("checks", None)
             self.redraw()
