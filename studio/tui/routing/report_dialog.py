@@ -1,9 +1,8 @@
 """The base of the routing reports."""
 
-from collections.abc import Container
-
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Container
 from textual.widgets import Static
 
 from studio.errors import StudioError, describe
