@@ -10,15 +10,15 @@ from studio import events as ev
 from studio.conversation import Conversation
 from studio.errors import InputError
 from studio.library.library import Library
-from studio.library.loader import Loader
-from studio.library.releases import Releases
 from studio.library.secrets import Secrets
 from studio.messages import ToolCall
 from studio.models.client import ModelClient
 from studio.models.protocol import Models
+from studio.routing.route import Route
 from studio.routing.router import Router
 from studio.runtime.context_values import present, preview_context, resolve_context, with_passages
 from studio.runtime.executor import ToolExecutor
+from studio.runtime.graph import ChainGraph
 from studio.runtime.preview import Previewer
 from studio.runtime.route_turn import Preview, check_request
 from studio.runtime.session_tools import SessionTools
@@ -27,7 +27,7 @@ from studio.runtime.turn import Observer, Turn
 from studio.runtime.turn_context import TurnContext
 from studio.sessions.session import Session, open_session
 from studio.system.downloads import DownloadError
-from studio.system.storage import find_root, sessions_folder
+from studio.system.storage import sessions_folder
 from studio.telemetry import tracing_from_environment
 from studio.text import require_known, well_formed
 from studio.tools.live import Backends, LiveTools
@@ -35,11 +35,10 @@ from studio.tools.mcp.servers import ServerPool
 from studio.tools.protocol import FirstOf, FixedTools, Toolset
 from studio.tools.python.functions import FunctionTool
 from studio.trace import CallTrace
+from studio.workspace_files import WorkspaceFiles
 
-_KEPT_ROUTERS = 3
 
-
-class Workspace:
+class Workspace(WorkspaceFiles):
     """A folder with `skills/`, or with SKILL.md files. One Workspace serves any number of concurrent conversations."""
 
     def __init__(
@@ -57,17 +56,14 @@ class Workspace:
 
         `tools` and `context` implement names that studio.toml declares, in place of their handlers.
         `observers` follow the events of every turn. `models` answers in place of the configured providers."""
-        self.root = find_root(Path(root))
+        super().__init__(root)
         self.sessions_folder = sessions_folder(self.root)
         self.observers, self.models = list(observers), models
         self.tracing = tracing_from_environment(self.observers)
         self.published = published or release is not None
-        self.draft = Loader(self.root / "skills")
-        self.releases = Releases(self.root)
         self._named = None if release is None else self.releases.find(release)
         self._released: Library | None = None
         self._pinned: tuple[Library, Secrets] | None = None
-        self._routers: dict[Library, Router] = {}
         self._backends = Backends(ServerPool(self.root), _functions(tools), _functions(context))
         if (tools or context) and not (library := self.library()).config_errors:
             self._backends.require_declared(library.config)
@@ -120,20 +116,28 @@ class Workspace:
         """A new conversation that is stored in `sessions/`, or the one with this id, from there or the store."""
         return Session(self.sessions_folder) if id is None else open_session(self.sessions_folder, id)
 
-    def keys(self, library: Library) -> Secrets:
+    def keys(self, library: Library | None = None) -> Secrets:
         pinned = self._pinned
-        return pinned[1] if pinned and pinned[0] is library else Secrets(self.root, library.config)
+        return pinned[1] if pinned and pinned[0] is library else super().keys(library)
 
-    def router(self, library: Library) -> Router:
-        router = self._routers.get(library) or Router(library)
-        others = [item for item in self._routers.items() if item[0] is not library]
-        self._routers = dict([*others, (library, router)][-_KEPT_ROUTERS:])
-        return router
+    def check(self, options: ev.Options, library: Library | None = None) -> None:
+        """Raise InputError if no turn could run with these options."""
+        check_request(library or self.library(), "any message", options)
 
-    def live_models(self, library: Library, keys: Secrets | None = None) -> Models:
+    def context_values(
+        self, options: ev.Options, conversation: Conversation, library: Library
+    ) -> list[ev.ContextValue]:
+        """The context that a turn would start with, as far as it is known without running code."""
+        return preview_context(library.config, options, conversation)
+
+    def chain(self, route: Route, library: Library) -> Sequence[ev.ChainNode]:
+        """The steps that may follow a route."""
+        return ChainGraph(library, route.skills).nodes()
+
+    def live_models(self, library: Library, secrets: Secrets | None = None) -> Models:
         from studio.models.live import LiveModels  # Editing and routing do without the providers.
 
-        return self.models or LiveModels(library.config, keys or self.keys(library), self.root)
+        return self.models or LiveModels(library.config, secrets or self.keys(library), self.root)
 
     def model_client(self, library: Library, supervisor: Supervisor | None = None) -> ModelClient:
         """A client for model calls that are no part of a turn."""
@@ -143,9 +147,9 @@ class Workspace:
         )
 
     def live_tools(
-        self, library: Library, keys: Secrets | None = None, fixtures: Container[str] = ()
+        self, library: Library, secrets: Secrets | None = None, fixtures: Container[str] = ()
     ) -> LiveTools:
-        return LiveTools(library, keys or self.keys(library), self._backends, fixtures)
+        return LiveTools(library, secrets or self.keys(library), self._backends, fixtures)
 
     def preview(
         self,

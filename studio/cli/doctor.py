@@ -38,11 +38,10 @@ def doctor(folder: Path, llm: str | None, call: bool, download: bool, as_json: b
 async def _examine(folder: Path, llm: str | None, *, call: bool, download: bool) -> dict[str, Any]:
     from studio.checks.doctor import check_workspace
     from studio.events import Options
-    from studio.runtime.route_turn import check_request
     from studio.workspace import Workspace
 
     async with Workspace(folder) as workspace:
-        check_request(workspace.library(), "doctor", Options(llm=llm))
+        workspace.check(Options(llm=llm))
         if download:
             fetch_encoder(workspace.library())
         return await check_workspace(workspace, llm, ProgressPrinter().show, call=call, download=download)

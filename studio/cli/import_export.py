@@ -11,7 +11,6 @@ from studio.cli.column_options import column_option, label_column_option, with_c
 from studio.cli.output import CAUTION, CROSS, TICK, command, json_option, on_terminal, print_json, say, warn
 from studio.cli.shell_completion import names_of
 from studio.errors import InputError
-from studio.system.storage import find_root
 from studio.text import count
 
 if TYPE_CHECKING:
@@ -43,11 +42,11 @@ def import_(
     Nothing is overwritten unless you ask for an update.
     """
     from studio.authoring.formats.importer import import_skills
-    from studio.library.loader import Loader
+    from studio.workspace_files import WorkspaceFiles
 
     if update and keep_both:
         raise InputError("give either --update or --keep-both")
-    loader = Loader(find_root(folder) / "skills")
+    loader = WorkspaceFiles(folder).draft
     if_changed: IfChanged = "update" if update else "keep-both" if keep_both else "offer"
     report = with_columns(
         lambda columns: import_skills(loader, path, columns, if_changed), column, label_column
@@ -94,13 +93,12 @@ def export(
 ) -> None:
     """Write skills as SKILL.md or as Didactyl events. `import` brings them back unchanged."""
     from studio.authoring.formats.exporter import export_skills
-    from studio.library.loader import Loader
-    from studio.library.secrets import Secrets
+    from studio.workspace_files import WorkspaceFiles
 
-    root = find_root(folder)
-    library = Loader(root / "skills").load()
+    workspace = WorkspaceFiles(folder)
+    library = workspace.draft.load()
     chosen = [*names, *(skill.name for skill in library.entries if everything)]
-    exported = export_skills(library, Secrets(root, library.config), chosen, format)
+    exported = export_skills(library, workspace.keys(library), chosen, format)
     files = exported.write(out, overwrite=force) if out else []
     for note in exported.notes:
         warn(note)

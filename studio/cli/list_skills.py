@@ -4,19 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from studio.cli.output import command, print_json, print_table, say
-from studio.system.storage import find_root
 from studio.text import one_line
 
 
 @command("list")
 def list_skills(folder: Path, as_json: bool) -> None:
     """List the skills, and whether each is valid and published."""
-    from studio.library.loader import Loader
-    from studio.library.releases import Releases
+    from studio.workspace_files import WorkspaceFiles
 
-    root = find_root(folder)
-    library = Loader(root / "skills").load()
-    statuses = Releases(root).statuses(library)
+    workspace = WorkspaceFiles(folder)
+    statuses = workspace.releases.statuses(library := workspace.draft.load())
     rows: list[dict[str, Any]] = [
         {
             "name": skill.name,

@@ -25,13 +25,11 @@ def overlap(folder: Path, everything: bool, strict: bool, as_json: bool) -> None
     """Find the skills that compete for the same requests, can never win, or have no case."""
     from studio.authoring.lint.overlap import find_overlap
     from studio.checks.routing.cases import workspace_cases
-    from studio.library.loader import Loader
-    from studio.routing.router import Router
-    from studio.system.storage import find_root
+    from studio.workspace_files import WorkspaceFiles
 
-    library = Loader(find_root(folder) / "skills").load()
-    fetch_encoder(library)
-    report = find_overlap(Router(library), workspace_cases(library).cases)
+    workspace = WorkspaceFiles(folder)
+    fetch_encoder(library := workspace.draft.load())
+    report = find_overlap(workspace.router(library), workspace_cases(library).cases)
     if invalid := len(library.entries) - len(library.skills):
         warn(f"left out {count(invalid, 'invalid skill')}; `studio validate` says why")
     if as_json:

@@ -11,7 +11,6 @@ import click
 from studio.cli.output import CAUTION, CROSS, TICK, command, diff_line, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.errors import InputError
-from studio.system.storage import find_root
 from studio.text import count, one_line
 
 if TYPE_CHECKING:
@@ -104,9 +103,9 @@ def _show_gate(review: "Review", refused: bool) -> None:
 @command()
 def history(folder: Path, as_json: bool) -> None:
     """List every publish and rollback, newest first."""
-    from studio.library.releases import Releases
+    from studio.workspace_files import WorkspaceFiles
 
-    entries = Releases(find_root(folder)).history()[::-1]
+    entries = WorkspaceFiles(folder).releases.history()[::-1]
     if as_json:
         print_json([asdict(entry) | {"current": index == 0} for index, entry in enumerate(entries)])
     elif not entries:
@@ -128,9 +127,9 @@ def history(folder: Path, as_json: bool) -> None:
 @click.argument("release", required=False)
 def rollback(folder: Path, release: str | None, as_json: bool) -> None:
     """Make the previous release, or RELEASE, the published one. The draft stays as it is."""
-    from studio.library.releases import Releases
+    from studio.workspace_files import WorkspaceFiles
 
-    releases = Releases(find_root(folder))
+    releases = WorkspaceFiles(folder).releases
     before, after = releases.current(), releases.rollback(release)
     if as_json:
         print_json({"release": after, "previous": before})

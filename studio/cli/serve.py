@@ -81,7 +81,6 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
         raise InputError("serving needs the serve extra: pip install 'skill-studio[serve]'")
     from tempfile import TemporaryDirectory
 
-    from studio.serve.app import server_token
     from studio.serve.preflight import (
         check_store,
         require_servable,
@@ -98,7 +97,7 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
     from studio.workspace import Workspace
 
     workspace = Workspace(folder, published=True, release=release)
-    if len(token := server_token(workspace) or "") < _MIN_TOKEN_CHARS and not is_loopback(host):
+    if len(token := workspace.keys().get(TOKEN) or "") < _MIN_TOKEN_CHARS and not is_loopback(host):
         raise InputError(
             f"other machines can reach --host {host}, so set {TOKEN}, in the environment or in .env, to a secret "
             f"of at least {_MIN_TOKEN_CHARS} characters; clients send it as their API key"

@@ -26,9 +26,9 @@ def names_of(kind: str) -> Callable[[click.Context, click.Parameter, str], list[
 def _names(root: Path, kind: str) -> list[str]:
     if kind == "sessions":
         return sorted((path.stem for path in sessions_folder(root).glob("*.jsonl")), reverse=True)
-    from studio.library.loader import Loader
+    from studio.workspace_files import WorkspaceFiles
 
-    library = Loader(root / "skills").load()
+    library = WorkspaceFiles(root).draft.load()
     if kind == "skills":
         return [skill.name for skill in library.entries]
     return library.config.aliases() if kind == "models" else list(getattr(library.config, kind))

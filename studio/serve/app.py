@@ -16,8 +16,6 @@ from starlette.types import Receive, Scope, Send
 
 from studio.conversation import new_id
 from studio.errors import InputError, StudioError, describe
-from studio.library.config import Config
-from studio.library.secrets import Secrets
 from studio.serve.api_errors import NO_RETRY, ApiError
 from studio.serve.auth import AuthMiddleware
 from studio.serve.chat_request import agent_named, parse_request, read_body
@@ -48,16 +46,12 @@ def create_app(workspace: Workspace | None = None, **options: Any) -> Starlette:
             Route("/health", endpoints.health),
             Route("/reload", endpoints.reload, methods=["POST"]),
         ],
-        middleware=[Middleware(AuthMiddleware, token=server_token(workspace))],
+        middleware=[Middleware(AuthMiddleware, token=workspace.keys().get(TOKEN))],
         exception_handlers=dict.fromkeys(
             (ApiError, HTTPException, ClientDisconnect, Exception), _error_response
         ),
         lifespan=endpoints.lifespan,
     )
-
-
-def server_token(workspace: Workspace) -> str | None:
-    return Secrets(workspace.root, Config()).get(TOKEN)
 
 
 class _Endpoints:

@@ -130,7 +130,7 @@ class AppState:
         """Pass a version through this before any of its code, commands or addresses are used. It may ask."""
         async with self._asking_for_trust:
             self.buffers.trust_unsaved()
-            await ask_for_trust(self.app, self.buffers.trust, library)
+            await ask_for_trust(self.app, self.buffers.trust, library, self.workspace)
         return library
 
     def choose(self, **options: Any) -> None:

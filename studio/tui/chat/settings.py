@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from studio.library.config import BUILT_IN_MODELS
 from studio.library.json_schemas import as_text
 from studio.library.schema import split_chain
-from studio.runtime.context_values import preview_context, read_value
+from studio.runtime.context_values import read_value
 from studio.text import one_line
 from studio.tui.dialogs import Choice, ask, pick
 from studio.tui.key_hints import key_of
@@ -87,7 +87,7 @@ async def model(state: AppState) -> None:
 
 
 async def context(state: AppState) -> None:
-    values = preview_context(state.chat_library().config, state.options, state.session)
+    values = state.workspace.context_values(state.options, state.session, state.chat_library())
     choices = [
         Choice(
             item.key,

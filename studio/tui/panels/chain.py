@@ -10,7 +10,6 @@ from textual.widgets import OptionList
 
 from studio import events as ev
 from studio.formatting import format_edit, seconds
-from studio.runtime.graph import ChainGraph
 from studio.text import join_present, one_line
 from studio.trace import StepTrace, TurnTrace
 from studio.tui.dialogs import show_text
@@ -63,7 +62,7 @@ class ChainPanel(Panel):
         if typed == self._typed and not self._planned:  # Left-over text must not hide the turn that just ran.
             return
         preview = None if self.state.turn else self.state.preview
-        nodes = ChainGraph(self.state.chat_library(), preview.route.skills).nodes() if preview else ()
+        nodes = self.state.workspace.chain(preview.route, self.state.chat_library()) if preview else ()
         planned = [StepTrace(node.step, node) for node in nodes] if len(nodes) > 1 else []
         if planned != self._planned:
             self._planned, self._planned_over = planned, self.state.trace
