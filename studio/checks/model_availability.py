@@ -1,18 +1,22 @@
 """Which models of a chain can answer, and how to mend the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
 
-from studio.errors import ModelError
+from studio.errors import InputError, ModelError
+from studio.library.library import Library
+from studio.library.secrets import Secrets
+from studio.library.validation.authority import agents_for
 from studio.messages import Message
 from studio.models.dry_run import DRY_RUN
 from studio.models.live import LiveModels
 from studio.models.local.files import LOCAL, choose, stored
 from studio.models.protocol import DownloadOffer, ModelRequest, Preparing, Target
 from studio.models.provider_variables import cloud_of
-from studio.models.providers import endpoint_of
+from studio.models.providers import TIERS, endpoint_of
+from studio.workspace import Workspace
 
 
 @dataclass
@@ -75,3 +79,41 @@ class AvailabilityCheck:
         except ModelError as error:
             return False, str(error)
         return True, "answered"
+
+
+def chains_in_use(library: Library, agents: Sequence[str], override: str | None) -> dict[str, str]:
+    """Every fallback chain that these agents could use, with the agent, skill or option that names it."""
+    found: dict[str | None, str] = {override: "--llm"}
+    for name in agents:
+        agent = library.config.agents[name]
+        own = () if override else (agent.llm, agent.complex_llm)
+        for llm in (*own, None if override == DRY_RUN else agent.router_llm):
+            found.setdefault(llm, f"agent {name}")
+    for skill in () if override else library.entries:
+        if skill.spec.llm and any(name in agents for name in agents_for(library, skill)):
+            found.setdefault(skill.spec.llm, f"skill {skill.name}")
+    return {llm: owner for llm, owner in found.items() if llm}
+
+
+def require_keys(workspace: Workspace, library: Library, chains: Mapping[str, str]) -> None:
+    """Refuse a built-in alias that would fall back to the embedded model for want of a key."""
+    models = LiveModels(library.config, Secrets(workspace.root, library.config), workspace.root)
+    for llm, owner in chains.items():
+        names = library.config.expand(llm)
+        for alias in () if "local" in names else (name for name in names if name in TIERS):
+            targets = models.targets(ModelRequest(alias, (), allow_download=False))
+            if any(models.is_embedded(target.name) for target in targets):
+                raise InputError(
+                    f"{owner} uses '{alias}', which has no key and would answer with the small embedded model. "
+                    f"Set a provider's key (`studio doctor` lists them), declare {alias} under [models], "
+                    "or name `local` if you mean it: --llm local"
+                )
+
+
+def unusable_chains(workspace: Workspace, library: Library, chains: Mapping[str, str]) -> Iterator[str]:
+    """A warning for each chain in which no model can answer."""
+    models = LiveModels(library.config, workspace.keys(library), workspace.root)
+    for llm, owner in chains.items():
+        targets = models.targets(ModelRequest(llm, (), allow_download=False))
+        if targets and all(target.skip and not models.is_embedded(target.name) for target in targets):
+            yield f"{owner} has no model that can answer; {targets[0].name}: {targets[0].skip}"

@@ -1,22 +1,15 @@
 """Checks made before a release is served: errors that stop it, and warnings for the operator."""
 
 import os
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from studio.checks.model_availability import chains_in_use, require_keys, unusable_chains
 from studio.checks.tool_catalog import catalog
 from studio.errors import InputError
 from studio.events import Options
 from studio.library.config import RUN_SCRIPT
 from studio.library.library import Library
-from studio.library.secrets import Secrets
-from studio.library.validation.authority import agents_for
-from studio.models.dry_run import DRY_RUN
-from studio.models.live import LiveModels
-from studio.models.protocol import ModelRequest
-from studio.models.providers import TIERS
-from studio.runtime.route_turn import check_request
 from studio.serve.settings import CHOICES, Settings
 from studio.sessions.served import STORE_FILE, STORE_VARIABLE
 from studio.sessions.sql.database import Database
@@ -58,7 +51,7 @@ def require_servable(workspace: Workspace, library: Library, settings: Settings)
     if errors := [str(problem) for problems in library.errors.values() for problem in problems]:
         raise InputError("\n".join([f"release {library.release} has errors; publish a mended one", *errors]))
     for agent in served_agents(library, settings):
-        check_request(library, "hello", Options(agent=agent, channel=settings.channel, llm=settings.llm))
+        workspace.check(Options(agent=agent, channel=settings.channel, llm=settings.llm), library)
     context = [f"context.{key}" for key in config.context]
     for kind, names, known in (
         ("tool", settings.approve, config.tool_names()),
@@ -68,44 +61,11 @@ def require_servable(workspace: Workspace, library: Library, settings: Settings)
         require_known(kind, names, known)
     if RUN_SCRIPT in settings.approve:
         raise InputError(f"{RUN_SCRIPT} is never available under serve; remove it from --approve")
-    models = LiveModels(config, Secrets(workspace.root, config), workspace.root)
-    for owner, llm in chains(library, settings):
-        if alias := _keyless_alias(models, llm):
-            raise InputError(
-                f"{owner} uses '{alias}', which has no key and would answer with the small embedded model. "
-                f"Set a provider's key (`studio doctor` lists them), declare {alias} under [models], "
-                "or name `local` if you mean it: --llm local"
-            )
+    require_keys(workspace, library, chains_in_use(library, served_agents(library, settings), settings.llm))
     encoder = workspace.router(library).encoder
     if encoder.wanted:
         encoder.fetch()
     encoder.require()
-
-
-def chains(library: Library, settings: Settings) -> Iterator[tuple[str, str]]:
-    """Every fallback chain that a served turn could use, with the agent, skill or option that names it."""
-    config, served = library.config, served_agents(library, settings)
-    found: dict[str | None, str] = {settings.llm: "--llm"}
-    for name in served:
-        agent = config.agents[name]
-        own = () if settings.llm else (agent.llm, agent.complex_llm)
-        for llm in (*own, None if settings.llm == DRY_RUN else agent.router_llm):
-            found.setdefault(llm, f"agent {name}")
-    for skill in () if settings.llm else library.entries:
-        if skill.spec.llm and any(name in served for name in agents_for(library, skill)):
-            found.setdefault(skill.spec.llm, f"skill {skill.name}")
-    return ((owner, llm) for llm, owner in found.items() if llm)
-
-
-def _keyless_alias(models: LiveModels, llm: str) -> str | None:
-    names = models.config.expand(llm)
-    for alias in () if "local" in names else (name for name in names if name in TIERS):
-        if any(
-            models.is_embedded(target.name)
-            for target in models.targets(ModelRequest(alias, (), allow_download=False))
-        ):
-            return alias
-    return None
 
 
 def warnings(workspace: Workspace, library: Library, settings: Settings) -> list[str]:
@@ -120,14 +80,8 @@ def warnings(workspace: Workspace, library: Library, settings: Settings) -> list
         fixed and f"these tools give a fixed answer and do nothing: {', '.join(fixed)}",
         (package := missing_package()) and f"no traces are sent until you run: pip install '{package}'",
         *(tool.problem for tool in tools),
-        *_unusable_chains(workspace, library, settings),
+        *unusable_chains(
+            workspace, library, chains_in_use(library, served_agents(library, settings), settings.llm)
+        ),
     ]
     return [str(warning) for warning in found if warning]
-
-
-def _unusable_chains(workspace: Workspace, library: Library, settings: Settings) -> Iterator[str]:
-    models = LiveModels(library.config, workspace.keys(library), workspace.root)
-    for owner, llm in chains(library, settings):
-        targets = models.targets(ModelRequest(llm, (), allow_download=False))
-        if targets and all(target.skip and not models.is_embedded(target.name) for target in targets):
-            yield f"{owner} has no model that can answer; {targets[0].name}: {targets[0].skip}"

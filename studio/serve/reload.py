@@ -5,10 +5,11 @@ import logging
 import os
 from pathlib import Path
 
+from studio.checks.model_availability import chains_in_use
 from studio.errors import StudioError, describe
 from studio.library.library import Library
 from studio.library.skill import digest
-from studio.serve.preflight import chains, check_store, require_servable, warnings
+from studio.serve.preflight import check_store, require_servable, served_agents, warnings
 from studio.serve.settings import Settings
 from studio.system.storage import state_folder, write_atomically
 from studio.text import printable
@@ -75,7 +76,7 @@ class LoadedRelease:
             return library
 
         library = await self.workspace.pin(await asyncio.to_thread(checked))
-        for _, llm in chains(library, self.settings):
+        for llm in chains_in_use(library, served_agents(library, self.settings), self.settings.llm):
             await self.workspace.live_models(library).warm_up(llm)
         return library
 
