@@ -8,9 +8,9 @@ from pathlib import Path
 
 from benchmarks.program import copy_example
 from benchmarks.report import report
+from studio.checks.scenarios.files import parse_scenario
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.suite import Source, Suite, select
-from studio.library.validation.scenarios import parse_scenario
 from studio.workspace import Workspace
 from tests.support.loopback import Call, Loopback, Reply, Request
 

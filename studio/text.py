@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 from heapq import nlargest
+from typing import Any
 
 from studio.errors import InputError
 
@@ -152,3 +153,18 @@ def diff_lines(old: list[str], new: list[str], context: int = 3) -> list[str]:
 def estimate_tokens(text: str) -> int:
     """A tokenizer-free estimate: about four bytes a token."""
     return (len(text.encode(errors="replace")) + 3) // 4
+
+
+def parse_context_value(key: str, text: str) -> Any:
+    """A context value as a person types it: a JSON table, list, true, false or null, or else plain text."""
+    import json
+
+    text = text.strip()
+    if not text.startswith(("{", "[", '"')) and text not in ("true", "false", "null"):
+        return text
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"the value of {key} starts like JSON but is not ({error}); mend or quote it"
+        ) from None

@@ -13,9 +13,10 @@ from studio.messages import Message
 from studio.models.dry_run import DRY_RUN
 from studio.models.live import LiveModels
 from studio.models.local.files import LOCAL, choose, stored
-from studio.models.protocol import DownloadOffer, ModelRequest, Preparing, Target
+from studio.models.protocol import ModelRequest, Preparing, Target
 from studio.models.provider_variables import cloud_of
 from studio.models.providers import TIERS, endpoint_of
+from studio.system.downloads import DownloadOffer
 from studio.workspace import Workspace
 
 

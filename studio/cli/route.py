@@ -12,7 +12,7 @@ from studio.cli.turn_options import open_turn, turn_options
 from studio.text import estimate_tokens, format_route, join_present
 
 if TYPE_CHECKING:
-    from studio.runtime.route_turn import Preview
+    from studio import Preview
 
 _MARKS = {
     "primary": ("✓", "green"),

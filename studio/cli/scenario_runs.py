@@ -15,9 +15,9 @@ from studio.cli.turn_options import stacked
 from studio.errors import InputError
 
 if TYPE_CHECKING:
+    from studio.checks.scenarios.files import ScenarioFile
     from studio.checks.scenarios.outcomes import Outcome
     from studio.checks.scenarios.suite import Suite
-    from studio.library.validation.scenarios import ScenarioFile
     from studio.workspace import Workspace
 
 _DIFF_LINES = 40

@@ -74,9 +74,9 @@ def warn_of_invalid(library: "Library") -> None:
 
 
 def context_pair(text: str) -> tuple[str, Any]:
-    from studio.runtime.context_values import read_value
+    from studio.text import parse_context_value
 
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--context takes KEY=VALUE, such as stay=B-1; got '{text}'")
-    return key.strip(), read_value(key.strip(), value)
+    return key.strip(), parse_context_value(key.strip(), value)

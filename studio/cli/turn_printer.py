@@ -9,13 +9,13 @@ from typing import Literal, TextIO
 
 import click
 
-from studio import events as ev
+from studio import Turn, events as ev
 from studio.cli.output import Piece, on_terminal, print_json, reserved_stdout, say, warn
 from studio.cli.progress import ProgressPrinter
 from studio.formatting import attempt_facts, dollars, size
-from studio.runtime.supervisor import SCRIPT_WARNING, DownloadOffer, Supervisor
-from studio.runtime.turn import Turn
+from studio.runtime.supervisor import SCRIPT_WARNING, Supervisor
 from studio.system.daemon_threads import in_daemon_thread
+from studio.system.downloads import DownloadOffer
 from studio.system.signals import on_interrupt
 from studio.text import format_route, one_line, printable
 from studio.workspace import Workspace

@@ -5,16 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from studio.messages import Message, ToolSpec, Usage
-
-
-@dataclass(frozen=True)
-class DownloadOffer:
-    """A model that could be downloaded."""
-
-    repo: str
-    size: int
-    note: str = ""
-
+from studio.system.downloads import DownloadOffer
 
 Consent = Callable[[Sequence[DownloadOffer]], Awaitable[DownloadOffer | Literal[False] | None]]
 """Asked before a download starts, with the default first, and gives the one to fetch. False is a person's

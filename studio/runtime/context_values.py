@@ -1,7 +1,6 @@
 """Resolving a turn's context: the values that skills require or name."""
 
 import asyncio
-import json
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -10,26 +9,13 @@ from pydantic_core import to_jsonable_python
 
 from studio.conversation import Conversation
 from studio.conversation_state import ConversationState
-from studio.errors import InputError, describe
+from studio.errors import describe
 from studio.events import ContextValue, Options
 from studio.library.config import Config
 from studio.library.skill import Skill
 from studio.library.templates import parse_template, placeholders
 from studio.routing.router import Router
 from studio.runtime.turn_context import TurnContext
-
-
-def read_value(key: str, text: str) -> Any:
-    """A context value as a person types it: a JSON table, list, true, false or null, or else plain text."""
-    text = text.strip()
-    if not text.startswith(("{", "[", '"')) and text not in ("true", "false", "null"):
-        return text
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"the value of {key} starts like JSON but is not ({error}); mend or quote it"
-        ) from None
 
 
 def given_context(

@@ -5,7 +5,7 @@ from typing import Literal
 
 from studio.errors import ModelError
 from studio.events import Approval, ApprovalRequested
-from studio.models.protocol import DownloadOffer as DownloadOffer
+from studio.system.downloads import DownloadOffer
 
 ApprovalHandler = Callable[[ApprovalRequested], Awaitable[Approval]]
 SCRIPT_WARNING = "It starts in a scratch folder with no keys, but can reach your files and the network."

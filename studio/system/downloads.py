@@ -219,3 +219,12 @@ def _explained(repo: str) -> Iterator[ModuleType]:
         raise DownloadError(
             f"could not fetch {repo}: {reason}", transient=transient, unreachable=unreachable
         ) from error
+
+
+@dataclass(frozen=True)
+class DownloadOffer:
+    """A model that could be downloaded."""
+
+    repo: str
+    size: int
+    note: str = ""

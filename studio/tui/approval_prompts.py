@@ -7,7 +7,8 @@ from typing import Literal
 
 from studio import formatting
 from studio.events import Approval, ApprovalRequested
-from studio.runtime.supervisor import SCRIPT_WARNING, DownloadOffer, Supervisor
+from studio.runtime.supervisor import SCRIPT_WARNING, Supervisor
+from studio.system.downloads import DownloadOffer
 from studio.tui.base_app import BaseApp
 from studio.tui.dialogs import confirm, question
 from studio.tui.widgets import MUTED, styled

@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 
 from textual.signal import Signal
 
-from studio import events as ev
+from studio import Preview, Turn, events as ev
 from studio.authoring.editing.buffers import Buffers
 from studio.debug.debugger import Debugger
 from studio.errors import InputError
 from studio.library.library import Library
-from studio.runtime.route_turn import Preview
-from studio.runtime.turn import Turn
 from studio.sessions.session import Session
 from studio.trace import StepTrace, TurnTrace
 from studio.tui.approval_prompts import ScreenSupervisor

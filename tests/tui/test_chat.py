@@ -6,8 +6,8 @@ from textual import events
 
 from studio.errors import ModelError
 from studio.messages import Message
-from studio.models.protocol import Answer, Delta, DownloadOffer, Models, Target
-from studio.system.downloads import DownloadError
+from studio.models.protocol import Answer, Delta, Models, Target
+from studio.system.downloads import DownloadError, DownloadOffer
 from tests.support.files import write_files
 from tests.support.random_input import burst
 from tests.support.screen import SIZES, open_studio, screen_text, send, settled, until

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from studio.authoring.language.symbols import occurrences
 from studio.checks.routing.cases import workspace_cases
+from studio.checks.scenarios.files import scenario_problems
 from studio.library.diagnostics import Diagnostic
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.parsed_file import ParsedFile
-from studio.library.validation.scenarios import scenario_problems
 from studio.text import nearest, unknown
 
 _NAMES_REPORTED = 20

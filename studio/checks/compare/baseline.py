@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from studio.checks.scenarios.files import ScenarioFile
 from studio.library.config import RUN_SCRIPT
 from studio.library.library import Library
 from studio.library.scenario import ScenarioTurn
-from studio.library.validation.scenarios import ScenarioFile
 from studio.library.validation.validator import Validator
 from studio.planning.compose import LOAD_SKILL, READ_RESOURCE
 from studio.text import require_known

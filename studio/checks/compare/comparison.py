@@ -6,6 +6,7 @@ from functools import partial
 from itertools import product
 
 from studio.checks.compare.baseline import judged_by_result, without_skill
+from studio.checks.scenarios.files import ScenarioFile
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.runner import ScenarioEnv
 from studio.checks.scenarios.suite import Suite, expected_calls
@@ -13,7 +14,6 @@ from studio.errors import InputError
 from studio.events import Options
 from studio.library.config import Mode
 from studio.library.library import Library
-from studio.library.validation.scenarios import ScenarioFile
 from studio.runtime.route_turn import check_request
 from studio.text import count
 from studio.workspace import Workspace

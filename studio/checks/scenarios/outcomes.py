@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from studio import events as ev
+from studio.checks.scenarios.files import ScenarioFile
 from studio.library.toml.spans import KeyPath
-from studio.library.validation.scenarios import ScenarioFile
 
 Stage = Literal["route", "prompt", "tool", "reply"]
 STAGES: tuple[Stage, ...] = get_args(Stage)

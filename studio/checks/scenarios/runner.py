@@ -6,6 +6,7 @@ from pydantic_core import to_jsonable_python
 
 from studio import events as ev
 from studio.checks.scenarios import expectations
+from studio.checks.scenarios.files import ScenarioFile
 from studio.checks.scenarios.llm_judge import judge
 from studio.checks.scenarios.mock_tools import MockTools
 from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome, Stage
@@ -15,7 +16,6 @@ from studio.errors import ModelError, StudioError, describe
 from studio.library.config import Mode
 from studio.library.library import Library
 from studio.library.scenario import Expect, ScenarioTurn
-from studio.library.validation.scenarios import ScenarioFile
 from studio.models.dry_run import DRY_RUN
 from studio.replay.divergence import first_divergence
 from studio.replay.recorded import RecordedModels, RecordedTools

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from studio.checks.scenarios.files import parse_scenario
 from studio.checks.scenarios.from_session import fits_toml, scenario_text
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.redaction import Redaction, looks_private, private_in
@@ -14,7 +15,6 @@ from studio.errors import InputError
 from studio.events import ContextValue, Options
 from studio.library.folder import CHECKS, RECORDINGS
 from studio.library.library import Library
-from studio.library.validation.scenarios import parse_scenario
 from studio.replay.recording_file import RecordedTurn, format_recording, parse_recording, recording_path
 from studio.sessions.file_format import spoken
 from studio.sessions.session import Session

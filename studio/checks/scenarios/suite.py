@@ -8,6 +8,7 @@ from functools import partial
 from typing import Literal
 
 from studio.checks.scenarios.budget import Budget
+from studio.checks.scenarios.files import ScenarioFile, known_names, read_scenarios, stale_names
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.rate_limit import RateLimitedModels, RateLimiter
 from studio.checks.scenarios.redaction import redact_live_run
@@ -18,7 +19,6 @@ from studio.formatting import dollars
 from studio.library.config import Mode
 from studio.library.folder import CHECKS
 from studio.library.library import Library
-from studio.library.validation.scenarios import ScenarioFile, known_names, read_scenarios, stale_names
 from studio.models.dry_run import DRY_RUN
 from studio.replay.recording_file import format_recording, read_recording, recording_path
 from studio.runtime.route_turn import check_request

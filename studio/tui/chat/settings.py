@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from studio.library.config import BUILT_IN_MODELS
 from studio.library.json_schemas import as_text
 from studio.library.schema import split_chain
-from studio.runtime.context_values import read_value
-from studio.text import one_line
+from studio.text import one_line, parse_context_value
 from studio.tui.dialogs import Choice, ask, pick
 from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
@@ -102,7 +101,7 @@ async def context(state: AppState) -> None:
     advice = "Text or JSON. null means that it has no value; empty leaves it to its provider."
     typed = await ask(state.app, key, as_text(supplied.pop(key)) if key in supplied else "", advice)
     if typed is not None:
-        state.choose(context=supplied | ({key: read_value(key, typed)} if typed.strip() else {}))
+        state.choose(context=supplied | ({key: parse_context_value(key, typed)} if typed.strip() else {}))
 
 
 async def version(state: AppState) -> None:

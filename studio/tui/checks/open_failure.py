@@ -1,9 +1,9 @@
 """Leaving the Checks screen for the place where a failure can be understood or mended."""
 
+from studio.checks.scenarios.files import ScenarioFile
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.to_session import as_session
 from studio.errors import InputError
-from studio.library.validation.scenarios import ScenarioFile
 from studio.tui.debugger.commands import rewind
 from studio.tui.dialogs import Choice, pick
 from studio.tui.state import AppState

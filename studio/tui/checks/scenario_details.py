@@ -7,9 +7,9 @@ from textual.content import Content
 from textual.widgets import Static
 
 from studio.checks.scenarios.call_matching import format_call
+from studio.checks.scenarios.files import ScenarioFile
 from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome
 from studio.formatting import dollars, seconds
-from studio.library.validation.scenarios import ScenarioFile
 from studio.text import count, one_line
 from studio.tui.widgets import MUTED, Piece, diff_style, hang, mark, styled
 

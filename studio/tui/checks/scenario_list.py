@@ -7,8 +7,8 @@ from itertools import groupby
 
 from textual.content import Content
 
+from studio.checks.scenarios.files import ScenarioFile
 from studio.checks.scenarios.outcomes import Outcome
-from studio.library.validation.scenarios import ScenarioFile
 from studio.text import one_line
 from studio.tui.checks.scenario_details import mark_of
 from studio.tui.widgets import MUTED, Row, Rows, spread, styled

@@ -13,11 +13,11 @@ from textual.events import DescendantFocus
 from textual.widgets import OptionList, Static
 
 from studio.checks.compare.scores import export
+from studio.checks.scenarios.files import ScenarioFile, read_scenarios
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.reports import summary
 from studio.checks.scenarios.suite import Source, Suite, forecast
 from studio.library.library import Library
-from studio.library.validation.scenarios import ScenarioFile, read_scenarios
 from studio.tui.checks.compare_form import CompareForm
 from studio.tui.checks.open_failure import open_in_chat, open_in_editor
 from studio.tui.checks.replies import RepliesDialog, side_by_side
