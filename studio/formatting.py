@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from studio.events import AttemptFinished, Edited, ModelPreparing, PausePoint
 from studio.messages import Message
-from studio.models.protocol import Preparing
+from studio.system.progress import Preparing
 from studio.text import count, join_present, one_line
 
 

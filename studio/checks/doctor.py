@@ -7,8 +7,8 @@ from studio.checks.model_availability import AvailabilityCheck
 from studio.checks.tool_catalog import ToolInfo, check_tools
 from studio.library.library import Library
 from studio.models.live import LiveModels
-from studio.models.protocol import Preparing
 from studio.routing.intent.encoder_files import EncoderError, EncoderFiles
+from studio.system.progress import Preparing
 from studio.text import count
 from studio.workspace import Workspace
 

@@ -13,10 +13,11 @@ from studio.messages import Message
 from studio.models.dry_run import DRY_RUN
 from studio.models.live import LiveModels
 from studio.models.local.files import LOCAL, choose, stored
-from studio.models.protocol import ModelRequest, Preparing, Target
+from studio.models.protocol import ModelRequest, Target
 from studio.models.provider_variables import cloud_of
 from studio.models.providers import TIERS, endpoint_of
 from studio.system.downloads import DownloadOffer
+from studio.system.progress import Preparing
 from studio.workspace import Workspace
 
 

@@ -84,7 +84,7 @@ def compare(
         return None
     if not yes and on_terminal():
         click.confirm("Start?", default=True, abort=True, err=True)
-    fetch_encoder(workspace.library())
+    fetch_encoder(workspace, workspace.library())
     with progress(comparison.planned) as advance:
         run_until_stopped(workspace, lambda: comparison.run(lambda _: advance()))
     if out:

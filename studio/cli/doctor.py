@@ -43,7 +43,7 @@ async def _examine(folder: Path, llm: str | None, *, call: bool, download: bool)
     async with Workspace(folder) as workspace:
         workspace.check(Options(llm=llm))
         if download:
-            fetch_encoder(workspace.library())
+            fetch_encoder(workspace, workspace.library())
         return await check_workspace(workspace, llm, ProgressPrinter().show, call=call, download=download)
 
 

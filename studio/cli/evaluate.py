@@ -131,7 +131,7 @@ def _run(
     if evaluator.llm and not discovered:
         raise InputError("--llm names the model for --mode discover, and no case would call it")
     if cases := [case for case in cases if local or not evaluator.discovers(case)]:
-        fetch_encoder(evaluator.library)
+        fetch_encoder(workspace, evaluator.library)
         evaluator.router.encoder.require()
     evaluator.encode_ahead(cases)
     hidden = len(cases) < 500 or not sys.stderr.isatty()

@@ -28,7 +28,7 @@ def overlap(folder: Path, everything: bool, strict: bool, as_json: bool) -> None
     from studio.workspace_files import WorkspaceFiles
 
     workspace = WorkspaceFiles(folder)
-    fetch_encoder(library := workspace.draft.load())
+    fetch_encoder(workspace, library := workspace.draft.load())
     report = find_overlap(workspace.router(library), workspace_cases(library).cases)
     if invalid := len(library.entries) - len(library.skills):
         warn(f"left out {count(invalid, 'invalid skill')}; `studio validate` says why")

@@ -9,8 +9,9 @@ from studio.cli.output import on_terminal, say, warn
 if TYPE_CHECKING:
     from studio.events import ModelPreparing
     from studio.library.library import Library
-    from studio.models.protocol import Preparing
     from studio.routing.intent.encoder_files import EncoderFiles
+    from studio.system.progress import Preparing
+    from studio.workspace_files import WorkspaceFiles
 
 _LARGE = 100_000_000
 """A terminal is asked before a download of more bytes than this."""
@@ -35,16 +36,15 @@ class ProgressPrinter:
             say((line, "dim"), err=True)
 
 
-def fetch_encoder(library: "Library") -> None:
+def fetch_encoder(workspace: "WorkspaceFiles", library: "Library") -> None:
     """Download it if it is wanted, with progress. If that fails, warn: the lexical model will serve.
 
     For the rest of the command, slow encoding shows its progress too.
     """
-    from studio.routing.intent.encoder_files import EncoderFiles
-    from studio.routing.intent.encoder_progress import watch_encoder
+    from studio.system.progress import watch_encoder
 
     click.get_current_context().with_resource(watch_encoder(lambda line: say((line, "dim"), err=True)))
-    files = EncoderFiles.of(library)
+    files = workspace.router(library).encoder
     if files.wanted and not library.config_errors:
         download_encoder(files)
 
@@ -52,8 +52,8 @@ def fetch_encoder(library: "Library") -> None:
 def download_encoder(files: "EncoderFiles") -> None:
     """With progress. On a terminal, a large one is asked about first."""
     from studio.formatting import size
-    from studio.models.protocol import Preparing
     from studio.system.downloads import DownloadError
+    from studio.system.progress import Preparing
 
     given = click.get_current_context().params
     if (files.size or 0) > _LARGE and on_terminal() and not (given.get("yes") or given.get("download")):

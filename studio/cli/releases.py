@@ -40,7 +40,7 @@ def publish(folder: Path, note: str, dry_run: bool, force: bool, min_accuracy: f
     workspace = Workspace(folder)
     draft = workspace.draft.load()
     if not draft.errors:
-        fetch_encoder(draft)
+        fetch_encoder(workspace, draft)
     review = publishing.review(workspace, draft, min_accuracy)
     refused = bool(review.errors or (review.objections and not force))
     if not refused and not dry_run:

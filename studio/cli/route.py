@@ -35,7 +35,7 @@ def route(folder: Path, /, message: str, as_json: bool, **chosen: Any) -> None:
     if discovers(workspace.library(), options):
         say(("Discover mode: the model is asked which skills to load; no other tool runs", "dim"), err=True)
     else:
-        fetch_encoder(workspace.library())
+        fetch_encoder(workspace, workspace.library())
     preview = asyncio.run(workspace.route(message, options, session))
     for note in preview.route.notes:
         warn(note)

@@ -21,6 +21,6 @@ def run(folder: Path, /, message: str, yes: bool, as_json: bool, **chosen: Any) 
 
     workspace, options, session = open_turn(folder, **chosen)
     with click.Context(run):  # It ends the watch on encoding, which the turn reports itself.
-        fetch_encoder(workspace.library())
+        fetch_encoder(workspace, workspace.library())
     turn = workspace.turn(message, options, session, supervisor=TerminalSupervisor(approve_all=yes))
     sys.exit(0 if watch(workspace, turn, as_json) == "ok" else 1)

@@ -53,7 +53,7 @@ def test(
     runs.check_writable(junit)
     workspace = Workspace(folder, published=published)
     suite, files = runs.open_suite(workspace, options, offline=source == "recordings")
-    fetch_encoder(workspace.library())
+    fetch_encoder(workspace, workspace.library())
     if source != "recordings":
         say((forecast(workspace, files), "dim"), err=True)
     outcomes: list[Outcome] = []

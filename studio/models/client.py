@@ -19,10 +19,10 @@ from studio.models.protocol import (
     Delta,
     ModelRequest,
     Models,
-    Preparing,
     Target,
     refuse_download,
 )
+from studio.system.progress import Preparing
 from studio.text import count
 
 MAX_ANSWER_CHARS = 2_000_000

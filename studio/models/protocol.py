@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from studio.messages import Message, ToolSpec, Usage
 from studio.system.downloads import DownloadOffer
+from studio.system.progress import Preparing
 
 Consent = Callable[[Sequence[DownloadOffer]], Awaitable[DownloadOffer | Literal[False] | None]]
 """Asked before a download starts, with the default first, and gives the one to fetch. False is a person's
@@ -47,15 +48,6 @@ class Target:
     address: str | None = None
     """Where its requests go, if that is not the provider's own address."""
     skip_code: SkipCode | None = None
-
-
-@dataclass(frozen=True)
-class Preparing:
-    """A model is being downloaded, converted or loaded."""
-
-    activity: str
-    done: int | None = None
-    total: int | None = None
 
 
 @dataclass(frozen=True)

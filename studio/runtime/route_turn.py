@@ -21,7 +21,6 @@ from studio.planning.compose import LOAD_SKILL, PlanOptions
 from studio.planning.plan import Plan
 from studio.planning.prompt import PromptInputs
 from studio.routing.intent.encoder_files import EncoderFiles
-from studio.routing.intent.encoder_progress import watch_encoder
 from studio.routing.llm_router import route_with_llm
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
@@ -31,6 +30,7 @@ from studio.runtime.invoked import arguments_for, with_invocation
 from studio.runtime.turn_context import TurnContext
 from studio.system.daemon_threads import in_daemon_thread
 from studio.system.downloads import DownloadError
+from studio.system.progress import watch_encoder
 from studio.text import unknown
 
 _ROUTER_TOKENS = 2000

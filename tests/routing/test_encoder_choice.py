@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from studio.routing.intent.encoder_files import NAMED, EncoderFiles
-from studio.routing.intent.encoder_progress import watch_encoder
 from studio.routing.intent.vector_cache import VectorCache
+from studio.system.progress import watch_encoder
 from tests.routing.tiny_encoder import TEXT, write_tiny_encoder
 from tests.support.cli import studio
 from tests.support.hub import Hub

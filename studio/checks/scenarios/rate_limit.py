@@ -12,16 +12,8 @@ from functools import partial
 from studio.checks.scenarios.budget import Budget, Spending
 from studio.errors import ModelError, StudioError
 from studio.models.dry_run import DRY_RUN
-from studio.models.protocol import (
-    Answer,
-    Chunk,
-    Consent,
-    Delta,
-    ModelRequest,
-    Models,
-    Preparing,
-    Target,
-)
+from studio.models.protocol import Answer, Chunk, Consent, Delta, ModelRequest, Models, Target
+from studio.system.progress import Preparing
 
 _PAUSES = 6
 _LONGEST_PAUSE = 60.0

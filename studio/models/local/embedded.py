@@ -13,9 +13,10 @@ from typing import Any
 from studio.errors import ModelError
 from studio.models.local.files import LOCAL, choose, chosen, home_of, look_up, stored
 from studio.models.local.server import LlamaServer
-from studio.models.protocol import Consent, Preparing
+from studio.models.protocol import Consent
 from studio.system.daemon_threads import in_background, in_daemon_thread
 from studio.system.downloads import Download, DownloadError, DownloadOffer
+from studio.system.progress import Preparing
 
 _TICK = 0.1
 _AFTER_FAILURE = 300.0

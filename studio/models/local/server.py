@@ -13,9 +13,10 @@ from studio.models.completion import CompletionCall
 from studio.models.local.emulated_tools import EmulatedToolCalling
 from studio.models.local.long_results import fit_results
 from studio.models.model_info import LOCAL_CONTEXT
-from studio.models.protocol import Adjusted, Answer, Chunk, ModelRequest, Preparing
+from studio.models.protocol import Adjusted, Answer, Chunk, ModelRequest
 from studio.models.providers import Endpoint
 from studio.system.daemon_threads import in_daemon_thread, promise
+from studio.system.progress import Preparing
 from studio.system.subprocess_rpc import ChildProcess, RpcMessage
 
 _TINY = 1_000_000_000

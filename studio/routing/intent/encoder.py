@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from studio.library.skill import digest
-from studio.routing.intent.encoder_progress import report
 from studio.routing.intent.linear_algebra import Floats, unit
 from studio.routing.intent.vector_cache import VectorCache
+from studio.system.progress import report
 from studio.system.storage import cache_folder
 from studio.text import well_formed
 

@@ -11,7 +11,7 @@ from studio import Preview
 from studio.errors import StudioError, describe
 from studio.library.invocation import completions
 from studio.library.library import Library
-from studio.routing.intent.encoder_progress import watch_encoder
+from studio.system.progress import watch_encoder
 from studio.text import format_route, one_line, printable
 from studio.tui.coalescing_worker import CoalescingWorker
 from studio.tui.state import AppState

@@ -1,7 +1,8 @@
-"""How far a slow job of the encoder is. The encoder is shared by the process, and so is its progress."""
+"""The progress of slow jobs. The encoder is shared by the process, and so are those who listen to it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 Listener = Callable[[str], object]
 """Told a line to show, in steps of 10%, on the thread that does the work."""
@@ -25,3 +26,12 @@ def report(activity: str, done: int, total: int) -> None:
         _latest = line
         for listener in tuple(_listeners):
             listener(line)
+
+
+@dataclass(frozen=True)
+class Preparing:
+    """A model is being downloaded, converted or loaded."""
+
+    activity: str
+    done: int | None = None
+    total: int | None = None
