@@ -35,6 +35,7 @@ class _Branch(NamedTuple):
 class ChainPanel(Panel):
     """The steps of the shown turn, or of the turn that the typed message would start."""
 
+    TITLE = "Chain"
     PURPOSE = "The steps of a turn, as they run."
     BINDINGS = [
         bind("chain.break", "b", "break", "Breakpoint", "Pause before this step, or stop pausing"),
@@ -42,7 +43,7 @@ class ChainPanel(Panel):
     ]
 
     def __init__(self, state: AppState) -> None:
-        super().__init__(state, "Chain")
+        super().__init__(state)
         self._drawn_at, self._typed = 0.0, ""
         self._planned: list[StepTrace] = []
         """The chain that the message being typed would run."""

@@ -10,17 +10,14 @@ from studio.text import one_line
 from studio.trace import AttemptTrace, StepTrace, TurnTrace
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel
-from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, mark, spread, styled
 
 
 class ModelsPanel(Panel):
     """Each step's attempts, with their tokens, time and cost."""
 
+    TITLE = "Models"
     PURPOSE = "Each model that is tried, with its tokens and cost."
-
-    def __init__(self, state: AppState) -> None:
-        super().__init__(state, "Models")
 
     def subtitle(self, trace: TurnTrace) -> str:
         return dollars(trace.cost) if trace.attempts else ""

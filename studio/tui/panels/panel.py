@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 
 from textual.app import ComposeResult
+from textual.content import Content
 
+from studio.text import one_line
 from studio.trace import TurnTrace
 from studio.tui.state import AppState
-from studio.tui.widgets import Pane, Row, Rows, note, styled
+from studio.tui.widgets import MUTED, Pane, Row, Rows, mark, note, spread, styled
 
 _BATCH = 0.04
 
@@ -15,11 +17,11 @@ class Panel(Pane):
     """A pane that lists something about the shown turn. Subclasses supply `rows`."""
 
     DEFAULT_CSS = "Panel { padding-left: 1; } Panel Rows { scrollbar-gutter: stable; }"
-    PURPOSE = ""
-    """Shown until there is a turn."""
+    TITLE = PURPOSE = ""
+    """The purpose is shown until there is a turn."""
 
-    def __init__(self, state: AppState, title: str) -> None:
-        super().__init__(title, id=title.lower())
+    def __init__(self, state: AppState) -> None:
+        super().__init__(self.TITLE, id=self.TITLE.lower())
         self.state = state
         self.list = Rows()
         self.list.show([note(self.PURPOSE)])
@@ -51,3 +53,10 @@ class Panel(Pane):
 
     def rows(self, trace: TurnTrace, width: int) -> Iterable[Row]:
         raise NotImplementedError
+
+
+def status_line(status: str, name: str, label: str, width: int, *details: str) -> Content:
+    """A status mark and a name with a label at the right, and under them a line for each detail."""
+    line = spread(styled(mark(status), f" {one_line(name)}"), styled((one_line(label), MUTED)), width)
+    below = (spread(styled((f"  {one_line(text)}", MUTED)), styled(), width) for text in details)
+    return Content("\n").join([line, *below])

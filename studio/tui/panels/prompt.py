@@ -10,7 +10,6 @@ from studio.text import count, estimate_tokens, one_line
 from studio.trace import TurnTrace
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel
-from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Row, bind, note, spread, styled
 
 _COLOURS = {"skill": "$primary", "fragment": "$accent", "context": "$success"}
@@ -19,13 +18,11 @@ _COLOURS = {"skill": "$primary", "fragment": "$accent", "context": "$success"}
 class PromptPanel(Panel):
     """The parts of the shown step's prompt, and how the request departed from them."""
 
+    TITLE = "Prompt"
     PURPOSE = "The parts of the prompt. One that two skills share is sent once."
     BINDINGS = [
         bind("prompt.file", "o", "open_file", "Open file", "Edit where this part came from", footer=True)
     ]
-
-    def __init__(self, state: AppState) -> None:
-        super().__init__(state, "Prompt")
 
     def subtitle(self, trace: TurnTrace) -> str:
         step = self.state.step

@@ -9,18 +9,15 @@ from studio.library.json_schemas import as_text
 from studio.text import count, format_route, one_line
 from studio.trace import TurnTrace
 from studio.tui.dialogs import show_text
-from studio.tui.panels.panel import Panel
-from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, mark, note, spread, styled
+from studio.tui.panels.panel import Panel, status_line
+from studio.tui.widgets import Row, note
 
 
 class StatePanel(Panel):
     """What the conversation remembers after the shown turn. A workspace that uses no state has no such panel."""
 
+    TITLE = "State"
     PURPOSE = "Values that tools set, open tasks and the waiting request."
-
-    def __init__(self, state: AppState) -> None:
-        super().__init__(state, "State")
 
     def on_mount(self) -> None:
         self.state.library_changed.subscribe(self, lambda _: self.redraw())
@@ -40,22 +37,16 @@ class StatePanel(Panel):
         state, turn = trace.state, trace.started.turn
 
         def row(status: str, name: str, label: str, detail: str, whole: str) -> Row:
-            line = spread(styled(mark(status), f" {one_line(name)}"), styled((one_line(label), MUTED)), width)
-            below = spread(styled((f"  {one_line(detail)}", MUTED)), styled(), width)
-            return Row(line + styled("\n", below), partial(show_text, self.app, one_line(name), whole))
+            line = status_line(status, name, label, width, detail)
+            return Row(line, partial(show_text, self.app, one_line(name), whole))
 
         def lapse(progress: int) -> str:
             return f"It lapses after {count(progress + LAPSE_TURNS - turn, 'more turn')} without progress."
 
         if waiting := state.waiting:
             whole = f"{waiting.message}\n\nIt waits while {waiting.obtain} gets {waiting.key}. {lapse(waiting.progress)}"
-            yield row(
-                "paused",
-                format_route(waiting.skills),
-                "waits",
-                f"for {waiting.key}: {waiting.message}",
-                whole,
-            )
+            needs = f"for {waiting.key}: {waiting.message}"
+            yield row("paused", format_route(waiting.skills), "waits", needs, whole)
         for task in state.tasks:
             until = f"until {task.until}"
             yield row("running", task.skill, "open", until, f"It is open {until}. {lapse(task.progress)}")

@@ -9,18 +9,15 @@ from studio.messages import ToolSpec
 from studio.text import one_line
 from studio.trace import CallTrace, TurnTrace
 from studio.tui.dialogs import show_text
-from studio.tui.panels.panel import Panel
-from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, mark, note, spread, styled
+from studio.tui.panels.panel import Panel, status_line
+from studio.tui.widgets import Row, note
 
 
 class ToolsPanel(Panel):
     """The calls of the shown step, then the tools that it was offered or denied."""
 
+    TITLE = "Tools"
     PURPOSE = "The tools that the skills ask for and the agent permits."
-
-    def __init__(self, state: AppState) -> None:
-        super().__init__(state, "Tools")
 
     def subtitle(self, trace: TurnTrace) -> str:
         return self.state.step.name if self.state.step and len(trace.steps) > 1 else ""
@@ -34,22 +31,21 @@ class ToolsPanel(Panel):
             yield self._call(call, width)
         for spec in (spec for spec in step.started.tools if spec.name not in called):
             label = "offered, asks" if spec.approval == "ask" else "offered"
-            line = spread(styled(mark("waiting"), f" {spec.name}"), styled((label, MUTED)), width)
-            yield Row(line, partial(self._open_spec, spec))
+            yield Row(status_line("waiting", spec.name, label, width), partial(self._open_spec, spec))
         for name in plan.denied_tools:
             why = f"A selected skill asks for {name}, but it is not among the tools of [agents.{plan.agent}] in studio.toml."
-            line = spread(styled(mark("denied"), f" {name}"), styled(("not allowed", MUTED)), width)
-            yield Row(line, partial(show_text, self.app, name, why))
+            yield Row(
+                status_line("denied", name, "not allowed", width), partial(show_text, self.app, name, why)
+            )
         if not (step.calls or step.started.tools or plan.denied_tools):
             yield note("None: no selected skill asks for a tool.")
 
     def _call(self, trace: CallTrace, width: int) -> Row:
         call = trace.call
         label = trace.status if trace.status != "ok" else "called" if trace.source == "live" else trace.source
-        line = spread(styled(mark(trace.status), f" {one_line(call.name)}"), styled((label, MUTED)), width)
-        for arrow, text in (("→", call.arguments), ("←", trace.detail or trace.result)):
-            if text and text != "{}":
-                line += styled("\n", spread(styled((f"  {arrow} {one_line(text)}", MUTED)), styled(), width))
+        texts = {"→": call.arguments, "←": trace.detail or trace.result}
+        shown = (f"{arrow} {text}" for arrow, text in texts.items() if text not in ("", "{}"))
+        line = status_line(trace.status, call.name, label, width, *shown)
         detail = f"\n\nNot told to the model\n{trace.detail}" if trace.detail else ""
         whole = f"Arguments\n{pretty_json(call.arguments)}\n\nResult ({trace.status}, {trace.source})\n"
         whole += pretty_json(trace.result)
