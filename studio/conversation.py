@@ -175,10 +175,10 @@ def _history_of(trace: TurnTrace) -> Iterator[Message]:
         for message in (message for step in steps for message in step.messages()):
             if message.tool_calls:
                 provider = message.provider if message.native else None
-                yield message.model_copy(update={"content": "", "provider": provider})
+                yield message.changed(content="", provider=provider)
             elif message.role == "tool":
                 yield message
             else:
                 reply = message if message.native else Message(role="assistant")
     if finished and finished.reply.strip():
-        yield reply.model_copy(update={"content": finished.reply})
+        yield reply.changed(content=finished.reply)

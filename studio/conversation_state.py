@@ -48,13 +48,13 @@ class WaitingRequest(Record):
     def needing(self, lacking: dict[str, str]) -> Self:
         """The same request, now waiting for the first of these keys."""
         (key, obtain), *later = lacking.items()
-        return self.model_copy(update={"key": key, "obtain": obtain, "later": dict(later)})
+        return self.changed(key=key, obtain=obtain, later=dict(later))
 
     def with_more(self, message: str) -> Self:
         """With a later message that adds to the request or corrects it."""
         if message in self.message or len(self.message) > _ENOUGH_CHARS:
             return self
-        return self.model_copy(update={"message": f"{self.message}\n\n{message}"})
+        return self.changed(message=f"{self.message}\n\n{message}")
 
 
 class ConversationState(Record):
@@ -67,9 +67,6 @@ class ConversationState(Record):
     waiting: WaitingRequest | None = None
     loaded: dict[str, str] = {}
     """The skills that stay loaded in discover mode, each with its arguments."""
-
-    def changed(self, **fields: Any) -> Self:
-        return self.model_copy(update=fields)
 
     def at_turn(self, number: int, sender: str | None) -> "ConversationState":
         """The state that a new turn starts with: none for another sender, and without what has lapsed."""

@@ -1,6 +1,6 @@
 """The values that models and tools exchange, in no provider's format."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -9,6 +9,10 @@ class Record(BaseModel):
     """An immutable value that can be stored in a session."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def changed(self, **fields: Any) -> Self:
+        """A copy with these fields replaced."""
+        return self.model_copy(update=fields)
 
 
 class ToolCall(Record):

@@ -230,17 +230,17 @@ def _replan(step: StepTrace, event: ev.StepReplanned) -> None:
         step.earlier_plans.append(
             (sum(attempt.status == "ok" for attempt in step.attempts), step.started.plan)
         )
-        step.started = step.started.model_copy(update={"plan": event.plan, "tools": event.tools})
+        step.started = step.started.changed(plan=event.plan, tools=event.tools)
 
 
 def _apply_edit(step: StepTrace, edit: ev.Edited) -> None:
     step.edits.append(edit)
     if edit.plan and step.started:
-        step.started = step.started.model_copy(update={"plan": edit.plan})
+        step.started = step.started.changed(plan=edit.plan)
     elif edit.what == "output" and step.finished:
-        step.finished = step.finished.model_copy(update={"output": edit.after})
+        step.finished = step.finished.changed(output=edit.after)
     elif edit.what == "arguments" and step.calls:
-        step.calls[-1].call = step.calls[-1].call.model_copy(update={"arguments": edit.after})
+        step.calls[-1].call = step.calls[-1].call.changed(arguments=edit.after)
     elif edit.spot.point == "result" and step.calls:
         step.calls[-1].status, step.calls[-1].result = "ok", edit.after
 

@@ -81,9 +81,7 @@ def edited_state(text: str, state: ConversationState, library: Library, turn: in
         tasks=tuple(
             tasks.get(name) or OpenTask(skill=name, until=untils[name], progress=turn) for name in edit.open
         ),
-        waiting=state.waiting.model_copy(update={"message": edit.waiting})
-        if state.waiting and edit.waiting
-        else None,
+        waiting=state.waiting.changed(message=edit.waiting) if state.waiting and edit.waiting else None,
     )
 
 
@@ -102,9 +100,7 @@ def edited_route(text: str, route: Route, query: Query, library: Library) -> Rou
         for index, name in enumerate(names)
     ]
     others = [
-        candidate.model_copy(
-            update={"verdict": "lost", "reason": f"{candidate.reason}, but the route was edited"}
-        )
+        candidate.changed(verdict="lost", reason=f"{candidate.reason}, but the route was edited")
         if candidate.skill in route.skills
         else candidate
         for candidate in route.candidates

@@ -110,7 +110,7 @@ class PausingHooks(Hooks):
 
     async def before_model(self, step: Step) -> None:
         def replan(changes: dict[str, object]) -> Plan:
-            step.plan = step.plan.model_copy(update=changes)
+            step.plan = step.plan.changed(**changes)
             return step.plan
 
         spot = ev.PausePoint(point="model", step=step.name, index=step.answers)
@@ -135,7 +135,7 @@ class PausingHooks(Hooks):
     async def before_tool(self, invocation: ToolInvocation) -> None:
         def set_arguments(text: str) -> None:
             try:
-                invocation.executor.check(call := invocation.call.model_copy(update={"arguments": text}))
+                invocation.executor.check(call := invocation.call.changed(arguments=text))
             except CallRefusedError as refused:
                 raise InputError(str(refused)) from None
             invocation.call = call

@@ -102,7 +102,7 @@ class PromptBuilder:
             if equal.within != id:
                 return False
             # This text is nothing but a placeholder, so what that stood for takes its place.
-            self._parts[key] = self._parts[key].model_copy(update={"within": within})
+            self._parts[key] = self._parts[key].changed(within=within)
             return True
         self._parts[key] = PromptPart(
             id=id, kind=kind, text=text.strip(), path=path, asked_by=(asker,), within=within
@@ -179,7 +179,7 @@ class PromptBuilder:
     def _also_asked(self, key: str, asker: str) -> None:
         part = self._parts[key]
         if asker not in part.asked_by:
-            self._parts[key] = part.model_copy(update={"asked_by": (*part.asked_by, asker)})
+            self._parts[key] = part.changed(asked_by=(*part.asked_by, asker))
 
     def _spend(self, depth: int, chars: int) -> None:
         self._expansions += 1

@@ -71,9 +71,7 @@ def fork(
     live.always_ask = UNRECORDED
     # The live tools describe themselves, and a context handler that failed gets another try.
     found = tuple(entry for entry in recording.context if not entry.error)
-    recorded = partial(
-        RecordedTools, recording.model_copy(update={"tools": {}, "context": found}), library.config
-    )
+    recorded = partial(RecordedTools, recording.changed(tools={}, context=found), library.config)
     turn = workspace.turn(
         recording.message if message is None else message,
         recording.options.model_copy(update={} if llm is None else {"llm": llm or None}),

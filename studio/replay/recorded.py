@@ -66,7 +66,7 @@ class RecordedTools(Toolset):
             return None
         declared = self._config.tools.get(name)
         today = declared.model_dump(include={"description", "parameters"}) if declared else {}
-        return self._specs[name].model_copy(update={key: value for key, value in today.items() if value})
+        return self._specs[name].changed(**{key: value for key, value in today.items() if value})
 
     def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:
         is_held = (name, json.dumps(arguments, sort_keys=True)) in self._calls

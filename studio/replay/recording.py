@@ -108,7 +108,7 @@ class Recording(Record):
             router=_answers(trace.router),
             steps={step.name: RecordedStep.of(step, message) for step in ran},
             tools={spec.name: spec for step in ran if step.started for spec in step.started.tools},
-            edits=tuple(edit.model_copy(update={"turn": 0, "at": 0.0, "plan": None}) for edit in trace.edits),
+            edits=tuple(edit.changed(turn=0, at=0.0, plan=None) for edit in trace.edits),
             state=tuple(trace.state.outline()),
             complete=trace.finished is not None and trace.finished.status != "cancelled",
         )

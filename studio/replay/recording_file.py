@@ -35,7 +35,7 @@ class RecordedTurn(Recording):
 
     @classmethod
     def judged(cls, trace: TurnTrace, judgement: Judgement | None = None) -> Self:
-        return cls.of(trace).model_copy(update={"judgement": judgement})
+        return cls.of(trace).changed(judgement=judgement)
 
 
 def recording_path(name: str) -> str:

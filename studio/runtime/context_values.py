@@ -70,8 +70,7 @@ def with_passages(values: Iterable[ContextValue], router: Router, message: str) 
 
     find = partial(nearest_passages, router.library, router.encoder, message=message)
     return [
-        entry.model_copy(update={"value": find(entry.key)}) if entry.source == "documents" else entry
-        for entry in values
+        entry.changed(value=find(entry.key)) if entry.source == "documents" else entry for entry in values
     ]
 
 

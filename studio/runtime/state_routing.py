@@ -45,7 +45,7 @@ class StateRouting:
     def settle(self, route: Route, turn: int = 0) -> Route:
         """The route that runs. `state` then holds the waiting request, and lacks whatever the user dropped."""
         if refused := refusal_notes(self.library, self.query.message):
-            route = route.model_copy(update={"notes": (*refused, *route.notes)})
+            route = route.changed(notes=(*refused, *route.notes))
         self.asked = () if route.tier == "continuation" else route.skills
         if not (self._obtainable or self.state.tasks or self.state.waiting or self._notes):
             return route
@@ -77,7 +77,7 @@ class StateRouting:
         if names != route.skills:
             fields["category"] = leading[0].spec.category if leading else None
             fields["complexity"] = complexity_of(leading)
-        return route.model_copy(update=fields)
+        return route.changed(**fields)
 
     def _can_run(self, name: str) -> bool:
         skill = self.library.skills.get(name)
@@ -119,7 +119,7 @@ class StateRouting:
             left = tuple(name for name in state.waiting.skills if name in named) if state.waiting else ()
             self.state = state.changed(
                 tasks=tuple(task for task in state.tasks if task.skill in named),
-                waiting=state.waiting.model_copy(update={"skills": left}) if state.waiting and left else None,
+                waiting=state.waiting.changed(skills=left) if state.waiting and left else None,
             )
         return [f"{name} no longer exists, so the conversation drops it" for name in dict.fromkeys(gone)]
 
@@ -149,7 +149,7 @@ class StateRouting:
             if waiting and (lacking := self._lacking(waiting.skills)):
                 self.state = self.state.changed(waiting=waiting.needing(lacking))
             return matched
-        request = self._request_for(barred, lacking).model_copy(update={"progress": turn})
+        request = self._request_for(barred, lacking).changed(progress=turn)
         self.state, key, obtainer = self.state.changed(waiting=request), request.key, request.obtain
         self._verdicts |= dict.fromkeys(
             barred, ("ineligible", f"requires context {key}, so it waits for {obtainer}")
@@ -176,7 +176,7 @@ class StateRouting:
         ):
             self._notes.append(f"the request for {' + '.join(waiting.skills)} is replaced")
             return new
-        joined = waiting.model_copy(update={"skills": (*waiting.skills, *added)})
+        joined = waiting.changed(skills=(*waiting.skills, *added))
         return joined.with_more(new.message).needing(lacking)
 
     def _joining(self, chosen: list[str]) -> list[str]:
@@ -213,5 +213,5 @@ class StateRouting:
             elif outcome in ("primary", "joined"):
                 outcome, reason = "lost", f"{reason}, but the conversation's state decides"
             if (outcome, reason) != (verdict.verdict, verdict.reason):
-                verdicts[name] = verdict.model_copy(update={"verdict": outcome, "reason": reason})
+                verdicts[name] = verdict.changed(verdict=outcome, reason=reason)
         return tuple(verdicts.values())

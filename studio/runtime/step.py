@@ -163,7 +163,7 @@ class Step:
         edits = {key: value for key, value in self.plan if value != getattr(old, key)}
         if "fragments" in edits:
             edits["fragments"] += tuple(part for part in plan.fragments if part not in old.fragments)
-        self.plan = self.ctx.plans[self.name] = plan.model_copy(update=edits)
+        self.plan = self.ctx.plans[self.name] = plan.changed(**edits)
         self.executor.specs = {}
         try:
             await self.describe_tools()

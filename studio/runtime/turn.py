@@ -93,7 +93,7 @@ class Turn:
                 raise
             reason = ctx.secrets.redact(describe(error))
             failed = ev.TurnFinished(status="failed", reply="", session=ctx.conversation.id, error=reason)
-            last = [failed.model_copy(update={"turn": ctx.number, "at": ctx.clock.now()})]
+            last = [failed.changed(turn=ctx.number, at=ctx.clock.now())]
             ctx.conversation.apply(last[0])
         for event in last:
             self._publish(event)

@@ -108,7 +108,7 @@ class TurnContext:
             event = ev.TextDelta(step=event.step, text=text, thinking=event.thinking, **stamp)
             self.conversation.apply(event)
             return [event]
-        event, line = _redacted(event.model_copy(update=stamp), self.secrets)
+        event, line = _redacted(event.changed(**stamp), self.secrets)
         if warning := self.conversation.record(event, line):
             self.conversation.apply(notice := ev.Notice(text=warning, **stamp))
             return [notice, event]

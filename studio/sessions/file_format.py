@@ -78,7 +78,7 @@ def with_sources(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
                 fixed |= {(event.step, tool.name) for tool in event.tools if tool.source == "fixed"}
             case ev.ToolStarted() | ev.ToolFinished() if "source" not in event.model_fields_set:
                 if (event.step, event.call.name) in fixed:
-                    event = event.model_copy(update={"source": "fixed"})
+                    event = event.changed(source="fixed")
         yield event
 
 

@@ -34,7 +34,7 @@ class JsonlStore(ConversationStore):
             if self.log.is_lost:
                 self.log.restart()
                 self._offsets = [None] * len(self._offsets)
-                self.header = self.header.model_copy(update={"history": conversation.history})
+                self.header = self.header.changed(history=conversation.history)
             self.read_new(conversation)
             self._begin_file()
             self.log.end_line()

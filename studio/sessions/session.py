@@ -75,7 +75,7 @@ class Session(Conversation):
         """A new session that holds the turns before this one. It has no file until its own first turn."""
         fork = Session(self.path.parent, history=self.header.history)
         origin = Origin(session=self.id, turn=turn, step=step)
-        fork.store.header = fork.header.model_copy(update={"forked_from": origin})
+        fork.store.header = fork.header.changed(forked_from=origin)
         fork.store.copy_in(fork, self.store.lines_before(turn))
         fork.fixtures = dict(self.fixtures)
         return fork

@@ -152,9 +152,7 @@ class LiveTools(Toolset):
             with redacted_output(self.keys.redact):
                 function = await self._function(name)
             parameters = self.declared(name).parameters or function.schema
-            spec = self._undescribed(name).model_copy(
-                update={"description": function.description, "parameters": parameters}
-            )
+            spec = self._undescribed(name).changed(description=function.description, parameters=parameters)
             self.backends.described[name] = self._origin(name), spec
             return spec
         if server := self.config.server_of(name):
@@ -182,7 +180,7 @@ class LiveTools(Toolset):
         }
         if self.is_fixed(spec.name):
             changes |= {"source": "fixed", "effects": False}
-        return spec.model_copy(update=changes)
+        return spec.changed(**changes)
 
     def approval(self, name: str) -> str:
         """Whether a call needs approval, which only studio.toml decides."""

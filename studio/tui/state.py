@@ -133,7 +133,7 @@ class AppState:
 
     def choose(self, **options: Any) -> None:
         self._chosen_llm = options.get("llm", self._chosen_llm)
-        self.options = self.options.model_copy(update=options)
+        self.options = self.options.changed(**options)
         self.settings_changed.publish(None)
 
     def switch_session(self, session: Session) -> None:
@@ -145,7 +145,7 @@ class AppState:
         options = dict(session.latest.started.options) | {"hint": None} if session.latest else {}
         if not options or (origin and origin.turn >= len(session.turns)):
             options["llm"] = self._chosen_llm
-        self.options = self.options.model_copy(update=options)
+        self.options = self.options.changed(**options)
         self.settings_changed.publish(None)
         self.show(session.latest)
         self.session_changed.publish(None)

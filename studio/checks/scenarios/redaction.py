@@ -133,7 +133,7 @@ class Redaction:
     def fields(self, record: AnyRecord, *names: str, **replaced: Any) -> AnyRecord:
         """A copy of the record with the named fields redacted, and the others replaced as given."""
         redacted = {name: self.value(getattr(record, name)) for name in names}
-        return record.model_copy(update=redacted | replaced)
+        return record.changed(**redacted | replaced)
 
     def still_in(self, *texts: str) -> list[str]:
         return [

@@ -95,11 +95,11 @@ class ScenarioSaver:
         if sender := self.library.config.senders.get(options.sender or ""):
             # A declared sender's values come from studio.toml, so the scenario must override the redacted ones.
             touched = {key: value for key, value in sender.context.items() if redaction.value(value) != value}
-            options = options.model_copy(update={"context": touched | options.context})
+            options = options.changed(context=touched | options.context)
         elif options.sender:
             options = redaction.fields(options, "sender")
         context = (*turn.context, *_beyond_toml(options))
-        return redaction.recording(turn.model_copy(update={"options": options, "context": context}))
+        return redaction.recording(turn.changed(options=options, context=context))
 
     def check_name(self, name: str) -> None:
         if not _NAME.fullmatch(name) or f"{CHECKS}{name}".startswith(RECORDINGS):

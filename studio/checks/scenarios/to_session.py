@@ -16,10 +16,6 @@ async def as_session(workspace: Workspace, outcome: Outcome) -> Session:
     session = Session(workspace.sessions_folder, history=scenario.earlier if scenario else ())
     async with session.turn():
         for event in (event for event in outcome.events if event.turn <= last):
-            kept = (
-                event.model_copy(update={"session": session.id})
-                if isinstance(event, ev.TurnFinished)
-                else event
-            )
+            kept = event.changed(session=session.id) if isinstance(event, ev.TurnFinished) else event
             session.record(kept, kept.model_dump_json())
     return session

@@ -84,7 +84,7 @@ class EmulatedToolCalling:
             )
         no_tool = NO_TOOL
         while any(tool.name == no_tool.name for tool in tools):
-            no_tool = no_tool.model_copy(update={"name": f"just_{no_tool.name}"})
+            no_tool = no_tool.changed(name=f"just_{no_tool.name}")
         example = exchange("Hello, and thank you", json.dumps({"action": no_tool.name, "arguments": {}}))
         prompt = f"{self.prompt}\n\n{action_list([*tools, no_tool])}"
         return self._complete(prompt, [*example, self.message], action_schema([*tools, no_tool]))

@@ -49,4 +49,4 @@ def _cut(result: Message, length: int) -> Message:
     if length == len(result.content):
         return result
     note = f"[cut to its first {length:,} of {len(result.content):,} characters, to fit the model's context]"
-    return result.model_copy(update={"content": f"{result.content[:length]}\n{note}"})
+    return result.changed(content=f"{result.content[:length]}\n{note}")
