@@ -188,7 +188,7 @@ class Chain:
                 raise StudioError(f"it needs context {key}, whose handler failed: {context[key].error}")
         plan, message = self._compose(name, present(context.values()))
         step = Step(self.ctx, name, plan, message, present(context.values()), self._depth(name))
-        step.plan = plan.changed(**self.plan_edits.get(name))
+        step.plan = plan.changed(**self.plan_edits.get(name, {}))
         step.executor.message = self._message_of(name)
         if self.ctx.discovery and name == self.graph.first:
             step.replan = self._replan

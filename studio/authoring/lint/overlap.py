@@ -220,7 +220,7 @@ def _learning_only(skills: set[Skill], library: Library) -> Library:
     def reduced(skill: Skill) -> Skill:
         update = {"description": "", "examples": ()} if skill.spec.triggers else {"route": "manual"}
         is_kept = skill in skills or skill.spec.routing != "match"
-        return skill if is_kept else replace(skill, spec=skill.spec.changed(**update))
+        return skill if is_kept else replace(skill, spec=skill.spec.model_copy(update=update))
 
     return replace(library, entries=tuple(map(reduced, library.entries)), validator=Validator())
 

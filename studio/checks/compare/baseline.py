@@ -15,7 +15,7 @@ def without_skill(library: Library, name: str) -> Library:
     """The library with nothing leading to the skill. It stays there, so that what names it is still valid."""
     require_known("skill", name, library.skills)
     skill = library.skills[name]
-    spec = skill.spec.changed(route="never", after=(), when=None, reply=False)
+    spec = skill.spec.model_copy(update={"route": "never", "after": (), "when": None, "reply": False})
     entries = tuple(replace(skill, spec=spec) if entry is skill else entry for entry in library.entries)
     return replace(library, entries=entries, validator=Validator())
 
@@ -24,7 +24,7 @@ def judged_by_result(file: ScenarioFile) -> ScenarioFile:
     """Without the expectations of how a turn gets its result, which a missing skill fails by definition."""
     assert file.scenario
     turns = tuple(map(_result_only, file.scenario.turns))
-    return replace(file, scenario=file.scenario.changed(turns=turns))
+    return replace(file, scenario=file.scenario.model_copy(update={"turns": turns}))
 
 
 def _result_only(turn: ScenarioTurn) -> ScenarioTurn:
@@ -33,4 +33,4 @@ def _result_only(turn: ScenarioTurn) -> ScenarioTurn:
         call for call in turn.expect.calls if call.tool not in (LOAD_SKILL, READ_RESOURCE, RUN_SCRIPT)
     )
     expect = turn.expect.model_copy(update={**means, "steps_run": (), "calls": calls})
-    return turn.changed(expect=expect)
+    return turn.model_copy(update={"expect": expect})
