@@ -80,3 +80,6 @@ def format_pause_point(spot: PausePoint) -> str:
         "tool": f"before {spot.step} calls {spot.tool}",
         "result": f"after {spot.step} called {spot.tool}",
     }[spot.point]
+
+
+SCRIPT_WARNING = "It starts in a scratch folder with no keys, but can reach your files and the network."

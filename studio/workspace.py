@@ -17,6 +17,7 @@ from studio.models.protocol import Models
 from studio.routing.route import Route
 from studio.routing.router import Router
 from studio.runtime.context_values import present, preview_context, resolve_context, with_passages
+from studio.runtime.discovery import discovers
 from studio.runtime.executor import ToolExecutor
 from studio.runtime.graph import ChainGraph
 from studio.runtime.preview import Previewer
@@ -123,6 +124,10 @@ class Workspace(WorkspaceFiles):
     def check(self, options: ev.Options, library: Library | None = None) -> None:
         """Raise InputError if no turn could run with these options."""
         check_request(library or self.library(), "any message", options)
+
+    def discovers(self, options: ev.Options) -> bool:
+        """Whether the answering model, and not the router, would choose the skills."""
+        return discovers(self.library(), options)
 
     def context_values(
         self, options: ev.Options, conversation: Conversation, library: Library

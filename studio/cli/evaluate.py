@@ -72,7 +72,6 @@ def evaluate(
     """Score the routing on the cases in FILE, or in skills/checks/. FILE may be any table of labelled messages."""
     from studio.checks.routing.evaluator import RoutingEvaluator
     from studio.events import Options
-    from studio.runtime.route_turn import check_request
     from studio.workspace import Workspace
 
     workspace = Workspace(folder, published=published)
@@ -80,7 +79,7 @@ def evaluate(
     library.require_config()
     cases = with_columns(lambda columns: _read(workspace, files, skill, columns), column, label_column)
     warn_of_invalid(library)
-    check_request(library, "any message", Options(agent=agent, llm=llm))
+    workspace.check(Options(agent=agent, llm=llm), library)
     report = _run(workspace, RoutingEvaluator(workspace.router(library), agent, mode, llm), cases, local)
     for note in report.notes:
         warn(note)

@@ -29,10 +29,8 @@ def route(folder: Path, /, message: str, as_json: bool, **chosen: Any) -> None:
     """Show which skills a message reaches, and why."""
     import asyncio
 
-    from studio.runtime.discovery import discovers
-
     workspace, options, session = open_turn(folder, **chosen)
-    if discovers(workspace.library(), options):
+    if workspace.discovers(options):
         say(("Discover mode: the model is asked which skills to load; no other tool runs", "dim"), err=True)
     else:
         fetch_encoder(workspace, workspace.library())

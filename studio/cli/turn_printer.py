@@ -9,11 +9,10 @@ from typing import Literal, TextIO
 
 import click
 
-from studio import Turn, events as ev
+from studio import Supervisor, Turn, events as ev
 from studio.cli.output import Piece, on_terminal, print_json, reserved_stdout, say, warn
 from studio.cli.progress import ProgressPrinter
-from studio.formatting import attempt_facts, dollars, size
-from studio.runtime.supervisor import SCRIPT_WARNING, Supervisor
+from studio.formatting import SCRIPT_WARNING, attempt_facts, dollars, size
 from studio.system.daemon_threads import in_daemon_thread
 from studio.system.downloads import DownloadOffer
 from studio.system.signals import on_interrupt

@@ -8,7 +8,6 @@ from studio.events import Approval, ApprovalRequested
 from studio.system.downloads import DownloadOffer
 
 ApprovalHandler = Callable[[ApprovalRequested], Awaitable[Approval]]
-SCRIPT_WARNING = "It starts in a scratch folder with no keys, but can reach your files and the network."
 
 
 class Supervisor:

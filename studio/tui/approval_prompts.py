@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Literal
 
-from studio import formatting
+from studio import Supervisor, formatting
 from studio.events import Approval, ApprovalRequested
-from studio.runtime.supervisor import SCRIPT_WARNING, Supervisor
+from studio.formatting import SCRIPT_WARNING
 from studio.system.downloads import DownloadOffer
 from studio.tui.base_app import BaseApp
 from studio.tui.dialogs import confirm, question

@@ -8,7 +8,6 @@ from textual.widget import Widget
 from studio import events as ev
 from studio.errors import StudioError
 from studio.formatting import dollars
-from studio.runtime.context_values import preview_context
 from studio.text import count, one_line
 from studio.tui.key_hints import key_of, link
 from studio.tui.state import AppState
@@ -55,7 +54,7 @@ class StatusBar(Widget):
             with suppress(StudioError, OSError):  # The version's label reports it.
                 library = state.chat_library()
         held, missing, unknown = [], [], []
-        for entry in preview_context(library.config, state.options, state.session):
+        for entry in state.workspace.context_values(state.options, state.session, library):
             declared, is_unset = library.config.context.get(entry.key), entry.source in ("none", "sample")
             if is_unset and declared and declared.handler:
                 unknown.append(f"{entry.key}?")

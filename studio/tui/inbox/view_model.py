@@ -17,7 +17,7 @@ from studio.system.downloads import DownloadError
 from studio.traffic.messages import UnclearColumnError, UserMessage
 from studio.traffic.source import Source
 from studio.tui.coalescing_worker import CoalescingWorker
-from studio.tui.inbox.columns import ask_column
+from studio.tui.column_prompt import ask_column
 from studio.tui.state import AppState
 
 _GIVE_WAY_SECONDS = 0.1

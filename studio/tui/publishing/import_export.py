@@ -10,9 +10,9 @@ from studio.authoring.formats.report import ReportLine
 from studio.authoring.language.refactoring import owner_of
 from studio.text import count, one_line
 from studio.traffic.messages import Columns, UnclearColumnError
+from studio.tui.column_prompt import ask_column
 from studio.tui.dialogs import Choice, ask, confirm, pick
 from studio.tui.editor.api import editor_of
-from studio.tui.inbox.columns import ask_column
 from studio.tui.publishing.review_dialog import ReviewDialog, show
 from studio.tui.state import AppState, FileLocation
 from studio.tui.widgets import Row, mark, styled
