@@ -55,10 +55,10 @@ class DataSet:
         cases = [case for case in self.cases if not case.get("history") and len(case["expect"]) < 2]
         return random.Random(0).sample(cases, len(cases))
 
-    @cached_property
-    def is_english(self) -> bool:
-        """Whether its messages are in English, as the descriptions of every set are."""
-        return not need_multilingual([case["message"] for case in self.cases[:200]])
+    @property
+    def is_described(self) -> bool:
+        """Whether its descriptions are sentences, and not just its labels' two or three words."""
+        return sum(len(skill["description"].split()) for skill in self.skills) > 5 * len(self.skills)
 
     def workspace(self, root: Path) -> Workspace:
         """A real workspace of these skills. It names an encoder only if messages and skills differ in language."""
@@ -71,7 +71,9 @@ class DataSet:
             "".join(json.dumps(row) + "\n" for row in self.training)
         )
         examples = [example for skill in self.skills for example in skill["examples"]]
-        if not self.is_english and not need_multilingual(examples):
+        if need_multilingual([case["message"] for case in self.cases[:200]]) and not need_multilingual(
+            examples
+        ):
             (folder / "studio.toml").write_text('[routing]\nencoder = "multilingual"\n')
         workspace = Workspace(root)
         EncoderFiles.of(workspace.library()).fetch()
@@ -128,7 +130,7 @@ def small_workspaces(sets: list[DataSet], seed: int, draws: int) -> Iterator[Dat
         others = openings if many_outside else source.strangers
         for shape, (size, counts) in SHAPES.items():
             is_possible = size <= len(source.skills) and (
-                source.is_english if counts == [0] else source.skills[0]["examples"]
+                source.is_described if counts == [0] else source.skills[0]["examples"]
             )
             for _ in range(0 if not is_possible else draws if size < 20 else -(-draws // 3)):
                 skills = [

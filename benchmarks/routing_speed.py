@@ -117,7 +117,9 @@ def thousand_skills(data: DataSet, root: Path) -> None:
 
 
 def main() -> None:
-    sets = sorted(read_sets(data_folder()), key=lambda one: -len(one.skills))
+    sets = sorted(
+        read_sets(data_folder()), key=lambda one: -sum(len(skill["examples"]) for skill in one.skills)
+    )
     with tempfile.TemporaryDirectory() as scratch:
         for data in sets[:2]:
             against_peer(data, Path(scratch) / data.name)

@@ -39,7 +39,9 @@ def _any_of(table: str) -> str:
     return "|".join(re.split(r" \| |\n +", table.replace("\n        ", "").strip()))
 
 
-JOINING = re.compile(rf"(?<![\w'’-])(?:{_any_of(_AND)})(?![\w'’-])|{_AND_UNSPACED}", re.IGNORECASE)
+JOINING = re.compile(
+    rf"(?<![\w'’-])(?:{_any_of(_AND)})(?![\w'’-])|(?=[^\x00-\xff])(?:{_AND_UNSPACED})", re.IGNORECASE
+)
 """A word that may stand between two requests."""
 MAYBE_JOINING = re.compile(r"(?<=\s)(?:(?:en|i|ja)\s|و(?=\w{3}))|[和并並再]")
 """The same, but more often something else, in its own language or in another."""

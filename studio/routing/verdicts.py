@@ -1,6 +1,7 @@
 """Every skill's verdict, with a reason that an author can act on."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from studio.library.skill import Skill
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
 
 _FAINT = 0.1
 _CONTENDER = 0.2
-_DETAILED = 8
-"""Beyond so many of the best, a skill that scores faintly gets a brief verdict, with no nearest example."""
+_DETAILED = 5
+"""Beyond so many of the best, a skill that is no contender gets a brief verdict, with no nearest example."""
 _BARS = ["vetoed", "ineligible", "not_routed", "invalid"]
 
 
@@ -52,16 +53,19 @@ class Verdicts:
                 yield self._on_candidate(candidate, "lost", f"{candidate.reason}, but {why}", winner)
         leader = selected[0] if selected and selected[0].tier not in ("fallback", "always") else None
         if self._classifier and self._prediction:
-            names, shown = self._classifier.names, 0
-            for number in (-self._prediction.scores).argsort(kind="stable").tolist():
-                if explain is not None and shown == _DETAILED:
-                    break
-                if skill := rest.pop(names[number], None):
-                    shown += 1
-                    if shown <= _DETAILED or self._scores[number] >= _FAINT:
-                        yield self._on_score(skill, leader)
-                    else:
-                        yield self._brief.get((number, self._scores[number])) or self._briefly(skill)
+            names, scores, excluded = self._classifier.names, self._scores, self._prediction.excluded
+            ranked = iter((-self._prediction.scores).argsort(kind="stable").tolist())
+            for skill in islice(
+                filter(None, (rest.pop(names[number], None) for number in ranked)), _DETAILED
+            ):
+                yield self._on_score(skill, leader)
+            yield from [
+                self._on_score(skill, leader)
+                if scores[number] >= _CONTENDER or number in excluded
+                else self._brief.get((number, scores[number])) or self._briefly(skill)
+                for number in (ranked if explain is None else ())
+                if (skill := rest.pop(names[number], None))
+            ]
         for skill in rest.values() if explain is None else filter(None, map(rest.get, explain)):
             if skill.name in self._numbers:
                 yield self._on_score(skill, leader)

@@ -96,3 +96,41 @@ def test_slow_work_is_kept_off_the_event_loop(routing):
     router.warm()
     assert router.is_quick(Query("hello", "assistant"))
     assert not router.is_quick(Query("hello " * 1000, "assistant"))
+
+
+def test_an_answer_to_the_assistants_question_is_not_taken_by_a_trigger(encoder, routing):
+    ask = routing(STAYS | {"repairs": REPAIRS | {"triggers": ["broken", "plumber"]}})
+    asked = ("I want to book a house", "Gladly. What brings you to the area?")
+    route = ask(*asked, "the schools have broken up for summer")
+    assert (route.skills, route.ambiguous) == (("booking",), True)
+    assert "answers the assistant's question" in verdict(route, "repairs").reason
+    for request in ("the boiler is broken", "send a plumber"):
+        assert ask(*asked, request).skills == ("repairs",)
+
+
+def test_most_replies_continue_and_most_new_subjects_leave(encoder, routing):
+    replies = [
+        "it overflowed",
+        "since breakfast",
+        "who will come?",
+        "that's a relief",
+        "we'll be out until six",
+        "does it cost anything?",
+        "the downstairs one",
+        "could they knock loudly?",
+    ]
+    subjects = [
+        "compose a limerick",
+        "name a famous painter",
+        "how do volcanoes form?",
+        "who invented the radio",
+        "convert five miles to km",
+        "teach me some Welsh",
+        "is Pluto a planet?",
+        "plan my workout",
+    ]
+    ask = routing(STAYS)
+    assert sum(ask(*COMPLAINT, message).skills == ("repairs",) for message in replies) >= 6
+    assert sum(ask(*COMPLAINT, message).skills == () for message in subjects) >= 6
+    for message in replies + subjects:
+        assert ask(*COMPLAINT, message.title()).skills == ask(*COMPLAINT, message.lower()).skills

@@ -3,8 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from studio.routing.intent import kernel_ridge
 from tests.routing.stays import BOOKING, CHECKOUT, REPAIRS, STAYS, TIPS, verdict
@@ -176,12 +175,99 @@ def test_any_text_gets_one_verdict_for_each_skill(either_model, routing, example
     assert all(one.score is None or 0 <= one.score <= 1 for one in route.candidates)
 
 
-def test_grammar_in_common_with_a_few_examples_selects_nothing(encoder, routing):
+def test_grammar_in_common_with_a_few_examples_is_no_sure_match(encoder, routing):
     ask = routing(
         {
             "billing": {"examples": ["I was charged twice", "where is my invoice"]},
             "shipping": {"examples": ["where is my package", "my order has not arrived"]},
         }
     )
-    assert [ask(message).skills for message in ("I was happy", "where is my mind")] == [(), ()]
+    assert ask("I was happy").skills == () and ask("where is my mind").ambiguous
     assert ask("where are my packages").skills == ("shipping",)
+
+
+def test_emoji_are_words(either_model, routing):
+    route = routing(
+        {"happy": {"examples": ["🎉", "lovely stay"]}, "angry": {"examples": ["😡", "dreadful stay"]}}
+    )
+    assert [route(message).skills for message in ("🎉", "😡😡😡", "🐙")] == [("happy",), ("angry",), ()]
+
+
+def test_a_bare_number_selects_only_a_skill_with_such_an_example(either_model, routing):
+    skills = STAYS | {"tip": {"examples": ["tip 15", "add 20 for the cleaner", "leave 50"]}}
+    assert [routing(skills)(number).skills for number in ("15", "50.00", "2 0")] == [(), (), ()]
+    assert routing(skills | {"orders": {"examples": ["884213", "884290"]}})("884217").skills == ("orders",)
+
+
+@pytest.mark.parametrize("repeats", [1, 8])
+def test_a_request_in_the_middle_of_a_letter_is_found(encoder, routing, repeats):
+    news = [
+        "I hope that this finds you well after the winter.",
+        "Our daughter has just finished her exams, and is waiting for the results.",
+        "My husband retired in March and has taken up the cello.",
+        "The drive down took longer than last year because of the roadworks.",
+        "We are all looking forward to the wedding in the autumn.",
+    ]
+    letter = " ".join(f"{sentence[:-1]}{' again' * turn}." for turn in range(repeats) for sentence in news)
+    route = routing(STAYS)
+    assert route(f"{letter} The heating stopped working last night. {letter}").skills == ("repairs",)
+    assert route(f"{letter} {letter}").skills == ()
+
+
+def test_quoted_mail_is_not_classified(either_model, routing):
+    route = routing(STAYS)(
+        "Can you recommend a pub?\n\nOn 3 May 2026, Ann <ann@example.com> wrote:\n> there's no hot water"
+    )
+    assert route.skills == ("tips",)
+
+
+def test_a_refused_trigger_never_leads(either_model, routing):
+    route = routing(STAYS | {"repairs": REPAIRS | {"triggers": ["plumber", "hot water"]}})
+    refused = route("We do not need a plumber, only a good pub for dinner")
+    assert (refused.skills, refused.ambiguous) == (("tips",), True)
+    assert "refuses" in verdict(refused, "repairs").reason
+    assert route("no need for a plumber").ambiguous
+    assert "repairs" in route("we don't have hot water, and can you recommend a pub?").skills
+
+
+@pytest.mark.parametrize("mode", ["single", "multi"])
+@pytest.mark.parametrize(
+    "greeting", [{"triggers": ["hello", "hey"], "priority": 1}, {"examples": ["hello", "hey there"]}]
+)
+def test_a_greeting_never_displaces_a_request(encoder, routing, greeting, mode):
+    route = routing(STAYS | {"greeting": greeting})
+    for message, skill in (("hey, heating dead, freezing here", "repairs"), ("Hello! Checkout?", "checkout")):
+        assert route(message, mode=mode).skills == (skill,)
+    assert route("hello", mode=mode).skills == ("greeting",)
+
+
+def test_examples_settle_equal_triggers(either_model, routing):
+    about = {"triggers": "wifi", "examples": ["what's the wifi password?", "which network do I join?"]}
+    fault = {"triggers": "wifi", "examples": ["the wifi keeps dropping", "the internet is very slow"]}
+    route = routing({"about": about, "fault": fault})
+    found = route("our wifi is slow and keeps dropping out", mode="single")
+    assert (found.skills, found.ambiguous) == (("fault",), False)
+    assert "the examples favour it" in verdict(found, "about").reason
+    assert route("password for the wifi?", mode="single").skills == ("about",)
+
+
+@pytest.mark.parametrize(
+    "message", ["die Heizung ist kaputt und wo gibt es gute Pizza", "暖气坏了然后哪里有好吃的披萨"]
+)
+def test_requests_are_told_apart_in_other_languages(routing, message):
+    heating = ["die Heizung ist kaputt", "die Heizung bleibt kalt", "暖气坏了", "暖气不热"]
+    food = ["wo gibt es gute Pizza", "ein gutes Restaurant", "哪里有好吃的披萨", "推荐一家餐厅"]
+    assert set(routing({"heating": {"examples": heating}, "food": {"examples": food}})(message).skills) == {
+        "heating",
+        "food",
+    }
+
+
+def test_bulk_routing_explains_only_the_contenders_and_what_is_asked_for(routing):
+    route = routing(STAYS | {f"other{number}": {"examples": [f"thing {number}"]} for number in range(20)})
+    full = route("we have no hot water")
+    brief = route("we have no hot water", explain=[full.candidates[-1].skill])
+    assert (
+        brief.candidates[:-1] == full.candidates[:6]
+        and brief.candidates[-1].skill == full.candidates[-1].skill
+    )

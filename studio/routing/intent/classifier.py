@@ -91,8 +91,8 @@ class IntentClassifier:
             for rows in self.model.rows
         ]
         self._all_stems = Counter(stem for text in self.model.texts for stem in _stems(text))
-        self._shift = 0.0
-        self._shift = self._learned_shift(data)
+        self.shift = 0.0
+        self.shift = self._learned_shift(data)
         self.predict = lru_cache(256)(self._predict)
 
     def _fit(self, no_skill: list[str]) -> KernelRidge:
@@ -146,13 +146,14 @@ class IntentClassifier:
         features = {
             "score": float(scores[best]),
             "centroid": float(fit.centroid[best]),
-            "no_examples": not self.skills[best].examples,
+            # A description is worded less like a message than examples are, so the same score says more.
+            "description_score": 0 if self.skills[best].examples else float(scores[best]),
             "background": float(fit.centroid[-1]),
             "lexical": float(fit.lexical[self.model.rows[best]].max()),
             "many_examples": math.log(max(len(self.skills[best].examples) / 10, 1)),
             "skills": math.log(min(max(len(scores), 2), 10)),
         }
-        odds = min(log_odds(self.weights["in_scope"], features) + self._shift, CERTAIN - 2)
+        odds = min(log_odds(self.weights["in_scope"], features) + self.shift, CERTAIN - 2)
         if known is not None:
             odds = CERTAIN if known else -CERTAIN
         elif not fit.similarity.any() or (
@@ -181,7 +182,7 @@ class IntentClassifier:
 
     def focus(self, message: str) -> str:
         """What is classified of a message: all of it, or of a long one the sentences that ask for something."""
-        if len(message) <= _LONG_CHARS or _key(excerpt(message)) in self._known | self._labelled:
+        if len(message) <= _LONG_CHARS or self.predict(excerpt(message)).known is not None:
             return excerpt(message)
         scanned = message[:_SCANNED_CHARS] + message[max(_SCANNED_CHARS, len(message) - 2000) :]
         sentences = list(dict.fromkeys(map(excerpt, sentences_of(scanned))))
@@ -209,8 +210,8 @@ class IntentClassifier:
         usual = min(_DISTINCTIVE * count / len(self.model.texts), 0.5)
         return {
             word: uses / math.sqrt(count * (self._all_stems[stem] + 1))
-            for word, stem in _words_and_stems(text)
-            if (uses := stems.get(stem, 0)) and uses > usual * self._all_stems[stem]
+            for stem, word in _stems(text).items()
+            if stem in stems and (uses := stems[stem]) > usual * self._all_stems[stem]
         }
 
 
@@ -220,12 +221,10 @@ def _key(text: str) -> str:
     return " ".join(words_of(text)) or text.strip()
 
 
-def _words_and_stems(text: str) -> list[tuple[str, str]]:
-    return [(word, word[:5]) for word in _key(text).split()]
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:5] for word in _key(text).split()}
+@lru_cache(maxsize=32768)
+def _stems(text: str) -> dict[str, str]:
+    """Each word of the text, by its first letters."""
+    return {word[:5]: word for word in _key(text).split()}
 
 
 def _is_number(text: str) -> bool:

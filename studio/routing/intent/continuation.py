@@ -36,14 +36,16 @@ class Dialogue:
         self._core = max(clauses, key=lambda clause: clause.odds)
         """The message, or the clause of it that most clearly asks for something."""
         acts = user_acts(classifier.encoder)
-        self.acts, opening = acts.predict(whole.text), acts.predict((*clauses_of(whole.text), whole.text)[0])
-        self._assent = opening["agree"] - opening["decline"] - opening["close"]
+        self._acts, opening = acts.predict(whole.text), acts.predict((*clauses_of(whole.text), whole.text)[0])
+        strongest = max(_WEAK, *(score for act, score in opening.items() if act != "thank"))
+        self._assent = (opening["agree"] - max(opening["decline"], opening["close"])) / strongest
         """From -1, if it opens with a plain no, to 1 for a plain yes."""
         question = closing_question(before.answered)
         asked = assistant_acts(classifier.encoder).predict(question) if question else {"": 1.0}
-        self.asked = max(asked, key=asked.__getitem__)
+        self._asked = max(asked, key=asked.__getitem__)
         """The act of the assistant's closing question, if there was one."""
-        spoken = question if self.asked == "offer" else before.answered
+        self.is_answer = self._asked in ("ask", "confirm") and not is_question(whole.text)
+        spoken = question if self._asked == "offer" else before.answered
         self._spoken = classifier.predict(spoken) if spoken else None
 
     def move(self, threshold: float) -> Move:
@@ -85,7 +87,7 @@ class Dialogue:
         classifier, core = self._classifier, self._core
         lead, centroid_lead = self._leads(core, skill)
         spoken_lead, spoken_centroid_lead = self._leads(self._spoken, skill)
-        accepts = self._assent if self.asked == "offer" else 0
+        accepts = self._assent if self._asked == "offer" else 0
         return {
             "score": float(core.scores[skill]),
             "whole_score": float(self._whole.scores[skill]),
@@ -99,22 +101,22 @@ class Dialogue:
             "accepts": accepts,
             "accepted_lead": accepts * spoken_lead,
             "accepted_score": accepts * float(self._spoken.scores[skill]) if self._spoken else 0,
-            "answers": self.asked in ("ask", "confirm"),
-            "detail": self.acts["detail"],
+            "answers": self.is_answer,
+            "detail": self._acts["detail"],
         }
 
     def _is_ending(self) -> bool:
         """Whether the user declines an offer, or says that there is nothing more."""
-        acts = self.acts
+        acts = self._acts
         if is_question(self._whole.text) or self._core.odds > 2 * _CLEAR:
             return False
-        if self.asked in ("offer", "wrap_up") and self._assent < -_WEAK:
+        if self._asked in ("offer", "wrap_up") and self._assent < -_WEAK:
             return acts["decline"] + acts["close"] + acts["thank"] > _STRONG
         return acts["close"] > max(_STRONG, acts["thank"])
 
     def leave_features(self) -> Features:
         """Whether the message stands on its own, with nothing in common with what came before."""
-        whole, before, acts = self._whole, self._before, self.acts
+        whole, before, acts = self._whole, self._before, self._acts
         said = [
             whole.similarity(self._classifier.predict(text))
             for text in (before.asked, before.answered)
@@ -126,7 +128,7 @@ class Dialogue:
             "detail": acts["detail"],
             "reply": acts["agree"] + acts["decline"] + acts["thank"] + acts["close"],
             "topic_similarity": max([*said, *whole.fit.centroid[self._previous].tolist()], default=0),
-            "answers": self.asked in ("ask", "confirm") and not is_question(whole.text),
+            "answers": self.is_answer,
             "length": log_length(whole.text),
         }
 

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from studio.routing.intent.linear_algebra import Floats, Indices, solve
+from studio.routing.intent.linear_algebra import Floats, Indices, solve, unit
 from studio.routing.intent.tfidf import TfidfIndex
 
-_LEXICAL_SHARE = 0.22
-_CENTROID_SHARE = 0.3
+_LEXICAL_DIMENSIONS = 100
+"""Trigrams count as so many more dimensions of the vectors, and so matter less beside a larger encoder."""
+_SHRINKAGE = 0.3
+"""How far each text is drawn towards its class's mean, which takes out some of its accidents."""
+_CENTROID_SHARE = 0.25
 """Ridge regression tells close classes apart. The centroid steadies it where a class has few texts."""
 _SHARPNESS = 2.0
-_RIDGE = 0.03
+_RIDGE = 0.02
 _LEXICAL_RIDGE = 0.3
 _EXACT_ROWS = 2600
 """A full solve grows with the cube of this. Beyond it, each message gets a small solve of its own."""
@@ -48,9 +51,11 @@ class KernelRidge:
         if vectors is None:
             lengths = self.lexicon.sum_lengths(self.labels)
         else:
-            self.centroids = np.array([vectors[rows].sum(axis=0) for rows in self.rows])
-            lengths = np.linalg.norm(self.centroids, axis=1)
             self._unknown = np.asarray(~vectors.any(axis=1))
+            means = np.array([vectors[rows].mean(axis=0) for rows in self.rows])
+            self.vectors = unit(vectors + _SHRINKAGE * means[self.labels] * ~self._unknown[:, None])
+            self.centroids = np.array([self.vectors[rows].sum(axis=0) for rows in self.rows])
+            lengths = np.linalg.norm(self.centroids, axis=1)
         self._lengths: Floats = lengths.clip(1, None)
         self.centroids /= self._lengths[:, None]
         self._weights: Floats | None = None
@@ -64,7 +69,7 @@ class KernelRidge:
         if self.vectors is not None and vector is not None:
             # `@` would wake BLAS's threads, which then spin. Texts that the encoder cannot read compare lexically.
             similarity = np.vecdot(self.vectors, vector) if vector.any() else lexical * self._unknown
-            kernel = _kernel(similarity.copy(), lexical)
+            kernel = _kernel(similarity.copy(), lexical, len(vector))
         sums = np.bincount(self.labels, similarity, len(self.rows)).astype(np.float32)
         centroid = sums / self._lengths
         if without is not None:
@@ -85,15 +90,16 @@ class KernelRidge:
             vectors, unknown = self.vectors[rows], np.ix_(self._unknown[rows], self._unknown[rows])
             cosines = vectors @ vectors.T
             cosines[unknown] = gram[unknown]
-            gram = _kernel(cosines, gram)
+            gram = _kernel(cosines, gram, vectors.shape[1])
         np.fill_diagonal(gram, 1 + (_LEXICAL_RIDGE if self.vectors is None else _RIDGE))
         return gram
 
 
-def _kernel(cosines: Floats, lexical: Floats) -> Floats:
+def _kernel(cosines: Floats, lexical: Floats, dimensions: int) -> Floats:
     """Computed in the place of `cosines`, which may be a large matrix."""
+    share = _LEXICAL_DIMENSIONS / (_LEXICAL_DIMENSIONS + dimensions)
     cosines *= _SHARPNESS
     np.exp(cosines, out=cosines)
-    cosines *= (1 - _LEXICAL_SHARE) / np.e**_SHARPNESS
-    cosines += _LEXICAL_SHARE * lexical
+    cosines *= (1 - share) / np.e**_SHARPNESS
+    cosines += share * lexical
     return cosines

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from studio.routing.cue_words import JOINING, MAYBE_JOINING
@@ -18,7 +19,7 @@ _TRACE = 0.028
 _WEAKEST = -1.5
 """The least odds of a clause that is a request, where the whole message bears it out."""
 _RESCUE = 2.0
-_SECOND_LABEL = 0.15
+_SECOND_LABEL = 0.2
 
 
 class Intent(NamedTuple):
@@ -30,7 +31,8 @@ class Intent(NamedTuple):
     """For the part of the message that makes the request."""
 
 
-def clauses_of(text: str) -> list[str]:
+@lru_cache(maxsize=64)
+def clauses_of(text: str) -> Sequence[str]:
     """The text in pieces, cut at punctuation and joining words. A question keeps its mark."""
     clauses, start = [], 0
     for found in (*_BREAK.finditer(text), None):

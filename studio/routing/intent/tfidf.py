@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -18,8 +18,8 @@ _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff"
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f1e6-\U0001f3fa\U0001f400-\U0001faff"
 """Without the skin tones, so that every shade of one emoji is the same word."""
 _WORD = re.compile(rf"[{_EMOJI}]|(?=\w)[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])+")
-_COMMON = 8
-"""A term in more texts than this is quicker to pair up by matrix product."""
+_COMMON = 70
+"""A term in more than one text of so many is quicker to pair up by matrix product."""
 
 
 def words_of(text: str) -> list[str]:
@@ -55,8 +55,9 @@ class TfidfIndex:
         self._unseen = (math.log(len(texts) + 1) + 1) ** 2
         # The same entries in term order.
         order = np.argsort(self._term, kind="stable")
-        self._postings = self._text[order], (self._weight * idf[self._term])[order]
-        self._starts: list[int] = [0, *np.cumsum(counts).tolist()]
+        bounds = list(pairwise([0, *np.cumsum(counts).tolist()]))
+        columns = self._text[order], (self._weight * idf[self._term])[order]
+        self._postings = [[column[start:end] for start, end in bounds] for column in columns]
 
     def similarity(self, text: str) -> Floats:
         """The cosine with each text."""
@@ -67,8 +68,7 @@ class TfidfIndex:
         norm = math.sqrt(
             sum([self._squares[term] for term in known]) + (len(terms) - len(known)) * self._unseen
         )
-        spans = [slice(self._starts[term], self._starts[term + 1]) for term in known]
-        texts, weights = (np.concatenate([column[span] for span in spans]) for column in self._postings)
+        texts, weights = (np.concatenate([column[term] for term in known]) for column in self._postings)
         return (np.bincount(texts, weights, self._size) / norm).astype(np.float32)
 
     def sum_lengths(self, labels: Indices) -> Floats:
@@ -85,13 +85,14 @@ class TfidfIndex:
         entries = np.arange(len(text)) + (np.cumsum(self._lengths)[rows] - np.cumsum(lengths))[text]
         order = np.argsort(self._term[entries], kind="stable")
         text, term, weight = text[order], self._term[entries[order]], self._weight[entries[order]]
-        common = np.bincount(term)[term] > _COMMON
+        most = len(rows) // _COMMON + 1
+        common = np.bincount(term)[term] > most
         terms, column = np.unique(term[common], return_inverse=True)
         dense = np.zeros((len(rows), len(terms)), np.float32)
         dense[text[common], column] = weight[common]
         pairs = dense @ dense.T
         text, term, weight = text[~common], term[~common], weight[~common]
-        for gap in range(1, _COMMON):
+        for gap in range(1, most):
             first = np.flatnonzero(term[gap:] == term[:-gap])
             one, other, product = text[first], text[first + gap], weight[first] * weight[first + gap]
             np.add.at(pairs.ravel(), one * len(rows) + other, product)

@@ -8,7 +8,7 @@ from studio.library.skill import Skill
 from studio.routing.history import PreviousTurn, excerpt
 from studio.routing.intent.classifier import IntentClassifier, Prediction
 from studio.routing.intent.continuation import UNSURE, Dialogue
-from studio.routing.intent.dialogue_acts import is_courtesy, is_question
+from studio.routing.intent.dialogue_acts import is_courtesy
 from studio.routing.intent.multi_intent import Intent, clauses_of, find_intents, separate_requests, split
 from studio.routing.selection import CLOSE, Candidate, Proposal, Rejection
 from studio.text import one_line
@@ -38,7 +38,7 @@ class LearnedTier:
         whole = self.whole
         if whole.is_labelled and (whole.known or not before):
             return self._as_labelled(whole, matches)
-        if proposal := self._without_asides(whole, matches):
+        if proposal := self._without_asides(matches, before):
             return proposal
         if not matches:
             return self._in_conversation(whole, before) if before else self._alone(whole)
@@ -58,36 +58,43 @@ class LearnedTier:
             settled=not names,
         )
 
-    def _without_asides(self, whole: Prediction, matches: Sequence[Candidate]) -> Proposal | None:
+    def _without_asides(self, matches: Sequence[Candidate], before: PreviousTurn | None) -> Proposal | None:
         """Route the message without its greeting, its thanks or what it refuses, if the rest asks for something."""
-        encoder = self.classifier.encoder
+        whole, encoder = self.whole, self.classifier.encoder
         asides = [match for match in matches if match.negated or is_courtesy(excerpt(match.words), encoder)]
+        refused, clauses = [match for match in asides if match.negated], clauses_of(whole.text)
         if not asides and (
-            whole.known or not is_courtesy(self.classifier.nearest_text(whole, whole.best), encoder)
+            whole.known
+            or len(clauses) < 2
+            or not is_courtesy(self.classifier.nearest_text(whole, whole.best), encoder)
         ):
             return None
-        refused = [match for match in asides if match.negated]
-        clauses = clauses_of(whole.text)
         rest = [
             clause
             for clause in clauses
             if not is_courtesy(clause, encoder) and not any(_is_in(match, clause) for match in refused)
         ]
         others = [match for match in matches if match not in asides]
-        if not others and (not rest or (not asides and rest == clauses)):
+        if not others and (not rest or (not asides and rest == list(clauses))):
             return None
-        request = whole if rest in (clauses, []) else self.classifier.predict(", ".join(rest))
-        proposal = self._beside_triggers(request, others) if others else self._alone(request)
+        request = whole if len(rest) in (len(clauses), 0) else self.classifier.predict(", ".join(rest))
+        if others:
+            proposal = self._beside_triggers(request, others)
+        elif before:
+            proposal = self._in_conversation(request, before)
+        else:  # The alternative is to answer only a greeting, so a weaker fit will do.
+            proposal = replace(self, threshold=self.threshold - bool(asides))._alone(request)
         if not (
             chosen := [
                 one for one in proposal.candidates if all(one.skill is not aside.skill for aside in asides)
             ]
         ):
-            return None
+            return replace(self._beside_triggers(whole, matches), unsure=True) if matches else None
         for match in asides:
             why = "the message refuses that" if match.negated else "that is a courtesy beside a request"
             proposal.rejections.append(Rejection(match, why, chosen[0].skill.name))
-        return replace(proposal, candidates=chosen, unsure=proposal.unsure or bool(refused))
+        is_weak = not others and not before and request.odds < self.threshold + UNSURE
+        return replace(proposal, candidates=chosen, unsure=proposal.unsure or bool(refused) or is_weak)
 
     def _in_conversation(self, whole: Prediction, before: PreviousTurn) -> Proposal:
         move = Dialogue(self.classifier, whole, before).move(self.threshold)
@@ -115,10 +122,10 @@ class LearnedTier:
         self, whole: Prediction, matches: Sequence[Candidate], before: PreviousTurn
     ) -> Proposal | None:
         """Continue, if the message answers the assistant's question and only happens to hold a trigger."""
-        if is_question(whole.text) or any(match.skill.name in before.skills for match in matches):
+        if any(match.skill.name in before.skills for match in matches):
             return None
         dialogue = Dialogue(self.classifier, whole, before)
-        if dialogue.asked != "ask" or any(self._is_meant(match, whole) for match in matches):
+        if not dialogue.is_answer or any(self._is_meant(match, whole) for match in matches):
             return None
         if not all(match.skill.spec.examples for match in matches):
             return replace(self._beside_triggers(whole, matches), unsure=True)
@@ -205,7 +212,10 @@ class LearnedTier:
         """Add a candidate for each intent. Among skills that fit equally well, priority chooses."""
         for number, prediction in intents:
             assert number is not None
-            if not (scores := self._close_calls(prediction, number)):
+            is_aside = prediction.text != self.whole.text and is_courtesy(
+                prediction.text, self.classifier.encoder
+            )
+            if is_aside or not (scores := self._close_calls(prediction, number)):
                 continue
             equals = [skill for skill, score in scores.items() if score >= max(scores.values()) - _EQUAL]
             skill = max(equals, key=lambda one: one.spec.priority)
