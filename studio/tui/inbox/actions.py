@@ -70,7 +70,9 @@ class Actions:
     async def edit(self) -> None:
         entry, group = self.browser.entry, self.browser.group
         label = entry and self.model.labels.of(entry)
-        names = label.skills if label else entry.route.skills if entry else [group and group.skill]
+        names = (
+            label.skills if label else entry.route.skills if entry else [group.skill or ""] if group else []
+        )
         name = next(filter(None, names), self._latest_skill)
         if not (skill := self.state.library.named.get(name)):
             raise InputError("Move to a skill under Coverage, or to a message that has one.")
