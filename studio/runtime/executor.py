@@ -82,11 +82,12 @@ class ToolExecutor:
             self._finish(invocation, "error", "Error: the tool failed unexpectedly.", describe(error))
         for hooks in self.ctx.hooks:
             await hooks.after_tool(invocation)
+        told = self._within_limit(invocation)
         if not (failed := invocation.status != "ok"):
-            self.ctx.tracker.tool_succeeded(self.step, invocation.call, invocation.result or "")
+            self.ctx.tracker.tool_succeeded(self.step, invocation.call, told)
         return Message(
             role="tool",
-            content=self._within_limit(invocation.result or ""),
+            content=told,
             tool_call_id=call.id,
             is_error=failed,
         )
@@ -153,10 +154,20 @@ class ToolExecutor:
         if approval == "session" and not command:
             approved.add(call.name)
 
-    def _within_limit(self, result: str) -> str:
-        if len(result) <= (limit := self.ctx.limits.tool_result_chars):
+    def _within_limit(self, invocation: ToolInvocation) -> str:
+        """A cut result keeps the fields that it sets, as JSON, so that its recording sets them too."""
+        result, limit = invocation.result or "", self.ctx.limits.tool_result_chars
+        if len(result) <= limit:
             return result
-        return f"{result[:limit]}\n[cut at {limit:,} characters, the limit tool_result_chars]"
+        note = f"\n[cut at {limit:,} characters, the limit tool_result_chars]"
+        if invocation.status == "ok" and (kept := self.ctx.tracker.fields_set(invocation.call.name, result)):
+            room = limit - len(as_text(kept | {"_text": note}))
+            while room >= 0:
+                if len(text := as_text(kept | {"_text": result[:room] + note})) <= limit:
+                    return text
+                room = room * 3 // 4  # Escapes made it longer.
+            note += " The result is too large to set anything."
+        return result[:limit] + note
 
     def _finish(
         self, invocation: ToolInvocation, status: ev.ToolStatus, result: str, detail: str | None = None
@@ -167,7 +178,7 @@ class ToolExecutor:
                 step=self.step,
                 call=invocation.call,
                 status=status,
-                result=self._within_limit(invocation.result),
+                result=self._within_limit(invocation),
                 detail=detail,
                 source=invocation.source,
                 recorded=invocation.source == "recorded",

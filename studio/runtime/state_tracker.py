@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Container, Iterable
+from functools import reduce
 from typing import Any
 
 from studio import events as ev
@@ -78,6 +79,16 @@ class StateTracker:
         users = [name for name, skill in self._library.skills.items() if call.name in skill.spec.tools]
         tasks = tuple(task for task in state.tasks if task.until not in finished)
         self.replace(self._with_progress(state.changed(values=values, tasks=tasks), users))
+
+    def fields_set(self, tool: str, result: str) -> dict[str, Any]:
+        """The parts of a result that the tool's `sets` reads, each at its own path."""
+        declared, kept = self._library.config.tools.get(tool), dict[str, Any]()
+        paths = {tuple(path.split(".")) for path in declared.sets.values()} if declared else set()
+        for path in sorted(paths):
+            is_inside_another = any(path[:end] in paths for end in range(len(path)))
+            if not is_inside_another and (value := _field(result, ".".join(path))) is not MISSING:
+                reduce(lambda table, name: table.setdefault(name, {}), path[:-1], kept)[path[-1]] = value
+        return kept
 
     def edit(self, state: ConversationState) -> None:
         old = self.state.values

@@ -382,3 +382,15 @@ async def test_step_ones_answer_comes_first_and_the_others_in_name_order(chat):
     later = {"after": "hours", "reply": True}
     chat = chat(hours={"triggers": ["open"], "reply": True}, footer=later, advert=later)
     assert (await chat.say("open?")).finished.replied_by == ("hours", "advert", "footer")
+
+
+@pytest.mark.parametrize("size", [3, 3000])
+async def test_a_cut_result_sets_what_fits_and_replays_the_same(chat, size):
+    chat = chat("multi", {"member": "found.0"}, {"limits": {"tool_result_chars": 1000}})
+    chat.conversation.fixtures["check"] = {"log": ['"é"'] * 900, "found": [{"name": "A" * size}]}
+    await chat.say("What have I borrowed?")
+    told = (await chat.say("1234", VERIFY)).first_step.calls[0].result
+    assert chat.outline == ["member is set" if size == 3 else "loans waits for member"]
+    assert len(told) < 1200 and ("too large to set" in told) == (size == 3000)
+    if size == 3:
+        assert await replay_session(chat.workspace, chat.conversation, chat.workspace.library()) == (2, None)
