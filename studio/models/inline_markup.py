@@ -10,6 +10,9 @@ from studio.models.text_tool_calls import CALL_MARKERS, TextCall, read_bare_call
 
 _THINKING_TAGS = {
     **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning", "seed:think")},
+    **{f"<{tag}>": f"</{tag}>" for tag in ("Think", "THINK", "Thinking", "THINKING", "Thought")},
+    "<|START_THINKING|>": "<|END_THINKING|>",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
     "[THINK]": "[/THINK]",
     "◁think▷": "◁/think▷",
     "<|channel>thought": "<channel|>",
@@ -17,12 +20,17 @@ _THINKING_TAGS = {
 }
 _LONE_CLOSING_TAGS = ("</think>", "</thinking>", "</seed:think>", "[/THINK]", "◁/think▷")
 """Some chat templates put the opening tag in the prompt, so the answer has only the closing one."""
-_CONTROL_TOKENS = ("<|start|>assistant", "<|channel|>final<|message|>", "<|return|>")
+_CONTROL_TOKENS = (
+    *("<|start|>assistant", "<|channel|>final<|message|>", "<|return|>"),
+    *("<|START_RESPONSE|>", "<|END_RESPONSE|>", "<|begin_of_solution|>", "<|end_of_solution|>"),
+)
 _MARKERS = (*_THINKING_TAGS, *_LONE_CLOSING_TAGS, *_CONTROL_TOKENS, *CALL_MARKERS)
 _MARKER = re.compile("|".join(map(re.escape, _MARKERS)))
 _PARTIAL_MARKERS = {marker[:end] for marker in _MARKERS for end in range(1, len(marker))}
 _MARKER_START = re.compile(r"[<\[◁]")
 _LONGEST_MARKER = max(map(len, _MARKERS))
+_FINAL_CALL = re.compile(r'^\{\s*"name":\s*"[\w.-]+",\s*"(arguments|parameters)":', re.MULTILINE)
+"""The start of a call on a line of its own after prose. In a fence it would be an example."""
 _BARE_CALL_WINDOW = 120
 """A call with no marker names its tool within this many characters."""
 
@@ -80,6 +88,11 @@ class InlineMarkupParser:
         elif self.tools and not self._shown and self._may_be_bare_call():
             self.calls = read_bare_calls("".join(self.text), self.tools)
             self.text = [] if self.calls else self.text
+        elif self.tools and (last := _FINAL_CALL.search(text := "".join(self.text))):
+            # The prose has been shown by now, and the call with it. The finished reply leaves the call out.
+            is_fenced = text.count("```", 0, last.start()) % 2
+            self.calls = [] if is_fenced else read_bare_calls(text[last.start() :], self.tools)
+            self.text = [text[: last.start()]] if self.calls else self.text
         return self._show()
 
     def _read_thinking(self, deltas: list[Delta]) -> bool:
@@ -136,9 +149,11 @@ class InlineMarkupParser:
 
     def _may_be_bare_call(self) -> bool:
         start = "".join(self.text[:_BARE_CALL_WINDOW]).lstrip()[:_BARE_CALL_WINDOW]
-        if start.startswith(("{", "[", "`")):
+        if start.startswith(("{", "[", "`", "functools[")):
             return len(start) < _BARE_CALL_WINDOW or any(name in start for name in self.tools)
-        return any(f"{name}(".startswith(start[: len(name) + 1]) for name in self.tools)
+        return "functools[".startswith(start) or any(
+            f"{name}(".startswith(start[: len(name) + 1]) for name in self.tools
+        )
 
     def _has_words(self) -> bool:
         return bool(self.text) and not self.text[0].isspace()

@@ -16,7 +16,14 @@ from studio.messages import ToolSpec
 CALL_MARKERS = (
     *("<tool_call>", "<tool_calls>", "<tool_use>", "<TOOLCALL>", "<minimax:tool_call>", "<seed:tool_call>"),
     *("<function=", "<function_call>", "<function_calls>", "<invoke name=", "[TOOL_CALLS]", "[TOOL_REQUEST]"),
-    *("<|python_tag|>", "<|tool_call", "<｜tool▁call", "<｜DSML｜", "<|channel|>commentary to="),
+    *(
+        "<|python_tag|>",
+        "<|START_ACTION|>",
+        "<|tool_call",
+        "<｜tool▁call",
+        "<｜DSML｜",
+        "<|channel|>commentary to=",
+    ),
 )
 """What the markups start with."""
 
@@ -31,7 +38,18 @@ _XML_ARGUMENT = re.compile(
 _XML_ARGUMENT_END = re.compile(r"</(?:(?:｜DSML｜)?parameter|arg_value)>")
 _JSON_START = re.compile(r'\{\s*["}]')
 _WRAPPING = re.compile(r"<[|｜/]?[\w:▁]+[|｜]?>|\[[A-Z_]+\]|```\w*")
-_CALL_KEYS = {"name", "arguments", "parameters", "args", "input", "id", "type"}
+_CALL_KEYS = {
+    "name",
+    "tool",
+    "tool_name",
+    "arguments",
+    "parameters",
+    "args",
+    "input",
+    "id",
+    "tool_call_id",
+    "type",
+}
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -93,7 +111,9 @@ def _whole_call(value: Any) -> TextCall:
     match value:
         case {"function": dict(inner)}:
             return _whole_call(inner)
-        case {"name": str(name)} if value.keys() <= _CALL_KEYS:
+        case {"name": str(name)} | {"tool": str(name)} | {"tool_name": str(name)} if (
+            value.keys() <= _CALL_KEYS
+        ):
             given: Any = next(
                 (value[key] for key in ("arguments", "parameters", "args", "input") if key in value), {}
             )

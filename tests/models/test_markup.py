@@ -3,8 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.errors import ModelError
 from studio.messages import ToolSpec
@@ -42,6 +41,8 @@ def in_every_size(text, **options):
         "<think>a < b</think>\n\nYes",
         "\n<thinking>a < b</thinking>Yes",
         "[THINK]a < b[/THINK]Yes",
+        "<Think>a < b</Think>Yes",
+        "<|START_THINKING|>a < b<|END_THINKING|><|START_RESPONSE|>Yes<|END_RESPONSE|>",
         "<think>a <</think>\n<think> b</think></think>Yes",
         "<|channel|>analysis<|message|>a < b<|end|><|start|>assistant<|channel|>final<|message|>Yes",
     ],
@@ -69,6 +70,8 @@ def test_thinking_with_no_opening_tag_or_no_closing_one_is_not_the_reply():
         '{"name": "look", "age": 3}',
         "[1, 2] <b>look(here)</b> <",
         "look(ing) good",
+        "functools is a module",
+        f"A call looks like this:\n```json\n{CALL}\n```",
     ],
 )
 def test_text_that_only_resembles_markup_is_unchanged(text):
@@ -117,6 +120,9 @@ def test_other_text_is_shown_whole(pieces):
         ),
         (f"<|channel|>commentary to=functions.look <|constrain|>json<|message|>{ARGUMENTS}<|call|>", [LOOK]),
         (CALL, [LOOK]),
+        (f"functools[{CALL}]", [LOOK]),
+        (f'{{"tool": "look", "args": {ARGUMENTS}}}', [LOOK]),
+        (f'<|START_ACTION|>[{{"tool_name": "look", "parameters": {ARGUMENTS}}}]<|END_ACTION|>', [LOOK]),
         (f"```json\n{CALL}\n```", [LOOK]),
         ('[look(room="12", floor=3), ping()]', [LOOK, PING]),
         ('```tool_code\nlook(room="12", floor=3)\n```', [LOOK]),
@@ -127,6 +133,7 @@ def test_a_call_written_as_text_is_a_call(text, calls):
 
 
 def test_text_before_a_written_call_is_kept():
+    assert in_every_size(f"One moment.\n{CALL}")[2:] == ("One moment.\n", [LOOK])
     assert in_every_size(f"One moment. <tool_call>{CALL}</tool_call>") == (
         "One moment. ",
         "",
