@@ -35,6 +35,11 @@ _URL_PASSWORD = re.compile(
 _PARAMETER_PASSWORD = re.compile(
     rf"""([?&;](?i:password|pwd)=)(?!{_PLACEHOLDER}(?![\w-]))((?:{re.escape(HIDDEN)}|[^\s"'\\&;])+)"""
 )
+_LIBPQ_PASSWORD = re.compile(
+    rf"""(\b(?:host|hostaddr|port|user|dbname)=[^\s,"\\]{{1,256}} password=)(?!{_PLACEHOLDER}(?![\w-]))"""
+    rf"""('[^'"\\]{{1,256}}'|(?:{re.escape(HIDDEN)}|[^\s"'\\])+)"""
+)
+_KEY_FILE = re.compile(r"(~|\.{0,2})/([\w.-]+/)*(id_\w+|[\w.-]+\.(pem|key|json|p8|p12|pub))")
 _LONGEST_URL = 400
 _UNFINISHED_URL = re.compile(rf"(?::/?|://{_PASSWORD_CHAR}*+)\Z")
 
@@ -78,6 +83,8 @@ class Secrets:
             text = text.replace(secret, HIDDEN)
         if "@" in text and "://" in text:
             text = _URL_PASSWORD.sub(rf"\1{HIDDEN}", text)
+        if " password=" in text:
+            text = _LIBPQ_PASSWORD.sub(rf"\1{HIDDEN}", text)
         return _PARAMETER_PASSWORD.sub(rf"\1{HIDDEN}", text) if "=" in text else text
 
     def redact_so_far(self, text: str) -> tuple[str, str]:
@@ -105,14 +112,14 @@ class Secrets:
 def _secrets_in(value: str, plain_words: int | None) -> Iterator[str]:
     if plain_words and _is_secret(value, plain_words):
         yield value
-    for pattern in (_URL_PASSWORD, _PARAMETER_PASSWORD):
+    for pattern in (_URL_PASSWORD, _PARAMETER_PASSWORD, _LIBPQ_PASSWORD):
         for _, password in pattern.findall(value):
             yield from (form for form in (password, unquote(password)) if _is_secret(form, 1))
 
 
 def _is_secret(value: str, plain_words: int) -> bool:
     """Words such as `created_at` or `orderNumber` occur in ordinary text, which must never be altered."""
-    if len(value) < _SHORTEST_SECRET or (value.isdigit() and len(value) <= 12):
+    if len(value) < _SHORTEST_SECRET or (value.isdigit() and len(value) <= 12) or _KEY_FILE.fullmatch(value):
         return False
     words = _WORD.findall(value)
     return (

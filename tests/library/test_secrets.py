@@ -4,8 +4,7 @@ import random
 import uuid
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.library.config import Config
 from studio.library.secrets import HIDDEN, Secrets
@@ -31,6 +30,8 @@ def secrets_of(tmp_path):
         ("INDEX_KEY", "address_line_1"),
         ("GROUP_KEY", "größe_und_farbe"),
         ("SSH_KEY", "/home/ada/.ssh/id_rsa"),
+        ("SSH_KEY", "~/.ssh/id_ed25519"),
+        ("TLS_PRIVATE_KEY", "/etc/ssl/k8s-2031.pem"),
         ("NEXT_TOKEN", "first_page"),
         ("OPENAI_API_KEY", "not-needed"),
         ("POSTGRES_PASSWORD", "postgres"),
@@ -75,7 +76,7 @@ URLS = [
 ]
 
 
-@pytest.mark.parametrize("url", [*URLS, "Server=db;Uid=app;Pwd={};"])
+@pytest.mark.parametrize("url", [*URLS, "Server=db;Uid=app;Pwd={};", "host=db user=app password={} dbname=x"])
 @pytest.mark.parametrize("password", ["cat", "p@ss:w0rd", "Zm9v/YmFy+x==", "123456", "a%40b"])
 def test_a_password_in_any_url_is_hidden(secrets_of, url, password):
     secrets = secrets_of()
