@@ -57,7 +57,8 @@ def _answering_step(trace: TurnTrace) -> StepTrace | None:
             deferred[step.name] = step
         else:
             own.append(step)
-    steps = list(deferred.values()) if any(step.started for step in deferred.values()) else own
+    resumed = [step for step in deferred.values() if step.status != "skipped"]
+    steps = resumed if any(step.started for step in resumed) else own
     return steps[0] if len(steps) == 1 else None
 
 
