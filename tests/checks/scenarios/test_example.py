@@ -11,7 +11,7 @@ from tests.support.cli import studio
 def test_the_examples_scenarios_pass_with_no_key_and_no_language_model(example, tier, request, monkeypatch):
     if tier == "encoder":
         request.getfixturevalue("encoder")
-    monkeypatch.setattr("studio.models.live.gateway", lambda: pytest.fail("a model was called"))
+    monkeypatch.setattr("studio.models.live.CompletionCall", lambda *_: pytest.fail("a model was called"))
     result = studio(example, "test")
     assert result.exit_code == 0, result.stdout
     scenarios = json.loads(studio(example, "test", "--json").stdout)["scenarios"]
