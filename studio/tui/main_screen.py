@@ -10,7 +10,6 @@ from textual.binding import Binding
 from textual.containers import Container, Horizontal
 from textual.content import Content
 from textual.screen import Screen
-from textual.widget import Widget
 from textual.widgets import Static
 
 from studio.tui.commands import COMMANDS
@@ -24,14 +23,8 @@ _AREAS = ("skills", "editor", "chat", "panels")
 _PANELS = ("chain", "models", "tools", "prompt", "state")
 
 
-def _outline(name: str) -> Widget:
-    outline = Static(id=name, classes="outline")
-    outline.border_title = name.title()
-    return outline
-
-
 class MainScreen(Screen[None]):
-    """Drawn first as outlines, while the engine is still being imported; `mount_panes` then puts the panes in."""
+    """It starts with only its top line, while the engine loads; `mount_panes` then puts the panes in."""
 
     AUTO_FOCUS = ""
     ALLOW_IN_MAXIMIZED_VIEW = "KeyBar, #status, #debug"
@@ -60,11 +53,6 @@ class MainScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Static(" Skill Studio", id="status")
-        yield Static(id="tabs")
-        with Container(id="areas"):
-            yield Horizontal(*map(_outline, _AREAS[:3]), id="work")
-            yield Container(*map(_outline, _PANELS[:-1]), id="panels")
-        yield Static(id="keys", classes="outline")
 
     async def mount_panes(self, state: "AppState") -> None:
         from studio.tui.chat.pane import ChatPane
@@ -81,16 +69,11 @@ class MainScreen(Screen[None]):
         self.state = state
         state.layout_changed.subscribe(self, lambda _: self.arrange_panes(), immediate=True)
         with self.app.batch_update():
-            await self.query(".outline, #status").remove()
-            panels = [
-                panel(state) for panel in (ChainPanel, ModelsPanel, ToolsPanel, PromptPanel, StatePanel)
-            ]
-            for mounting in [
-                self.query_one("#work").mount(SkillsPane(state), EditorPane(state), ChatPane(state)),
-                self.query_one("#panels").mount_all(panels),
-                self.mount(StatusBar(state), KeyBar(), before=0),
-            ]:
-                await mounting
+            await self.query("#status").remove()
+            work = Horizontal(SkillsPane(state), EditorPane(state), ChatPane(state), id="work")
+            kinds = (ChainPanel, ModelsPanel, ToolsPanel, PromptPanel, StatePanel)
+            areas = Container(work, Container(*(kind(state) for kind in kinds), id="panels"), id="areas")
+            await self.mount(StatusBar(state), KeyBar(), Static(id="tabs"), areas)
             self.arrange_panes()
             self.set_focus(self.query_one("Composer"))
 
@@ -106,7 +89,7 @@ class MainScreen(Screen[None]):
             classes | {"-no-editor": no_editor, "-below": shape == "medium" and not no_editor}
         )
         areas = {name: found[0] for name in _AREAS if (found := list(self.query(f"#{name}")))}
-        if len(areas) < len(_AREAS):  # The outlines are being replaced.
+        if len(areas) < len(_AREAS):  # The panes are not mounted yet.
             return
         for name, area in areas.items():
             area.display = name in shown
