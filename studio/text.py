@@ -38,7 +38,7 @@ _PLAIN_LETTERS = {
     "\u0629": "\u0647",  # Alef wasla, keheh, teh marbuta
     "\u0901": "\u0902",  # Hindi writes either sign for a nasal vowel
 }
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u11ff\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af]")
+_UNSPACED = "[\u0e00-\u0eff\u1000-\u11ff\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af]"
 """Scripts that put no space between words, or between a word and its particles."""
 
 
@@ -91,7 +91,7 @@ def inside_word(text: str, offset: int) -> bool:
     if unicodedata.category(text[offset]).startswith("M"):
         return True  # A vowel sign belongs to the letter before it.
     pair = text[offset - 1 : offset + 1]
-    return all(map(is_word_character, pair)) and not _UNSPACED.search(pair)
+    return all(map(is_word_character, pair)) and (pair.isascii() or not re.search(_UNSPACED, pair))
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
