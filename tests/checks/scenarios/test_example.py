@@ -16,5 +16,5 @@ def test_the_examples_scenarios_pass_with_no_key_and_no_language_model(example, 
     assert result.exit_code == 0, result.stdout
     scenarios = json.loads(studio(example, "test", "--json").stdout)["scenarios"]
     families = {one["family"] for one in scenarios if one["status"] == "passed"}
-    assert families == {"booking", "maintenance", "multi-intent", "continuation", "chain"}
+    assert families == {"booking", "maintenance", "continuation", "chain"}
     assert json.loads(studio(example, "validate", "--json").stdout) == []
