@@ -53,7 +53,7 @@ class AppState:
         """The turn that is running."""
         self.trace: TurnTrace | None = None
         """The turn that the panels show."""
-        self.moment: TurnTrace | None = None
+        self.rewound: TurnTrace | None = None
         """Set while `trace` is a finished turn as it stood at an earlier moment."""
         self.debugger = Debugger()
         self.typed = ""
@@ -187,7 +187,7 @@ class AppState:
     def show(self, trace: TurnTrace | None, step: str | None = None) -> None:
         """Point the panels at a turn, and at one of its steps."""
         self.trace, self._step = trace, step
-        self.moment = self.moment if trace is self.moment else None
+        self.rewound = self.rewound if trace is self.rewound else None
         self.view_changed.publish(None)
 
     @property

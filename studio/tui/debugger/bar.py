@@ -64,7 +64,7 @@ class DebugBar(Static):
             self.redraw()
 
     def redraw(self) -> None:
-        pause, timeline = self.state.debugger.pause, self.timeline if self.state.moment else None
+        pause, timeline = self.state.debugger.pause, self.timeline if self.state.rewound else None
         lines = self._paused(pause) if pause else self._rewound(timeline) if timeline else self._armed()
         if self.has_focus and not timeline:
             self.screen.query_one("#chat", Pane).take_focus()
@@ -131,8 +131,8 @@ class DebugBar(Static):
     def action_move(self, by: int) -> None:
         if timeline := self.timeline:
             timeline.move(by)
-            self.state.moment = timeline.trace()
-            self.state.show(self.state.moment, timeline.step)
+            self.state.rewound = timeline.trace()
+            self.state.show(self.state.rewound, timeline.step)
 
     def action_fork(self) -> None:
         from studio.tui.sessions.fork_commands import fork_from

@@ -68,7 +68,7 @@ resume, next_step, step_into = (partial(_resume_at, pace=pace) for pace in ("con
 def rewind(state: AppState) -> None:
     state.require_idle()
     bar = bar_of(state)
-    if state.moment:
+    if state.rewound:
         bar.focus()
     elif state.trace:
         bar.rewind(Timeline(state.session.events(state.selected_turn)))

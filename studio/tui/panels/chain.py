@@ -91,7 +91,7 @@ class ChainPanel(Panel):
 
     def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
         self._drawn_at = trace.elapsed
-        stopped = trace.finished is None and self.state.turn is None and self.state.moment is None
+        stopped = trace.finished is None and self.state.turn is None and self.state.rewound is None
         for branch in _branches(trace.steps.values()):
             yield self._row(branch, trace.elapsed, width, stopped)
 

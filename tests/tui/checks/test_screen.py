@@ -37,7 +37,7 @@ async def test_chat_save_break_open_and_mend(lab):
         await until(pilot, "+ [/b] the fault.")
         assert "✓ route → ✗ prompt" in screen_text(pilot.app)
         await pilot.press("d")
-        await until(pilot, lambda: state.moment is not None)
+        await until(pilot, lambda: state.rewound is not None)
         assert state.session.turns[0].message.startswith("Redacted2")
 
         state.buffers.revert("skills/repair.toml")

@@ -108,7 +108,7 @@ async def test_rewinding_shows_the_panels_as_they_were(example):
         state = pilot.app.state
         assert (state.step.text, states(state.trace)["schedule"]) == ('{"severity": "urgent"}', "waiting")
         await pilot.press("escape")
-        await until(pilot, lambda: state.moment is None and state.trace is state.session.latest)
+        await until(pilot, lambda: state.rewound is None and state.trace is state.session.latest)
         assert (states(state.trace)["schedule"], states(state.trace)["dispatch"]) == ("skipped", "ok")
 
 
