@@ -47,7 +47,7 @@ def redact_live_run(
     files = (file.text for path, file in library.parsed_files.items() if path != HANDLERS)
     written = "\n".join([scenario, *files, *resources]).lower()
     redaction = Redaction((term for term in private_in(turns) if term.lower() not in written), library)
-    return list(map(redaction.recording, turns)), len(redaction.stand_ins)
+    return list(map(redaction.recording, turns)), len(redaction.replacements)
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -73,7 +73,7 @@ class Redaction:
 
     def __init__(self, terms: Iterable[str], library: Library) -> None:
         terms = list({term.strip().lower(): term.strip() for term in terms if term.strip()}.values())
-        self.stand_ins = {term: _placeholder(term, number) for number, term in enumerate(terms, 1)}
+        self.replacements = {term: _placeholder(term, number) for number, term in enumerate(terms, 1)}
         self._longest_first = sorted(terms, key=len, reverse=True)
         groups = (f"({_pattern(term)})" for term in self._longest_first)
         self._pattern = re.compile("|".join(groups), re.IGNORECASE) if terms else None
@@ -88,7 +88,7 @@ class Redaction:
             redacted = self.value(inner)
             return text if redacted == inner else json.dumps(redacted, ensure_ascii=False)
         return self._pattern.sub(
-            lambda hit: self.stand_ins[self._longest_first[(hit.lastindex or 1) - 1]], text
+            lambda hit: self.replacements[self._longest_first[(hit.lastindex or 1) - 1]], text
         )
 
     def value(self, value: Any, kept_keys: bool = False) -> Any:
@@ -138,7 +138,7 @@ class Redaction:
     def still_in(self, *texts: str) -> list[str]:
         return [
             term
-            for term in self.stand_ins
+            for term in self.replacements
             if any(re.search(_pattern(term), text, re.IGNORECASE) for text in texts)
         ]
 

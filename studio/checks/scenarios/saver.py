@@ -34,7 +34,7 @@ class ScenarioDraft:
     recording: str
     outcome: Outcome
     """How it fares offline, on today's skills."""
-    stand_ins: dict[str, str]
+    replacements: dict[str, str]
     warnings: tuple[str, ...]
 
 
@@ -80,7 +80,7 @@ class ScenarioSaver:
         ]
         if self.left_out:
             warnings.append(f"{count(self.left_out, 'turn')} left out: cancelled, or no model answered")
-        return ScenarioDraft(scenario, recording, outcome, redaction.stand_ins, tuple(warnings))
+        return ScenarioDraft(scenario, recording, outcome, redaction.replacements, tuple(warnings))
 
     def _texts(self, family: str, terms: Sequence[str]) -> tuple[Redaction, str, str]:
         redaction, keys = Redaction(terms, self.library), self.workspace.keys(self.library)

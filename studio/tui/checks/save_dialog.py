@@ -104,9 +104,9 @@ def _findings(draft: ScenarioDraft, name: str) -> list[Content]:
         text = f" It will not pass until it is recorded again: {outcome.headline}: {reason}"
         lines = [styled(mark("warning"), text)]
     lines += [styled(mark("warning"), f" {warning}") for warning in draft.warnings]
-    if draft.stand_ins:
+    if draft.replacements:
         lines.append(
-            styled(("  " + ", ".join(f"{old} → {new}" for old, new in draft.stand_ins.items()), MUTED))
+            styled(("  " + ", ".join(f"{old} → {new}" for old, new in draft.replacements.items()), MUTED))
         )
     return lines
 
