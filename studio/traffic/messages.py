@@ -19,7 +19,7 @@ _NO_SKILL = {"no skill", "none", "null", "oos", "out of scope", "nlu fallback"}
 
 
 @dataclass(frozen=True, slots=True)
-class StoredTurn:
+class AnsweredTurn:
     """What happened when a message was answered."""
 
     conversation: str
@@ -51,7 +51,7 @@ class UserMessage:
     history: tuple[Message, ...] = ()
     agent: str | None = None
     sender: str | None = None
-    turn: StoredTurn | None = None
+    turn: AnsweredTurn | None = None
 
 
 @dataclass(frozen=True)

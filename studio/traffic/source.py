@@ -10,7 +10,7 @@ from studio.errors import InputError
 from studio.sessions.file_format import type_of
 from studio.sessions.served import workspace_store
 from studio.sessions.session import ServedSession, Session
-from studio.traffic.messages import MAX_MESSAGES, Columns, StoredTurn, UserMessage
+from studio.traffic.messages import MAX_MESSAGES, AnsweredTurn, Columns, UserMessage
 from studio.traffic.reader import read_messages
 from studio.traffic.stored import from_session, from_store
 
@@ -45,7 +45,7 @@ class Source:
             )
         return messages
 
-    def conversation(self, turn: StoredTurn) -> Session:
+    def conversation(self, turn: AnsweredTurn) -> Session:
         """The conversation of a turn. One from a store is a copy, so going on with it changes no store."""
         if turn.file:
             return Session(turn.file.parent, turn.conversation)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from studio import events as ev
 from studio.messages import Message
 from studio.sessions.file_format import read_event, read_header, type_of
-from studio.traffic.messages import HISTORY_MESSAGES, StoredTurn, UserMessage
+from studio.traffic.messages import HISTORY_MESSAGES, AnsweredTurn, UserMessage
 
 if TYPE_CHECKING:
     from studio.sessions.sql.store import Store
@@ -21,7 +21,7 @@ def from_store(store: "Store", since: float = 0.0) -> Iterator[UserMessage]:
     for _, turns in groupby(store.turns(since), lambda turn: turn.conversation):
         yield from _with_history(
             (
-                StoredTurn(
+                AnsweredTurn(
                     turn.conversation,
                     turn.number,
                     turn.time,
@@ -54,7 +54,7 @@ def from_session(file: Path) -> Iterator[UserMessage]:
     yield from list(_with_history(_summary(file, events) for events in turns))[copied:]
 
 
-_Answered = tuple[StoredTurn, str, str, str | None]
+_Answered = tuple[AnsweredTurn, str, str, str | None]
 """A turn, and its message, agent and sender."""
 
 
@@ -62,7 +62,7 @@ def _summary(file: Path, events: list[ev.Event]) -> _Answered:
     start, end = events[0], events[-1] if isinstance(events[-1], ev.TurnFinished) else None
     assert isinstance(start, ev.TurnStarted)
     routes = [event.route.skills for event in events if isinstance(event, ev.Routed)]
-    turn = StoredTurn(
+    turn = AnsweredTurn(
         file.stem,
         start.turn,
         start.time,
