@@ -40,7 +40,7 @@ _ROLE = (
 
 
 @dataclass(frozen=True)
-class Proposal:
+class SkillSuggestion:
     """A change that a model drafted, which is not yet made."""
 
     labelling: Labelling
@@ -60,7 +60,7 @@ class Suggester:
     """The traffic. Those that the source labels are cases too."""
     agent: str | None = None
 
-    async def skill_for(self, topic: Group) -> Proposal:
+    async def skill_for(self, topic: Group) -> SkillSuggestion:
         """A name, a description and a prompt for a topic. Its examples are the topic's own messages."""
         labeller = self.labeller
         taught, held = labeller.split(topic.entries)
@@ -78,7 +78,7 @@ class Suggester:
         cases = [Case(entry.text, (name,), agent=entry.messages[0].agent) for entry in held]
         return await asyncio.to_thread(self._scored, labelling, [entry.text for entry in taught], cases)
 
-    async def examples_for(self, skill: Skill) -> Proposal:
+    async def examples_for(self, skill: Skill) -> SkillSuggestion:
         """More examples, from what the skill's own file says."""
         examples = {"type": "array", "items": _text(160), "minItems": 4, "maxItems": _NEW_EXAMPLES}
         answer = await self._ask(
@@ -97,7 +97,7 @@ class Suggester:
         labelling = Labelling(change, f"{count(len(new), 'model-written example')} for {skill.name}")
         return await asyncio.to_thread(self._scored, labelling, new)
 
-    async def description_for(self, skill: Skill) -> Proposal:
+    async def description_for(self, skill: Skill) -> SkillSuggestion:
         """A better description, from the skill's training messages and half of the cases that it misses."""
         library = self.labeller.library
         missed = await asyncio.to_thread(self._missed, skill)
@@ -148,12 +148,14 @@ class Suggester:
         results = Baseline(router, self.agent).effect_of(router, cases).results
         return [result.case.message for result, _ in results if skill.name in result.missing]
 
-    def _scored(self, labelling: Labelling, seen: Iterable[str], more: Iterable[Case] = ()) -> Proposal:
+    def _scored(
+        self, labelling: Labelling, seen: Iterable[str], more: Iterable[Case] = ()
+    ) -> SkillSuggestion:
         labeller, keys = self.labeller, set(map(duplicate_key, seen))
         cases = [case for case in (*self._cases(), *more) if duplicate_key(case.message) not in keys]
         after = labeller.library_with(labelling.change)
         baseline = Baseline(labeller.workspace.router(labeller.library), self.agent)
-        return Proposal(
+        return SkillSuggestion(
             labelling, self._diff(labelling.change, after), baseline.effect_of(Router(after), cases)
         )
 

@@ -9,7 +9,7 @@ from studio.checks.routing.report import CaseResult
 from studio.errors import InputError
 from studio.inbox.entries import Group
 from studio.inbox.labelling import Labelling
-from studio.inbox.suggest import Proposal, Suggester
+from studio.inbox.suggest import SkillSuggestion, Suggester
 from studio.text import count, format_route, one_line
 from studio.tui.dialogs import Choice, pick
 from studio.tui.inbox.view_model import InboxModel
@@ -54,7 +54,7 @@ async def suggest(model: InboxModel, group: Group) -> Labelling | None:
     return proposal.labelling if (await show(state, dialog)).key == "w" else None
 
 
-def _lead(proposal: Proposal) -> Content:
+def _lead(proposal: SkillSuggestion) -> Content:
     effect, title = proposal.effect, (proposal.labelling.summary, "bold")
     if not effect.results:
         return styled(
@@ -71,7 +71,7 @@ def _lead(proposal: Proposal) -> Content:
     )
 
 
-def _rows(proposal: Proposal) -> Iterator[Row]:
+def _rows(proposal: SkillSuggestion) -> Iterator[Row]:
     yield from _cases("Breaks", "failed", proposal.effect.broken)
     yield from _cases("Fixes", "ok", proposal.effect.fixed)
     for path, lines in proposal.diff.items():
