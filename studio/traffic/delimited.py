@@ -9,7 +9,7 @@ from itertools import islice
 
 from studio.errors import InputError
 from studio.traffic.messages import MAX_BYTES, require_within_limit
-from studio.traffic.tables import TITLE_ROWS, Row, Table, heading_row
+from studio.traffic.tables import TITLE_ROWS, MessageTable, SheetRow, heading_row
 
 _SEPARATORS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
@@ -35,13 +35,13 @@ def separator_of(text: str, named: str | None, *, is_csv: bool) -> str | None:
     return max(ranked)[-1] if ranked else None
 
 
-def read_delimited(text: str, source: str, separator: str | None, named: str | None) -> Table:
+def read_delimited(text: str, source: str, separator: str | None, named: str | None) -> MessageTable:
     text = _DECLARED.sub("\n", text, 1) if _DECLARED.match(text) else text
     rows = []
     for row in _rows(text, separator or _ONE_COLUMN, source):
         rows.append(row)
         require_within_limit(source, len(rows) - TITLE_ROWS)
-    table = Table.of(source, rows, named)
+    table = MessageTable.of(source, rows, named)
     if table.headings and (
         long := next((r for r in table.rows if any(r.cells[len(table.headings) :])), None)
     ):
@@ -52,7 +52,7 @@ def read_delimited(text: str, source: str, separator: str | None, named: str | N
     return table
 
 
-def _rows(text: str, separator: str, source: str) -> Iterator[Row]:
+def _rows(text: str, separator: str, source: str) -> Iterator[SheetRow]:
     """With a `source`, a quote that is left open is an error, since it would swallow the rows after it."""
     csv.field_size_limit(MAX_BYTES)
     lines = io.StringIO(text).readlines()
@@ -66,5 +66,5 @@ def _rows(text: str, separator: str, source: str) -> Iterator[Row]:
                     f'{source}:{start + 1}: a double quote is not closed; close it, and write "" for one in text'
                 ) from None
         if any(stripped := [cell.strip() for cell in cells]):
-            yield Row(start + 1, stripped)
+            yield SheetRow(start + 1, stripped)
         start = reader.line_num

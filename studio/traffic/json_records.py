@@ -11,7 +11,7 @@ from studio.messages import Message
 from studio.text import plain_line_ends, well_formed
 from studio.traffic.headings import kind_of, names_messages
 from studio.traffic.messages import HISTORY_MESSAGES, Columns, UserMessage, require_within_limit
-from studio.traffic.tables import Row, Table
+from studio.traffic.tables import MessageTable, SheetRow
 from studio.traffic.transcripts import Role, role_of, user_messages
 
 _GAP = re.compile(r"(?:[\s,\ufeff]|(?:#|//|```).*)*+")
@@ -117,8 +117,8 @@ def _from_records(
         for key in cells:
             if len(places) < _MAX_KEYS:
                 places.setdefault(key, len(places))
-        rows.append(Row(number, [cells.get(key, "") for key in places]))
-    found = Table(source, list(places), rows).messages(columns)
+        rows.append(SheetRow(number, [cells.get(key, "") for key in places]))
+    found = MessageTable(source, list(places), rows).messages(columns)
     return [_with_circumstances(message, *records[message.line]) for message in found]
 
 

@@ -9,7 +9,7 @@ from studio.traffic.delimited import read_delimited, separator_of
 from studio.traffic.json_records import is_json, read_json_records
 from studio.traffic.messages import MAX_BYTES, Columns, UserMessage, require_within_limit
 from studio.traffic.spreadsheets import SIGNATURES, read_workbook
-from studio.traffic.tables import Row, Table
+from studio.traffic.tables import MessageTable, SheetRow
 from studio.traffic.transcripts import read_transcript
 
 TABLES = (".csv", ".tsv", ".tab")
@@ -64,6 +64,6 @@ def _from_text(text: str, suffix: str, source: str, columns: Columns) -> list[Us
     lines = text.split("\n")
     if (said := read_transcript(lines)) is not None:
         return said
-    rows = [Row(number, [line]) for number, line in enumerate(map(str.strip, lines), 1) if line]
+    rows = [SheetRow(number, [line]) for number, line in enumerate(map(str.strip, lines), 1) if line]
     require_within_limit(source, len(rows) - 1)
-    return Table.of(source, rows, columns.message).messages(columns)
+    return MessageTable.of(source, rows, columns.message).messages(columns)

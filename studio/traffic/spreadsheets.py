@@ -9,7 +9,7 @@ from typing import Any
 from studio.errors import InputError
 from studio.text import one_line, plain_line_ends
 from studio.traffic.messages import MAX_BYTES, require_within_limit
-from studio.traffic.tables import TITLE_ROWS, Row, Table, heading_row
+from studio.traffic.tables import TITLE_ROWS, MessageTable, SheetRow, heading_row
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _MAX_UNPACKED_BYTES = 3 * MAX_BYTES
@@ -17,7 +17,7 @@ _MAX_CELLS = 20_000_000
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
-def read_workbook(data: bytes, source: str, named: str | None) -> list[Table]:
+def read_workbook(data: bytes, source: str, named: str | None) -> list[MessageTable]:
     """Every visible sheet that has a heading for messages, or else the longest."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -37,7 +37,7 @@ def read_workbook(data: bytes, source: str, named: str | None) -> list[Table]:
     headed = [name for name, rows in sheets.items() if heading_row(rows, named) is not None]
     longest = sorted(sheets, key=lambda name: -len(sheets[name]))[:1]
     return [
-        Table.of(f"{source} [{name}]" if len(sheets) > 1 else source, sheets[name], named)
+        MessageTable.of(f"{source} [{name}]" if len(sheets) > 1 else source, sheets[name], named)
         for name in headed or longest
     ]
 
@@ -60,11 +60,11 @@ def _require_small(data: bytes, source: str) -> None:
                 )
 
 
-def _rows(sheet: Any, source: str) -> list[Row]:
+def _rows(sheet: Any, source: str) -> list[SheetRow]:
     rows = []
     for line, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
         if any(cells := list(map(_text, values))):
-            rows.append(Row(line, cells))
+            rows.append(SheetRow(line, cells))
             require_within_limit(source, len(rows) - TITLE_ROWS)
     return rows
 

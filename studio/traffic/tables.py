@@ -20,7 +20,7 @@ _SAMPLE = 300
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|(?<!\S)[^\W\d]\S*")
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     """A row that is not empty, with its line. Its cells are stripped."""
 
     line: int
@@ -34,7 +34,7 @@ class Row(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-def heading_row(rows: Sequence[Row], named: str | None = None) -> int | None:
+def heading_row(rows: Sequence[SheetRow], named: str | None = None) -> int | None:
     """The place of the row that names a column of messages. A title such as "Messages" may stand above it."""
     top, wanted = rows[:TITLE_ROWS], named and words_in(named)
     is_wide = sum(row.filled > 1 for row in rows[:_SAMPLE]) > len(rows[:_SAMPLE]) / 2
@@ -49,21 +49,21 @@ def heading_row(rows: Sequence[Row], named: str | None = None) -> int | None:
     return None
 
 
-def _all_short(row: Row) -> bool:
+def _all_short(row: SheetRow) -> bool:
     return not any(re.fullmatch(r"[\d .,:/T-]+", cell) or len(cell) > 150 for cell in row.cells)
 
 
 @dataclass
-class Table:
+class MessageTable:
     """Rows under their headings. `source` names it in errors."""
 
     source: str
     headings: Sequence[str]
     """Empty if there is no heading row."""
-    rows: Sequence[Row]
+    rows: Sequence[SheetRow]
 
     @classmethod
-    def of(cls, source: str, rows: Sequence[Row], named: str | None = None) -> Self:
+    def of(cls, source: str, rows: Sequence[SheetRow], named: str | None = None) -> Self:
         """Without any title rows, and any heading row that is repeated further down."""
         if (at := heading_row(rows, named)) is None:
             usual = Counter(row.filled for row in rows[:_SAMPLE]).most_common(1)
@@ -79,7 +79,7 @@ class Table:
         message = self._named(columns.message) if columns.message else self._message_column()
         label = self._named(columns.label) if columns.label else self._label_column(message, columns)
 
-        def said(row: Row) -> UserMessage:
+        def said(row: SheetRow) -> UserMessage:
             return UserMessage(row.cell(message), labels_in(row.cell(label)), row.line)
 
         speakers = (at for at in self._headed("role") if self._tells_sides(at))
@@ -151,7 +151,7 @@ class Table:
         raise UnclearColumnError(self.source, wanted, samples)
 
 
-def _looks_like_headings(rows: Sequence[Row]) -> bool:
+def _looks_like_headings(rows: Sequence[SheetRow]) -> bool:
     """Whether the first row is a few words a cell, one of them above numbers or values that recur without it."""
     if len(rows) < 2 or rows[0].filled < 2 or not _all_short(rows[0]):
         return False
