@@ -1,20 +1,17 @@
 import os
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from studio.routing.intent.encoder_files import NAMED
 from studio.workspace import Workspace
-from tests.support.files import write_files
+from tests.support.files import ROOT, write_files
 from tests.support.loopback import Loopback
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-
-ROOT = Path(__file__).parent.parent
 
 
 @pytest.fixture(autouse=True)

@@ -1,15 +1,14 @@
 """Context from a folder of documents, and fragments that own a decision."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio import Options, Workspace
 from studio.authoring.lint import lint
 from studio.library.passages import split_passages
-from tests.runtime.test_state import VERIFY, Chat, library
 from tests.support.chains import files
 from tests.support.files import write_files
+from tests.support.lending_desk import VERIFY, Chat, library
 
 RULES = {
     "rules/pool.md": "# Pool\n\n## Hours\nOpen from six until nine.\n\n## Children\nUnder eights need an adult.",

@@ -11,8 +11,8 @@ from studio.errors import InputError
 from studio.messages import Message
 from studio.sessions import append_log
 from studio.sessions.session import Session
-from tests.conftest import ROOT
 from tests.support.chains import branching, files, run
+from tests.support.files import ROOT
 from tests.support.scripted import Scripted, calls
 
 MEMORY = {"agents": {"one": {"tools": ["memory_save", "memory_recall"]}}}

@@ -1,3 +1,4 @@
+from pathlib import Path
 from textwrap import dedent
 
 
@@ -8,3 +9,7 @@ def write_files(root, files):
         path = root / "skills" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode())
+
+
+ROOT = Path(__file__).parents[2]
+"""The checkout."""

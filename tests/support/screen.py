@@ -76,3 +76,9 @@ def stop_the_clock(monkeypatch):
         "studio.runtime.turn_context.time", type("Clock", (), {"monotonic": staticmethod(lambda: 0.0)})
     )
     monkeypatch.setattr("studio.runtime.turn.time", type("Clock", (), {"monotonic": float, "time": float}))
+
+
+def pane_text(pilot, name):
+    region = pilot.app.main.query_one(f"#{name}").region
+    lines = screen_text(pilot.app).split("\n")[region.y : region.bottom]
+    return "\n".join(line[region.x : region.right] for line in lines)

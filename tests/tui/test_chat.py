@@ -10,7 +10,7 @@ from studio.models.protocol import Answer, Delta, Models, Target
 from studio.system.downloads import DownloadError, DownloadOffer
 from tests.support.files import write_files
 from tests.support.random_input import burst
-from tests.support.screen import SIZES, open_studio, screen_text, send, settled, until
+from tests.support.screen import SIZES, open_studio, pane_text, screen_text, send, settled, until
 from tests.support.scripted import Scripted, calls
 
 LEAK = "The sink is leaking, and what time is checkout?"
@@ -24,12 +24,6 @@ async def forever(request):
 
 def composer(pilot):
     return pilot.app.main.query_one("Composer")
-
-
-def pane_text(pilot, name):
-    region = pilot.app.main.query_one(f"#{name}").region
-    lines = screen_text(pilot.app).split("\n")[region.y : region.bottom]
-    return "\n".join(line[region.x : region.right] for line in lines)
 
 
 async def choose(pilot, *typed):

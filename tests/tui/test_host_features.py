@@ -1,8 +1,7 @@
 from tests.support.repository import write_tree
-from tests.support.screen import open_studio, send
+from tests.support.screen import open_studio, pane_text, send
 from tests.support.scripted import Scripted, calls
 from tests.support.trust import trusted
-from tests.tui.test_chat import pane_text
 
 
 async def test_tab_completes_a_name_and_a_repository_can_try_discover_mode(tmp_path):

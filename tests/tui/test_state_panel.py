@@ -1,12 +1,11 @@
 import asyncio
 
 from studio.models.protocol import Delta
-from tests.runtime.test_state import VERIFY, library
 from tests.support.chains import files
-from tests.support.screen import SIZES, open_studio, screen_text, send, until
+from tests.support.lending_desk import VERIFY, library
+from tests.support.screen import SIZES, open_studio, pane_text, screen_text, send, until
 from tests.support.scripted import Scripted
 from tests.support.trust import trusted
-from tests.tui.test_chat import pane_text
 
 
 async def test_it_shows_the_waiting_request_then_the_value_and_the_task(workspace_of):

@@ -7,14 +7,13 @@ import jsonschema
 import pytest
 import skills_ref
 import tomli_w
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.authoring.formats.agent_skills import _digest
 from studio.workspace import Workspace
-from tests.library.test_skill_md import FORMS, skill_md
 from tests.support.cli import studio
 from tests.support.files import write_files
+from tests.support.skill_md_forms import FORMS, skill_md
 
 
 def files_of(root):
