@@ -30,7 +30,7 @@ EXAMPLES = 8
 
 
 @dataclass(frozen=True)
-class Labelling:
+class LabelChange:
     """A change that labels messages, and what it does in words."""
 
     change: Change
@@ -62,7 +62,7 @@ class Labeller:
         held |= {e for e in entries if (label := self.labels.of(e)) and label.kind == "case"}
         return [e for e in entries if e not in held], [e for e in entries if e in held]
 
-    def label(self, labels: Sequence[tuple[Entry, tuple[str, ...]]]) -> Labelling:
+    def label(self, labels: Sequence[tuple[Entry, tuple[str, ...]]]) -> LabelChange:
         """Give each entry its skills; none means "no skill". One that has a label is relabelled in place."""
         skills = dict(labels)
         taught, held = self.split(skills)
@@ -70,11 +70,11 @@ class Labeller:
         where = routes.pop() if len(routes) == 1 else count(len(routes), "label")
         summary = f"{count(len(taught) + len(held), 'message')} → {where}"
         change = self._labelled(self.library, skills, taught, held)
-        return Labelling(change, summary + f", {len(held):,} held out" * bool(held))
+        return LabelChange(change, summary + f", {len(held):,} held out" * bool(held))
 
     def new_skill(
         self, name: str, entries: Sequence[Entry], description: str = "", prompt: str = ""
-    ) -> Labelling:
+    ) -> LabelChange:
         """A skill whose examples are varied ones of these messages. The others are labelled with it."""
         agent = entries[0].messages[0].agent
         [path] = create(self.library, SKILL, name, TemplateValues(agent)).edits
@@ -100,7 +100,7 @@ class Labeller:
         rest = [entry for entry in taught if entry not in used]
         labelled = self._labelled(self.library_with(skill), dict.fromkeys(entries, (name,)), rest, held)
         summary = f"New skill {name}: {count(len(examples), 'example')}, {len(rest):,} to train, {len(held):,} held out"
-        return Labelling(Change({**skill.edits, **labelled.edits}), summary)
+        return LabelChange(Change({**skill.edits, **labelled.edits}), summary)
 
     def text(self, path: str) -> str:
         text = self.workspace.draft.text(path)

@@ -12,7 +12,7 @@ from studio.authoring.editing.changes import Change
 from studio.errors import ModelError
 from studio.inbox.accuracy import Baseline, Effect
 from studio.inbox.entries import Entry, Group, duplicate_key
-from studio.inbox.labelling import Labeller, Labelling
+from studio.inbox.labelling import LabelChange, Labeller
 from studio.inbox.vectors import Vectors
 from studio.library.cases import Case
 from studio.library.library import Library
@@ -43,7 +43,7 @@ _ROLE = (
 class SkillSuggestion:
     """A change that a model drafted, which is not yet made."""
 
-    labelling: Labelling
+    labelling: LabelChange
     diff: dict[str, list[str]]
     """The lines of a unified diff, by path."""
     effect: Effect
@@ -94,7 +94,7 @@ class Suggester:
                 "the model only repeated examples that there are already; try again, or another model"
             )
         change = Change({skill.settings_path: partial(with_model_examples, new)})
-        labelling = Labelling(change, f"{count(len(new), 'model-written example')} for {skill.name}")
+        labelling = LabelChange(change, f"{count(len(new), 'model-written example')} for {skill.name}")
         return await asyncio.to_thread(self._scored, labelling, new)
 
     async def description_for(self, skill: Skill) -> SkillSuggestion:
@@ -111,7 +111,7 @@ class Suggester:
             {"description": _text(300)},
         )
         edit = partial(set_value, key="description", value=one_line(answer["description"], 400))
-        labelling = Labelling(Change({skill.settings_path: edit}), f"A new description for {skill.name}")
+        labelling = LabelChange(Change({skill.settings_path: edit}), f"A new description for {skill.name}")
         return await asyncio.to_thread(self._scored, labelling, seen)
 
     async def _varied(self, texts: Iterable[str]) -> list[str]:
@@ -149,7 +149,7 @@ class Suggester:
         return [result.case.message for result, _ in results if skill.name in result.missing]
 
     def _scored(
-        self, labelling: Labelling, seen: Iterable[str], more: Iterable[Case] = ()
+        self, labelling: LabelChange, seen: Iterable[str], more: Iterable[Case] = ()
     ) -> SkillSuggestion:
         labeller, keys = self.labeller, set(map(duplicate_key, seen))
         cases = [case for case in (*self._cases(), *more) if duplicate_key(case.message) not in keys]

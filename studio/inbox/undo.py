@@ -6,7 +6,7 @@ from typing import NamedTuple
 from studio.authoring.editing.buffers import Buffers
 from studio.authoring.editing.changes import Change
 from studio.errors import InputError
-from studio.inbox.labelling import Labelling
+from studio.inbox.labelling import LabelChange
 
 _DEPTH = 200
 
@@ -29,7 +29,7 @@ class UndoStack:
     def __bool__(self) -> bool:
         return bool(self._steps)
 
-    def apply(self, labelling: Labelling) -> None:
+    def apply(self, labelling: LabelChange) -> None:
         before = self._texts(labelling.change)
         if unsaved := next((path for path in before if path in self._buffers.unsaved()), None):
             raise InputError(f"{unsaved} has unsaved text; save or revert it first")

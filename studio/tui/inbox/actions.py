@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from studio.errors import InputError
 from studio.inbox.entries import Entry
-from studio.inbox.labelling import Labeller, Labelling
+from studio.inbox.labelling import LabelChange, Labeller
 from studio.text import NO_SKILL, count, one_line
 from studio.tui.dialogs import Choice, ask, confirm, pick
 from studio.tui.editor.api import editor_of
@@ -99,7 +99,7 @@ class Actions:
             self.browser.move_on()
             await self._write(lambda labeller: labeller.label([(entry, skills(entry)) for entry in entries]))
 
-    async def _write(self, prepare: Callable[[Labeller], Labelling]) -> None:
+    async def _write(self, prepare: Callable[[Labeller], LabelChange]) -> None:
         self.state.app.release_input()
         async with self._in_order:
             labelling = await asyncio.to_thread(prepare, await self.model.labeller())

@@ -8,7 +8,7 @@ from textual.content import Content
 from studio.checks.routing.report import CaseResult
 from studio.errors import InputError
 from studio.inbox.entries import Group
-from studio.inbox.labelling import Labelling
+from studio.inbox.labelling import LabelChange
 from studio.inbox.suggest import SkillSuggestion, Suggester
 from studio.text import count, format_route, one_line
 from studio.tui.dialogs import Choice, pick
@@ -20,7 +20,7 @@ _LISTED = 40
 _TYPING_PAUSE = 0.5
 
 
-async def suggest(model: InboxModel, group: Group) -> Labelling | None:
+async def suggest(model: InboxModel, group: Group) -> LabelChange | None:
     """The change, if the author accepts it."""
     state, labeller = model.state, await model.labeller()
     library = labeller.library
