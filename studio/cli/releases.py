@@ -14,7 +14,7 @@ from studio.errors import InputError
 from studio.text import count, one_line
 
 if TYPE_CHECKING:
-    from studio.authoring.publishing.review import FileChange, Review
+    from studio.authoring.publishing.review import FileChange, PublishReview
 
 _SHOWN = 20
 _SIGNS = {"added": ("+ ", "green"), "changed": ("~ ", "yellow"), "removed": ("- ", "red")}
@@ -62,7 +62,7 @@ def publish(folder: Path, note: str, dry_run: bool, force: bool, min_accuracy: f
         say(TICK, f"{done} ", (review.name, "bold"))
 
 
-def _as_json(review: "Review") -> dict[str, Any]:
+def _as_json(review: "PublishReview") -> dict[str, Any]:
     return {
         "release": review.name,
         "previous": review.base,
@@ -86,7 +86,7 @@ def _show_changes(changes: Sequence["FileChange"]) -> None:
         say()
 
 
-def _show_gate(review: "Review", refused: bool) -> None:
+def _show_gate(review: "PublishReview", refused: bool) -> None:
     from studio.authoring.publishing.review import format_result
 
     mark = CROSS if refused else CAUTION

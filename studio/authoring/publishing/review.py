@@ -57,7 +57,7 @@ def changes_between(before: Library | None, after: Library, keys: Secrets) -> li
 
 
 @dataclass(frozen=True)
-class Review:
+class PublishReview:
     """What publishing a draft would change, and what stands in the way."""
 
     draft: Library
@@ -92,7 +92,7 @@ class Review:
         return list(self.broken) or (self.cases.wrong if self.cases and self.objections else [])
 
 
-def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCURACY) -> Review:
+def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCURACY) -> PublishReview:
     """Check a draft against the published release. It writes nothing, and runs no model or workspace code."""
     base, snapshot = workspace.releases.current(), Snapshot(draft)
     notes: tuple[str, ...] = ()
@@ -104,7 +104,7 @@ def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCUR
     too_large = {error.path for error in errors if error.code == "too-large"}
     changes = changes_between(released, draft, workspace.keys(draft))
     changes = [change for change in changes if change.path not in too_large]
-    found = Review(draft, snapshot.name, base, changes, errors, notes=notes)
+    found = PublishReview(draft, snapshot.name, base, changes, errors, notes=notes)
     cases = workspace_cases(draft, workspace.draft.unsaved)
     if found.errors or cases.problems or not cases.cases:
         return replace(found, objections=tuple(map(str, cases.problems[:20])))
@@ -150,7 +150,7 @@ def _counted_misses(draft: Library, report: RoutingReport) -> int:
     )
 
 
-def publish(workspace: Workspace, reviewed: Review, note: str = "", *, force: bool = False) -> str:
+def publish(workspace: Workspace, reviewed: PublishReview, note: str = "", *, force: bool = False) -> str:
     """Publish exactly the draft that was reviewed. `force` overrides the routing cases, and nothing else."""
     if reviewed.objections and not force and not reviewed.errors:
         raise PublishRefusedError(f"not published: {reviewed.objections[0]}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from studio.authoring.publishing import review as publishing
-from studio.authoring.publishing.review import Review, changes_between
+from studio.authoring.publishing.review import PublishReview, changes_between
 from studio.errors import InputError
 from studio.text import count, one_line
 from studio.tui.dialogs import ask, confirm
@@ -59,14 +59,14 @@ async def _announce(state: AppState, done: str) -> None:
     state.notify(f"{done} {'The chat runs it now.' if state.published else switch}")
 
 
-def _answers(review: Review) -> dict[str, str]:
+def _answers(review: PublishReview) -> dict[str, str]:
     answers = {"h": "History and rollback"} if review.base else {}
     if review.errors or review.is_published:
         return answers
     return ({"a": "Publish anyway"} if review.objections else {"p": "Publish", "n": "With a note"}) | answers
 
 
-def _summary(review: Review) -> Content:
+def _summary(review: PublishReview) -> Content:
     if review.is_published:
         title = f"Nothing to publish: the draft equals release {review.base}"
     elif review.base:
@@ -85,7 +85,7 @@ def _summary(review: Review) -> Content:
     )
 
 
-def _problem_rows(review: Review) -> list[Row]:
+def _problem_rows(review: PublishReview) -> list[Row]:
     found = [(error.message, FileLocation(error.path, error.line, error.column)) for error in review.errors]
     found += [
         (publishing.format_result(result), FileLocation(result.case.path, result.case.line))
