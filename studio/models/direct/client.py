@@ -22,7 +22,7 @@ _WAIT_FOR_CLOSE = 0.05
 
 async def stream(endpoint: Endpoint, body: dict[str, Any]) -> AsyncGenerator[list[Any], None]:
     """The answer's chunks, in the batches in which they arrive. Closing this hangs up."""
-    headers, events = headers_of(endpoint), EventStream()
+    headers, events = headers_of(endpoint), SseParser()
     async with connections.request(
         "POST",
         url_of(endpoint),
@@ -46,7 +46,7 @@ async def stream(endpoint: Endpoint, body: dict[str, Any]) -> AsyncGenerator[lis
     yield events.finish()
 
 
-class EventStream:
+class SseParser:
     """Parses server-sent events that hold JSON. It also takes the plain JSON of a server that ignores `stream`."""
 
     def __init__(self) -> None:

@@ -3,12 +3,11 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.conversation import Conversation
 from studio.messages import Message, Usage
-from studio.models.direct.client import EventStream
+from studio.models.direct.client import SseParser
 from studio.models.litellm import client as litellm
 from studio.models.providers import OWN_ADDRESSES
 from tests.support.loopback import Call, Error, Raw, Reply, chunk, fragment
@@ -52,7 +51,7 @@ def test_events_are_read_however_the_bytes_are_cut(texts, newline, size, indent)
     data = ("\ufeff" + "".join(f"data: {line}\n\n: ping\n\n" for line in lines) + "data: [DONE]").replace(
         "\n", newline
     )
-    stream, body = EventStream(), data.encode()
+    stream, body = SseParser(), data.encode()
     assert [
         e for at in range(0, len(body), size) for e in stream.feed(body[at : at + size])
     ] + stream.finish() == events
