@@ -295,3 +295,11 @@ async def test_an_output_schema_reaches_anthropic_as_a_tool_and_returns_as_text(
 async def test_half_an_emoji_in_a_piece_is_whole_in_the_reply(lab):
     lab.server.answer(Raw([chunk("Hi \ud83d"), chunk("\ude00"), chunk(finish="stop")]))
     assert (await lab.ask()).finished.reply == "Hi 😀"
+
+
+async def test_a_kept_connection_that_the_server_closes_is_not_an_outage(lab):
+    call = Reply(calls=[Call("save", {"text": "one"})])
+    lab.server.answer(call, DROP, "Whole")
+    trace = await lab.ask(llm="lab/one, lab/two")
+    assert [(attempt.model, attempt.status) for attempt in trace.attempts] == [("lab/one", "ok")] * 2
+    assert (trace.finished.reply, lab.ran) == ("Whole", ["one"])

@@ -5,6 +5,7 @@ import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -29,7 +30,7 @@ async def request(
         options["ssl"] = _ssl_context(next(filter(None, map(variables.get, CERTIFICATES)), None))
     try:
         pool = await _pool(proxy if is_socks else None)
-        async with pool.request(method, url, proxy=None if is_socks else proxy, **options) as response:
+        async with await _send(pool, method, url, proxy=None if is_socks else proxy, **options) as response:
             yield response
     except (aiohttp.ClientConnectorCertificateError, ssl.SSLCertVerificationError) as error:
         cause = getattr(error, "certificate_error", error)
@@ -44,6 +45,21 @@ async def request(
         if is_socks and type(error).__module__.startswith(("aiohttp_socks", "python_socks")):
             raise ProviderError("proxy", str(error)) from error
         raise
+
+
+async def _send(pool: aiohttp.ClientSession, method: str, url: str, **options: Any) -> aiohttp.ClientResponse:
+    """Sends once more if the server closed a pooled connection as it was reused, which is no outage."""
+    connection = SimpleNamespace(is_reused=False)
+    try:
+        return await pool.request(method, url, trace_request_ctx=connection, **options)
+    except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError):
+        if not connection.is_reused:
+            raise
+    return await pool.request(method, url, trace_request_ctx=connection, **options)
+
+
+async def _note_reuse(session: aiohttp.ClientSession, trace: SimpleNamespace, params: object) -> None:
+    trace.trace_request_ctx.is_reused = True
 
 
 def _proxy(url: str, variables: Mapping[str, str]) -> str | None:
@@ -72,10 +88,13 @@ def _ssl_context(bundle: str | None) -> ssl.SSLContext:
 async def _pool(socks_proxy: str | None) -> aiohttp.ClientSession:
     key = (asyncio.get_running_loop(), socks_proxy)
     if key not in _pools:
+        tracing = aiohttp.TraceConfig()
+        tracing.on_connection_reuseconn.append(_note_reuse)
         session = aiohttp.ClientSession(
             connector=_socks_connector(socks_proxy) if socks_proxy else aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
+            trace_configs=[tracing],
         )
 
         async def close_with_loop() -> AsyncGenerator[None, None]:
