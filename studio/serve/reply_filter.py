@@ -55,6 +55,8 @@ class ReplyFilter:
                     self._source = step  # Once a waiting request runs, it replies in place of step one.
                 if step == self._source and event.plan.output is not None:
                     self.early = False  # It may be repaired, and is rewritten as plain JSON.
+            case ev.StepReplanned(step=self._source) if event.plan.output is not None:
+                self.early = False
             case ev.TextDelta(step=self._source, thinking=False) if self.early:
                 return self._trimmed(event.text)
             case ev.AttemptFinished(step=step):

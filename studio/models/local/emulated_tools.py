@@ -76,9 +76,13 @@ class EmulatedToolCalling:
                     chunk = replace(chunk, first_messages=first)
                 yield replace(chunk, usage=_sum(spent, chunk.usage)) if isinstance(chunk, Answer) else chunk
 
+    def _uses_schema(self) -> bool:
+        """Whether a schema constrains the choice. Left free, a small model calls a skill as if it were a function."""
+        return self.is_tiny or [tool.name for tool in self.request.tools] == [LOAD_SKILL]
+
     def _choose(self) -> AsyncGenerator[Chunk, None]:
         tools = self.request.tools
-        if not self.is_tiny:
+        if not self._uses_schema():
             return self._complete(
                 f"{self.prompt}\n\n{function_list(tools)}", [*self.history, self.message], None
             )
@@ -92,7 +96,7 @@ class EmulatedToolCalling:
     def _calls(self, answer: Answer) -> tuple[ToolCall, ...]:
         """The calls that the first completion chose. One that is repeated is made once."""
         calls = [(call.name, call.arguments) for call in answer.message.tool_calls]
-        if self.is_tiny and not calls:
+        if self._uses_schema() and not calls:
             try:
                 chosen = json.loads(answer.message.content, strict=False)
                 calls = [(chosen["action"], json.dumps(chosen["arguments"], ensure_ascii=False))]
