@@ -62,7 +62,10 @@ def test_route_as_json(example):
     assert (found["tools"], found["denied_tools"]) == (["report_issue", "get_task_status"], [])
     assert [part["id"] for part in found["fragments"] if len(part["asked_by"]) > 1] == ["no-guessing"]
     assert all(one["skill"] and one["verdict"] and one["reason"] for one in found["candidates"])
-    assert [(one["key"], one["source"]) for one in found["context"]] == [("stay", "sample")]
+    assert [(one["key"], one["source"]) for one in found["context"]] == [
+        ("stay", "sample"),
+        ("rules", "documents"),
+    ]
     assert not list(example.glob("sessions/*"))
 
 

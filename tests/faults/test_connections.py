@@ -10,6 +10,7 @@ import pytest
 from benchmarks.terminal import Terminal
 from tests.support.loopback import Call, Reply
 from tests.support.peers import awkward
+from tests.support.trust import trusted
 
 CALLS = "connect,bind,sendto,sendmsg,sendmmsg,getsockname"
 
@@ -26,6 +27,7 @@ def test_a_sitting_reaches_only_the_configured_server_and_the_embedded_model(rig
     )
     rig.add_embedded_model()
     rig.server.answer(Reply(calls=[Call("pid")]), "Started.")
+    trusted(rig.root)
     log = tmp_path / "calls.txt"
     strace = [
         "strace",

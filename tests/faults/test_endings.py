@@ -33,7 +33,7 @@ def busy(rig):
 
 async def end(terminal, ending):
     children = [child.pid for child in psutil.Process(terminal.process.pid).children(recursive=True)]
-    assert len(children) >= 5  # litellm, the model, the server, its guard and its child.
+    assert len(children) >= 4  # The model, the server, its guard and its child.
     ENDINGS[ending](terminal)
     status = terminal.wait_for_exit()
     await eventually(lambda: not any(map(is_alive, children)))

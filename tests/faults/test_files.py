@@ -11,6 +11,7 @@ from studio import Workspace
 from tests.support.files import write_files
 from tests.support.screen import open_studio, screen_text, send, settled, until
 from tests.support.scripted import Scripted, calls
+from tests.support.trust import trusted
 
 FILES = {
     "studio.toml": 'agents.desk = { llm = "dry-run", tools = "clock" }\n'
@@ -75,7 +76,7 @@ async def test_the_studio_follows_a_folder_that_is_replaced_and_keeps_unsaved_te
 
 async def test_the_studio_says_that_its_folder_has_gone_and_takes_it_back(tmp_path):
     write_files(tmp_path, FILES)
-    async with open_studio(tmp_path, Scripted()) as pilot:
+    async with open_studio(trusted(tmp_path), Scripted()) as pilot:
         await settled(pilot)
         shutil.rmtree(tmp_path / "skills")
         await until(pilot, lambda: not pilot.app.state.library.entries)

@@ -20,4 +20,4 @@ async def test_random_input_to_every_command_causes_no_fault(example, monkeypatc
             await burst(pilot, *events)
             assert not pilot.app.faults, f"{events!r}\n{pilot.app.faults[0][1]}"
         assert pilot.app.is_running
-        assert len(pilot.app.main.query("Pane")) == 7
+        assert len(pilot.app.main.query("Pane")) == 8

@@ -181,7 +181,9 @@ def test_the_example_has_cases_for_every_skill_and_none_is_an_example(example):
     assert len(cases) >= 60
     assert not examples & {fold(case.message).strip("?.!") for case in cases}
     routed = {name for name, skill in library.skills.items() if skill.spec.routing in ("match", "fallback")}
-    assert {name for case in cases for name in case.expect} == routed
+    assert {name for case in cases for name in case.expect} == routed | {
+        library.config.context["stay"].obtain
+    }
 
 
 def test_the_example_routes_its_cases(example, encoder):

@@ -156,13 +156,13 @@ async def test_the_browser_searches_exports_and_continues(workspace_of):
     for message in ("the [/bold] boiler", "the garden"):
         await run(workspace, None, workspace.session(), message)
     async with open_studio(workspace.root, Scripted(), SIZES["narrow"]) as pilot:
-        for key in ("alt+x", "enter"):
+        for key, shown in (("alt+x", "Exported to"), ("enter", "start says hello")):
             await pilot.press("f4")
             await until(pilot, "the garden")
             await pilot.press(*"BOILER")
             await until(pilot, lambda: "the garden" not in screen_text(pilot.app))
             await pilot.press(key)
-            await until(pilot, "Exported to")
+            await until(pilot, shown)
         await until(pilot, lambda: pilot.app.state.session.turns)
         await send(pilot, "more")
         session = pilot.app.state.session

@@ -102,11 +102,12 @@ async def test_an_example_moves_to_its_skill_and_unsaved_text_stays_unsaved(root
     assert tomllib.loads((root / "skills/repairs.toml").read_text()) == {"examples": ["no hot water"]}
 
 
-async def test_an_agent_skill_takes_its_example_in_skill_toml(root):
+async def test_an_agent_skill_takes_its_example_in_its_description(root):
     write_files(root, {"pdf/SKILL.md": "---\nname: pdf\ndescription: Fill in forms\n---\nDo it."})
     async with open_studio(root) as pilot:
         await correct(pilot, "sign this", "pdf", "e")
-    assert tomllib.loads((root / "skills/pdf/skill.toml").read_text()) == {"examples": ["sign this"]}
+    assert "sign this" in (root / "skills/pdf/SKILL.md").read_text().split("\n")[2]
+    assert not (root / "skills/pdf/skill.toml").exists()
 
 
 async def test_the_first_case_can_expect_no_skill_and_holds_no_key(root, monkeypatch):
