@@ -103,7 +103,9 @@ def _permissions(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
         "fixed": "a fixed answer",
         "built-in": "built in",
     }
-    yield _fact("Source", sources.get(entry.source, f"MCP server {item.server}"))
+    yield _fact(
+        "Source", sources.get(entry.source, f"MCP server {item.server}" if item.server else entry.source)
+    )
     if entry.approval == "auto":
         yield _fact("Approval", "runs without asking")
     elif item.name in view_model.state.session.approved:

@@ -64,9 +64,9 @@ class ToolsViewModel:
         headings = {"python": "Python", "fixed": "Fixed answers", "built-in": "Built in"}
         for name, entry in self.entries.items():
             server = self.config.server_of(name)
-            groups[ToolRow("server", server, server) if server else headings[entry.source]].append(
-                ToolRow("tool", name, server)
-            )
+            heading = headings.get(entry.source, entry.source.capitalize())
+            group = ToolRow("server", server, server) if server else heading
+            groups.setdefault(group, []).append(ToolRow("tool", name, server))
         for server, settings in self.config.mcp.items():
             offers = (name for name in self.server(server).offered if name not in settings.tools)
             groups[ToolRow("server", server, server)] += [ToolRow("offer", name, server) for name in offers]
