@@ -15,7 +15,7 @@ class AppendLog:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.fault: str | None = None
+        self.write_error: str | None = None
         """Why the last write failed."""
         self._stored = 0
         """How much of the file has been read or written through this object."""
@@ -55,14 +55,14 @@ class AppendLog:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Be the only writer. If the file cannot be opened, `fault` says why and `append` still works."""
+        """Be the only writer. If the file cannot be opened, `write_error` says why and `append` still works."""
         with ExitStack() as stack:
             try:
                 storage.make_ignored_folder(self.path.parent)
                 stack.enter_context(self._lock())
                 self._file = stack.enter_context(self._open())
             except OSError as error:
-                self.fault = describe(error)
+                self.write_error = describe(error)
             try:
                 yield
             finally:
@@ -81,15 +81,15 @@ class AppendLog:
 
     def _flush(self, file: FileIO) -> None:
         try:
-            if self.fault and os.fstat(file.fileno()).st_size != self._stored:
+            if self.write_error and os.fstat(file.fileno()).st_size != self._stored:
                 raise OSError(0, "another process has continued this session; fork it to keep these turns")
             while self._unsaved:
                 written = file.write(self._unsaved)
                 self._stored += written
                 del self._unsaved[:written]
-            self.fault = None
+            self.write_error = None
         except OSError as error:
-            self.fault = describe(error)
+            self.write_error = describe(error)
 
     def _restore_if_deleted(self) -> None:
         """The open file still holds everything."""
@@ -98,12 +98,12 @@ class AppendLog:
         self._file.seek(0)
         self._stored, self._unsaved = 0, bytearray(self._file.readall() + self._unsaved)
         try:
-            self.fault = "its file was replaced"
+            self.write_error = "its file was replaced"
             storage.make_ignored_folder(self.path.parent)
             with self._open() as file:
                 self._flush(file)
         except OSError as error:
-            self.fault = describe(error)
+            self.write_error = describe(error)
 
     def _open(self) -> FileIO:
         return FileIO(self.path, "a+", opener=lambda path, flags: os.open(path, flags, 0o600))

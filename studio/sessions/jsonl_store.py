@@ -44,10 +44,12 @@ class JsonlStore(ConversationStore):
         if isinstance(event, ev.TurnStarted):
             self._offsets.append(len(self.log))
         self.log.append(f"{line}\n".encode())
-        warned, self._warned = self._warned, self.log.fault is not None
+        warned, self._warned = self._warned, self.log.write_error is not None
         if warned or not self._warned:
             return None
-        return f"this session is not being stored ({self.log.fault}); it is kept in memory until it can be"
+        return (
+            f"this session is not being stored ({self.log.write_error}); it is kept in memory until it can be"
+        )
 
     def read_new(self, conversation: Conversation) -> None:
         """Apply the lines that others have added to the file."""

@@ -64,7 +64,7 @@ class StudioApp(BaseApp):
         """Keep the unsaved text, which needs no help from the event loop, and then ask that loop to exit."""
         if self.ready.is_set():
             with contextlib.suppress(OSError):
-                self.state.buffers.journal.write(self.state.buffers.unsaved())
+                self.state.buffers.autosave.write(self.state.buffers.unsaved())
         with contextlib.suppress(RuntimeError):  # It has closed already.
             loop.call_soon_threadsafe(self.exit)
 

@@ -50,9 +50,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, start = self.server, int(self.headers.get("Range", "bytes=0-")[6:-1])
         hub.requests.append((self.command, self.path, start))
-        self.fault = (hub.faults.get(self.command) or [None]).pop(0)
-        if self.fault not in (None, "cut"):
-            return None if self.fault == "hang up" else self._send(self.fault, b"")
+        self.write_error = (hub.faults.get(self.command) or [None]).pop(0)
+        if self.write_error not in (None, "cut"):
+            return None if self.write_error == "hang up" else self._send(self.write_error, b"")
         repo, _, name = self.path.removeprefix("/api/models")[1:].partition("/resolve/main/")
         if repo not in hub.repos:
             return self._send(403, b"")
@@ -78,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
             hub.go_on.wait()
         else:
-            self.wfile.write(body[: len(body) // 2] if self.fault == "cut" else body)
+            self.wfile.write(body[: len(body) // 2] if self.write_error == "cut" else body)
 
 
 def tiny_model(template="{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"):

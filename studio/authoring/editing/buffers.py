@@ -45,7 +45,7 @@ class Buffers:
 
     def __init__(self, loader: Loader) -> None:
         self.loader = loader
-        self.journal = AutosaveFile(loader.folder.path)
+        self.autosave = AutosaveFile(loader.folder.path)
         self.trash = Trash(loader.folder)
         self.trust = Trust(loader.folder.path.parent)
         self._open: dict[str, Buffer] = {}
@@ -159,7 +159,7 @@ class Buffers:
 
     def recover(self) -> list[str]:
         """Take up the unsaved text that a studio left when it quit or crashed. Returns the paths."""
-        self._adopt(self.journal.inherit())
+        self._adopt(self.autosave.inherit())
         return list(self.unsaved())
 
     def _adopt(self, texts: dict[str, UnsavedText]) -> None:

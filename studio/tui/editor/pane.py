@@ -67,7 +67,7 @@ class EditorPane(Pane):
 
     def on_unmount(self) -> None:
         with suppress(OSError):  # Quitting has warned of it already.
-            self.buffers.journal.close(self.buffers.unsaved())
+            self.buffers.autosave.close(self.buffers.unsaved())
 
     def on_resize(self) -> None:
         self.border_subtitle = hints(self.state, _HINTS, self.size.width - 4)
@@ -174,7 +174,7 @@ class EditorPane(Pane):
         written = None
         try:
             while written != (unsaved := self.buffers.unsaved()):
-                await asyncio.to_thread(self.buffers.journal.write, written := unsaved)
+                await asyncio.to_thread(self.buffers.autosave.write, written := unsaved)
             self._autosave_failed = False
         except OSError as error:
             if not self._autosave_failed:

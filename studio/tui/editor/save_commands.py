@@ -112,7 +112,7 @@ def _run(command: list[str]) -> str:
 
 async def quit_studio(state: AppState) -> None:
     try:
-        state.buffers.journal.write(unsaved := state.buffers.unsaved())
+        state.buffers.autosave.write(unsaved := state.buffers.unsaved())
     except OSError as error:
         body = f"The unsaved text cannot be kept for next time: {describe(error)}"
         if unsaved and not await confirm(state.app, "Quit and lose unsaved text?", body, "Quit"):

@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.authoring.editing.buffers import Buffers, ConflictError
 from studio.authoring.editing.changes import Change
@@ -177,26 +176,26 @@ def test_unsaved_text_survives_a_killed_process(buffers, file):
     script = (
         "import os, sys, pathlib; from studio.authoring.editing.buffers import *;"
         "b = Buffers(Loader(pathlib.Path(sys.argv[1])));"
-        f"b.type({A!r}, 'priority = 2'); b.journal.write(b.unsaved()); os._exit(9)"
+        f"b.type({A!r}, 'priority = 2'); b.autosave.write(b.unsaved()); os._exit(9)"
     )
     assert subprocess.run([sys.executable, "-c", script, file.parent]).returncode == 9
     assert buffers.recover() == [A]
     assert buffers.open(A).text == "priority = 2"
     buffers.save(A)
-    buffers.journal.close(buffers.unsaved())
+    buffers.autosave.close(buffers.unsaved())
     assert reopened(buffers).recover() == []
 
 
 def test_a_second_studio_leaves_the_first_ones_text_alone(buffers, file):
     buffers.type(A, "mine")
-    buffers.journal.write(buffers.unsaved())
+    buffers.autosave.write(buffers.unsaved())
     assert reopened(buffers).recover() == []
-    buffers.journal.close(buffers.unsaved())
+    buffers.autosave.close(buffers.unsaved())
     file.write_text("changed meanwhile")
     later = reopened(buffers)
     assert later.recover() == [A]
     assert later.open(A).conflict
-    later.journal.close({})
+    later.autosave.close({})
 
 
 def test_deletions_are_undone_newest_first_with_their_unsaved_text(workspace_of):
