@@ -49,7 +49,7 @@ class Answer(BaseModel):
         return JSONResponse(body, headers=self.headers())
 
 
-class EventStream:
+class SseWriter:
     """Sends an answer as server-sent events. The status waits for the first write, so an early failure is a plain error."""
 
     def __init__(self, send: Send, answer: Answer) -> None:

@@ -14,7 +14,7 @@ from studio.errors import InputError, ModelError, StoreError, describe
 from studio.library.library import Library
 from studio.serve.api_errors import NO_RETRY, ApiError
 from studio.serve.chat_request import ChatRequest
-from studio.serve.chat_response import Answer, EventStream
+from studio.serve.chat_response import Answer, SseWriter
 from studio.serve.conversations import Conversations, ending_of
 from studio.serve.preflight import stores_messages
 from studio.serve.reply_filter import ReplyFilter, StreamAborted, gave_reply
@@ -79,7 +79,7 @@ class ServedTurn:
         self._client_left = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        stream = EventStream(send, self.answer) if self.request.stream else None
+        stream = SseWriter(send, self.answer) if self.request.stream else None
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(self._cancel_on_disconnect(receive)),
@@ -92,7 +92,7 @@ class ServedTurn:
         is_streamed = stream and (stream.is_open or not self.answer.error)
         await (stream.finish() if stream and is_streamed else self.answer.response()(scope, receive, send))
 
-    async def _answer_once(self, stream: EventStream | None) -> None:
+    async def _answer_once(self, stream: SseWriter | None) -> None:
         async with self.guard.admit() as first:
             if first:
                 vars(self.answer).update(first)
@@ -133,7 +133,7 @@ class ServedTurn:
             self.request, self.reply.released.getvalue() if self.request.stream else "", failed=True
         )
 
-    async def _run(self, conversation: Conversation, stream: EventStream | None) -> None:
+    async def _run(self, conversation: Conversation, stream: SseWriter | None) -> None:
         request = self.request
         if request.options.skip_routing and self.library.config.agents[self.answer.agent].no_match == "fail":
             raise _no_match()  # Or anyone could talk to its model by imitating a background request.
@@ -246,7 +246,7 @@ def _revealed(turn: Turn, conversation: Conversation, reveal: tuple[str, ...]) -
     return {**skills, **({"context": context} if context else {})}
 
 
-async def _keep_alive(stream: EventStream | None) -> None:
+async def _keep_alive(stream: SseWriter | None) -> None:
     """Proxies close a connection that stays silent through a long chain."""
     while stream:
         await asyncio.sleep(KEEP_ALIVE_SECONDS)
