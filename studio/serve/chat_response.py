@@ -15,7 +15,7 @@ from studio.serve.api_errors import ApiError
 _EVENTS = {"content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no"}
 
 
-class Answer(BaseModel):
+class ChatResponse(BaseModel):
     """All that a client is told about its turn. It is filled in as the turn runs."""
 
     request_id: str
@@ -52,7 +52,7 @@ class Answer(BaseModel):
 class SseWriter:
     """Sends an answer as server-sent events. The status waits for the first write, so an early failure is a plain error."""
 
-    def __init__(self, send: Send, answer: Answer) -> None:
+    def __init__(self, send: Send, answer: ChatResponse) -> None:
         self._send, self._answer, self._writing = send, answer, asyncio.Lock()
         self.is_open = False
 

@@ -14,7 +14,7 @@ from studio.errors import InputError, ModelError, StoreError, describe
 from studio.library.library import Library
 from studio.serve.api_errors import NO_RETRY, ApiError
 from studio.serve.chat_request import ChatRequest
-from studio.serve.chat_response import Answer, SseWriter
+from studio.serve.chat_response import ChatResponse, SseWriter
 from studio.serve.conversations import Conversations, ending_of
 from studio.serve.preflight import stores_messages
 from studio.serve.reply_filter import ReplyFilter, StreamAborted, gave_reply
@@ -64,7 +64,7 @@ class ServedTurn:
 
     def __post_init__(self) -> None:
         self.id, self.secrets = self.guard.request_id, self.workspace.keys(self.library)
-        self.answer = Answer(
+        self.answer = ChatResponse(
             request_id=self.id, agent=str(self.request.options.agent), release=self.library.version
         )
         agent = self.library.config.agents[self.answer.agent]

@@ -55,7 +55,7 @@ def model(request):
             )
         if "create_return" in request.tools and "cracked" in request.last:
             return Reply(calls=[Call("create_return", id="last")])
-    return f"Answer {len(request.messages)}."
+    return f"ChatResponse {len(request.messages)}."
 
 
 async def from_the_library(root):
