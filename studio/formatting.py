@@ -1,4 +1,4 @@
-"""Figures in words, the same on the screen and on the command line."""
+"""Costs, sizes, times and events as text, for the screen and the command line."""
 
 import json
 from collections.abc import Iterable

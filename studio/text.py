@@ -1,4 +1,4 @@
-"""Text as people type it and as terminals may safely show it."""
+"""Plain-text helpers: safe printing, folding for comparison, spelling suggestions and counts."""
 
 import re
 import unicodedata

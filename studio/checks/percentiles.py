@@ -1,4 +1,4 @@
-"""The one way that a report takes a percentile."""
+"""Percentiles for reports."""
 
 from collections.abc import Iterable
 from math import ceil

@@ -1,4 +1,4 @@
-"""Hooks that hold a replay or a fork to what happened in the original turn."""
+"""Hooks that repeat a recorded turn's debugger edits, or keep its route, in a replay or a fork."""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""The steps that may follow a route, known before any of them runs."""
+"""The graph of the chain steps that may follow a route."""
 
 from collections.abc import Iterable
 from graphlib import TopologicalSorter

@@ -1,4 +1,4 @@
-"""What keeps the studio standing: input is handled in order, and a fault closes only the view that had it."""
+"""The base of the app: it handles input in order, and an exception closes only the view that raised it."""
 
 import asyncio
 import contextlib

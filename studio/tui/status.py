@@ -1,4 +1,4 @@
-"""The top line: who is talking to whom, on which version, at what cost. A click switches each."""
+"""The status bar: the next turn's options, the version and the cost. A click switches an option."""
 
 from contextlib import suppress
 

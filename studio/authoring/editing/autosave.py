@@ -1,4 +1,4 @@
-"""Text that must outlive a crash, a conflict or a deletion. It is kept outside the workspace, for this user only."""
+"""Autosave, conflict copies and the trash. They are kept outside the workspace, for this user only."""
 
 import json
 import os

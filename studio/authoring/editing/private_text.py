@@ -1,4 +1,4 @@
-"""Making a user's message fit to be kept among the skills, which are shared and published."""
+"""Redacts a user's message before it is saved among the skills, which are shared and published."""
 
 from studio.checks.scenarios.redaction import Redaction, looks_private
 from studio.library.library import Library

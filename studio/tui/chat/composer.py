@@ -1,4 +1,4 @@
-"""Where a message is typed."""
+"""The chat's input box."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Reading and changing a paused turn. No edit resumes it."""
+"""The commands that read and edit a paused turn."""
 
 from functools import partial
 

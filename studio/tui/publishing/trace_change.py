@@ -1,4 +1,4 @@
-"""Did my change reach this turn?"""
+"""The dialog that shows whether each skill's latest text reached the model in a turn."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""“This should have gone to X”: the message becomes an example of X, a training message or a routing case."""
+"""The command that corrects a route by adding the message as an example, a training message or a case."""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,4 @@
-"""Two runs side by side."""
+"""The dialog that shows two turns or sessions side by side."""
 
 import asyncio
 from collections.abc import Iterator
