@@ -1,5 +1,6 @@
 """The values that models and tools exchange, in no provider's format."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -55,3 +56,8 @@ class Usage(Record):
 
     input_tokens: int = 0
     output_tokens: int = 0
+
+    @classmethod
+    def total(cls, usages: Iterable["Usage | None"]) -> Self:
+        known = list(filter(None, usages))
+        return cls(**{name: sum(getattr(usage, name) for usage in known) for name in cls.model_fields})

@@ -68,13 +68,12 @@ class ModelClient:
         try:
             return parse_output(self.secrets.redact(answer.content), request.output)
         except ValueError as problem:
-            again = replace(request, messages=(*request.messages, answer, repair_request(problem)), round=1)
-        try:
-            return parse_output(self.secrets.redact((await self.complete(again)).content), request.output)
-        except ValueError as problem:
-            raise ModelError(
-                f"the output does not meet its schema, even after one repair: {problem}"
-            ) from None
+            if request.round:
+                raise ModelError(
+                    f"the output does not meet its schema, even after one repair: {problem}"
+                ) from None
+            messages = (*request.messages, answer, repair_request(problem))
+        return await self.complete_json(replace(request, messages=messages, round=1))
 
     async def _with_retries(self, attempt: "_Attempt", retries: int) -> Message:
         retry = 0

@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from studio.messages import Message, ToolSpec, Usage
+from studio.planning.plan import Plan
 from studio.system.downloads import DownloadOffer
 from studio.system.progress import Preparing
 
@@ -36,6 +37,12 @@ class ModelRequest:
     allow_download: bool = True
     """Whether an embedded model that is not here yet may be offered."""
     reasoning_effort: str | None = None
+
+    @classmethod
+    def of(cls, plan: Plan, messages: tuple[Message, ...], tools: tuple[ToolSpec, ...], **more: Any) -> Self:
+        """A request with a plan's model and settings."""
+        settings = {name: getattr(plan, name) for name in ("temperature", "max_tokens", "reasoning_effort")}
+        return cls(plan.llm, messages, tools, **settings, **more)
 
 
 @dataclass(frozen=True)

@@ -51,13 +51,10 @@ class ToolExecutor:
             try:
                 async with asyncio.timeout(self.ctx.limits.tool_timeout):
                     self.specs[name] = await self.ctx.tools.describe(name)
+            except TimeoutError as error:
+                raise ToolError(f"tool {name} cannot be used: it did not load within tool_timeout") from error
             except Exception as error:
-                reason = (
-                    "it did not load within tool_timeout"
-                    if isinstance(error, TimeoutError)
-                    else describe(error)
-                )
-                raise ToolError(f"tool {name} cannot be used: {reason}") from error
+                raise ToolError(f"tool {name} cannot be used: {describe(error)}") from error
 
     async def run(self, call: ToolCall, refusal: str | None = None) -> Message:
         """Run the call, or say why not. Either way the model gets an answer."""

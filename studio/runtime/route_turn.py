@@ -147,15 +147,8 @@ async def ask_to_load(ctx: TurnContext, discovery: Discovery, plan: Plan) -> Non
     if not plan.offers_skills or discovery.route.tier == "hint":
         return
     system, tool = Message(role="system", content=ctx.secrets.redact(plan.prompt)), discovery.tool()
-    request = ModelRequest(
-        llm=plan.llm,
-        messages=(system, *discovery.query.history, Message(role="user", content=ctx.message)),
-        tools=(tool,),
-        temperature=plan.temperature,
-        max_tokens=plan.max_tokens,
-        reasoning_effort=plan.reasoning_effort,
-        step=ROUTER_STEP,
-    )
+    messages = (system, *discovery.query.history, Message(role="user", content=ctx.message))
+    request = ModelRequest.of(plan, messages, (tool,), step=ROUTER_STEP)
     for call in (await ctx.model_client().complete(request)).tool_calls:
         arguments = json_object(call.arguments) or {}
         if call.name == LOAD_SKILL and not violation(arguments, tool.parameters):

@@ -89,19 +89,10 @@ class Step:
         has_spoken = any(
             message.role == "assistant" and message.content.strip() for message in self._messages
         )
-        return ModelRequest(
-            llm=self.plan.llm,
-            messages=(
-                *system,
-                *self.ctx.history,
-                *self.earlier,
-                Message(role="user", content=self.input),
-                *self._messages,
-            ),
-            tools=tuple(self.executor.specs.values()),
-            temperature=self.plan.temperature,
-            max_tokens=self.plan.max_tokens,
-            reasoning_effort=self.plan.reasoning_effort,
+        return ModelRequest.of(
+            self.plan,
+            (*system, *self.ctx.history, Message(role="user", content=self.input), *self._messages),
+            tuple(self.executor.specs.values()),
             output=self.plan.output,
             step=self.name,
             round=self.answers,

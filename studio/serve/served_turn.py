@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 from studio import Conversation, Hooks, Supervisor, Turn, Workspace, events as ev
 from studio.errors import InputError, ModelError, StoreError, describe
 from studio.library.library import Library
+from studio.messages import Usage
 from studio.serve.api_errors import NO_RETRY, ApiError
 from studio.serve.chat_request import ChatRequest
 from studio.serve.chat_response import ChatResponse, SseWriter
@@ -229,9 +230,8 @@ def _failure_of(turn: Turn) -> ApiError:
 
 
 def _usage_of(turn: Turn) -> dict[str, int]:
-    usages = [attempt.usage for attempt in turn.trace.attempts if attempt.usage]
-    read = sum(usage.input_tokens for usage in usages)
-    written = sum(usage.output_tokens for usage in usages)
+    usage = Usage.total(attempt.usage for attempt in turn.trace.attempts)
+    read, written = usage.input_tokens, usage.output_tokens
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
 

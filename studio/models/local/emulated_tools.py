@@ -74,7 +74,11 @@ class EmulatedToolCalling:
             async for chunk in chunks:
                 if isinstance(chunk, Adjusted):
                     chunk = replace(chunk, first_messages=first)
-                yield replace(chunk, usage=_sum(spent, chunk.usage)) if isinstance(chunk, Answer) else chunk
+                yield (
+                    replace(chunk, usage=Usage.total([spent, chunk.usage]))
+                    if isinstance(chunk, Answer)
+                    else chunk
+                )
 
     def _uses_schema(self) -> bool:
         """Whether a schema constrains the choice. Left free, a small model calls a skill as if it were a function."""
@@ -142,12 +146,4 @@ def _without_loads(messages: Sequence[Message]) -> tuple[Message, ...]:
         for message in messages
         if message.tool_call_id not in loads
         and not (message.tool_calls and loads.issuperset(call.id for call in message.tool_calls))
-    )
-
-
-def _sum(first: Usage, second: Usage | None) -> Usage:
-    second = second or Usage()
-    return Usage(
-        input_tokens=first.input_tokens + second.input_tokens,
-        output_tokens=first.output_tokens + second.output_tokens,
     )
