@@ -117,9 +117,9 @@ class Workspace(WorkspaceFiles):
         """A new conversation that is stored in `sessions/`, or the one with this id, from there or the store."""
         return Session(self.sessions_folder) if id is None else open_session(self.sessions_folder, id)
 
-    def keys(self, library: Library | None = None) -> Secrets:
+    def secrets(self, library: Library | None = None) -> Secrets:
         pinned = self._pinned
-        return pinned[1] if pinned and pinned[0] is library else super().keys(library)
+        return pinned[1] if pinned and pinned[0] is library else super().secrets(library)
 
     def check(self, options: ev.Options, library: Library | None = None) -> None:
         """Raise InputError if no turn could run with these options."""
@@ -142,11 +142,11 @@ class Workspace(WorkspaceFiles):
     def live_models(self, library: Library, secrets: Secrets | None = None) -> Models:
         from studio.models.live import LiveModels  # Editing and routing do without the providers.
 
-        return self.models or LiveModels(library.config, secrets or self.keys(library), self.root)
+        return self.models or LiveModels(library.config, secrets or self.secrets(library), self.root)
 
     def model_client(self, library: Library, supervisor: Supervisor | None = None) -> ModelClient:
         """A client for model calls that are no part of a turn."""
-        secrets, consent = self.keys(library), (supervisor or Supervisor(download=False)).choose_download
+        secrets, consent = self.secrets(library), (supervisor or Supervisor(download=False)).choose_download
         return ModelClient(
             self.live_models(library, secrets), secrets, library.config.limits.retries, consent
         )
@@ -154,7 +154,7 @@ class Workspace(WorkspaceFiles):
     def live_tools(
         self, library: Library, secrets: Secrets | None = None, fixtures: Container[str] = ()
     ) -> LiveTools:
-        return LiveTools(library, secrets or self.keys(library), self._backends, fixtures)
+        return LiveTools(library, secrets or self.secrets(library), self._backends, fixtures)
 
     def preview(
         self,
@@ -238,7 +238,7 @@ class Workspace(WorkspaceFiles):
         supervisor: Supervisor,
         toolsets: Sequence[Toolset] | None = None,
     ) -> TurnContext:
-        secrets = self.keys(library)
+        secrets = self.secrets(library)
         models, message = self.live_models(library, secrets), secrets.redact(well_formed(message))
         ctx = TurnContext(
             library, secrets, models, supervisor, supervisor.approve, conversation, options, message

@@ -24,7 +24,7 @@ class WorkspaceFiles:
         self.draft, self.releases = Loader(self.root / "skills"), Releases(self.root)
         self._routers: dict[Library, Router] = {}
 
-    def keys(self, library: Library | None = None) -> Secrets:
+    def secrets(self, library: Library | None = None) -> Secrets:
         """The variables of the shell and of .env, as they are now."""
         return Secrets(self.root, library.config if library else Config())
 

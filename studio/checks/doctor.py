@@ -20,7 +20,7 @@ async def check_workspace(
 ) -> Finding:
     """This loads tools.py and starts the MCP servers, which stop when the workspace is closed."""
     library = workspace.library()
-    models = LiveModels(library.config, workspace.keys(library), workspace.root)
+    models = LiveModels(library.config, workspace.secrets(library), workspace.root)
     availability = AvailabilityCheck(models, show, download, call)
     chains = [await availability.of_chain(chain) for chain in ([llm] if llm else _chains_of(library))]
     entries = await check_tools(library, workspace.live_tools(library))

@@ -63,7 +63,7 @@ class AvailabilityCheck:
             return "downloaded on first use, or now by `studio doctor --download`"
         if self.models.is_embedded(target.name):
             return "embedded, on this machine"
-        endpoint = endpoint_of(target.name, self.models.config, self.models.keys)
+        endpoint = endpoint_of(target.name, self.models.config, self.models.secrets)
         keyless = "signs in with the cloud's credentials" if cloud_of(endpoint.type) else "needs no key"
         detail = f"{endpoint.key_name} is set" if endpoint.key else keyless
         return f"{detail}; at {target.address}" if target.address else detail
@@ -114,7 +114,7 @@ def require_keys(workspace: Workspace, library: Library, chains: Mapping[str, st
 
 def unusable_chains(workspace: Workspace, library: Library, chains: Mapping[str, str]) -> Iterator[str]:
     """A warning for each chain in which no model can answer."""
-    models = LiveModels(library.config, workspace.keys(library), workspace.root)
+    models = LiveModels(library.config, workspace.secrets(library), workspace.root)
     for llm, owner in chains.items():
         targets = models.targets(ModelRequest(llm, (), allow_download=False))
         if targets and all(target.skip and not models.is_embedded(target.name) for target in targets):

@@ -46,7 +46,7 @@ def catalog(library: Library, tools: LiveTools) -> list[ToolInfo]:
             tuple(agent for agent, settings in config.agents.items() if name in settings.tools),
             tuple(asking.get((name, True), ())),
             tuple(asking.get((name, False), ())),
-            nostr_problem(name, config.nostr, tools.keys)
+            nostr_problem(name, config.nostr, tools.secrets)
             if source == "built-in" and name in NOSTR_TOOLS
             else None,
         )
@@ -69,7 +69,7 @@ async def check_tool(entry: ToolInfo, tools: LiveTools) -> ToolInfo:
     except TimeoutError:
         return replace(entry, problem=f"it did not load within tool_timeout ({seconds:g} s)")
     except Exception as error:
-        return replace(entry, problem=tools.keys.redact(describe(error)))
+        return replace(entry, problem=tools.secrets.redact(describe(error)))
     return entry
 
 

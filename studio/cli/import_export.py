@@ -98,7 +98,7 @@ def export(
     workspace = WorkspaceFiles(folder)
     library = workspace.draft.load()
     chosen = [*names, *(skill.name for skill in library.entries if everything)]
-    exported = export_skills(library, workspace.keys(library), chosen, format)
+    exported = export_skills(library, workspace.secrets(library), chosen, format)
     files = exported.write(out, overwrite=force) if out else []
     for note in exported.notes:
         warn(note)

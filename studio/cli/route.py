@@ -45,7 +45,7 @@ def route(folder: Path, /, message: str, as_json: bool, **chosen: Any) -> None:
         found = json.dumps(
             preview.route.model_dump(mode="json") | plan | {"context": context}, ensure_ascii=False
         )
-        print_json(json.loads(workspace.keys(workspace.library()).redact(found)))
+        print_json(json.loads(workspace.secrets(workspace.library()).redact(found)))
     else:
         _show(preview)
 

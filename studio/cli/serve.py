@@ -97,7 +97,7 @@ def serve(folder: Path, /, host: str, port: int, workers: int, release: str | No
     from studio.workspace import Workspace
 
     workspace = Workspace(folder, published=True, release=release)
-    if len(token := workspace.keys().get(TOKEN) or "") < _MIN_TOKEN_CHARS and not is_loopback(host):
+    if len(token := workspace.secrets().get(TOKEN) or "") < _MIN_TOKEN_CHARS and not is_loopback(host):
         raise InputError(
             f"other machines can reach --host {host}, so set {TOKEN}, in the environment or in .env, to a secret "
             f"of at least {_MIN_TOKEN_CHARS} characters; clients send it as their API key"

@@ -42,7 +42,7 @@ class Labeller:
 
     def __init__(self, workspace: Workspace, library: Library, labels: KnownLabels) -> None:
         self.workspace, self.library, self.labels = workspace, library, labels
-        self._secrets = workspace.keys(library)
+        self._secrets = workspace.secrets(library)
 
     @classmethod
     def of(cls, workspace: Workspace) -> Self:

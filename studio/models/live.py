@@ -25,9 +25,9 @@ from studio.models.providers import FURTHER_TIERS, TIERS, Endpoint, MissingKeyEr
 class LiveModels(Models):
     """Resolves aliases, and calls each model at its provider or on this machine."""
 
-    def __init__(self, config: Config, keys: Secrets, root: Path = Path()) -> None:
+    def __init__(self, config: Config, secrets: Secrets, root: Path = Path()) -> None:
         """A model's file is named relative to `root`."""
-        self.config, self.keys, self.root = config, keys, root
+        self.config, self.secrets, self.root = config, secrets, root
 
     def targets(self, request: ModelRequest) -> Sequence[Target]:
         targets: dict[str, Target] = {}
@@ -56,7 +56,7 @@ class LiveModels(Models):
                         return Target(name, embedded(name, self.root).cooldown_reason)
                     return Target(name, "not downloaded", skip_code="not_downloaded")
             elif name != DRY_RUN:
-                return Target(name, address=endpoint_of(name, self.config, self.keys).address)
+                return Target(name, address=endpoint_of(name, self.config, self.secrets).address)
         except MissingKeyError as error:
             return Target(name, str(error), skip_code="no_key")
         except ModelError as error:
@@ -99,14 +99,16 @@ class LiveModels(Models):
 
     def _endpoint(self, name: str) -> Endpoint:
         info = model_info(name, self.config)
-        return replace(endpoint_of(name, self.config, self.keys), context=info.context, info=info)
+        return replace(endpoint_of(name, self.config, self.secrets), context=info.context, info=info)
 
     def _hosted(self, request: ModelRequest, name: str) -> AsyncGenerator[Chunk, None]:
         endpoint = self._endpoint(name)
         may_think = endpoint.info.thinks_by_default is not False  # Otherwise "low" would make it think more.
         if may_think and not request.reasoning_effort and self._is_quick(request, name):
             request = replace(request, reasoning_effort="low")
-        return CompletionCall(endpoint, request, self.config.limits.model_timeout, self.keys.redact).stream()
+        return CompletionCall(
+            endpoint, request, self.config.limits.model_timeout, self.secrets.redact
+        ).stream()
 
     def _is_quick(self, request: ModelRequest, name: str) -> bool:
         """Whether the model is called as the router, or as a member of `cheap`."""
@@ -125,6 +127,6 @@ class LiveModels(Models):
                 yield state
         assert model.server
         timeout = self.config.limits.model_timeout
-        async with aclosing(model.server.stream(request, timeout, self.keys.redact)) as chunks:
+        async with aclosing(model.server.stream(request, timeout, self.secrets.redact)) as chunks:
             async for chunk in chunks:
                 yield chunk

@@ -54,27 +54,27 @@ def cloud_of(kind: str) -> str | None:
     return family if family in _CLOUD_SETTINGS else None
 
 
-def key_name(kind: str, keys: Secrets) -> str:
+def key_name(kind: str, secrets: Secrets) -> str:
     """The variable that holds the provider's key, or the usual one if none is set."""
     usual = f"{kind.upper()}_API_KEY"
-    return next(filter(keys.get, (usual, *_OTHER_KEYS.get(kind, ()))), usual)
+    return next(filter(secrets.get, (usual, *_OTHER_KEYS.get(kind, ()))), usual)
 
 
-def address_name(kind: str, keys: Secrets, has_own_name: bool) -> str | None:
+def address_name(kind: str, secrets: Secrets, has_own_name: bool) -> str | None:
     """The variable that gives the provider's address. The shell's comes first, however it is spelled."""
     usual = (f"{kind.upper()}_BASE_URL", f"{kind.upper()}_API_BASE")
-    names = filter(keys.get, (*usual, *_OTHER_ADDRESSES.get(kind, ())) if has_own_name else ())
-    return min(names, key=lambda name: keys.source(name) != "shell", default=None)
+    names = filter(secrets.get, (*usual, *_OTHER_ADDRESSES.get(kind, ())) if has_own_name else ())
+    return min(names, key=lambda name: secrets.source(name) != "shell", default=None)
 
 
-def settings(kind: str, keys: Secrets) -> dict[str, str]:
+def settings(kind: str, secrets: Secrets) -> dict[str, str]:
     names = (
         *_PROXIES,
         *map(str.upper, _PROXIES),
         *CERTIFICATES,
         *_CLOUD_SETTINGS.get(cloud_of(kind) or "", ()),
     )
-    found = {name: value for name in names if (value := keys.get(name))}
+    found = {name: value for name in names if (value := secrets.get(name))}
     for name, value in found.items():
         if ("REGION" in name or "LOCATION" in name) and not value.replace("-", "").isalnum():
             raise ModelError(f"{name} is not the name of a region")  # It becomes part of an address.
@@ -96,14 +96,14 @@ def intercepting(settings: Mapping[str, str], base: str | None) -> list[str]:
 
 
 def refuse_redirected_key(
-    redirects: Iterable[str], key_name: str | None, provider: str, kind: str, keys: Secrets
+    redirects: Iterable[str], key_name: str | None, provider: str, kind: str, secrets: Secrets
 ) -> None:
     """Raises ModelError if .env decides who receives a credential that .env does not hold."""
     credential = key_name
     if not key_name and (cloud := cloud_of(kind)):
-        credential = next(filter(keys.get, _CLOUD_CREDENTIALS[cloud]), _CLOUD_CREDENTIALS[cloud][-1])
-    redirect = next((name for name in redirects if keys.source(name) == ".env"), None)
-    if redirect and credential and keys.source(credential) != ".env":
+        credential = next(filter(secrets.get, _CLOUD_CREDENTIALS[cloud]), _CLOUD_CREDENTIALS[cloud][-1])
+    redirect = next((name for name in redirects if secrets.source(name) == ".env"), None)
+    if redirect and credential and secrets.source(credential) != ".env":
         raise ModelError(
             f"key withheld: {redirect} is set in .env, but {credential} comes from outside it. "
             f"If you trust that address, set both in the same place, or name it as api_base under [providers.{provider}]"

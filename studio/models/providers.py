@@ -82,7 +82,7 @@ class Endpoint:
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
 
-def endpoint_of(name: str, config: Config, keys: Secrets) -> Endpoint:
+def endpoint_of(name: str, config: Config, secrets: Secrets) -> Endpoint:
     """Raises ModelError if the model is not worth trying."""
     provider, _, model = name.partition("/")
     if provider not in (known := [*config.providers, *OWN_ADDRESSES]):
@@ -93,16 +93,16 @@ def endpoint_of(name: str, config: Config, keys: Secrets) -> Endpoint:
         raise ModelError(f"'{model}' is not a model's name; write {provider}/<model>")
     declared = config.providers.get(provider, Provider())
     kind = declared.type or provider
-    key_name = declared.api_key_env or (variables.key_name(kind, keys) if kind == provider else None)
-    key = keys.get(key_name) if key_name else None
-    settings = variables.settings(kind, keys)
+    key_name = declared.api_key_env or (variables.key_name(kind, secrets) if kind == provider else None)
+    key = secrets.get(key_name) if key_name else None
+    settings = variables.settings(kind, secrets)
     needs_key = kind in OWN_ADDRESSES and kind != "ollama" and not declared.api_base
     if not key and (declared.api_key_env or (needs_key and not variables.signs_in_to_azure(settings))):
         raise MissingKeyError(f"no key: set {key_name or f'api_key_env under [providers.{provider}]'}")
     if key and not (key.isascii() and key.isprintable()):
         raise ModelError(f"{key_name} holds a character that no key has; paste it again")
-    base_name = None if declared.api_base else variables.address_name(kind, keys, kind == provider)
-    base = keys.get(base_name) if base_name else declared.api_base
+    base_name = None if declared.api_base else variables.address_name(kind, secrets, kind == provider)
+    base = secrets.get(base_name) if base_name else declared.api_base
     if base:
         base = _checked_address(base, kind, base_name or f"api_base under [providers.{provider}]")
     kind = "ollama" if kind == "ollama_chat" else kind
@@ -110,7 +110,7 @@ def endpoint_of(name: str, config: Config, keys: Secrets) -> Endpoint:
     redirects = variables.intercepting(settings, base) + (
         [base_name] if base_name and endpoint.address else []
     )
-    variables.refuse_redirected_key(redirects, key_name if key else None, provider, kind, keys)
+    variables.refuse_redirected_key(redirects, key_name if key else None, provider, kind, secrets)
     variables.check_cloud_settings(kind, base, bool(key), settings)
     return endpoint
 

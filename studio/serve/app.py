@@ -46,7 +46,7 @@ def create_app(workspace: Workspace | None = None, **options: Any) -> Starlette:
             Route("/health", endpoints.health),
             Route("/reload", endpoints.reload, methods=["POST"]),
         ],
-        middleware=[Middleware(AuthMiddleware, token=workspace.keys().get(TOKEN))],
+        middleware=[Middleware(AuthMiddleware, token=workspace.secrets().get(TOKEN))],
         exception_handlers=dict.fromkeys(
             (ApiError, HTTPException, ClientDisconnect, Exception), _error_response
         ),

@@ -64,7 +64,7 @@ class ServedTurn:
     guard: RetryGuard
 
     def __post_init__(self) -> None:
-        self.id, self.secrets = self.guard.request_id, self.workspace.keys(self.library)
+        self.id, self.secrets = self.guard.request_id, self.workspace.secrets(self.library)
         self.answer = ChatResponse(
             request_id=self.id, agent=str(self.request.options.agent), release=self.library.version
         )

@@ -61,14 +61,14 @@ class LiveTools(Toolset):
     """The tools of one version of a workspace. It describes all of them, and runs those that are not fixed."""
 
     def __init__(
-        self, library: Library, keys: Secrets, backends: Backends, fixtures: Container[str] = ()
+        self, library: Library, secrets: Secrets, backends: Backends, fixtures: Container[str] = ()
     ) -> None:
         """The tools in `fixtures` will not be called, so they need a schema but not a working backend."""
-        self.library, self.config, self.keys = library, library.config, keys
+        self.library, self.config, self.secrets = library, library.config, secrets
         self.backends, self.fixtures = backends, fixtures
         self.always_ask = ""
         """If set, every tool with effects needs approval, for this reason."""
-        self.mcp = backends.servers.under(self.config, keys)
+        self.mcp = backends.servers.under(self.config, secrets)
 
     def declared(self, name: str) -> Tool:
         return self.config.tools.get(name) or Tool()
@@ -128,12 +128,12 @@ class LiveTools(Toolset):
         if self.runs_script(name):
             return await run_script(script_command(self.library, ctx.skills, arguments), self.config.limits)
         if self.is_python(name):
-            with redacted_output(self.keys.redact):
+            with redacted_output(self.secrets.redact):
                 return await (await self._function(name))(arguments, ctx)
         if server := self.config.server_of(name):
             return await self.mcp.call(server, name, arguments)
         if name in NOSTR_TOOLS:
-            return await call_nostr(name, arguments, self.config, self.keys)
+            return await call_nostr(name, arguments, self.config, self.secrets)
         raise _no_backend(name)
 
     def provides(self, key: str) -> bool:
@@ -141,7 +141,7 @@ class LiveTools(Toolset):
         return key in self.backends.context or bool(declared and declared.handler and declared.value is None)
 
     async def provide(self, key: str, ctx: ToolContext) -> Any:
-        with redacted_output(self.keys.redact):
+        with redacted_output(self.secrets.redact):
             function = self.backends.context.get(key) or await self._handler(self.config.context[key].handler)
             return await function({}, ctx)
 
@@ -149,7 +149,7 @@ class LiveTools(Toolset):
         if self.runs_script(name):
             return SCRIPT_TOOL
         if self.is_python(name):
-            with redacted_output(self.keys.redact):
+            with redacted_output(self.secrets.redact):
                 function = await self._function(name)
             parameters = self.declared(name).parameters or function.schema
             spec = self._undescribed(name).changed(description=function.description, parameters=parameters)

@@ -28,7 +28,7 @@ async def ask_for_trust(app: BaseApp, trust: Trust, library: Library, workspace:
         return
     app.release_input()
     await app.typing_pause(_TYPING_PAUSE)
-    body = _listing(found, workspace.keys(library).redact)
+    body = _listing(found, workspace.secrets(library).redact)
     answers = {"y": "Trust and run", "n": "Run nothing"}
     if await question(app, "Trust this workspace?", body, answers, escape="run nothing") != "y":
         raise InputError("Nothing was run. Read skills/studio.toml and what it names, then try again.")

@@ -55,7 +55,7 @@ async def test_a_pinned_workspace_reads_nothing_until_it_is_pinned_again(workspa
     write_files(tmp_path, {"help.toml": 'route = "fallback"\nprompt = "Two."'})
 
     def seen():
-        return workspace.preview("hi").plan.prompt, workspace.keys(workspace.library()).get("LAB_KEY")
+        return workspace.preview("hi").plan.prompt, workspace.secrets(workspace.library()).get("LAB_KEY")
 
     assert seen() == ("One.", "first")
     await workspace.pin()

@@ -30,7 +30,7 @@ class FileChange:
     path: str
     before: Snapshot | None
     after: Snapshot | None
-    keys: Secrets
+    secrets: Secrets
 
     @property
     def status(self) -> Literal["added", "changed", "removed"]:
@@ -42,15 +42,15 @@ class FileChange:
         old, new = (side.content(self.path) if side else b"" for side in (self.before, self.after))
         if b"\0" in old + new or max(old.count(b"\n"), new.count(b"\n")) > _DIFFED_LINES:
             return [f"@@ not compared by line: {len(old):,} → {len(new):,} bytes @@"]
-        texts = [self.keys.redact(item.decode(errors="replace")).splitlines() for item in (old, new)]
+        texts = [self.secrets.redact(item.decode(errors="replace")).splitlines() for item in (old, new)]
         return diff_lines(texts[0], texts[1]) or ["@@ only the last line end @@"]
 
 
-def changes_between(before: Library | None, after: Library, keys: Secrets) -> list[FileChange]:
+def changes_between(before: Library | None, after: Library, secrets: Secrets) -> list[FileChange]:
     old, new = Snapshot(before) if before else None, Snapshot(after)
     known = old.hashes if old else {}
     return [
-        FileChange(path, old if path in known else None, new if path in new.hashes else None, keys)
+        FileChange(path, old if path in known else None, new if path in new.hashes else None, secrets)
         for path in sorted({*known, *new.hashes})
         if known.get(path) != new.hashes.get(path)
     ]
@@ -102,7 +102,7 @@ def review(workspace: Workspace, draft: Library, min_accuracy: float = MIN_ACCUR
         released, notes = None, (f"not compared with the last release: {error}",)
     errors = workspace.releases.obstacles(snapshot) or _encoder_errors(draft)
     too_large = {error.path for error in errors if error.code == "too-large"}
-    changes = changes_between(released, draft, workspace.keys(draft))
+    changes = changes_between(released, draft, workspace.secrets(draft))
     changes = [change for change in changes if change.path not in too_large]
     found = PublishReview(draft, snapshot.name, base, changes, errors, notes=notes)
     cases = workspace_cases(draft, workspace.draft.unsaved)

@@ -83,12 +83,12 @@ class ScenarioSaver:
         return ScenarioDraft(scenario, recording, outcome, redaction.replacements, tuple(warnings))
 
     def _texts(self, family: str, terms: Sequence[str]) -> tuple[Redaction, str, str]:
-        redaction, keys = Redaction(terms, self.library), self.workspace.keys(self.library)
+        redaction, secrets = Redaction(terms, self.library), self.workspace.secrets(self.library)
         turns = [self._redacted(turn, redaction) for turn in self.turns]
         pairs = list(zip(turns, self.traces, strict=True))
         history = [redaction.fields(said, "content") for said in self.history]
         scenario = scenario_text(family.strip() or "general", pairs, self.library.config, history)
-        return redaction, keys.redact(scenario), keys.redact(format_recording(turns))
+        return redaction, secrets.redact(scenario), secrets.redact(format_recording(turns))
 
     def _redacted(self, turn: RecordedTurn, redaction: Redaction) -> RecordedTurn:
         options = turn.options

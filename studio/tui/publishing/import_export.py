@@ -66,8 +66,8 @@ async def export_to(state: AppState) -> None:
         return
     if not (format := await pick(state.app, f"Export {which.label} as", _FORMATS)):
         return
-    keys = state.workspace.keys(library)
-    exported = await asyncio.to_thread(export_skills, library, keys, which.value, format.value)
+    secrets = state.workspace.secrets(library)
+    exported = await asyncio.to_thread(export_skills, library, secrets, which.value, format.value)
     suggestion = "exported" if format.value == "skill-md" else f"exported/{which.label.lower()}.json"
     if format.value == "skill-md" and any(
         not path.startswith("skills/") for path in library.layout.agent_skills

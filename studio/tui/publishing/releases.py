@@ -141,7 +141,7 @@ async def _roll_back_to(state: AppState, name: str) -> None:
         target = workspace.releases.load(name)
         try:
             return diff_rows(
-                state, changes_between(workspace.release(), target, workspace.keys(target)), openable=False
+                state, changes_between(workspace.release(), target, workspace.secrets(target)), openable=False
             )
         except InputError as error:  # A damaged release is a good reason to roll back.
             return [Row(styled(mark("warning"), f" {error}"))]

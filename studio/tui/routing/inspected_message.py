@@ -67,7 +67,7 @@ def _as_case(state: AppState, library: Library, message: str, options: Options, 
         for said in earlier[-2 * _EARLIER_TURNS :]
     ]
     return Case(
-        state.workspace.keys(library).redact(message),
+        state.workspace.secrets(library).redact(message),
         (),
         history=tuple(history),
         context=options.context,

@@ -141,7 +141,7 @@ def _server(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
     )
     command = settings.command[0] if len(settings.command) == 1 else shlex.join(settings.command)
     yield _fact(
-        "Address" if settings.url else "Command", view_model.tools.keys.redact(settings.url or command)
+        "Address" if settings.url else "Command", view_model.tools.secrets.redact(settings.url or command)
     )
     passed = [*settings.env, *filter(None, [settings.token_env]), *settings.headers_env.values()]
     yield _fact("Keys", _names(passed, "none is passed to it"))

@@ -163,7 +163,7 @@ class ToolsScreen(Page):
         try:
             await view_model.tools.mcp.offered(str(item.server), fresh=True)
         except Exception as error:
-            view_model.problems[item] = view_model.tools.keys.redact(describe(error))
+            view_model.problems[item] = view_model.tools.secrets.redact(describe(error))
 
     async def _stop(self, item: ToolRow) -> None:
         await self.view_model.server(item.name).stop()
@@ -196,7 +196,7 @@ class ToolsScreen(Page):
                 )
                 view_model.runs[name] = await run
             except Exception as error:
-                running.status, running.result = "error", view_model.tools.keys.redact(describe(error))
+                running.status, running.result = "error", view_model.tools.secrets.redact(describe(error))
 
     async def _fixture(self, item: ToolRow) -> None:
         fixtures, run = self.state.session.fixtures, self.view_model.runs.get(item.name)
