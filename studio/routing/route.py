@@ -25,6 +25,8 @@ class Query:
     history: Sequence[Message] = ()
     previous: tuple[str, ...] | None = None
     """The skills of the previous turn. None means that only `history` can tell."""
+    under_way: tuple[str, ...] = ()
+    """The skills of open tasks and of a waiting request, which the message may give up."""
     min_confidence: float | None = None
     """In place of the workspace's `[routing] min_confidence`."""
     explain: Collection[str] | None = None
@@ -63,5 +65,7 @@ class Route(Record):
     ambiguous: bool = False
     """The local tiers were insufficient or in doubt, so `router_llm` should decide if there is one."""
     notes: tuple[str, ...] = ()
+    abandons: bool = False
+    """Whether the message gives up what was under way."""
     llm_error: str | None = None
     """Why `router_llm` was asked and did not decide."""

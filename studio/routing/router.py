@@ -113,7 +113,15 @@ class Router:
             confidence=round(decision.prediction.confidence, 3) if decision.prediction else None,
             ambiguous=in_doubt and chosen is None and tier != "hint",
             notes=tuple(filter(None, notes)),
+            abandons=bool(query.under_way) and self._abandons(query, subject.text, selected, model),
         )
+
+    def _abandons(self, query: Query, text: str, selected: list[Candidate], model: _Model) -> bool:
+        from studio.routing.intent.abandonment import gives_up
+
+        asked = {candidate.skill.name for candidate in selected if candidate.tier in ("triggers", "examples")}
+        encoder = self.encoder.load() if model.classifier and not model.note else None
+        return gives_up(text, encoder, asks_for_other=bool(asked - set(query.under_way)))
 
     def _decide(
         self,

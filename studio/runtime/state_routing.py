@@ -40,7 +40,10 @@ class StateRouting:
             last = before.route if before else None
             was_asked = last and last.tier != "continuation" and not self._is_single
             previous = [*under_way, *(query.previous or () if was_asked else ())]
-            self.query = replace(self.query, previous=tuple(dict.fromkeys(previous)))
+            waiting = self.state.waiting.skills if self.state.waiting else ()
+            self.query = replace(
+                self.query, previous=tuple(dict.fromkeys(previous)), under_way=(*under_way, *waiting)
+            )
 
     def settle(self, route: Route, turn: int = 0) -> Route:
         """The route that runs. `state` then holds the waiting request, and lacks whatever the user dropped."""
@@ -52,8 +55,9 @@ class StateRouting:
         skills = self.library.skills
         always = [name for name in route.skills if skills[name].spec.routing == "always"]
         matched = [] if route.tier in _UNMATCHED else [name for name in route.skills if name not in always]
-        is_dropped = getattr(route, "abandons", False) and self._drop_latest()
-        if is_dropped or (not self.asked and self._under_way() and (self._is_single or self._is_ready())):
+        if is_dropped := route.abandons and self._drop_latest():
+            matched = [name for name in matched if self.asked and name not in self.query.under_way]
+        elif not self.asked and self._under_way() and (self._is_single or self._is_ready()):
             matched = []
         chosen = self._with_obtainer(matched, turn)
         self.asked = tuple(chosen) if self.asked else ()

@@ -340,3 +340,24 @@ async def test_a_cut_result_sets_what_fits_and_replays_the_same(chat, size):
     assert len(told) < 1200 and ("too large to set" in told) == (size == 3000)
     if size == 3:
         assert await replay_session(chat.workspace, chat.conversation, chat.workspace.library()) == (2, None)
+
+
+@pytest.mark.parametrize("verified", [False, True])
+@pytest.mark.parametrize(
+    ("message", "drops", "skills"),
+    [
+        ("Actually, forget it.", True, ()),
+        ("Never mind. When are you open?", True, ("hours",)),
+        ("No", False, None),
+        ("Thanks!", False, None),
+        ("I forget which book it was", False, None),
+    ],
+)
+async def test_the_user_drops_a_task_or_a_request(chat, verified, message, drops, skills):
+    chat = chat()
+    await chat.say("renew my book")
+    if verified:
+        await chat.say("pin 1234", VERIFY)
+    trace = await chat.say(message)
+    assert any("renewal" in line for line in chat.outline) != drops
+    assert skills is None or trace.route.skills == skills
