@@ -91,7 +91,13 @@ class Step:
         )
         return ModelRequest.of(
             self.plan,
-            (*system, *self.ctx.history, Message(role="user", content=self.input), *self._messages),
+            (
+                *system,
+                *self.ctx.history,
+                *self.earlier,
+                Message(role="user", content=self.input),
+                *self._messages,
+            ),
             tuple(self.executor.specs.values()),
             output=self.plan.output,
             step=self.name,
