@@ -9,8 +9,7 @@ from itertools import accumulate
 
 import pytest
 import tomli_w
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 from textual.theme import Theme
 
 from studio.errors import InputError, ModelError

@@ -1,8 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.checks.routing.cases import read_cases
 from studio.library.cases import Case, case_line, parse_cases, with_cases

@@ -3,8 +3,7 @@ import difflib
 import pytest
 import skills_ref
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.authoring.editing.buffers import Buffers
 from studio.authoring.editing.examples import add_example

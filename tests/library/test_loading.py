@@ -2,8 +2,7 @@ import os
 
 import pytest
 import tomli_w
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from studio.errors import InputError
 from studio.library.config import Config

@@ -3,8 +3,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from studio.library.own_words import own_words
 from studio.library.patterns import MatchText, Trigger, compile_regex

@@ -9,8 +9,7 @@ from itertools import count
 
 import httpx2
 import pytest
-from hypothesis import HealthCheck, example, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, example, given, settings, strategies as st
 
 from studio import Store, Workspace
 from studio.errors import ModelError

@@ -3,11 +3,9 @@ import threading
 
 import openai
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from studio import Workspace
-from studio import events as ev
+from studio import Workspace, events as ev
 from studio.serve.reply_filter import ReplyFilter
 from studio.sessions.listing import listings
 from tests.support.chat import ask, assistant, user

@@ -7,8 +7,7 @@ import sys
 import threading
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.checks.compare.confidence_interval import success_interval
 from studio.checks.scenarios.call_matching import unmatched

@@ -2,8 +2,7 @@ import json
 import tomllib
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.checks.scenarios.from_session import _pairs
 from studio.checks.scenarios.redaction import Redaction, looks_private

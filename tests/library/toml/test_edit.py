@@ -2,8 +2,7 @@ import re
 import tomllib
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.errors import InputError
 from studio.library.toml.edit import add_table, add_to_list, remove_from_list, remove_key, set_value

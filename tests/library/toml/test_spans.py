@@ -1,8 +1,7 @@
 import tomllib
 
 import tomli_w
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from studio.library.toml.spans import toml_spans
 
