@@ -120,7 +120,7 @@ class InlineMarkupParser:
             self._has_thought = self.lacked_opening_tag = True
         elif self._follows_quote() or self._in_code():
             self._add_text(marker)
-        elif marker in _THINKING_TAGS and self._at_line_start():
+        elif marker in _THINKING_TAGS and self._at_line_start(or_after=".!?。！？"):
             self._closing_tag = _THINKING_TAGS[marker]
         elif marker in CALL_MARKERS and (self.tools or not self._has_words()):
             self._call_markup, self._pending = [marker + self._pending], ""
@@ -158,8 +158,9 @@ class InlineMarkupParser:
     def _has_words(self) -> bool:
         return bool(self.text) and not self.text[0].isspace()
 
-    def _at_line_start(self) -> bool:
-        return not self._has_words() or "".join(self.text[-8:]).rstrip(" \t").endswith("\n")
+    def _at_line_start(self, or_after: str = "") -> bool:
+        """A tag in the middle of a sentence is being talked about."""
+        return not self._has_words() or "".join(self.text[-8:]).rstrip(" \t").endswith(("\n", *or_after))
 
     def _follows_quote(self) -> bool:
         before = "".join(self.text[-2:])

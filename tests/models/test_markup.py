@@ -192,3 +192,7 @@ def test_odd_ids_and_repeats_give_the_calls_that_were_meant(fragments, calls):
         for index, id, name, arguments in fragments
     ]
     assert read(deltas)[3] == calls
+
+
+def test_thinking_that_starts_after_a_sentence():
+    assert in_every_size("One moment. <think>a < b</think>Yes")[:2] == ("One moment. Yes", "a < b")
