@@ -55,10 +55,9 @@ class Verdicts:
         if self._classifier and self._prediction:
             names, scores, excluded = self._classifier.names, self._scores, self._prediction.excluded
             ranked = iter((-self._prediction.scores).argsort(kind="stable").tolist())
-            for skill in islice(
-                filter(None, (rest.pop(names[number], None) for number in ranked)), _DETAILED
-            ):
-                yield self._on_score(skill, leader)
+            remaining = (skill for number in ranked if (skill := rest.pop(names[number], None)))
+            for best in islice(remaining, _DETAILED):
+                yield self._on_score(best, leader)
             yield from [
                 self._on_score(skill, leader)
                 if scores[number] >= _CONTENDER or number in excluded

@@ -79,3 +79,8 @@ def test_min_confidence_trades_wrong_routes_for_abstentions(either_model, routin
         assert route("recommend a pub").skills == ("tips",)
     assert routed[0] > routed[1] > routed[2]
     assert {message for message in messages if route(message, min_confidence=0.5).skills} == routed[1]
+
+
+def test_many_single_labels_leave_room_for_two_clear_requests(encoder, routing):
+    route = taught(routing, {f"lamp {number} is dead": ["repairs"] for number in range(60)})
+    assert set(route("we have no hot water, and can you recommend a pub?").skills) == {"repairs", "tips"}

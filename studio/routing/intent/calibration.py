@@ -34,6 +34,12 @@ def logit(probability: float) -> float:
     return math.log(probability / (1 - probability))
 
 
+def several_skills_shift(label_counts: Sequence[int]) -> float:
+    """What to add to the log odds of a second skill, by how often labelled messages have one. One in ten is usual."""
+    several, labelled = sum(count > 1 for count in label_counts), sum(count > 0 for count in label_counts)
+    return max(math.log(10 * (several + 1) / (labelled + 10)), -2)
+
+
 def best_shift(odds: Sequence[float], in_scope: Sequence[bool]) -> float:
     """What to add to the log odds so that most of these labelled messages fall on their own side of 0.
 

@@ -9,7 +9,14 @@ import numpy as np
 
 from studio.routing.history import excerpt, sentences_of
 from studio.routing.intent.background_phrases import BACKGROUND
-from studio.routing.intent.calibration import CERTAIN, Features, best_shift, calibration, log_odds
+from studio.routing.intent.calibration import (
+    CERTAIN,
+    Features,
+    best_shift,
+    calibration,
+    log_odds,
+    several_skills_shift,
+)
 from studio.routing.intent.embedding import Embedding
 from studio.routing.intent.encoder import Encoder
 from studio.routing.intent.kernel_ridge import ClassScores, KernelRidge
@@ -93,6 +100,7 @@ class IntentClassifier:
         self._all_stems = Counter(stem for text in self.model.texts for stem in _stems(text))
         self.shift = 0.0
         self.shift = self._learned_shift(data)
+        self.second_skill_shift = several_skills_shift([len(names) for _, names in data.labelled])
         self.predict = lru_cache(256)(self._predict)
 
     def _fit(self, no_skill: list[str]) -> KernelRidge:

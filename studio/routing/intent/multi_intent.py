@@ -71,7 +71,8 @@ def find_intents(classifier: IntentClassifier, whole: Prediction, threshold: flo
     return [Intent(whole.best, whole)] + [
         Intent(skill, whole)
         for skill in second_labels(whole)
-        if log_odds(weights, second_label_features(classifier, whole, skill)) > threshold
+        if log_odds(weights, second_label_features(classifier, whole, skill)) + classifier.second_skill_shift
+        > threshold
     ]
 
 
@@ -108,6 +109,7 @@ def separate_requests(
         if (
             is_new
             and log_odds(weights, separate_request_features(classifier, whole, found, part.prediction))
+            + classifier.second_skill_shift
             > threshold
         ):
             found.append(part)
