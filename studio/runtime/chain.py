@@ -42,7 +42,7 @@ class Chain:
         """The second has the passages for the waiting message."""
         self.waiting = None if ctx.options.skip_routing or ctx.discovery else ctx.conversation.state.waiting
         later = self.waiting.later.values() if self.waiting else ()
-        resumed = [(name,) for name in later if name not in route.skills]
+        resumed: list[tuple[str, ...]] = [(name,) for name in later if name not in route.skills]
         resumed += [self.waiting.skills] if self.waiting else []
         self.graph = ChainGraph(ctx.library, route.skills, resumed, NO_SKILL_STEP if ctx.discovery else "")
         self.steps: dict[str, Step] = {}

@@ -83,6 +83,7 @@ def test_a_studio_whose_event_loop_is_stuck(rig, monkeypatch, ending):
     terminal.press("\x1b2#\udcff\x1b[32;;25105:24819:35201:36864:27454u\x1b[1097;5uother\r\x1bo")
     terminal.wait_for("editing")
     ENDINGS[ending](terminal)
+    terminal.process.wait(terminal.patience)  # Until it is reaped, the editor keeps the terminal open.
     assert terminal.wait_for_exit() == 0
     assert ending == "closed" or "1049" in terminal.seen.rpartition("editing")[2]
     [unsaved] = AutosaveFile(rig.root / "skills").inherit().values()

@@ -18,7 +18,7 @@ class Host(BaseApp):
         yield self.box
 
 
-@pytest.fixture(params=[TextBox, lambda: Composer(list)], ids=["dialog", "chat"])
+@pytest.fixture(params=[TextBox, lambda: Composer(list, lambda text: None)], ids=["dialog", "chat"])
 async def pilot(request):
     async with Host(request.param()).run_test() as pilot:
         pilot.app.box.focus()

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
@@ -92,14 +92,16 @@ class RoutingEvaluator:
         is_known = (case.agent or self.agent) in self.library.config.agents
         return is_known and discovers(self.library, self.options(case))
 
-    def route(self, case: Case, min_confidence: float | None = None) -> Route:
+    def route(
+        self, case: Case, min_confidence: float | None = None, explain: Collection[str] | None = None
+    ) -> Route:
         options = self.options(case)
         check_request(self.library, case.message, options)
         context = preview_context(self.library.config, options, None)
         query = query_for(self.library, case.message, options, context, None)
         routing = StateRouting(
             self.library,
-            replace(query, history=case.history, min_confidence=min_confidence),
+            replace(query, history=case.history, min_confidence=min_confidence, explain=explain),
             ConversationState(),
         )
         return routing.settle(self.router.route(routing.query))
@@ -108,7 +110,7 @@ class RoutingEvaluator:
         try:
             self.router.warm(case.agent or self.agent)  # Fitting is paid once, and is no part of a latency.
             began = time.perf_counter()
-            route = self.route(case, min_confidence)
+            route = self.route(case, min_confidence, (*case.expect, *filter(None, [case.about])))
         except InputError as error:
             return CaseResult(case, error=str(error))
         result = self._result(case, route, began)
