@@ -23,18 +23,20 @@ PROSE = (
 
 
 def start_up(root: Path) -> None:
-    """Ours lasts until a key is echoed. Posting's lasts until its first frame, which is complete."""
+    """Each lasts until its screen is complete and a key has been echoed."""
     posting = peer("posting", "posting") / "posting"
-    filled, echoed, theirs = [], [], []
+    filled, echoed, their_frames, theirs = [], [], [], []
     for _ in range(9):
         with open_studio(root) as terminal:
             filled.append(max(map(terminal.wait_for, PANE_TEXTS)) - terminal.began)
             terminal.press("Ж")
             echoed.append(terminal.wait_for("Ж") - terminal.began)
         with Terminal(posting, env=environment(root)) as terminal:
-            theirs.append(terminal.wait_for("Response") - terminal.began)
-    drawn, ours, base = map(statistics.median, (filled, echoed, theirs))
-    detail = f"{ours:.2f} s (filled at {drawn:.2f} s), {base:.2f} s"
+            their_frames.append(terminal.wait_for("Response") - terminal.began)
+            terminal.press("Ж")
+            theirs.append(terminal.wait_for("Ж") - terminal.began)
+    drawn, ours, frame, base = map(statistics.median, (filled, echoed, their_frames, theirs))
+    detail = f"{ours:.2f} s (filled at {drawn:.2f} s), {base:.2f} s (at {frame:.2f} s)"
     report("Every pane filled and taking keys, against Posting", ours / base, "×", 0.6, detail)
 
 

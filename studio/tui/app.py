@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -104,9 +105,8 @@ class StudioApp(BaseApp):
             self.state.notify(self._warnings.pop(0), "warning")
 
     async def _watch_files(self) -> None:
-        from studio.tui.file_watcher import changed_folders
-
-        async for folders in changed_folders(self.root, self._stopping):
+        watcher = await asyncio.to_thread(import_module, "studio.tui.file_watcher")  # It is slow to import.
+        async for folders in watcher.changed_folders(self.root, self._stopping):
             if "skills" in folders:
                 self.state.reload()
                 self.state.disk_changed.publish(None)
