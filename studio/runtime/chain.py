@@ -137,13 +137,9 @@ class Chain:
     def context_of(self, name: str) -> dict[str, ev.ContextValue]:
         """The turn's context, with what was set by the steps that lead to this one. The caller's values stand."""
         values = self.waiting_context if self._follows_resumed(name) else self.context
-        context, options, earlier = (
-            {entry.key: entry for entry in values},
-            self.ctx.options,
-            {"", *self.graph.upstream(name)},
-        )
+        context, options = {entry.key: entry for entry in values}, self.ctx.options
         for step, key, value in self.ctx.tracker.writes:
-            if step in earlier and key not in options.context:
+            if key not in options.context and (not step or step in self.graph.upstream(name)):
                 cleared = given_context(self.ctx.library.config, options).get(key, ev.ContextValue(key=key))
                 context[key] = (
                     cleared if value is None else ev.ContextValue(key=key, value=value, source="conversation")
@@ -181,14 +177,15 @@ class Chain:
 
     def build_step(self, name: str) -> Step:
         """The step as it would start now. Raises StudioError if it cannot be composed."""
-        skills = [self.ctx.library.named[skill] for skill in self.skills_of(name)]
         context = self.context_of(name)
-        for key in context_keys_of(self.ctx, skills):
-            if key in context and context[key].error:
-                raise StudioError(f"it needs context {key}, whose handler failed: {context[key].error}")
-        plan, message = self._compose(name, present(context.values()))
-        step = Step(self.ctx, name, plan, message, present(context.values()), self._depth(name))
-        step.plan = plan.changed(**self.plan_edits.get(name, {}))
+        if errors := {key: entry.error for key, entry in context.items() if entry.error}:
+            skills = [self.ctx.library.named[skill] for skill in self.skills_of(name)]
+            for key in (key for key in context_keys_of(self.ctx, skills) if key in errors):
+                raise StudioError(f"it needs context {key}, whose handler failed: {errors[key]}")
+        plan, message = self._compose(name, values := present(context.values()))
+        step = Step(self.ctx, name, plan, message, values, self._depth(name))
+        if edits := self.plan_edits.get(name):
+            step.plan = plan.changed(**edits)
         step.executor.message = self._message_of(name)
         if self.ctx.discovery and name == self.graph.first:
             step.replan = self._replan
@@ -242,7 +239,9 @@ class Chain:
         return self.steps.get(name)
 
     def _barred(self, skill: str, step: str) -> str | None:
-        query = replace(self.query, context=routable_keys(self.context_of(step).values()))
+        query = self.query
+        if self.ctx.tracker.writes:
+            query = replace(query, context=routable_keys(self.context_of(step).values()))
         return failed_precondition(self.ctx.library.named[skill], query, self.ctx.library.config)
 
     def _not_resumed(self, name: str) -> str | None:
@@ -260,9 +259,8 @@ class Chain:
         return self.graph.lead_of(name) in self.graph.resumed
 
     def _message_of(self, name: str) -> str:
-        self.waiting = (
-            self.ctx.conversation.state.waiting or self.waiting
-        )  # It may have been reworded at a pause.
+        # It may have been reworded at a pause.
+        self.waiting = self.ctx.conversation.state.waiting or self.waiting
         return self.waiting.message if self.waiting and self._follows_resumed(name) else self.query.message
 
     def _has_output(self, name: str) -> bool:

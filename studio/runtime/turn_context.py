@@ -108,7 +108,8 @@ class TurnContext:
             event = ev.TextDelta(step=event.step, text=text, thinking=event.thinking, **stamp)
             self.conversation.apply(event)
             return [event]
-        event, line = _redacted(event.changed(**stamp), self.secrets)
+        vars(event).update(stamp)  # It was made for this call, and a copy would cost more than its JSON.
+        event, line = _redacted(event, self.secrets)
         if warning := self.conversation.record(event, line):
             self.conversation.apply(notice := ev.Notice(text=warning, **stamp))
             return [notice, event]
