@@ -85,9 +85,8 @@ def _compute(
     encoder, routes = Vectors(router.library), []
     vectors = np.empty((len(messages), encoder.of([messages[0].text]).shape[1]), np.float32)
     texts = [message.text for message in messages]
-    with ThreadPoolExecutor(
-        1
-    ) as ahead:  # Routing keeps one core busy, so the next chunk is encoded meanwhile.
+    # Routing keeps one core busy, so the next chunk is encoded meanwhile.
+    with ThreadPoolExecutor(1) as ahead:
         encoding = ahead.submit(encoder.of, texts[:_CHUNK])
         for start in range(0, len(messages), _CHUNK):
             vectors[start : start + _CHUNK] = encoding.result()

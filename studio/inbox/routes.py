@@ -49,9 +49,8 @@ def brief_route(router: Router, message: UserMessage) -> BriefRoute:
     library = router.library
     agent = library.config.agent_name(message.agent)
     context = frozenset(library.config.context)
-    route = router.route(
-        Query(message.text, agent, None, message.sender, context, history=message.history, explain=())
-    )
+    query = Query(message.text, agent, None, message.sender, context, history=message.history)
+    route = router.route(replace(query, explain=(), evidence=False))
 
     def is_topical(name: str) -> bool:
         return library.skills[name].spec.routing not in ("always", "fallback")

@@ -98,9 +98,9 @@ class Router:
         ]
         unmatched = tier in ("none", "fallback", "always") and not proposal.settled
         in_doubt = unmatched or proposal.unsure or is_tied(selected, decision.rejections)
-        verdicts = Verdicts(model.classifier, decision.prediction, model.brief_verdicts)
+        verdicts = Verdicts(model.classifier, decision.prediction, model.brief_verdicts, query.evidence)
         notes = [self._ignored_hint(query.hint, eligible_skills), *proposal.notes, model.note]
-        if model.classifier and not model.note:
+        if model.classifier and not model.note and query.evidence:
             notes.append(self.encoder.language_note(query.message))
         return Route(
             skills=tuple(candidate.skill.name for candidate in selected),

@@ -28,7 +28,9 @@ class Verdicts:
         classifier: "IntentClassifier | None",
         prediction: "Prediction | None",
         brief: dict[tuple[int, float], Verdict],
+        evidence: bool,
     ) -> None:
+        self._with_evidence = evidence
         self._classifier, self._prediction, self._brief = classifier, prediction, brief
         self._numbers = classifier.numbers if classifier else {}
         self._scores: list[float] = (
@@ -123,6 +125,8 @@ class Verdicts:
         if classifier is None or prediction is None or number is None:
             return {}
         score = self._scores[number]
+        if not self._with_evidence:
+            return {"score": score}
         words = (
             [word for word in classifier.keywords(prediction.text, number) if len(word) > 2]
             if score >= _FAINT

@@ -239,6 +239,7 @@ def _loser(router: Router, index: CompetitorIndex, skill: Skill, requests: list[
                 context=spec.requires,
                 previous=(),
                 explain=(),
+                evidence=False,
             )
             chosen = router.route(query).skills
             if skill.name in chosen:
