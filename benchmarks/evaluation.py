@@ -22,7 +22,7 @@ def made_up(root: Path, cases: int) -> None:
         return f"{chance.choice(OPENINGS)} {verb} my {thing} number {chance.randrange(10**6)}"
 
     skills = [{"name": "-".join(one), "examples": [said(*one) for _ in range(10)]} for one in topics]
-    DataSet("made-up", skills, []).workspace(root)
+    DataSet("made-up", "made-up", skills, []).workspace(root)
     lines = [{"message": said(*one), "expect": ["-".join(one)]} for one in chance.choices(topics, k=cases)]
     (root / "skills/checks").mkdir(exist_ok=True)
     (root / "skills/checks/routing.jsonl").write_text("\n".join(map(json.dumps, lines)), encoding="utf-8")

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
@@ -103,16 +104,22 @@ class Secrets:
         """The most words that this variable's value can have without being a secret. None if it never is one."""
         if name in self._credentials:
             return 1
-        by_name = (words for pattern, words in _PLAIN_WORDS_BY_NAME if pattern.search(name))
-        words = next(by_name, _ANY_PHRASE if name in self._passed else None)
+        words = _plain_words_by_name(name) or (_ANY_PHRASE if name in self._passed else None)
         is_passphrase = len(value) >= 12 and value.count("-") >= 2
         return 1 if words and is_passphrase and (name in self._from_file or name in self._passed) else words
+
+
+@lru_cache(4096)
+def _plain_words_by_name(name: str) -> int | None:
+    return next((words for pattern, words in _PLAIN_WORDS_BY_NAME if pattern.search(name)), None)
 
 
 def _secrets_in(value: str, plain_words: int | None) -> Iterator[str]:
     if plain_words and _is_secret(value, plain_words):
         yield value
-    for pattern in (_URL_PASSWORD, _PARAMETER_PASSWORD, _LIBPQ_PASSWORD):
+    for pattern in (
+        (_URL_PASSWORD, _PARAMETER_PASSWORD, _LIBPQ_PASSWORD) if "@" in value or "=" in value else ()
+    ):
         for _, password in pattern.findall(value):
             yield from (form for form in (password, unquote(password)) if _is_secret(form, 1))
 
