@@ -72,7 +72,7 @@ def shop_model(request):
     if request.body.get("response_format"):
         return json.dumps({"amount": int(number[0])})
     if "check_code" in request.tools:
-        return Reply(calls=[Call("check_code", {"code": number[0]})]) if number else "What is your code?"
+        return Reply(calls=[Call("check_code", {"code": int(number[0])})]) if number else "What is your code?"
     return Reply(calls=[Call(request.tools[0])]) if request.tools else "Certainly."
 
 
