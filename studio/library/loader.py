@@ -134,12 +134,11 @@ class Loader:
         parsed_files |= {path: self._once(ParsedFile, path, "") for path in forbidden if path in parsed_files}
         skills: list[Skill] = [self._once(read_skill, parsed_files[path]) for path in layout.skills]
         names = {path[len(FRAGMENTS) : -len(".md")]: parsed_files[path] for path in layout.fragments}
-        taken = {*names, *(skill.name for skill in skills)}
-        for path, (folder, name) in skill_names(layout.agent_skills, self.folder.root.name, taken).items():
-            sidecar, resources = (
-                parsed_files.get(layout.sidecars.get(path, "")),
-                tuple(layout.agent_skills[path]),
-            )
+        taken = frozenset([*names, *(skill.name for skill in skills)])
+        found = self._once(skill_names, tuple(layout.agent_skills), self.folder.root.name, taken)
+        for path, (folder, name) in found.items():
+            sidecar = parsed_files.get(layout.sidecars.get(path, ""))
+            resources = tuple(layout.agent_skills[path])
             skills.append(self._once(read_skill_md, parsed_files[path], sidecar, resources, folder, name))
         fragments = {name: self._once(read_fragment, file, name) for name, file in names.items()}
         if any(fragment.spec.owns for fragment in fragments.values()):

@@ -20,10 +20,14 @@ class StatePanel(Panel):
     PURPOSE = "Values that tools set, open tasks and the waiting request."
 
     def on_mount(self) -> None:
-        self.state.library_changed.subscribe(self, lambda _: self.redraw())
+        self.state.library_changed.subscribe(self, self._show_or_hide)
         self.redraw()
 
     def redraw(self) -> None:
+        self._show_or_hide()
+        super().redraw()
+
+    def _show_or_hide(self, _: object = None) -> None:
         trace = self.state.trace
         has_any = bool(trace and (trace.state_changes or any(trace.state.outline())))
         self.update_classes(
@@ -31,7 +35,6 @@ class StatePanel(Panel):
         )
         if self.parent:
             self.parent.set_class(has_any, "-with-state")
-        super().redraw()
 
     def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
         state, turn = trace.state, trace.started.turn
