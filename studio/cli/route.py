@@ -52,7 +52,8 @@ def route(folder: Path, /, message: str, as_json: bool, **chosen: Any) -> None:
 
 def _show(preview: "Preview") -> None:
     route, plan = preview.route, preview.plan
-    about = join_present(", ", f"by {route.tier}" if route.skills else None, route.category, route.complexity)
+    complexity = "complex" if route.complexity == "complex" else None
+    about = join_present(", ", f"by {route.tier}" if route.skills else None, route.category, complexity)
     say("→ ", (format_route(route.skills), "bold"), (f"  {about}\n", "dim"))
     parts = [
         f"{part.id}{f' ×{len(part.asked_by)}' if len(part.asked_by) > 1 else ''}" for part in plan.fragments
