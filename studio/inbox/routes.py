@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from studio.library.library import Library
 from studio.routing.intent.encoder_files import EncoderFiles
-from studio.routing.route import Query
+from studio.routing.route import Query, Verdict
 from studio.routing.router import Router
 from studio.traffic.messages import UserMessage
 
@@ -15,7 +15,7 @@ Progress = Callable[[str, int, int], None]
 """Told an activity, and how much of it is done of how much. It may raise, to stop the work."""
 
 CANDIDATES = 3
-_CONTENDERS = ("primary", "joined", "lost", "no_match")
+_MATCHED = ("primary", "joined", "lost")
 
 
 class BriefRoute(NamedTuple):
@@ -55,7 +55,11 @@ def brief_route(router: Router, message: UserMessage) -> BriefRoute:
     def is_topical(name: str) -> bool:
         return library.skills[name].spec.routing not in ("always", "fallback")
 
-    contenders = (v for v in route.candidates if v.verdict in _CONTENDERS and is_topical(v.skill))
+    def contends(verdict: Verdict) -> bool:
+        is_scored = verdict.verdict == "no_match" and verdict.score is not None
+        return (is_scored or verdict.verdict in _MATCHED) and is_topical(verdict.skill)
+
+    contenders = filter(contends, route.candidates)
     return BriefRoute(
         tuple(filter(is_topical, route.skills)),
         route.tier,

@@ -30,7 +30,7 @@ class Query:
     min_confidence: float | None = None
     """In place of the workspace's `[routing] min_confidence`."""
     explain: Collection[str] | None = None
-    """If given, only these skills get a verdict, besides the contenders. It keeps bulk routing cheap."""
+    """If given, only these skills get a verdict, besides the best few. It keeps bulk routing cheap."""
     evidence: bool = True
     """Whether verdicts name the nearest example and the words that counted, and notes a foreign language."""
 

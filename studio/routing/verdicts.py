@@ -67,7 +67,9 @@ class Verdicts:
                 for number in (ranked if explain is None else ())
                 if (skill := rest.pop(names[number], None))
             ]
-        for skill in rest.values() if explain is None else filter(None, map(rest.get, explain)):
+        unscored = islice((name for name in rest if name not in self._numbers), _DETAILED)
+        wanted = rest if explain is None else dict.fromkeys([*unscored, *explain])
+        for skill in filter(None, map(rest.get, wanted)):
             if skill.name in self._numbers:
                 yield self._on_score(skill, leader)
             else:
