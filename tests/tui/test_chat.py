@@ -71,11 +71,9 @@ async def test_the_next_turn_uses_unsaved_text_and_keeps_the_conversation(tmp_pa
     models = Scripted()
     async with open_studio(tmp_path, models) as pilot:
         await send(pilot, "hello")
-        pilot.app.state.workspace.draft.unsaved["skills/greet.toml"] = (
-            'triggers = "hello"\nprompt = "Be new."'
-        )
+        pilot.app.state.buffers.type("skills/greet.toml", 'triggers = "hello"\nprompt = "Be new."')
         await send(pilot, "hello again")
-        pilot.app.state.workspace.draft.unsaved["skills/greet.toml"] = 'triggers = "hello"\nprompt = "Be bro'
+        pilot.app.state.buffers.type("skills/greet.toml", 'triggers = "hello"\nprompt = "Be bro')
         await send(pilot, "hello at last")
         assert "last good" in pane_text(pilot, "chat")
     assert [request.messages[0].content for request in models.requests] == ["Be old.", "Be new.", "Be new."]

@@ -137,9 +137,7 @@ async def test_one_key_runs_the_turn_again_on_the_unsaved_edit_and_asks_before_a
         state = pilot.app.state
         await send(pilot, "go")
         original = state.session
-        state.workspace.draft.unsaved["skills/start.toml"] = (
-            'route = "fallback"\ntools = "charge"\nprompt = "New."'
-        )
+        state.buffers.type("skills/start.toml", 'route = "fallback"\ntools = "charge"\nprompt = "New."')
         await pilot.press("ctrl+r")
         await until(pilot, "did not make this exact call")
         await pilot.press("n")
