@@ -28,7 +28,7 @@ class EligibleSkills:
     def of(cls, library: Library, agent: str, sender: str | None, context: Collection[str]) -> Self:
         """The skills whose preconditions hold for this agent, sender and context."""
         query = Query("", agent, sender=sender, context=context)
-        bars = [(skill, _bar(library, skill, query)) for skill in library.entries]
+        bars = [(skill, bar_of(library, skill, query)) for skill in library.entries]
         return cls(
             {skill.name: skill for skill, bar in bars if not bar},
             tuple(bar for _, bar in bars if bar),
@@ -44,13 +44,11 @@ class EligibleSkills:
         if hint in self.manual:
             barred = tuple(verdict for verdict in self.barred if verdict.skill != hint)
             return EligibleSkills({**self.eligible, hint: self.manual[hint]}, barred).unless(subject, hint)
-        vetoed = {}
-        for skill in self._with_rules_in(subject):
-            if skill.name != hint and (veto := best_match(skill.vetoes, subject)):
-                reason = f'`unless` matched "{one_line(veto.words, 60)}"'
-                vetoed[skill.name] = Verdict(
-                    skill=skill.name, verdict="vetoed", reason=reason, matched=veto.words[:200]
-                )
+        vetoed = {
+            skill.name: veto
+            for skill in self._with_rules_in(subject)
+            if skill.name != hint and (veto := veto_of(skill, subject))
+        }
         if not vetoed:
             return self
         eligible = {name: skill for name, skill in self.eligible.items() if name not in vetoed}
@@ -100,7 +98,16 @@ def _is_negated(skill: Skill, words: str, subject: MatchText) -> bool:
     return not best_match(skill.triggers, MatchText(f"{before.removesuffix(refusal[0])}. {after}"))
 
 
-def _bar(library: Library, skill: Skill, query: Query) -> Verdict | None:
+def veto_of(skill: Skill, subject: MatchText) -> Verdict | None:
+    """The verdict on a skill whose `unless` matches the message."""
+    if not (veto := best_match(skill.vetoes, subject)):
+        return None
+    reason = f'`unless` matched "{one_line(veto.words, 60)}"'
+    return Verdict(skill=skill.name, verdict="vetoed", reason=reason, matched=veto.words[:200])
+
+
+def bar_of(library: Library, skill: Skill, query: Query) -> Verdict | None:
+    """The verdict on a skill that may not be selected, whatever the message says."""
     if error := library.first_error(skill):
         return Verdict(skill=skill.name, verdict="invalid", reason=error.brief)
     if failed := failed_precondition(skill, query, library.config):

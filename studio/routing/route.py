@@ -35,6 +35,10 @@ class Query:
     """Whether verdicts name the nearest example and the words that counted, and notes a foreign language."""
 
 
+UNMATCHED_TIERS = ("none", "fallback", "always")
+"""The tiers of a route in which no skill matched the message."""
+
+
 class Verdict(Record):
     """What became of one skill, and why."""
 

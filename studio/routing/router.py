@@ -13,7 +13,7 @@ from studio.library.skill import complexity_of
 from studio.routing.eligibility import EligibleSkills
 from studio.routing.history import PreviousTurn, recent_turns
 from studio.routing.intent.encoder_files import EncoderError, EncoderFiles
-from studio.routing.route import Query, Route, Verdict
+from studio.routing.route import UNMATCHED_TIERS, Query, Route, Verdict
 from studio.routing.selection import Candidate, Proposal, Rejection, by_strength, is_tied, select
 from studio.routing.verdicts import Verdicts
 from studio.text import unknown
@@ -96,7 +96,7 @@ class Router:
         leading = [
             candidate.skill for candidate in selected if candidate.tier != "always" or tier == "always"
         ]
-        unmatched = tier in ("none", "fallback", "always") and not proposal.settled
+        unmatched = tier in UNMATCHED_TIERS and not proposal.settled
         in_doubt = unmatched or proposal.unsure or is_tied(selected, decision.rejections)
         verdicts = Verdicts(model.classifier, decision.prediction, model.brief_verdicts, query.evidence)
         notes = [self._ignored_hint(query.hint, eligible_skills), *proposal.notes, model.note]

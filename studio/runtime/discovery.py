@@ -7,15 +7,16 @@ from studio.errors import ToolError
 from studio.events import Options
 from studio.library.invocation import invocation
 from studio.library.library import Library
-from studio.library.patterns import MatchText, best_match
+from studio.library.patterns import MatchText
 from studio.library.schema import Tier
 from studio.library.skill import Skill, complexity_of
 from studio.messages import ToolSpec
 from studio.planning.compose import LOAD_SKILL
-from studio.routing.preconditions import clash, failed_precondition
+from studio.routing.eligibility import bar_of, veto_of
+from studio.routing.preconditions import clash
 from studio.routing.route import Outcome, Query, Route, Verdict
 from studio.runtime.invoked import refusal_notes
-from studio.text import one_line, unknown
+from studio.text import unknown
 
 _ENUMERATED = 100
 """Up to this many names are repeated in the tool's schema, which keeps a small model from inventing one."""
@@ -121,20 +122,11 @@ class Discovery:
                 self.arguments[name] = arguments
 
     def _bar(self, skill: Skill) -> tuple[Outcome, str] | None:
-        if error := self.library.first_error(skill):
-            return "invalid", error.brief
-        if failed := failed_precondition(skill, self.query, self.library.config):
-            return "ineligible", failed
-        if skill.spec.routing == "never":
-            after = ", ".join(skill.spec.after)
-            return "not_routed", f"runs after {after}" if after else 'has route = "never"'
-        if (
-            skill.vetoes
-            and skill.name != self.query.hint
-            and (veto := best_match(skill.vetoes, self._subject))
-        ):
-            return "vetoed", f'`unless` matched "{one_line(veto.words, 60)}"'
-        return None
+        """A manual skill is not barred, since a hint or an earlier turn may load it."""
+        bar = bar_of(self.library, skill, self.query)
+        if bar is None or (bar.verdict == "not_routed" and skill.spec.routing == "manual"):
+            bar = veto_of(skill, self._subject) if skill.vetoes and skill.name != self.query.hint else None
+        return (bar.verdict, bar.reason) if bar else None
 
     def _route(self) -> Route:
         skills = [self.library.skills[name] for name in self._selected]

@@ -8,11 +8,9 @@ from studio.conversation_state import ConversationState, WaitingRequest
 from studio.library.library import Library
 from studio.library.skill import Skill, complexity_of
 from studio.routing.preconditions import clash, failed_precondition
-from studio.routing.route import Outcome, Query, Route, Verdict
+from studio.routing.route import UNMATCHED_TIERS, Outcome, Query, Route, Verdict
 from studio.runtime.invoked import refusal_notes
 from studio.trace import TurnTrace
-
-_UNMATCHED = ("none", "fallback", "always")
 
 
 class StateRouting:
@@ -54,7 +52,9 @@ class StateRouting:
             return route
         skills = self.library.skills
         always = [name for name in route.skills if skills[name].spec.routing == "always"]
-        matched = [] if route.tier in _UNMATCHED else [name for name in route.skills if name not in always]
+        matched = (
+            [] if route.tier in UNMATCHED_TIERS else [name for name in route.skills if name not in always]
+        )
         if is_dropped := route.abandons and self._drop_latest():
             matched = [name for name in matched if self.asked and name not in self.query.under_way]
         elif not self.asked and self._under_way() and (self._is_single or self._is_ready()):
