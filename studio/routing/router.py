@@ -64,17 +64,12 @@ class Router:
     def is_quick(self, query: Query) -> bool:
         """Whether `route` will take a few milliseconds at most, and so may run on an event loop."""
         replays = query.previous is None and query.history
-        unprepared = not self.encoder.useful and self._loads_on_use(query)
-        return (
-            bool(self._fitted(query.agent))
-            and len(query.message) <= _QUICK_CHARS
-            and not replays
-            and (self.encoder.quick or not self.encoder.useful)
-            and not unprepared
-        )
+        if replays or query.under_way or len(query.message) > _QUICK_CHARS or not self._fitted(query.agent):
+            return False
+        return self.encoder.quick if self.encoder.useful else not self._loads_on_use(query)
 
     def _loads_on_use(self, query: Query) -> bool:
-        subject = MatchText(query.message[:_QUICK_CHARS])
+        subject = MatchText(query.message)
         return _needs_language(self._eligible_for(query, subject).matches(subject), bool(query.previous))
 
     def score(self, messages: Sequence[str], agent: str | None = None) -> "MessageScores | None":
@@ -120,7 +115,7 @@ class Router:
         from studio.routing.intent.abandonment import gives_up
 
         asked = {candidate.skill.name for candidate in selected if candidate.tier in ("triggers", "examples")}
-        encoder = self.encoder.load() if model.classifier and not model.note else None
+        encoder = model.classifier.encoder if model.classifier else None
         return gives_up(text, encoder, asks_for_other=bool(asked - set(query.under_way)))
 
     def _decide(
