@@ -20,7 +20,6 @@ from studio.text import unknown
 
 if TYPE_CHECKING:  # These bring numpy, which a workspace of triggers alone may never need.
     from studio.routing.intent.classifier import IntentClassifier, Prediction
-    from studio.routing.scores import MessageScores
 
 _QUICK_CHARS = 400
 
@@ -71,13 +70,6 @@ class Router:
     def _loads_on_use(self, query: Query) -> bool:
         subject = MatchText(query.message)
         return _needs_language(self._eligible_for(query, subject).matches(subject), bool(query.previous))
-
-    def score(self, messages: Sequence[str], agent: str | None = None) -> "MessageScores | None":
-        """Each message's vector, scores and confidence. None if no skill has examples or a description."""
-        from studio.routing.scores import MessageScores
-
-        classifier = self._model(self.library.config.agent_name(agent)).classifier
-        return MessageScores.of(classifier, messages) if classifier else None
 
     def route(
         self, query: Query, chosen: Sequence[str] | None = None, complexity: Complexity | None = None

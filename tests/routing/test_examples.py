@@ -71,12 +71,10 @@ def test_every_skill_has_its_evidence(either_model, routing):
     assert scores == sorted(scores, reverse=True) and len(scores) == len(STAYS)
 
 
-def test_many_messages_are_scored_as_they_are_routed(encoder, routing):
-    route, messages = routing(STAYS), ["we have no hot water", "how do I bake bread"]
-    found = route.workspace.router(route.workspace.library()).score(messages)
-    assert found.skills[found.scores[0].argmax()] == "repairs" and len(found.vectors) == 2
-    assert found.confidence == pytest.approx([route(message).confidence for message in messages], abs=0.001)
-    assert found.confidence[0] > 0.5 > found.confidence[1]
+def test_confidence_tells_a_served_message_from_another(encoder, routing):
+    served, other = map(routing(STAYS), ["we have no hot water", "how do I bake bread"])
+    assert served.candidates[0].skill == "repairs"
+    assert served.confidence > 0.5 > other.confidence
 
 
 def test_equal_skills_are_ambiguous_until_one_has_priority(either_model, routing):
