@@ -11,7 +11,7 @@ from typing import Self
 from studio.authoring.editing.changes import Change
 from studio.authoring.editing.new_files import SKILL, TemplateValues, create, new_file_edit
 from studio.authoring.editing.private_text import redacted
-from studio.authoring.editing.training import teach
+from studio.authoring.editing.training import require_teachable, teach
 from studio.authoring.formats.types import as_literal, skill_toml
 from studio.errors import InputError
 from studio.inbox.entries import Entry
@@ -130,9 +130,7 @@ class Labeller:
         for agent, its_lessons in lessons.items():
             for path, edit in teach(library, its_lessons, agent).edits.items():
                 edits[path].append(edit)
-        teach(
-            library, {("any message", skills[entry]) for entry in held}
-        )  # Refuses a skill that none may select.
+        require_teachable(library, [Case("any message", skills[entry]) for entry in held])
         for path, cases in self._placed(held, skills).items():
             edits[path].append(partial(with_cases, cases=cases, key=lambda case: case.training_key))
         return Change({path: partial(_applied, its_edits) for path, its_edits in edits.items()})

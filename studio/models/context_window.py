@@ -9,9 +9,14 @@ from studio.text import estimate_tokens
 _MARGIN = 0.8  # The estimate runs low for code and for languages other than English.
 
 
+def answer_room(context: int, request: ModelRequest) -> int:
+    """The tokens that are kept free for the answer."""
+    return min(request.max_tokens or 1024, context // 2)
+
+
 def room_in(context: int, request: ModelRequest) -> int:
     """The estimated tokens left for messages, beside the tools and the answer."""
-    answer = min(request.max_tokens or 1024, context // 2)
+    answer = answer_room(context, request)
     return int((context - answer) * _MARGIN) - sum(
         estimate_tokens(tool.model_dump_json()) for tool in request.tools
     )

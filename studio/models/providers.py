@@ -103,9 +103,9 @@ def endpoint_of(name: str, config: Config, secrets: Secrets) -> Endpoint:
         raise ModelError(f"{key_name} holds a character that no key has; paste it again")
     base_name = None if declared.api_base else variables.address_name(kind, secrets, kind == provider)
     base = secrets.get(base_name) if base_name else declared.api_base
+    kind = "ollama" if kind == "ollama_chat" else kind
     if base:
         base = _checked_address(base, kind, base_name or f"api_base under [providers.{provider}]")
-    kind = "ollama" if kind == "ollama_chat" else kind
     endpoint = Endpoint(provider, kind, model, base, key, key_name, declared.context, variables=settings)
     redirects = variables.intercepting(settings, base) + (
         [base_name] if base_name and endpoint.address else []
@@ -123,6 +123,6 @@ def _checked_address(base: str, kind: str, setting: str) -> str:
         is_address = False
     if not is_address:
         raise ModelError(f"{setting} is not an address; it should start with https:// or http://")
-    if kind in ("ollama", "ollama_chat"):
+    if kind == "ollama":
         return base.removesuffix("/v1") + "/v1"
     return base.removesuffix("/v1") if kind == "anthropic" else base  # litellm adds /v1/messages.

@@ -69,12 +69,12 @@ class RecordedTools(Toolset):
         return self._specs[name].changed(**{key: value for key, value in today.items() if value})
 
     def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:
-        is_held = (name, json.dumps(arguments, sort_keys=True)) in self._calls
+        is_held = _key(name, arguments) in self._calls
         return is_held and (self._steps is None or step in self._steps)
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
         """Equal calls get their results in order, this step's own if it has any, and then the last again."""
-        by_step = self._calls[name, json.dumps(arguments, sort_keys=True)]
+        by_step = self._calls[_key(name, arguments)]
         calls = by_step.get(ctx.step) or next(iter(by_step.values()))[-1:]
         call = calls.pop(0) if len(calls) > 1 else calls[0]
         if call.status == "error":
@@ -90,9 +90,13 @@ class RecordedTools(Toolset):
         return self._context[key].value
 
 
+def _key(name: str, arguments: Any) -> tuple[str, str]:
+    return name, json.dumps(arguments, sort_keys=True)
+
+
 def _identity(call: RecordedCall) -> tuple[str, str]:
     """The same for two calls that differ only in spacing or the order of keys."""
     try:
-        return call.name, json.dumps(json.loads(call.arguments.strip() or "{}"), sort_keys=True)
+        return _key(call.name, json.loads(call.arguments.strip() or "{}"))
     except (ValueError, RecursionError):
         return call.name, call.arguments

@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from studio.formatting import dollars, format_edit, seconds
 from studio.library.json_schemas import as_text
+from studio.messages import Usage
 from studio.replay.divergence import changed_lines, merged_order
 from studio.sessions.session import Session
 from studio.text import format_route, one_line
@@ -120,8 +121,8 @@ def _step_facts(step: StepTrace | None) -> dict[str, str]:
         return facts
     plan, attempts = step.started.plan, [attempt.finished for attempt in step.attempts if attempt.finished]
     answered = [attempt for attempt in attempts if attempt.status == "ok"]
-    usages = [attempt.usage for attempt in attempts if attempt.usage]
-    tokens = f"{sum(usage.input_tokens for usage in usages):,}→{sum(item.output_tokens for item in usages):,}"
+    usage = Usage.total(attempt.usage for attempt in attempts)
+    tokens = f"{usage.input_tokens:,}→{usage.output_tokens:,}"
     cost = total_cost(attempt.cost for attempt in attempts if attempt.status == "ok" or attempt.cost)
     return facts | {
         "fragments": ", ".join(part.id for part in plan.fragments),
@@ -131,7 +132,7 @@ def _step_facts(step: StepTrace | None) -> dict[str, str]:
         "model": ", ".join(dict.fromkeys(item.model for item in answered)) or plan.llm,
         "edits": "\n".join(map(format_edit, step.edits)),
         "output": step.text,
-        "tokens": tokens if usages else "",
+        "tokens": tokens if any(attempt.usage for attempt in attempts) else "",
         "cost": "recorded" if answered and all(item.recorded for item in answered) else dollars(cost),
         "time": seconds(step.finished.at - step.started.at) if step.finished else "",
     }

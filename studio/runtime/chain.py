@@ -180,8 +180,9 @@ class Chain:
         context = self.context_of(name)
         if errors := {key: entry.error for key, entry in context.items() if entry.error}:
             skills = [self.ctx.library.named[skill] for skill in self.skills_of(name)]
-            for key in (key for key in context_keys_of(self.ctx, skills) if key in errors):
-                raise StudioError(f"it needs context {key}, whose handler failed: {errors[key]}")
+            for key in context_keys_of(self.ctx, skills):
+                if key in errors:
+                    raise StudioError(f"it needs context {key}, whose handler failed: {errors[key]}")
         plan, message = self._compose(name, values := present(context.values()))
         step = Step(self.ctx, name, plan, message, values, self._depth(name))
         if edits := self.plan_edits.get(name):

@@ -22,7 +22,7 @@ def teach(library: Library, labels: Iterable[tuple[str, Iterable[str]]], agent: 
     cases = [
         Case(well_formed(text.strip()), tuple(dict.fromkeys(names)), agent=agent) for text, names in labels
     ]
-    _require_teachable(library, cases)
+    require_teachable(library, cases)
     latest = {case.training_key: case for case in cases}
     paths = {line.path for line in library.training_lines if line.training_key in latest}
     known = [case for key, case in latest.items() if key in library.last_labels]
@@ -38,7 +38,8 @@ def _labelled(known: list[Case], new: list[Case], text: str) -> str:
     return with_cases(with_cases(text, known, key, append=False), new, key)
 
 
-def _require_teachable(library: Library, cases: list[Case]) -> None:
+def require_teachable(library: Library, cases: list[Case]) -> None:
+    """Raise InputError unless each case could be a training message."""
     if not FolderLayout.of([*library.layout.agent_skills, f"{TRAINING}messages.jsonl"]).training:
         raise InputError(
             f"{TRAINING} is a skill's folder, so it cannot hold training messages; rename the skill"

@@ -14,6 +14,7 @@ from studio.library.scenario import MAX_TURNS, Scenario, ScenarioTurn, Setup
 from studio.library.schema import split_chain
 from studio.library.toml.spans import KeyPath
 from studio.library.value_checks import check_regex, check_schema
+from studio.planning.compose import LOAD_SKILL, READ_RESOURCE
 
 NameUse = tuple[str, str, KeyPath]
 """The kind of thing, its name, and where the name stands."""
@@ -82,7 +83,7 @@ def known_names(library: Library) -> dict[str, Collection[str]]:
     if library.config_errors:
         return skills
     return skills | {
-        "tool": dict.fromkeys([*config.tool_names(), "read_skill_file", "load_skill"]),
+        "tool": dict.fromkeys([*config.tool_names(), READ_RESOURCE, LOAD_SKILL]),
         "agent": config.agents,
         "channel": config.channels,
         "alias": config.aliases(),

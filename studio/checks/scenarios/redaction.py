@@ -9,6 +9,7 @@ from studio.library.folder import HANDLERS
 from studio.library.json_schemas import as_text
 from studio.library.library import Library
 from studio.messages import Record
+from studio.planning.compose import READ_RESOURCE
 from studio.replay.recording import RecordedAnswer, RecordedStep, Recording
 from studio.replay.recording_file import RecordedTurn
 
@@ -43,7 +44,7 @@ def redact_live_run(
 
     What the scenario, the skills or studio.toml hold stays, since an offline run will meet it again."""
     calls = (call for turn in turns for step in turn.steps.values() for call in step.calls)
-    resources = (call.result for call in calls if call.name == "read_skill_file")
+    resources = (call.result for call in calls if call.name == READ_RESOURCE)
     files = (file.text for path, file in library.parsed_files.items() if path != HANDLERS)
     written = "\n".join([scenario, *files, *resources]).lower()
     redaction = Redaction((term for term in private_in(turns) if term.lower() not in written), library)

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from studio.messages import Message
+from studio.models.context_window import answer_room
 from studio.models.protocol import ModelRequest
 
 _TEMPLATE_TOKENS = 256
@@ -28,7 +29,7 @@ async def fit_results(
     ]
     texts = [text for m in kept for text in (m.content, *(call.arguments for call in m.tool_calls))]
     texts += [tool.model_dump_json() for tool in request.tools]
-    answer = min(request.max_tokens or 1024, context // 2)
+    answer = answer_room(context, request)
     room = context - answer - _TEMPLATE_TOKENS - await count_tokens("\n".join(texts))
     sizes = {index: await count_tokens(messages[index].content) for index in results}
     if sum(sizes.values()) <= room:

@@ -14,9 +14,10 @@ def value_of(result: "CallToolResult", output_schema: dict[str, Any] | None) -> 
 
     A result that misses the tool's output schema gets a note and is no error, since the tool has run."""
     text, structured = "\n".join(map(_text_of, result.content)), result.structured_content
+    parsed = json_object(text)
     if structured is None:
-        value = json_object(text) or text
-    elif not text or json_object(text) == structured:
+        value = parsed or text
+    elif not text or parsed == structured:
         value = structured
     elif _wraps(structured, text):
         value = structured["result"]
@@ -24,7 +25,7 @@ def value_of(result: "CallToolResult", output_schema: dict[str, Any] | None) -> 
         value = _with_text(structured, "_text", text)
     if result.is_error:
         raise ToolError(as_text(value) or "the server reported an error")
-    checked = json_object(text) if structured is None else structured
+    checked = parsed if structured is None else structured
     if output_schema and (
         problem := "it is not structured" if checked is None else violation(checked, output_schema)
     ):
