@@ -45,9 +45,8 @@ class UndoStack:
         restore = {path: partial(_replaced, text) for path, text in before.items() if text is not None}
         self._buffers.sync()
         for path, text in before.items():
-            is_new_skill = text is None and not path.endswith(
-                ".jsonl"
-            )  # It goes to the trash, edits and all.
+            # It goes to the trash, edits and all.
+            is_new_skill = text is None and not path.endswith(".jsonl")
             if not is_new_skill and hash(self._text(path)) != after[path]:
                 raise InputError(f"{path} was edited after that step, and undoing it would lose the edit")
         self._buffers.apply(Change(restore))

@@ -81,9 +81,8 @@ def centred(vectors: Floats) -> Floats:
     """In place, without what all the messages share. A few messages say little of that, so their mean is shrunk."""
     centre = vectors.sum(axis=0) / np.float32(len(vectors) + _SHRINKAGE)
     for block in np.split(vectors, range(_BLOCK, len(vectors), _BLOCK)):
-        block[:] = unit(
-            block - centre * block.any(axis=1, keepdims=True)
-        )  # No known word stays like nothing.
+        # No known word stays like nothing.
+        block[:] = unit(block - centre * block.any(axis=1, keepdims=True))
     return vectors
 
 

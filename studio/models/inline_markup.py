@@ -79,9 +79,8 @@ class InlineMarkupParser:
         self._add_text(self._pending)
         if markup := "".join(self._call_markup):
             self.calls = read_marked_calls(markup, self.tools)
-            if not self.calls and not re.fullmatch(
-                r"\S+\s*\[\s*\]\s*\S*\s*", markup
-            ):  # An empty list is no call.
+            # An empty list is no call.
+            if not self.calls and not re.fullmatch(r"\S+\s*\[\s*\]\s*\S*\s*", markup):
                 if self._at_line_start():
                     raise ModelError("the model wrote a tool call that cannot be read, so nothing ran")
                 self._add_text(markup)

@@ -27,9 +27,8 @@ def given_context(
         for key, entry in config.context.items()
     }
     for key, entry in config.context.items():
-        if (
-            entry.documents is not None
-        ):  # The folder stands in until `with_passages`, which routing does not need.
+        # The folder stands in until `with_passages`, which routing does not need.
+        if entry.documents is not None:
             values[key] = ContextValue(key=key, value=entry.documents, source="documents")
     if sender := config.senders.get(options.sender or ""):
         values |= {

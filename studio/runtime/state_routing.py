@@ -144,10 +144,11 @@ class StateRouting:
         if waiting and self._is_ready():
             if not (matched := [name for name in matched if name != waiting.obtain]):
                 return []
+            # Asked anew, or the user has moved on.
             self.state, waiting = (
                 self.state.changed(waiting=None),
                 None,
-            )  # Asked anew, or the user has moved on.
+            )
         barred = tuple(name for name in matched if self._missing(skills[name]))
         if not (lacking := self._lacking(barred)):
             if waiting and (lacking := self._lacking(waiting.skills)):

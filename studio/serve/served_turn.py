@@ -69,9 +69,8 @@ class ServedTurn:
             request_id=self.id, agent=str(self.request.options.agent), release=self.library.version
         )
         agent = self.library.config.agents[self.answer.agent]
-        may_be_refused = (
-            agent.mode == "discover" and agent.no_match == "fail"
-        )  # Known only once it is written.
+        # Known only once it is written.
+        may_be_refused = agent.mode == "discover" and agent.no_match == "fail"
         self.reply = ReplyFilter(
             early=self.request.stream and self.settings.stream_early and not may_be_refused
         )

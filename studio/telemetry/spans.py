@@ -119,9 +119,8 @@ class TurnSpans:
         self._set(span, attributes)
         if status != "ok":
             span.set_attribute("error.type", status)
-            span.set_status(
-                StatusCode.ERROR, error if self.capture_content else None
-            )  # It may quote a message.
+            # It may quote a message.
+            span.set_status(StatusCode.ERROR, error if self.capture_content else None)
         span.end()
 
     @staticmethod

@@ -42,14 +42,18 @@ def heading_row(rows: Sequence[SheetRow], named: str | None = None) -> int | Non
         if wanted and not wanted.isdigit() and wanted in map(words_in, row.cells):
             return at
     for at, row in enumerate(top if is_wide else top[:4]):
-        if any(map(names_messages, row.cells)) and (row.filled > 1 or not is_wide) and _all_short(row):
+        if (
+            any(map(names_messages, row.cells))
+            and (row.filled > 1 or not is_wide)
+            and _could_be_headings(row)
+        ):
             below = top[at + 1 : at + 2]
             if row.filled > 1 or not any(names_messages(cell) for other in below for cell in other.cells):
                 return at
     return None
 
 
-def _all_short(row: SheetRow) -> bool:
+def _could_be_headings(row: SheetRow) -> bool:
     return not any(re.fullmatch(r"[\d .,:/T-]+", cell) or len(cell) > 150 for cell in row.cells)
 
 
@@ -153,7 +157,7 @@ class MessageTable:
 
 def _looks_like_headings(rows: Sequence[SheetRow]) -> bool:
     """Whether the first row is a few words a cell, one of them above numbers or values that recur without it."""
-    if len(rows) < 2 or rows[0].filled < 2 or not _all_short(rows[0]):
+    if len(rows) < 2 or rows[0].filled < 2 or not _could_be_headings(rows[0]):
         return False
     first, *rest = rows
     if any(len(cell.split()) > 4 for cell in first.cells):

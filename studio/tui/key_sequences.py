@@ -116,9 +116,8 @@ class InputDecoder:
         if len(token) > _LONGEST_REPORT:
             return []
         if not (found := list(self._parse(token))):
-            list(
-                self._parse(f"{_ESC}[I")
-            )  # The parser waits on an unknown sequence until it meets a known one.
+            # The parser waits on an unknown sequence until it meets a known one.
+            list(self._parse(f"{_ESC}[I"))
         return found
 
 

@@ -31,9 +31,8 @@ def reserved_terminal(stop: Callable[[], None]) -> Iterator[None]:
 
     The standard descriptors lead nowhere meanwhile, and Textual gets copies through `sys.__stdin__` and its like.
     `stop` is called, from another thread, on SIGTERM or when the terminal closes."""
-    if (
-        sys.platform == "win32"
-    ):  # There Textual asks for the standard handles, and the system ends the process.
+    # There Textual asks for the standard handles, and the system ends the process.
+    if sys.platform == "win32":
         yield
         return
     before = {name: getattr(sys, name) for name in _STREAMS}

@@ -52,8 +52,7 @@ def _extract(archive: zipfile.ZipFile, folder: Path, path: Path) -> None:
         limit = f"{MAX_FILES:,} files or {MAX_RELEASE_BYTES // 10**9} GB"
         raise InputError(f"{path} holds more than {limit}; unpack it, and import a part")
     for entry in entries:
-        file = Path(
-            archive.extract(entry, folder)
-        )  # Which keeps every name inside the folder, and makes no link.
+        # Which keeps every name inside the folder, and makes no link.
+        file = Path(archive.extract(entry, folder))
         if entry.external_attr >> 16 & 0o100:
             file.chmod(0o755)

@@ -73,9 +73,8 @@ def _with_provider(model: str, config: Config) -> str:
     providers = [name.partition("/")[0] for name in default if "/" in name and not name.startswith("local/")]
     if provider := next(iter([*providers, *config.providers]), None):
         return f"{provider}/{model}"
-    if (
-        model.isalpha()
-    ):  # With no provider to go by, one plain word is more likely an alias still to be declared.
+    # With no provider to go by, one plain word is more likely an alias still to be declared.
+    if model.isalpha():
         return model
     return f"{next((maker for start, maker in _MAKERS.items() if model.startswith(start)), 'openai')}/{model}"
 

@@ -31,7 +31,7 @@ class Signature:
     parameters: tuple[Parameter, ...]
 
 
-def outline(library: Library, handler: str | None) -> Signature | None:
+def signature_of(library: Library, handler: str | None) -> Signature | None:
     module, _, name = (handler or "").partition(":")
     source = library.parsed_files.get(HANDLERS)
     return read_signatures(source.text).get(name) if source and module == "tools" else None

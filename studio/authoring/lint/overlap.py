@@ -136,7 +136,7 @@ def find_overlap(router: Router, cases: Sequence[Case]) -> Overlap:
     )
 
 
-def words_in(text: str) -> set[str]:
+def stems_in(text: str) -> set[str]:
     """The stems of its words, roughly."""
     return {word[:5].removesuffix("s") for word in _WORD.findall(fold(text))}
 
@@ -162,7 +162,7 @@ def _vectors(requests: list[list[str]], encoder: Encoder | None) -> Vectors:
 
 def _word_vectors(texts: list[str]) -> Vectors:
     """TF-IDF by feature hashing."""
-    words = list(map(words_in, texts))
+    words = list(map(stems_in, texts))
     uses = Counter(word for own in words for word in own)
     vectors = np.zeros((len(texts), _BUCKETS), np.float32)
     for row, own in enumerate(words):

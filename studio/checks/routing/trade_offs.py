@@ -17,7 +17,7 @@ def sampled(results: Sequence[CaseResult]) -> list[CaseResult]:
 
 
 def trade_offs(evaluator: RoutingEvaluator, results: Iterable[CaseResult]) -> tuple[TradeOff, ...]:
-    """A row for each level, from results of the local tiers. None if no skill is selected by its examples."""
+    """A row for each level, from results of the local tiers. Empty if no skill is selected by its examples."""
     if not evaluator.router.encoder.useful:
         return ()
     current = evaluator.library.config.routing.min_confidence

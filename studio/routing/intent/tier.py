@@ -228,9 +228,8 @@ class LearnedTier:
         """The eligible skills that fit about as well as this one, with their scores, best first."""
         names, scores = self.classifier.names, prediction.scores
         close = (scores > scores[best] - CLOSE).nonzero()[0].tolist() if best == prediction.best else [best]
-        rounded = {
-            number: round(float(scores[number]), 3) for number in close
-        }  # So that equals stay in name order.
+        # So that equals stay in name order.
+        rounded = {number: round(float(scores[number]), 3) for number in close}
         return {
             self.eligible[names[number]]: rounded[number]
             for number in sorted(close, key=lambda number: -rounded[number])

@@ -164,9 +164,8 @@ class Database:
         try:
             return create_engine(
                 self.url.set(query={**defaults, **self.url.query}),
-                connect_args={
-                    "prepare_threshold": None
-                },  # Poolers such as PgBouncer lose prepared statements.
+                # Poolers such as PgBouncer lose prepared statements.
+                connect_args={"prepare_threshold": None},
                 pool_size=_POSTGRES_CONNECTIONS,
                 pool_pre_ping=True,
                 hide_parameters=True,

@@ -95,9 +95,8 @@ class Store:
 
     def newest_first(self) -> Iterator[tuple[Header, float, list[StoredTurn]]]:
         """Each conversation's header, time of last change and turns, the most recently continued first."""
-        first_header = case(
-            (turns.c.number == 1, conversations.c.header)
-        )  # It may be long, so it is read once.
+        # It may be long, so it is read once.
+        first_header = case((turns.c.number == 1, conversations.c.header))
         query = (
             select(first_header, conversations.c.updated, *_SUMMARY)
             .join(turns, turns.c.conversation == conversations.c.id)

@@ -58,9 +58,8 @@ turns = Table(
     Column("latency", Double, nullable=False),
     Column("message", _UserText, nullable=False),
     Column("reply", _UserText, nullable=False),
-    Column(
-        "events", Text, nullable=False
-    ),  # JSON Lines, as in a session file. The columns above summarise it.
+    # JSON Lines, as in a session file. The columns above summarise it.
+    Column("events", Text, nullable=False),
 )
 
 histories = Table(
@@ -68,9 +67,8 @@ histories = Table(
     metadata,
     Column("key", LargeBinary, primary_key=True),  # Every end key that a conversation has had.
     Column("conversation", Text),  # NULL once a second conversation has had it.
-    Column(
-        "state", LargeBinary
-    ),  # A hash of what the client could not see. NULL if the conversations differed.
+    # A hash of what the client could not see. NULL if the conversations differed.
+    Column("state", LargeBinary),
     Column("updated", Double, nullable=False, index=True),
 )
 

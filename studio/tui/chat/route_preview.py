@@ -30,9 +30,8 @@ def _completions(typed: str, library: Library) -> Content | None:
         return None
     first, others = skills[0], "".join(f"  /{skill.name}" for skill in skills[1:_COMPLETIONS])
     hint = first.front_matter.get("argument-hint", "")
-    hint = (
-        f"[{', '.join(map(str, hint))}]" if isinstance(hint, list) else str(hint)
-    )  # YAML reads [file] as a list.
+    # YAML reads [file] as a list.
+    hint = f"[{', '.join(map(str, hint))}]" if isinstance(hint, list) else str(hint)
     return styled(
         (one_line(f"/{first.name} {hint}"), "bold $text-primary"),
         (printable(others), MUTED),

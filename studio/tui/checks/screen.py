@@ -171,9 +171,8 @@ class ChecksScreen(Page):
 
     async def _test(self, files: list[ScenarioFile], source: Source) -> None:
         workspace = self.state.workspace
-        await self.state.trusted(
-            await asyncio.to_thread(workspace.library)
-        )  # Offline too, handlers are loaded.
+        # Offline too, handlers are loaded.
+        await self.state.trusted(await asyncio.to_thread(workspace.library))
         if source != "recordings":
             text = await asyncio.to_thread(forecast, workspace, files)
             text += ".\nTheir recordings will be replaced." if source == "record" else "."

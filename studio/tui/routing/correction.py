@@ -70,9 +70,8 @@ async def correct(state: AppState, inspected: InspectedMessage, name: str | None
     if answer == "e" and skill:
         change, rivals = add_example(state.runnable, skill, inspected.case.message)
     elif answer == "t":
-        label = (
-            wanted if skill and (teachable or skill.spec.examples) else ()
-        )  # A bare fallback gets what is left.
+        # A bare fallback gets what is left.
+        label = wanted if skill and (teachable or skill.spec.examples) else ()
         change, rivals = teach(state.library, [(inspected.case.message, label)], inspected.case.agent), []
     else:
         expect = wanted or tuple(filter(None, [_fallback(state, inspected)]))

@@ -9,7 +9,7 @@ from textual import on
 from textual.content import Content
 from textual.widgets import OptionList
 
-from studio.authoring.lint.overlap import Competition, Loser, Overlap, find_overlap, words_in
+from studio.authoring.lint.overlap import Competition, Loser, Overlap, find_overlap, stems_in
 from studio.checks.routing.cases import workspace_cases
 from studio.library.skill import Skill
 from studio.text import count, one_line
@@ -67,7 +67,7 @@ class OverlapView(ReportDialog):
         finding = self.groups.value
         title, skills, advice = _explained(finding) if finding else ("", [], "")
         shared = (
-            set.intersection(*(words_in(_purpose(skill)) for skill in skills)) if len(skills) > 1 else set()
+            set.intersection(*(stems_in(_purpose(skill)) for skill in skills)) if len(skills) > 1 else set()
         )
         rows = [Row(_card(skill, shared), partial(self._edit, skill)) for skill in skills]
         self.details.border_title = styled(f" {title} " if title else "")
@@ -119,7 +119,7 @@ def _purpose(skill: Skill) -> str:
 def _card(skill: Skill, shared: set[str]) -> Content:
     """Its name, place and purpose, with the words that both skills use picked out."""
     words: list[Piece] = [
-        (word, "$text-warning") if len(word) >= _SHORTEST_WORD and words_in(word) & shared else word
+        (word, "$text-warning") if len(word) >= _SHORTEST_WORD and stems_in(word) & shared else word
         for word in re.split(r"(\W+)", _purpose(skill))
     ]
     return styled((one_line(skill.name), "bold"), (f"\n{skill.path}\n", MUTED), *words, "\n")

@@ -7,7 +7,7 @@ from typing import Any
 
 from textual.content import Content
 
-from studio.authoring.language.signatures import Parameter, outline, parameters_of
+from studio.authoring.language.signatures import Parameter, parameters_of, signature_of
 from studio.formatting import pretty_json
 from studio.library.json_schemas import as_text
 from studio.text import count, one_line
@@ -73,7 +73,7 @@ def _excerpt(value: Any) -> Content:
 
 def _tool(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
     spec, declared = view_model.spec(item), view_model.tools.declared(item.name)
-    written = outline(view_model.library, declared.handler)
+    written = signature_of(view_model.library, declared.handler)
     if description := (spec.description if spec else declared.description) or (
         written and written.description
     ):

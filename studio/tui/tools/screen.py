@@ -9,7 +9,7 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import OptionList, Static
 
 from studio.authoring.editing.changes import listing_tool
-from studio.authoring.language.signatures import outline
+from studio.authoring.language.signatures import signature_of
 from studio.checks.tool_catalog import check_tool, table_of
 from studio.errors import InputError, describe
 from studio.formatting import pretty_json
@@ -238,7 +238,7 @@ class ToolsScreen(Page):
     async def _edit(self, item: ToolRow) -> None:
         draft, declared = self.state.library, self.view_model.tools.declared(item.name)
         key = ("mcp", item.server) if item.server else table_of(item.name)
-        if item.kind == "tool" and (written := outline(draft, declared.handler)):
+        if item.kind == "tool" and (written := signature_of(draft, declared.handler)):
             self.state.open_file(HANDLERS, written.line)
         elif document := draft.parsed_files.get(CONFIG):
             self.state.open_file(CONFIG, *document.position(document.locate(key)[0]))
