@@ -36,14 +36,15 @@ class ProgressPrinter:
             say((line, "dim"), err=True)
 
 
-def fetch_encoder(workspace: "WorkspaceFiles", library: "Library") -> None:
+def fetch_encoder(workspace: "WorkspaceFiles", library: "Library", *, watch: bool = True) -> None:
     """Download it if it is wanted, with progress. If that fails, warn: the lexical model will serve.
 
-    For the rest of the command, slow encoding shows its progress too.
+    With `watch`, slow encoding shows its progress too, for the rest of the command.
     """
     from studio.system.progress import watch_encoder
 
-    click.get_current_context().with_resource(watch_encoder(lambda line: say((line, "dim"), err=True)))
+    if watch:
+        click.get_current_context().with_resource(watch_encoder(lambda line: say((line, "dim"), err=True)))
     files = workspace.router(library).encoder
     if files.wanted and not library.config_errors:
         download_encoder(files)

@@ -20,7 +20,6 @@ def run(folder: Path, /, message: str, yes: bool, as_json: bool, **chosen: Any) 
     from studio.cli.turn_printer import TerminalSupervisor, watch
 
     workspace, options, session = open_turn(folder, **chosen)
-    with click.Context(run):  # It ends the watch on encoding, which the turn reports itself.
-        fetch_encoder(workspace, workspace.library())
+    fetch_encoder(workspace, workspace.library(), watch=False)  # The turn reports encoding itself.
     turn = workspace.turn(message, options, session, supervisor=TerminalSupervisor(approve_all=yes))
     sys.exit(0 if watch(workspace, turn, as_json) == "ok" else 1)
