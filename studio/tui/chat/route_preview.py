@@ -73,10 +73,10 @@ class RoutePreview(Static):
 
     async def _route(self) -> Content:
         state, message = self.state, self.state.typed
-        if offered := _completions(message, state.chat_library()):
-            state.preview = None
-            return offered
         try:
+            if message.startswith("/") and (offered := _completions(message, state.chat_library())):
+                state.preview = None
+                return offered
             state.preview = await asyncio.to_thread(self._preview, message) if message else None
         except (StudioError, OSError) as error:
             state.preview = None
