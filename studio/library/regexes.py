@@ -34,7 +34,9 @@ class Regex:
 
     def search(self, text: str) -> tuple[str] | None:
         """What matched, as the first item."""
-        regex, is_marked = (self.ascii, False) if text.isascii() else self._unicode
+        if text.isascii():
+            return (match[0],) if (match := self.ascii.search(text)) else None
+        regex, is_marked = self._unicode
         text = unicodedata.normalize("NFC", well_formed(text))
         if not (match := regex.search(_marked(text) if is_marked else text)):
             return None

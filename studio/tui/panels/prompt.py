@@ -1,10 +1,11 @@
 """The Prompt panel: each part of the step's prompt, its size, and how many asked for it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from studio.events import AttemptFinished
 from studio.formatting import format_messages
+from studio.messages import Message
 from studio.planning.plan import PromptPart
 from studio.text import count, estimate_tokens, one_line
 from studio.trace import TurnTrace
@@ -55,14 +56,15 @@ class PromptPanel(Panel):
             yield from self._departures(
                 attempt, len(session.planned_messages(trace, step, attempt.round)), width
             )
+
+        def read(title: str, messages: Callable[[], list[Message]]) -> Callable[[], None]:
+            return lambda: show_text(self.app, f"{title} of {step.name}", format_messages(messages()))
+
         if attempt and attempt.sent_first:
-            first = format_messages(session.first_messages(trace, step, attempt))
             label = styled(("≠ asked first to choose a tool…", "$text-warning"))
-            yield Row(label, partial(show_text, self.app, f"First request of {step.name}", first))
-        whole = format_messages(session.sent_messages(trace, step, attempt))
-        yield Row(
-            styled(("Read it whole…", MUTED)), partial(show_text, self.app, f"Request of {step.name}", whole)
-        )
+            yield Row(label, read("First request", partial(session.first_messages, trace, step, attempt)))
+        whole = partial(session.sent_messages, trace, step, attempt)
+        yield Row(styled(("Read it whole…", MUTED)), read("Request", whole))
 
     def _departures(self, attempt: AttemptFinished, planned: int, width: int) -> Iterator[Row]:
         """How the messages that were sent differ from the plan's."""
