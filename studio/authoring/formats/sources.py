@@ -13,7 +13,7 @@ from studio.authoring.formats.bundle import is_bundle, read_bundle
 from studio.authoring.formats.didactyl import is_event, read_events
 from studio.authoring.formats.types import SkillToImport, SkippedFile
 from studio.errors import NOT_UTF8, InputError, describe, line_of
-from studio.library.folder import MAX_FILE_BYTES, MAX_FILES
+from studio.library.folder import MAX_FILE_BYTES, MAX_FILES, real_path
 from studio.library.front_matter import read_front_matter
 from studio.library.library import Library
 from studio.library.skill_md import standard_name
@@ -116,7 +116,7 @@ class _SkillFolder:
     left_out: list[str] = field(default_factory=list)
 
     def take(self, file: Path) -> None:
-        name, real = file.relative_to(self.file.parent).as_posix(), Path(os.path.realpath(file))
+        name, real = file.relative_to(self.file.parent).as_posix(), real_path(file)
         if file == self.file or name.rpartition("/")[2] == ".DS_Store":
             return
         if name.startswith(".") or "/." in name:
@@ -174,7 +174,7 @@ def _walk(
 
 
 def _read_skill_folder(home: _SkillFolder, root: Path) -> list[SkillToImport]:
-    if not Path(os.path.realpath(home.file)).is_relative_to(root.resolve()):
+    if not real_path(home.file).is_relative_to(root.resolve()):
         raise InputError("it links outside the folder being imported; import its target by its own path")
     sidecar = _text_of(file) if (file := home.files.pop("skill.toml", None)) else None
     folder, alone = home.file.parent.resolve().name, home.file.parent == root

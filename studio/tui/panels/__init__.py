@@ -1,1 +1,1 @@
-"""The four panels. Each draws the turn that the AppState points at, live or stored."""
+"""The panels. Each draws the turn that the AppState points at, live or stored."""

@@ -93,11 +93,11 @@ class WhyView(SearchDialog[None]):
             self.state.open_file(error.path, error.line)
         else:
             self.state.open_file(
-                skill.settings_file.path, _deciding_line(skill, verdict, self._failed_precondition(skill))
+                skill.settings_file.path, _deciding_line(skill, verdict, self._precondition_key(skill))
             )
 
-    def _failed_precondition(self, skill: Skill) -> str:
-        """The first precondition that the skill could fail for this message."""
+    def _precondition_key(self, skill: Skill) -> str:
+        """The key that would bar the skill from this message: audience, sender, or else requires."""
         config, case, spec = self.state.library.config, self.inspected.case, skill.spec
         if not spec.is_for(config.agent(case.agent).audience):
             return "audience"
