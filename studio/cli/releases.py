@@ -147,15 +147,15 @@ def rollback(folder: Path, release: str | None, as_json: bool) -> None:
 @click.option("--turn", type=click.IntRange(1), help="Its turn, from 1. Default: the last.")
 def reach(folder: Path, skills: tuple[str, ...], session_id: str, turn: int | None, as_json: bool) -> None:
     """Say whether each skill, as it is written now, reached the model in a stored turn."""
-    from studio.authoring.publishing.change_tracer import ChangeTracer
+    from studio.authoring.publishing.skill_delivery import SkillDeliveryChecker
     from studio.workspace import Workspace
 
     workspace = Workspace(folder)
     session = workspace.session(session_id)
     if not 0 < (turn := turn or len(session.turns)) <= len(session.turns):
         raise InputError(f"session {session.id} has {count(len(session.turns), 'turn')}")
-    tracer = ChangeTracer(workspace, session.trace(turn))
-    answers = [tracer.about(name) for name in skills] or tracer.trace_all()
+    checker = SkillDeliveryChecker(workspace, session.trace(turn))
+    answers = [checker.about(name) for name in skills] or checker.about_all()
     if as_json:
         print_json([asdict(answer) for answer in answers])
         return

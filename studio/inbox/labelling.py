@@ -12,7 +12,7 @@ from studio.authoring.editing.changes import Change
 from studio.authoring.editing.new_files import SKILL, TemplateValues, create, new_file_edit
 from studio.authoring.editing.private_text import redacted
 from studio.authoring.editing.training import require_teachable, teach
-from studio.authoring.formats.types import as_literal, skill_toml
+from studio.authoring.formats.portable_skill import as_literal, skill_toml
 from studio.errors import InputError
 from studio.inbox.entries import Entry
 from studio.inbox.known_labels import KnownLabels

@@ -12,11 +12,11 @@ from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG, FRAGMENTS, FolderLayout, SkillsFolder
 from studio.library.foreign_toml import is_foreign_toml
 from studio.library.library import Library
-from studio.library.links import forbidden_links, link_errors
 from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Skill, included_owners, read_fragment, read_skill
 from studio.library.skill_md import exported_from, read_skill_md
 from studio.library.skill_names import skill_names
+from studio.library.symlinks import forbidden_links, link_errors
 from studio.library.validation.validator import Validator
 from studio.system import file_transaction
 

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from studio.errors import InputError, StudioError
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import locate
-from studio.library.json_schemas import json_object
+from studio.library.json_values import json_object
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.secrets import Secrets

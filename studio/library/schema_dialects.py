@@ -19,7 +19,7 @@ from jsonschema import (
 from referencing import Registry
 
 from studio.errors import InputError
-from studio.library.patterns import compile_regex
+from studio.library.triggers import compile_regex
 from studio.text import well_formed
 
 Keyword = Callable[[Any, Any, Any, dict[str, Any]], Iterable[ValidationError] | None]

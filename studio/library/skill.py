@@ -13,10 +13,10 @@ from studio.library.expressions import compile_condition
 from studio.library.folder import folder_of
 from studio.library.front_matter import read_front_matter
 from studio.library.parsed_file import ParsedFile
-from studio.library.patterns import Trigger
 from studio.library.schema import Complexity, Conditions, SkillSpec
 from studio.library.templates import Placeholder, Template, parse_template, placeholders, unclosed
 from studio.library.toml.spans import KeyPath
+from studio.library.triggers import Trigger
 from studio.library.value_checks import check_regex, check_schema
 
 

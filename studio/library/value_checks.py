@@ -5,10 +5,10 @@ from typing import Any
 
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
-from studio.library.json_schemas import schema_error
+from studio.library.json_values import schema_error
 from studio.library.parsed_file import ParsedFile
-from studio.library.patterns import compile_regex, regex_source
 from studio.library.toml.spans import KeyPath
+from studio.library.triggers import compile_regex, regex_source
 
 
 def check_regex(document: ParsedFile, source: str | None, key: KeyPath) -> Iterator[Diagnostic]:

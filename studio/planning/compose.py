@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from studio.library.config import RUN_SCRIPT, Agent
 from studio.library.folder import CONFIG
-from studio.library.json_schemas import as_text
+from studio.library.json_values import as_text
 from studio.library.library import Library
 from studio.library.schema import Complexity, SkillSpec
 from studio.library.skill import Skill

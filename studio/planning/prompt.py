@@ -7,7 +7,7 @@ from typing import Any, TypeGuard
 
 from studio.errors import InputError
 from studio.library.invocation import SKILL_DIR, with_variables
-from studio.library.json_schemas import as_text
+from studio.library.json_values import as_text
 from studio.library.library import Library
 from studio.library.output_fields import MISSING, value_at
 from studio.library.skill import Fragment, Skill

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Literal, Self
 
 from studio.library.library import Library
-from studio.library.patterns import MatchText, best_match
 from studio.library.skill import Skill
+from studio.library.triggers import MatchText, best_match
 from studio.routing.cue_words import REFUSAL
 from studio.routing.preconditions import failed_precondition
 from studio.routing.route import Query, Verdict

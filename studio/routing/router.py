@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from studio.library.library import Library
-from studio.library.patterns import MatchText
 from studio.library.schema import Complexity
 from studio.library.skill import complexity_of
+from studio.library.triggers import MatchText
 from studio.routing.eligibility import EligibleSkills
 from studio.routing.history import PreviousTurn, recent_turns
 from studio.routing.intent.encoder_files import EncoderError, EncoderFiles

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from studio.library.patterns import TriggerMatch
 from studio.library.schema import Tier
 from studio.library.skill import Skill
+from studio.library.triggers import TriggerMatch
 from studio.routing.preconditions import clash
 
 CLOSE = 0.1

@@ -7,9 +7,9 @@ from studio.errors import ToolError
 from studio.events import Options
 from studio.library.invocation import invocation
 from studio.library.library import Library
-from studio.library.patterns import MatchText
 from studio.library.schema import Tier
 from studio.library.skill import Skill, complexity_of
+from studio.library.triggers import MatchText
 from studio.messages import ToolSpec
 from studio.planning.compose import LOAD_SKILL
 from studio.routing.eligibility import bar_of, veto_of

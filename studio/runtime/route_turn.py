@@ -11,7 +11,7 @@ from studio.conversation import Conversation
 from studio.errors import InputError, ToolError
 from studio.events import ROUTER_STEP, ContextValue, ModelPreparing, Notice, Options
 from studio.library.config import Config
-from studio.library.json_schemas import json_object, violation
+from studio.library.json_values import json_object, violation
 from studio.library.library import Library
 from studio.library.schema import split_chain
 from studio.messages import Message

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from studio import Options
-from studio.library.json_schemas import read_json, schema_error, violation
+from studio.library.json_values import read_json, schema_error, violation
 from studio.library.schema_dialects import check_is_schema
 
 VALUE = {"size": "L", "note": 'a } and a "[', "tags": [1, {"b": None}]}

@@ -6,11 +6,11 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 
 from studio.errors import InputError
 from studio.library.config import Config
-from studio.library.json_schemas import violation
+from studio.library.json_values import violation
 from studio.library.loader import Loader
-from studio.library.patterns import MatchText, Trigger
 from studio.library.schema import SkillSpec
 from studio.library.templates import parse_template, placeholders
+from studio.library.triggers import MatchText, Trigger
 
 shared_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 WORDS = st.sampled_from(

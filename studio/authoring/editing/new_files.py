@@ -35,7 +35,7 @@ class TemplateValues:
 
 
 @dataclass(frozen=True)
-class Template:
+class FileTemplate:
     """A kind of file that the author can create."""
 
     title: str
@@ -81,7 +81,7 @@ def new_file_edit(path: str, text: str) -> Edit:
     return fill
 
 
-def create(library: Library, template: Template, typed: str, values: TemplateValues) -> Change:
+def create(library: Library, template: FileTemplate, typed: str, values: TemplateValues) -> Change:
     name, config = checked_name(typed), library.config
     audience = config.agent(values.agent).audience
     usual = _agent_skills_folder(library) if template is AGENT_SKILL else _usual_folder(library, audience)
@@ -96,7 +96,7 @@ def create(library: Library, template: Template, typed: str, values: TemplateVal
     )
 
 
-def usual_template(library: Library) -> Template:
+def usual_template(library: Library) -> FileTemplate:
     """Among SKILL.md files alone, a new skill is one too."""
     return AGENT_SKILL if library.entries and all(skill.is_markdown for skill in library.entries) else SKILL
 
@@ -180,20 +180,20 @@ def _scenario(name: str, _audience: str | None, values: TemplateValues) -> str:
     return f'{tomli_w.dumps(head)}\n[[turns]]\nmessage = "Hello"\nexpect.status = "ok"\n'
 
 
-SKILL = Template("Skill", "Selected by trigger phrases and example messages", ".toml", _matching)
-STEP = Template("Chain step", "Runs after another skill, on its output", ".toml", _step)
-FRAGMENT = Template("Fragment", "Prompt text that skills share", ".md", lambda *_: "", FRAGMENTS)
-AGENT_SKILL = Template(
+SKILL = FileTemplate("Skill", "Selected by trigger phrases and example messages", ".toml", _matching)
+STEP = FileTemplate("Chain step", "Runs after another skill, on its output", ".toml", _step)
+FRAGMENT = FileTemplate("Fragment", "Prompt text that skills share", ".md", lambda *_: "", FRAGMENTS)
+AGENT_SKILL = FileTemplate(
     "Agent Skill", "A SKILL.md folder, which other hosts read too", "/SKILL.md", _agent_skill
 )
 TEMPLATES = (
     SKILL,
     STEP,
-    Template("Always-on skill", "Joins every turn", ".toml", _always),
-    Template("Fallback skill", "Answers when nothing else matches", ".toml", _fallback),
-    Template("Skill with JSON output", "Its answer must meet a schema", ".toml", _structured),
+    FileTemplate("Always-on skill", "Joins every turn", ".toml", _always),
+    FileTemplate("Fallback skill", "Answers when nothing else matches", ".toml", _fallback),
+    FileTemplate("Skill with JSON output", "Its answer must meet a schema", ".toml", _structured),
     AGENT_SKILL,
     FRAGMENT,
-    Template("Routing cases", "Messages and the skills that they should reach", ".jsonl", _cases, CHECKS),
-    Template("Scenario", "A conversation and what must be true of it", ".toml", _scenario, CHECKS),
+    FileTemplate("Routing cases", "Messages and the skills that they should reach", ".jsonl", _cases, CHECKS),
+    FileTemplate("Scenario", "A conversation and what must be true of it", ".toml", _scenario, CHECKS),
 )

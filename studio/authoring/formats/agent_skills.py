@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from studio.authoring.formats.types import ExportedSkill, SkillToImport, safe_name
+from studio.authoring.formats.portable_skill import ExportedSkill, SkillToImport, safe_name
 from studio.errors import InputError
 from studio.library.front_matter import read_front_matter
 from studio.library.front_matter_edit import flat_text, yaml_scalar

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Any
 
-from studio.authoring.formats.types import SkillToImport, as_literal, safe_name, skill_toml
+from studio.authoring.formats.portable_skill import SkillToImport, as_literal, safe_name, skill_toml
 from studio.errors import InputError
 from studio.library.schema import SkillSpec
 

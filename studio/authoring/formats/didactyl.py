@@ -10,10 +10,16 @@ from typing import Any
 
 from studio.authoring.formats import didactyl_tags as tagging
 from studio.authoring.formats.didactyl_tags import OUR_TAG, Keys, Tags, compact, first
-from studio.authoring.formats.types import SkillToImport, SkippedFile, as_literal, safe_name, skill_toml
+from studio.authoring.formats.portable_skill import (
+    SkillToImport,
+    SkippedFile,
+    as_literal,
+    safe_name,
+    skill_toml,
+)
 from studio.errors import InputError
 from studio.library.config import Config
-from studio.library.json_schemas import json_object
+from studio.library.json_values import json_object
 from studio.library.library import Library
 from studio.library.schema import split_chain
 from studio.library.skill import Skill, digest

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from studio.authoring.formats.types import safe_name
+from studio.authoring.formats.portable_skill import safe_name
 from studio.library.config import BUILT_IN_TOOLS
-from studio.library.json_schemas import json_object
+from studio.library.json_values import json_object
 from studio.library.validation.authority import tools_named
 
 Tags = list[list[Any]]

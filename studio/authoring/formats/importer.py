@@ -14,9 +14,9 @@ from studio.authoring.formats.archives import unpacked
 from studio.authoring.formats.labelled_messages import read_labelled
 from studio.authoring.formats.mcp_json import import_servers, read_servers
 from studio.authoring.formats.origins import Origins
+from studio.authoring.formats.portable_skill import SkillToImport, SkippedFile
 from studio.authoring.formats.report import ImportedSkill, ImportReport, Update
 from studio.authoring.formats.sources import read_source
-from studio.authoring.formats.types import SkillToImport, SkippedFile
 from studio.authoring.language.refactoring import home_of
 from studio.authoring.language.symbols import Occurrence, occurrences
 from studio.authoring.lint import lint

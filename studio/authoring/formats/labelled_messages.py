@@ -9,7 +9,7 @@ from pathlib import Path
 from studio.authoring.editing.buffers import Buffers
 from studio.authoring.editing.private_text import redacted
 from studio.authoring.editing.training import teach
-from studio.authoring.formats.types import SkillToImport, as_literal, safe_name, skill_toml
+from studio.authoring.formats.portable_skill import SkillToImport, as_literal, safe_name, skill_toml
 from studio.errors import InputError
 from studio.library.cases import message_key
 from studio.library.library import Library

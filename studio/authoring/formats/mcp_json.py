@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from studio.authoring.editing.changes import Change, write_all
+from studio.authoring.formats.portable_skill import SkippedFile, safe_name
 from studio.authoring.formats.report import ImportedServer, ImportReport
-from studio.authoring.formats.types import SkippedFile, safe_name
 from studio.errors import InputError
 from studio.library.folder import CONFIG
 from studio.library.loader import Loader

@@ -8,9 +8,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from studio.authoring.formats.types import SkillToImport
+from studio.authoring.formats.portable_skill import SkillToImport
 from studio.library.front_matter import read_front_matter
-from studio.library.json_schemas import json_object
+from studio.library.json_values import json_object
 from studio.library.library import Library
 from studio.library.skill import Fragment, Skill, digest
 from studio.library.snapshots import Snapshot, content_hash, read_resource

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from studio.authoring.formats.types import SkippedFile
+from studio.authoring.formats.portable_skill import SkippedFile
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
 from studio.text import count, join_present

@@ -11,7 +11,7 @@ from typing import Any
 from studio.authoring.formats.agent_skills import read_agent_skill
 from studio.authoring.formats.bundle import is_bundle, read_bundle
 from studio.authoring.formats.didactyl import is_event, read_events
-from studio.authoring.formats.types import SkillToImport, SkippedFile
+from studio.authoring.formats.portable_skill import SkillToImport, SkippedFile
 from studio.errors import NOT_UTF8, InputError, describe, line_of
 from studio.library.folder import MAX_FILE_BYTES, MAX_FILES, real_path
 from studio.library.front_matter import read_front_matter

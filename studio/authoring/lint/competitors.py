@@ -8,9 +8,9 @@ from typing import Any
 
 from studio.library.diagnostics import Diagnostic
 from studio.library.library import Library
-from studio.library.patterns import MatchText, Trigger, TriggerMatch, best_match, compile_regex, regex_source
 from studio.library.skill import Skill
 from studio.library.toml.spans import KeyPath
+from studio.library.triggers import MatchText, Trigger, TriggerMatch, best_match, compile_regex, regex_source
 from studio.library.validation.authority import agents_for
 
 COMPARED = 20

@@ -14,8 +14,8 @@ from studio.authoring.lint.competitors import CompetitorIndex
 from studio.authoring.lint.reachability import check_reachable
 from studio.library.cases import Case
 from studio.library.library import Library
-from studio.library.patterns import MatchText
 from studio.library.skill import Skill
+from studio.library.triggers import MatchText
 from studio.library.validation.validator import Validator
 from studio.routing.cue_words import EXCLUSION
 from studio.routing.history import sentences_of

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from studio.authoring.lint.competitors import COMPARED, CompetitorIndex, has_stricter_preconditions, warning
 from studio.library.diagnostics import Diagnostic
-from studio.library.patterns import MatchText, Trigger, TriggerMatch, best_match, regex_source
 from studio.library.skill import Skill
+from studio.library.triggers import MatchText, Trigger, TriggerMatch, best_match, regex_source
 from studio.text import one_line
 
 if TYPE_CHECKING:

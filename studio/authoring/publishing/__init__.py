@@ -1,1 +1,1 @@
-"""The review before a release, and tracing an edit through to a turn."""
+"""The review before a release, and whether a skill's text reached the model in a turn."""

@@ -6,9 +6,9 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from studio.errors import InputError
-from studio.library.json_schemas import as_text, json_object
-from studio.library.patterns import compile_regex, regex_source
+from studio.library.json_values import as_text, json_object
 from studio.library.scenario import ExpectedCall
+from studio.library.triggers import compile_regex, regex_source
 from studio.messages import ToolCall
 from studio.replay.recording import RecordedCall
 from studio.text import one_line

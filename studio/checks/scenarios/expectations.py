@@ -8,10 +8,10 @@ from studio.checks.scenarios.call_matching import arguments_of, fits, format_cal
 from studio.checks.scenarios.outcomes import Failure
 from studio.events import is_present
 from studio.formatting import dollars, seconds
-from studio.library.json_schemas import as_text, violation
+from studio.library.json_values import as_text, violation
 from studio.library.output_fields import has_fields
-from studio.library.patterns import compile_regex, regex_source
 from studio.library.scenario import Expect
+from studio.library.triggers import compile_regex, regex_source
 from studio.text import fold, format_route, one_line
 from studio.trace import CallTrace, StepTrace, TurnTrace
 

@@ -9,7 +9,7 @@ from studio.checks.scenarios.call_matching import arguments_of
 from studio.conversation_state import ConversationState
 from studio.events import is_present
 from studio.library.config import Config, Tool
-from studio.library.json_schemas import as_text
+from studio.library.json_values import as_text
 from studio.library.toml.literals import wrapped_pair
 from studio.messages import Message
 from studio.planning.compose import LOAD_SKILL

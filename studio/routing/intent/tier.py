@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from studio.library.patterns import MatchText
 from studio.library.skill import Skill
+from studio.library.triggers import MatchText
 from studio.routing.history import PreviousTurn, excerpt
 from studio.routing.intent.classifier import IntentClassifier, Prediction
 from studio.routing.intent.continuation import UNSURE, Dialogue

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from studio.library.config import BUILT_IN_MODELS
-from studio.library.json_schemas import as_text
+from studio.library.json_values import as_text
 from studio.library.schema import split_chain
 from studio.text import one_line, parse_context_value
 from studio.tui.dialogs import Choice, ask, pick

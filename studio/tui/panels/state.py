@@ -5,7 +5,7 @@ from functools import partial
 
 from studio.conversation_state import LAPSE_TURNS, StateValue
 from studio.formatting import pretty_json
-from studio.library.json_schemas import as_text
+from studio.library.json_values import as_text
 from studio.text import count, format_route, one_line
 from studio.trace import TurnTrace
 from studio.tui.dialogs import show_text

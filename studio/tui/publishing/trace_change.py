@@ -5,7 +5,7 @@ import asyncio
 from textual.content import Content
 
 from studio.authoring.language.refactoring import owner_of
-from studio.authoring.publishing.change_tracer import ChangeTrace, ChangeTracer
+from studio.authoring.publishing.skill_delivery import SkillDelivery, SkillDeliveryChecker
 from studio.errors import InputError
 from studio.text import one_line
 from studio.tui.editor.api import editor_of
@@ -27,7 +27,7 @@ _STATUSES = {"sent": "ok", "lost the route": "skipped", "excluded by a precondit
 async def did_it_reach(state: AppState) -> None:
     if (trace := state.trace) is None:
         raise InputError("There is no turn to ask about. Send a message first.")
-    answers = await asyncio.to_thread(lambda: ChangeTracer(state.workspace, trace).trace_all())
+    answers = await asyncio.to_thread(lambda: SkillDeliveryChecker(state.workspace, trace).about_all())
     if not answers:
         raise InputError("There are no skills yet.")
     started, opened = trace.started, owner_of(state.library, editor_of(state).path or "")
@@ -49,14 +49,14 @@ async def did_it_reach(state: AppState) -> None:
         state.open_file(chosen.value.path)
 
 
-def _line(answer: ChangeTrace, width: int) -> Content:
+def _line(answer: SkillDelivery, width: int) -> Content:
     status = _STATUSES.get(answer.outcome, "warning")
     return styled(
         mark(status), f" {answer.skill:<{width}}  {answer.outcome:<26}  ", (one_line(answer.reason), MUTED)
     )
 
 
-def _stages(answer: ChangeTrace, published: bool) -> list[Content]:
+def _stages(answer: SkillDelivery, published: bool) -> list[Content]:
     """Each stage on the way to the model, ticked as far as the change got."""
     stages, status = [], "ok"
     for stage, failures in ((_PUBLISHED_STAGES if published else _DRAFT_STAGES) | _ROUTE_STAGES).items():

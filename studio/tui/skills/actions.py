@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from studio.authoring.editing import declarations, new_files
 from studio.authoring.editing.changes import Change
 from studio.authoring.editing.declarations import Declaration
-from studio.authoring.editing.new_files import Template, TemplateValues
+from studio.authoring.editing.new_files import FileTemplate, TemplateValues
 from studio.authoring.language import refactoring
 from studio.authoring.language.symbols import Symbol, usages
 from studio.errors import InputError
@@ -25,8 +25,8 @@ def _message(state: AppState) -> str:
 
 async def new(state: AppState) -> None:
     templates = dict.fromkeys([new_files.usual_template(state.library), *new_files.TEMPLATES])
-    kinds: list[Template | Declaration] = [*templates, *declarations.DECLARATIONS]
-    choices: list[Choice[Template | Declaration | None]] = [
+    kinds: list[FileTemplate | Declaration] = [*templates, *declarations.DECLARATIONS]
+    choices: list[Choice[FileTemplate | Declaration | None]] = [
         Choice(kind.title, kind, kind.help) for kind in kinds
     ]
     if message := _message(state):
@@ -65,7 +65,7 @@ async def new_from_message(state: AppState) -> None:
     await _create(state, new_files.usual_template(state.library), message)
 
 
-async def _create(state: AppState, template: Template, message: str = "") -> None:
+async def _create(state: AppState, template: FileTemplate, message: str = "") -> None:
     after = await _source_skill(state) if template is new_files.STEP else ""
     if after is None:
         return

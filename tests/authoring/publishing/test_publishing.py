@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from studio.authoring.publishing.change_tracer import ChangeTracer
+from studio.authoring.publishing.skill_delivery import SkillDeliveryChecker
 from studio.errors import InputError
 from studio.events import Options
 from studio.workspace import Workspace
@@ -205,7 +205,7 @@ async def turn_on(workspace, library):
 
 
 def outcome(workspace, trace, name="greet"):
-    return ChangeTracer(workspace, trace).about(name).outcome
+    return SkillDeliveryChecker(workspace, trace).about(name).outcome
 
 
 async def test_a_change_is_followed_from_the_editor_to_the_model(workspace):

@@ -25,7 +25,7 @@ Outcome = Literal[
 
 
 @dataclass(frozen=True)
-class ChangeTrace:
+class SkillDelivery:
     """How far one skill's text got in a turn, and why."""
 
     skill: str
@@ -35,7 +35,7 @@ class ChangeTrace:
     remedy: str = ""
 
 
-class ChangeTracer:
+class SkillDeliveryChecker:
     """Compares one turn with each skill and fragment as it is now, unsaved text included."""
 
     def __init__(self, workspace: Workspace, trace: TurnTrace, draft: Library | None = None) -> None:
@@ -44,17 +44,17 @@ class ChangeTracer:
         self._verdicts = {item.skill: item for item in trace.route.candidates} if trace.route else {}
         self._plans = {name: step.started.plan for name, step in trace.steps.items() if step.started}
 
-    def trace_all(self) -> list[ChangeTrace]:
+    def about_all(self) -> list[SkillDelivery]:
         """Changes that were held back come first, then what was sent."""
         answers = map(self.about, self.draft.library.named)
         order = {"sent": 1, "excluded by a precondition": 3, "lost the route": 2}
         return sorted(answers, key=lambda item: order.get(item.outcome, 0))
 
-    def about(self, name: str) -> ChangeTrace:
+    def about(self, name: str) -> SkillDelivery:
         if (skill := self.draft.library.named.get(name)) is None:
             raise InputError(unknown("skill", name, self.draft.library.named))
         held_back = self._not_released(skill) if self.trace.started.published else self._not_in_draft(skill)
-        return ChangeTrace(name, skill.path, *(held_back or self._in_turn(skill)))
+        return SkillDelivery(name, skill.path, *(held_back or self._in_turn(skill)))
 
     def _unsaved(self, skill: Skill) -> str | None:
         paths = (file.path for needed in self.draft.library.needed_by(skill) for file in needed.parsed_files)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from studio.library.own_words import own_words
-from studio.library.patterns import MatchText, Trigger, compile_regex
+from studio.library.triggers import MatchText, Trigger, compile_regex
 from studio.text import fold
 
 

@@ -1,4 +1,4 @@
-"""Links that lead out of the workspace. A cloned one could otherwise send any of the user's files to a model."""
+"""Symbolic links out of the workspace. A cloned one could otherwise send any of the user's files to a model."""
 
 import json
 import os
