@@ -12,7 +12,7 @@ from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG, FolderLayout, locate
 from studio.library.parsed_file import ParsedFile
 from studio.library.passages import split_passages
-from studio.library.skill import Fragment, Skill, needed_by
+from studio.library.skill import Skill, needed_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Contents:
     config: Config
     entries: tuple[Skill, ...]
     """Every skill in name order, the invalid ones too."""
-    fragments: Mapping[str, Fragment]
+    fragments: Mapping[str, Skill]
     training_lines: tuple[Case, ...]
     """Every line under `training/` that could be read."""
     read_problems: tuple[Diagnostic, ...]
@@ -46,15 +46,30 @@ class Contents:
         return (*self.entries, *self.fragments.values())
 
     @cached_property
+    def entries_by_name(self) -> dict[str, Skill]:
+        """The skills, valid or not."""
+        return {skill.name: skill for skill in self.entries}
+
+    @cached_property
     def named(self) -> dict[str, Skill]:
         """The skills and fragments by name, valid or not."""
-        return {skill.name: skill for skill in self.skills_and_fragments}
+        return {**self.entries_by_name, **self.fragments}
+
+    @cached_property
+    def chained(self) -> list[Skill]:
+        """The skills that have `after`, valid or not."""
+        return [skill for skill in self.entries if skill.spec.after]
+
+    @cached_property
+    def included_names(self) -> set[str]:
+        """The names whose text some skill or fragment needs."""
+        return {name for skill in self.skills_and_fragments for name in skill.references}
 
     @cached_property
     def followers(self) -> dict[str, list[Skill]]:
         """For each skill, the skills whose `after` names it, valid or not."""
         followers = defaultdict(list)
-        for skill in self.entries:
+        for skill in self.chained:
             for source in dict.fromkeys(skill.spec.after):
                 followers[source].append(skill)
         return dict(followers)
@@ -67,7 +82,7 @@ class Contents:
     @cached_property
     def training(self) -> tuple[Case, ...]:
         """The labelled messages that teach the router: each once, and only if its skills exist."""
-        names = {skill.name for skill in self.entries}
+        names = set(self.entries_by_name)
         cases = self.last_labels.values()
         return tuple(case for case in cases if case.message.strip() and names.issuperset(case.expect))
 

@@ -14,7 +14,7 @@ from studio.library.library import Library
 from studio.library.scenario import Expect, Scenario, ScenarioTurn
 from studio.library.skill import Skill
 from studio.library.skill_evals import EvalFile, SkillEval, parse_evals
-from studio.library.snapshots import resource_file
+from studio.library.snapshots import resource_files
 
 MAX_INPUT_BYTES = 100_000
 
@@ -105,7 +105,8 @@ def _input(library: Library, skill: Skill, path: str, name: str) -> str:
     """A test's input file as part of its message. Only the skill's own files are ever read."""
     beside = folder_of(path).removeprefix(skill.home) + name
     listed = next((item for item in (name.removeprefix("./"), beside) if item in skill.resources), None)
-    if listed and (file := resource_file(library, skill, listed)) and file.stat().st_size <= MAX_INPUT_BYTES:
+    file = resource_files(library, skill, listed).get(listed) if listed else None
+    if file and file.stat().st_size <= MAX_INPUT_BYTES:
         with suppress(UnicodeDecodeError, OSError):
             return f"The file {name}:\n{file.read_text(encoding='utf-8-sig')}"
     return f"The file {name} could not be attached."

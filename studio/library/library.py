@@ -40,14 +40,13 @@ class Library(Contents):
         return dict(by_path)
 
     def first_error(self, skill: Skill) -> Diagnostic | None:
-        return next(
-            (self.errors[file.path][0] for file in skill.parsed_files if file.path in self.errors), None
-        )
+        found = self.errors.get(skill.path) or self.errors.get(skill.settings_file.path)
+        return found[0] if found else None
 
     @cached_property
     def skills(self) -> dict[str, Skill]:
         """The valid skills."""
-        return {skill.name: skill for skill in self.entries if not self.first_error(skill)}
+        return {skill.name: skill for skill in self.entries if not (self.errors and self.first_error(skill))}
 
     @cached_property
     def uses_state(self) -> bool:

@@ -1,10 +1,9 @@
 """A skill or a fragment as it was read from its file, with the problems that need no other file to see."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import Any
 
 from studio.errors import InputError
@@ -88,6 +87,11 @@ class Skill:
         return (*self.spec.include, *(used.name for used in self.placeholders if used.is_reference))
 
     @cached_property
+    def reads_steps(self) -> bool:
+        """Whether it has a condition, or its prompt names the output of a step."""
+        return bool(self.spec.when) or any(used.step for used in self.placeholders)
+
+    @cached_property
     def owners(self) -> dict[str, str]:
         """For each decision that its text instructs, the skill or fragment that owns it."""
         return dict(self.fragment_owners) | dict.fromkeys(self.spec.owns, self.name)
@@ -110,9 +114,9 @@ def complexity_of(skills: Iterable[Skill]) -> Complexity:
     return "complex" if any(skill.spec.complexity == "complex" for skill in skills) else "base"
 
 
-def read_skill(document: ParsedFile) -> Skill:
+def read_skill(document: ParsedFile, name: str) -> Skill:
     spec, problems = document.parse(SkillSpec)
-    return Skill(PurePosixPath(document.path).stem, spec or SkillSpec(), document, tuple(problems))
+    return Skill(name, spec or SkillSpec(), document, tuple(problems))
 
 
 class Fragment(Skill):
@@ -146,6 +150,14 @@ def needed_by(skill: Skill, named: Mapping[str, Skill]) -> list[Skill]:
                 seen.add(other)
                 found.append(other)
     return found
+
+
+def with_includers(names: set[str], skills: Collection[Skill]) -> list[Skill]:
+    """The skills that have these names, and whatever includes their text, however indirectly."""
+    including, fresh = [skill for skill in skills if skill.references], names
+    while fresh := {skill.name for skill in including if not fresh.isdisjoint(skill.references)} - names:
+        names = names | fresh
+    return [skill for skill in skills if skill.name in names]
 
 
 def included_owners(skill: Skill, named: Mapping[str, Skill]) -> tuple[tuple[str, str], ...]:

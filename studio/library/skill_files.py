@@ -7,7 +7,7 @@ from studio.errors import ToolError
 from studio.library.invocation import SKILL_DIR
 from studio.library.library import Library
 from studio.library.skill import Skill
-from studio.library.snapshots import resource_file
+from studio.library.snapshots import resource_files
 from studio.text import unknown
 
 INTERPRETERS = {
@@ -40,6 +40,6 @@ def requested_file(
         if (found := max(inside, key=len, default=None)) is None:
             raise ToolError(unknown("file", path, offered[name]))
         path = found
-    if (file := resource_file(library, skill, path)) is None:
+    if (file := resource_files(library, skill, path).get(path)) is None:
         raise ToolError(f"{path} is not a file inside the skill's folder")
     return skill, path, file

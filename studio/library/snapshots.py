@@ -3,7 +3,6 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -28,16 +27,17 @@ def read_resource(file: Path) -> bytes:
     return file.read_bytes()
 
 
-def resource_file(library: Library, skill: Skill, name: str) -> Path | None:
-    """The file of a resource, if the model may read it: in the skill's folder, or where studio.toml allows."""
-    home = library.file(skill.path).parent.resolve()
-    file = real_path(home / name)
-    is_allowed = library.links_out.get(skill.home + name, file.is_relative_to(home))
-    return file if is_allowed and file.is_file() else None
-
-
-def resource_files(library: Library, skill: Skill) -> Iterator[tuple[str, Path]]:
-    return ((name, file) for name in skill.resources if (file := resource_file(library, skill, name)))
+def resource_files(library: Library, skill: Skill, *names: str) -> dict[str, Path]:
+    """The named resources, or all, that the model may read: in the skill's folder, or where studio.toml allows."""
+    if not (names := names or skill.resources):
+        return {}
+    home = real_path(library.file(skill.path).parent)
+    files = {name: real_path(home / name) for name in names}
+    return {
+        name: file
+        for name, file in files.items()
+        if library.links_out.get(skill.home + name, file.is_relative_to(home)) and file.is_file()
+    }
 
 
 @lru_cache(maxsize=100_000)
@@ -71,7 +71,7 @@ class Snapshot:
             path: library.file(path) for path in library.layout.data if library.links_out.get(path, True)
         }
         for skill in library.entries:
-            files |= {skill.home + name: file for name, file in resource_files(library, skill)}
+            files |= {skill.home + name: file for name, file in resource_files(library, skill).items()}
         return {
             path: file
             for path, file in files.items()
@@ -95,5 +95,6 @@ class Snapshot:
 
     def fingerprint(self, skill: Skill) -> str:
         """Changes with the skill, with any text that it includes and with its resources, but not with its place."""
-        files = (f"{name}\0{_file_hash(file)}" for name, file in resource_files(self.library, skill))
+        resources = resource_files(self.library, skill)
+        files = (f"{name}\0{_file_hash(file)}" for name, file in resources.items())
         return digest(*(item.digest for item in self.library.needed_by(skill)), *files)

@@ -12,18 +12,22 @@ SKILL_TEXTS = [
     'audience = "host"\nprompt = "Use pay_out."',
     'audience = "guest"\nprompt = "{{c}}"',
     'tools = "pay_out"\nafter = "a"',
+    'include = "a"\nrequires = "nobody"\nprompt = "{{steps.b.total}}"',
 ]
 CONFIGS = [
     '[agents.g]\naudience = "guest"\n[agents.h]\naudience = "host"\ntools = "pay_out"\n[tools.pay_out]',
     '[agents.g]\naudience = "guest"',
     "[agents",
 ]
+OWNING = "---\nowns: tone\n---\nBe kind."
 EDITS = st.one_of(
     st.tuples(
         st.sampled_from(["a.toml", "b.toml", "c.toml", "x/a.toml", "m/skill.toml"]),
         st.sampled_from(SKILL_TEXTS),
     ),
-    st.tuples(st.just("fragments/f.md"), st.sampled_from(["", "Call pay_out.", "{{a}}", "{{nothing}}"])),
+    st.tuples(
+        st.just("fragments/f.md"), st.sampled_from(["", "Call pay_out.", "{{a}}", "{{nothing}}", OWNING])
+    ),
     st.tuples(st.just("studio.toml"), st.sampled_from(CONFIGS)),
 )
 
@@ -32,6 +36,10 @@ EDITS = st.one_of(
 def loader(workspace_of):
     files = dict.fromkeys(["a.toml", "b.toml", "c.toml", "fragments/f.md", "m/SKILL.md"], "# Fine")
     return workspace_of(files | {"studio.toml": CONFIGS[0]}).draft
+
+
+def owners(library):
+    return [(skill.name, skill.path, skill.owners) for skill in library.skills_and_fragments]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)
@@ -44,6 +52,7 @@ def test_after_any_edits_the_problems_are_those_of_a_fresh_load(loader, edits):
         fresh.unsaved = dict(loader.unsaved)
         library, runnable = loader.load_both(rescan=False)
         assert library.diagnostics == fresh.load().diagnostics
+        assert owners(library) == owners(fresh.load())
         fresh.unsaved = {path: one.text for path, one in runnable.parsed_files.items()}
         assert runnable.diagnostics == fresh.load().diagnostics
 
@@ -57,6 +66,19 @@ def test_a_keystroke_leaves_the_disk_alone_and_a_rescan_does_not(loader):
     assert typed.skills["a"].spec.priority == 2
     assert "new" not in typed.skills
     assert "new" in loader.load().skills
+
+
+def test_an_edit_reads_again_only_the_skill_that_it_changes(loader):
+    before = loader.load()
+    loader.unsaved["skills/m/skill.toml"] = "priority = 1"
+    assert [skill.name for skill in loader.load().entries if skill not in before.entries] == ["m"]
+
+
+def test_a_skill_follows_the_decisions_of_a_fragment_that_it_includes_indirectly(loader):
+    loader.unsaved |= {"skills/a.toml": 'include = "b"', "skills/b.toml": 'include = "f"'}
+    for text, expected in (("", {}), (OWNING, {"tone": "f"}), ("", {})):
+        loader.unsaved["skills/fragments/f.md"] = text
+        assert loader.load(rescan=False).named["a"].owners == expected
 
 
 def test_the_last_good_version_stays_one_library_while_the_text_is_broken(loader):

@@ -152,7 +152,7 @@ def test_a_release_holds_the_gathered_skills(tmp_path):
     shutil.rmtree(tmp_path / "plugins")
     release = workspace.release()
     assert {name: skill.path for name, skill in release.skills.items()} == drafted
-    assert [file.read_text() for _, file in resource_files(release, release.skills["cranes"])] == [
+    assert [file.read_text() for file in resource_files(release, release.skills["cranes"]).values()] == [
         "Ten tonnes."
     ]
 

@@ -43,7 +43,7 @@ class _Unfilled(PromptInputs):
 
 
 def write_skill_md(library: Library, skill: Skill) -> ExportedSkill:
-    name, resources = standard_name(skill.folder_name or skill.name), dict(resource_files(library, skill))
+    name, resources = standard_name(skill.folder_name or skill.name), resource_files(library, skill)
     if skill.is_markdown and not skill.sidecar and _is_strict(skill):
         return ExportedSkill(name, skill.document.text, resources)
     front = read_front_matter(skill.document.text if skill.is_markdown else "")

@@ -121,7 +121,7 @@ def _with_local_files(item: SkillToImport, old: Skill | None, origins: Origins) 
     if old is None:
         return item
     theirs = origins.files_of(item)
-    local = {name: file for name, file in resource_files(origins.library, old) if name not in theirs}
+    local = {name: file for name, file in resource_files(origins.library, old).items() if name not in theirs}
     sidecar = old.sidecar.text if old.sidecar and item.sidecar is None else item.sidecar
     return replace(item, resources=local | item.resources, sidecar=sidecar)
 
@@ -181,7 +181,7 @@ def _is_same(item: SkillToImport, skill: Skill | None, library: Library) -> bool
         return False
     if (skill.document.text, skill.sidecar and skill.sidecar.text) != (item.text, item.sidecar):
         return False
-    return _hashes(dict(resource_files(library, skill))) == _hashes(item.resources)
+    return _hashes(resource_files(library, skill)) == _hashes(item.resources)
 
 
 def _hashes(files: Mapping[str, Path]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,8 @@ def read_servers(source: Path) -> dict[str, Any] | None:
 
 
 def _parsed(text: str, source: Path) -> Any:
+    with suppress(ValueError, RecursionError):  # Few have comments, and JSON5's parser is far slower.
+        return json.loads(text)
     import json5
 
     try:

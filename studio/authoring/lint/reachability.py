@@ -68,4 +68,4 @@ def _reached(competitors: CompetitorIndex, reasons: dict[Skill, str | None]) -> 
 
 def _included(library: Library) -> set[str]:
     named = {used.name for text in library.config.prompts() for used in placeholders(parse_template(text))}
-    return named | {name for skill in library.skills_and_fragments for name in skill.references}
+    return named | library.included_names

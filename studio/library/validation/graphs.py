@@ -13,11 +13,12 @@ from studio.library.skill import Skill
 
 
 def check_cycles(library: Contents) -> Iterator[Diagnostic]:
-    skills = {skill.name: skill for skill in library.entries}
-    for name, target, loop in _cycles({name: skill.spec.after for name, skill in skills.items()}):
+    chained = {skill.name: skill for skill in library.chained}
+    for name, target, loop in _cycles({name: skill.spec.after for name, skill in chained.items()}):
         message = f"the chain is a cycle ({loop}); remove one `after`"
-        yield skills[name].settings_file.problem("chain-cycle", message, ("after",), target)
-    for name, target, loop in _cycles({name: skill.references for name, skill in library.named.items()}):
+        yield chained[name].settings_file.problem("chain-cycle", message, ("after",), target)
+    included = sorted(library.included_names & library.named.keys())
+    for name, target, loop in _cycles({name: library.named[name].references for name in included}):
         message = f"includes form a cycle ({loop}); remove one"
         yield at_reference(library.named[name], target, "include-cycle", message)
     aliases = {name: split_chain(chain) for name, chain in library.config.models.items()}
@@ -28,7 +29,7 @@ def check_cycles(library: Contents) -> Iterator[Diagnostic]:
 
 def _cycles(edges: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, str, str]]:
     """For each node of each cycle: the node, the next one, and the cycle in words."""
-    # Most skills only lead to fragments that lead nowhere, and so cannot be on a cycle.
+    # Most nodes lead only to nodes that lead nowhere, and so cannot be on a cycle.
     graph = {node: inner for node, targets in edges.items() if (inner := list(filter(edges.get, targets)))}
     while True:
         try:
@@ -42,12 +43,12 @@ def _cycles(edges: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, str, str]
 
 
 def check_depth(library: Contents) -> Iterator[Diagnostic]:
-    chained = {skill.name: skill for skill in library.entries if skill.spec.after}
+    chained = {skill.name: skill for skill in library.chained}
+    limit = library.config.limits.chain_depth
     try:
         order = list(TopologicalSorter({name: chained[name].spec.after for name in chained}).static_order())
     except CycleError:
         return
-    limit = library.config.limits.chain_depth
     depths: dict[str, int] = defaultdict(int)
     for skill in (chained[name] for name in order if name in chained):
         depth = depths[skill.name] = 1 + max(depths[source] for source in skill.spec.after)
@@ -59,8 +60,8 @@ def check_depth(library: Contents) -> Iterator[Diagnostic]:
 def check_includes(library: Contents, problems: list[Diagnostic]) -> Iterator[Diagnostic]:
     """A skill whose included text is broken is broken too; otherwise it would run with part of its prompt."""
     paths = {problem.path for problem in problems if problem.severity == "error"}
-    skills = library.skills_and_fragments
-    broken = [skill for skill in skills if any(file.path in paths for file in skill.parsed_files)]
+    skills, names = library.skills_and_fragments, library.included_names
+    broken = [s for s in skills if s.name in names and not paths.isdisjoint((s.path, s.settings_file.path))]
     users = defaultdict(list)
     for skill in skills if broken else ():
         for name in skill.references:
@@ -68,7 +69,7 @@ def check_includes(library: Contents, problems: list[Diagnostic]) -> Iterator[Di
     seen = set(broken)
     for needed in broken:
         for user in users[needed.name]:
-            if user not in seen:
+            if user not in seen and paths.isdisjoint((user.path, user.settings_file.path)):
                 seen.add(user)
                 broken.append(user)
                 message = f"{needed.path} has errors; mend them first"

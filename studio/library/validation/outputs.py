@@ -14,7 +14,7 @@ from studio.library.toml.spans import KeyPath
 
 
 def check_output_fields(library: Contents, *, released: bool) -> Iterator[Diagnostic]:
-    for skill in library.skills_and_fragments:
+    for skill in [skill for skill in library.skills_and_fragments if skill.reads_steps]:
         for used in (used for used in dict.fromkeys(skill.placeholders) if used.step):
             name, path = used.step_and_fields(library.named)
             yield from _check_path(library, skill.document, ("prompt",), [name], path)

@@ -33,6 +33,8 @@ _REMEDIES = {
 def check_file_names(library: Contents) -> Iterator[Diagnostic]:
     for path, remedy in library.layout.near_misses.items():
         yield Diagnostic(path, 1, 1, "warning", "ignored-file", f"this file is not read; {remedy}")
+    if len(library.named) == len(library.skills_and_fragments):
+        return
     by_name = defaultdict(list)
     for skill in library.skills_and_fragments:
         by_name[skill.name].append(skill)
@@ -114,9 +116,9 @@ class NameChecker:
     def __init__(self, library: Contents) -> None:
         self.config = None if library.config_errors else library.config
         self._declared: dict[str, Collection[str]] = {
-            "skill": dict.fromkeys(skill.name for skill in library.entries),
+            "skill": library.entries_by_name,
             "fragment or skill": library.named,
-            "placeholder": dict.fromkeys([*TURN_VALUES, *library.named]),
+            "placeholder": TURN_VALUES | library.named,
         }
         if self.config:
             self._declared["tool"] = dict.fromkeys(self.config.tool_names())

@@ -23,7 +23,13 @@ def check_state(library: Contents) -> Iterator[Diagnostic]:
         yield from _check_documents(library, key, declared)
         yield from _check_obtain(library, key, declared)
     for skill in library.entries:
-        yield from _check_until(library, skill)
+        if skill.spec.until is not None:
+            yield from _check_until(library, skill, skill.spec.until)
+
+
+def check_requires(library: Contents, skills: list[Skill]) -> Iterator[Diagnostic]:
+    config = library.config
+    for skill in skills:
         for index, key in enumerate(skill.spec.requires):
             if key in config.context and not config.context[key].obtain and not _can_have_value(library, key):
                 message = f"nothing sets '{key}', so this skill runs only if a caller supplies it; {_how_to_set(key)}"
@@ -67,11 +73,7 @@ def _chain_of(library: Contents, skill: Skill) -> list[Skill]:
 def _check_obtain(library: Contents, key: str, declared: ContextKey) -> Iterator[Diagnostic]:
     if declared.obtain is None:
         return
-    file, at, skills = (
-        library.parsed_files[CONFIG],
-        ("context", key, "obtain"),
-        {s.name: s for s in library.entries},
-    )
+    file, at, skills = library.parsed_files[CONFIG], ("context", key, "obtain"), library.entries_by_name
     if (skill := skills.get(declared.obtain)) is None:
         yield file.unknown("skill", declared.obtain, skills, at, f"create skills/{declared.obtain}.toml")
         return
@@ -98,9 +100,7 @@ def _check_obtain(library: Contents, key: str, declared: ContextKey) -> Iterator
         yield file.problem("never-set", message, at, severity="warning" if declared.handler else "error")
 
 
-def _check_until(library: Contents, skill: Skill) -> Iterator[Diagnostic]:
-    if (goal := skill.spec.until) is None:
-        return
+def _check_until(library: Contents, skill: Skill, goal: str) -> Iterator[Diagnostic]:
     file, config = skill.settings_file, library.config
     if goal not in (known := [*config.tool_names(), *config.context_keys()]):
         yield file.unknown("tool or context key", goal, known, ("until",), "declare it in studio.toml")

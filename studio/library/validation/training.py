@@ -1,6 +1,6 @@
 """Checks the training messages against the skills and agents that exist."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import islice
 
@@ -18,8 +18,7 @@ def check_training(library: Contents) -> Iterator[Diagnostic]:
 
 
 def _errors(library: Contents) -> Iterator[Diagnostic]:
-    skills = dict.fromkeys(skill.name for skill in library.entries)
-    names = {"skill": skills, "agent": dict.fromkeys(library.config.agents)}
+    names: dict[str, Collection[str]] = {"skill": library.entries_by_name, "agent": library.config.agents}
     lines_of = cache(lambda path: library.parsed_files[path].text.split("\n"))
     for case in library.training_lines:
         if not case.message.strip():

@@ -1,16 +1,16 @@
 """Runs every check on a version of the skills folder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from studio.library.contents import Contents
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
-from studio.library.skill import Fragment, Skill
+from studio.library.skill import Fragment, Skill, with_includers
 from studio.library.validation.authority import check_authority
 from studio.library.validation.graphs import check_cycles, check_depth, check_includes
 from studio.library.validation.outputs import check_output_fields
 from studio.library.validation.references import NameChecker, check_config, check_file_names
-from studio.library.validation.state import check_state
+from studio.library.validation.state import check_requires, check_state
 from studio.library.validation.training import check_training
 
 
@@ -22,7 +22,6 @@ class Validator:
 
     def validate(self, library: Contents, *, released: bool = False) -> list[Diagnostic]:
         found = [*library.read_problems, *check_file_names(library), *self._check_skills(library)]
-        found += (problem for skill in library.entries for problem in skill.own_problems)
         found += [
             *check_cycles(library),
             *check_training(library),
@@ -35,23 +34,23 @@ class Validator:
     def _check_skills(self, library: Contents) -> list[Diagnostic]:
         """A skill's outcome depends on studio.toml, the names that exist, and the text that it includes."""
         skills = library.skills_and_fragments
-        names = [(skill.name, skill.path, skill.settings_file.path) for skill in skills]
-        shared = (library.parsed_files.get(CONFIG), library.config_errors, names)
-        _, checked, found = self._last if self._last[0] == shared else (None, set(), [])
-        due = _affected(skills, checked) if checked else skills
+        shared, now = (library.parsed_files.get(CONFIG), library.config_errors), set(skills)
+        last_shared, checked, found = self._last
+        if shared == last_shared and _names(now - checked) == _names(checked - now):
+            due = with_includers({skill.name for skill in now - checked}, skills)
+        else:
+            due, found = list(skills), []
         paths = {file.path for skill in due for file in skill.parsed_files} if found else ()
+        entries = [skill for skill in due if not isinstance(skill, Fragment)]
         checker = NameChecker(library)
         found = [problem for problem in found if problem.path not in paths]
         found += (problem for skill in due for problem in checker.in_skill(skill))
+        found += (problem for skill in entries for problem in skill.own_problems)
         if not library.config_errors:  # Otherwise one slip in studio.toml would be reported in every skill.
-            found += check_authority(library, [skill for skill in due if not isinstance(skill, Fragment)])
-        self._last = shared, set(skills), found
+            found += [*check_authority(library, entries), *check_requires(library, entries)]
+        self._last = shared, now, found
         return found
 
 
-def _affected(skills: Sequence[Skill], checked: set[Skill]) -> list[Skill]:
-    """What changed, and whatever includes it, however indirectly."""
-    names = fresh = {skill.name for skill in skills if skill not in checked}
-    while fresh := {skill.name for skill in skills if not fresh.isdisjoint(skill.references)} - names:
-        names = names | fresh
-    return [skill for skill in skills if skill.name in names]
+def _names(skills: Iterable[Skill]) -> set[tuple[str, str, str]]:
+    return {(skill.name, skill.path, skill.settings_file.path) for skill in skills}
