@@ -6,10 +6,9 @@ import time
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
 
 from cryptography.fernet import Fernet
-from sqlalchemy import Boolean, ColumnElement, Executable, bindparam, select
+from sqlalchemy import Boolean, Executable, bindparam, select
 from starlette.datastructures import Headers
 
 from studio.serve.api_errors import NO_RETRY, ApiError
@@ -24,14 +23,6 @@ _POLL_SECONDS = 0.1
 _IS_RECENT = requests.c.updated > bindparam("since")
 _RAN_A_TOOL = _IS_RECENT & (requests.c.is_retry | bindparam("any_try", type_=Boolean))
 _KEY_IS_TAKEN = _IS_RECENT | requests.c.tool_started | requests.c.answer.is_not(None)
-
-
-@cache
-def _insert_unless(blocked: ColumnElement[bool], is_sqlite: bool) -> Executable:
-    """Inserts a request's row, or replaces the one with its key unless that is `blocked`."""
-    insert = upsert(requests, is_sqlite)
-    row = {column.name: column for column in insert.excluded if column.name != "key"}
-    return insert.on_conflict_do_update(index_elements=["key"], set_=row, where=~blocked)
 
 
 def _hash(*parts: bytes) -> bytes:
@@ -93,7 +84,7 @@ class RetryGuard:
         return {"any_try": self.is_retry, "since": self.received - (_RETRY_SECONDS if self.is_retry else 0)}
 
     async def _claim_tools(self) -> int:
-        statement = _insert_unless(_RAN_A_TOOL, self.database.is_sqlite)
+        statement = upsert(requests, self.database.is_sqlite, unless=_RAN_A_TOOL)
         return await self.database.execute(
             statement, self._row(tool_started=True) | self._rivals(), durable=True
         )
@@ -140,9 +131,10 @@ class IdempotencyGuard(RetryGuard):
             )
 
     async def _claim_or_wait(self) -> ChatResponse | None:
+        claim = upsert(requests, self.database.is_sqlite, unless=_KEY_IS_TAKEN)
         while True:
             row = self._row(tool_started=False) | {"since": lease_cutoff()}
-            if await self.database.execute(_insert_unless(_KEY_IS_TAKEN, self.database.is_sqlite), row):
+            if await self.database.execute(claim, row):
                 return None
             first = await self.database.run(
                 lambda db: db.execute(select(requests).where(requests.c.key == self.key)).first()

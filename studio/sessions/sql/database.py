@@ -6,12 +6,14 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 from filelock import FileLock
 from sqlalchemy import (
     URL,
+    ColumnElement,
     Connection,
     Engine,
     Executable,
@@ -61,9 +63,18 @@ def parse_url(location: str | Path) -> URL:
     return URL.create("sqlite", database=str(Path(url.database).expanduser().absolute()))
 
 
-def upsert(table: Table, is_sqlite: bool) -> sqlite.Insert | postgresql.Insert:
+def dialect_insert(table: Table, is_sqlite: bool) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that can take ON CONFLICT."""
     return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
+
+
+@cache
+def upsert(table: Table, is_sqlite: bool, unless: ColumnElement[bool] | None = None) -> Executable:
+    """Inserts a row, or replaces the one that has its primary key, `unless` that one meets the condition."""
+    insert = dialect_insert(table, is_sqlite)
+    changes = {column.name: column for column in insert.excluded if column.name not in table.primary_key.c}
+    where = None if unless is None else ~unless
+    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes, where=where)
 
 
 class Database:

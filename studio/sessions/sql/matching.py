@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Executable, bindparam, case, select
 
 from studio.conversation import Conversation
 from studio.messages import Message
-from studio.sessions.sql.database import Database, upsert
+from studio.sessions.sql.database import Database, dialect_insert
 from studio.sessions.sql.tables import conversations, histories
 
 _KEY = bindparam("key", type_=histories.c.key.type)
@@ -84,7 +84,7 @@ def remember_key(database: Database, connection: Connection, key: bytes, id: str
 
 @cache
 def _remember(is_sqlite: bool) -> Executable:
-    insert, old = upsert(histories, is_sqlite), histories.c
+    insert, old = dialect_insert(histories, is_sqlite), histories.c
     is_own, new = old.conversation == insert.excluded.conversation, insert.excluded
     changes = {
         "conversation": case((is_own, old.conversation)),

@@ -14,7 +14,7 @@ from studio import events as ev
 from studio.conversation import Conversation, ConversationStore
 from studio.errors import InputError, StoreError
 from studio.sessions.file_format import Header, read_event
-from studio.sessions.sql.database import Database, lease_cutoff, upsert
+from studio.sessions.sql.database import Database, dialect_insert, lease_cutoff, upsert
 from studio.sessions.sql.matching import Ending, remember_key, state_hash
 from studio.sessions.sql.tables import conversations, turns
 
@@ -115,7 +115,7 @@ class SqlWriter(ConversationStore):
 
             def write(db: Connection) -> None:
                 self._write_conversation(db, changes)
-                db.execute(_write_turn(self.database.is_sqlite), turn)
+                db.execute(upsert(turns, self.database.is_sqlite), turn)
                 if ending:
                     remember_key(self.database, db, ending.key, conversation.id, state)
 
@@ -192,11 +192,4 @@ class SqlWriter(ConversationStore):
 
 @cache
 def _insert_conversation(is_sqlite: bool) -> Executable:
-    return upsert(conversations, is_sqlite).on_conflict_do_nothing().returning(conversations.c.id)
-
-
-@cache
-def _write_turn(is_sqlite: bool) -> Executable:
-    insert = upsert(turns, is_sqlite)
-    changes = {column.name: column for column in insert.excluded if column.name not in turns.primary_key.c}
-    return insert.on_conflict_do_update(index_elements=turns.primary_key, set_=changes)
+    return dialect_insert(conversations, is_sqlite).on_conflict_do_nothing().returning(conversations.c.id)
