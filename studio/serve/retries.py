@@ -5,7 +5,7 @@ import hashlib
 import time
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from cryptography.fernet import Fernet
 from sqlalchemy import Boolean, Executable, bindparam, select
@@ -18,6 +18,8 @@ from studio.sessions.sql.tables import requests
 
 _RETRY_SECONDS = 3600
 """How long after a request its marked retry may come. The official clients give up within half an hour."""
+_PAUSE_SECONDS = 150
+"""Between two tries they wait two minutes at most, and then connect."""
 _POLL_SECONDS = 0.1
 
 _IS_RECENT = requests.c.updated > bindparam("since")
@@ -29,8 +31,21 @@ def _hash(*parts: bytes) -> bytes:
     return hashlib.sha256(b"\0".join(parts)).digest()
 
 
+def _first_try_within(headers: Headers) -> float:
+    """How many seconds ago the first try can have been sent. An equal request from before that is another's."""
+    if (retries := headers.get("x-stainless-retry-count", "0")) == "0":
+        return 0
+    timeout = headers.get("x-stainless-read-timeout") or headers.get("x-stainless-timeout", "")
+    with suppress(ValueError):
+        if 0 < (seconds := float(retries) * (float(timeout) + _PAUSE_SECONDS)) < _RETRY_SECONDS:
+            return seconds
+    return _RETRY_SECONDS
+
+
 def _already_ran() -> ApiError:
-    message = "An earlier try of this request has run a tool, so it is not run again."
+    message = (
+        "An earlier try of this request, or an identical request, has run a tool, so it is not run again."
+    )
     return ApiError(409, "tool_already_ran", message, NO_RETRY)
 
 
@@ -42,7 +57,8 @@ class RetryGuard:
 
     def __init__(self, database: Database, request_id: str, headers: Headers, body: bytes) -> None:
         self.database, self.request_id, self.received = database, request_id, time.time()
-        self.is_retry = headers.get("x-stainless-retry-count", "0") != "0"
+        self.first_sent = self.received - _first_try_within(headers)
+        self.is_retry = self.first_sent < self.received
         self.key = self.fingerprint = _hash(b"body", body)
         self.tool_started = False
         self._recording = asyncio.Lock()
@@ -81,7 +97,7 @@ class RetryGuard:
 
     def _rivals(self) -> dict[str, object]:
         """Behind a proxy a first try may run on after its client gave up, and be overtaken by the retry."""
-        return {"any_try": self.is_retry, "since": self.received - (_RETRY_SECONDS if self.is_retry else 0)}
+        return {"any_try": self.is_retry, "since": self.first_sent}
 
     async def _claim_tools(self) -> int:
         statement = upsert(requests, self.database.is_sqlite, unless=_RAN_A_TOOL)

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from contextlib import closing
 
 import openai
 import pytest
@@ -76,6 +77,31 @@ async def test_another_clients_answered_request_does_not_block_a_retry(
         [got] = await asyncio.gather(ask(pair[1], "a leak", extra_headers=RETRY), return_exceptions=True)
         assert isinstance(got, openai.ConflictError) == is_refused
     assert len(runs) == 1 + other_was_answered
+
+
+@pytest.mark.parametrize(
+    "headers, is_refused",
+    [
+        (RETRY | {"x-stainless-read-timeout": "60"}, False),
+        ({"x-stainless-retry-count": "2", "x-stainless-read-timeout": "60"}, True),
+        (RETRY | {"x-stainless-read-timeout": "600"}, True),
+        (RETRY | {"x-stainless-read-timeout": "nan"}, True),
+        (RETRY | {"x-stainless-read-timeout": ""}, True),
+    ],
+)
+async def test_a_retry_whose_first_try_never_arrived_is_not_taken_for_an_older_requests(
+    serve, loopback, runs, tmp_path, headers, is_refused
+):
+    client = await serve(store=str(tmp_path / "store.db"), tools={"note": lambda: runs.append(1)})
+    loopback.answer(note_then("Noted."))
+    await ask(client, "a leak")
+    with closing(database.Database(tmp_path / "store.db")) as store, store.transaction() as connection:
+        connection.exec_driver_sql("UPDATE studio_requests SET updated = updated - 300")
+
+    [got] = await asyncio.gather(ask(client, "a leak", extra_headers=headers), return_exceptions=True)
+
+    assert isinstance(got, openai.ConflictError) if is_refused else got == "Noted."
+    assert len(runs) == 2 - is_refused
 
 
 async def test_a_first_try_that_its_retry_overtook_runs_no_tool(pair, loopback, runs):
