@@ -1,6 +1,7 @@
 """Random keys, clicks and resizes on a pseudo-terminal. `python -m benchmarks.random_input [EVENTS] [SEED...]`
 
-A fault is an exit, a fault that the studio contained, a screen that stops answering, or a slow end on SIGTERM."""
+A fault is an exit with an error, a fault that the studio contained, a screen that stops answering, or a slow end on
+SIGTERM. The input may choose Quit in the palette, and the studio is then started again."""
 
 import random
 import signal
@@ -8,6 +9,7 @@ import sys
 import tempfile
 import time
 import tomllib
+from contextlib import ExitStack
 from pathlib import Path
 
 import tomli_w
@@ -18,6 +20,7 @@ from benchmarks.terminal import Terminal
 from tests.support.random_input import SIZES, bursts, sequence_of
 
 _EVENTS_BETWEEN_CHECKS = 100
+_FULL_SCREEN = "\x1b[?1049h"
 
 
 def prepare(root: Path) -> dict[str, str]:
@@ -54,40 +57,52 @@ def require_answer(terminal: Terminal) -> None:
     raise TimeoutError("the screen stopped answering")
 
 
+def send(terminal: Terminal, burst: list, pause: float, check: bool) -> bool:
+    """Whether the studio is still open. False if it quit as it should, and OSError if it crashed or hangs."""
+    try:
+        for event in burst:
+            resize(terminal, event) if isinstance(event, tuple) else terminal.press(event)
+        terminal.rest(pause)
+        if check:
+            require_answer(terminal)
+    except OSError as error:
+        if isinstance(error, TimeoutError) or terminal.wait_for_exit() != 0:
+            raise
+        return False
+    return True
+
+
 def run(seed: int, events: int) -> tuple[int, list[str], float]:
     """The number of events sent, the faults, and the seconds from SIGTERM to the exit."""
     faults, sent, checked, pauses = [], 0, 0, random.Random(seed)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as terminals:
         root = Path(folder)
         env, fault_file = prepare(root), root / "state/last-fault.txt"
-        with Terminal(STUDIO, "-C", root, env=env) as terminal:
-            try:
-                terminal.wait_for(READY)
-                for burst in bursts(seed):
-                    for event in burst:
-                        resize(terminal, event) if isinstance(event, tuple) else terminal.press(event)
-                    sent += len(burst)
-                    terminal.rest(pauses.choice([0.001, 0.03, 0.2]))
-                    if sent - checked >= _EVENTS_BETWEEN_CHECKS or sent >= events:
-                        require_answer(terminal)
-                        checked = sent
-                    if fault_file.exists():
-                        faults.append(fault_file.read_text(encoding="utf-8"))
-                        fault_file.unlink()
-                        print(f"Seed {seed}, after {sent:,} events:\n{faults[-1]}", flush=True)
-                    if sent >= events:
-                        break
-            except OSError as error:  # A timeout is one.
-                faults.append(f"after {sent} events: {error}; exit status {terminal.process.poll()}")
-            began = time.perf_counter()
-            terminal.process.terminate()
-            terminal.wait_for_exit()
-            ending = time.perf_counter() - began
-        return (
-            sent,
-            faults + [fault_file.read_text(encoding="utf-8") for _ in range(fault_file.exists())],
-            ending,
-        )
+        terminal = terminals.enter_context(Terminal(STUDIO, "-C", root, env=env))
+        try:
+            terminal.wait_for(READY)
+            for burst in bursts(seed):
+                sent += len(burst)
+                if check := sent - checked >= _EVENTS_BETWEEN_CHECKS or sent >= events:
+                    checked = sent
+                if not send(terminal, burst, pauses.choice([0.001, 0.03, 0.2]), check):
+                    terminal = terminals.enter_context(Terminal(STUDIO, "-C", root, env=env))
+                    terminal.wait_for(_FULL_SCREEN)  # Its layout is kept, so the chat may be hidden.
+                    require_answer(terminal)
+                if fault_file.exists():
+                    faults.append(fault_file.read_text(encoding="utf-8"))
+                    fault_file.unlink()
+                    print(f"Seed {seed}, after {sent:,} events:\n{faults[-1]}", flush=True)
+                if sent >= events:
+                    break
+        except OSError as error:  # A timeout is one.
+            faults.append(f"after {sent} events: {error}; exit status {terminal.process.poll()}")
+        began = time.perf_counter()
+        terminal.process.terminate()
+        terminal.wait_for_exit()
+        ending = time.perf_counter() - began
+        faults += [fault_file.read_text(encoding="utf-8")] if fault_file.exists() else []
+        return sent, faults, ending
 
 
 def main() -> None:
