@@ -102,6 +102,11 @@ class FolderLayout:
         self.data = sorted({*self.data} - {*self.retrieved})
 
     @property
+    def editable_checks(self) -> list[str]:
+        """The scenarios and the files of routing cases."""
+        return [path for path in self.checks if path.endswith((".toml", ".jsonl", ".json"))]
+
+    @property
     def sources(self) -> list[str]:
         """The files whose text makes a library."""
         skills = [*self.skills, *self.fragments, *self.agent_skills, *self.sidecars.values()]

@@ -42,7 +42,7 @@ class Loader:
         self._lock = threading.RLock()
         self._parsed = ParsedFolder(self.folder.root.name)
         self._validator = Validator()
-        self._disk: tuple[set[str], _Sources] | None = None
+        self._disk: tuple[object, _Sources] | None = None
         self._latest: tuple[_Sources, Library] | None = None
         self._runnable: tuple[Library, Library] | None = None
         self._repaired: tuple[object, Library] | None = None
@@ -57,8 +57,9 @@ class Loader:
         """The library as it is written now, errors and all. Without `rescan`, only unsaved text is new."""
         with self._lock:
             unsaved = dict(self.unsaved)
-            if rescan or self._disk is None or self._disk[0] != unsaved.keys():
-                self._disk = set(unsaved), self._read_disk(set(unsaved))
+            reading = set(unsaved), self._document_folders(unsaved.get(CONFIG, ""))
+            if rescan or self._disk is None or self._disk[0] != reading:
+                self._disk = reading, self._read_disk(unsaved)
             disk = self._disk[1]
             typed = {path: text for path, text in unsaved.items() if path in disk.texts}
             sources = disk._replace(texts=disk.texts | typed)
@@ -67,15 +68,20 @@ class Loader:
                 self._latest = sources, library
             return self._latest[1]
 
-    def _read_disk(self, unsaved: set[str]) -> _Sources:
+    def _document_folders(self, settings: str) -> tuple[str, ...]:
+        """The folders that this text of studio.toml names or, while it is broken, the last good one."""
+        config, problems = _read_config(settings)
+        if problems and CONFIG in self._last_good:
+            config, _ = _read_config(self._last_good[CONFIG])
+        return tuple(filter(None, (key.documents_folder for key in config.context.values())))
+
+    def _read_disk(self, unsaved: dict[str, str]) -> _Sources:
         scan = self.folder.scan()
         layout, texts = FolderLayout.of({*scan.paths, *unsaved}), {}
         if layout.data and CONFIG in layout.operator and isinstance(settings := self.text(CONFIG), str):
-            config, _ = _read_config(settings)
-            folders = (key.documents_folder for key in config.context.values())
-            layout.set_aside_documents(tuple(filter(None, folders)))
+            layout.set_aside_documents(self._document_folders(settings))
         for path in layout.sources:
-            if isinstance(text := "" if path in unsaved else self.folder.read(path), Diagnostic):
+            if isinstance(text := unsaved[path] if path in unsaved else self.folder.read(path), Diagnostic):
                 scan.problems.append(text)
             texts[path] = text if isinstance(text, str) else ""
         for path in [path for path in layout.skills if is_foreign_toml(path, texts[path])]:

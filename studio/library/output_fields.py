@@ -30,7 +30,7 @@ def has_fields(value: Any, wanted: Any) -> bool:
 
 def fields_of(schema: Schema, path: Iterable[str] = ()) -> dict[str, str] | None:
     """The names and descriptions of the fields at a path, or None if the schema allows any there."""
-    forms = _forms_at(schema, path)
+    forms = forms_at(schema, path)
     is_open = (
         form.get("additionalProperties") or form.get("patternProperties") or "items" in form for form in forms
     )
@@ -52,20 +52,25 @@ def typed(value: Any, schema: Schema, path: tuple[str, ...] = ()) -> Any:
         return [typed(item, schema, (*path, "0")) for item in value]
     if isinstance(value, bool) or not isinstance(value, int | float) or abs(value) > 2**53:
         return value
-    kinds = str([form.get("type") for form in _forms_at(schema, path)])
+    kinds = str([form.get("type") for form in forms_at(schema, path)])
     return float(value) if "number" in kinds else int(value) if "integer" in kinds else value
 
 
-def _forms_at(root: Schema, path: Iterable[str]) -> list[Schema]:
+def forms_at(root: Schema, path: Iterable[str | int]) -> list[Schema]:
+    """The schemas that describe the value at a path of keys and list positions."""
     forms = list(_unfolded(root, root, set()))
-    for name in path:
-        inner = (
-            form.get("properties", {}).get(name, form.get("items") if name.isdecimal() else None)
-            for form in forms
-        )
+    for name in map(str, path):
         seen: set[int] = set()
-        forms = [form for schema in inner for form in _unfolded(schema, root, seen)]
+        forms = [inner for form in forms for inner in _unfolded(_child(form, name), root, seen)]
     return forms
+
+
+def _child(form: Schema, name: str) -> Any:
+    if name in form.get("properties", {}):
+        return form["properties"][name]
+    if "items" in form and name.isdecimal():
+        return form["items"]
+    return None if "patternProperties" in form else form.get("additionalProperties")
 
 
 def _unfolded(schema: Any, root: Schema, seen: set[int]) -> Iterator[Schema]:

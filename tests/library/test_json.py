@@ -6,6 +6,7 @@ from hypothesis import given, strategies as st
 
 from studio import Options
 from studio.library.json_values import read_json, schema_error, violation
+from studio.library.output_fields import typed
 from studio.library.schema_dialects import check_is_schema
 
 VALUE = {"size": "L", "note": 'a } and a "[', "tags": [1, {"b": None}]}
@@ -152,3 +153,8 @@ def test_schema_error_agrees_with_jsonschema():
     assert 30 < len(accepted) < 270
     for item in accepted:
         check_is_schema(item)
+
+
+def test_the_numbers_of_a_map_get_the_type_that_its_schema_gives():
+    schema = {"properties": {"count": {"type": "integer"}}, "additionalProperties": {"type": "number"}}
+    assert repr(typed({"count": 2.0, "tea": 3}, schema)) == "{'count': 2, 'tea': 3.0}"

@@ -94,3 +94,19 @@ def test_the_nearest_name_is_found_among_a_thousand():
     assert (
         nearest("Late-chekout", [f"checkin-{n}" for n in range(1000)] + ["late-checkout"]) == "late-checkout"
     )
+
+
+def test_a_skill_named_like_another_tools_file_stays_a_skill_while_it_is_edited(workspace_of):
+    loader = workspace_of({"deny.toml": 'triggers = "refuse"'}).draft
+    loader.unsaved["skills/deny.toml"] = 'triggers = "decline"'
+    assert loader.load().skills["deny"].spec.triggers == ("decline",)
+
+
+def test_documents_follow_the_text_of_studio_toml_as_it_is_typed(workspace_of):
+    loader = workspace_of({"studio.toml": "", "rules/pets.md": "No dogs."}).draft
+    for text in ("[context.rules]", '[context.rules]\ndocuments = "rules"'):
+        loader.unsaved["skills/studio.toml"] = text
+        library, _ = loader.load_both(rescan=False)
+    assert not library.diagnostics
+    loader.unsaved["skills/studio.toml"] += "\n[agents"
+    assert loader.load_runnable().passages == {"rules": (("skills/rules/pets.md", "No dogs."),)}

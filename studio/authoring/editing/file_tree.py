@@ -30,27 +30,21 @@ def outline(library: Library, unfolded: Collection[str] = ()) -> dict[str, list[
             if skill.path in unfolded:
                 groups[_folder(root)] += _other_files(skill, " " * len(branch) + "· ")
     groups = dict(sorted(groups.items(), key=lambda group: (group[0] != "skills", group[0])))
-    groups["fragments"] = [
-        TreeNode(name, fragment.path, help=fragment.spec.prompt[:200])
-        for name, fragment in library.fragments.items()
-    ]
-    groups["documents"] = groups.get("documents", []) + [
-        TreeNode(path.removeprefix("skills/"), path, help="Searched for a context key")
-        for path in library.layout.retrieved
-    ]
-    groups["training"] = groups.get("training", []) + [
-        TreeNode(path.removeprefix(TRAINING), path, help="Labelled messages that teach the router")
-        for path in library.layout.training
-    ]
-    groups["checks"] = [
-        TreeNode(path.removeprefix(CHECKS), path)
-        for path in library.layout.checks
-        if path.endswith((".toml", ".jsonl", ".json"))
-    ]
-    groups["set-up"] = [
-        TreeNode("studio.toml", CONFIG, help="Agents, models, tools and limits"),
-        TreeNode("tools.py", HANDLERS, help="The tools' handlers"),
-    ]
+    layout = library.layout
+    others = {
+        "fragments": [
+            TreeNode(name, fragment.path, help=fragment.spec.prompt[:200])
+            for name, fragment in library.fragments.items()
+        ],
+        "documents": _listed(layout.retrieved, "skills/", "Searched for a context key"),
+        "training": _listed(layout.training, TRAINING, "Labelled messages that teach the router"),
+        "checks": _listed(layout.editable_checks, CHECKS),
+        "set-up": [
+            TreeNode("studio.toml", CONFIG, help="Agents, models, tools and limits"),
+            TreeNode("tools.py", HANDLERS, help="The tools' handlers"),
+        ],
+    }
+    groups |= {heading: groups.get(heading, []) + nodes for heading, nodes in others.items()}
     return {heading: entries for heading, entries in groups.items() if entries}
 
 
@@ -62,6 +56,10 @@ def shape_of(library: Library) -> object:
 
 def every_file(library: Library) -> list[TreeNode]:
     return [entry for entries in outline(library, library.layout.agent_skills).values() for entry in entries]
+
+
+def _listed(paths: list[str], top: str, help: str = "") -> list[TreeNode]:
+    return [TreeNode(path.removeprefix(top), path, help=help) for path in paths]
 
 
 def _folder(skill: Skill) -> str:

@@ -161,8 +161,7 @@ def usages(loader: Loader, symbol: Symbol) -> list[Location]:
 def texts_that_may_name(loader: Loader, name: str) -> Iterator[tuple[str, str]]:
     """The path and text of each source and check in which the name could stand, as it is or with escapes."""
     library = loader.load()
-    checks = [path for path in library.layout.checks if path.endswith((".toml", ".jsonl", ".json"))]
-    for path in sorted([*library.parsed_files, *checks]):
+    for path in sorted([*library.parsed_files, *library.layout.editable_checks]):
         text = library.parsed_files[path].text if path in library.parsed_files else loader.text(path)
         if isinstance(text, str) and (name in text or "\\" in text):
             yield path, text

@@ -224,3 +224,9 @@ def test_a_rename_that_is_killed_is_undone_at_the_next_start(workspace_of, opera
     (folder / "s0.toml").write_bytes(edited := b"# Edited since.")
     assert not Loader(folder).load().errors
     assert contents(folder) == before | {"s0.toml": edited}
+
+
+@pytest.mark.parametrize("folder", ["checks", "fragments", "training"])
+def test_skills_in_a_folder_named_like_a_heading_are_listed(workspace_of, folder):
+    library = workspace_of({f"../{folder}/lint/SKILL.md": "Lint it."}).library()
+    assert [node.label for node in outline(library)[folder]] == ["lint"]
