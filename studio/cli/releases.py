@@ -10,8 +10,7 @@ import click
 
 from studio.cli.output import CAUTION, CROSS, TICK, command, diff_line, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
-from studio.errors import InputError
-from studio.text import count, one_line
+from studio.text import one_line
 
 if TYPE_CHECKING:
     from studio.authoring.publishing.review import FileChange, PublishReview
@@ -152,9 +151,7 @@ def reach(folder: Path, skills: tuple[str, ...], session_id: str, turn: int | No
 
     workspace = Workspace(folder)
     session = workspace.session(session_id)
-    if not 0 < (turn := turn or len(session.turns)) <= len(session.turns):
-        raise InputError(f"session {session.id} has {count(len(session.turns), 'turn')}")
-    checker = SkillDeliveryChecker(workspace, session.trace(turn))
+    checker = SkillDeliveryChecker(workspace, session.trace(turn or len(session.turns)))
     answers = [checker.about(name) for name in skills] or checker.about_all()
     if as_json:
         print_json([asdict(answer) for answer in answers])

@@ -9,8 +9,9 @@ from typing import Any
 
 from studio.checks.percentiles import percentile
 from studio.formatting import dollars, seconds
+from studio.sessions.stored_turns import StoredTurn
 from studio.text import NO_SKILL, fold, join_present
-from studio.traffic.messages import AnsweredTurn, UserMessage
+from studio.traffic.messages import UserMessage
 
 HEADINGS = ("turns", "failed", "cost", "p50", "p95")
 
@@ -29,7 +30,7 @@ class TurnFilter:
         """A message that was never answered has only its words to go by."""
         since, words = time.time() - self.days * 86_400 if self.days else 0, fold(self.words).split()
 
-        def fits(turn: AnsweredTurn) -> bool:
+        def fits(turn: StoredTurn) -> bool:
             return (
                 (not self.skill or self.skill in (turn.skills or (NO_SKILL,)))
                 and turn.release.startswith(self.release or "")
@@ -54,7 +55,7 @@ class TurnStats:
     messages: Sequence[UserMessage]
 
     @cached_property
-    def turns(self) -> list[AnsweredTurn]:
+    def turns(self) -> list[StoredTurn]:
         return [message.turn for message in self.messages if message.turn]
 
     @cached_property
@@ -83,7 +84,7 @@ class TurnStats:
         rows = self._by(lambda turn: (turn.release,))
         return sorted(rows, key=lambda row: -max(turn.time for turn in row.turns))
 
-    def _by(self, names: Callable[[AnsweredTurn], Iterable[str]]) -> list["TurnStats"]:
+    def _by(self, names: Callable[[StoredTurn], Iterable[str]]) -> list["TurnStats"]:
         found = defaultdict(list)
         for message in self.messages:
             for name in names(message.turn) if message.turn else ():

@@ -1,7 +1,8 @@
 """The store of one conversation in a JSON Lines file."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from itertools import accumulate
 from pathlib import Path
 
 from studio import events as ev
@@ -58,15 +59,18 @@ class JsonlStore(ConversationStore):
     def copy_in(self, conversation: Conversation, lines: bytes) -> None:
         """Begin with events from elsewhere. They reach the file with the conversation's next turn."""
         self._begin_file()
-        self._apply(conversation, _with_offsets(lines, len(self.log)), then_add=lines)
+        split = lines.splitlines(keepends=True)
+        offsets = accumulate(map(len, split), initial=len(self.log))
+        self.log.append(lines)
+        self._apply(conversation, zip(offsets, split, strict=False))
 
     def lines_before(self, turn: int) -> bytes:
-        end = self._start_of(turn)
+        end = self._end_of(turn - 1)
         return self.log.read(next((at for at in self._offsets if at is not None), end), end)
 
     def events(self, turn: int) -> list[ev.Event]:
         """The stored events of one turn, counted from 1."""
-        lines = self.log.read(self._start_of(turn), self._start_of(turn + 1)).splitlines()
+        lines = self.log.read(self._start_of(turn), self._end_of(turn)).splitlines()
         events = [event for line in lines if (event := read_event(line))]
         if not events or not isinstance(events[0], ev.TurnStarted):
             raise InputError(f"{self.path} was changed by something else; open the session again")
@@ -74,29 +78,27 @@ class JsonlStore(ConversationStore):
 
     def _start_of(self, turn: int) -> int:
         turns = len(self._offsets)
-        if turn == turns + 1:
-            return len(self.log)
         if not 1 <= turn <= turns:
             raise InputError(f"session {self.path.stem} has {count(turns, 'turn')}, so no turn {turn}")
         if (offset := self._offsets[turn - 1]) is None or self.log.is_lost:
             raise InputError(f"the details of turn {turn} are gone, because {self.path} was deleted or cut")
         return offset
 
+    def _end_of(self, turn: int) -> int:
+        return len(self.log) if turn == len(self._offsets) else self._start_of(turn + 1)
+
     def _begin_file(self) -> None:
         if not len(self.log):
             self.log.append(f"{self.header.model_dump_json()}\n".encode())
 
-    def _apply(
-        self, conversation: Conversation, lines: Iterable[tuple[int, bytes]], then_add: bytes = b""
-    ) -> None:
+    def _apply(self, conversation: Conversation, lines: Iterable[tuple[int, bytes]]) -> None:
         """Only the last turn is kept in full."""
-        before = len(self.log)
+        before = self._lines
         for offset, line in lines:
             self._lines += 1
             if line.strip() and not self._apply_line(conversation, offset, line):
                 self.damaged.append(self._lines)
-        self.log.append(then_add)
-        if len(self.log) > before and self._offsets and self._offsets[-1] is not None:
+        if self._lines > before and self._offsets and self._offsets[-1] is not None:
             conversation.latest = TurnTrace.of(self.events(len(self._offsets)))
 
     def _apply_line(self, conversation: Conversation, offset: int, line: bytes) -> bool:
@@ -114,9 +116,3 @@ class JsonlStore(ConversationStore):
         elif conversation.latest and event.turn == conversation.latest.started.turn:
             conversation.apply(event)  # Otherwise its turn's first line is damaged.
         return True
-
-
-def _with_offsets(data: bytes, offset: int) -> Iterator[tuple[int, bytes]]:
-    for line in data.splitlines(keepends=True):
-        yield offset, line
-        offset += len(line)

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
-from studio import events as ev
 from studio.errors import InputError, StudioError, describe
 from studio.messages import Message
-from studio.sessions.file_format import Origin, read_event, read_header, spoken, type_of
+from studio.sessions.file_format import Header, Origin, spoken
 from studio.sessions.served import workspace_store
+from studio.sessions.stored_turns import StoredTurn, read_turns
 from studio.text import fold, unknown
 from studio.trace import total_cost
 
@@ -37,6 +38,19 @@ class SessionSummary:
     """What a client said had come before the first turn."""
     _folded: str | None = None
 
+    @classmethod
+    def of(
+        cls, id: str, updated: float, header: Header, turns: list[StoredTurn], is_served: bool = False
+    ) -> Self:
+        row = cls(id, updated, forked_from=header.forked_from, is_served=is_served)
+        row.earlier = spoken(header.history)
+        row.messages, row.replies = [turn.message for turn in turns], [turn.reply for turn in turns]
+        # A file has the cost of a turn only once that has finished.
+        row.cost = total_cost(turn.cost for turn in turns if is_served or turn.status != "interrupted")
+        if turns:
+            row.agent, row.status = turns[-1].agent, turns[-1].status
+        return row
+
     @property
     def title(self) -> str:
         asked = (said.content for said in self.earlier if said.role == "user")
@@ -58,14 +72,12 @@ class SessionSummary:
     def turns_with(self, query: str, limit: int = 2) -> list[int]:
         """The first turns that hold any of the words, or else the last turns."""
         words, numbers = fold(query).split(), range(1, len(self.messages) + 1)
-        said = (
-            fold(f"{message} {reply}") for message, reply in zip(self.messages, self.replies, strict=True)
-        )
-        found = (
-            number
-            for number, text in enumerate(said if words else (), 1)
-            if any(word in text for word in words)
-        )
+
+        def holds_a_word(number: int) -> bool:
+            said = fold(f"{self.messages[number - 1]} {self.replies[number - 1]}")
+            return any(word in said for word in words)
+
+        found = filter(holds_a_word, numbers if words else ())
         return list(islice(found, limit)) or list(numbers[-limit:])
 
 
@@ -74,11 +86,9 @@ def files_named(folder: Path, name: str) -> list[str]:
     if name and Path(name).name == name and (folder / f"{name[:200]}.jsonl").is_file():
         return [name]
     stored = [path.stem for path in _newest_first(folder)]
-    return (
-        stored[:1]
-        if name == LAST
-        else [id for id in stored if name and (id.startswith(name) or id.endswith(name))]
-    )
+    if name == LAST:
+        return stored[:1]
+    return [id for id in stored if name and (id.startswith(name) or id.endswith(name))]
 
 
 def only_match(name: str, found: list[str]) -> str:
@@ -100,13 +110,7 @@ def _store_listings(folder: Path, location: str | None) -> Iterator[SessionSumma
     try:
         with workspace_store(folder, location) as store:
             for header, updated, turns in store.newest_first() if store else ():
-                last, cost = turns[-1], total_cost(turn.cost for turn in turns)
-                messages, replies = [turn.message for turn in turns], [turn.reply for turn in turns]
-                listing = SessionSummary(
-                    header.id, updated, last.agent, last.status, cost, None, messages, replies
-                )
-                listing.is_served, listing.earlier = True, spoken(header.history)
-                yield listing
+                yield SessionSummary.of(header.id, updated, header, turns, is_served=True)
     except StudioError as error:
         if location:
             raise
@@ -115,32 +119,14 @@ def _store_listings(folder: Path, location: str | None) -> Iterator[SessionSumma
 
 def _file_listings(folder: Path) -> Iterator[SessionSummary]:
     for path in _newest_first(folder):
-        listing = SessionSummary(path.stem, 0.0)
+        updated = 0.0
         try:
-            listing.updated = path.stat().st_mtime
-            _read(path, listing)
+            updated = path.stat().st_mtime
+            yield SessionSummary.of(path.stem, updated, *read_turns(path, with_skills=False))
         except (OSError, InputError) as error:
-            listing.status, listing.problem = "unreadable", describe(error)
-        yield listing
+            yield SessionSummary(path.stem, updated, status="unreadable", problem=describe(error))
 
 
 def _newest_first(folder: Path) -> list[Path]:
     files = (path for path in folder.glob("*.jsonl") if path.is_file())
     return sorted(files, key=lambda path: (path.stat().st_mtime_ns, path.name), reverse=True)
-
-
-def _read(path: Path, listing: SessionSummary) -> None:
-    with path.open("rb") as file:
-        for line in file:
-            kind = type_of(line)
-            if kind == b"session" and (header := read_header(line, path)):
-                listing.forked_from, listing.earlier = header.forked_from, spoken(header.history)
-            match read_event(line) if kind in (b"turn_started", b"turn_finished") else None:
-                case ev.TurnStarted(message=message, agent=agent):
-                    listing.status, listing.agent = "interrupted", agent
-                    listing.messages.append(message)
-                    listing.replies.append("")
-                case ev.TurnFinished(status=status, reply=reply, cost=cost) if listing.replies:
-                    listing.status = status
-                    listing.cost = total_cost([listing.cost, cost])
-                    listing.replies[-1] = reply

@@ -17,8 +17,8 @@ def as_markdown(session: Session) -> str:
         blocks.append(f"Forked from {origin}.")
     for message in session.header.history:
         blocks += [f"**Earlier, {message.role}**", _verbatim(message.content)]
-    for number in range(1, len(session.turns) + 1):
-        blocks += _turn(number, session.trace(number))
+    for number, trace in enumerate(session.traces(), 1):
+        blocks += _turn(number, trace)
     return "\n\n".join(blocks) + "\n"
 
 

@@ -1,6 +1,6 @@
 """A conversation that is written to `sessions/<id>.jsonl` as it happens."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -70,6 +70,9 @@ class Session(Conversation):
                     status="ok" if said.status == "ok" else "failed", reply=said.reply, session=self.id
                 ),
             )
+
+    def traces(self) -> Iterator[TurnTrace]:
+        return map(self.trace, range(1, len(self.turns) + 1))
 
     def fork(self, turn: int, step: str | None = None) -> "Session":
         """A new session that holds the turns before this one. It has no file until its own first turn."""

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from studio.errors import InputError
 from studio.messages import Message
 from studio.text import fold, one_line
+
+if TYPE_CHECKING:
+    from studio.sessions.stored_turns import StoredTurn
 
 MAX_MESSAGES = 200_000
 MAX_BYTES = 200_000_000
@@ -16,28 +18,6 @@ HISTORY_MESSAGES = 4
 """How many earlier messages of a conversation are kept with a message, for routing a follow-up."""
 
 _NO_SKILL = {"no skill", "none", "null", "oos", "out of scope", "nlu fallback"}
-
-
-@dataclass(frozen=True, slots=True)
-class AnsweredTurn:
-    """What happened when a message was answered."""
-
-    conversation: str
-    number: int
-    time: float
-    release: str
-    skills: tuple[str, ...]
-    status: str
-    reply: str = ""
-    cost: float | None = None
-    seconds: float | None = None
-    """How long it took, if it succeeded."""
-    file: Path | None = None
-    """Its session file, unless it is in a store."""
-
-    @property
-    def failed(self) -> bool:
-        return self.status in ("failed", "interrupted")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +31,8 @@ class UserMessage:
     history: tuple[Message, ...] = ()
     agent: str | None = None
     sender: str | None = None
-    turn: AnsweredTurn | None = None
+    turn: "StoredTurn | None" = None
+    """What happened when it was answered, if it comes from a stored conversation."""
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,22 @@
 """Where traffic comes from: a file of messages, session files, or a server's store."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 from studio.errors import InputError
+from studio.messages import Message
 from studio.sessions.file_format import type_of
 from studio.sessions.served import workspace_store
 from studio.sessions.session import ServedSession, Session
-from studio.traffic.messages import MAX_MESSAGES, AnsweredTurn, Columns, UserMessage
+from studio.sessions.stored_turns import StoredTurn, read_turns
+from studio.traffic.messages import HISTORY_MESSAGES, MAX_MESSAGES, Columns, UserMessage
 from studio.traffic.reader import read_messages
-from studio.traffic.stored import from_session, from_store
 
 _SQLITE = b"SQLite format 3\0"
+_REPLY_CHARS = 600
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Source:
             )
         return messages
 
-    def conversation(self, turn: AnsweredTurn) -> Session:
+    def conversation(self, turn: StoredTurn) -> Session:
         """The conversation of a turn. One from a store is a copy, so going on with it changes no store."""
         if turn.file:
             return Session(turn.file.parent, turn.conversation)
@@ -59,14 +61,35 @@ class Source:
         start = _start_of(path)
         if self.location is None or is_url or start.startswith(_SQLITE):
             with workspace_store(self.sessions, self.location) as store:
-                yield from from_store(store, since) if store else ()
+                yield from _messages_of(store.turns(since) if store else ())
         elif type_of(start) == b"session":
-            yield from from_session(path)
+            yield from _from_session(path)
         elif not path.is_dir():
             yield from read_messages(path, self.columns)
         for file in sorted(path.glob("*.jsonl")) if path.is_dir() else ():
             if type_of(_start_of(file)) == b"session":
-                yield from from_session(file)
+                yield from _from_session(file)
+
+
+def _from_session(file: Path) -> Iterator[UserMessage]:
+    """The turns that a fork copied are left out, since its original has them."""
+    header, turns = read_turns(file)
+    return islice(_messages_of(turns), header.forked_from.turn - 1 if header.forked_from else 0, None)
+
+
+def _messages_of(turns: Iterable[StoredTurn]) -> Iterator[UserMessage]:
+    """Each turn's message, with those before it in its conversation."""
+    for _, conversation in groupby(turns, lambda turn: turn.conversation):
+        history: tuple[Message, ...] = ()
+        for turn in conversation:
+            turn.reply = turn.reply[:_REPLY_CHARS]
+            yield UserMessage(turn.message, None, turn.number, history, turn.agent, turn.sender, turn)
+            if turn.status == "ok":
+                said = (
+                    Message(role="user", content=turn.message),
+                    Message(role="assistant", content=turn.reply),
+                )
+                history = (*history, *said)[-HISTORY_MESSAGES:]
 
 
 def _start_of(file: Path) -> bytes:

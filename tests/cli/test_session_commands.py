@@ -83,3 +83,17 @@ def test_diff_aligns_turns_by_their_messages(root):
         studio(root, "diff", said(root, "a", "b", "c"), said(root, "a", "c"), "--json").stdout
     )["turns"]
     assert [(turn["a"], turn["b"]) for turn in turns] == [(1, 1), (2, None), (3, 2)]
+
+
+@pytest.mark.parametrize("turn", [3, 4])
+def test_a_turn_past_the_end_is_named(root, turn):
+    result = studio(root, "reach", "--session", said(root, "one", "two"), "--turn", turn)
+    assert result.exit_code == 2 and f"has 2 turns, so no turn {turn}" in result.stderr
+
+
+def test_a_turn_whose_first_line_is_damaged_does_not_alter_the_one_before(root):
+    file = root / "sessions" / f"{said(root, 'one', 'two')}.jsonl"
+    head, _, tail = file.read_text().rpartition('"message":"two"')
+    file.write_text(head + "torn" + tail.replace('"status":"ok"', '"status":"failed"'))
+    [listed] = json.loads(studio(root, "sessions", "--json").stdout)
+    assert (listed["turns"], listed["status"]) == (1, "ok")

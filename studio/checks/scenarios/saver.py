@@ -43,12 +43,11 @@ class ScenarioSaver:
 
     def __init__(self, workspace: Workspace, session: Session, library: Library) -> None:
         self.workspace, self.library = workspace, library
-        traces = [session.trace(number) for number in range(1, len(session.turns) + 1)]
-        self.traces = list(filter(_is_whole, traces))
+        self.traces = list(filter(_is_whole, session.traces()))
         if not self.traces:
             raise InputError("there is nothing to save yet; send a message that a model answers first")
         self.history = spoken(session.header.history)
-        self.left_out = len(traces) - len(self.traces)
+        self.left_out = len(session.turns) - len(self.traces)
         self.turns = [RecordedTurn.judged(trace) for trace in self.traces]
 
     def suggested_family(self) -> str:

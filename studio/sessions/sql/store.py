@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -16,29 +16,12 @@ from studio.sessions.listing import LAST
 from studio.sessions.sql.database import Database, lease_cutoff
 from studio.sessions.sql.tables import conversations, histories, requests, turns
 from studio.sessions.sql.writer import SqlWriter
+from studio.sessions.stored_turns import StoredTurn
 
 REQUEST_SECONDS = 24 * 3600
 """How long a request is remembered for the sake of its retries."""
 _BATCH = 500
-
-
-@dataclass(frozen=True, slots=True)
-class StoredTurn:
-    """The summary of one stored turn."""
-
-    conversation: str
-    number: int
-    time: float
-    """When it started, in seconds since the epoch."""
-    agent: str
-    release: str
-    skills: list[str]
-    status: str
-    """ok, failed, cancelled, or interrupted if it is still running or its process died."""
-    cost: float | None
-    latency: float
-    message: str
-    reply: str
+_SUMMARY = [turns.c[field.name] for field in fields(StoredTurn) if field.name in turns.c]
 
 
 class StoredConversation(Conversation):
@@ -111,9 +94,8 @@ class Store:
         """The conversation with this id or this request's id, or else some whose ids start or end so."""
         id = conversations.c.id
         if name == LAST:
-            return [
-                row[0] for row in self._rows(select(id).order_by(conversations.c.updated.desc()).limit(1))
-            ]
+            latest = select(id).order_by(conversations.c.updated.desc()).limit(1)
+            return [row[0] for row in self._rows(latest)]
         for query in (
             select(id).where(id == name),
             select(turns.c.conversation).where(turns.c.request == name.removeprefix("chatcmpl-")),
@@ -132,6 +114,3 @@ class Store:
     def _rows(self, query: Select[*tuple[Any, ...]]) -> Iterator[Row[*tuple[Any, ...]]]:
         with self.database.transaction(create=False) as db:
             yield from db.execute(query, execution_options={"yield_per": _BATCH})
-
-
-_SUMMARY = [turns.c[field.name] for field in fields(StoredTurn)]

@@ -14,8 +14,9 @@ from textual.widgets import OptionList, Static
 
 from studio.formatting import dollars, seconds
 from studio.inbox.turn_stats import HEADINGS, TurnFilter, TurnStats
+from studio.sessions.stored_turns import StoredTurn
 from studio.text import count, format_route, one_line
-from studio.traffic.messages import AnsweredTurn, UserMessage
+from studio.traffic.messages import UserMessage
 from studio.tui.dialogs import Choice, pick
 from studio.tui.inbox.rows import FittedRows
 from studio.tui.inbox.view_model import InboxModel
@@ -122,14 +123,14 @@ class TurnBrowser(Vertical):
         title_ = styled(stats.name, (f"  {count(len(stats.turns), 'turn')}{cut}", "not bold"))
         retitle(self.query_one("#turn-list"), title_)
 
-    def _turn_row(self, message: UserMessage, turn: AnsweredTurn) -> Row:
+    def _turn_row(self, message: UserMessage, turn: StoredTurn) -> Row:
         left = styled(mark(turn.status), (f" {_when(turn.time)}  ", MUTED), one_line(message.text))
         took = turn.status if turn.seconds is None else seconds(turn.seconds)
         right = styled((f" {one_line(format_route(turn.skills), 28)} {took:>7}", MUTED))
         line = spread(left, right, self.turns.width)
         return Row(line, partial(self._open, turn))
 
-    def _open(self, turn: AnsweredTurn) -> None:
+    def _open(self, turn: StoredTurn) -> None:
         async def open_conversation() -> None:
             session = await asyncio.to_thread(self.model.source.conversation, turn)
             state.switch_session(session)
