@@ -14,6 +14,7 @@ from studio.replay.replay import replay_session
 from studio.replay.session_diff import diff_sessions
 from studio.sessions.listing import listings
 from studio.sessions.markdown import as_markdown
+from studio.sessions.redaction import AutomaticRedaction
 from studio.sessions.session import Session
 from studio.workspace import Workspace
 from tests.support.chains import run
@@ -45,7 +46,7 @@ def _measure(workspace: Workspace, turns: int) -> dict[str, tuple[float, str]]:
         "Fork": lambda: session.fork(turns),
         "Replay": replay,
         "Diff": lambda: list(diff_sessions(session, session)),
-        "Export": lambda: as_markdown(session),
+        "Export": lambda: as_markdown(session, AutomaticRedaction()),
     }
     figures = {
         name: (_seconds(work, 1 if name in ("Write", "Replay") else 3), " s CPU")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.argument("words", nargs=-1)
 @click.option("--export", metavar="ID", help="Print this session as Markdown, or its events with --json.")
 @click.option("--out", type=FILE, help="Export to this file.")
+@click.option("--unredacted", is_flag=True, help="Keep e-mail addresses and long numbers in the export.")
 @click.option(
     "--store", metavar="URL", help="The server's store. Default: STUDIO_STORE, or sessions/store.db."
 )
@@ -27,6 +28,7 @@ def sessions(
     words: tuple[str, ...],
     export: str | None,
     out: Path | None,
+    unredacted: bool,
     store: str | None,
     as_json: bool,
 ) -> None:
@@ -36,7 +38,7 @@ def sessions(
     if (out and (as_json or export is None)) or (words and export is not None):
         raise click.UsageError("give WORDS to search, or --export ID with either --out or --json")
     if export is not None:
-        return _export(open_session(folder, export, store), out, as_json)
+        return _export(open_session(folder, export, store), out, as_json, unredacted)
     stored = listings(sessions_folder(find_root(folder)), store)
     found = [listing for listing in stored if listing.matches(" ".join(words))]
     if as_json:
@@ -58,16 +60,21 @@ def open_session(folder: Path, name: str, store: str | None = None) -> "Session"
     return session
 
 
-def _export(session: "Session", out: Path | None, as_json: bool) -> None:
+def _export(session: "Session", out: Path | None, as_json: bool, unredacted: bool) -> None:
     from studio.sessions.markdown import as_markdown, write_markdown
+    from studio.sessions.redaction import AutomaticRedaction, Redaction, redacted_event
 
+    redaction = Redaction(()) if unredacted else AutomaticRedaction()
     if as_json:
-        turns = range(1, len(session.turns) + 1)
-        print_json([event.model_dump(mode="json") for turn in turns for event in session.events(turn)])
+        events = (event for turn in session.turns for event in session.events(turn.number))
+        dumped = (event.model_dump(mode="json") for event in events)
+        print_json([fields if unredacted else redacted_event(fields, redaction) for fields in dumped])
     elif out:
-        write_markdown(session, out)
+        write_markdown(session, out, redaction)
     else:
-        say(as_markdown(session), end=False)
+        say(as_markdown(session, redaction), end=False)
+    if found := len(redaction.replacements):
+        warn(f"redacted {count(found, 'private value')}, which --unredacted keeps; check it for names")
 
 
 def _as_json(listing: "SessionSummary") -> dict[str, Any]:

@@ -1,63 +1,61 @@
 """A session as a Markdown document."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from studio.formatting import attempt_facts, dollars, format_edit, seconds
+from studio.sessions.redaction import AutomaticRedaction, Redaction
 from studio.sessions.session import Session
 from studio.system.storage import write_atomically
 from studio.text import format_route, one_line, printable
 from studio.trace import StepTrace, TurnTrace
 
 
-def as_markdown(session: Session) -> str:
+def as_markdown(session: Session, redaction: Redaction) -> str:
     blocks = [f"# Session {session.id}"]
     if origin := session.header.forked_from:
         blocks.append(f"Forked from {origin}.")
     for message in session.header.history:
-        blocks += [f"**Earlier, {message.role}**", _verbatim(message.content)]
+        blocks += [f"**Earlier, {message.role}**", _verbatim(redaction.text(message.content))]
     for number, trace in enumerate(session.traces(), 1):
-        blocks += _turn(number, trace)
-    return "\n\n".join(blocks) + "\n"
+        blocks += _turn(number, trace, redaction.text)
+    return printable("\n\n".join(blocks) + "\n")
 
 
-def write_markdown(session: Session, path: Path) -> None:
-    write_atomically(path, printable(as_markdown(session)), private=True)
+def write_markdown(session: Session, path: Path, redaction: Redaction | None = None) -> None:
+    write_atomically(path, as_markdown(session, redaction or AutomaticRedaction()), private=True)
 
 
-def _turn(number: int, trace: TurnTrace) -> Iterator[str]:
+def _turn(number: int, trace: TurnTrace, redact: Callable[[str], str]) -> Iterator[str]:
     finished, route = trace.finished, trace.route
     yield f"## Turn {number}"
-    yield f"**{trace.started.options.sender or 'User'}**"
-    yield _verbatim(trace.started.message)
+    yield f"**{redact(trace.started.options.sender or 'User')}**"
+    yield _verbatim(redact(trace.started.message))
     if finished and finished.reply:
         yield f"**{trace.started.agent}**"
-        yield _verbatim(finished.reply)
+        yield _verbatim(redact(finished.reply))
     routed = f"{format_route(route.skills)} (by {route.tier})" if route else "none"
     status = finished.status if finished else "interrupted"
     yield f"Route: {routed} · {status} · {seconds(trace.elapsed)} · {dollars(trace.cost)}"
     for step in trace.steps.values():
-        yield from _step(step, internal=not (finished and step.name in finished.replied_by))
+        yield from _step(step, redact, internal=not (finished and step.name in finished.replied_by))
 
 
-def _step(step: StepTrace, internal: bool) -> Iterator[str]:
+def _step(step: StepTrace, redact: Callable[[str], str], internal: bool) -> Iterator[str]:
     yield f"### {step.name}: {step.status}"
-    lines = [
-        *([step.skipped] if step.skipped else []),
-        *(
-            f"{attempt.model}: {attempt.status} · {attempt_facts(attempt.finished)}"
-            for attempt in step.attempts
-            if attempt.finished
-        ),
-        *(
-            f"{call.call.name} {call.call.arguments}: {call.status} → {one_line(call.result, 2000)}"
-            for call in step.calls
-        ),
-        *map(format_edit, step.edits),
-        *([step.finished.error] if step.finished and step.finished.error else []),
-        *([f"internal output: {step.text}"] if internal and step.text else []),
-    ]
+    lines = [redact(step.skipped)] if step.skipped else []
+    for attempt in step.attempts:
+        if attempt.finished:
+            lines.append(f"{attempt.model}: {attempt.status} · {redact(attempt_facts(attempt.finished))}")
+    for call in step.calls:
+        arguments, result = redact(call.call.arguments), one_line(redact(call.result), 2000)
+        lines.append(f"{call.call.name} {arguments}: {call.status} → {result}")
+    lines += [format_edit(edit.changed(after=redact(edit.after))) for edit in step.edits]
+    if step.finished and step.finished.error:
+        lines.append(redact(step.finished.error))
+    if internal and step.text:
+        lines.append(f"internal output: {redact(step.text)}")
     if lines:
         yield _verbatim("\n".join(lines))
 

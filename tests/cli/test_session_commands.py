@@ -49,6 +49,32 @@ async def test_an_export_keeps_text_as_text(workspace_of):
     assert "internal output: left" in text and "### right: skipped" in text
 
 
+@pytest.mark.parametrize("form", [[], ["--json"], ["--out", "export.md"]])
+async def test_an_export_is_redacted_unless_told_otherwise(workspace_of, monkeypatch, form):
+    workspace = workspace_of(branching())
+    monkeypatch.chdir(workspace.root)
+    answers = {
+        "start": "left, call 07700 900123",
+        "left": '{"to": "ana@home.example", "card": 4111111111111111}',
+    }
+    await run(
+        workspace, answers, session := workspace.session(), "I am Ana@home.example, on 2027-01-02 10:30"
+    )
+
+    def export(*options):
+        result = studio(workspace.root, "sessions", "--export", session.id, *form, *options)
+        return result.stdout or (workspace.root / "export.md").read_text(), result.stderr
+
+    (safe, note), (whole, silence) = export(), export("--unredacted")
+
+    for private in ("home.example", "900123", "4111111111111111"):
+        assert private in whole and private not in safe
+    assert "I am person1@example.com, on 2027-01-02 10:30" in safe and "person2" not in safe
+    assert "redacted 3 private values" in note and not silence
+    if "--json" in form:
+        assert json.loads(safe)[0]["time"] == json.loads(whole)[0]["time"] > 1e9
+
+
 def test_replay_exits_1_at_the_first_difference(root):
     id = said(root, "one", "two")
     assert studio(root, "replay", id).exit_code == 0

@@ -1,9 +1,9 @@
 """Redacts a user's message before it is saved among the skills, which are shared and published."""
 
-from studio.checks.scenarios.redaction import Redaction, looks_private
 from studio.library.library import Library
 from studio.library.own_words import without_quotes
 from studio.library.secrets import Secrets
+from studio.sessions.redaction import Redaction, looks_private
 
 _KEPT_CHARS = 2000
 
@@ -11,6 +11,4 @@ _KEPT_CHARS = 2000
 def redacted(message: str, library: Library, secrets: Secrets) -> str:
     """Without quoted mail, a signature or keys, and with stand-ins for e-mail addresses and long numbers."""
     text = secrets.redact(without_quotes(message))[: 2 * _KEPT_CHARS]
-    if terms := looks_private([text]):
-        text = Redaction(terms, library).text(text)
-    return text[:_KEPT_CHARS].strip()
+    return Redaction(looks_private([text])).text(text)[:_KEPT_CHARS].strip()

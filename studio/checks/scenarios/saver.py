@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from studio.checks.scenarios.files import parse_scenario
 from studio.checks.scenarios.from_session import fits_toml, scenario_text
 from studio.checks.scenarios.outcomes import Outcome
-from studio.checks.scenarios.redaction import Redaction, looks_private, private_in
+from studio.checks.scenarios.redaction import RecordingRedaction, private_in
 from studio.checks.scenarios.runner import ScenarioRun, unanswered
 from studio.checks.scenarios.suite import Suite
 from studio.errors import InputError
@@ -17,6 +17,7 @@ from studio.library.folder import CHECKS, RECORDINGS
 from studio.library.library import Library
 from studio.replay.recording_file import RecordedTurn, format_recording, parse_recording, recording_path
 from studio.sessions.file_format import spoken
+from studio.sessions.redaction import looks_private
 from studio.sessions.session import Session
 from studio.system.storage import write_atomically
 from studio.text import count, fold
@@ -81,15 +82,15 @@ class ScenarioSaver:
             warnings.append(f"{count(self.left_out, 'turn')} left out: cancelled, or no model answered")
         return ScenarioDraft(scenario, recording, outcome, redaction.replacements, tuple(warnings))
 
-    def _texts(self, family: str, terms: Sequence[str]) -> tuple[Redaction, str, str]:
-        redaction, secrets = Redaction(terms, self.library), self.workspace.secrets(self.library)
+    def _texts(self, family: str, terms: Sequence[str]) -> tuple[RecordingRedaction, str, str]:
+        redaction, secrets = RecordingRedaction(terms, self.library), self.workspace.secrets(self.library)
         turns = [self._redacted(turn, redaction) for turn in self.turns]
         pairs = list(zip(turns, self.traces, strict=True))
         history = [redaction.fields(said, "content") for said in self.history]
         scenario = scenario_text(family.strip() or "general", pairs, self.library.config, history)
         return redaction, secrets.redact(scenario), secrets.redact(format_recording(turns))
 
-    def _redacted(self, turn: RecordedTurn, redaction: Redaction) -> RecordedTurn:
+    def _redacted(self, turn: RecordedTurn, redaction: RecordingRedaction) -> RecordedTurn:
         options = turn.options
         if sender := self.library.config.senders.get(options.sender or ""):
             # A declared sender's values come from studio.toml, so the scenario must override the redacted ones.

@@ -5,14 +5,13 @@ import pytest
 from hypothesis import given, strategies as st
 
 from studio.checks.scenarios.from_session import _pairs
-from studio.checks.scenarios.redaction import Redaction, looks_private
 from studio.checks.scenarios.saver import ScenarioSaver
 from studio.checks.scenarios.suite import Suite, select
 from studio.checks.scenarios.to_session import as_session
 from studio.errors import InputError
 from studio.events import Options
-from studio.library.loader import Loader
 from studio.runtime.supervisor import Supervisor
+from studio.sessions.redaction import Redaction, looks_private
 from tests.support.loopback import Call, Error, Reply
 
 
@@ -132,7 +131,7 @@ def test_a_value_comes_back_from_the_scenario_with_its_keys_in_order(value):
 
 
 @given(_values, st.sampled_from(["Zoë", 'O"Neil', "a\\b", "李明", "4111111111"]), st.booleans())
-def test_redacted_json_is_still_json_and_lacks_the_term(tmp_path_factory, value, term, escaped):
-    redaction = Redaction([term], Loader(tmp_path_factory.getbasetemp() / "none").load())
+def test_redacted_json_is_still_json_and_lacks_the_term(value, term, escaped):
+    redaction = Redaction([term])
     text = json.dumps({"said": f"to\n{term}.", term: [value, 4111111111]}, ensure_ascii=escaped)
     assert not redaction.still_in(repr(json.loads(redaction.text(text))), redaction.text(f"Result: {text}"))
