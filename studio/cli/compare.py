@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from studio.cli.output import FILE, Piece, command, on_terminal, print_json, print_table, say, warn
-from studio.cli.progress import fetch_encoder
-from studio.cli.scenario_runs import check_writable, open_suite, progress, run_until_stopped, scenario_options
+from studio.cli.progress import fetch_encoder, progress_bar
+from studio.cli.running import run_until_stopped
+from studio.cli.scenario_runs import check_writable, open_suite, scenario_options
 from studio.cli.turn_options import MODES
 from studio.errors import InputError
 from studio.text import count, one_line
@@ -85,7 +86,7 @@ def compare(
     if not yes and on_terminal():
         click.confirm("Start?", default=True, abort=True, err=True)
     fetch_encoder(workspace, workspace.library())
-    with progress(comparison.planned) as advance:
+    with progress_bar(comparison.planned) as advance:
         run_until_stopped(workspace, lambda: comparison.run(lambda _: advance()))
     if out:
         scores.export(comparison, out)

@@ -1,7 +1,6 @@
 """`studio doctor`."""
 
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import click
 
 from studio.cli.output import CAUTION, CROSS, TICK, Piece, command, print_json, print_table, say
 from studio.cli.progress import ProgressPrinter, fetch_encoder
+from studio.cli.running import run_then_close
 from studio.text import one_line
 
 
@@ -24,27 +24,22 @@ def doctor(folder: Path, llm: str | None, call: bool, download: bool, as_json: b
     This loads tools.py and starts the MCP servers, but calls no tool. Exit with 1 if a chain has no usable
     model or a tool is broken.
     """
-    import asyncio
+    from studio.checks.doctor import check_workspace
+    from studio.events import Options
+    from studio.workspace import Workspace
 
-    with redirect_stdout(sys.stderr):  # What tools.py prints must not mix with the report.
-        report = asyncio.run(_examine(folder, llm, call=call, download=download))
+    workspace, show = Workspace(folder), ProgressPrinter().show
+    workspace.check(Options(llm=llm))
+    if download:
+        fetch_encoder(workspace, workspace.library())
+    report = run_then_close(
+        workspace, lambda _: check_workspace(workspace, llm, show, call=call, download=download)
+    )
     if as_json:
         print_json(report)
     else:
         _print(report)
     sys.exit(0 if report["ok"] else 1)
-
-
-async def _examine(folder: Path, llm: str | None, *, call: bool, download: bool) -> dict[str, Any]:
-    from studio.checks.doctor import check_workspace
-    from studio.events import Options
-    from studio.workspace import Workspace
-
-    async with Workspace(folder) as workspace:
-        workspace.check(Options(llm=llm))
-        if download:
-            fetch_encoder(workspace, workspace.library())
-        return await check_workspace(workspace, llm, ProgressPrinter().show, call=call, download=download)
 
 
 def _print(report: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from studio.cli.output import (
     CROSS,
     TICK,
     command,
+    note,
     print_facts,
     print_heading,
     print_json,
@@ -20,6 +21,7 @@ from studio.cli.output import (
     warn,
 )
 from studio.cli.progress import fetch_encoder
+from studio.cli.running import run_then_close
 from studio.cli.turn_options import mode_option, named_option, published_option, warn_of_invalid
 from studio.errors import InputError
 from studio.text import count, format_route, one_line, unknown
@@ -81,8 +83,8 @@ def evaluate(
     warn_of_invalid(library)
     workspace.check(Options(agent=agent, llm=llm), library)
     report = _run(workspace, RoutingEvaluator(workspace.router(library), agent, mode, llm), cases, local)
-    for note in report.notes:
-        warn(note)
+    for text in report.notes:
+        warn(text)
     if as_json:
         print_json(report.as_json())
     else:
@@ -121,8 +123,6 @@ def _read(
 def _run(
     workspace: "Workspace", evaluator: "RoutingEvaluator", cases: list["Case"], local: bool
 ) -> "RoutingReport":
-    import asyncio
-
     from studio.checks.routing.report import CaseResult, RoutingReport
     from studio.checks.routing.trade_offs import sampled, trade_offs
 
@@ -142,22 +142,15 @@ def _run(
     if local or not ((doubtful := sum(map(evaluator.needs_model, results))) or discovered):
         return RoutingReport(tuple(results), trades)
     if doubtful:
-        say(
-            (f"Asking router_llm about {count(doubtful, 'ambiguous case')}; --local would not", "dim"),
-            err=True,
-        )
+        note(f"Asking router_llm about {count(doubtful, 'ambiguous case')}; --local would not")
     if discovered:
         agents = evaluator.library.config.agents
         llms = ", ".join({evaluator.llm or agents[case.agent or evaluator.agent].llm for case in discovered})
         asked = f"Discover mode: calling {llms} once for each of {count(len(discovered), 'case')}"
-        say((f"{asked}; no tool runs but the loader", "dim"), err=True)
+        note(f"{asked}; no tool runs but the loader")
         results += map(CaseResult, discovered)
-
-    async def consult() -> list["CaseResult"]:
-        async with workspace:
-            return await evaluator.consult(workspace, results)
-
-    return RoutingReport(tuple(asyncio.run(consult())), trades)
+    consulted = run_then_close(workspace, lambda _: evaluator.consult(workspace, results))
+    return RoutingReport(tuple(consulted), trades)
 
 
 def _show(report: "RoutingReport", limit: int | None) -> None:
@@ -174,13 +167,13 @@ def _show(report: "RoutingReport", limit: int | None) -> None:
     print_heading("\nMost confused (expected → selected)", len(report.confusions), limit)
     pairs = list(report.confusions.items())[:limit]
     print_table([[f"{len(cases):>4}", f"{a} → {b}"] for (a, b), cases in pairs])
-    if skills := report.weakest_first():
-        print_heading("\nSkills", len(skills), limit)
-        rows = [
-            [name, f"{s.found + s.missed:>5}", f"{percent(s.precision):>9}", f"{percent(s.recall):>6}"]
-            for name, s in skills[:limit]
-        ]
-        print_table(rows, indent="  ", headings=("", "cases", "precision", "recall"))
+    skills = [
+        [name, f"{s.found + s.missed:>5}", f"{percent(s.precision):>9}", f"{percent(s.recall):>6}"]
+        for name, s in report.weakest_first()[:limit]
+    ]
+    if skills:
+        print_heading("\nSkills", len(report.skills), limit)
+        print_table(skills, indent="  ", headings=("", "cases", "precision", "recall"))
     _show_trade_offs(report)
     say()
     facts = {
@@ -196,11 +189,8 @@ def _show(report: "RoutingReport", limit: int | None) -> None:
 def _show_trade_offs(report: "RoutingReport") -> None:
     if report.trade_offs:
         cases = count(sum(report.trade_offs[0][2:]), "case")
-        say(
-            "\n",
-            ("Wrong routes against abstentions", "bold"),
-            (f"  {cases}; set min_confidence in [routing]", "dim"),
-        )
+        advice = f"  {cases}; set min_confidence in [routing]"
+        say("\n", ("Wrong routes against abstentions", "bold"), (advice, "dim"))
         rows = [
             [f"{level:>14g}", f"{right:>5}", f"{wrong:>5}", f"{abstained:>9}", "← now" * is_current]
             for level, is_current, right, wrong, abstained in report.trade_offs

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from studio.cli.column_options import column_option, label_column_option, with_columns
-from studio.cli.output import Piece, command, print_heading, print_json, print_table, say, warn
+from studio.cli.output import Piece, command, note, print_heading, print_json, print_table, say, warn
 from studio.cli.progress import download_encoder
 from studio.cli.turn_options import warn_of_invalid
 from studio.errors import InputError
@@ -85,9 +85,8 @@ def inbox(
     if as_json:
         print_json(analysis.as_json() | ({"turns": stats.as_json()} if stats.turns else {}))
     elif not messages:
-        say(
-            f"No messages in {(location and source.name) or 'this workspace'}. Name a file of them: studio inbox FILE"
-        )
+        where = source.name if location else "this workspace"
+        say(f"No messages in {where}. Name a file of them: studio inbox FILE")
     else:
         _show(analysis, stats, None if everything else _SHOWN)
     return None
@@ -99,7 +98,7 @@ def _progress() -> "Progress":
     def report(activity: str, done: int, total: int) -> None:
         nonlocal reported
         if total and time.monotonic() - reported > _SECONDS_A_REPORT:
-            say((f"{activity}: {done:,} of {total:,}", "dim"), err=True)
+            note(f"{activity}: {done:,} of {total:,}")
             reported = time.monotonic()
 
     return report

@@ -1,12 +1,10 @@
 """Writing to the terminal. Every piece of text passes through here, so none can carry an escape."""
 
 import json
-import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import click
 
@@ -47,6 +45,11 @@ def warn(text: str) -> None:
     say(CAUTION, text, err=True)
 
 
+def note(text: str) -> None:
+    """Progress or advice, which is no part of the command's result."""
+    say((text, "dim"), err=True)
+
+
 def diff_line(line: str) -> Piece:
     return line, _DIFF_COLOURS.get(line[:1], "dim")
 
@@ -63,25 +66,8 @@ def print_heading(title: str, rows: int, limit: int | None) -> None:
         say((title, "bold"), (cut, "dim"))
 
 
-@contextmanager
-def reserved_stdout() -> Iterator[TextIO]:
-    """Yield standard output for the caller alone. What a handler or its child prints goes to standard error."""
-    out, is_real = sys.stdout, sys.stdout is sys.__stdout__
-    with redirect_stdout(sys.stderr):
-        if not is_real:
-            yield out
-            return
-        out.flush()
-        with open(os.dup(1), "w", encoding=out.encoding, errors=out.errors) as reserved:
-            os.dup2(2, 1)
-            try:
-                yield reserved
-            finally:
-                os.dup2(reserved.fileno(), 1)
-
-
-def print_json(value: Any, *, indent: int | None = 2) -> None:
-    click.echo(json.dumps(value, indent=indent, default=str))
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2, default=str))
 
 
 def print_table(rows: Iterable[Sequence[Piece]], *, indent: str = "", headings: Sequence[str] = ()) -> None:

@@ -1,10 +1,14 @@
-"""Downloads and conversions on a terminal or in a log, where each report takes a line."""
+"""The progress of downloads and other long jobs, on a terminal or in a log."""
 
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
 
-from studio.cli.output import on_terminal, say, warn
+from studio.cli.output import note, on_terminal, warn
 
 if TYPE_CHECKING:
     from studio.events import ModelPreparing
@@ -33,7 +37,25 @@ class ProgressPrinter:
 
     def show(self, state: "Preparing") -> None:
         if line := self.line(state):
-            say((line, "dim"), err=True)
+            note(line)
+
+
+@contextmanager
+def progress_bar(total: int) -> Iterator[Callable[[], None]]:
+    """Gives the function to call as each item ends. A log gets a line for every tenth, and only if it is slow."""
+    began, done = time.monotonic(), 0
+    with click.progressbar(
+        length=total, file=sys.stderr, hidden=not sys.stderr.isatty(), show_pos=True
+    ) as bar:
+
+        def advance() -> None:
+            nonlocal done
+            done += 1
+            bar.update(1)
+            if bar.hidden and time.monotonic() - began > 2 and done * 10 // total > (done - 1) * 10 // total:
+                note(f"{done:,} of {total:,}")
+
+        yield advance
 
 
 def fetch_encoder(workspace: "WorkspaceFiles", library: "Library", *, watch: bool = True) -> None:
@@ -44,7 +66,7 @@ def fetch_encoder(workspace: "WorkspaceFiles", library: "Library", *, watch: boo
     from studio.system.progress import watch_encoder
 
     if watch:
-        click.get_current_context().with_resource(watch_encoder(lambda line: say((line, "dim"), err=True)))
+        click.get_current_context().with_resource(watch_encoder(note))
     files = workspace.router(library).encoder
     if files.wanted and not library.config_errors:
         download_encoder(files)
@@ -61,12 +83,8 @@ def download_encoder(files: "EncoderFiles") -> None:
         question = f"Download the router's encoder, {files.name} ({size(files.size or 0)})?"
         if not (files.should_offer() and click.confirm(question, err=True)):
             return
-    printer = ProgressPrinter(4)
-
-    def progress(done: int, total: int) -> None:
-        printer.show(Preparing(f"Downloading {files.name}, once", done, total))
-
+    printer, activity = ProgressPrinter(4), f"Downloading {files.name}, once"
     try:
-        files.fetch(progress)
+        files.fetch(lambda done, total: printer.show(Preparing(activity, done, total)))
     except DownloadError as error:
         warn(str(error))

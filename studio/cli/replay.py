@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.output import CROSS, TICK, Piece, command, diff_line, print_json, print_table, say
+from studio.cli.output import CROSS, TICK, Piece, command, diff_line, note, print_json, print_table, say
 from studio.cli.sessions import open_session
 from studio.cli.shell_completion import names_of
 from studio.cli.turn_options import published_option
@@ -64,7 +64,7 @@ def fork(folder: Path, /, id: str, yes: bool, published: bool, as_json: bool, **
     forked = fork_of(workspace, original, supervisor=TerminalSupervisor(approve_all=yes), **where)
     status = watch(workspace, forked.turn, as_json)
     if not as_json:
-        say((f"compare them: studio diff {original.id} {forked.session.id}", "dim"), err=True)
+        note(f"compare them: studio diff {original.id} {forked.session.id}")
     sys.exit(0 if status == "ok" else 1)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli.output import Piece, command, print_facts, print_json, print_table, say, warn
+from studio.cli.output import Piece, command, note, print_facts, print_json, print_table, say, warn
 from studio.cli.progress import fetch_encoder
 from studio.cli.turn_options import open_turn, turn_options
 from studio.text import estimate_tokens, format_route, join_present
@@ -31,12 +31,12 @@ def route(folder: Path, /, message: str, as_json: bool, **chosen: Any) -> None:
 
     workspace, options, session = open_turn(folder, **chosen)
     if workspace.discovers(options):
-        say(("Discover mode: the model is asked which skills to load; no other tool runs", "dim"), err=True)
+        note("Discover mode: the model is asked which skills to load; no other tool runs")
     else:
         fetch_encoder(workspace, workspace.library())
     preview = asyncio.run(workspace.route(message, options, session))
-    for note in preview.route.notes:
-        warn(note)
+    for text in preview.route.notes:
+        warn(text)
     if as_json:
         plan = preview.plan.model_dump(
             mode="json", include={"tools", "denied_tools", "llm", "models", "fragments"}

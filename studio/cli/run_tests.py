@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from studio.cli import scenario_runs as runs
-from studio.cli.output import FILE, command, print_json, say, warn
-from studio.cli.progress import fetch_encoder
+from studio.cli.output import FILE, command, diff_line, note, print_json, say, warn
+from studio.cli.progress import fetch_encoder, progress_bar
+from studio.cli.running import run_until_stopped
+from studio.cli.scenario_runs import check_writable, open_suite, scenario_options
 from studio.cli.turn_options import published_option
 from studio.errors import InputError
 
@@ -19,10 +20,11 @@ if TYPE_CHECKING:
 
 _MARKS = {"passed": ("✓", "green"), "known": ("–", "dim"), "failed": ("✗", "red"), "error": ("!", "yellow")}
 _PASSES_LISTED = 50
+_DIFF_LINES = 40
 
 
 @command()
-@runs.scenario_options
+@scenario_options
 @click.option("--live", is_flag=True, help="Use real models, and leave the recordings alone.")
 @click.option("--record", is_flag=True, help="Use real models, and write the recordings anew.")
 @click.option("--llm", metavar="MODEL", help="With --live or --record: this model answers every step.")
@@ -50,20 +52,20 @@ def test(
     source: Source = "record" if record else "live" if live else "recordings"
     if llm and source == "recordings":
         raise InputError("a recording has its own answers; add --live or --record to use --llm")
-    runs.check_writable(junit)
+    check_writable(junit)
     workspace = Workspace(folder, published=published)
-    suite, files = runs.open_suite(workspace, options, offline=source == "recordings")
+    suite, files = open_suite(workspace, options, offline=source == "recordings")
     fetch_encoder(workspace, workspace.library())
     if source != "recordings":
-        say((forecast(workspace, files), "dim"), err=True)
+        note(forecast(workspace, files))
     outcomes: list[Outcome] = []
-    with runs.progress(len(files)) as advance:
+    with progress_bar(len(files)) as advance:
 
         def report(outcome: "Outcome") -> None:
             outcomes.append(outcome)
             advance()
 
-        runs.run_until_stopped(workspace, lambda: suite.test(files, report, source, llm))
+        run_until_stopped(workspace, lambda: suite.test(files, report, source, llm))
     outcomes.sort(key=lambda outcome: outcome.file.name)
     if not_run := sorted({file.name for file in files} - {outcome.file.name for outcome in outcomes}):
         warn(f"stopped early: {suite.budget.stopped or 'it was interrupted'}")
@@ -91,12 +93,29 @@ def _show(outcomes: list["Outcome"]) -> None:
             if outcome.excuse:
                 say((f"    known failure: {outcome.excuse}", "dim"))
             else:
-                runs.show_problems(outcome)
+                _show_problems(outcome)
     noted = defaultdict(list)
     for outcome in outcomes:
-        for note in outcome.notes:
-            noted[note].append(outcome.file.name)
-    for note, (first, *others) in noted.items():
-        warn(f"{first} and {len(others):,} more: {note}" if others else f"{first}: {note}")
+        for text in outcome.notes:
+            noted[text].append(outcome.file.name)
+    for text, (first, *others) in noted.items():
+        warn(f"{first} and {len(others):,} more: {text}" if others else f"{first}: {text}")
     if any(failure.diff for outcome in outcomes for failure in outcome.failures):
         say(("\nIf a change is meant, `studio test --record NAME` asks the real model again.", "dim"))
+
+
+def _show_problems(outcome: "Outcome") -> None:
+    """A scenario's failures, each with its stage, its place and its difference; then its error."""
+    for failure in outcome.failures:
+        first, *rest = failure.message.split("\n")
+        say("    ", (f"turn {failure.turn}, {failure.stage}", "red"), f": {first}")
+        for line in rest:
+            say(f"      {line}")
+        lines = failure.diff.split("\n") if failure.diff else []
+        for line in lines[:_DIFF_LINES]:
+            say("      ", diff_line(line))
+        if len(lines) > _DIFF_LINES:
+            say((f"      … {len(lines) - _DIFF_LINES:,} more lines; --json has them all", "dim"))
+        say((f"      {outcome.file.document.path}:{outcome.line_of(failure)}", "dim"))
+    for line in outcome.error.split("\n") if outcome.error else ():
+        say(f"    {line}")

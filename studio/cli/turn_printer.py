@@ -1,7 +1,7 @@
 """A turn, as it happens, on a terminal."""
 
 import asyncio
-import contextlib
+import json
 import os
 import sys
 from collections.abc import Sequence
@@ -10,8 +10,9 @@ from typing import Literal, TextIO
 import click
 
 from studio import Supervisor, Turn, events as ev
-from studio.cli.output import Piece, on_terminal, print_json, reserved_stdout, say, warn
+from studio.cli.output import Piece, on_terminal, say, warn
 from studio.cli.progress import ProgressPrinter
+from studio.cli.running import run_then_close
 from studio.formatting import SCRIPT_WARNING, attempt_facts, dollars, size
 from studio.system.daemon_threads import in_daemon_thread
 from studio.system.downloads import DownloadOffer
@@ -56,13 +57,8 @@ class TerminalSupervisor(Supervisor):
             await asyncio.sleep(0)
             say(("? ", "yellow"), "Download a model from Hugging Face, to run on this machine?", err=True)
             for key, offer in numbered.items():
-                say(
-                    f"  {key}  ",
-                    (offer.repo, "bold"),
-                    f"  {size(offer.size)}  ",
-                    (offer.note, "dim"),
-                    err=True,
-                )
+                name = offer.repo, "bold"
+                say(f"  {key}  ", name, f"  {size(offer.size)}  ", (offer.note, "dim"), err=True)
             answer = await _ask(f"  {''.join(f'[{key}], ' for key in numbered)}[N]o: ")
         return offers[0] if answer == "y" else numbered.get(answer, False)
 
@@ -80,18 +76,15 @@ def watch(workspace: Workspace, turn: Turn, as_json: bool) -> ev.Status:
     async def follow(out: TextIO) -> ev.Status:
         on_interrupt(turn.cancel)
         printer = _Printer(turn, out)
-        async with workspace:
-            async for event in turn:
-                if as_json:
-                    with contextlib.redirect_stdout(out):
-                        print_json(event.model_dump(mode="json"), indent=None)
-                if not as_json or isinstance(event, ev.ModelPreparing):
-                    printer.show(event)
+        async for event in turn:
+            if as_json:
+                click.echo(json.dumps(event.model_dump(mode="json")), out)
+            if not as_json or isinstance(event, ev.ModelPreparing):
+                printer.show(event)
         assert turn.trace.finished
         return turn.trace.finished.status
 
-    with reserved_stdout() as out:
-        return asyncio.run(follow(out))
+    return run_then_close(workspace, follow)
 
 
 class _Printer:
@@ -133,11 +126,9 @@ class _Printer:
                 address = self.addresses.get(event.model)
                 self._result(event.status, event.model, attempt_facts(event, address))
             case ev.ToolFinished(call=call):
-                self._result(
-                    event.status,
-                    f"{call.name} {one_line(call.arguments, 80)}",
-                    ("" if event.source == "live" else f"{event.source}: ") + (event.detail or event.result),
-                )
+                source = "" if event.source == "live" else f"{event.source}: "
+                subject = f"{call.name} {one_line(call.arguments, 80)}"
+                self._result(event.status, subject, source + (event.detail or event.result))
             case ev.StepFinished(status="ok") if not alone:
                 self.line((f"  {event.step}: {one_line(event.output)}", "dim"))
             case ev.StateChanged() if event.reason:

@@ -149,6 +149,19 @@ def test_what_a_handler_or_its_child_prints_stays_out_of_the_json(tmp_path):
     assert "noise" in result.stderr and "child" in result.stderr
 
 
+@pytest.mark.parametrize("command", ["doctor", "test"])
+def test_what_loading_the_handlers_prints_stays_out_of_a_report(tmp_path, command):
+    files = {
+        "studio.toml": '[agents.a]\nllm = "dry-run"\ntools = ["f"]\n[tools.f]\nhandler = "tools:f"',
+        "tools.py": "import os\nos.system('echo child')\ndef f():\n    'Does nothing.'",
+        "go.toml": 'triggers = "go"\ntools = ["f"]',
+        "checks/go.toml": 'llm = "dry-run"\n[[turns]]\nmessage = "go"',
+    }
+    write_files(tmp_path, files)
+    result = in_a_process(tmp_path, command, "--json")
+    assert json.loads(result.stdout) and "child" in result.stderr
+
+
 @pytest.mark.parametrize("command", ["validate", "list"])
 def test_looking_at_files_loads_nothing_heavy(example, command):
     result = in_a_process(example, command, flags=["-X", "importtime"])
