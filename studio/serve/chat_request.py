@@ -146,15 +146,13 @@ def _options(body: _Body, library: Library, settings: Settings, background: bool
     allow, chosen = settings.allow, body.studio
     made = [name for name in ("sender", "channel", "hint", "tools") if getattr(chosen, name) is not None]
     made += [f"context.{key}" for key in chosen.context if "context" not in allow]
-    for name in (name for name in made if name not in allow):
+    if name := next((name for name in made if name not in allow), None):
         raise ApiError(403, "not_allowed", f"This server does not let a client choose {one_line(name, 100)}.")
     # Many clients send `user` and `tools` unasked, so where they are not allowed they are only ignored.
     user = body.user if "sender" in allow else None
     offered = tuple(tool.name for tool in body.tools) if body.tools and "tools" in allow else None
-    agent, tools = (
-        agent_named(body.model, library, settings),
-        offered if chosen.tools is None else chosen.tools,
-    )
+    agent = agent_named(body.model, library, settings)
+    tools = offered if chosen.tools is None else chosen.tools
     if RUN_SCRIPT in (permitted := library.config.agents[agent].tools):  # Nobody is there to be asked.
         tools = tuple(name for name in (permitted if tools is None else tools) if name != RUN_SCRIPT)
     return Options(

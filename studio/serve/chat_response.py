@@ -30,9 +30,8 @@ class ChatResponse(BaseModel):
     error: ApiError | None = None
 
     def headers(self) -> dict[str, str]:
-        stored = (
-            {"x-studio-conversation": self.studio["conversation"]} if "conversation" in self.studio else {}
-        )
+        conversation = self.studio.get("conversation")
+        stored = {"x-studio-conversation": conversation} if conversation else {}
         return {"x-request-id": self.request_id, "x-studio-release": self.release, **stored}
 
     def body(self, kind: str, **fields: Any) -> dict[str, Any]:

@@ -62,9 +62,8 @@ class Conversations:
         key = _key(request)
         if request.history and (match := await self.store.database.run(lambda db: find_match(db, key))):
             conversation = await self._hold(match.id, stack)  # It may have gone on while this waited.
-            return (
-                conversation if key in conversation.store.end_keys and match.is_safe(conversation) else None
-            )
+            if key in conversation.store.end_keys and match.is_safe(conversation):
+                return conversation
         return None
 
     async def _hold(self, id: str, stack: AsyncExitStack) -> StoredConversation:

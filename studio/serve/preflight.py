@@ -30,10 +30,8 @@ def stores_messages(library: Library, settings: Settings) -> bool:
 def store_location(workspace: Workspace, settings: Settings) -> str | Path | None:
     """None if no store is named, and the workspace is read-only and so cannot hold the default one."""
     folder = workspace.sessions_folder
-    default = (
-        folder / STORE_FILE if os.access(folder if folder.exists() else workspace.root, os.W_OK) else None
-    )
-    return settings.store or os.environ.get(STORE_VARIABLE) or default
+    is_writable = os.access(folder if folder.exists() else workspace.root, os.W_OK)
+    return settings.store or os.environ.get(STORE_VARIABLE) or (folder / STORE_FILE if is_writable else None)
 
 
 def check_store(workspace: Workspace, library: Library, settings: Settings) -> None:
@@ -69,9 +67,9 @@ def require_servable(workspace: Workspace, library: Library, settings: Settings)
 
 
 def warnings(workspace: Workspace, library: Library, settings: Settings) -> list[str]:
-    served = set(served_agents(library, settings))
-    tools = [tool for tool in catalog(library, workspace.live_tools(library)) if served & set(tool.agents)]
-    tools = [tool for tool in tools if tool.name != RUN_SCRIPT]
+    served = served_agents(library, settings)
+    tools = [tool for tool in catalog(library, workspace.live_tools(library)) if tool.name != RUN_SCRIPT]
+    tools = [tool for tool in tools if set(served) & set(tool.agents)]
     refused = [tool.name for tool in tools if tool.approval == "ask" and tool.name not in settings.approve]
     fixed = [tool.name for tool in tools if tool.source == "fixed"]
     found = [
@@ -80,8 +78,6 @@ def warnings(workspace: Workspace, library: Library, settings: Settings) -> list
         fixed and f"these tools give a fixed answer and do nothing: {', '.join(fixed)}",
         (package := missing_package()) and f"no traces are sent until you run: pip install '{package}'",
         *(tool.problem for tool in tools),
-        *unusable_chains(
-            workspace, library, chains_in_use(library, served_agents(library, settings), settings.llm)
-        ),
+        *unusable_chains(workspace, library, chains_in_use(library, served, settings.llm)),
     ]
     return [str(warning) for warning in found if warning]

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from cryptography.fernet import Fernet
-from sqlalchemy import Boolean, Executable, bindparam, select
+from sqlalchemy import Boolean, ColumnElement, Executable, bindparam, select
 from starlette.datastructures import Headers
 
 from studio.serve.api_errors import NO_RETRY, ApiError
@@ -68,7 +68,7 @@ class RetryGuard:
         """Held while the request is handled. Yields the first try's answer, if that is what the client gets."""
         if self.is_retry:
             earlier = select(requests.c.owner).where(requests.c.key == self.key, _RAN_A_TOOL)
-            if await self.database.run(lambda db: db.scalar(earlier, self._rivals())):
+            if await self.database.run(lambda db: db.scalar(earlier, self._other_tries())):
                 raise _already_ran()
         yield None
 
@@ -84,26 +84,26 @@ class RetryGuard:
 
         A first try that fails before any tool will be retried. An equal request that was answered before
         this one began is someone else's, so it is forgotten and does not block that retry."""
-        same = requests.c.key == self.key
         if self.tool_started and not answer.error:
-            await self.database.execute(
-                requests.update()
-                .where(same, requests.c.owner == self.request_id)
-                .values(answer=b"", updated=time.time())
-            )
+            await self.database.execute(self._update(answer=b""))
         elif answer.error and not (self.tool_started or self.is_retry):
             was_answered = requests.c.answer.is_not(None) & (requests.c.updated < self.received)
-            await self.database.execute(requests.delete().where(same, was_answered))
+            await self.database.execute(requests.delete().where(requests.c.key == self.key, was_answered))
 
-    def _rivals(self) -> dict[str, object]:
-        """Behind a proxy a first try may run on after its client gave up, and be overtaken by the retry."""
+    def _other_tries(self) -> dict[str, object]:
+        """The parameters of `_RAN_A_TOOL`. Behind a proxy, a first try may run on and be overtaken by its retry."""
         return {"any_try": self.is_retry, "since": self.first_sent}
 
     async def _claim_tools(self) -> int:
         statement = upsert(requests, self.database.is_sqlite, unless=_RAN_A_TOOL)
-        return await self.database.execute(
-            statement, self._row(tool_started=True) | self._rivals(), durable=True
-        )
+        row = self._row(tool_started=True) | self._other_tries()
+        return await self.database.execute(statement, row, durable=True)
+
+    def _is_mine(self) -> ColumnElement[bool]:
+        return (requests.c.key == self.key) & (requests.c.owner == self.request_id)
+
+    def _update(self, **values: object) -> Executable:
+        return requests.update().where(self._is_mine()).values(updated=time.time(), **values)
 
     def _row(self, tool_started: bool) -> dict[str, object]:
         return {
@@ -125,7 +125,6 @@ class IdempotencyGuard(RetryGuard):
         super().__init__(database, request_id, headers, body)
         given = headers["idempotency-key"].encode()
         self.key = _hash(b"key", given)
-        self._mine = (requests.c.key == self.key) & (requests.c.owner == request_id)
         # The store may be one that keeps no messages, so only the same request can read its answer.
         self._cipher = Fernet(urlsafe_b64encode(_hash(b"answer", given, body)))
 
@@ -140,11 +139,10 @@ class IdempotencyGuard(RetryGuard):
     async def save(self, answer: ChatResponse) -> None:
         """A failure that ran no tool is forgotten, so that a retry starts afresh."""
         if answer.error and not self.tool_started:
-            await self.database.execute(requests.delete().where(self._mine))
+            await self.database.execute(requests.delete().where(self._is_mine()))
         else:
-            await self.database.execute(
-                self._update(answer=self._cipher.encrypt(answer.model_dump_json().encode()))
-            )
+            sealed = self._cipher.encrypt(answer.model_dump_json().encode())
+            await self.database.execute(self._update(answer=sealed))
 
     async def _claim_or_wait(self) -> ChatResponse | None:
         claim = upsert(requests, self.database.is_sqlite, unless=_KEY_IS_TAKEN)
@@ -166,9 +164,6 @@ class IdempotencyGuard(RetryGuard):
 
     async def _claim_tools(self) -> int:
         return await self.database.execute(self._update(tool_started=True), durable=True)
-
-    def _update(self, **values: object) -> Executable:
-        return requests.update().where(self._mine).values(updated=time.time(), **values)
 
 
 def guard_for(database: Database, request_id: str, headers: Headers, body: bytes) -> RetryGuard:

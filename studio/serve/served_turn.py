@@ -69,11 +69,9 @@ class ServedTurn:
             request_id=self.id, agent=str(self.request.options.agent), release=self.library.version
         )
         agent = self.library.config.agents[self.answer.agent]
-        # Known only once it is written.
+        # Whether such an answer loads no skill, and so is refused, is known only once it is written.
         may_be_refused = agent.mode == "discover" and agent.no_match == "fail"
-        self.reply = ReplyFilter(
-            early=self.request.stream and self.settings.stream_early and not may_be_refused
-        )
+        self.reply = ReplyFilter(self.request.stream and self.settings.stream_early and not may_be_refused)
         self.policy = _Policy(self.settings.approve, self.guard)
         self._turn: Turn | None = None
         self._client_left = False
@@ -81,16 +79,16 @@ class ServedTurn:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         stream = SseWriter(send, self.answer) if self.request.stream else None
         async with asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(self._cancel_on_disconnect(receive)),
-                group.create_task(_keep_alive(stream)),
-            ]
+            watching = group.create_task(self._cancel_on_disconnect(receive))
+            keeping_alive = group.create_task(_keep_alive(stream))
             with self._errors_as_answer():
                 await self._answer_once(stream)
-            for task in tasks:
-                task.cancel()
-        is_streamed = stream and (stream.is_open or not self.answer.error)
-        await (stream.finish() if stream and is_streamed else self.answer.response()(scope, receive, send))
+            watching.cancel()
+            keeping_alive.cancel()
+        if stream and (stream.is_open or not self.answer.error):
+            await stream.finish()
+        else:
+            await self.answer.response()(scope, receive, send)
 
     async def _answer_once(self, stream: SseWriter | None) -> None:
         async with self.guard.admit() as first:
@@ -105,7 +103,7 @@ class ServedTurn:
             try:
                 await self.guard.save(self.answer)
             except StoreError as error:  # The turn is done, so its client should still hear how it went.
-                log.error("%s %s", self.id, error)
+                self._log(logging.ERROR, str(error))
 
     @asynccontextmanager
     async def _conversation(self) -> AsyncIterator[Conversation]:
@@ -129,9 +127,8 @@ class ServedTurn:
         finished, steps = self._turn.trace.finished, self._turn.trace.steps.values()
         if finished and gave_reply(finished, [step.node for step in steps if step.node]):
             return ending_of(self.request, finished.reply, failed=False)
-        return ending_of(
-            self.request, self.reply.released.getvalue() if self.request.stream else "", failed=True
-        )
+        sent = self.reply.released.getvalue() if self.request.stream else ""
+        return ending_of(self.request, sent, failed=True)
 
     async def _run(self, conversation: Conversation, stream: SseWriter | None) -> None:
         request = self.request
@@ -141,7 +138,7 @@ class ServedTurn:
             request.message, request.options, conversation, supervisor=self.policy, library=self.library
         )
         turn.watch(self.policy)
-        turn.observe(self._log)
+        turn.observe(self._log_event)
         if self._client_left:
             turn.cancel()
         try:
@@ -174,7 +171,7 @@ class ServedTurn:
         except InputError as error:
             self._fail(ApiError(400, "invalid_request", f"{one_line(str(error))}."))
         except Exception as error:
-            log.error("%s %s", self.id, one_line(self.secrets.redact(describe(error)), 1000))
+            self._log(logging.ERROR, self.secrets.redact(describe(error)))
             self._fail(
                 ApiError(503, "store_unavailable", "The server cannot use its store.", {"retry-after": "1"})
                 if isinstance(error, StoreError)
@@ -183,28 +180,26 @@ class ServedTurn:
 
     def _fail(self, error: ApiError) -> None:
         if self.guard.tool_started:
-            error.message, error.headers = (
-                f"{error.message} A tool has run, so do not retry.",
-                error.headers | NO_RETRY,
-            )
+            error.message += " A tool has run, so do not retry."
+            error.headers = error.headers | NO_RETRY
         error.message += f" Request {self.id}."
         self.answer.error = error
 
-    def _log(self, turn: Turn, event: ev.Event) -> None:
-        if isinstance(event, ev.Notice):
-            log.warning("%s %s", self.id, one_line(event.text, 1000))
-        elif isinstance(event, ev.ToolFinished) and event.status != "ok":
-            log.warning(
-                "%s %s: %s", self.id, one_line(event.call.name), one_line(event.detail or event.result)
-            )
-        elif isinstance(event, ev.AttemptFinished) and event.status == "failed":
-            log.warning("%s %s: %s", self.id, one_line(event.model), one_line(event.reason or "failed"))
-        elif isinstance(event, ev.TurnFinished):
-            skills = "+".join(route.skills if (route := turn.trace.route) else ()) or "-"
-            line = (
-                f"{self.id} {self.answer.agent} {skills} {event.status} {event.at:.2f}s {event.error or ''}"
-            )
-            log.log(logging.ERROR if event.error else logging.INFO, "%s", one_line(line, 1000))
+    def _log_event(self, turn: Turn, event: ev.Event) -> None:
+        match event:
+            case ev.Notice():
+                self._log(logging.WARNING, event.text)
+            case ev.ToolFinished(call=call) if event.status != "ok":
+                self._log(logging.WARNING, f"{one_line(call.name)}: {one_line(event.detail or event.result)}")
+            case ev.AttemptFinished(status="failed"):
+                self._log(logging.WARNING, f"{one_line(event.model)}: {one_line(event.reason or 'failed')}")
+            case ev.TurnFinished():
+                skills = "+".join(route.skills if (route := turn.trace.route) else ()) or "-"
+                line = f"{self.answer.agent} {skills} {event.status} {event.at:.2f}s {event.error or ''}"
+                self._log(logging.ERROR if event.error else logging.INFO, line)
+
+    def _log(self, level: int, text: str) -> None:
+        log.log(level, "%s %s", self.id, one_line(text, 1000))
 
 
 def _no_match() -> ApiError:
@@ -237,9 +232,8 @@ def _usage_of(turn: Turn) -> dict[str, int]:
 def _revealed(turn: Turn, conversation: Conversation, reveal: tuple[str, ...]) -> dict[str, object]:
     """What `--reveal` adds to the answer, as it stands at the end of the turn."""
     values = {entry.key: entry.value for entry in turn.trace.context if entry.source != "conversation"}
-    values |= {
-        key: entry.value for key, entry in conversation.state.values.items()
-    } | turn.trace.started.options.context
+    values |= {key: entry.value for key, entry in conversation.state.values.items()}
+    values |= turn.trace.started.options.context
     context = {key: values.get(key) for name in reveal if (key := name.partition(".")[2])}
     skills = {"skills": list(conversation.previous_route or ())} if "skills" in reveal else {}
     return {**skills, **({"context": context} if context else {})}

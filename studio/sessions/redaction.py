@@ -95,7 +95,7 @@ def redacted_event(fields: dict[str, Any], redaction: Redaction) -> dict[str, An
     """An event's JSON fields, redacted but for times and hashes, which may look like long numbers."""
     said = {key: value for key, value in fields.items() if key not in _NOT_SAID}
     plan = {"plan": redacted_event(fields["plan"], redaction)} if said.pop("plan", None) else {}
-    return fields | redaction.value(said, kept_keys=True) | plan
+    return {**fields, **redaction.value(said, kept_keys=True), **plan}
 
 
 def _pattern(term: str) -> str:

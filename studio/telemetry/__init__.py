@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -29,11 +30,9 @@ def missing_package() -> str | None:
     """What must be installed for the traces that the environment asks for."""
     if not _is_requested():
         return None
-    try:
+    with suppress(ModuleNotFoundError):
         if find_spec(f"opentelemetry.exporter.otlp.proto.{_protocol()}"):
             return None
-    except ModuleNotFoundError:
-        pass
     return "opentelemetry-exporter-otlp-proto-grpc" if _protocol() == "grpc" else "skill-studio[otel]"
 
 

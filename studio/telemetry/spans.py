@@ -83,10 +83,8 @@ class TurnSpans:
             about["gen_ai.usage.output_tokens"] = event.usage.output_tokens
         if event.message:
             reason = "tool_call" if event.message.tool_calls else "length" if event.truncated else "stop"
-            about |= {
-                "gen_ai.response.finish_reasons": (reason,),
-                **self._output(event.message.content, reason),
-            }
+            about["gen_ai.response.finish_reasons"] = (reason,)
+            about |= self._output(event.message.content, reason)
         status = "rate_limited" if event.rate_limited else event.status
         self._end(self._work.pop(event.step, None), status, about, event.reason)
 
@@ -106,10 +104,9 @@ class TurnSpans:
     ) -> Span:
         """With no parent, it joins whatever span is current in the host program."""
         given = {key: value for key, value in attributes.items() if value is not None}
+        given["gen_ai.conversation.id"] = self.conversation
         context = set_span_in_context(parent) if parent else None
-        return self.tracer.start_span(
-            name, context, kind, given | {"gen_ai.conversation.id": self.conversation}
-        )
+        return self.tracer.start_span(name, context, kind, given)
 
     def _end(
         self, span: Span | None, status: str, attributes: dict[str, Any], error: str | None = None

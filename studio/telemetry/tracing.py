@@ -31,11 +31,9 @@ class Tracing:
     def __call__(self, turn: "Turn", event: ev.Event) -> None:
         if isinstance(event, ev.TurnStarted):
             self._running[turn] = TurnSpans(self._tracer, turn.conversation.id, self.capture_content)
-        if (
-            spans := self._running.pop(turn, None)
-            if isinstance(event, ev.TurnFinished)
-            else self._running.get(turn)
-        ):
+        if spans := self._running.get(turn):
+            if isinstance(event, ev.TurnFinished):
+                del self._running[turn]
             spans.take(event)
 
     def flush(self) -> None:
@@ -61,10 +59,8 @@ def otlp_provider(protocol: str) -> trace.TracerProvider:
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-    exporter = import_module(
-        f"opentelemetry.exporter.otlp.proto.{protocol}.trace_exporter"
-    ).OTLPSpanExporter()
+    exporters = import_module(f"opentelemetry.exporter.otlp.proto.{protocol}.trace_exporter")
     resource = Resource.create({"service.name": "skill-studio"}).merge(OTELResourceDetector().detect())
     provider = TracerProvider(resource=resource)
-    provider.add_span_processor(BatchSpanProcessor(exporter))
+    provider.add_span_processor(BatchSpanProcessor(exporters.OTLPSpanExporter()))
     return provider

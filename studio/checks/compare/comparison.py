@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from itertools import product
 
 from studio.checks.compare.baseline import judged_by_result, without_skill
@@ -14,7 +14,6 @@ from studio.errors import InputError
 from studio.events import Options
 from studio.library.config import Mode
 from studio.library.library import Library
-from studio.runtime.route_turn import check_request
 from studio.text import count
 from studio.workspace import Workspace
 
@@ -55,9 +54,8 @@ def variants_of(
 ) -> list[Variant]:
     """A variant for every combination of the values. Each runs with all skills, and then without each one named."""
     combinations = product(releases or [None], llms or [None], modes or [None], [None, *without])
-    return list(
-        dict.fromkeys(Variant(llm, mode, release, skill) for release, llm, mode, skill in combinations)
-    )
+    variants = (Variant(llm, mode, release, skill) for release, llm, mode, skill in combinations)
+    return list(dict.fromkeys(variants))
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,7 @@ class Comparison:
             if (key := (variant.release, variant.without)) not in libraries:
                 library = variant.library(self.suite.workspace)
                 libraries[key] = without_skill(library, variant.without) if variant.without else library
-            check_request(libraries[key], "any message", Options(llm=variant.llm))
+            self.suite.workspace.check(Options(llm=variant.llm), libraries[key])
             self._envs[variant] = self.suite.env(libraries[key], variant.mode)
 
     @property
@@ -120,16 +118,16 @@ class Comparison:
 
     async def run(self, report: Callable[[VariantRun], None] = lambda run: None) -> None:
         """The variants take turns, so a run that stops early is still a fair comparison."""
-        baselines = {file: judged_by_result(file) for file in self.files}
+        baseline_of = cache(judged_by_result)
 
         async def run_one(repeat: int, file: ScenarioFile, variant: Variant) -> None:
-            file = baselines[file] if variant.without else file
+            file = baseline_of(file) if variant.without else file
             if outcome := await self.suite.run(self._envs[variant], file, "live", variant.llm):
                 self.runs.append(VariantRun(variant, repeat, outcome))
                 report(self.runs[-1])
 
         for env in self._envs.values():
             await self.suite.warm_up(env, self.files)
-        self.suite.budget.trials = len(self.variants)
+        self.suite.budget.trial_runs = len(self.variants)
         order = product(range(1, self.repeats + 1), self.files, self.variants)
         await self.suite.each(partial(run_one, *job) for job in order)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from studio.checks.scenarios.call_matching import arguments_of, fits, format_call, unmatched
 from studio.checks.scenarios.outcomes import Failure
+from studio.conversation_state import ConversationState
 from studio.events import is_present
 from studio.formatting import dollars, seconds
 from studio.library.json_values import as_text, violation
@@ -86,30 +87,27 @@ def state_failures(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
         value = state.values[key].value if key in state.values else None
         if not (is_present(value) == wanted if isinstance(wanted, bool) else has_fields(value, wanted)):
             got = "no value" if value is None else one_line(as_text(value), 200)
-            should = (
-                {True: "a value", False: "no value"}[wanted] if isinstance(wanted, bool) else as_text(wanted)
-            )
-            yield Failure(
-                "tool", f"expected the state to hold {should} for {key}, got {got}", ("expect", "state", key)
-            )
-    found = {
-        "open": [task.skill for task in state.tasks],
-        "waiting": state.waiting.skills if state.waiting else (),
-    }
-    for key, names in found.items():
+            should = "a value" if wanted is True else "no value" if wanted is False else as_text(wanted)
+            message = f"expected the state to hold {should} for {key}, got {got}"
+            yield Failure("tool", message, ("expect", "state", key))
+    for key, names in skills_under_way(state).items():
         if (expected := getattr(expect, key)) is not None and set(expected) != set(names):
-            yield Failure(
-                "tool", f"expected {_listed(expected)} to be {key}, got {_listed(names)}", ("expect", key)
-            )
+            message = f"expected {_listed(expected)} to be {key}, got {_listed(names)}"
+            yield Failure("tool", message, ("expect", key))
+
+
+def skills_under_way(state: ConversationState) -> dict[str, list[str]]:
+    """What `expect.open` and `expect.waiting` are compared with."""
+    waiting = list(state.waiting.skills) if state.waiting else []
+    return {"open": [task.skill for task in state.tasks], "waiting": waiting}
 
 
 def reply_failures(expect: Expect, trace: TurnTrace) -> Iterator[Failure]:
-    assert trace.finished
-    reply, status = trace.finished.reply, trace.finished.status
+    finished = trace.finished
+    assert finished
+    reply, status = finished.reply, finished.status
     if status != expect.status:
-        message = (
-            f"the turn failed: {trace.finished.error}" if status != "ok" else "expected the turn to fail"
-        )
+        message = f"the turn failed: {finished.error}" if status != "ok" else "expected the turn to fail"
         yield Failure("reply" if trace.steps else "route", message, ("expect", "status"))
         return
     for key, problem in _reply_problems(expect, reply):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from studio.checks.scenarios.call_matching import arguments_of
+from studio.checks.scenarios.expectations import skills_under_way
 from studio.conversation_state import ConversationState
 from studio.events import is_present
 from studio.library.config import Config, Tool
@@ -88,11 +89,8 @@ def _expect(recorded: RecordedTurn, trace: TurnTrace, calls: list[RecordedCall])
 
 def _state_expected(state: ConversationState) -> dict[str, Any]:
     """Which keys have a value, and not what it is, since that may be private."""
-    return {
-        "state": {key: is_present(entry.value) for key, entry in state.values.items()},
-        "open": [task.skill for task in state.tasks],
-        "waiting": list(state.waiting.skills) if state.waiting else [],
-    }
+    present = {key: is_present(entry.value) for key, entry in state.values.items()}
+    return {"state": present, **skills_under_way(state)}
 
 
 def _expected_call(call: RecordedCall) -> Any:

@@ -58,10 +58,11 @@ class Outcome:
     @property
     def excuse(self) -> str | None:
         """The scenario's `known_failure`, if that accounts for everything that went wrong."""
-        covered = (
-            self.failures and not self.error and all(failure.is_model_fault for failure in self.failures)
+        if self.error or not (self.failures and self.file.scenario):
+            return None
+        return (
+            self.file.scenario.known_failure if all(item.is_model_fault for item in self.failures) else None
         )
-        return self.file.scenario.known_failure if covered and self.file.scenario else None
 
     @property
     def status(self) -> Status:

@@ -23,46 +23,45 @@ class RateLimiter:
     """The calls to one model. A 429 pauses them all and halves their number, which then creeps back up."""
 
     def __init__(self) -> None:
-        self.width = math.inf
-        self.inside = 0
+        self.max_in_flight = math.inf
+        self.in_flight = 0
         self.pauses = 0
-        self.strikes = 0
-        """Pauses since the last answer."""
+        self.pauses_in_a_row = 0
         self.opens_at = 0.0
         self._left = asyncio.Event()
 
     @property
-    def is_hopeless(self) -> bool:
+    def is_exhausted(self) -> bool:
         """A used-up quota also answers 429, and no wait mends that."""
-        return self.strikes >= _PAUSES
+        return self.pauses_in_a_row >= _PAUSES
 
     async def enter(self, alone: Callable[[], bool], *, at_once: bool = False) -> None:
         while not at_once:
             if (pause := self.opens_at - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
-            elif self.inside + 1 > (1 if alone() else self.width):
+            elif self.in_flight + 1 > (1 if alone() else self.max_in_flight):
                 self._left.clear()
                 await self._left.wait()
             else:
                 break
-        self.inside += 1
+        self.in_flight += 1
 
     def leave(self) -> None:
-        self.inside -= 1
+        self.in_flight -= 1
         self._left.set()
 
     def answered(self) -> None:
-        self.strikes = 0
-        self.width += 1 / self.width
+        self.pauses_in_a_row = 0
+        self.max_in_flight += 1 / self.max_in_flight
 
     def refused(self, entered_at: float, retry_after: float | None) -> None:
         """Note a 429. One for a call that was sent before the last pause is covered by that pause."""
         if entered_at < self.opens_at:
             return
-        pause = 0.5 * 2**self.strikes if retry_after is None else retry_after
+        pause = 0.5 * 2**self.pauses_in_a_row if retry_after is None else retry_after
         self.opens_at = time.monotonic() + min(pause, _LONGEST_PAUSE)
-        self.width = max(1, min(self.width, self.inside) // 2)
-        self.strikes += 1
+        self.max_in_flight = max(1, min(self.max_in_flight, self.in_flight) // 2)
+        self.pauses_in_a_row += 1
         self.pauses += 1
 
 
@@ -70,14 +69,10 @@ class RateLimitedModels(Models):
     """One run's view of the real models. It waits out a 429, where a fallback would change what is measured."""
 
     def __init__(
-        self,
-        models: Models,
-        budget: Budget,
-        throttles: defaultdict[str, RateLimiter],
-        llm: str | None = None,
+        self, models: Models, budget: Budget, limiters: defaultdict[str, RateLimiter], llm: str | None
     ) -> None:
         """`llm` answers in place of every step's own model. Plans, and so recordings, stay as written."""
-        self.models, self.budget, self.throttles, self.llm = models, budget, throttles, llm
+        self.models, self.budget, self.limiters, self.llm = models, budget, limiters, llm
         self.cut_short = False
         """The budget refused one of its calls."""
         self.spent = Spending()
@@ -86,8 +81,9 @@ class RateLimitedModels(Models):
         self._counted_to = 0.0
 
     def targets(self, request: ModelRequest) -> Sequence[Target]:
-        replaced = self.llm and request.purpose == "step" and request.llm != DRY_RUN
-        return self.models.targets(replace(request, llm=self.llm) if self.llm and replaced else request)
+        if self.llm and request.purpose == "step" and request.llm != DRY_RUN:
+            request = replace(request, llm=self.llm)
+        return self.models.targets(request)
 
     async def warm_up(self, llm: str) -> None:
         began = time.monotonic()
@@ -97,12 +93,12 @@ class RateLimitedModels(Models):
     async def stream(
         self, request: ModelRequest, target: Target, consent: Consent
     ) -> AsyncGenerator[Chunk, None]:
-        throttle = self.throttles[target.name]
+        limiter = self.limiters[target.name]
         await self.warm_up(target.name)
         while True:
             asked_at, has_begun = time.monotonic(), False
             # The router has a deadline, and a wait of ours must not change the route.
-            await throttle.enter(partial(self._goes_alone, target), at_once=request.purpose == "router")
+            await limiter.enter(partial(self._goes_alone, target), at_once=request.purpose == "router")
             entered_at = self._waited_since(asked_at)
             try:
                 async with aclosing(self._call(request, target, consent)) as chunks:
@@ -111,17 +107,17 @@ class RateLimitedModels(Models):
                         if isinstance(chunk, Preparing):
                             self._waited_since(entered_at)
                         yield chunk
-                throttle.answered()
+                limiter.answered()
                 return
             except ModelError as error:
                 if not error.rate_limited or has_begun or request.purpose == "router":
                     raise
-                if throttle.is_hopeless:
+                if limiter.is_exhausted:
                     raise ModelError(f"still rate limited after {_PAUSES} pauses: {error}") from error
-                throttle.refused(entered_at, error.retry_after)
+                limiter.refused(entered_at, error.retry_after)
                 self._waited_since(entered_at)
             finally:
-                throttle.leave()
+                limiter.leave()
 
     async def _call(
         self, request: ModelRequest, target: Target, consent: Consent

@@ -147,9 +147,8 @@ class ScenarioRun:
 
     def _expected(self, turn: ScenarioTurn) -> Expect:
         """Which model answers is not the agent's doing when the caller has chosen it."""
-        return (
-            turn.expect.model_copy(update={"model": None}) if self.models and self.models.llm else turn.expect
-        )
+        is_chosen = self.models and self.models.llm
+        return turn.expect.model_copy(update={"model": None}) if is_chosen else turn.expect
 
     def _matches(self, recorded: RecordedTurn, trace: TurnTrace, failures: list[Failure]) -> bool:
         if recorded is _NOT_RECORDED:
@@ -160,10 +159,8 @@ class ScenarioRun:
         if (change := first_divergence(recorded, Recording.of(trace))) is None:
             return True
         if not (change.kind == "route" and any(failure.stage == "route" for failure in failures)):
-            headline = f"{change.headline} (- recorded, + now)"
-            failures.append(
-                Failure(_STAGES.get(change.kind, "prompt"), headline, diff="\n".join(change.lines))
-            )
+            stage, headline = _STAGES.get(change.kind, "prompt"), f"{change.headline} (- recorded, + now)"
+            failures.append(Failure(stage, headline, diff="\n".join(change.lines)))
         return False
 
     async def _judgement(
@@ -174,15 +171,11 @@ class ScenarioRun:
         if self.models is None:
             if (kept := recorded.judgement) and (kept.rubric, kept.judge) == (turn.expect.rubric, turn.judge):
                 return kept
-            name = self.outcome.file.name
-            raise StudioError(
-                f"this rubric has no recorded verdict; `studio test --record {name}` asks the judge"
-            )
-        client = replace(
-            self.env.workspace.model_client(self.env.library, self.env.supervisor), models=self.models
-        )
+            remedy = f"`studio test --record {self.outcome.file.name}` asks the judge"
+            raise StudioError(f"this rubric has no recorded verdict; {remedy}")
+        client = self.env.workspace.model_client(self.env.library, self.env.supervisor)
         try:
-            return await judge(client, turn.judge, turn.expect.rubric, trace)
+            return await judge(replace(client, models=self.models), turn.judge, turn.expect.rubric, trace)
         except ModelError as error:
             raise StudioError(f"the judge ({turn.judge}) did not decide: {error}") from error
 

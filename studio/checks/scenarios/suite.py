@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Literal
@@ -21,7 +22,6 @@ from studio.library.folder import CHECKS
 from studio.library.library import Library
 from studio.models.dry_run import DRY_RUN
 from studio.replay.recording_file import format_recording, read_recording, recording_path
-from studio.runtime.route_turn import check_request
 from studio.runtime.supervisor import Supervisor
 from studio.system.storage import write_atomically
 from studio.text import count, require_known, unknown
@@ -75,10 +75,9 @@ def expected_calls(workspace: Workspace, files: Iterable[ScenarioFile]) -> int:
     for file in files:
         if file.scenario is None:
             continue
-        try:
+        recording = []
+        with suppress(InputError, OSError):
             recording = read_recording(workspace.root, file.name) or []
-        except (InputError, OSError):
-            recording = []
         recorded = [
             len(turn.router) + sum(len(step.answers) for step in turn.steps.values()) for turn in recording
         ]
@@ -108,7 +107,7 @@ class Suite:
     ) -> None:
         self.workspace, self.budget, self.jobs = workspace, budget or Budget(), jobs
         self.supervisor, self.keep_events = supervisor or Supervisor(), keep_events
-        self.throttles: defaultdict[str, RateLimiter] = defaultdict(RateLimiter)
+        self.limiters: defaultdict[str, RateLimiter] = defaultdict(RateLimiter)
         self._known = known_names(workspace.draft.load())
 
     def env(self, library: Library, mode: Mode | None = None) -> ScenarioEnv:
@@ -126,7 +125,7 @@ class Suite:
 
     def spending(self) -> str:
         """The calls made to real models and their cost, in words."""
-        budget, pauses = self.budget, sum(throttle.pauses for throttle in self.throttles.values())
+        budget, pauses = self.budget, sum(limiter.pauses for limiter in self.limiters.values())
         cost = dollars(None if budget.unpriced else budget.spent.dollars)
         paused = f", {count(pauses, 'pause')} for a rate limit" if pauses else ""
         return f"{count(budget.spent.calls, 'model call')}, {cost}{paused}"
@@ -140,8 +139,7 @@ class Suite:
     ) -> None:
         """Run each scenario once. Outcomes are reported as they come, so cancelling loses none."""
         env = await asyncio.to_thread(lambda: self.env(self.workspace.library()))
-        check_request(env.library, "any message", Options(llm=llm))
-
+        self.workspace.check(Options(llm=llm), env.library)
         await self.warm_up(env, files)
 
         async def run_one(file: ScenarioFile) -> None:
@@ -181,9 +179,8 @@ class Suite:
                 return Outcome(file, error=describe(error))
         models = None
         if source != "recordings":
-            models = RateLimitedModels(
-                self.workspace.live_models(env.library), self.budget, self.throttles, llm
-            )
+            live = self.workspace.live_models(env.library)
+            models = RateLimitedModels(live, self.budget, self.limiters, llm)
         run = ScenarioRun(env, file, recording, models)
         outcome = await run.run()
         if models:

@@ -49,11 +49,7 @@ def lease_cutoff() -> float:
 def parse_url(location: str | Path) -> URL:
     """The SQLAlchemy URL for a path, or for a URL as hosting providers write it."""
     try:
-        url = (
-            make_url(str(location))
-            if "://" in str(location)
-            else URL.create("sqlite", database=str(location))
-        )
+        url = make_url(text) if "://" in (text := str(location)) else URL.create("sqlite", database=text)
     except (ArgumentError, ValueError):
         raise InputError(f"the store's URL cannot be read; {_FORMS}") from None
     if url.get_backend_name() in ("postgres", "postgresql"):
