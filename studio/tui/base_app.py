@@ -5,7 +5,8 @@ import contextlib
 import time
 import traceback
 import weakref
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
+from functools import wraps
 from typing import Any
 
 from rich.text import Text
@@ -22,6 +23,8 @@ from studio.text import printable
 from studio.tui.key_sequences import LATIN_KEYS
 from studio.tui.textual_compat import FaultTolerantApp, raised_in_drawing
 from studio.tui.views import View, close_views
+
+Work = Coroutine[Any, Any, Any]
 
 _PATIENCE = 1.0
 """The longest that input waits for the input before it, or for a command, in seconds."""
@@ -48,10 +51,14 @@ class BaseApp(FaultTolerantApp):
         timeout = 4 if severity == "information" else 10
         self.notify(printable(text[:2000]), severity=severity, timeout=timeout, markup=False)
 
-    def spawn(self, work: Coroutine[Any, Any, Any], owner: DOMNode | None = None) -> None:
-        """Run work that may await dialogs, until its owner closes. An error becomes a notification."""
+    def spawn(self, work: Work, owner: DOMNode | None = None, *, holds_input: bool = False) -> None:
+        """Run work that may await dialogs, until its owner closes. An error becomes a notification.
+
+        With `holds_input`, the next key waits until the work ends, opens a dialog or calls `release_input`."""
 
         async def guarded() -> None:
+            if holds_input:
+                self.hold_input()
             try:
                 await work
             except (StudioError, OSError) as error:
@@ -191,6 +198,16 @@ class BaseApp(FaultTolerantApp):
         """A widget that raises while it is laid out or drawn would otherwise stop every frame."""
         widget.display = False
         self.set_timer(_HIDDEN_SECONDS, lambda: setattr(widget, "display", True))
+
+
+def spawned(method: Callable[..., Work]) -> Callable[..., None]:
+    """For a widget's async action, which could not otherwise await a dialog. It holds input, as in `spawn`."""
+
+    @wraps(method)
+    def start(widget: Any, *arguments: Any) -> None:
+        widget.app.spawn(method(widget, *arguments), widget, holds_input=True)
+
+    return start
 
 
 def _widgets_in(error: BaseException) -> list[Widget]:

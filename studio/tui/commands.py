@@ -139,7 +139,7 @@ SECTIONS: dict[str, list[Command]] = {
     ],
     "Tools": [
         Command("tools", "Tools", "Every tool and MCP server: run one by hand, or give it a fixture",
-                "tools.screen:open_tools", "alt+t", "Tools"),
+                "tools.screen:ToolsScreen.open", "alt+t", "Tools"),
     ],
 }
 # fmt: on

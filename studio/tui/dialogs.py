@@ -1,8 +1,10 @@
 """Dialogs that ask the author something. Await them from a command, or from work given to `AppState.spawn`."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic
 
 from rich.cells import cell_len
@@ -19,9 +21,20 @@ from studio.errors import StudioError
 from studio.text import fold, one_line, printable
 from studio.tui.base_app import BaseApp
 from studio.tui.views import Value, View
-from studio.tui.widgets import MUTED, Piece, Row, Rows, TextBox, note, styled
+from studio.tui.widgets import (
+    MUTED,
+    FittedText,
+    Line,
+    Piece,
+    Row,
+    Rows,
+    TextBox,
+    muted,
+    note,
+    overflow_note,
+    styled,
+)
 
-_LISTED = 200
 _LABEL_CELLS = 32
 _PICKER_MARGINS = 11
 """The border, the padding, the tick, the gap after a label and the scrollbar."""
@@ -40,9 +53,6 @@ class Dialog(View[Value], ModalScreen[Value | None]):
         with Vertical(classes="dialog") as box:
             box.border_title, box.border_subtitle = styled(self._title), styled(self._keys)
             yield from self.compose_body()
-
-    def compose_body(self) -> ComposeResult:
-        yield from ()
 
 
 async def wait_for(app: BaseApp, dialog: Dialog[Value]) -> Value | None:
@@ -80,6 +90,9 @@ class SearchDialog(Dialog[Value]):
         )
     ]
 
+    LISTED = 200
+    NO_MATCH = "Nothing matches."
+
     def __init__(self, title: str, keys: str, placeholder: str, *, large: bool = False) -> None:
         super().__init__(title, keys, large=large)
         self.input, self.list = Input(placeholder=placeholder, compact=True), Rows()
@@ -88,17 +101,38 @@ class SearchDialog(Dialog[Value]):
     def compose_body(self) -> ComposeResult:
         yield from (self.input, self.list)
 
-    def fill(self, typed: str) -> None:
-        """Show the rows that match the text."""
+    def matches(self, typed: str) -> Sequence[Any]:
         raise NotImplementedError
 
-    def choose(self, value: Any) -> None:
-        """Act on the value of the row that was chosen."""
-        self.dismiss(value)
+    def line(self, match: Any) -> Content:
+        raise NotImplementedError
+
+    def starts_at(self, match: Any) -> bool:
+        """Whether the cursor goes to this match, rather than to the first."""
+        return False
+
+    def preview(self, match: Any) -> None:
+        """Show more about the match under the cursor, which is None if there is none."""
+
+    def choose(self, match: Any) -> None:
+        self.dismiss(match)
+
+    def footnotes(self, found: int) -> list[Row]:
+        return overflow_note(found - self.LISTED, "type to reach them") if found else [note(self.NO_MATCH)]
 
     @on(Input.Changed)
     def refill(self) -> None:
-        self.fill(self.input.value.strip())
+        found = self.matches(self.input.value.strip())
+        listed = found[: self.LISTED]
+        self.list.show(
+            [*(Row(self.line(match), value=match) for match in listed), *self.footnotes(len(found))]
+        )
+        self.list.highlighted = next((at for at, match in enumerate(listed) if self.starts_at(match)), 0)
+        self._preview()
+
+    @on(OptionList.OptionHighlighted)
+    def _preview(self) -> None:
+        self.preview(self.list.value)
 
     @on(Input.Submitted)
     @on(OptionList.OptionSelected)
@@ -127,7 +161,7 @@ class Picker(SearchDialog[Choice[Any]]):
         rows = (max(self._label_width, cell_len(item.label)) + cell_len(item.help) for item in self.choices)
         self.query_one(".dialog").styles.width = max(rows, default=0) + _PICKER_MARGINS
 
-    def fill(self, typed: str) -> None:
+    def matches(self, typed: str) -> list[Choice[Any]]:
         words, wanted = fold(typed).split(), fold(typed)
         found = [
             choice
@@ -138,27 +172,18 @@ class Picker(SearchDialog[Choice[Any]]):
             letters = re.compile("".join(f"[^{item}]*+{item}" for item in map(re.escape, "".join(words))))
             found = [choice for choice in self.choices if letters.match(fold(choice.label))]
         found.sort(key=lambda item: _rank(fold(item.label), wanted))
-        found = found[:_LISTED]
         if self.free_text and typed and all(item.label != typed for item in found):
-            found.append(Choice(typed, typed, "as typed"))
-        rows = self.list
-        rows.show(
-            Row(styled(self._tick(item), self._padded(item.label), (item.help, MUTED)), value=item)
-            for item in found
-        )
-        rows.styles.height = max(min(len(found), self.app.size.height - 11, 24), 1)
-        if not found:
-            rows.show([note("Nothing matches.")])
-        at = [index for index, item in enumerate(found) if item.value == self.current and not typed]
-        rows.highlighted = at[0] if at else 0
+            found.insert(self.LISTED - 1, Choice(typed, typed, "as typed"))
+        self.list.styles.height = max(min(len(found), self.app.size.height - 11, 24), 1)
+        return found
 
-    def _padded(self, label: str) -> str:
-        return label + " " * (max(self._label_width - cell_len(label), 0) + 2)
+    def line(self, choice: Choice[Any]) -> Content:
+        tick = "" if self.current is _NOTHING else "● " if choice.value == self.current else "  "
+        label = choice.label + " " * (max(self._label_width - cell_len(choice.label), 0) + 2)
+        return styled((tick, "$text-accent"), label, (choice.help, MUTED))
 
-    def _tick(self, choice: Choice[Any]) -> Piece:
-        if self.current is _NOTHING:
-            return ""
-        return ("● " if choice.value == self.current else "  ", "$text-accent")
+    def starts_at(self, choice: Choice[Any]) -> bool:
+        return choice.value == self.current and not self.input.value.strip()
 
 
 def _rank(label: str, wanted: str) -> tuple[bool, ...]:
@@ -180,6 +205,10 @@ async def pick(
     return await wait_for(app, Picker(title, choices, current, free_text))
 
 
+async def pick_if_several(app: BaseApp, title: str, choices: Sequence[Choice[Value]]) -> Choice[Value] | None:
+    return choices[0] if len(choices) == 1 else await pick(app, title, choices)
+
+
 class _LinePrompt(Dialog[str]):
     def __init__(self, title: str, text: str, help: str) -> None:
         super().__init__(title, "enter accept · esc close")
@@ -187,7 +216,7 @@ class _LinePrompt(Dialog[str]):
 
     def compose_body(self) -> ComposeResult:
         if self.help:
-            yield Static(styled((self.help, MUTED)), classes="lead")
+            yield Static(muted(self.help), classes="lead")
         yield Input(printable(self.text), compact=True)
 
     def on_input_submitted(self, submitted: Input.Submitted) -> None:
@@ -197,6 +226,11 @@ class _LinePrompt(Dialog[str]):
 async def ask(app: BaseApp, title: str, text: str = "", help: str = "") -> str | None:
     """A line of text."""
     return await wait_for(app, _LinePrompt(title, text, help))
+
+
+def typed_path(root: Path, typed: str) -> Path:
+    """A path as it was typed, or dropped on the terminal, which quotes it. A relative one starts at `root`."""
+    return root / os.path.expanduser(typed.strip().strip("'\""))
 
 
 class AnswerDialog(Dialog[Value]):
@@ -265,7 +299,7 @@ class TextDialog(Dialog[str]):
         self.text, self.accept, self.box = text, accept, TextBox(text, read_only=accept is None)
 
     def compose_body(self) -> ComposeResult:
-        yield from (self.box, Static(id="refusal"))
+        yield from (self.box, Static())
 
     def action_accept(self) -> None:
         if self.accept:
@@ -274,19 +308,18 @@ class TextDialog(Dialog[str]):
                 self.accept(text)
                 self.dismiss(text)
             except StudioError as error:
-                refusal = self.query_one("#refusal", Static)
-                refusal.update(styled((f"✗ {one_line(str(error), 400)}", "$text-error")))
+                self.query_one(Static).update(styled((f"✗ {one_line(str(error), 400)}", "$text-error")))
 
 
 class ReadOnlyDialog(Dialog[None]):
     """Styled lines to scroll through."""
 
-    def __init__(self, title: str, keys: str, lines: Iterable[Content]) -> None:
+    def __init__(self, title: str, keys: str, lines: Iterable[Line]) -> None:
         super().__init__(title, keys, large=True)
-        self.text = Content("\n").join(lines)
+        self.text = FittedText(lines)
 
     def compose_body(self) -> ComposeResult:
-        yield VerticalScroll(Static(self.text))
+        yield VerticalScroll(self.text)
 
 
 def show_text(app: App[Any], title: str, text: str) -> None:

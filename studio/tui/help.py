@@ -9,7 +9,7 @@ from textual.keys import format_key
 from studio.tui.commands import COMMANDS, SECTIONS
 from studio.tui.dialogs import Choice, ReadOnlyDialog, pick
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Pane, hang, styled
+from studio.tui.widgets import Line, Pane, hanging, muted, styled
 
 _INTRODUCTION = """\
 Edit a skill, send a message, and the panels show what happened: the steps that ran, the models that were \
@@ -53,13 +53,13 @@ class Help(ReadOnlyDialog):
 
 
 def show_help(state: AppState) -> None:
-    lines, room = [styled(_INTRODUCTION)], min(state.app.size.width * 96 // 100, 110) - 5
+    lines: list[Line] = [_INTRODUCTION]
     for section, entries in groupby(remappable_keys(state), lambda entry: entry.section):
-        lines.append(styled((f"\n{section}", "bold $text-primary")))
+        lines.append((f"\n{section}", "bold $text-primary"))
         for entry in (entry for entry in entries if entry.key):
             key = format_key(entry.key.split(",")[0])
             label = styled((f"  {key:<11}", "$text-accent"), f"{entry.title:<22} ")
-            lines.append(hang(label, styled((entry.help, MUTED)), max(room - label.cell_length, 20)))
+            lines.append(hanging(label, muted(entry.help)))
     state.app.push_screen(Help("Help", "↑↓ scroll · esc close", lines))
 
 

@@ -19,16 +19,25 @@ def key_of(state: AppState, command: str, default: str = "") -> str:
     return key.split(",")[0].replace("ctrl+", "^")
 
 
-def link(command: str, *pieces: Piece) -> Content:
-    return styled(*pieces).stylize(Style.from_meta({"@click": f"screen.command('{command}')"}))
+def link(action: str, *pieces: Piece) -> Content:
+    """Text that runs an action when it is clicked."""
+    return styled(*pieces).stylize(Style.from_meta({"@click": action}))
 
 
-def hints(state: AppState, labels: dict[str, str], width: int) -> Content:
-    """As many of {command: label} as fit, from the first. A click runs the command."""
+def command_link(command: str, *pieces: Piece) -> Content:
+    return link(f"screen.command('{command}')", *pieces)
+
+
+def key_hint(key: str, label: str) -> Content:
+    return styled((key, "bold $text-accent"), f" {label}")
+
+
+def border_hints(state: AppState, labels: dict[str, str], pane: Widget) -> Content:
+    """As many of {command: label} as fit on the pane's border, from the first."""
     shown: list[Content] = []
     for command, label in labels.items():
-        hint = link(command, (key_of(state, command), "$text-accent"), f" {label}")
-        if sum(item.cell_length + 2 for item in shown) + hint.cell_length <= width:
+        hint = command_link(command, (key_of(state, command), "$text-accent"), f" {label}")
+        if sum(item.cell_length + 2 for item in shown) + hint.cell_length <= pane.size.width - 4:
             shown.append(hint)
     return Content("  ").join(shown)
 
@@ -44,14 +53,12 @@ class KeyBar(Widget):
 
     def render(self) -> Content:
         keys: dict[str | None, Content] = {}
-        for binding in (
-            active.binding for active in self.screen.active_bindings.values() if active.binding.show
-        ):
-            label = styled(
-                (self.app.get_key_display(binding), "bold $text-accent"), f" {binding.description}  "
-            )
-            click = Style.from_meta({"@click": f"app.simulate_key({binding.key!r})"})
-            keys.setdefault(binding.id or binding.action, label.stylize(click))
+        for active in self.screen.active_bindings.values():
+            if (binding := active.binding).show:
+                hint = key_hint(self.app.get_key_display(binding), f"{binding.description}  ")
+                keys.setdefault(
+                    binding.id or binding.action, link(f"app.simulate_key({binding.key!r})", hint)
+                )
         for id in [*_DROPPED_FIRST.split(), *reversed(keys)]:
             if sum(label.cell_length for label in keys.values()) > self.size.width + 1:
                 keys.pop(id, None)

@@ -1,7 +1,7 @@
 """The main screen: which pane goes where at each size, and the commands' keys."""
 
 import inspect
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from textual import events
@@ -147,16 +147,12 @@ class MainScreen(Screen[None]):
 
     def action_command(self, id: str) -> None:
         if self.state:
-            self.state.spawn(self._perform(COMMANDS[id].target, self.state))
+            self.state.spawn(self._perform(COMMANDS[id].target), holds_input=True)
 
-    async def _perform(self, target: str, state: "AppState") -> None:
-        module, _, function = target.partition(":")
-        if not function:
+    async def _perform(self, target: str) -> None:
+        if ":" not in target:
             await self.run_action(target)
-            return
-        command = getattr(import_module(f"studio.tui.{module}"), function)
-        state.app.hold_input()
-        if inspect.isawaitable(result := command(state)):
+        elif inspect.isawaitable(result := resolve_name(f"studio.tui.{target}")(self.state)):
             await result
         elif isinstance(result, Screen):
             self.app.push_screen(result)

@@ -9,9 +9,9 @@ from studio import events as ev
 from studio.errors import StudioError
 from studio.formatting import dollars
 from studio.text import count, one_line
-from studio.tui.key_hints import key_of, link
+from studio.tui.key_hints import command_link, key_of
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, spread, styled
+from studio.tui.widgets import MUTED, muted, spread, styled
 
 
 class StatusBar(Widget):
@@ -24,7 +24,7 @@ class StatusBar(Widget):
         self.state = state
         self.auto_links = False
         self._version = styled("draft")
-        self._cost = self._held = ""
+        self._cost = self._context_keys = ""
 
     def on_mount(self) -> None:
         state = self.state
@@ -43,7 +43,7 @@ class StatusBar(Widget):
         self._cost = (
             dollars(known) if None not in costs else f"{dollars(known)} + unknown" if known else dollars(None)
         )
-        self._held = self._describe_context()
+        self._context_keys = self._describe_context()
         self.run_worker(self._read_version, thread=True, exclusive=True)
         self.refresh()
 
@@ -86,33 +86,30 @@ class StatusBar(Widget):
         name = options.agent or next(iter(config.agents))
         agent = config.agents.get(name)
         remembered = self.state.session.next_state(options.sender)
-        is_personal = (options.context or options.sender or remembered.values) and self._held != "none"
+        is_personal = (
+            options.context or options.sender or remembered.values
+        ) and self._context_keys != "none"
         chips = {
             "agent": (name, None),
             "channel": (options.channel, "none"),
             "sender": (options.sender, "anyone"),
-            "context": (self._held if is_personal else None, self._held),
+            "context": (self._context_keys if is_personal else None, self._context_keys),
             "hint": (options.hint, None),
             "mode": (options.mode, agent and agent.mode),
             "model": (options.llm, agent and agent.llm),
         }
         taken = sum(len(label) + len(chosen[:24]) + 4 for label, (chosen, _) in chips.items() if chosen)
         crowded = self.size.width - self._version.cell_length - taken < 40
-        shown = [
-            link(
-                f"chat.{label}",
-                (f"{label} ", MUTED),
-                (
-                    one_line(chosen or default or "", 36 if label == "context" else 24),
-                    "bold" if chosen else "",
-                ),
-            )
-            for label, (chosen, default) in chips.items()
-            if chosen or (default and (roomy or (label in ("mode", "model") and not crowded)))
-        ]
+        shown = []
+        for label, (chosen, default) in chips.items():
+            if chosen or (default and (roomy or (label in ("mode", "model") and not crowded))):
+                value = one_line(chosen or default or "", 36 if label == "context" else 24)
+                shown.append(
+                    command_link(f"chat.{label}", muted(f"{label} "), (value, "bold" if chosen else ""))
+                )
         if fixtures := self.state.session.fixtures:
-            shown.insert(1, link("tools", (f"◆ {count(len(fixtures), 'fixture')}", "$text-accent")))
-        right = styled(link("chat.version", self._version), f"   {self._cost} ")
+            shown.insert(1, command_link("tools", (f"◆ {count(len(fixtures), 'fixture')}", "$text-accent")))
+        right = styled(command_link("chat.version", self._version), f"   {self._cost} ")
         left = Content("   ").join(shown)
         brand = styled((" Skill Studio ", "bold $background on $primary"), "  ")
         fits = brand.cell_length + left.cell_length + right.cell_length < self.size.width

@@ -10,7 +10,7 @@ from studio.errors import InputError
 from studio.library.library import Library
 from studio.tui.base_app import BaseApp
 from studio.tui.dialogs import question
-from studio.tui.widgets import MUTED, styled
+from studio.tui.widgets import MUTED, join_lines, styled
 from studio.workspace import Workspace
 
 _HEADINGS = {
@@ -49,4 +49,4 @@ def _listing(found: dict[Capability, bool], redact: Callable[[str], str]) -> Con
             lines.append(
                 styled(f"  {subject}", (f"  {detail}", MUTED), ("  new" * is_new, "bold $text-warning"))
             )
-    return Content("\n").join(lines)
+    return join_lines(lines)

@@ -1,10 +1,10 @@
-"""The bases of everything that opens over the main screen, with the one rule for closing it."""
+"""The base of everything that opens over the main screen, with the one rule for closing it."""
 
 import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from textual.app import App
+from textual.app import App, ComposeResult
 from textual.await_complete import AwaitComplete
 from textual.screen import Screen
 
@@ -21,6 +21,10 @@ class View(Screen[Value | None]):
         super().__init__(classes=classes)
         self.result: Value | None = None
         self.dismissed = asyncio.Event()
+
+    def compose_body(self) -> ComposeResult:
+        """What goes inside the frame that a dialog or a page draws."""
+        yield from ()
 
     def dismiss(self, result: Value | None = None) -> AwaitComplete:
         """A view that another covers has its result at once, and leaves the screen along with that other."""
@@ -42,27 +46,6 @@ class View(Screen[Value | None]):
         return super().call_after_refresh(
             lambda: callback(*args, **kwargs) if self in self.app.screen_stack else None
         )
-
-
-class Page(View[None]):
-    """A view that fills the screen. There is one of each kind, which keeps its results between visits."""
-
-    KEPT = True
-    DEFAULT_CSS = "Page { background: $background; }"
-
-
-PageType = TypeVar("PageType", bound=Page)
-
-
-async def open_page(app: App[Any], kind: type[PageType], *arguments: Any) -> PageType:
-    """Show the page of this kind, which is made from the arguments on the first visit."""
-    if not app.is_screen_installed(kind.__name__):
-        app.install_screen(kind(*arguments), kind.__name__)
-    page = app.get_screen(kind.__name__, kind)
-    if page not in app.screen_stack:
-        page.dismissed.clear()
-        await app.push_screen(page)
-    return page
 
 
 def close_views(app: App[Any], lowest: int = 1) -> None:

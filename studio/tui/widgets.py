@@ -1,7 +1,8 @@
 """The pieces that every pane is built from. Outside text enters the screen only through `styled`."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +15,17 @@ from textual.content import Content
 from textual.filter import LineFilter
 from textual.geometry import Offset
 from textual.widget import Widget
-from textual.widgets import OptionList, TextArea
+from textual.widgets import OptionList, Static, TextArea
 from textual.widgets.option_list import Option
 
+from studio.errors import StudioError, describe
 from studio.text import printable
 from studio.tui.textual_compat import rewrapping_every_line
 
 Piece = str | tuple[str, str] | Content
 """Text, or text and its style, such as `bold` or `$text-error`."""
+Line = Piece | Callable[[int], Content]
+"""A line of `FittedText`: a piece, or a function that lays text out for a width."""
 
 MUTED = "$text-muted"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -51,25 +55,55 @@ def _as_content(piece: Piece) -> Content:
     return Content.styled(printable(text), style) if style else Content(printable(text))
 
 
+def muted(text: str) -> Content:
+    return styled((text, MUTED))
+
+
+def join_lines(lines: Iterable[Piece]) -> Content:
+    return Content("\n").join(map(_as_content, lines))
+
+
 def mark(status: str) -> tuple[str, str]:
     """A status as a glyph and its style. Anything unlisted is a failure."""
     return _MARKS.get(status, ("✗", "$text-error"))
+
+
+def marked(status: str, *pieces: Piece) -> Content:
+    return styled(mark(status), " ", *pieces)
 
 
 def diff_style(line: str, otherwise: str = MUTED) -> str:
     return {"-": "$text-error", "+": "$text-success"}.get(line[:1], otherwise)
 
 
-def hang(label: Content, text: Content, room: int) -> Content:
-    """The text wrapped to `room` cells beside the label."""
-    return label + Content("\n" + " " * label.cell_length).join(text.wrap(room))
+def fit(piece: Piece, width: int) -> Content:
+    """The text cut or padded to exactly this width."""
+    return _as_content(piece).truncate(width, ellipsis=True, pad=True)
 
 
-def spread(left: Content, right: Content, width: int) -> Content:
+def spread(left: Piece, right: Piece, width: int) -> Content:
     """One line with `right` flush right, and `left` cut to fit."""
+    left, right = _as_content(left), _as_content(right)
     room = max(width - right.cell_length - (1 if right else 0), min(left.cell_length, width // 2))
-    line = left.truncate(room, ellipsis=True, pad=True) + (" " + right if right else "")
-    return line.truncate(width, ellipsis=True)
+    return (fit(left, room) + (" " + right if right else "")).truncate(width, ellipsis=True)
+
+
+def hanging(label: Piece, *pieces: Piece) -> Callable[[int], Content]:
+    """A line whose text wraps beside its label, once the width is known."""
+    lead, text = styled(label), styled(*pieces)
+
+    def at_width(width: int) -> Content:
+        room = max(width - lead.cell_length, 10)
+        lines = text.split() if text.cell_length <= room else text.wrap(room)
+        return lead + Content("\n" + " " * lead.cell_length).join(lines)
+
+    return at_width
+
+
+def bar(share: float, width: int, style: str = "$text-primary", track: str = "━") -> Content:
+    """A share from 0 to 1. Anything above 0 fills at least a cell."""
+    filled = max(round(share * width), share > 0)
+    return styled(("━" * filled, style), (track * (width - filled), "$foreground 15%"))
 
 
 def retitle(widget: Widget, title: Content) -> None:
@@ -93,13 +127,42 @@ class Pane(Vertical):
     def __init__(self, title: str = "", *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.border_title = styled(title)
+        self.auto_links = False  # The keys on its border are links, and keep their own colours.
 
     def take_focus(self) -> None:
         """Focus the pane's main widget: its first focusable one, unless overridden."""
-        if target := next(
-            (widget for widget in self.query("*") if widget.can_focus and widget.display), None
-        ):
-            target.focus()
+        for widget in self.query("*"):
+            if widget.can_focus and widget.display:
+                widget.focus()
+                return
+
+
+class FittedText(Static):
+    """Lines of text that are laid out again when the width changes."""
+
+    def __init__(self, lines: Iterable[Line] = (), *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._lines, self._text = list(lines), Content()
+
+    def show(self, lines: Iterable[Line]) -> None:
+        self._lines = list(lines)
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        width = self.size.width or self.app.size.width
+        text = join_lines(line(width) if callable(line) else line for line in self._lines)
+        if not text.is_same(self._text):
+            self._text = text
+            self.update(text)
+
+
+@contextmanager
+def errors_shown_in(place: Static) -> Iterator[None]:
+    """For a dialog that says what went wrong, and stays open."""
+    try:
+        yield
+    except (StudioError, OSError) as error:
+        place.update(marked("failed", describe(error)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +175,12 @@ class Row:
 
 
 def note(text: str) -> Row:
-    return Row(styled((text, MUTED)))
+    return Row(muted(text))
+
+
+def overflow_note(hidden: int, advice: str) -> list[Row]:
+    """The last row of a list that was cut short, if it was."""
+    return [note(f"… and {hidden:,} more; {advice}")] if hidden > 0 else []
 
 
 class Rows(OptionList):
@@ -120,18 +188,21 @@ class Rows(OptionList):
 
     DEFAULT_CSS = "Rows { height: 1fr; max-height: 100%; padding: 0; background: transparent; }"
 
-    def __init__(self, *, id: str | None = None) -> None:
+    def __init__(self, *, id: str | None = None, resized: Callable[[], object] = lambda: None) -> None:
+        """An owner that lays the rows out for `width` does so again when `resized` is called."""
         super().__init__(id=id, markup=False, compact=True)
         self.rows: list[Row] = []
+        self._resized = resized
 
     @property
-    def row(self) -> Row | None:
-        return None if self.highlighted is None else self.rows[self.highlighted]
+    def width(self) -> int:
+        """A cell is kept for the scrollbar, so that its coming does not wrap every row."""
+        return max(self.size.width - 1, 10)
 
     @property
     def value(self) -> Any:
         """The value of the highlighted row, or None."""
-        return self.row.value if self.row else None
+        return None if self.highlighted is None else self.rows[self.highlighted].value
 
     def show(self, rows: Iterable[Row]) -> None:
         old, self.rows, cursor = self.rows, list(rows), self.highlighted
@@ -145,6 +216,9 @@ class Rows(OptionList):
         if cursor is not None and self.rows:
             with self.prevent(OptionList.OptionHighlighted):
                 self.highlighted = min(cursor, len(self.rows) - 1)
+
+    def on_resize(self) -> None:
+        self._resized()
 
     def on_focus(self) -> None:
         if self.highlighted is None and self.rows:

@@ -1,4 +1,4 @@
-import importlib
+from pkgutil import resolve_name
 
 import pytest
 from textual import events
@@ -13,9 +13,10 @@ from tests.support.screen import SIZES, open_studio, screen_text, until
 
 def test_every_command_exists_and_has_a_key_of_its_own():
     for command in COMMANDS.values():
-        module, _, function = command.target.partition(":")
-        owner = importlib.import_module(f"studio.tui.{module}") if function else MainScreen
-        assert callable(getattr(owner, function or f"action_{module.partition('(')[0]}"))
+        if ":" in command.target:
+            assert callable(resolve_name(f"studio.tui.{command.target}"))
+        else:
+            assert callable(getattr(MainScreen, f"action_{command.target.partition('(')[0]}"))
     keys = [key for command in COMMANDS.values() if command.key for key in command.key.split(",")]
     assert len(keys) == len(set(keys))
 

@@ -4,7 +4,7 @@ import pytest
 from textual.widgets import Static
 
 from studio.tui.dialogs import Choice, Dialog, ask, pick
-from studio.tui.views import Page, open_page
+from studio.tui.page import Page
 from studio.tui.widgets import Row, Rows, styled
 from tests.support.random_input import burst
 from tests.support.screen import open_studio, screen_text, send, until
@@ -112,7 +112,7 @@ async def test_a_fault_closes_only_its_view_and_ends_its_work(studio):
             app.call_later(app.push_screen, dialog)
             await contained(place)
             assert dialog.endless.is_cancelled
-        await app.run_worker(open_page(app, FaultyPage)).wait()
+        await app.run_worker(FaultyPage.open(app.state)).wait()
         await burst(pilot, "я")  # The key of z on a Russian keyboard.
         await contained("action")
         assert not app.is_screen_installed("FaultyPage")

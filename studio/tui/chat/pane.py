@@ -9,11 +9,12 @@ from textual.widgets import Static
 from studio import events as ev
 from studio.errors import StudioError
 from studio.library.invocation import completions
+from studio.tui.base_app import spawned
 from studio.tui.chat.composer import Composer
 from studio.tui.chat.route_preview import RoutePreview
 from studio.tui.chat.transcript import Transcript
 from studio.tui.chat.welcome import Welcome
-from studio.tui.key_hints import hints
+from studio.tui.key_hints import border_hints
 from studio.tui.state import AppState
 from studio.tui.widgets import Pane, bind
 
@@ -42,7 +43,6 @@ class ChatPane(Pane):
     def __init__(self, state: AppState) -> None:
         super().__init__("Chat", id="chat")
         self.state = state
-        self.auto_links = False
         self.welcome = Welcome(state, self.send)
         self.transcript = Transcript(state)
         self.composer = Composer(self._recall_messages, self._completed)
@@ -75,7 +75,7 @@ class ChatPane(Pane):
             labels = {"layout.editor": "editor"} | labels
         elif not self.screen.has_class("-narrow"):
             labels = labels | {"layout.editor": "widen"}
-        self.border_subtitle = hints(self.state, labels, self.size.width - 4)
+        self.border_subtitle = border_hints(self.state, labels, self)
 
     def _on_event(self, event: ev.Event) -> None:
         if isinstance(event, ev.TurnStarted):
@@ -102,18 +102,15 @@ class ChatPane(Pane):
         state = self.state
         with suppress(StudioError):  # The turn reports it.
             library = state.chat_library()
-            agent = library.config.agents[library.config.agent_name(state.options.agent)]
+            agent = library.config.agent(state.options.agent)
             state.workspace.live_models(library).preload(state.options.llm or agent.llm)
 
     def on_composer_sent(self, sent: Composer.Sent) -> None:
         self.send(sent.text)
 
-    def send(self, message: str) -> None:
+    @spawned
+    async def send(self, message: str) -> None:
         self.composer.focus()
-        self.state.spawn(self._run_turn(message))
-
-    async def _run_turn(self, message: str) -> None:
-        self.state.app.hold_input()
         try:
             await self.state.run(await self.state.start(message))
         except Exception:

@@ -12,15 +12,15 @@ from studio.errors import StudioError, describe
 from studio.library.invocation import completions
 from studio.library.library import Library
 from studio.system.progress import watch_encoder
-from studio.text import format_route, one_line, printable
+from studio.text import format_route, join_present, one_line, printable
 from studio.tui.coalescing_worker import CoalescingWorker
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, styled
+from studio.tui.widgets import MUTED, muted, styled
 
 _PROGRESS_SECONDS = 3
 """How long a line of the encoder's progress stays if nothing replaces it."""
 _COMPLETIONS = 12
-_IDLE = styled(("The route shows here as you type.", MUTED))
+_IDLE = muted("The route shows here as you type.")
 
 
 def _completions(typed: str, library: Library) -> Content | None:
@@ -62,7 +62,7 @@ class RoutePreview(Static):
         self._watch_encoding.close()
 
     def _show_encoding(self, line: str) -> None:
-        self.update(styled((line, MUTED)), layout=False)
+        self.update(muted(line), layout=False)
         if self._restore:
             self._restore.stop()
         self._restore = self.set_timer(_PROGRESS_SECONDS, self.recompute)
@@ -102,17 +102,12 @@ class RoutePreview(Static):
         ]
         if preview.plan.offers_skills and route.tier != "hint":
             loaded = f"{format_route(route.skills)}, and what" if route.skills else "what"
-            return styled(
-                ("→ ", MUTED),
-                (f"{loaded} the model loads", "bold $text-primary"),
-                (
-                    f"\n  {one_line(' · '.join(route.notes) or 'discover mode: it reads the descriptions')}",
-                    MUTED,
-                ),
+            outcome = styled((f"{loaded} the model loads", "bold $text-primary"))
+            why = join_present(" · ", *route.notes) or "discover mode: it reads the descriptions"
+        else:
+            skills = (format_route(route.skills), "bold $text-primary" if route.skills else "$text-warning")
+            outcome = styled(
+                skills, ("  in doubt: router_llm decides" if asks_model else "", "$text-warning")
             )
-        return styled(
-            ("→ ", MUTED),
-            (format_route(route.skills), "bold $text-primary" if route.skills else "$text-warning"),
-            ("  in doubt: router_llm decides" if asks_model else "", "$text-warning"),
-            (f"\n  {one_line(' · '.join(filter(None, [reason, *samples, *route.notes])))}", MUTED),
-        )
+            why = join_present(" · ", reason, *samples, *route.notes)
+        return styled(("→ ", MUTED), outcome, (f"\n  {one_line(why)}", MUTED))

@@ -1,6 +1,7 @@
 """Switching what the next turn runs with, without leaving the conversation."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from typing import Any
 
 from studio.library.config import BUILT_IN_MODELS
 from studio.library.json_values import as_text
@@ -11,47 +12,47 @@ from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
 
 
+def _choices(described: Mapping[str, str]) -> list[Choice[Any]]:
+    return [Choice(name, name, one_line(about, 60)) for name, about in described.items()]
+
+
 async def _choose(
     state: AppState,
     option: str,
     title: str,
-    described: Iterable[tuple[str, str]],
+    described: Mapping[str, str],
     unset: str,
     free_text: bool = False,
 ) -> None:
-    choices: list[Choice[str | None]] = [Choice(name, name, one_line(about, 60)) for name, about in described]
-    choices[:0] = [Choice(unset, None)] if unset else []
+    """Set an option to one of the names. `unset` is the label for none of them, if that is allowed."""
+    choices = [Choice(unset, None), *_choices(described)] if unset else _choices(described)
     current = getattr(state.options, option) or choices[0].value
     if choice := await pick(state.app, title, choices, current, free_text=free_text):
         state.choose(**{option: choice.value})
 
 
 async def agent(state: AppState) -> None:
-    agents = state.chat_library().config.agents
-    await _choose(state, "agent", "Agent", ((name, agent.prompt) for name, agent in agents.items()), "")
+    agents = {name: agent.prompt for name, agent in state.chat_library().config.agents.items()}
+    await _choose(state, "agent", "Agent", agents, "")
 
 
 async def channel(state: AppState) -> None:
-    channels = state.chat_library().config.channels
-    described = ((name, channel.prompt) for name, channel in channels.items())
-    await _choose(state, "channel", "Channel", described, "No channel")
+    channels = {name: channel.prompt for name, channel in state.chat_library().config.channels.items()}
+    await _choose(state, "channel", "Channel", channels, "No channel")
 
 
 async def sender(state: AppState) -> None:
     library = state.chat_library()
-    named = {name: "" for skill in library.skills.values() for name in skill.spec.sender}
-    named |= {
-        name: as_text(sender.context) if sender.context else ""
-        for name, sender in library.config.senders.items()
-    }
-    await _choose(state, "sender", "Sender", named.items(), "Anyone", free_text=True)
+    senders = {name: "" for skill in library.skills.values() for name in skill.spec.sender}
+    for name, sender in library.config.senders.items():
+        senders[name] = as_text(sender.context) if sender.context else ""
+    await _choose(state, "sender", "Sender", senders, "Anyone", free_text=True)
 
 
 async def hint(state: AppState) -> None:
-    skills = [skill for skill in state.chat_library().skills.values() if skill.spec.routing != "never"]
-    await _choose(
-        state, "hint", "Hint", ((skill.name, skill.spec.description) for skill in skills), "No hint"
-    )
+    skills = state.chat_library().skills.values()
+    routed = {skill.name: skill.spec.description for skill in skills if skill.spec.routing != "never"}
+    await _choose(state, "hint", "Hint", routed, "No hint")
 
 
 async def mode(state: AppState) -> None:
@@ -60,7 +61,7 @@ async def mode(state: AppState) -> None:
         "single": "only the best skill",
         "discover": "the model reads the descriptions, and loads skills",
     }
-    await _choose(state, "mode", "Mode", modes.items(), "The agent's")
+    await _choose(state, "mode", "Mode", modes, "The agent's")
 
 
 def model_choices(state: AppState) -> list[Choice[str]]:
@@ -77,24 +78,19 @@ def model_choices(state: AppState) -> list[Choice[str]]:
     for place, chain in chains:
         for model in split_chain(chain):
             models.setdefault(model, place)
-    return [Choice(name, name, one_line(about, 60)) for name, about in models.items()]
+    return _choices(models)
 
 
 async def model(state: AppState) -> None:
-    models = [(choice.value, choice.help) for choice in model_choices(state)]
+    models = {choice.value: choice.help for choice in model_choices(state)}
     await _choose(state, "llm", "Model for every step", models, "As configured", free_text=True)
 
 
 async def context(state: AppState) -> None:
     values = state.workspace.context_values(state.options, state.session, state.chat_library())
-    choices = [
-        Choice(
-            item.key,
-            item.key,
-            one_line(f"{item.source}: {as_text(item.value)}" if item.present else "no value", 60),
-        )
-        for item in values
-    ]
+    choices = _choices(
+        {item.key: f"{item.source}: {as_text(item.value)}" if item.present else "no value" for item in values}
+    )
     if (choice := await pick(state.app, "Context", choices, free_text=True)) is None:
         return
     key, supplied = choice.value, dict(state.options.context)

@@ -70,6 +70,9 @@ class TextRenderer:
         wrapped = self._render(text, self.width - first.cell_length)
         return [Strip([rest if index else first, *line]) for index, line in enumerate(wrapped)]
 
+    def remark(self, text: str, lead: tuple[str, str]) -> list[Strip]:
+        return self.lines((text, "muted"), lead=lead)
+
     def markdown(self, text: str) -> list[Strip]:
         return [line for kind, block in _blocks(text) for line in self._block(kind, block)]
 

@@ -9,7 +9,7 @@ from studio.messages import Message
 from studio.routing.route import Route
 from studio.sessions.file_format import spoken
 from studio.text import format_route, one_line
-from studio.trace import AttemptTrace, StepTrace, TurnTrace
+from studio.trace import StepTrace, TurnTrace
 from studio.tui.chat.text_renderer import TextRenderer
 from studio.tui.widgets import mark
 
@@ -25,12 +25,12 @@ def turn_lines(trace: TurnTrace, renderer: TextRenderer, live: bool) -> list[Str
             skills, (f"  {_how_routed(route, trace)}" if route.skills else "", "muted"), lead=("→ ", "muted")
         )
     for text in (*(route.notes if route else ()), *(notice.text for notice in trace.notices)):
-        lines += renderer.lines((one_line(text, 400), "muted"), lead=("! ", "warning"))
+        lines += renderer.remark(one_line(text, 400), _lead("warning"))
     answering = _answering_step(trace)
     for step in trace.steps.values():
         lines += _step(step, trace, renderer, step is answering)
     for change in (change for change in trace.state_changes if change.reason):
-        lines += renderer.lines((one_line(change.reason, 400), "muted"), lead=("≡ ", "accent"))
+        lines += renderer.remark(one_line(change.reason, 400), ("≡ ", "accent"))
     return [*lines, *_ending(trace, answering, renderer, live), Strip([])]
 
 
@@ -70,10 +70,8 @@ def history_lines(history: Sequence[Message], renderer: TextRenderer) -> Iterato
         yield from renderer.lines(text, lead=("❯ " * is_user, "muted"))
         yield Strip([])
     if history:
-        yield from (
-            *renderer.lines(("The above came with the request.", "muted"), lead=("↑ ", "muted")),
-            Strip([]),
-        )
+        yield from renderer.remark("The above came with the request.", ("↑ ", "muted"))
+        yield Strip([])
 
 
 def _step(step: StepTrace, trace: TurnTrace, renderer: TextRenderer, answers: bool) -> Iterator[Strip]:
@@ -104,30 +102,25 @@ def _ending(
         yield Strip([])
         yield from renderer.markdown(_cut(text, _REPLY_CHARS))
     if finished is None and live and trace.paused:
-        yield from renderer.lines(
-            (f"paused {one_line(format_pause_point(trace.paused))}", "muted"), lead=_lead("paused")
-        )
+        yield from renderer.remark(f"paused {one_line(format_pause_point(trace.paused))}", _lead("paused"))
     elif finished is None and live:
-        steps = (trace.router, *trace.steps.values())
-        running = [attempt for step in steps for attempt in step.attempts if not attempt.finished]
-        waiting = progress(trace.preparing) if trace.preparing else "working…"
-        yield from renderer.lines(
-            (_activity(running[-1]) if running else waiting, "muted"), lead=("● ", "accent")
-        )
+        yield from renderer.remark(_activity(trace), _lead("running"))
     elif finished is None or finished.status == "cancelled":
-        yield from renderer.lines(
-            ("cancelled" if finished else "interrupted", "muted"), lead=("■ ", "warning")
-        )
+        yield from renderer.remark("cancelled" if finished else "interrupted", _lead("cancelled"))
     elif finished.status == "failed":
         yield from renderer.lines(
-            (_cut(finished.error or "failed", _MESSAGE_CHARS), ""), lead=("✗ ", "error")
+            (_cut(finished.error or "failed", _MESSAGE_CHARS), ""), lead=_lead("failed")
         )
     elif not text:
         yield from renderer.lines(("The model answered with no text.", "muted"))
 
 
-def _activity(attempt: AttemptTrace) -> str:
-    if attempt.preparing:
+def _activity(trace: TurnTrace) -> str:
+    steps = (trace.router, *trace.steps.values())
+    running = [attempt for step in steps for attempt in step.attempts if not attempt.finished]
+    if not running:
+        return progress(trace.preparing) if trace.preparing else "working…"
+    if (attempt := running[-1]).preparing:
         return progress(attempt.preparing)
     doing = "is thinking" if attempt.thinking else "is writing" if attempt.deltas else "is reading"
     return f"{attempt.model.rpartition('/')[2]} {doing}…"

@@ -10,7 +10,7 @@ from textual.widgets import Static
 from studio.text import one_line
 from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, Rows, hang, styled
+from studio.tui.widgets import MUTED, Row, Rows, hanging, muted, styled
 
 _SUGGESTED = 5
 
@@ -27,11 +27,10 @@ class Welcome(Vertical):
         super().__init__()
         self.state, self.send = state, send
         self.suggestions: list[str] = []
+        self.greeting, self.list, self.advice = Static(), Rows(id="suggestions"), Static()
 
     def compose(self) -> ComposeResult:
-        yield Static(id="greeting")
-        yield Rows(id="suggestions")
-        yield Static(id="advice")
+        yield from (self.greeting, self.list, self.advice)
 
     def on_mount(self) -> None:
         for signal in (self.state.library_changed, self.state.settings_changed):
@@ -53,18 +52,17 @@ class Welcome(Vertical):
         if len(library.layout.agent_skills) > 1:
             purpose += f"\n{key_of(self.state, 'routing.overlap')} shows which skills compete."
         greeting = styled((f"Talk to {name}", "bold"), (f"\n{purpose}", MUTED))
-        if suggestions == self.suggestions and self.query_one("#greeting", Static).content == greeting:
+        if suggestions == self.suggestions and self.greeting.content == greeting:
             return
         self.suggestions = suggestions
-        self.query_one("#greeting", Static).update(greeting)
+        self.greeting.update(greeting)
         advice = "Press ↓ for one of these, or type your own." if suggestions else "Type a message below."
-        self.query_one("#advice", Static).update(styled((advice, MUTED)))
+        self.advice.update(muted(advice))
         self.on_resize()
 
     def on_resize(self) -> None:
-        room = max((self.size.width or self.app.size.width) - 2, 10)
-        rows = [
-            Row(hang(styled(("❯ ", "$text-primary")), styled(one_line(text)), room), partial(self.send, text))
+        width, chevron = self.size.width or self.app.size.width, ("❯ ", "$text-primary")
+        self.list.show(
+            Row(hanging(chevron, one_line(text))(width), partial(self.send, text))
             for text in self.suggestions
-        ]
-        self.query_one(Rows).show(rows)
+        )

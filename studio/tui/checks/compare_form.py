@@ -3,6 +3,7 @@
 import asyncio
 import math
 from contextlib import suppress
+from typing import get_args
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -11,15 +12,15 @@ from textual.widgets import Input, Static
 from studio.checks.compare.comparison import Comparison, Variant, variants_of
 from studio.checks.scenarios.budget import Budget
 from studio.checks.scenarios.suite import Suite
-from studio.errors import InputError, StudioError
+from studio.errors import InputError
 from studio.library.config import Mode
 from studio.text import require_known
 from studio.tui.checks.form import Field, Form
 from studio.tui.checks.scenario_list import Selection
 from studio.tui.state import AppState
-from studio.tui.widgets import mark, styled
+from studio.tui.widgets import errors_shown_in, styled
 
-_MODES: dict[str, Mode] = {"single": "single", "multi": "multi", "discover": "discover"}
+_MODES: dict[str, Mode] = {mode: mode for mode in get_args(Mode)}
 _FIELDS = {
     "modes": ("single multi", "single multi discover"),
     "models": ("", "such as: cheap best local"),
@@ -54,13 +55,10 @@ class CompareForm(Form[Comparison]):
     @work(exclusive=True)
     async def _count_calls(self) -> None:
         typed = self._choices()
-        try:
+        with errors_shown_in(self.forecast):
             comparison = await asyncio.to_thread(self._comparison, typed)
-            line = styled((await asyncio.to_thread(comparison.forecast), "bold"))
+            self.forecast.update(styled((await asyncio.to_thread(comparison.forecast), "bold")))
             self._counted = typed, comparison
-        except (StudioError, OSError) as error:
-            line = styled(mark("failed"), f" {error}")
-        self.forecast.update(line)
 
     def _comparison(self, typed: dict[str, str]) -> Comparison:
         budget = _number(typed["budget"].lstrip("$"), "budget") if typed["budget"] else None

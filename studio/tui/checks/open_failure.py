@@ -5,7 +5,7 @@ from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.to_session import as_session
 from studio.errors import InputError
 from studio.tui.debugger.commands import rewind
-from studio.tui.dialogs import Choice, pick
+from studio.tui.dialogs import Choice, pick_if_several
 from studio.tui.state import AppState
 from studio.tui.views import close_views
 
@@ -15,7 +15,7 @@ async def open_in_chat(state: AppState, failures: list[Outcome], *, debug: bool)
     if not failures:
         raise InputError("Nothing here has failed, so there is nothing to open.")
     choices = [Choice(item.file.name, item, item.headline) for item in failures]
-    if (chosen := choices[0] if len(choices) == 1 else await pick(state.app, "Which one?", choices)) is None:
+    if (chosen := await pick_if_several(state.app, "Which one?", choices)) is None:
         return
     if not (outcome := chosen.value).events:  # It never ran, so the fault is in its files.
         open_in_editor(state, outcome.file, outcome)

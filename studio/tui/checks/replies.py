@@ -1,17 +1,15 @@
 """The replies of a comparison's variants, side by side."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import zip_longest
 
-from textual.app import ComposeResult
-from textual.containers import VerticalScroll
 from textual.content import Content
-from textual.widgets import Static
 
 from studio.checks.compare.replies import Reply, TurnReplies
 from studio.text import one_line
-from studio.tui.dialogs import Dialog
-from studio.tui.widgets import MUTED, mark, styled
+from studio.tui.dialogs import ReadOnlyDialog
+from studio.tui.widgets import MUTED, join_lines, mark, muted, styled
 
 _NARROWEST = 22
 _GAP = " │ "
@@ -19,7 +17,7 @@ _STATUSES = {"passed": "ok", "error": "warning"}
 _TURNS, _CHARS = 300, 6000
 
 
-def side_by_side(turns: Sequence[TurnReplies], width: int, chars: int) -> Content:
+def side_by_side(turns: Sequence[TurnReplies], chars: int, width: int) -> Content:
     """A column for each variant, with at most `chars` of each reply. Those that do not fit start another band."""
     lines: list[Content] = []
     for turn in turns:
@@ -30,9 +28,9 @@ def side_by_side(turns: Sequence[TurnReplies], width: int, chars: int) -> Conten
         for start in range(0, len(turn.replies), across):
             columns = [_column(reply, chars).wrap(room) for reply in turn.replies[start : start + across]]
             for row in zip_longest(*columns, fillvalue=Content()):
-                lines.append(styled((_GAP, MUTED)).join(cell.truncate(room, pad=True) for cell in row))
+                lines.append(muted(_GAP).join(cell.truncate(room, pad=True) for cell in row))
             lines.append(Content())
-    return Content("\n").join(lines)
+    return join_lines(lines)
 
 
 def _column(reply: Reply, chars: int) -> Content:
@@ -45,18 +43,8 @@ def _column(reply: Reply, chars: int) -> Content:
     )
 
 
-class RepliesDialog(Dialog[None]):
+def replies_dialog(turns: Sequence[TurnReplies]) -> ReadOnlyDialog:
     """Every reply of one family, at the screen's width."""
-
-    DEFAULT_CSS = "RepliesDialog.-large .dialog.dialog { width: 96%; }"
-
-    def __init__(self, turns: Sequence[TurnReplies]) -> None:
-        cut = f", the first {_TURNS} turns; x exports all as JSON" * (len(turns) > _TURNS)
-        super().__init__(f"Replies{cut}", "↑↓ scroll · esc close", large=True)
-        self._turns = turns[:_TURNS]
-
-    def compose_body(self) -> ComposeResult:
-        yield VerticalScroll(Static())
-
-    def on_resize(self) -> None:
-        self.query_one(Static).update(side_by_side(self._turns, self.size.width * 96 // 100 - 6, _CHARS))
+    cut = f", the first {_TURNS} turns; x exports all as JSON" * (len(turns) > _TURNS)
+    columns = partial(side_by_side, turns[:_TURNS], _CHARS)
+    return ReadOnlyDialog(f"Replies{cut}", "↑↓ scroll · esc close", [columns])

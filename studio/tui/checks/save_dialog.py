@@ -1,8 +1,6 @@
 """Save as scenario: what would go into git is shown, and can be redacted, before it is written."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -11,13 +9,12 @@ from textual.content import Content
 from textual.widgets import Input, Static
 
 from studio.checks.scenarios.saver import ScenarioDraft, ScenarioSaver
-from studio.errors import StudioError, describe
 from studio.text import join_present, one_line, printable
 from studio.tui.checks.form import Field, Form
 from studio.tui.dialogs import wait_for
 from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, TextBox, mark, styled
+from studio.tui.widgets import MUTED, TextBox, errors_shown_in, join_lines, mark, marked, muted, styled
 
 _TYPING_PAUSE = 0.15
 
@@ -59,11 +56,11 @@ class SaveDialog(Form[str]):
     @work(exclusive=True)
     async def _redraft(self) -> None:
         await asyncio.sleep(_TYPING_PAUSE if self.preview.text else 0)
-        with self._reporting():
+        with errors_shown_in(self.findings):
             draft = await self._draft()
             text = printable(f"# The scenario\n{draft.scenario}\n# Its recording\n{draft.recording}")
             if self.is_current:
-                self.findings.update(Content("\n").join(_findings(draft, self.typed("name"))))
+                self.findings.update(join_lines(_findings(draft, self.typed("name"))))
                 if text != self.preview.text:
                     scrolled, self.preview.text = self.preview.scroll_y, text
                     self.preview.scroll_y = scrolled
@@ -73,7 +70,7 @@ class SaveDialog(Form[str]):
             self.fields["redact"].line.value = join_present(", ", self.typed("redact").rstrip(","), selected)
         else:
             self.findings.update(
-                styled(mark("warning"), " First select text below, with the mouse or shift+arrows.")
+                marked("warning", "First select text below, with the mouse or shift+arrows.")
             )
 
     @on(Input.Submitted)
@@ -81,33 +78,24 @@ class SaveDialog(Form[str]):
     async def action_save(self) -> None:
         if not self._is_saving:
             self._is_saving = True
-            with self._reporting():
+            with errors_shown_in(self.findings):
                 path = await asyncio.to_thread(self.saver.write, self.typed("name"), await self._draft())
                 self.dismiss(path)
             self._is_saving = False
-
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except (StudioError, OSError) as error:
-            self.findings.update(styled(mark("failed"), f" {describe(error)}"))
 
 
 def _findings(draft: ScenarioDraft, name: str) -> list[Content]:
     outcome = draft.outcome
     if outcome.status == "passed":
         where = f"All of this goes into git, as skills/checks/{name}.toml"
-        lines = [styled(mark("ok"), " Passes offline. ", (where, MUTED))]
+        lines = [marked("ok", "Passes offline. ", (where, MUTED))]
     else:
         reason = one_line(outcome.failures[0].message if outcome.failures else outcome.error or "", 120)
         text = f" It will not pass until it is recorded again: {outcome.headline}: {reason}"
         lines = [styled(mark("warning"), text)]
-    lines += [styled(mark("warning"), f" {warning}") for warning in draft.warnings]
+    lines += [marked("warning", warning) for warning in draft.warnings]
     if draft.replacements:
-        lines.append(
-            styled(("  " + ", ".join(f"{old} → {new}" for old, new in draft.replacements.items()), MUTED))
-        )
+        lines.append(muted("  " + ", ".join(f"{old} → {new}" for old, new in draft.replacements.items())))
     return lines
 
 
@@ -116,8 +104,7 @@ async def save_scenario(state: AppState) -> None:
     library = await state.fresh_library()
     saver = await asyncio.to_thread(ScenarioSaver, state.workspace, state.session, library)
     await state.trusted(library)  # Trying the scenario loads the handlers.
-    if path := await wait_for(
-        state.app, SaveDialog(saver, await asyncio.to_thread(saver.suggested_redactions))
-    ):
+    redactions = await asyncio.to_thread(saver.suggested_redactions)
+    if path := await wait_for(state.app, SaveDialog(saver, redactions)):
         state.reload()
         state.notify(f"Saved {path} with its recording. {key_of(state, 'checks.show')} runs it.")

@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 
 from textual.content import Content
-from textual.widgets import Static
 
 from studio.checks.scenarios.call_matching import format_call
 from studio.checks.scenarios.files import ScenarioFile
 from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome
 from studio.formatting import dollars, seconds
 from studio.text import count, one_line
-from studio.tui.widgets import MUTED, Piece, diff_style, hang, mark, styled
+from studio.tui.widgets import MUTED, Line, Piece, diff_style, hanging, join_lines, mark, muted, styled
 
 _MARKS = {"passed": "ok", "known": "skipped", "failed": "failed", "error": "warning"}
 _LEAD = re.compile(r"^ *(?:[✓✗!○–] (?:\d+ )?|[-+] )?")
@@ -20,23 +19,11 @@ _TURNS = 30
 _DETAILED = 20
 
 
-class ScenarioDetails(Static):
-    """Text whose wrapped lines hang under their first word, so that a difference keeps its - and + in a column."""
-
-    _text = Content()
-
-    def show(self, text: Content) -> None:
-        self._text = text
-        self.update(Content("\n").join(self._hanging(line) for line in text.split(allow_blank=True)))
-
-    def on_resize(self) -> None:
-        self.show(self._text)
-
-    def _hanging(self, line: Content) -> Content:
-        indent, width = len(_LEAD.findall(line.plain)[0]), self.size.width
-        if line.cell_length <= width or width < indent + 10:
-            return line
-        return hang(line[:indent], line[indent:], width - indent)
+def hanging_lines(text: Content) -> Iterator[Line]:
+    """Each line wraps under its first word, so that a difference keeps its - and + in a column."""
+    for line in text.split(allow_blank=True):
+        indent = len(_LEAD.findall(line.plain)[0])
+        yield hanging(line[:indent], line[indent:])
 
 
 def mark_of(outcome: Outcome | None, *, running: bool = False) -> tuple[str, str]:
@@ -47,12 +34,12 @@ def scenario_details(file: ScenarioFile, outcome: Outcome | None) -> Content:
     """One scenario: what went wrong, if anything, and then its turns."""
     lines = [_heading(file, outcome)]
     if file.scenario and file.scenario.description:
-        lines.append(styled((one_line(file.scenario.description), MUTED)))
+        lines.append(muted(one_line(file.scenario.description)))
     if outcome and outcome.status != "passed":
         lines += [Content(), *_problems(outcome)]
     for note in outcome.notes if outcome else ():
         lines.append(styled("\n", mark("warning"), f" {note}"))
-    return Content("\n").join([*lines, Content(), *_turns(file, outcome)])
+    return join_lines([*lines, Content(), *_turns(file, outcome)])
 
 
 def overview(
@@ -62,15 +49,12 @@ def overview(
     found = [outcomes[file.name] for file in files if file.name in outcomes]
     wrong = [item for item in found if (item.status != "passed" if every_failure else not item.is_fine)]
     wrong.sort(key=lambda item: item.status == "error")
-    blocks = [
-        Content("\n").join([_heading(result.file, result), *_problems(result)])
-        for result in wrong[:_DETAILED]
-    ]
+    blocks = [join_lines([_heading(result.file, result), *_problems(result)]) for result in wrong[:_DETAILED]]
     if len(wrong) > _DETAILED:
-        blocks.append(styled((f"… and {len(wrong) - _DETAILED:,} more, in the list", MUTED)))
+        blocks.append(muted(f"… and {len(wrong) - _DETAILED:,} more, in the list"))
     if blocks:
         return Content("\n\n").join(blocks)
-    return Content("\n").join(_heading(file, outcomes.get(file.name)) for file in files[:200])
+    return join_lines(_heading(file, outcomes.get(file.name)) for file in files[:200])
 
 
 def _heading(file: ScenarioFile, outcome: Outcome | None) -> Content:
@@ -85,7 +69,7 @@ def _heading(file: ScenarioFile, outcome: Outcome | None) -> Content:
 
 def _problems(outcome: Outcome) -> Iterator[Content]:
     if outcome.excuse:
-        yield styled((f"  known failure: {outcome.excuse}", MUTED))
+        yield muted(f"  known failure: {outcome.excuse}")
     if outcome.failures:
         yield _stages(outcome.failures[0])
     for failure in outcome.failures[:_DETAILED]:
@@ -122,7 +106,7 @@ def _turns(file: ScenarioFile, outcome: Outcome | None) -> Iterator[Content]:
         for key, value in turn.expect.model_dump(exclude_defaults=True).items():
             yield styled((f"    {key}  ", MUTED), _format(value))
     if len(turns) > _TURNS:
-        yield styled((f"… and {count(len(turns) - _TURNS, 'more turn')}", MUTED))
+        yield muted(f"… and {count(len(turns) - _TURNS, 'more turn')}")
 
 
 def _format(value: object) -> str:

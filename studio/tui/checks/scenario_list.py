@@ -11,7 +11,7 @@ from studio.checks.scenarios.files import ScenarioFile
 from studio.checks.scenarios.outcomes import Outcome
 from studio.text import one_line
 from studio.tui.checks.scenario_details import mark_of
-from studio.tui.widgets import MUTED, Row, Rows, spread, styled
+from studio.tui.widgets import Row, Rows, muted, spread, styled
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Selection:
 @lru_cache(maxsize=16_384)
 def _line(status: tuple[str, str], name: str, stage: str, width: int) -> Content:
     """The same object while nothing changes, since Textual keeps its measurements on it."""
-    return spread(styled(" ", status, f" {name}"), styled((stage, status[1])), width)
+    return spread(styled(" ", status, f" {name}"), (stage, status[1]), width)
 
 
 class ScenarioList(Rows):
@@ -36,17 +36,14 @@ class ScenarioList(Rows):
 
     @property
     def selection(self) -> Selection:
-        return self.row.value if self.row else Selection("All scenarios", [])
+        return self.value or Selection("All scenarios", [])
 
     def fill(self, files: list[ScenarioFile], outcomes: dict[str, Outcome], running: Collection[str]) -> None:
-        # A cell is kept for the scroll bar, so that its coming does not wrap every row.
-        width, rows = max(self.size.width - 1, 10), []
+        width, rows = self.width, []
 
         def add_group(title: str, members: list[ScenarioFile]) -> None:
             passed = sum(file.name in outcomes and outcomes[file.name].status == "passed" for file in members)
-            text = spread(
-                styled((one_line(title), "bold")), styled((f"{passed}/{len(members)}", MUTED)), width
-            )
+            text = spread((one_line(title), "bold"), muted(f"{passed}/{len(members)}"), width)
             rows.append(Row(text, value=Selection(title, members)))
 
         if files:

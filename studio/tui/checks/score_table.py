@@ -9,7 +9,7 @@ from studio.checks.compare.replies import TurnReplies, replies_of
 from studio.checks.compare.scores import EVERY_FAMILY, HEADINGS, Score, scores_of
 from studio.checks.scenarios.outcomes import Outcome
 from studio.text import count, one_line
-from studio.tui.widgets import MUTED, Pane, Row, Rows, styled
+from studio.tui.widgets import MUTED, Pane, Row, Rows, muted, styled
 
 _STYLES = ("bold", "", "$text-success", "", MUTED, "", MUTED, "", "$text-warning")
 _NARROW_DROPS = (6, 8)
@@ -28,10 +28,10 @@ class ScoreTable(Pane):
         super().__init__("Comparison", id="scores")
         self.border_subtitle = styled("tab switch · enter open a failure · v replies · x export")
         self.comparison: Comparison | None = None
+        self.heading, self.list = Static(), Rows()
 
     def compose(self) -> ComposeResult:
-        yield Static()
-        yield Rows()
+        yield from (self.heading, self.list)
 
     def redraw(self) -> None:
         if (comparison := self.comparison) is None:
@@ -42,20 +42,20 @@ class ScoreTable(Pane):
             is_first = index == 0 or scores[index - 1].family != score.family
             table.append((score.family * is_first, *score.cells(20 if wide else 8)))
         heading, *lines = _aligned(table, () if wide else _NARROW_DROPS, 32 if wide else 13)
-        self.query_one(Static).update(styled((heading.plain, MUTED)))
-        self.query_one(Rows).show(Row(line, value=score) for line, score in zip(lines, scores, strict=True))
+        self.heading.update(muted(heading.plain))
+        self.list.show(Row(line, value=score) for line, score in zip(lines, scores, strict=True))
         runs = f"{len(comparison.runs):,} of {count(comparison.planned, 'run')}"
         self.border_title = styled(f"Comparison: {runs}, {comparison.suite.spending()}")
 
     def replies(self) -> list[TurnReplies]:
         """Every variant's replies in the highlighted row's family."""
-        score: Score | None = self.query_one(Rows).value
+        score: Score | None = self.list.value
         turns = replies_of(self.comparison) if self.comparison else []
         return [turn for turn in turns if not score or score.family in (turn.family, EVERY_FAMILY)]
 
     def failures(self) -> list[Outcome]:
         """The failures and errors of the highlighted row, one for each scenario."""
-        score: Score | None = self.query_one(Rows).value
+        score: Score | None = self.list.value
         if not (score and self.comparison):
             return []
         found = {

@@ -2,15 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 from textual.events import DescendantFocus
-from textual.widgets import OptionList, Static
+from textual.widgets import OptionList
 
 from studio.checks.compare.scores import export
 from studio.checks.scenarios.files import ScenarioFile, read_scenarios
@@ -18,17 +17,17 @@ from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.reports import summary
 from studio.checks.scenarios.suite import Source, Suite, forecast
 from studio.library.library import Library
+from studio.tui.base_app import Work, spawned
 from studio.tui.checks.compare_form import CompareForm
 from studio.tui.checks.open_failure import open_in_chat, open_in_editor
-from studio.tui.checks.replies import RepliesDialog, side_by_side
-from studio.tui.checks.scenario_details import ScenarioDetails, overview, scenario_details
+from studio.tui.checks.replies import replies_dialog, side_by_side
+from studio.tui.checks.scenario_details import hanging_lines, overview, scenario_details
 from studio.tui.checks.scenario_list import ScenarioList, Selection
 from studio.tui.checks.score_table import ScoreTable
-from studio.tui.dialogs import ask, confirm, wait_for
-from studio.tui.key_hints import KeyBar
+from studio.tui.dialogs import ask, confirm, typed_path, wait_for
+from studio.tui.page import Page
 from studio.tui.state import AppState
-from studio.tui.views import Page, open_page
-from studio.tui.widgets import MUTED, Pane, bind, mark, styled
+from studio.tui.widgets import FittedText, Pane, bind, mark, muted, styled
 
 _EMPTY = """\
 There is no scenario yet.
@@ -45,8 +44,6 @@ class ChecksScreen(Page):
 
     # Not DEFAULT_CSS, which the sizes that the studio gives every Pane would override.
     CSS = """
-    ChecksScreen #summary { height: 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
-    ChecksScreen #upper { height: 1fr; }
     ChecksScreen #scenarios { width: 32%; max-width: 40; }
     ChecksScreen #outcome VerticalScroll { padding: 0 1; }
     ChecksScreen #scores { height: auto; display: none; }
@@ -69,33 +66,30 @@ class ChecksScreen(Page):
     ]
 
     def __init__(self, state: AppState) -> None:
-        super().__init__()
-        self.state = state
+        super().__init__(state)
+        self.list, self.details, self.scores = ScenarioList(), FittedText(), ScoreTable()
         self.files: list[ScenarioFile] = []
         self.outcomes: dict[str, Outcome] = {}
         self._pending: set[str] = set()
-        self._job: asyncio.Task[None] | None = None
         self._activity = ""
         self._live_on: Library | None = None
         """The draft that the latest results are from, if they cost something and so are worth keeping."""
         self._outdated, self._drawn_at = False, 0.0
 
-    def compose(self) -> ComposeResult:
-        yield Static(id="summary")
-        with Horizontal(id="upper"):
+    def compose_body(self) -> ComposeResult:
+        with Horizontal():
             with Pane("Scenarios", id="scenarios"):
-                yield ScenarioList()
+                yield self.list
             with Pane(id="outcome"), VerticalScroll():
-                yield ScenarioDetails()
-        yield ScoreTable()
-        yield KeyBar()
+                yield self.details
+        yield self.scores
 
     def on_mount(self) -> None:
         self.set_interval(0.1, self._tick)
 
     def _tick(self) -> None:
         """A long list is redrawn less often during a run, which would otherwise spend its time being shown."""
-        rest = len(self.files) / _ROWS_A_SECOND if self._job else 0
+        rest = len(self.files) / _ROWS_A_SECOND if self.job else 0
         if self._outdated and time.monotonic() - self._drawn_at >= rest:
             self._redraw()
 
@@ -105,7 +99,7 @@ class ChecksScreen(Page):
     async def reload(self) -> None:
         """Read the scenarios again, and run them offline unless that would replace live results that still stand."""
         await self._read()
-        if self.files and not self._job and self._live_on is not self.state.library:
+        if self.files and not self.job and self._live_on is not self.state.library:
             await self._test(self.files, "recordings")
 
     async def _read(self) -> None:
@@ -116,57 +110,55 @@ class ChecksScreen(Page):
 
     async def _selected_files(self) -> Selection:
         """The selection as its files are now, since they may have been edited elsewhere."""
-        selection = self.query_one(ScenarioList).selection
+        selection = self.list.selection
         names = {file.name for file in selection.files}
         await self._read()
         return replace(selection, files=[file for file in self.files if file.name in names])
 
     def _redraw(self) -> None:
         self._outdated, self._drawn_at = False, time.monotonic()
-        self.query_one(ScenarioList).fill(self.files, self.outcomes, self._pending)
-        self.query_one(ScoreTable).redraw()
+        self.list.fill(self.files, self.outcomes, self._pending)
+        self.scores.redraw()
         self._show_details()
         found = [self.outcomes[file.name] for file in self.files if file.name in self.outcomes]
         all_passed = all(outcome.is_fine for outcome in found)
-        status = mark("running" if self._job else "ok" if all_passed else "failed")
+        status = mark("running" if self.job else "ok" if all_passed else "failed")
         verdict = styled(status, f" {summary(found, len(self.files))}") if self.files else ""
-        line = styled((" Checks   ", "bold $text-primary"), verdict, (f"   {self._activity}", MUTED))
-        self.query_one("#summary", Static).update(line)
+        self.summary.update(
+            styled(("Checks   ", "bold $text-primary"), verdict, muted(f"   {self._activity}"))
+        )
 
     @on(OptionList.OptionHighlighted)
     @on(DescendantFocus)
     def _show_details(self) -> None:
-        selection, table = self.query_one(ScenarioList).selection, self.query_one(ScoreTable)
-        if table.has_focus_within:
-            failures = {outcome.file.name: outcome for outcome in table.failures()}
+        selection, replies = self.list.selection, []
+        if self.scores.has_focus_within:
+            failures = {outcome.file.name: outcome for outcome in self.scores.failures()}
             lost = overview([failure.file for failure in failures.values()], failures, every_failure=True)
-            width = self.query_one("#outcome").content_size.width - 3
-            replies = side_by_side(table.replies()[:_REPLIES_SHOWN], width, _REPLY_CHARS)
-            title = "What this row lost, and the replies" if lost else "The replies"
-            text = styled(lost, "\n\n", replies) if lost else replies
+            title, text = (
+                ("What this row lost, and the replies", lost + "\n") if lost else ("The replies", lost)
+            )
+            replies = [partial(side_by_side, self.scores.replies()[:_REPLIES_SHOWN], _REPLY_CHARS)]
         elif selection.is_group:
             title, text = selection.title, overview(selection.files, self.outcomes) or styled(_EMPTY)
         else:
             [file] = selection.files
             title, text = selection.title, scenario_details(file, self.outcomes.get(file.name))
         self.query_one("#outcome").border_title = styled(title)
-        self.query_one(ScenarioDetails).show(text)
+        self.details.show([*hanging_lines(text), *replies] if text else replies)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match action:
             case "test" | "compare":
-                return bool(self.files) and not self._job
+                return bool(self.files) and not self.job
             case "open" | "edit":
                 return bool(self.files)
             case "export" | "replies":
-                return self.query_one(ScoreTable).comparison is not None
-        return action not in ("stop", "close") or (action == "stop") == bool(self._job)
+                return self.scores.comparison is not None
+        return super().check_action(action, parameters)
 
-    def action_test(self, source: Source) -> None:
-        self.state.spawn(self._test_selection(source), self)
-
-    async def _test_selection(self, source: Source) -> None:
-        self.state.app.hold_input()
+    @spawned
+    async def action_test(self, source: Source) -> None:
         await self._test((await self._selected_files()).files, source)
 
     async def _test(self, files: list[ScenarioFile], source: Source) -> None:
@@ -176,9 +168,8 @@ class ChecksScreen(Page):
         if source != "recordings":
             text = await asyncio.to_thread(forecast, workspace, files)
             text += ".\nTheir recordings will be replaced." if source == "record" else "."
-            if not await confirm(
-                self.state.app, "Record" if source == "record" else "Run live", text, "Start"
-            ):
+            title = "Record" if source == "record" else "Run live"
+            if not await confirm(self.state.app, title, text, "Start"):
                 return
         suite = await asyncio.to_thread(Suite, workspace, supervisor=self.state.supervisor, keep_events=True)
 
@@ -190,58 +181,43 @@ class ChecksScreen(Page):
         for name in self._pending:
             self.outcomes.pop(name, None)
         self._live_on = self.state.library if source == "live" else None
-        await self._work(suite.test(files, report, source), _ACTIVITIES[source])
+        await self._run(suite.test(files, report, source), _ACTIVITIES[source])
         if source != "recordings":
             self._activity, self._outdated = f"live: {suite.spending()}", True
 
-    async def _work(self, work: Coroutine[Any, Any, None], activity: str) -> None:
-        if self._job:
-            work.close()
-            return
-        self.state.app.release_input()
-        self._job, self._activity = asyncio.create_task(work), activity
-        self._redraw()
-        self.refresh_bindings()
+    async def _run(self, work: Work, activity: str) -> None:
+        self._activity, self._outdated = activity, True
+        self.call_next(self._redraw)  # By then the job has begun.
         try:
-            await asyncio.wait([self._job])
-            if not self._job.cancelled():
-                self._job.result()
+            await self.run_job(work)
         finally:
-            self._job.cancel()
-            self._job, self._pending, self._outdated = None, set(), True
-            self.refresh_bindings()
+            self._pending, self._outdated = set(), True
 
-    def action_compare(self) -> None:
-        self.state.spawn(self._compare(), self)
-
-    async def _compare(self) -> None:
-        self.state.app.hold_input()
+    @spawned
+    async def action_compare(self) -> None:
         form = CompareForm(self.state, await self._selected_files())
         if (comparison := await wait_for(self.state.app, form)) is None:
             return
         for variant in {variant.release: variant for variant in comparison.variants}.values():
             await self.state.trusted(await asyncio.to_thread(variant.library, self.state.workspace))
-        table, before = self.query_one(ScoreTable), self._activity
-        table.comparison, table.display = comparison, True
-        table.take_focus()
-        await self._work(comparison.run(lambda _: setattr(self, "_outdated", True)), "comparing")
+        self.scores.comparison, self.scores.display, before = comparison, True, self._activity
+        self.scores.take_focus()
+        await self._run(comparison.run(lambda _: setattr(self, "_outdated", True)), "comparing")
         self._activity = before
         if not comparison.is_complete:
             self.state.notify(comparison.shortfall(), "warning")
 
     def action_replies(self) -> None:
-        self.app.push_screen(RepliesDialog(self.query_one(ScoreTable).replies()))
+        self.app.push_screen(replies_dialog(self.scores.replies()))
 
-    def action_export(self) -> None:
-        self.state.spawn(self._export(), self)
-
-    async def _export(self) -> None:
-        comparison = self.query_one(ScoreTable).comparison
+    @spawned
+    async def action_export(self) -> None:
+        comparison = self.scores.comparison
         app, title = self.state.app, "Export the comparison"
         name = await ask(app, title, "comparison.csv", "A .csv or .json file, in the workspace.")
         if not (comparison and name):
             return
-        path = self.state.workspace.root / name.strip()
+        path = typed_path(self.state.workspace.root, name)
         if not path.exists() or await confirm(app, title, f"{name} exists.", "Replace"):
             await asyncio.to_thread(export, comparison, path)
             self.state.notify(f"Wrote {name}")
@@ -249,28 +225,22 @@ class ChecksScreen(Page):
     def on_option_list_option_selected(self) -> None:
         self.action_open()
 
-    def action_open(self, debug: bool = False) -> None:
-        table = self.query_one(ScoreTable)
-        found = (self.outcomes.get(file.name) for file in self.query_one(ScenarioList).selection.files)
-        failures = (
-            table.failures()
-            if table.has_focus_within
-            else [item for item in found if item and item.status != "passed"]
+    @spawned
+    async def action_open(self, debug: bool = False) -> None:
+        found = (self.outcomes.get(file.name) for file in self.list.selection.files)
+        failures = [outcome for outcome in found if outcome and outcome.status != "passed"]
+        await open_in_chat(
+            self.state, self.scores.failures() if self.scores.has_focus_within else failures, debug=debug
         )
-        self.state.spawn(open_in_chat(self.state, failures, debug=debug))
 
     def action_edit(self) -> None:
-        selection = self.query_one(ScenarioList).selection
+        selection = self.list.selection
         if selection.is_group:
             self.state.notify("Move to one scenario to edit it.")
         else:
             open_in_editor(self.state, selection.files[0], self.outcomes.get(selection.files[0].name))
 
-    def action_stop(self) -> None:
-        if self._job:
-            self._job.cancel()
-
 
 async def open_checks(state: AppState) -> None:
-    page = await open_page(state.app, ChecksScreen, state)
+    page = await ChecksScreen.open(state)
     await page.reload()

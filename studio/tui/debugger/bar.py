@@ -9,9 +9,10 @@ from studio.debug.pause import Pause
 from studio.debug.timeline import Timeline
 from studio.formatting import format_pause_point, seconds
 from studio.text import one_line
-from studio.tui.key_hints import key_of
+from studio.tui.base_app import spawned
+from studio.tui.key_hints import key_hint, key_of, link
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Pane, spread, styled
+from studio.tui.widgets import Pane, join_lines, muted, spread, styled
 
 _PAUSED_KEYS = {
     "debug.continue": "continue",
@@ -34,7 +35,7 @@ class DebugBar(Static):
     """Shows the breakpoints, the pause or the position in a timeline, with the keys that apply."""
 
     DEFAULT_CSS = """
-    DebugBar { dock: bottom; margin-bottom: 1; height: auto; padding: 0 1; background: $surface; link-style: none; }
+    DebugBar { dock: bottom; margin-bottom: 1; height: auto; padding: 0 1; background: $surface; }
     DebugBar.-paused { background: $warning 18%; }
     DebugBar.-rewound { background: $primary 18%; }
     """
@@ -51,6 +52,7 @@ class DebugBar(Static):
         super().__init__(id="debug")
         self.state = state
         self.timeline: Timeline | None = None
+        self.auto_links = False
 
     def on_mount(self) -> None:
         self.state.view_changed.subscribe(self, lambda _: self.redraw())
@@ -70,7 +72,7 @@ class DebugBar(Static):
             self.screen.query_one("#chat", Pane).take_focus()
         self.display, self.can_focus = bool(lines), bool(timeline)
         self.update_classes({"-paused": bool(pause), "-rewound": bool(timeline)})
-        self.update(Content("\n").join(line.truncate(self._width, ellipsis=True) for line in lines))
+        self.update(join_lines(line.truncate(self._width, ellipsis=True) for line in lines))
 
     @property
     def _width(self) -> int:
@@ -100,10 +102,7 @@ class DebugBar(Static):
         keys = [_key(key.key_display or key.key, key.description, key.action) for key in own]
         if not self.has_focus:
             keys = [self._command_key("debug.rewind", "step on from here")]
-        return [
-            spread(where, styled((f"at {seconds(timeline.event.at)}", MUTED)), self._width),
-            styled(*keys),
-        ]
+        return [spread(where, muted(f"at {seconds(timeline.event.at)}"), self._width), styled(*keys)]
 
     def _armed(self) -> list[Content]:
         debugger = self.state.debugger
@@ -134,11 +133,12 @@ class DebugBar(Static):
             self.state.rewound = timeline.trace()
             self.state.show(self.state.rewound, timeline.step)
 
-    def action_fork(self) -> None:
+    @spawned
+    async def action_fork(self) -> None:
         from studio.tui.sessions.fork_commands import fork_from
 
         if self.timeline:
-            self.state.spawn(fork_from(self.state, self.timeline.step))
+            await fork_from(self.state, self.timeline.step)
 
     def action_leave(self) -> None:
         if self.timeline:
@@ -146,4 +146,4 @@ class DebugBar(Static):
 
 
 def _key(key: str, label: str, action: str) -> Content:
-    return styled((key, "bold $text-accent"), " ", Content(label).stylize(f"@click={action}"), "  ")
+    return link(action, key_hint(key, label)) + "  "

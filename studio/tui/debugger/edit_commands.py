@@ -24,9 +24,8 @@ def read_request(state: AppState) -> None:
         show_text(state.app, f"The request of {pause.spot.step}", request_as_text(pause.request()))
     elif pause.spot.tool and state.turn:
         traced = state.turn.trace.steps[pause.spot.step].calls[-1]
-        show_text(
-            state.app, one_line(traced.call.name), f"{pretty_json(traced.call.arguments)}\n\n{traced.result}"
-        )
+        text = f"{pretty_json(traced.call.arguments)}\n\n{traced.result}"
+        show_text(state.app, one_line(traced.call.name), text)
     else:
         raise InputError("No request is composed yet. Step on to the first step.")
 

@@ -11,7 +11,7 @@ from textual.widget import Widget
 from studio.text import one_line
 from studio.tui.editor.area import LARGE, CodeArea
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, spread, styled
+from studio.tui.widgets import fit, join_lines, muted
 
 if TYPE_CHECKING:
     from studio.authoring.language.completion import Completion
@@ -79,10 +79,10 @@ class CompletionPopup(Widget):
         width, lines = self.size.width, []
         for index, offer in list(enumerate(self.offers))[self._first : self._first + _ROWS]:
             chosen = index == self.index
-            line = spread(styled("▸" if chosen else " ", one_line(offer.label)), styled(), width)
+            line = fit(("▸" if chosen else " ") + one_line(offer.label), width)
             lines.append(line.stylize("bold on $primary 25%") if chosen else line)
-        help = styled((one_line(self.offers[self.index].help, width * _HELP_ROWS - 10), MUTED))
-        return Content("\n").join([*lines, help])
+        help = muted(one_line(self.offers[self.index].help, width * _HELP_ROWS - 10))
+        return join_lines([*lines, help])
 
 
 class CompletingArea(CodeArea):

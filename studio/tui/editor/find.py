@@ -10,7 +10,7 @@ from textual.widgets import Input, Static
 from textual.widgets.text_area import Selection
 
 from studio.tui.editor.area import CodeArea
-from studio.tui.widgets import MUTED, styled
+from studio.tui.widgets import MUTED, muted, styled
 
 
 class FindBar(Horizontal):
@@ -66,7 +66,7 @@ class FindBar(Horizontal):
         matches = re.finditer(re.escape(search_text), area.text, re.IGNORECASE) if area.search_text else ()
         spans = [match.span() for match in matches]
         if not spans:
-            self.counter.update(styled(("no match · esc" if search_text else "esc close", MUTED)))
+            self.counter.update(muted("no match · esc" if search_text else "esc close"))
             return
         here = area.source.offset_of(min(area.selection))
         index = bisect_left(spans, (here, 0))

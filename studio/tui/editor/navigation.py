@@ -8,7 +8,7 @@ from studio.authoring.language.refactoring import owner_of
 from studio.authoring.language.symbols import Symbol, definition, symbol_at, usages
 from studio.errors import InputError
 from studio.text import count, one_line
-from studio.tui.dialogs import Choice, pick
+from studio.tui.dialogs import Choice, pick, pick_if_several
 from studio.tui.editor.api import editor_of, named_change
 from studio.tui.editor.problems import short_name
 from studio.tui.state import AppState
@@ -86,15 +86,14 @@ def next_problem(state: AppState) -> None:
 async def quick_fix(state: AppState) -> None:
     """For the problem chosen in Problems, else the nearest to the cursor that has a fix."""
     editor, draft = editor_of(state), state.workspace.draft
-    chosen = editor.problems.row.value if editor.problems.has_focus and editor.problems.row else None
+    chosen = editor.problems.value if editor.problems.has_focus else None
     if chosen:
         state.open_file(chosen.path, chosen.line, chosen.column)
     await state.caught_up()
     for problem in [chosen] if chosen else editor.problems.nearest_first()[:20]:
         if fixes := fixes_for(draft, state.library, problem, editor.area.text):
             choices = [Choice(one_line(fix.title), fix) for fix in fixes]
-            choice = choices[0] if len(fixes) == 1 else await pick(state.app, "Quick fix", choices)
-            if choice:
+            if choice := await pick_if_several(state.app, "Quick fix", choices):
                 await _apply_fix(state, choice.value)
             return
     raise InputError("No quick fix here." if editor.problems.here else "This file has no problem to fix.")

@@ -14,7 +14,7 @@ from studio.text import count, one_line
 from studio.tui.editor.completion_popup import CompletingArea, CompletionPopup
 from studio.tui.editor.find import FindBar
 from studio.tui.editor.problems import Problems, short_name
-from studio.tui.key_hints import hints, key_of
+from studio.tui.key_hints import border_hints, key_of
 from studio.tui.state import AppState, FileLocation
 from studio.tui.widgets import Pane, retitle, styled
 
@@ -38,7 +38,6 @@ class EditorPane(Pane):
     def __init__(self, state: AppState) -> None:
         super().__init__("Editor", id="editor")
         self.state = state
-        self.auto_links = False
         self.buffers = state.buffers
         self.area = CompletingArea(state, CompletionPopup(), self._on_edit)
         self.problems = Problems(state, self.area)
@@ -70,7 +69,7 @@ class EditorPane(Pane):
             self.buffers.autosave.close(self.buffers.unsaved())
 
     def on_resize(self) -> None:
-        self.border_subtitle = hints(self.state, _HINTS, self.size.width - 4)
+        self.border_subtitle = border_hints(self.state, _HINTS, self)
 
     def on_text_area_selection_changed(self) -> None:
         self.problems.follow_cursor()

@@ -14,7 +14,7 @@ from studio.tui.coalescing_worker import CoalescingWorker
 from studio.tui.editor.area import LARGE, CodeArea
 from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, Rows, mark, note, retitle, styled
+from studio.tui.widgets import MUTED, Row, Rows, mark, note, overflow_note, retitle, styled
 from studio.workspace import Workspace
 
 _LISTED = 60
@@ -146,8 +146,8 @@ class Problems(Rows):
         yield from (row for rows in self.notes.values() for row in rows)
         elsewhere = sorted((item for item in everything if item.path != path), key=lambda item: item.severity)
         yield from (self._row(item, f"{short_name(item.path)}:{item.line}") for item in elsewhere[:_LISTED])
-        if (more := max(len(here) - _LISTED, 0) + max(len(elsewhere) - _LISTED, 0)) > 0:
-            yield note(f"… and {more:,} more; `studio validate` lists them all")
+        hidden = max(len(here) - _LISTED, 0) + max(len(elsewhere) - _LISTED, 0)
+        yield from overflow_note(hidden, "`studio validate` lists them all")
 
     def _row(self, problem: Diagnostic, place: str) -> Row:
         text = styled(mark(problem.severity), (f" {place} ", MUTED), one_line(problem.message, 400))

@@ -16,7 +16,7 @@ from studio.tui.dialogs import confirm, question
 from studio.tui.editor.api import editor_of
 from studio.tui.editor.problems import short_name
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, styled
+from studio.tui.widgets import MUTED, join_lines, styled
 
 _DIFF_LINES = 200
 _COMPARED_LINES = 3_000
@@ -65,10 +65,8 @@ def _difference(disk: str, mine: str) -> Content:
     looks = {"-": ("disk │ ", "$text-error"), "+": ("mine │ ", "$text-success"), " ": ("     │ ", MUTED)}
     old, new = [text.split("\n")[:_COMPARED_LINES] for text in (disk, mine)]
     lines = [line for line in diff_lines(old, new, context=1) if line[0] in looks]
-    shown = [
-        styled((looks[line[0]][0] + one_line(line[1:]), looks[line[0]][1])) for line in lines[:_DIFF_LINES]
-    ]
-    return Content("\n").join(shown if 0 < len(lines) <= _DIFF_LINES else [*shown, styled(("…", MUTED))])
+    shown = [(looks[line[0]][0] + one_line(line[1:]), looks[line[0]][1]) for line in lines[:_DIFF_LINES]]
+    return join_lines(shown if 0 < len(lines) <= _DIFF_LINES else [*shown, ("…", MUTED)])
 
 
 def revert(state: AppState) -> None:

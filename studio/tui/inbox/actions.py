@@ -13,7 +13,7 @@ from studio.tui.inbox.message_browser import MessageBrowser
 from studio.tui.inbox.suggestion import suggest
 
 
-class Actions:
+class LabellingActions:
     """Acts on what the browser has marked or highlighted."""
 
     def __init__(self, browser: MessageBrowser) -> None:
@@ -58,7 +58,6 @@ class Actions:
             await self._create(name, entries)
 
     async def suggest(self) -> None:
-        self.state.app.release_input()
         if (group := self.browser.group) and (accepted := await suggest(self.model, group)):
             await self._write(lambda _: accepted)
 

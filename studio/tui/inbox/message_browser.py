@@ -14,12 +14,18 @@ from studio.inbox.entries import Entry, Group
 from studio.text import count, fold, format_route, one_line
 from studio.tui.inbox import rows
 from studio.tui.inbox.view_model import InboxModel
-from studio.tui.key_hints import key_of
-from studio.tui.widgets import Pane, Row, bind, note, retitle, styled
+from studio.tui.key_hints import key_hint, key_of
+from studio.tui.widgets import Pane, Row, Rows, bind, note, overflow_note, retitle, styled
 
 Tab = Literal["topics", "doubtful", "skills"]
 
 _LISTED = 300
+_TOPIC_KEYS = [
+    ("new", "n", "new skill"),
+    ("send", "s", "send"),
+    ("none", "x", "no skill"),
+    ("suggest", "g", "suggest"),
+]
 _TITLES: dict[Tab, str] = {
     "topics": "What no skill serves well",
     "doubtful": "Doubtful routes",
@@ -48,8 +54,8 @@ class MessageBrowser(Horizontal):
         self.tab: Tab = "topics"
         self.words = ""
         self.marked: set[Entry] = set()
-        self.groups = rows.FittedRows("groups", self.redraw)
-        self.messages = rows.FittedRows("messages", self.redraw)
+        self.groups = Rows(id="groups", resized=self.redraw)
+        self.messages = Rows(id="messages", resized=self.redraw)
         self.groups.add_class("-active")
         self._groups: Sequence[Group] = []
         self._shown: tuple[Analysis | None, Tab, str] = None, "topics", ""
@@ -79,12 +85,8 @@ class MessageBrowser(Horizontal):
     def targets(self) -> list[Entry]:
         """What a key labels: the marked messages, else the highlighted one, else the group's unlabelled ones."""
         entries = self.group.entries if self.group else ()
-        if self.marked or self.entry:
-            return [
-                entry
-                for entry in entries
-                if entry in self.marked or (not self.marked and entry is self.entry)
-            ]
+        if chosen := self.marked or ({self.entry} if self.entry else None):
+            return [entry for entry in entries if entry in chosen]
         return [entry for entry in entries if not (entry.is_follow_up or self.model.labels.of(entry))]
 
     def move_on(self) -> None:
@@ -135,12 +137,12 @@ class MessageBrowser(Horizontal):
         if before is None or not self._groups:
             return 0
         texts = {entry.text for entry in before.entries}
-        likeness = [
+        similarity = [
             (group.name == before.name, sum(entry.text in texts for entry in group.entries) * group.is_topic)
             for group in self._groups
         ]
-        if max(likeness) > (False, 0):
-            return likeness.index(max(likeness))
+        if max(similarity) > (False, 0):
+            return similarity.index(max(similarity))
         return min(self.groups.highlighted or 0, len(self._groups) - 1)
 
     @on(OptionList.OptionHighlighted, "#groups")
@@ -153,7 +155,7 @@ class MessageBrowser(Horizontal):
             Row(rows.entry_line(e, labels.of(e), e in self.marked, self._about(e), width), value=e)
             for e in entries[:_LISTED]
         ]
-        more = [note(f"  … and {len(entries) - _LISTED:,} more; / finds any")] * (len(entries) > _LISTED)
+        more = overflow_note(len(entries) - _LISTED, "/ finds any")
         empty = "Nothing has those words." if self.words else _NONE[self.tab]
         self.messages.show([*lines, *more] if group else [note(empty)])
         if is_new:
@@ -181,15 +183,9 @@ class MessageBrowser(Horizontal):
         if entry := self.entry:
             details.update(rows.entry_details(entry, self.model.labels.of(entry), width, height))
         elif group and analysis:
-            state = self.model.state
-            keys = [
-                ("new", "n", "new skill"),
-                ("send", "s", "send"),
-                ("none", "x", "no skill"),
-            ] * group.could_be_skill
-            keys += [("suggest", "g", "suggest")] * bool(group.could_be_skill or group.skill)
-            named = [(key_of(state, f"inbox.{id}", key), label) for id, key, label in keys]
-            details.update(rows.group_details(group, analysis.messages, named))
+            keys = _TOPIC_KEYS if group.could_be_skill else _TOPIC_KEYS[-1:] if group.skill else []
+            hints = (key_hint(key_of(self.model.state, f"inbox.{id}", key), label) for id, key, label in keys)
+            details.update(rows.group_details(group, analysis.messages, hints))
         else:
             details.update("")
 

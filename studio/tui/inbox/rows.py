@@ -1,6 +1,6 @@
 """The lines of the Inbox screen: its header, its groups, its messages and their details."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 
 from textual.content import Content
 
@@ -8,21 +8,11 @@ from studio.inbox.accuracy import Effect
 from studio.inbox.analysis import Analysis
 from studio.inbox.entries import Entry, Group
 from studio.inbox.known_labels import Label
-from studio.text import count, format_route, one_line
-from studio.tui.widgets import MUTED, Piece, Rows, spread, styled
+from studio.text import count, format_route, join_present, one_line
+from studio.tui.key_hints import key_hint
+from studio.tui.widgets import MUTED, Piece, bar, join_lines, muted, spread, styled
 
-_TRACK = "$foreground 15%"
 _WHERE = {"example": "an example", "training": "a training message", "case": "held out in checks/"}
-
-
-def bar(share: float, width: int, style: str = "$text-primary", track: str = _TRACK) -> Content:
-    filled = max(round(share * width), share > 0)
-    return styled(("━" * filled, style), ((width - filled) * ("━" if track else " "), track))
-
-
-def keyed(*labels: tuple[str, str]) -> Content:
-    """Keys and what each does."""
-    return Content("  ").join(styled((key, "bold $text-accent"), f" {label}") for key, label in labels)
 
 
 def coverage(analysis: Analysis, at_first: int, width: int) -> Content:
@@ -34,7 +24,7 @@ def coverage(analysis: Analysis, at_first: int, width: int) -> Content:
 
 def accuracy(effect: Effect | None, *, brief: bool) -> Content:
     if effect is None or not (cases := len(effect.results)):
-        return styled(("" if effect is None else "nothing held out yet", MUTED))
+        return muted("" if effect is None else "nothing held out yet")
     gain = effect.after - effect.before
     arrow, style = ("▲", "$text-success") if gain > 0 else ("▼", "$text-error")
     return styled(
@@ -49,7 +39,7 @@ def group_line(group: Group, largest: int, is_done: bool, width: int) -> Content
     name: Piece = (one_line(title), MUTED if is_done or not group.entries else "")
     sign = ("✓ ", "$text-success") if is_done else ("+ ", "$text-accent") if group.is_label else "  "
     share = group.size / (largest or 1) if group.is_topic or group.skill else 0
-    chart = bar(share, width // 6, track="")
+    chart = bar(share, width // 6, track=" ")
     return spread(styled(sign, name), styled(f"{group.size:>3,} ", chart), width)
 
 
@@ -75,22 +65,21 @@ def entry_details(entry: Entry, label: Label | None, width: int, lines: int) -> 
     verdict = styled(
         ("→ ", MUTED),
         (format_route(route.skills), "bold" if route.skills else "bold $text-warning"),
-        ("  " + " · ".join(str(fact) for fact in facts if fact), MUTED),
+        (f"  {join_present(' · ', *facts)}", MUTED),
     )
     name_width = min(max((len(name) for name, _ in route.candidates), default=0), width - 20)
     choices = [
-        styled(
-            (str(key), "bold $text-accent"), f" {one_line(name, name_width):<{name_width}} ", bar(score, 10)
-        )
-        + styled((f" {score:.2f}", MUTED))
+        key_hint(str(key), f"{one_line(name, name_width):<{name_width}} ")
+        + bar(score, 10)
+        + muted(f" {score:.2f}")
         for key, (name, score) in enumerate(route.candidates, 1)
     ]
     room = max(lines - 1 - len(choices), 1)
     text = styled((one_line(entry.text, (width - 6) * room), "italic")).wrap(width)[:room]
-    return Content("\n").join([*text, verdict.truncate(width, ellipsis=True), *choices])
+    return join_lines([*text, verdict.truncate(width, ellipsis=True), *choices])
 
 
-def group_details(group: Group, total: int, keys: Sequence[tuple[str, str]]) -> Content:
+def group_details(group: Group, total: int, keys: Iterable[Content]) -> Content:
     unserved = sum(len(entry.messages) for entry in group.entries if not entry.route.skills)
     size = f"{count(group.size, 'message')}, {group.size / (total or 1):.1%} of the traffic"
     if group.is_label:
@@ -104,20 +93,4 @@ def group_details(group: Group, total: int, keys: Sequence[tuple[str, str]]) -> 
         story = f"{sum(entry.is_doubtful for entry in group.entries):,} in doubt. Press → to label them one by one."
     else:
         story = "No message reaches this skill."
-    return styled((size, "bold"), "\n", (story, MUTED), "\n\n", keyed(*keys))
-
-
-class FittedRows(Rows):
-    """Rows that are laid out for the list's width, so their owner is told when that changes."""
-
-    def __init__(self, id: str, resized: Callable[[], object]) -> None:
-        super().__init__(id=id)
-        self._resized = resized
-
-    @property
-    def width(self) -> int:
-        """Without the scrollbar's cell."""
-        return max(self.size.width - 1, 20)
-
-    def on_resize(self) -> None:
-        self._resized()
+    return styled((size, "bold"), "\n", (story, MUTED), "\n\n", Content("  ").join(keys))

@@ -1,30 +1,26 @@
 """The Inbox screen and its keys."""
 
-import asyncio
-import os
-from collections.abc import Coroutine
 from dataclasses import replace
-from typing import Any
 
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.style import Style
 from textual.widgets import Static
 
 from studio.errors import StudioError, describe
 from studio.inbox.analysis import Analysis
 from studio.text import count, one_line
 from studio.traffic.source import Source
-from studio.tui.dialogs import ask
+from studio.tui.base_app import spawned
+from studio.tui.dialogs import ask, typed_path
 from studio.tui.inbox import rows
-from studio.tui.inbox.actions import Actions
+from studio.tui.inbox.actions import LabellingActions
 from studio.tui.inbox.message_browser import MessageBrowser, Tab
 from studio.tui.inbox.turn_browser import TurnBrowser
 from studio.tui.inbox.view_model import InboxModel
-from studio.tui.key_hints import KeyBar, key_of
+from studio.tui.key_hints import key_hint, key_of, link
+from studio.tui.page import Page
 from studio.tui.state import AppState
-from studio.tui.views import Page, open_page
-from studio.tui.widgets import MUTED, bind, mark, spread, styled
+from studio.tui.widgets import MUTED, bar, bind, mark, marked, spread, styled
 
 _WELCOME = """\
 The inbox shows what your users ask for that no skill serves.
@@ -37,8 +33,7 @@ class InboxScreen(Page):
 
     # Not DEFAULT_CSS, which the sizes that the studio gives every Pane would override.
     CSS = """
-    InboxScreen #summary, InboxScreen #inbox-tabs { height: 1; padding: 0 1; link-style: none; }
-    InboxScreen #summary { background: $panel; }
+    InboxScreen #inbox-tabs { height: 1; padding: 0 1; }
     InboxScreen #notice { height: 1fr; padding: 0 4; content-align: center middle; text-align: center; }
     InboxScreen MessageBrowser, InboxScreen TurnBrowser { height: 1fr; display: none; }
     InboxScreen Rows, InboxScreen #headings { text-wrap: nowrap; text-overflow: ellipsis; }
@@ -72,19 +67,18 @@ class InboxScreen(Page):
     # fmt: on
 
     def __init__(self, state: AppState) -> None:
-        super().__init__()
-        self.state, self.model = state, InboxModel(state, self._redraw)
+        super().__init__(state)
+        self.model = InboxModel(state, self._redraw)
+        self.tabs, self.notice = Static(id="inbox-tabs"), Static(id="notice")
         self.browser, self.turns = MessageBrowser(self.model), TurnBrowser(self.model)
-        self.actions, self._on_turns = Actions(self.browser), False
+        self.actions, self._on_turns = LabellingActions(self.browser), False
         self._drawn: object = None
-        self._suggesting: asyncio.Task[Any] | None = None
 
-    def compose(self) -> ComposeResult:
-        yield from (Static(id=id) for id in ("summary", "inbox-tabs", "notice"))
-        yield from (self.browser, self.turns, KeyBar())
+    def compose_body(self) -> ComposeResult:
+        yield from (self.tabs, self.notice, self.browser, self.turns)
 
     def on_mount(self) -> None:
-        self.query_one("#inbox-tabs").auto_links = False
+        self.tabs.auto_links = False
         self.set_interval(0.1, self._tick)
         self.state.library_changed.subscribe(
             self, lambda _: self.model.refresh() if self.is_current else None
@@ -115,11 +109,9 @@ class InboxScreen(Page):
     def _redraw(self) -> None:
         is_ready = bool(self.model.analysis and self.model.messages)
         self._on_turns &= self._has_turns
-        self.query_one("#notice").display = not is_ready
-        self.browser.display, self.turns.display = (
-            is_ready and not self._on_turns,
-            is_ready and self._on_turns,
-        )
+        self.notice.display = not is_ready
+        self.browser.display = is_ready and not self._on_turns
+        self.turns.display = is_ready and self._on_turns
         shown = self.turns if self._on_turns else self.browser
         if is_ready and not (self.focused and shown in self.focused.ancestors):
             self.set_focus(self.turns.table if self._on_turns else self.browser.groups)
@@ -131,11 +123,8 @@ class InboxScreen(Page):
         model, analysis, width = self.model, self.model.analysis, self.size.width - 2
         self._drawn, is_narrow = (model.progress, model.asking), width < 110
         activity, done, total = model.progress or ("", 0, 0)
-        status = (
-            f"Asking {model.asking}"
-            if model.asking
-            else activity + f" {done / (total or 1):.0%}" * bool(total)
-        )
+        share = f" {done / total:.0%}" if total else ""
+        status = f"Asking {model.asking}" if model.asking else activity + share
         name = one_line(model.source.name, 16 if is_narrow else 40)
         title = styled(("Inbox  ", "bold $text-primary"), name)
         tabs = right = Content()
@@ -146,10 +135,10 @@ class InboxScreen(Page):
             )
             tabs, right = self._tabs(analysis, is_narrow), rows.accuracy(model.effect, brief=is_narrow)
         else:
-            self.query_one("#notice", Static).update(self._notice())
+            self.notice.update(self._notice())
         busy = styled(mark("running"), (f" {status}", MUTED)) if status and analysis else Content()
-        self.query_one("#summary", Static).update(spread(title, busy, width))
-        self.query_one("#inbox-tabs", Static).update(spread(tabs, right, width))
+        self.summary.update(spread(title, busy, width))
+        self.tabs.update(spread(tabs, right, width))
 
     def _notice(self) -> Content:
         if progress := self.model.progress or (
@@ -157,11 +146,9 @@ class InboxScreen(Page):
         ):
             activity, done, total = progress
             figures = f"{done:,} of {total:,}" * bool(total)
-            return styled(
-                (activity, "bold"), "\n\n", rows.bar(done / (total or 1), 40), (f"\n\n{figures}", MUTED)
-            )
-        text = styled(mark("failed"), f" {self.model.error}") if self.model.error else styled(_WELCOME)
-        return styled(text, "\n\n", rows.keyed((key_of(self.state, "inbox.open", "o"), "open a file")))
+            return styled((activity, "bold"), "\n\n", bar(done / (total or 1), 40), (f"\n\n{figures}", MUTED))
+        text = marked("failed", self.model.error) if self.model.error else styled(_WELCOME)
+        return styled(text, "\n\n", key_hint(key_of(self.state, "inbox.open", "o"), "open a file"))
 
     def _tabs(self, analysis: Analysis, is_narrow: bool) -> Content:
         current = "turns" if self._on_turns else self.browser.tab
@@ -172,24 +159,22 @@ class InboxScreen(Page):
             *[("turns", "r", "Turns")] * self._has_turns,
         ]
         labels = (
-            styled(" ", (key_of(self.state, f"inbox.{tab}", key), "bold $text-accent"), f" {title} ")
-            .stylize_before("bold on $primary 30%" if tab == current else MUTED)
-            .stylize(Style.from_meta({"@click": f"screen.tab('{tab}')"}))
+            link(
+                f"screen.tab('{tab}')", " ", key_hint(key_of(self.state, f"inbox.{tab}", key), f"{title} ")
+            ).stylize_before("bold on $primary 30%" if tab == current else MUTED)
             for tab, key, title in tabs
         )
         words = (f'  "{one_line(self.browser.words, 20)}"' * bool(self.browser.words), "$text-warning")
         return styled(Content("" if is_narrow else " ").join(labels), words)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in ("stop", "close"):
-            return (action == "stop") == bool(self._suggesting)
         if parameters == ("undo",):
             return bool(self.model.undo)
         if action in ("do", "suggest"):
             return self.browser.display
         if action == "tab" and parameters == ("turns",):
             return self._has_turns
-        return action != "find" or bool(self.model.messages)
+        return bool(self.model.messages) if action == "find" else super().check_action(action, parameters)
 
     def action_tab(self, tab: Tab | str) -> None:
         self._on_turns = tab == "turns"
@@ -198,61 +183,37 @@ class InboxScreen(Page):
         self.set_focus(None)
         self._redraw()
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        """The next key waits until the work has opened its dialog, or has moved the cursor on."""
+    @spawned
+    async def action_open(self) -> None:
+        help = (
+            "A file of messages, or a store's path or URL. Leave it empty for this workspace's conversations."
+        )
+        if (typed := await ask(self.state.app, "Open", "", help)) is not None:
+            location, workspace = typed.strip().strip("'\""), self.state.workspace
+            if location and "://" not in location:
+                location = str(typed_path(workspace.root, location))
+            await self.read(Source(workspace.sessions_folder, location or None))
 
-        async def holding() -> None:
-            self.state.app.hold_input()
-            await work
+    @spawned
+    async def action_find(self) -> None:
+        help = "Show only the messages that have all these words. Leave it empty for every message."
+        if (words := await ask(self.state.app, "Find", self.browser.words, help)) is not None:
+            self.browser.words = words.strip()
+            self.turns.filter = replace(self.turns.filter, words=words.strip())
+            self._redraw()
 
-        self.state.spawn(holding(), self)
+    @spawned
+    async def action_do(self, name: str, *arguments: int) -> None:
+        await getattr(self.actions, name)(*arguments)
 
-    def action_open(self) -> None:
-        async def choose() -> None:
-            help = "A file of messages, or a store's path or URL. Leave it empty for this workspace's conversations."
-            if (typed := await ask(self.state.app, "Open", "", help)) is not None:
-                typed, workspace = typed.strip().strip("'\""), self.state.workspace
-                location = (
-                    typed if "://" in typed else typed and str(workspace.root / os.path.expanduser(typed))
-                )
-                await self.read(Source(workspace.sessions_folder, location or None))
-
-        self._spawn(choose())
-
-    def action_find(self) -> None:
-        async def find() -> None:
-            help = "Show only the messages that have all these words. Leave it empty for every message."
-            if (words := await ask(self.state.app, "Find", self.browser.words, help)) is not None:
-                self.browser.words = words.strip()
-                self.turns.filter = replace(self.turns.filter, words=words.strip())
-                self._redraw()
-
-        self._spawn(find())
-
-    def action_do(self, name: str, *arguments: int) -> None:
-        self._spawn(getattr(self.actions, name)(*arguments))
-
-    def action_suggest(self) -> None:
-        async def ask_model() -> None:
-            self._suggesting = asyncio.current_task()
-            self.refresh_bindings()
-            try:
-                await self.actions.suggest()
-            finally:
-                self._suggesting = None
-                self.refresh_bindings()
-
-        if not self._suggesting:
-            self._spawn(ask_model())
-
-    def action_stop(self) -> None:
-        if self._suggesting:
-            self._suggesting.cancel()
+    @spawned
+    async def action_suggest(self) -> None:
+        await self.run_job(self.actions.suggest())
 
 
 async def open_inbox(state: AppState, source: Source | None = None, agent: str | None = None) -> None:
     """On a later visit the same messages are there, unless there were none."""
-    page = await open_page(state.app, InboxScreen, state)
+    page = await InboxScreen.open(state)
     page.model.agent = agent or page.model.agent or state.options.agent
     if source or not page.model.messages:
         await page.read(source or page.model.source)

@@ -13,8 +13,8 @@ from studio.inbox.suggest import SkillSuggestion, Suggester
 from studio.text import count, format_route, one_line
 from studio.tui.dialogs import Choice, pick
 from studio.tui.inbox.view_model import InboxModel
-from studio.tui.publishing.review_dialog import ReviewDialog, show
-from studio.tui.widgets import MUTED, Row, diff_style, mark, note, styled
+from studio.tui.review_dialog import ReviewDialog, wait_for_review
+from studio.tui.widgets import MUTED, Row, diff_style, marked, note, styled
 
 _LISTED = 40
 _TYPING_PAUSE = 0.5
@@ -51,7 +51,7 @@ async def suggest(model: InboxModel, group: Group) -> LabelChange | None:
         model.asking = None
     await state.app.typing_pause(_TYPING_PAUSE)
     dialog = ReviewDialog("Suggestion", _lead(proposal), list(_rows(proposal)), {"w": "Write it"}, enter="")
-    return proposal.labelling if (await show(state, dialog)).key == "w" else None
+    return proposal.labelling if (await wait_for_review(state, dialog)).key == "w" else None
 
 
 def _lead(proposal: SkillSuggestion) -> Content:
@@ -85,5 +85,5 @@ def _cases(title: str, status: str, results: list[CaseResult]) -> Iterator[Row]:
         yield Row(styled((title, "bold")))
         for result in results[:_LISTED]:
             outcome = format_route(result.got) if status == "ok" else result.problem
-            yield Row(styled(mark(status), f" {one_line(result.case.message, 60)}  ", (outcome, MUTED)))
+            yield Row(marked(status, f"{one_line(result.case.message, 60)}  ", (outcome, MUTED)))
         yield note("")

@@ -17,11 +17,24 @@ from studio.inbox.turn_stats import HEADINGS, TurnFilter, TurnStats
 from studio.sessions.stored_turns import StoredTurn
 from studio.text import count, format_route, one_line
 from studio.traffic.messages import UserMessage
+from studio.tui.base_app import spawned
 from studio.tui.dialogs import Choice, pick
-from studio.tui.inbox.rows import FittedRows
 from studio.tui.inbox.view_model import InboxModel
 from studio.tui.views import close_views
-from studio.tui.widgets import MUTED, Pane, Row, bind, mark, retitle, spread, styled
+from studio.tui.widgets import (
+    MUTED,
+    Pane,
+    Row,
+    Rows,
+    bind,
+    fit,
+    join_lines,
+    mark,
+    muted,
+    retitle,
+    spread,
+    styled,
+)
 
 _LISTED = 200
 _LEVELS = "▁▂▃▄▅▆"  # Lower than a cell, so that one line's chart does not touch the next.
@@ -55,7 +68,7 @@ class TurnBrowser(Vertical):
     def __init__(self, model: InboxModel) -> None:
         super().__init__()
         self.model, self.filter = model, TurnFilter()
-        self.table, self.turns = FittedRows("table", self.redraw), FittedRows("turns", self.redraw)
+        self.table, self.turns = Rows(id="table", resized=self.redraw), Rows(resized=self.redraw)
         self.table.add_class("-active")
         self._all, self._rows = TurnStats("", []), list[tuple[str, TurnStats]]()
         self._shown: tuple[int, TurnFilter] | None = None
@@ -82,8 +95,9 @@ class TurnBrowser(Vertical):
         def line(kind: str, name: str, cells: Sequence[str], styles: Sequence[str]) -> Content:
             label = styled((f"{kind:<8}" * bool(kind), MUTED), (one_line(name), "" if kind else "bold"))
             figures = zip(cells, _WIDTHS, styles, strict=True)
-            padded = label.truncate(name_width, ellipsis=True, pad=True)
-            return styled(padded, *((cell.rjust(room), style) for cell, room, style in figures))
+            return styled(
+                fit(label, name_width), *((cell.rjust(room), style) for cell, room, style in figures)
+            )
 
         def row(kind: str, stats: TurnStats) -> Row:
             text = line(
@@ -114,7 +128,7 @@ class TurnBrowser(Vertical):
             values = list(map(figure, parts))
             peak = f" peak {spell(top)}" if (top := max(filter(None, values), default=0)) else ""
             lines.append(styled((f"{title:<7}", MUTED), sparkline(values, style), (peak, MUTED)))
-        charts.update(Content("\n").join(lines))
+        charts.update(join_lines(lines))
         retitle(charts, styled(" to ".join(map(_when, self._all.span)) if self._all.turns else ""))
         answered = ((message, message.turn) for message in stats.messages if message.turn)
         latest = sorted(answered, key=lambda pair: -pair[1].time)[:_LISTED]
@@ -126,23 +140,19 @@ class TurnBrowser(Vertical):
     def _turn_row(self, message: UserMessage, turn: StoredTurn) -> Row:
         left = styled(mark(turn.status), (f" {_when(turn.time)}  ", MUTED), one_line(message.text))
         took = turn.status if turn.seconds is None else seconds(turn.seconds)
-        right = styled((f" {one_line(format_route(turn.skills), 28)} {took:>7}", MUTED))
+        right = muted(f" {one_line(format_route(turn.skills), 28)} {took:>7}")
         line = spread(left, right, self.turns.width)
         return Row(line, partial(self._open, turn))
 
-    def _open(self, turn: StoredTurn) -> None:
-        async def open_conversation() -> None:
-            session = await asyncio.to_thread(self.model.source.conversation, turn)
-            state.switch_session(session)
-            state.show(session.trace(min(turn.number, len(session.turns))))
-            close_views(state.app)
+    @spawned
+    async def _open(self, turn: StoredTurn) -> None:
+        state, session = self.model.state, await asyncio.to_thread(self.model.source.conversation, turn)
+        state.switch_session(session)
+        state.show(session.trace(min(turn.number, len(session.turns))))
+        close_views(state.app)
 
-        (state := self.model.state).spawn(open_conversation())
-
-    def action_filter(self) -> None:
-        self.model.state.spawn(self._choose_filter(), self)
-
-    async def _choose_filter(self) -> None:
+    @spawned
+    async def action_filter(self) -> None:
         everything, now = TurnStats("", self.model.messages), self.filter
         periods = (("Last day", 1), ("Last 7 days", 7), ("Last 30 days", 30))
         choices = [

@@ -6,16 +6,16 @@ from functools import partial
 from typing import NamedTuple
 
 from textual.content import Content
-from textual.widgets import OptionList
 
 from studio import events as ev
 from studio.formatting import format_edit, seconds
 from studio.text import join_present, one_line
 from studio.trace import StepTrace, TurnTrace
+from studio.tui.base_app import spawned
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, bind, mark, spread, styled
+from studio.tui.widgets import MUTED, Row, bind, fit, mark, muted, spread, styled
 
 _KEYS = "b break · f fork"
 _TICK = 0.25
@@ -75,9 +75,7 @@ class ChainPanel(Panel):
         if self._planned:
             self._due = False
             self.border_subtitle = styled("b break" if self.has_focus_within else "next turn")
-            self.list.show(
-                self._row(branch, 0.0, self.content_size.width - 1) for branch in _branches(self._planned)
-            )
+            self.list.show(self._row(branch, 0.0, self.list.width) for branch in _branches(self._planned))
         else:
             super().redraw()
 
@@ -111,12 +109,12 @@ class ChainPanel(Panel):
         if not branch.lead and len(skills) > 1 and self.state.trace and len(self.state.trace.steps) == 1:
             cells = min(cells, width - left.cell_length - 7)
         is_crowded = cells < 0 and status in ("ok", "running")
-        line = spread(left, styled() if is_crowded else _timing(step, status, total, cells), width)
+        line = spread(left, "" if is_crowded else _timing(step, status, total, cells), width)
         if remark := _remark(step):
-            line += styled("\n", spread(styled((branch.under + one_line(remark), MUTED)), styled(), width))
+            line += "\n" + fit(muted(branch.under + one_line(remark)), width)
         return Row(line, partial(self._open, step), step.name)
 
-    def on_option_list_option_highlighted(self, _: OptionList.OptionHighlighted) -> None:
+    def on_option_list_option_highlighted(self) -> None:
         if self.list.value and not self._planned:
             self.state.show(self.state.trace, self.list.value)
 
@@ -141,11 +139,12 @@ class ChainPanel(Panel):
         if self.list.value:
             toggle_skill(self.state, self.list.value)
 
-    def action_fork(self) -> None:
+    @spawned
+    async def action_fork(self) -> None:
         from studio.tui.sessions.fork_commands import fork_from
 
         if self.list.value and not self._planned:
-            self.state.spawn(fork_from(self.state, self.list.value))
+            await fork_from(self.state, self.list.value)
 
 
 def _timing(step: StepTrace, status: str, total: float, cells: int) -> Content:
@@ -168,7 +167,7 @@ def _remark(step: StepTrace) -> str:
     if step.node is None or step.started:
         return ""
     joins = f"joins {', '.join(step.node.after)}" if len(step.node.after) > 1 else ""
-    return " ".join(filter(None, [joins, step.node.when and f"if {step.node.when}"]))
+    return join_present(" ", joins, step.node.when and f"if {step.node.when}")
 
 
 def _branches(steps: Iterable[StepTrace]) -> Iterator[_Branch]:

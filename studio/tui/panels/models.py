@@ -6,11 +6,11 @@ from textwrap import wrap
 from urllib.parse import urlsplit
 
 from studio.formatting import attempt_facts, dollars, progress, seconds
-from studio.text import one_line
+from studio.text import join_present, one_line
 from studio.trace import AttemptTrace, StepTrace, TurnTrace
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel
-from studio.tui.widgets import MUTED, Row, mark, spread, styled
+from studio.tui.widgets import MUTED, Row, mark, marked, muted, spread, styled
 
 
 class ModelsPanel(Panel):
@@ -25,10 +25,8 @@ class ModelsPanel(Panel):
     def rows(self, trace: TurnTrace, width: int) -> Iterator[Row]:
         steps = [step for step in (trace.router, *trace.steps.values()) if step.attempts]
         for step in steps:
-            yield Row(
-                spread(styled((step.name, "bold")), styled((_settings(step), MUTED)), width),
-                partial(self._open_step, step),
-            )
+            heading = spread((step.name, "bold"), muted(_settings(step)), width)
+            yield Row(heading, partial(self._open_step, step))
             for attempt in step.attempts:
                 if attempt.status != "skipped" or len(steps) == 1 or step is self.state.step:
                     yield self._attempt(attempt, width)
@@ -40,19 +38,17 @@ class ModelsPanel(Panel):
         )
         if attempt.status == "skipped":
             brief = one_line(facts.partition(":")[0], 16)
-            model = _fitted(attempt.model, width - len(brief) - 3)
-            line = spread(styled(mark("skipped"), (f" {model}", MUTED)), styled((brief, MUTED)), width)
+            model = _short_name(attempt.model, width - len(brief) - 3)
+            line = spread(styled(mark("skipped"), (f" {model}", MUTED)), muted(brief), width)
         else:
             took = seconds(finished.at - started.at) if started and finished else ""
-            model = _fitted(attempt.model, width - 9)
-            line = spread(styled(mark(attempt.status), f" {model}"), styled((took, MUTED)), width)
+            model = _short_name(attempt.model, width - 9)
+            line = spread(marked(attempt.status, model), muted(took), width)
             line += styled(*((f"\n  {part}", MUTED) for part in wrap(one_line(facts, 3 * width), width - 2)))
         if address := started.address if started else None:
-            line += styled((f"\n  at {urlsplit(address).hostname}", MUTED))
-        whole = "\n\n".join(
-            filter(None, [f"{attempt.model}: {attempt.status}", address, facts, attempt.text])
-        )
-        return Row(line, partial(show_text, self.app, "Attempt", whole))
+            line += muted(f"\n  at {urlsplit(address).hostname}")
+        whole = join_present("\n\n", f"{attempt.model}: {attempt.status}", address, facts, attempt.text)
+        return self.row(line, "Attempt", whole)
 
     def _open_step(self, step: StepTrace) -> None:
         if step.started:
@@ -68,7 +64,7 @@ class ModelsPanel(Panel):
             show_text(self.app, step.name, "\n".join(lines))
 
 
-def _fitted(model: str, room: int) -> str:
+def _short_name(model: str, room: int) -> str:
     """The name without its provider, if the whole would be cut short."""
     return model if len(model) <= room else model.rpartition("/")[2]
 
@@ -78,6 +74,4 @@ def _settings(step: StepTrace) -> str:
         return ""
     plan = step.started.plan
     heat = None if plan.temperature is None else f"t={plan.temperature:g}"
-    return " ".join(
-        filter(None, [one_line(plan.llm, 20), heat, f"≤{plan.max_tokens}" if plan.max_tokens else None])
-    )
+    return join_present(" ", one_line(plan.llm, 20), heat, plan.max_tokens and f"≤{plan.max_tokens}")

@@ -1,14 +1,16 @@
 """The base of the panels."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.content import Content
 
 from studio.text import one_line
 from studio.trace import TurnTrace
+from studio.tui.dialogs import show_text
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Pane, Row, Rows, mark, note, spread, styled
+from studio.tui.widgets import Pane, Row, Rows, fit, join_lines, marked, muted, note, spread, styled
 
 _BATCH = 0.04
 
@@ -54,9 +56,13 @@ class Panel(Pane):
     def rows(self, trace: TurnTrace, width: int) -> Iterable[Row]:
         raise NotImplementedError
 
+    def row(self, line: Content, title: str, text: str) -> Row:
+        """A row on which Enter opens the text."""
+        return Row(line, partial(show_text, self.app, one_line(title), text))
+
 
 def status_line(status: str, name: str, label: str, width: int, *details: str) -> Content:
     """A status mark and a name with a label at the right, and under them a line for each detail."""
-    line = spread(styled(mark(status), f" {one_line(name)}"), styled((one_line(label), MUTED)), width)
-    below = (spread(styled((f"  {one_line(text)}", MUTED)), styled(), width) for text in details)
-    return Content("\n").join([line, *below])
+    line = spread(marked(status, one_line(name)), muted(one_line(label)), width)
+    below = (fit(muted(f"  {one_line(text)}"), width) for text in details)
+    return join_lines([line, *below])

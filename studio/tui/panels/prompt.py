@@ -11,7 +11,7 @@ from studio.text import count, estimate_tokens, one_line
 from studio.trace import TurnTrace
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel
-from studio.tui.widgets import MUTED, Row, bind, note, spread, styled
+from studio.tui.widgets import MUTED, Row, bar, bind, muted, note, spread, styled
 
 _COLOURS = {"skill": "$primary", "fragment": "$accent", "context": "$success"}
 
@@ -37,25 +37,23 @@ class PromptPanel(Panel):
             return
         plan = step.started.plan
         sizes = [estimate_tokens(part.text) for part in plan.fragments]
-        cells = max(3, min(width // 5, 24))
+        largest, saved = max([1, *sizes]), 0
         for part, size in zip(plan.fragments, sizes, strict=True):
+            saved += size * (len(part.asked_by) - 1)
             shared = f" ×{len(part.asked_by)}" if len(part.asked_by) > 1 else ""
             left = styled(("↳ " if part.within else "", MUTED), part.id, (shared, "bold $text-accent"))
-            bar = ("━" * max(1, round(cells * size / max(sizes)))).ljust(cells)
-            right = styled(
-                (bar, _COLOURS.get(part.kind, "$secondary")), (f" {size:>{len(str(max(sizes)))}}", MUTED)
+            chart = bar(
+                size / largest, max(3, min(width // 5, 24)), _COLOURS.get(part.kind, "$secondary"), " "
             )
+            right = chart + muted(f" {size:>{len(str(largest))}}")
             yield Row(spread(left, right, width), partial(self._open, part), part)
-        if saved := sum(
-            size * (len(part.asked_by) - 1) for part, size in zip(plan.fragments, sizes, strict=True)
-        ):
+        if saved:
             yield note(f"× sent once, saving {saved:,}")
         attempt = next((attempt.finished for attempt in reversed(step.attempts) if attempt.finished), None)
         session = self.state.session
         if attempt and attempt.sent:
-            yield from self._departures(
-                attempt, len(session.planned_messages(trace, step, attempt.round)), width
-            )
+            planned = session.planned_messages(trace, step, attempt.round)
+            yield from self._departures(attempt, len(planned), width)
 
         def read(title: str, messages: Callable[[], list[Message]]) -> Callable[[], None]:
             return lambda: show_text(self.app, f"{title} of {step.name}", format_messages(messages()))
@@ -64,7 +62,7 @@ class PromptPanel(Panel):
             label = styled(("≠ asked first to choose a tool…", "$text-warning"))
             yield Row(label, read("First request", partial(session.first_messages, trace, step, attempt)))
         whole = partial(session.sent_messages, trace, step, attempt)
-        yield Row(styled(("Read it whole…", MUTED)), read("Request", whole))
+        yield Row(muted("Read it whole…"), read("Request", whole))
 
     def _departures(self, attempt: AttemptFinished, planned: int, width: int) -> Iterator[Row]:
         """How the messages that were sent differ from the plan's."""
@@ -76,14 +74,12 @@ class PromptPanel(Panel):
         for message in (part.message for part in parts if part.message):
             text = format_messages([message])
             left = styled((f"+ {message.role} ", "$text-warning"), one_line(message.content))
-            size = styled((str(estimate_tokens(text)), MUTED))
-            yield Row(
-                spread(left, size, width), partial(show_text, self.app, f"Added for {attempt.model}", text)
-            )
+            line = spread(left, muted(str(estimate_tokens(text))), width)
+            yield self.row(line, f"Added for {attempt.model}", text)
 
     def _open(self, part: PromptPart) -> None:
         show_text(self.app, f"{part.id} · {part.kind} · asked for by {', '.join(part.asked_by)}", part.text)
 
     def action_open_file(self) -> None:
-        if (row := self.list.row) and row.value and row.value.path:
-            self.state.open_file(row.value.path)
+        if (part := self.list.value) and part.path:
+            self.state.open_file(part.path)

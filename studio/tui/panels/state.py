@@ -1,14 +1,12 @@
 """The State panel: each value with the call that set it, the open tasks, loaded skills and the waiting request."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from studio.conversation_state import LAPSE_TURNS, StateValue
 from studio.formatting import pretty_json
 from studio.library.json_values import as_text
-from studio.text import count, format_route, one_line
+from studio.text import count, format_route
 from studio.trace import TurnTrace
-from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel, status_line
 from studio.tui.widgets import Row, note
 
@@ -40,8 +38,7 @@ class StatePanel(Panel):
         state, turn = trace.state, trace.started.turn
 
         def row(status: str, name: str, label: str, detail: str, whole: str) -> Row:
-            line = status_line(status, name, label, width, detail)
-            return Row(line, partial(show_text, self.app, one_line(name), whole))
+            return self.row(status_line(status, name, label, width, detail), name, whole)
 
         def lapse(progress: int) -> str:
             return f"It lapses after {count(progress + LAPSE_TURNS - turn, 'more turn')} without progress."

@@ -6,7 +6,6 @@ from functools import partial
 
 from studio.formatting import pretty_json
 from studio.messages import ToolSpec
-from studio.text import one_line
 from studio.trace import CallTrace, TurnTrace
 from studio.tui.dialogs import show_text
 from studio.tui.panels.panel import Panel, status_line
@@ -34,9 +33,7 @@ class ToolsPanel(Panel):
             yield Row(status_line("waiting", spec.name, label, width), partial(self._open_spec, spec))
         for name in plan.denied_tools:
             why = f"A selected skill asks for {name}, but it is not among the tools of [agents.{plan.agent}] in studio.toml."
-            yield Row(
-                status_line("denied", name, "not allowed", width), partial(show_text, self.app, name, why)
-            )
+            yield self.row(status_line("denied", name, "not allowed", width), name, why)
         if not (step.calls or step.started.tools or plan.denied_tools):
             yield note("None: no selected skill asks for a tool.")
 
@@ -49,12 +46,9 @@ class ToolsPanel(Panel):
         detail = f"\n\nNot told to the model\n{trace.detail}" if trace.detail else ""
         whole = f"Arguments\n{pretty_json(call.arguments)}\n\nResult ({trace.status}, {trace.source})\n"
         whole += pretty_json(trace.result)
-        return Row(line, partial(show_text, self.app, one_line(call.name), whole + detail))
+        return self.row(line, call.name, whole + detail)
 
     def _open_spec(self, spec: ToolSpec) -> None:
         schema = json.dumps(spec.parameters, indent=2, ensure_ascii=False, default=str)
-        show_text(
-            self.app,
-            spec.name,
-            f"{spec.description}\n\nSource: {spec.source}. Approval: {spec.approval}.\n\n{schema}",
-        )
+        facts = f"Source: {spec.source}. Approval: {spec.approval}."
+        show_text(self.app, spec.name, f"{spec.description}\n\n{facts}\n\n{schema}")

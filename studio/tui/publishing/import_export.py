@@ -1,7 +1,6 @@
 """Import and export from the palette."""
 
 import asyncio
-import os
 from pathlib import Path
 
 from studio.authoring.formats.exporter import ExportConflictError, Format, export_skills
@@ -11,11 +10,10 @@ from studio.authoring.language.refactoring import owner_of
 from studio.text import count, one_line
 from studio.traffic.messages import Columns, UnclearColumnError
 from studio.tui.column_prompt import ask_column
-from studio.tui.dialogs import Choice, ask, confirm, pick
-from studio.tui.editor.api import editor_of
-from studio.tui.publishing.review_dialog import ReviewDialog, show
+from studio.tui.dialogs import Choice, ask, confirm, pick, typed_path
+from studio.tui.review_dialog import ReviewDialog, wait_for_review
 from studio.tui.state import AppState, FileLocation
-from studio.tui.widgets import Row, mark, styled
+from studio.tui.widgets import Row, marked, styled
 
 _LISTED = 2000
 _FORMATS: list[Choice[Format]] = [
@@ -46,18 +44,18 @@ async def _import(state: AppState, path: Path, if_changed: IfChanged, columns: C
         lines = [line for line in lines if line.status != "ok"][:_LISTED]
     answers = {"u": "Update", "k": "Keep both"} if report.updates else {}
     dialog = ReviewDialog("Import", styled((report.summary, "bold")), list(map(_row, lines)), answers)
-    if (key := (await show(state, dialog)).key) in answers:
+    if (key := (await wait_for_review(state, dialog)).key) in answers:
         await _import(state, path, "update" if key == "u" else "keep-both", columns)
 
 
 def _row(line: ReportLine) -> Row:
-    text = styled(mark(line.status), f" {line.text}") if line.status else styled((f"\n{line.text}", "bold"))
+    text = marked(line.status, line.text) if line.status else styled((f"\n{line.text}", "bold"))
     return Row(text, value=line.place and FileLocation(*line.place))
 
 
 async def export_to(state: AppState) -> None:
     library = await asyncio.to_thread(state.workspace.draft.load)
-    opened, names = owner_of(library, editor_of(state).path or ""), [entry.name for entry in library.entries]
+    opened, names = owner_of(library, state.editing), [entry.name for entry in library.entries]
     choices = [
         Choice(entry.name, [entry.name], one_line(entry.spec.description)) for entry in library.entries
     ]
@@ -68,19 +66,16 @@ async def export_to(state: AppState) -> None:
         return
     secrets = state.workspace.secrets(library)
     exported = await asyncio.to_thread(export_skills, library, secrets, which.value, format.value)
-    suggestion = "exported" if format.value == "skill-md" else f"exported/{which.label.lower()}.json"
-    if format.value == "skill-md" and any(
-        not path.startswith("skills/") for path in library.layout.agent_skills
-    ):
-        suggestion = "skills.zip"  # In a repository, an exported folder would be read as a second skill.
-    if not (
-        out := await _ask_path(
-            state,
-            "Export to",
-            suggestion,
-            "A folder, or a name that ends in .zip." if format.value == "skill-md" else "A file.",
+    if format.value != "skill-md":
+        suggestion, help = f"exported/{which.label.lower()}.json", "A file."
+    else:
+        # In a repository, an exported folder would be read as a second skill.
+        is_repository = any(not path.startswith("skills/") for path in library.layout.agent_skills)
+        suggestion, help = (
+            "skills.zip" if is_repository else "exported",
+            "A folder, or a name that ends in .zip.",
         )
-    ):
+    if not (out := await _ask_path(state, "Export to", suggestion, help)):
         return
     try:
         files = await asyncio.to_thread(exported.write, out)
@@ -88,15 +83,12 @@ async def export_to(state: AppState) -> None:
         if not await confirm(state.app, "Replace?", f"{error.file} exists and differs.", "Replace"):
             return
         files = await asyncio.to_thread(exported.write, out, overwrite=True)
-    lines = [
-        *(ReportLine("ok", str(file)) for file in files),
-        *(ReportLine("warning", note) for note in exported.notes),
-    ]
+    lines = [ReportLine("ok", str(file)) for file in files]
+    lines += [ReportLine("warning", note) for note in exported.notes]
     lead = styled((f"Exported {count(len(exported.parts), 'skill')}", "bold"))
-    await show(state, ReviewDialog("Export", lead, list(map(_row, lines[:_LISTED])), {}, enter=""))
+    await wait_for_review(state, ReviewDialog("Export", lead, list(map(_row, lines[:_LISTED])), {}, enter=""))
 
 
 async def _ask_path(state: AppState, title: str, text: str, help: str) -> Path | None:
     typed = await ask(state.app, title, text, f"{help} A relative path starts at the workspace.")
-    path = (typed or "").strip().strip("'\"")  # A terminal quotes a file that is dropped on it.
-    return state.workspace.root / os.path.expanduser(path) if path else None
+    return typed_path(state.workspace.root, typed) if typed and typed.strip() else None

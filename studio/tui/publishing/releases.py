@@ -1,25 +1,30 @@
 """Publish, history and rollback."""
 
 import asyncio
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from textual.content import Content
 
 from studio.authoring.publishing import review as publishing
-from studio.authoring.publishing.review import PublishReview, changes_between
+from studio.authoring.publishing.review import FileChange, PublishReview, changes_between
 from studio.errors import InputError
 from studio.text import count, one_line
 from studio.tui.dialogs import ask, confirm
 from studio.tui.editor.save_commands import save_all
 from studio.tui.key_hints import key_of
-from studio.tui.publishing.review_dialog import ReviewDialog, diff_rows, show
+from studio.tui.review_dialog import ReviewDialog, wait_for_review
 from studio.tui.state import AppState, FileLocation
-from studio.tui.widgets import MUTED, Row, mark, styled
+from studio.tui.widgets import MUTED, Row, diff_style, join_lines, marked, muted, note, styled
 
 if TYPE_CHECKING:
     from studio.library.releases import HistoryEntry
 
-_LISTED = 200
+_LISTED, _DIFF_ROWS = 200, 2000
+_WIDTH, _MARGINS = 110, 16
 
 
 async def publish(state: AppState) -> None:
@@ -27,8 +32,11 @@ async def publish(state: AppState) -> None:
         return
     workspace = state.workspace
     review = await asyncio.to_thread(lambda: publishing.review(workspace, workspace.draft.load()))
-    rows = [*_problem_rows(review), *await asyncio.to_thread(diff_rows, state, review.changes, openable=True)]
-    answer = await show(state, ReviewDialog("Publish", _summary(review), rows, _answers(review)))
+    rows = [
+        *_problem_rows(review),
+        *await asyncio.to_thread(_diff_rows, state, review.changes, openable=True),
+    ]
+    answer = await wait_for_review(state, ReviewDialog("Publish", _summary(review), rows, _answers(review)))
     if answer.key == "h":
         await history(state)
     elif answer.key in ("p", "a", "n"):
@@ -80,9 +88,7 @@ def _summary(review: PublishReview) -> Content:
     else:
         checks = [("ok", "no errors"), ("ok" if review.cases else "skipped", review.routing)]
     checks += [("warning", note) for note in review.notes]
-    return Content("\n").join(
-        [styled((title, "bold")), *(styled(mark(how), f" {text}") for how, text in checks)]
-    )
+    return join_lines([(title, "bold"), *(marked(status, text) for status, text in checks)])
 
 
 def _problem_rows(review: PublishReview) -> list[Row]:
@@ -92,10 +98,7 @@ def _problem_rows(review: PublishReview) -> list[Row]:
         for result in review.failing
     ]
     rows = [
-        Row(
-            styled(mark("failed"), f" {text}  ", (f"{at.path.removeprefix('skills/')}:{at.line}", MUTED)),
-            value=at,
-        )
+        Row(marked("failed", f"{text}  ", muted(f"{at.path.removeprefix('skills/')}:{at.line}")), value=at)
         for text, at in found[:_LISTED]
     ]
     return [*rows, Row(styled(""))] if rows and review.changes else rows
@@ -110,7 +113,7 @@ async def history(state: AppState) -> None:
     lead = styled("Newest first. A rollback changes what is published, and leaves the draft as it is.")
     cursor = names.index(previous) if previous in names else 0
     dialog = ReviewDialog("History", lead, rows, {}, enter="compare and roll back", cursor=cursor, table=True)
-    if (answer := await show(state, dialog)).key:
+    if (answer := await wait_for_review(state, dialog)).key:
         await _roll_back_to(state, answer.value)
 
 
@@ -140,14 +143,44 @@ async def _roll_back_to(state: AppState, name: str) -> None:
     def compare() -> list[Row]:
         target = workspace.releases.load(name)
         try:
-            return diff_rows(
+            return _diff_rows(
                 state, changes_between(workspace.release(), target, workspace.secrets(target)), openable=False
             )
         except InputError as error:  # A damaged release is a good reason to roll back.
-            return [Row(styled(mark("warning"), f" {error}"))]
+            return [Row(marked("warning", str(error)))]
 
     lead = styled((f"From {current} back to {name}", "bold"), "\nThe draft stays as it is.")
     dialog = ReviewDialog("Roll back", lead, await asyncio.to_thread(compare), {"r": "Roll back"}, enter="")
-    if (await show(state, dialog)).key == "r":
+    if (await wait_for_review(state, dialog)).key == "r":
         await asyncio.to_thread(workspace.releases.rollback, name)
         await _announce(state, f"Rolled back to {name}.")
+
+
+def _diff_rows(state: AppState, changes: Sequence[FileChange], *, openable: bool) -> list[Row]:
+    """Reads files, so call it off the event loop."""
+    width = max(min(state.app.size.width * 96 // 100, _WIDTH) - _MARGINS, 20)
+    rows = list(
+        islice((row for change in changes for row in _rows_of(change, openable, width)), _DIFF_ROWS + 1)
+    )
+    more = note("… more; `studio publish --dry-run` prints every change")
+    return rows if len(rows) <= _DIFF_ROWS else [*rows[:_DIFF_ROWS], more]
+
+
+def _rows_of(change: FileChange, openable: bool, width: int) -> Iterator[Row]:
+    def place(line: int) -> FileLocation | None:
+        return FileLocation(change.path, line) if openable and change.after else None
+
+    yield Row(
+        styled((f"{change.status:<8}", MUTED), (change.path.removeprefix("skills/"), "bold")), value=place(1)
+    )
+    number = 0
+    for line in change.diff if change.status == "changed" else ():
+        if hunk := re.match(r"@@ -\S+ \+(\d+)", line):
+            yield from [note("      ⋮")] if number else ()
+            number = int(hunk[1])
+            continue
+        gutter = f"{number:>5} " if line[0] in "+ " else " " * 6
+        text = f"\n{' ' * 6}{line[0]} ".join(textwrap.wrap(line[1:], width, max_lines=40))
+        shown = (f"{line[0]} {text}", diff_style(line))
+        yield Row(styled((gutter, MUTED), shown), value=place(max(number, 1)))
+        number += line[0] != "-"

@@ -8,11 +8,10 @@ from studio.authoring.language.refactoring import owner_of
 from studio.authoring.publishing.skill_delivery import SkillDelivery, SkillDeliveryChecker
 from studio.errors import InputError
 from studio.text import one_line
-from studio.tui.editor.api import editor_of
 from studio.tui.publishing.releases import publish
-from studio.tui.publishing.review_dialog import ReviewDialog, show
+from studio.tui.review_dialog import ReviewDialog, wait_for_review
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, mark, styled
+from studio.tui.widgets import MUTED, Row, join_lines, mark, marked, muted, styled
 
 _PUBLISHED_STAGES = {
     "saved": ("unsaved",),
@@ -30,19 +29,19 @@ async def did_it_reach(state: AppState) -> None:
     answers = await asyncio.to_thread(lambda: SkillDeliveryChecker(state.workspace, trace).about_all())
     if not answers:
         raise InputError("There are no skills yet.")
-    started, opened = trace.started, owner_of(state.library, editor_of(state).path or "")
+    started, opened = trace.started, owner_of(state.library, state.editing)
     version = f"release {started.version}" if started.published else "the draft"
     heading = styled((f"Turn {started.turn}, on {version}: ", MUTED), one_line(started.message, 50))
     width = min(max(len(answer.skill) for answer in answers), 28)
     dialog = ReviewDialog(
         "Did my change reach this turn?",
-        lambda answer: Content("\n").join([heading, Content(""), *_stages(answer, started.published)]),
+        lambda answer: join_lines([heading, "", *_stages(answer, started.published)]),
         [Row(_line(answer, width), value=answer) for answer in answers],
         {"p": "Publish…"} if {answer.outcome for answer in answers} & {"unsaved", "not published"} else {},
         cursor=next((at for at, answer in enumerate(answers) if opened and answer.skill == opened.name), 0),
         table=True,
     )
-    chosen = await show(state, dialog)
+    chosen = await wait_for_review(state, dialog)
     if chosen.key == "p":
         await publish(state)
     elif chosen.key:
@@ -51,8 +50,8 @@ async def did_it_reach(state: AppState) -> None:
 
 def _line(answer: SkillDelivery, width: int) -> Content:
     status = _STATUSES.get(answer.outcome, "warning")
-    return styled(
-        mark(status), f" {answer.skill:<{width}}  {answer.outcome:<26}  ", (one_line(answer.reason), MUTED)
+    return marked(
+        status, f"{answer.skill:<{width}}  {answer.outcome:<26}  ", (one_line(answer.reason), MUTED)
     )
 
 
@@ -67,7 +66,7 @@ def _stages(answer: SkillDelivery, published: bool) -> list[Content]:
         status = "waiting" if stops else status
     return [
         styled((f"{answer.skill}: {answer.outcome}", "bold")),
-        styled((" → ", MUTED)).join(stages),
+        muted(" → ").join(stages),
         styled(one_line(answer.reason, 300)),
-        styled((answer.remedy or " ", MUTED)),
+        muted(answer.remedy or " "),
     ]

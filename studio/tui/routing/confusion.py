@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -20,12 +20,14 @@ from studio.checks.routing.report import CaseResult, RoutingReport
 from studio.checks.routing.trade_offs import sampled, trade_offs
 from studio.formatting import percent
 from studio.library.cases import Case
+from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
 from studio.text import count, format_route, one_line
+from studio.tui.base_app import spawned
 from studio.tui.routing.report_dialog import ReportDialog
 from studio.tui.routing.why import show_why_case
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, bind, mark, styled
+from studio.tui.widgets import MUTED, Piece, Row, bind, mark, marked, muted, styled
 
 _LISTED = 300
 _PROGRESS_EVERY = 50
@@ -52,40 +54,34 @@ class ConfusionView(ReportDialog):
         with suppress(EvaluationCancelled):
             report, unread = await asyncio.to_thread(self._evaluate, self.worker.outdated)
             self.call_later(self.summary.update, _figures(report))  # After any queued progress update.
-            self.groups.show([*unread, *self._groups(report)])
+            self.groups.show([*map(self._unread_line, unread), *self._groups(report)])
             self.groups.highlighted = self.groups.highlighted or 0
             self._list_cases()
 
-    def _evaluate(self, stop: threading.Event) -> tuple[RoutingReport, list[Row]]:
+    def _evaluate(self, stop: threading.Event) -> tuple[RoutingReport, Sequence[Diagnostic]]:
         workspace = self.state.workspace
         library = workspace.draft.load_runnable()
         found = workspace_cases(library, dict(workspace.draft.unsaved))
-        unread = [
-            Row(
-                styled(
-                    mark("failed"),
-                    f" {problem.path.removeprefix('skills/')}:{problem.line}\n  ",
-                    (problem.message, MUTED),
-                ),
-                partial(self.state.open_file, problem.path, problem.line),
-            )
-            for problem in found.problems
-        ]
         router = workspace.router(library)
         report = evaluate_cancellable(router, self._with_progress(found.cases), stop)
         results = takewhile(lambda _: not stop.is_set(), sampled(report.results))
-        return replace(report, trade_offs=trade_offs(RoutingEvaluator(router), results)), unread
+        return replace(report, trade_offs=trade_offs(RoutingEvaluator(router), results)), found.problems
+
+    def _unread_line(self, problem: Diagnostic) -> Row:
+        place = f"{problem.path.removeprefix('skills/')}:{problem.line}"
+        text = marked("failed", f"{place}\n  ", muted(problem.message))
+        return Row(text, partial(self.state.open_file, problem.path, problem.line))
 
     def _with_progress(self, cases: list[Case]) -> Iterator[Case]:
         for done, case in enumerate(cases):
             if done % _PROGRESS_EVERY == 0 and done:
-                progress = styled((f"Routing the cases… {done:,} of {len(cases):,}", MUTED))
+                progress = muted(f"Routing the cases… {done:,} of {len(cases):,}")
                 self.call_later(self.summary.update, progress)
             yield case
 
     def _groups(self, report: RoutingReport) -> Iterator[Row]:
-        def group(label: Content, results: list[CaseResult]) -> Row:
-            return Row(label, partial(self.action_go, "details"), results)
+        def group(results: list[CaseResult], *label: Piece) -> Row:
+            return Row(styled(*label), partial(self.action_go, "details"), results)
 
         errors = [result for result in report.counted if result.error]
         for label, results in {
@@ -95,33 +91,26 @@ class ConfusionView(ReportDialog):
             "in all": [*report.results],
         }.items():
             if results:
-                yield group(styled(f"{len(results):>4} {label}"), results)
+                yield group(results, f"{len(results):>4} {label}")
         if report.confusions:
-            yield Row(styled(("\n     expected → selected", MUTED)), value=report.wrong)
+            yield Row(muted("\n     expected → selected"), value=report.wrong)
         for (expected, got), results in list(report.confusions.items())[:_LISTED]:
-            yield group(
-                styled(f"{len(results):>4} {one_line(expected)}", (" → ", MUTED), one_line(got)), results
-            )
+            yield group(results, f"{len(results):>4} {one_line(expected)}", muted(" → "), one_line(got))
         if report.trade_offs:
-            yield Row(styled(("\nmin_confidence wrong abstain", MUTED)), value=report.wrong)
+            yield Row(muted("\nmin_confidence wrong abstain"), value=report.wrong)
         for level, is_current, _, wrong, abstained in report.trade_offs:
             label = f"{'now ' * is_current + format(level, 'g'):>14} {wrong:>5} {abstained:>7}"
-            yield Row(
-                styled((label, "bold" if is_current else "")),
-                partial(self.state.open_file, CONFIG),
-                report.wrong,
-            )
+            text = styled((label, "bold" if is_current else ""))
+            yield Row(text, partial(self.state.open_file, CONFIG), report.wrong)
         by_skill = defaultdict(list)
         for result in sorted(report.counted, key=lambda result: result.status == "right"):
             for name in {*result.case.expect, *result.extra}:
                 by_skill[name].append(result)
         if report.skills:
-            yield Row(styled(("\nprecision recall", MUTED)), value=list(report.results))
+            yield Row(muted("\nprecision recall"), value=list(report.results))
         for name, score in report.weakest_first()[:_LISTED]:
-            yield group(
-                styled(f"{percent(score.precision):>9} {percent(score.recall):>6} {one_line(name)}"),
-                by_skill[name],
-            )
+            figures = f"{percent(score.precision):>9} {percent(score.recall):>6}"
+            yield group(by_skill[name], f"{figures} {one_line(name)}")
 
     @on(OptionList.OptionHighlighted, "#groups")
     def _list_cases(self) -> None:
@@ -134,9 +123,10 @@ class ConfusionView(ReportDialog):
         )
         self.details.highlighted = 0
 
-    def action_why(self) -> None:
-        if row := self.details.row:
-            self.state.spawn(show_why_case(self.state, row.value.case), self)
+    @spawned
+    async def action_why(self) -> None:
+        if result := self.details.value:
+            await show_why_case(self.state, result.case)
 
 
 def _figures(report: RoutingReport) -> Content:
@@ -154,8 +144,4 @@ def _figures(report: RoutingReport) -> Content:
 def _case_lines(result: CaseResult) -> Content:
     outcome = format_route(result.got) if result.status == "right" else result.problem
     outcome += {"example": " · an example", "training": " · a training message", None: ""}[result.taught]
-    return styled(
-        _MARKS[result.status],
-        f" {one_line(result.case.message)}\n  ",
-        (one_line(outcome), MUTED),
-    )
+    return styled(_MARKS[result.status], f" {one_line(result.case.message)}\n  ", muted(one_line(outcome)))

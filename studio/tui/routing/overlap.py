@@ -15,7 +15,7 @@ from studio.library.skill import Skill
 from studio.text import count, one_line
 from studio.tui.routing.report_dialog import ReportDialog
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Piece, Row, mark, styled
+from studio.tui.widgets import MUTED, Piece, Row, mark, muted, styled
 
 _LISTED = 300
 _EXAMPLES = 6
@@ -71,7 +71,7 @@ class OverlapView(ReportDialog):
         )
         rows = [Row(_card(skill, shared), partial(self._edit, skill)) for skill in skills]
         self.details.border_title = styled(f" {title} " if title else "")
-        self.details.show([*rows, Row(styled((advice, MUTED)))])
+        self.details.show([*rows, Row(muted(advice))])
         self.details.highlighted = 0 if self.details.has_focus else None
 
     def _edit(self, skill: Skill) -> None:

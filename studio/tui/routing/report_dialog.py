@@ -5,11 +5,10 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Static
 
-from studio.errors import StudioError, describe
 from studio.tui.coalescing_worker import CoalescingWorker
 from studio.tui.dialogs import Dialog
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Rows, mark, styled
+from studio.tui.widgets import Rows, errors_shown_in, muted
 
 
 class ReportDialog(Dialog[None]):
@@ -30,7 +29,7 @@ class ReportDialog(Dialog[None]):
     def __init__(self, state: AppState, title: str, keys: str, waiting: str) -> None:
         super().__init__(title, keys, large=True)
         self.state = state
-        self.summary = Static(styled((waiting, MUTED)), id="summary")
+        self.summary = Static(muted(waiting), id="summary")
         self.groups, self.details = Rows(id="groups"), Rows(id="details")
         self.groups.compact = self.details.compact = False  # Which would forbid their borders.
         self.worker = CoalescingWorker(self._fill_or_explain, lambda work: state.spawn(work, self))
@@ -47,10 +46,8 @@ class ReportDialog(Dialog[None]):
         raise NotImplementedError
 
     async def _fill_or_explain(self) -> None:
-        try:
+        with errors_shown_in(self.summary):
             await self.fill()
-        except (StudioError, OSError) as error:
-            self.summary.update(styled(mark("failed"), f" {describe(error)}"))
 
     def action_go(self, to: str) -> None:
         self.query_one(f"#{to}").focus()

@@ -1,21 +1,20 @@
 """Every skill's verdict on one message."""
 
-from textual import on
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from studio.library.cases import Case
 from studio.library.skill import Skill
 from studio.routing.route import Verdict
 from studio.text import fold, format_route, join_present, one_line
+from studio.tui.base_app import spawned
 from studio.tui.dialogs import SearchDialog
 from studio.tui.routing.correction import correct
 from studio.tui.routing.inspected_message import InspectedMessage, inspect_case, inspect_current
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, bind, note, styled
+from studio.tui.widgets import MUTED, bar, bind, fit, muted, styled
 
-_LISTED = 300
 _TALLEST = 60
 _BAR = 6
 _VERDICT_STYLES = {
@@ -50,6 +49,8 @@ class WhyView(SearchDialog[None]):
     }
     """
     BINDINGS = [bind("why.correct", "ctrl+g", "correct", "Should have gone here", "Teach it this message")]
+    LISTED = 300
+    NO_MATCH = "No skill to show."
 
     def __init__(self, state: AppState, inspected: InspectedMessage) -> None:
         keys = "↑↓ move · enter open · ctrl+g should have gone here · esc close"
@@ -63,25 +64,26 @@ class WhyView(SearchDialog[None]):
     def on_mount(self) -> None:
         self.query_one(".dialog").styles.max_height = min(len(self.inspected.route.candidates) + 16, _TALLEST)
 
-    def fill(self, typed: str) -> None:
+    def matches(self, typed: str) -> list[Verdict]:
         wanted = fold(typed)
-        found = [
-            candidate for candidate in self.inspected.route.candidates if wanted in fold(candidate.skill)
-        ]
-        listed, rows = found[:_LISTED], self.list
-        width = min(max((len(verdict.skill) for verdict in listed), default=0), 28)
-        lines = [Row(_line(verdict, width), value=verdict) for verdict in listed]
-        if len(found) > _LISTED or not found:
-            rest = f"{len(found) - _LISTED:,} more; type a name to find one" if found else "No skill to show."
-            lines.append(note(rest))
-        rows.show(lines)
-        missed = set(self.inspected.case.expect) - set(self.inspected.route.skills)
-        rows.highlighted = next((at for at, verdict in enumerate(listed) if verdict.skill in missed), 0)
-        self._explain()
+        found = [verdict for verdict in self.inspected.route.candidates if wanted in fold(verdict.skill)]
+        self._name_width = min(max((len(verdict.skill) for verdict in found), default=0), 28)
+        return found
 
-    @on(OptionList.OptionHighlighted)
-    def _explain(self) -> None:
-        detail, verdict = self.query_one("#detail", Static), self.list.value
+    def line(self, verdict: Verdict) -> Content:
+        glyph, word, style = _VERDICT_STYLES[verdict.verdict]
+        name, reason = fit(one_line(verdict.skill), self._name_width), muted(f"  {one_line(verdict.reason)}")
+        score = verdict.score
+        chart = "" if score is None else bar(round(score, 1), _BAR, track="─") + f" {score:.2f}"
+        return styled((f"{glyph} ", style), name, (f"  {word:<10}  ", style), fit(chart, _BAR + 5), reason)
+
+    def starts_at(self, verdict: Verdict) -> bool:
+        return (
+            verdict.skill in self.inspected.case.expect and verdict.skill not in self.inspected.route.skills
+        )
+
+    def preview(self, verdict: Verdict | None) -> None:
+        detail = self.query_one("#detail", Static)
         detail.border_title = styled(f" {verdict.skill} " if verdict else "")
         detail.update(_detail(verdict) if verdict else "")
 
@@ -92,9 +94,17 @@ class WhyView(SearchDialog[None]):
         elif error := library.first_error(skill):
             self.state.open_file(error.path, error.line)
         else:
-            self.state.open_file(
-                skill.settings_file.path, _deciding_line(skill, verdict, self._precondition_key(skill))
-            )
+            self.state.open_file(skill.settings_file.path, self._deciding_line(skill, verdict))
+
+    def _deciding_line(self, skill: Skill, verdict: Verdict) -> int:
+        """The line of the key that an author would change to get another verdict."""
+        keys = {
+            "ineligible": [self._precondition_key(skill)],
+            "vetoed": ["unless"],
+            "not_routed": ["route", "after"],
+        }.get(verdict.verdict, ["triggers"] if verdict.matched else ["examples", "triggers"])
+        file = skill.settings_file
+        return next((file.position(file.spans[key,].key_start)[0] for key in keys if (key,) in file.spans), 1)
 
     def _precondition_key(self, skill: Skill) -> str:
         """The key that would bar the skill from this message: audience, sender, or else requires."""
@@ -103,29 +113,14 @@ class WhyView(SearchDialog[None]):
             return "audience"
         return "sender" if spec.sender and case.sender not in spec.sender else "requires"
 
-    def action_correct(self) -> None:
-        if verdict := self.list.value:
-            self.state.spawn(self._correct(verdict.skill), self)
-
-    async def _correct(self, skill: str) -> None:
-        self.state.app.hold_input()
-        if corrected := await correct(self.state, self.inspected, skill):
+    @spawned
+    async def action_correct(self) -> None:
+        if self.list.value and (
+            corrected := await correct(self.state, self.inspected, self.list.value.skill)
+        ):
             self.inspected = corrected
             self.query_one("#heading", Static).update(_heading(corrected))
             self.refill()
-
-
-def _deciding_line(skill: Skill, verdict: Verdict, precondition: str) -> int:
-    """The line of the key that an author would change to get another verdict."""
-    keys = {
-        "ineligible": [precondition],
-        "vetoed": ["unless"],
-        "not_routed": ["route", "after"],
-    }.get(verdict.verdict, ["triggers"] if verdict.matched else ["examples", "triggers"])
-    spans = skill.settings_file.spans
-    return next(
-        (skill.settings_file.position(spans[key,].key_start)[0] for key in keys if (key,) in spans), 1
-    )
 
 
 def _heading(inspected: InspectedMessage) -> Content:
@@ -145,21 +140,6 @@ def _heading(inspected: InspectedMessage) -> Content:
         (format_route(route.skills), "bold $text-primary" if route.skills else "$text-warning"),
         (f"  {join_present(' · ', *facts)}", MUTED),
         *((f"\n! {one_line(note)}", "$text-warning") for note in route.notes),
-    )
-
-
-def _line(verdict: Verdict, width: int) -> Content:
-    glyph, word, style = _VERDICT_STYLES[verdict.verdict]
-    filled = round((verdict.score or 0) * _BAR)
-    bar = styled(("━" * filled, "$text-primary"), ("─" * (_BAR - filled), "$foreground 20%"))
-    score = " " * (_BAR + 5) if verdict.score is None else bar + f" {verdict.score:.2f}"
-    name = styled(one_line(verdict.skill)).truncate(width, ellipsis=True, pad=True)
-    return styled(
-        (f"{glyph} ", style),
-        name,
-        (f"  {word:<10}  ", style),
-        score,
-        (f"  {one_line(verdict.reason)}", MUTED),
     )
 
 

@@ -4,11 +4,10 @@ import asyncio
 from itertools import islice
 from typing import Literal
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from studio.errors import InputError
 from studio.formatting import dollars
@@ -17,15 +16,14 @@ from studio.sessions.markdown import write_markdown
 from studio.sessions.session import Session
 from studio.system.storage import make_ignored_folder
 from studio.text import count, one_line
-from studio.tui.dialogs import Choice, SearchDialog, pick, wait_for
+from studio.tui.dialogs import Choice, SearchDialog, pick_if_several, wait_for
 from studio.tui.sessions.diff_dialog import show_diff
 from studio.tui.sessions.fork_commands import choose_fork
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, mark, note, spread, styled
+from studio.tui.widgets import Row, join_lines, mark, muted, note, spread, styled
 
 Action = Literal["open", "fork", "test", "diff", "export"]
 
-_LISTED = 200
 _SEARCHED = 10_000
 
 
@@ -43,6 +41,7 @@ class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
         Binding("alt+c", "choose('diff')", "Diff", priority=True),
         Binding("alt+x", "choose('export')", "Export", priority=True),
     ]
+    NO_MATCH = "No session holds those words."
 
     def __init__(self, stored: list[SessionSummary], current: str) -> None:
         keys = "enter open · alt+k fork · alt+s test · alt+c diff · alt+x export · esc"
@@ -55,19 +54,14 @@ class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
     def on_resize(self) -> None:
         self.call_after_refresh(self.refill)
 
-    def fill(self, typed: str) -> None:
-        found = [session for session in self.stored if session.matches(typed)]
-        rows = [Row(self._line(item), value=item) for item in found[:_LISTED]]
-        if len(found) > _LISTED or not found:
-            more = f"… and {len(found) - _LISTED:,} more; search to reach them"
-            rows.append(note(more if found else "No session holds those words."))
-        if len(self.stored) == _SEARCHED:
-            rows.append(note(f"Of the latest {_SEARCHED:,}; `studio sessions WORDS` searches all."))
-        self.list.show(rows)
-        self.list.highlighted = 0
-        self._preview()
+    def matches(self, typed: str) -> list[SessionSummary]:
+        return [session for session in self.stored if session.matches(typed)]
 
-    def _line(self, session: SessionSummary) -> Content:
+    def footnotes(self, found: int) -> list[Row]:
+        limit = note(f"Of the latest {_SEARCHED:,}; `studio sessions WORDS` searches all.")
+        return super().footnotes(found) + [limit] * (len(self.stored) == _SEARCHED)
+
+    def line(self, session: SessionSummary) -> Content:
         left = styled(
             mark(session.status),
             (" served" if session.is_served else " fork" if session.forked_from else "", "$text-accent"),
@@ -75,26 +69,21 @@ class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
             (" (open)" if session.id == self.current else "", "$text-primary"),
         )
         facts = f"{one_line(session.agent, 16)}  {count(len(session.messages), 'turn'):>8}  {session.when}"
-        return spread(left, styled((facts, MUTED)), max(self.list.size.width - 1, 20))
+        return spread(left, muted(facts), self.list.width)
 
-    @on(OptionList.OptionHighlighted)
-    def _preview(self) -> None:
+    def preview(self, session: SessionSummary | None) -> None:
         lines = []
-        if session := self.list.value:
+        if session:
             origin = f" · forked from {session.forked_from}" if session.forked_from else ""
-            lines.append(
-                styled((f"{session.id} · {session.status} · {dollars(session.cost)}{origin}", MUTED))
-            )
+            lines.append(muted(f"{session.id} · {session.status} · {dollars(session.cost)}{origin}"))
             for said in session.earlier[-2:]:
-                lines.append(
-                    styled((f"  {'❯' if said.role == 'user' else ' '} {one_line(said.content)}", MUTED))
-                )
+                lines.append(muted(f"  {'❯' if said.role == 'user' else ' '} {one_line(said.content)}"))
             for number in session.turns_with(self.input.value):
                 lines.append(
                     styled((f"{number} ❯ ", "$text-primary"), one_line(session.messages[number - 1]))
                 )
-                lines.append(styled((f"    {one_line(session.replies[number - 1])}", MUTED)))
-        self.query_one("#preview", Static).update(Content("\n").join(lines))
+                lines.append(muted(f"    {one_line(session.replies[number - 1])}"))
+        self.query_one("#preview", Static).update(join_lines(lines))
 
     def choose(self, session: SessionSummary) -> None:
         self.dismiss(("open", session))
@@ -137,7 +126,7 @@ async def _fork_a_turn(state: AppState) -> None:
         Choice(f"Turn {turn.number}", turn.number, one_line(turn.message, 60))
         for turn in state.session.turns[::-1]
     ]
-    if choice := turns[0] if len(turns) == 1 else await pick(state.app, "Fork from", turns):
+    if choice := await pick_if_several(state.app, "Fork from", turns):
         state.show(state.session.trace(choice.value))
         await choose_fork(state)
 

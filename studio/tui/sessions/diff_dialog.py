@@ -17,7 +17,7 @@ from studio.sessions.session import Session
 from studio.text import count, one_line
 from studio.tui.dialogs import Choice, Dialog, ReadOnlyDialog, pick
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Row, Rows, diff_style, note, styled
+from studio.tui.widgets import MUTED, Row, Rows, diff_style, fit, note, overflow_note, styled
 
 _ASPECT = 13
 _OFFERED = 50
@@ -65,25 +65,17 @@ class DiffDialog(Dialog[None]):
     def __init__(self, a: str, b: str, turns: list[diff.TurnDiff]) -> None:
         super().__init__("Diff", "≠ differs · ↑↓ move · enter full text · esc close", large=True)
         self.a, self.b, self.turns = a, b, turns
+        self.heads, self.list = Static(id="heads"), Rows(resized=self._draw)
 
     def compose_body(self) -> ComposeResult:
-        yield Static(id="heads")
-        yield Rows()
-
-    def on_resize(self) -> None:
-        self.call_after_refresh(self._draw)
+        yield from (self.heads, self.list)
 
     def _draw(self) -> None:
-        rows = self.query_one(Rows)
-        cell = max((rows.size.width - _ASPECT - 1) // 2, 8)
-        heads = styled(
-            " " * _ASPECT,
-            _cell(f"A  {self.a}", cell, f"bold {_A}"),
-            _cell(f"B  {self.b}", cell, f"bold {_B}"),
-        )
-        self.query_one("#heads", Static).update(heads)
-        rows.show(self._rows(cell))
-        rows.highlighted = rows.highlighted or 0
+        cell = max((self.list.width - _ASPECT) // 2, 8)
+        a, b = _cell(f"A  {self.a}", cell, f"bold {_A}"), _cell(f"B  {self.b}", cell, f"bold {_B}")
+        self.heads.update(styled(" " * _ASPECT, a, b))
+        self.list.show(self._rows(cell))
+        self.list.highlighted = self.list.highlighted or 0
 
     def _rows(self, cell: int) -> Iterator[Row]:
         width = _ASPECT + 2 * cell
@@ -96,24 +88,20 @@ class DiffDialog(Dialog[None]):
                 heading = styled((f"{title} ", "bold $text-primary"), ("─" * width, MUTED))
                 yield Row(heading.truncate(width))
                 yield from (self._row(title, row, cell) for row in rows)
-        if len(different) > _SHOWN_TURNS:
-            yield note(f"… and {len(different) - _SHOWN_TURNS:,} more; `studio diff` prints them all")
+        yield from overflow_note(len(different) - _SHOWN_TURNS, "`studio diff` prints them all")
 
     def _row(self, title: str, row: diff.DiffRow, cell: int) -> Row:
-        a, b = row.excerpts(cell - 2)
-        aspect = (
-            f"{'≠' if row.differs else ' '} {row.aspect}".ljust(_ASPECT),
-            "$text-warning" if row.differs else MUTED,
+        sign, style, style_a, style_b = (
+            ("≠", "$text-warning", _A, _B) if row.differs else (" ", MUTED, MUTED, MUTED)
         )
-        line = styled(
-            aspect, _cell(a, cell, _A if row.differs else MUTED), _cell(b, cell, _B if row.differs else MUTED)
-        )
+        aspect, (a, b) = f"{sign} {row.aspect}".ljust(_ASPECT), row.excerpts(cell - 2)
+        line = styled((aspect, style), _cell(a, cell, style_a), _cell(b, cell, style_b))
         return Row(line, partial(self._open, f"{title}: {row.aspect}", row))
 
     def _open(self, title: str, row: diff.DiffRow) -> None:
-        lines = (styled((line, diff_style(line, otherwise=""))) for line in row.lines or [f"  {row.a}"])
+        lines = ((line, diff_style(line, otherwise="")) for line in row.lines or [f"  {row.a}"])
         self.app.push_screen(ReadOnlyDialog(title, "- A · + B · esc close", lines))
 
 
 def _cell(text: str, width: int, style: str) -> Content:
-    return styled((text, style)).truncate(width - 2, ellipsis=True, pad=True) + "  "
+    return fit((text, style), width - 2) + "  "

@@ -7,7 +7,7 @@ from studio.replay.fork import fork
 from studio.text import one_line
 from studio.trace import TurnTrace
 from studio.tui.chat.settings import model_choices
-from studio.tui.dialogs import Choice, pick
+from studio.tui.dialogs import Choice, pick, pick_if_several
 from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
 
@@ -29,7 +29,7 @@ async def choose_fork(state: AppState) -> None:
     choices: list[Choice[str | None]] = [Choice("The whole turn", None, one_line(trace.started.message, 60))]
     choices += [Choice(name, name, "earlier steps come from the recording") for name in list(trace.steps)[1:]]
     title = f"Fork turn {state.selected_turn} from"
-    if choice := choices[0] if len(choices) == 1 else await pick(state.app, title, choices):
+    if choice := await pick_if_several(state.app, title, choices):
         await fork_from(state, choice.value)
 
 

@@ -11,7 +11,7 @@ from textual.strip import Strip
 
 from studio.authoring.editing.file_tree import TreeNode
 from studio.text import one_line
-from studio.tui.widgets import MUTED, bind, styled
+from studio.tui.widgets import MUTED, bind, fit
 
 FILE_KEYS = [
     bind("skills.rename", "r", "screen.command('edit.rename')", "Rename", "References follow"),
@@ -110,10 +110,8 @@ class FileList(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
         line = self.lines[index] if index < len(self.lines) else ""
-        content = (
-            self._draw(line, width)
-            if isinstance(line, TreeNode)
-            else styled((f" {one_line(line)}", f"bold {MUTED}"))
+        text = (
+            self._draw(line, width) if isinstance(line, TreeNode) else (f" {one_line(line)}", f"bold {MUTED}")
         )
         style = self.get_visual_style("file-list--cursor") if index == self.cursor else self.visual_style
-        return Strip(Content.truncate(content, width, ellipsis=True, pad=True).render_segments(style))
+        return Strip(fit(text, width).render_segments(style))

@@ -12,10 +12,10 @@ from textual.widgets import Static
 from studio.authoring.editing.file_tree import TreeNode, outline, shape_of
 from studio.errors import StudioError
 from studio.text import one_line
-from studio.tui.key_hints import hints, key_of
+from studio.tui.key_hints import border_hints, key_of
 from studio.tui.skills.file_list import FILE_KEYS, FileList
 from studio.tui.state import AppState, FileLocation
-from studio.tui.widgets import MUTED, Pane, retitle, spread, styled
+from studio.tui.widgets import MUTED, Pane, fit, join_lines, muted, retitle, spread, styled
 
 _PAUSE = 0.3
 
@@ -47,7 +47,6 @@ class SkillsPane(Pane):
     def __init__(self, state: AppState) -> None:
         super().__init__("Skills", id="skills")
         self.state = state
-        self.auto_links = False
         self.listing = FileList(self._line, self._open)
         self._about = Static(id="about")
         self._listed: object = None
@@ -71,9 +70,7 @@ class SkillsPane(Pane):
         self._compare_later()
 
     def on_resize(self) -> None:
-        self.border_subtitle = hints(
-            self.state, {"edit.new": "new", "edit.open": "open"}, self.size.width - 4
-        )
+        self.border_subtitle = border_hints(self.state, {"edit.new": "new", "edit.open": "open"}, self)
 
     def on_descendant_focus(self) -> None:
         self._describe()
@@ -144,7 +141,7 @@ class SkillsPane(Pane):
         )
         left = styled(" ", _USED[:2] if used else " ", (entry.branch, MUTED), (one_line(entry.label), style))
         if width > 50:
-            left = styled(left.truncate(30, ellipsis=True, pad=True), (f" {one_line(entry.help)}", MUTED))
+            left = styled(fit(left, 30), (f" {one_line(entry.help)}", MUTED))
         return spread(left, styled(*(mark[:2] for mark in self._marks(entry.path))), width - 1)
 
     def _describe(self) -> None:
@@ -158,6 +155,6 @@ class SkillsPane(Pane):
         lines = [
             Content("  ").join(keys),
             *(styled((f"{mark.glyph} {mark.meaning}", mark.style)) for mark in marks),
-            styled((one_line(entry.help or entry.path), MUTED)),
+            muted(one_line(entry.help or entry.path)),
         ]
-        self._about.update(Content("\n").join(lines), layout=False)
+        self._about.update(join_lines(lines), layout=False)

@@ -10,10 +10,9 @@ from textual.widgets import Static, TextArea
 from studio.authoring.language.signatures import arguments_problem, parameters_of
 from studio.messages import ToolSpec
 from studio.tui.dialogs import Dialog
-from studio.tui.tools.details import join_lines, parameter_lines
-from studio.tui.widgets import TextBox, bind, styled
+from studio.tui.tools.details import parameter_lines
+from studio.tui.widgets import FittedText, TextBox, bind, styled
 
-_TEXT_WIDTH = 69
 _BLANKS = {"integer": 0, "number": 0, "boolean": False, "list": [], "object": {}}
 
 
@@ -43,9 +42,7 @@ class ArgumentsForm(Dialog[str]):
 
     def compose_body(self) -> ComposeResult:
         if parameters := parameters_of(self.spec):
-            yield VerticalScroll(
-                Static(join_lines(parameter_lines(parameters), _TEXT_WIDTH)), classes="parameters"
-            )
+            yield VerticalScroll(FittedText(parameter_lines(parameters)), classes="parameters")
         area = TextBox(self.text)
         if len(lines := area.text.split("\n")) > 1:  # In the first value.
             area.cursor_location = (1, len(lines[1].rstrip(",").removesuffix('"')))

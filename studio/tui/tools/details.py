@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from textual.content import Content
@@ -13,42 +13,30 @@ from studio.library.json_values import as_text
 from studio.text import count, one_line
 from studio.tui.tools.tool_list import server_state
 from studio.tui.tools.view_model import ToolRow, ToolsViewModel
-from studio.tui.widgets import MUTED, Piece, hang, mark, styled
+from studio.tui.widgets import MUTED, Line, Piece, hanging, mark, muted, styled
 
 _SHOWN_CHARS, _SHOWN_NAMES, _SHOWN_LINES = 4000, 30, 200
 
-Line = Content | tuple[Content, Content]
-"""Text, or a label and the text that wraps beside it."""
 
-
-def details(view_model: ToolsViewModel, item: ToolRow, width: int) -> Content:
-    return join_lines(_server(view_model, item) if item.kind == "server" else _tool(view_model, item), width)
-
-
-def join_lines(lines: Iterable[Line], width: int) -> Content:
-    def hung(label: Content, text: Content) -> Content:
-        return hang(label, text, max(width - label.cell_length, 16))
-
-    return Content("\n").join(hung(*line) if isinstance(line, tuple) else line for line in lines)
+def details(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
+    return _server(view_model, item) if item.kind == "server" else _tool(view_model, item)
 
 
 def parameter_lines(parameters: Sequence[Parameter]) -> Iterator[Line]:
     width = min(max((len(parameter.name) for parameter in parameters), default=0), 24)
     for parameter in parameters:
-        yield (
-            styled((f"{parameter.name:<{width}}  ", "bold")),
-            styled(
-                (one_line(parameter.type, 80), "$text-accent"),
-                ("" if parameter.required else ", optional", MUTED),
-                (f"  {one_line(parameter.description)}", MUTED),
-            ),
+        yield hanging(
+            (f"{parameter.name:<{width}}  ", "bold"),
+            (one_line(parameter.type, 80), "$text-accent"),
+            ("" if parameter.required else ", optional", MUTED),
+            (f"  {one_line(parameter.description)}", MUTED),
         )
     if not parameters:
-        yield styled(("none", MUTED))
+        yield muted("none")
 
 
 def _fact(label: str, *pieces: Piece) -> Line:
-    return styled((f"{label:<10}", MUTED)), styled(*pieces)
+    return hanging(muted(f"{label:<10}"), *pieces)
 
 
 def _press(key: str, effect: str) -> Content:
@@ -81,9 +69,8 @@ def _tool(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
     if problem := view_model.problem(item):
         yield styled((f"✗ {problem}\n", "$text-error"))
     if item.kind == "offer":
-        yield styled(
-            (f"Server {item.server} offers it, but studio.toml does not list it. ", MUTED),
-            _press("a", "add it"),
+        yield muted(f"Server {item.server} offers it, but studio.toml does not list it. ") + _press(
+            "a", "add it"
         )
     else:
         yield from _permissions(view_model, item)
@@ -103,9 +90,8 @@ def _permissions(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
         "fixed": "a fixed answer",
         "built-in": "built in",
     }
-    yield _fact(
-        "Source", sources.get(entry.source, f"MCP server {item.server}" if item.server else entry.source)
-    )
+    source = sources.get(entry.source, f"MCP server {item.server}" if item.server else entry.source)
+    yield _fact("Source", source)
     if entry.approval == "auto":
         yield _fact("Approval", "runs without asking")
     elif item.name in view_model.state.session.approved:
@@ -128,7 +114,7 @@ def _answers(view_model: ToolsViewModel, name: str) -> Iterator[Line]:
     if run := view_model.runs.get(name):
         glyph, style = mark(run.status)
         yield _heading("Run by hand", (f"{glyph} {run.status}", style))
-        yield styled((f"with {one_line(run.call.arguments)}", MUTED))
+        yield muted(f"with {one_line(run.call.arguments)}")
         yield _excerpt(run.result)
 
 
@@ -153,4 +139,4 @@ def _server(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
         when = time.strftime("%H:%M:%S", time.localtime(line.time))
         yield _fact(when, (f"· {line.text}", MUTED) if line.ours else line.text)
     if not lines:
-        yield styled(("empty", MUTED))
+        yield muted("empty")

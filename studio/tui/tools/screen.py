@@ -6,7 +6,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
-from textual.widgets import OptionList, Static
+from textual.widgets import OptionList
 
 from studio.authoring.editing.changes import listing_tool
 from studio.authoring.language.signatures import signature_of
@@ -20,14 +20,13 @@ from studio.text import count
 from studio.trace import CallTrace
 from studio.tui.dialogs import edit_text, show_text, wait_for
 from studio.tui.editor.api import change_file
-from studio.tui.key_hints import KeyBar
+from studio.tui.page import Page
 from studio.tui.state import AppState
 from studio.tui.tools.arguments import ArgumentsForm
 from studio.tui.tools.details import details
 from studio.tui.tools.tool_list import ToolList
 from studio.tui.tools.view_model import ToolRow, ToolsViewModel
-from studio.tui.views import Page, open_page
-from studio.tui.widgets import MUTED, Pane, bind, styled
+from studio.tui.widgets import MUTED, FittedText, Pane, bind, muted, retitle, styled
 
 
 def _key(key: str, action: str, label: str, tooltip: str) -> Binding:
@@ -38,7 +37,6 @@ class ToolsScreen(Page):
     """The page with the list of tools and servers, and the details of the highlighted one."""
 
     DEFAULT_CSS = """
-    ToolsScreen #summary { height: 1; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
     ToolsScreen #details VerticalScroll { padding: 0 1; scrollbar-gutter: stable; }
     ToolsScreen ToolList > .option-list--option-highlighted { background: $primary 12%; }
     """
@@ -55,20 +53,17 @@ class ToolsScreen(Page):
     ]
 
     def __init__(self, state: AppState) -> None:
-        super().__init__()
-        self.state, self.view_model, self.list = state, ToolsViewModel(state), ToolList()
+        super().__init__(state)
+        self.view_model, self.list, self.about = ToolsViewModel(state), ToolList(), FittedText(id="about")
         self.view_model.load(state.chat_library())
-        self._shown = styled()
         self._servers: object = None
 
-    def compose(self) -> ComposeResult:
-        yield Static(id="summary")
+    def compose_body(self) -> ComposeResult:
         with Horizontal():
             with Pane("Tools", id="tool-list"):
                 yield self.list
             with Pane(id="details"), VerticalScroll():
-                yield Static(id="about")
-        yield KeyBar()
+                yield self.about
 
     def on_mount(self) -> None:
         self.state.library_changed.subscribe(self, lambda _: self.on_screen_resume())
@@ -101,9 +96,10 @@ class ToolsScreen(Page):
         facts = ["published" if self.state.published else "draft", count(len(view_model.entries), "tool")]
         facts += [count(len(view_model.config.mcp), "server")] if view_model.config.mcp else []
         broken = f"   ✗ {view_model.library.config_errors[0]}" if view_model.library.config_errors else ""
-        title = (" Tools ", "bold $background on $primary")
-        summary = styled(title, (f"  {' · '.join(facts)}", MUTED), (broken, "$text-error"))
-        self.query_one("#summary", Static).update(summary, layout=False)
+        summary = styled(
+            ("Tools   ", "bold $text-primary"), muted(" · ".join(facts)), (broken, "$text-error")
+        )
+        self.summary.update(summary, layout=False)
         self.list.fill(view_model)
         self._describe()
 
@@ -111,14 +107,10 @@ class ToolsScreen(Page):
     def _describe(self) -> None:
         if (item := self.list.value) is None:
             return
-        self.query_one("#details").border_title = styled(
-            f"Server {item.name}" if item.kind == "server" else item.name
-        )
-        width = self.query_one(VerticalScroll).scrollable_content_region.width
-        if not (text := details(self.view_model, item, width)).is_same(self._shown):
-            self._shown = text
-            self.query_one("#about", Static).update(text)
-            self.refresh_bindings()
+        title = f"Server {item.name}" if item.kind == "server" else item.name
+        retitle(self.query_one("#details"), styled(title))
+        self.about.show(details(self.view_model, item))
+        self.refresh_bindings()
 
     def _actions(self, item: ToolRow) -> Mapping[str, Callable[[ToolRow], Awaitable[None]]]:
         actions = {"view": self._view, "edit": self._edit}
@@ -131,7 +123,7 @@ class ToolsScreen(Page):
         if item.server or self.view_model.entries[item.name].source == "python":
             actions["load"] = self._load
         if item.name in (*self.state.session.fixtures, *self.state.session.approved):
-            actions["undo"] = self._undo
+            actions["undo"] = self._reset
         return actions
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -151,7 +143,7 @@ class ToolsScreen(Page):
                     self._redraw()
 
         if (item := self.list.value) and (action := self._actions(item).get(name)):
-            self.state.spawn(act(action, item), self)
+            self.state.spawn(act(action, item), self, holds_input=name in ("run", "fixture"))
 
     async def _load(self, item: ToolRow) -> None:
         view_model = self.view_model
@@ -183,20 +175,21 @@ class ToolsScreen(Page):
         ).describe(name)
         real = ("! This runs the real tool, with the chat's sender and context.", "$text-warning")
         consequence = styled(real if is_real and spec.effects else ("Nothing is changed by this.", MUTED))
-        if arguments := await wait_for(
-            state.app, ArgumentsForm(spec, last.call.arguments if last else None, consequence)
-        ):
-            view_model.runs[name] = running = CallTrace(
-                ToolCall(id="", name=name, arguments=arguments), "running"
+        form = ArgumentsForm(spec, last.call.arguments if last else None, consequence)
+        if arguments := await wait_for(state.app, form):
+            await self._call(ToolCall(id="", name=name, arguments=arguments))
+
+    async def _call(self, call: ToolCall) -> None:
+        view_model, state = self.view_model, self.state
+        view_model.runs[call.name] = running = CallTrace(call, "running")
+        state.app.release_input()
+        self._redraw()
+        try:
+            view_model.runs[call.name] = await state.workspace.run_tool(
+                call.name, call.arguments, state.options, state.session, library=view_model.library
             )
-            self._redraw()
-            try:
-                run = state.workspace.run_tool(
-                    name, arguments, state.options, state.session, library=view_model.library
-                )
-                view_model.runs[name] = await run
-            except Exception as error:
-                running.status, running.result = "error", view_model.tools.secrets.redact(describe(error))
+        except Exception as error:
+            running.status, running.result = "error", view_model.tools.secrets.redact(describe(error))
 
     async def _fixture(self, item: ToolRow) -> None:
         fixtures, run = self.state.session.fixtures, self.view_model.runs.get(item.name)
@@ -206,7 +199,7 @@ class ToolsScreen(Page):
             fixtures[item.name] = text.strip()
             self.state.settings_changed.publish(None)
 
-    async def _undo(self, item: ToolRow) -> None:
+    async def _reset(self, item: ToolRow) -> None:
         self.state.session.fixtures.pop(item.name, None)
         self.state.session.approved.discard(item.name)
         self.state.settings_changed.publish(None)
@@ -244,7 +237,3 @@ class ToolsScreen(Page):
             self.state.open_file(CONFIG, *document.position(document.locate(key)[0]))
         else:
             self.state.open_file(CONFIG)
-
-
-async def open_tools(state: AppState) -> None:
-    await open_page(state.app, ToolsScreen, state)

@@ -3,7 +3,7 @@
 from textual.content import Content
 
 from studio.tui.tools.view_model import ToolRow, ToolsViewModel
-from studio.tui.widgets import MUTED, Piece, Row, Rows, mark, spread, styled
+from studio.tui.widgets import MUTED, Piece, Row, Rows, mark, muted, spread, styled
 
 _STATES = {"stopped": "waiting", "starting": "running", "running": "ok", "failed": "failed"}
 
@@ -25,7 +25,7 @@ class ToolList(Rows):
     """
 
     def fill(self, view_model: ToolsViewModel) -> None:
-        chosen, width, rows = self.value, self.scrollable_content_region.width, []
+        chosen, width, rows = self.value, self.width, []
         for group, items in view_model.groups().items():
             if isinstance(group, str):
                 rows.append(Row(styled((f" {group}", f"bold {MUTED}"))))
@@ -47,7 +47,7 @@ class ToolList(Rows):
 
 def _line(view_model: ToolsViewModel, item: ToolRow, width: int) -> Content:
     if item.kind == "offer":
-        return spread(styled((f"   {item.name}", MUTED)), styled(("offered", MUTED)), width)
+        return spread(muted(f"   {item.name}"), muted("offered"), width)
     entry, session = view_model.entries[item.name], view_model.state.session
     note: Piece = ""
     if item.name in session.fixtures:
@@ -58,4 +58,4 @@ def _line(view_model: ToolsViewModel, item: ToolRow, width: int) -> Content:
         note = ("✗ broken", "$text-error")
     elif entry.approval == "ask":
         note = ("✓ allowed" if item.name in session.approved else "? asks", "$text-warning")
-    return spread(styled(f"   {item.name}"), styled(note), width)
+    return spread(f"   {item.name}", note, width)

@@ -1,24 +1,18 @@
-"""The dialog that publishing shows everything in: a summary, rows to read or open, and answers."""
+"""A dialog to review something in before it is done: a summary, rows to read or open, and answers."""
 
-import re
-import textwrap
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from studio.authoring.publishing.review import FileChange
 from studio.text import join_present
 from studio.tui.dialogs import AnswerDialog, wait_for
 from studio.tui.state import AppState, FileLocation
-from studio.tui.widgets import MUTED, Row, Rows, diff_style, note, styled
+from studio.tui.widgets import Row, Rows
 
-_ROWS = 2000
 _FRAME_LINES = 9
-_WIDTH, _MARGINS = 110, 16
 
 
 class ReviewAction(NamedTuple):
@@ -86,37 +80,9 @@ class ReviewDialog(AnswerDialog[ReviewAction]):
         self.dismiss(ReviewAction(key, self.query_one(Rows).value if self.rows else None))
 
 
-async def show(state: AppState, dialog: ReviewDialog) -> ReviewAction:
+async def wait_for_review(state: AppState, dialog: ReviewDialog) -> ReviewAction:
     """The answer, whose key is empty if the dialog was closed. Enter on a place opens it."""
     answer = await wait_for(state.app, dialog) or ReviewAction("", None)
     if answer.key == "enter" and isinstance(answer.value, FileLocation):
         state.open_file(answer.value.path, answer.value.line, answer.value.column)
     return answer
-
-
-def diff_rows(state: AppState, changes: Sequence[FileChange], *, openable: bool) -> list[Row]:
-    """Reads files, so call it off the event loop."""
-    width = max(min(state.app.size.width * 96 // 100, _WIDTH) - _MARGINS, 20)
-    rows = list(islice((row for change in changes for row in _rows_of(change, openable, width)), _ROWS + 1))
-    more = note("… more; `studio publish --dry-run` prints every change")
-    return rows if len(rows) <= _ROWS else [*rows[:_ROWS], more]
-
-
-def _rows_of(change: FileChange, openable: bool, width: int) -> Iterator[Row]:
-    def place(line: int) -> FileLocation | None:
-        return FileLocation(change.path, line) if openable and change.after else None
-
-    yield Row(
-        styled((f"{change.status:<8}", MUTED), (change.path.removeprefix("skills/"), "bold")), value=place(1)
-    )
-    number = 0
-    for line in change.diff if change.status == "changed" else ():
-        if hunk := re.match(r"@@ -\S+ \+(\d+)", line):
-            yield from [note("      ⋮")] if number else ()
-            number = int(hunk[1])
-            continue
-        gutter = f"{number:>5} " if line[0] in "+ " else " " * 6
-        text = f"\n{' ' * 6}{line[0]} ".join(textwrap.wrap(line[1:], width, max_lines=40))
-        shown = (f"{line[0]} {text}", diff_style(line))
-        yield Row(styled((gutter, MUTED), shown), value=place(max(number, 1)))
-        number += line[0] != "-"
