@@ -3,7 +3,6 @@
 import hashlib
 import re
 import shlex
-import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -14,6 +13,7 @@ from studio.library.config import Config
 from studio.library.folder import CONFIG, HANDLERS
 from studio.library.library import Library
 from studio.library.secrets import Secrets
+from studio.library.toml.parsing import parse_toml
 from studio.system.storage import starter_folder, state_folder
 from studio.text import count
 
@@ -33,9 +33,9 @@ class Capability(NamedTuple):
 class Trust:
     """The capabilities that the user has agreed to in one workspace, or has written there in the studio."""
 
-    def __init__(self, root: Path, state: Path | None = None) -> None:
+    def __init__(self, root: Path) -> None:
         self.root = root
-        self._file = (state or state_folder()) / "trusted" / _fingerprint(str(root.resolve()))
+        self._file = state_folder() / "trusted" / _fingerprint(str(root.resolve()))
         self._known: set[str] = set()
 
     def capabilities(self, library: Library) -> dict[Capability, bool]:
@@ -45,9 +45,8 @@ class Trust:
         if handlers and any(item.kind == "code" and item.subject.startswith("tools:") for item in found):
             found.insert(0, _file(HANDLERS, handlers.text))
         for name, value in Secrets(self.root, config).from_env_file().items():
-            found += (
-                [Capability("address", value, f"{name} in .env")] if _ADDRESS_VARIABLE.search(name) else []
-            )
+            if _ADDRESS_VARIABLE.search(name):
+                found.append(Capability("address", value, f"{name} in .env"))
         trusted = self._trusted()
         return {item: _fingerprint(item) in trusted for item in found}
 
@@ -80,11 +79,9 @@ class Trust:
 
 def _declared(config: Config) -> Iterator[Capability]:
     for owner, table in (("tool", config.tools), ("context", config.context)):
-        yield from (
-            Capability("code", item.handler, f"{owner} {name}")
-            for name, item in table.items()
-            if item.handler
-        )
+        for name, item in table.items():
+            if item.handler:
+                yield Capability("code", item.handler, f"{owner} {name}")
     for name, server in config.mcp.items():
         detail = _given(f"MCP server {name}", *server.env, server.token_env, *server.headers_env.values())
         if server.command:
@@ -96,9 +93,8 @@ def _declared(config: Config) -> Iterator[Capability]:
         if provider.api_base:
             yield Capability("address", provider.api_base, _given(f"provider {name}", provider.api_key_env))
     yield from (Capability("address", relay, "Nostr relay") for relay in config.nostr.relays)
-    yield from (
-        Capability("address", place, "files that links may read") for place in config.files.allow_links
-    )
+    for place in config.files.allow_links:
+        yield Capability("address", place, "files that links may read")
 
 
 def _given(owner: str, *variables: str | None) -> str:
@@ -107,8 +103,8 @@ def _given(owner: str, *variables: str | None) -> str:
 
 def _declared_in(path: str, text: str) -> list[Capability] | None:
     """None unless the text is that of a studio.toml which can be read."""
-    with suppress(ValueError, RecursionError):
-        return list(_declared(Config.model_validate(tomllib.loads(text)))) if path == CONFIG else None
+    with suppress(ValueError):
+        return list(_declared(Config.model_validate(parse_toml(text)))) if path == CONFIG else None
     return None
 
 

@@ -187,19 +187,13 @@ def _case(entry: Any, skill: str | None, path: str, line: int) -> Case:
         test = _validated(_TriggerTest, entry)
         if skill is None:
             raise InputError(_WHICH_SKILL)
-        expect = (skill,) if test.should_trigger else ()
-        return Case(well_formed(test.query), expect, about=skill, path=path, line=line)
+        wanted = (skill,) if test.should_trigger else ()
+        return Case(well_formed(test.query), wanted, about=skill, path=path, line=line)
     read = _validated(_Line, entry)
-    return Case(
-        well_formed(read.message),
-        tuple(dict.fromkeys(name.strip() for name in read.expect if name.strip())),
-        history=tuple(
-            Message(role=message.role, content=well_formed(message.content)) for message in read.history
-        ),
-        **read.model_dump(exclude={"message", "expect", "history"}),
-        path=path,
-        line=line,
-    )
+    expect = tuple(dict.fromkeys(filter(None, map(str.strip, read.expect))))
+    history = tuple(Message(role=said.role, content=well_formed(said.content)) for said in read.history)
+    rest = read.model_dump(exclude={"message", "expect", "history"})
+    return Case(well_formed(read.message), expect, history=history, path=path, line=line, **rest)
 
 
 def _validated(model: type[Entry], entry: dict[str, Any]) -> Entry:
@@ -212,10 +206,8 @@ def _validated(model: type[Entry], entry: dict[str, Any]) -> Entry:
     except ValidationError as failure:
         error = failure.errors()[0]
     key = str(error["loc"][0])
-    fault = (
-        "is missing; it should be" if error["type"] == "missing" and error["loc"] == (key,) else "should be"
-    )
-    raise InputError(f'"{key}" {fault} {_EXPECTED.get(key, "text")}')
+    is_missing = error["type"] == "missing" and error["loc"] == (key,)
+    raise InputError(f'"{key}" {"is missing; it " * is_missing}should be {_EXPECTED.get(key, "text")}')
 
 
 def bad_case(path: str, line: int, message: str, column: int = 1) -> Diagnostic:

@@ -266,9 +266,7 @@ class Config(Table):
 
     def prompts(self) -> list[str]:
         """The personas, and the channels' instructions."""
-        return [agent.prompt for agent in self.agents.values()] + [
-            channel.prompt for channel in self.channels.values()
-        ]
+        return [owner.prompt for table in (self.agents, self.channels) for owner in table.values()]
 
     def server_of(self, tool: str) -> str | None:
         return next((name for name, server in self.mcp.items() if tool in server.tools), None)
@@ -276,8 +274,7 @@ class Config(Table):
     def key_variables(self) -> Iterator[str | None]:
         """The variables whose values must never be shown or stored."""
         yield from (provider.api_key_env for provider in self.providers.values())
-        for server in self.mcp.values():
-            yield server.token_env
+        yield from (server.token_env for server in self.mcp.values())
         yield self.nostr.key_env
 
     def passed_variables(self) -> Iterator[str]:

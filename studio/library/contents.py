@@ -97,7 +97,7 @@ class Contents:
                 (path, passage)
                 for path in self.layout.retrieved
                 if path.startswith(folder)
-                for passage in split_passages(self.parsed_files[path].text)
+                for passage in split_passages(self.text(path))
             )
             for key, declared in self.config.context.items()
             if (folder := declared.documents_folder)
@@ -112,6 +112,10 @@ class Contents:
             or problem.path not in self.parsed_files
             or problem.code not in self.parsed_files[problem.path].ignored_codes
         )
+
+    def text(self, path: str) -> str:
+        """A source file's text, which is empty if there is no such file."""
+        return self.parsed_files[path].text if path in self.parsed_files else ""
 
     def file(self, path: str) -> Path:
         """Where a path is, in this version's folder."""

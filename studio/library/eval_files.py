@@ -46,9 +46,7 @@ def _named_skill(library: Library, path: str, file: EvalFile) -> Skill | None:
     """Outside any skill's folder, a file names its skill, or is named after it, or lies in a folder that is."""
     place, plugin = PurePosixPath(path), path.partition("evals/")[0]
     for name in (file.skill, place.name.partition(".")[0], place.parent.name):
-        near = (
-            skill for skill in library.entries if skill.folder_name == name and skill.path.startswith(plugin)
-        )
+        near = (s for s in library.entries if s.folder_name == name and s.path.startswith(plugin))
         if skill := next(near, None) or library.named.get(name or ""):
             return skill
     return None
@@ -66,39 +64,28 @@ def cases_in_evals(library: Library, read: Reader) -> CaseSet:
 
 
 def scenarios_in_evals(library: Library, read: Reader) -> Iterator[tuple[str, str, SkillEval, Scenario]]:
-    """Each test that says what a good answer is, with its name and path. The agent's own model is the judge."""
-    agent, names = library.config.agent(), Counter[str]()
-    for found in find_evals(library, read):
-        if isinstance(found, Diagnostic):
-            continue
-        path, skill, file = found
+    """Each test that says what a good answer is, with its name and path."""
+    names = Counter[str]()
+    for path, skill, file in (found for found in find_evals(library, read) if isinstance(found, tuple)):
         for test in file.evals:
             if test.should_trigger and (test.assertions or test.expected_output):
-                name = "/".join(
-                    ("evals", *(re.sub(r"[^\w-]+", "-", part)[:80] for part in (skill.name, test.id)))
-                )
-                names[name] += 1
-                message = "\n\n".join(
-                    [test.prompt, *(_input(library, skill, path, name) for name in test.files)]
-                )
-                turn = ScenarioTurn(message=message, hint=skill.name, expect=Expect(rubric=_rubric(test)))
-                scenario = Scenario(
-                    description=test.prompt,
-                    family=skill.name,
-                    judge=agent.complex_llm or agent.llm,
-                    turns=(turn,),
-                )
-                yield name + f"-{names[name]}" * (names[name] > 1), path, test, scenario
+                parts = (re.sub(r"[^\w-]+", "-", part)[:80] for part in (skill.name, test.id))
+                names[name := "/".join(("evals", *parts))] += 1
+                name += f"-{names[name]}" * (names[name] > 1)
+                yield name, path, test, _scenario(library, skill, path, test)
 
 
-def _rubric(test: SkillEval) -> str:
-    lines = [f"The expected result: {test.expected_output}"] if test.expected_output else []
-    lines += (
-        ["Every one of these must hold:", *(f"- {text}" for text in test.assertions)]
-        if test.assertions
-        else ()
+def _scenario(library: Library, skill: Skill, path: str, test: SkillEval) -> Scenario:
+    """The agent's own model is the judge."""
+    rubric = [f"The expected result: {test.expected_output}"] if test.expected_output else []
+    if test.assertions:
+        rubric += ["Every one of these must hold:", *(f"- {text}" for text in test.assertions)]
+    message = "\n\n".join([test.prompt, *(_input(library, skill, path, name) for name in test.files)])
+    turn = ScenarioTurn(message=message, hint=skill.name, expect=Expect(rubric="\n".join(rubric)))
+    agent = library.config.agent()
+    return Scenario(
+        description=test.prompt, family=skill.name, judge=agent.complex_llm or agent.llm, turns=(turn,)
     )
-    return "\n".join(lines)
 
 
 def _input(library: Library, skill: Skill, path: str, name: str) -> str:

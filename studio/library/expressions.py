@@ -73,11 +73,8 @@ def holds(expression: str, values: Mapping[str, Any]) -> bool:
     """Raises InputError if the expression cannot be evaluated. That never counts as false."""
     used = {reference.path[0] for reference in references(expression)}
     try:
-        result = (
-            compile_condition(expression)
-            .eval(data={name: _within_range(values[name]) for name in used})
-            .value()
-        )
+        data = {name: _within_range(values[name]) for name in used}
+        result = compile_condition(expression).eval(data=data).value()
     except (RuntimeError, RecursionError) as error:
         raise InputError(_STATUS.sub("", str(error))) from None
     if isinstance(result, bool):

@@ -25,6 +25,7 @@ MAX_FILE_BYTES = 2_000_000
 MAX_FILES = 100_000
 SETTLED_NS = 50_000_000  # A file younger than a clock tick may change again with the same stamp.
 
+_NOT_JSON_LINES = (".json", ".ndjson", ".jsonl.txt", ".csv", ".tsv", ".xlsx")
 _EVAL_FILE = re.compile(r"(?:^|/)(?:evals?/[^/]*|[^/]*(?:eval|trigger)[^/]*)\.json$", re.IGNORECASE)
 
 
@@ -134,9 +135,7 @@ def _near_miss(path: str) -> str | None:
     lower, stem = path.lower(), path.rpartition("/")[2].partition(".")[0]
     if path.startswith(FRAGMENTS):
         return f"rename it to {stem}.md" if lower.endswith((".txt", ".markdown", ".toml")) else None
-    if path.startswith(TRAINING) and lower.endswith(
-        (".json", ".ndjson", ".jsonl.txt", ".csv", ".tsv", ".xlsx")
-    ):
+    if path.startswith(TRAINING) and lower.endswith(_NOT_JSON_LINES):
         return f'save it as {stem}.jsonl, with lines such as {{"message": "...", "expect": ["skill"]}}'
     if lower.endswith((".toml", ".toml.txt")):
         return f"rename it to {stem}.toml"
@@ -194,9 +193,8 @@ class SkillsFolder:
 
     def read(self, path: str) -> str | Diagnostic:
         """A file's text with plain line ends, or why it cannot be read."""
-        file = (
-            f"{self.path}/{path[len('skills/') :]}" if path.startswith("skills/") else f"{self.root}/{path}"
-        )
+        # This is `locate` without pathlib, which would take longer than the rest for an unchanged file.
+        file = f"{self.path}{path[len('skills') :]}" if path.startswith("skills/") else f"{self.root}/{path}"
         try:
             status = os.stat(file)
             stamp = (status.st_mtime_ns, status.st_size, status.st_ino)

@@ -1,10 +1,10 @@
 """Telling another tool's TOML file, such as a pyproject.toml, from a skill with mistakes in it."""
 
 import re
-import tomllib
 from functools import lru_cache
 from typing import Any
 
+from studio.library.toml.parsing import parse_toml
 from studio.text import nearest
 
 _SKILL_KEYS = ("description", "examples", "triggers", "prompt", "after", "route", "include", "when", "output")
@@ -13,7 +13,6 @@ _TOOL_FILES = re.compile(
     r"(?:pyproject|uv|ruff|ty|poetry|pdm|hatch|pixi|pylock|Cargo|rustfmt|clippy|rust-toolchain|deny|taplo|"
     r"_?typos|lychee|mise|netlify|wrangler|fly|bunfig|hugo|foundry|cliff)\.toml"
 )
-_MAX_DOTS = 10_000  # tomllib takes quadratic time over one long dotted key.
 
 
 def is_foreign_toml(path: str, text: str) -> bool:
@@ -23,12 +22,11 @@ def is_foreign_toml(path: str, text: str) -> bool:
 @lru_cache(maxsize=4096)
 def _is_foreign(name: str, text: str) -> bool:
     """It has a well-known name and nothing that routes or prompts, or it is all tables and none is a skill."""
-    is_known = bool(_TOOL_FILES.fullmatch(name))
     try:
-        values = tomllib.loads(text) if max(line.count(".") for line in text.split("\n")) < _MAX_DOTS else {}
-    except (ValueError, RecursionError):
+        values = parse_toml(text)
+    except ValueError:
         return name in ("pyproject.toml", "Cargo.toml")
-    if is_known:
+    if _TOOL_FILES.fullmatch(name):
         return values.keys().isdisjoint(_SKILL_KEYS[:5])
     return bool(values) and all(_is_foreign_table(key, value) for key, value in values.items())
 

@@ -14,6 +14,7 @@ MAX_VALUES = 10_000
 MAX_CHARS = 4_000_000
 
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} deep"
+_TOO_LARGE = f"has more than {MAX_VALUES:,} values or {MAX_CHARS:,} characters once aliases are expanded"
 _OPENING = re.compile(r"(?:[ \t]*+\n)*+---[ \t]*\n")
 _CLOSING = re.compile(r"\n---[ \t]*(?:\n|\Z)")
 _KEY = re.compile(r"^(\w[\w.-]*):[ \t]*", re.MULTILINE)
@@ -175,7 +176,4 @@ class _Reader:
         self._values += values
         self._chars += chars
         if self._values > MAX_VALUES or self._chars > MAX_CHARS:
-            limit = (
-                f"has more than {MAX_VALUES:,} values or {MAX_CHARS:,} characters once aliases are expanded"
-            )
-            raise _PastLimit(limit, offset)
+            raise _PastLimit(_TOO_LARGE, offset)

@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from studio.errors import InputError
 from studio.library.front_matter import read_front_matter
+from studio.library.json_values import as_text
 from studio.library.toml.spans import Span
 
 _PLAIN = re.compile(r"[^\W\d_][\w .,()/'*;?!“”’-]*(?<! )")
@@ -22,19 +22,18 @@ def yaml_scalar(text: str) -> str:
     return quoted.rstrip("\n").replace("--", r"-\x2D") if "---" in text else quoted.rstrip("\n")
 
 
-def flat_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def yaml_entry(key: str, value: str | dict[str, str] | list[str]) -> str:
+    """A top-level key and its value in block style, without the last line end."""
+    if isinstance(value, str):
+        return f"{key}: {yaml_scalar(value)}"
+    if isinstance(value, list):
+        return "\n  - ".join([f"{key}:", *map(yaml_scalar, value)])
+    return "\n  ".join([f"{key}:", *(f"{yaml_scalar(k)}: {yaml_scalar(v)}" for k, v in value.items())])
 
 
 def set_field(text: str, key: str, value: str | dict[str, str] | list[str]) -> str:
     """Write a key anew where it stands. A new `name` goes first, and any other new key last."""
-    if isinstance(value, str):
-        entry = f"{key}: {yaml_scalar(value)}"
-    elif isinstance(value, list):
-        entry = "\n  - ".join([f"{key}:", *map(yaml_scalar, value)])
-    else:
-        entry = "\n  ".join([f"{key}:", *(f"{yaml_scalar(k)}: {yaml_scalar(v)}" for k, v in value.items())])
-    front = read_front_matter(text)
+    front, entry = read_front_matter(text), yaml_entry(key, value)
     if not front.body:
         return f"---\n{entry}\n---\n{text}"
     if span := front.spans.get((key,)):
@@ -42,6 +41,11 @@ def set_field(text: str, key: str, value: str | dict[str, str] | list[str]) -> s
     first = text.index("\n", text.index("---")) + 1
     at = first if key == "name" else text.rindex("\n---", 0, front.body) + 1
     return f"{text[:at]}{entry}\n{text[at:]}"
+
+
+def renamed(text: str, name: str) -> str:
+    """A SKILL.md's text with another `name`, if it has one."""
+    return set_field(text, "name", name) if read_front_matter(text).fields.get("name") else text
 
 
 def remove_field(text: str, key: str) -> str:
@@ -56,11 +60,11 @@ def add_metadata(text: str, key: str, value: str) -> str:
     if not isinstance(known, dict) or key in known:
         raise InputError(f"`metadata` cannot take `{key}` as it stands; move the key by hand")
     if not known or ("flow", ("metadata",)) in front.oddities:
-        return set_field(
-            text, "metadata", {name: flat_text(item) for name, item in known.items()} | {key: value}
-        )
+        flat = {name: as_text(item) for name, item in known.items()}
+        return set_field(text, "metadata", flat | {key: value})
     at = front.spans["metadata", next(iter(known))].key_start
-    return f"{text[:at]}{yaml_scalar(key)}: {yaml_scalar(value)}{text[text.rindex(chr(10), 0, at) : at]}{text[at:]}"
+    next_line = text[text.rindex("\n", 0, at) : at]
+    return f"{text[:at]}{yaml_scalar(key)}: {yaml_scalar(value)}{next_line}{text[at:]}"
 
 
 def add_sentence(text: str, key: str, sentence: str) -> str:
@@ -68,18 +72,15 @@ def add_sentence(text: str, key: str, sentence: str) -> str:
     front = read_front_matter(text)
     old, span = front.fields.get(key), front.spans.get((key,))
     if isinstance(old, list):
-        return set_field(text, key, [*map(flat_text, old), sentence])
+        return set_field(text, key, [*map(as_text, old), sentence])
     if not isinstance(old, str) or not old.strip() or span is None:
         return set_field(text, key, sentence)
     addition = f"{'.' * old.rstrip()[-1].isalnum()} {sentence}"
     wanted = old.rstrip() + addition
-    for edited in _extended(text, span, addition):
+    for edited in _extended(text, span, addition) if addition.isprintable() and "---" not in addition else ():
         after = read_front_matter(edited)
-        is_same = (
-            str(after.fields.get(key)).split() == wanted.split()
-            and after.fields.keys() == front.fields.keys()
-        )
-        if is_same and after.oddities == front.oddities and "---" not in addition and addition.isprintable():
+        has_same_keys = (after.fields.keys(), after.oddities) == (front.fields.keys(), front.oddities)
+        if has_same_keys and str(after.fields.get(key)).split() == wanted.split():
             return edited
     return set_field(text, key, wanted)
 

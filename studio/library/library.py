@@ -40,13 +40,12 @@ class Library(Contents):
         return dict(by_path)
 
     def first_error(self, skill: Skill) -> Diagnostic | None:
-        found = self.errors.get(skill.path) or self.errors.get(skill.settings_file.path)
-        return found[0] if found else None
+        return next((self.errors[path][0] for path in skill.paths if path in self.errors), None)
 
     @cached_property
     def skills(self) -> dict[str, Skill]:
         """The valid skills."""
-        return {skill.name: skill for skill in self.entries if not (self.errors and self.first_error(skill))}
+        return {skill.name: skill for skill in self.entries if self.errors.keys().isdisjoint(skill.paths)}
 
     @cached_property
     def uses_state(self) -> bool:

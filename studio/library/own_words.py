@@ -78,9 +78,8 @@ def _opens_mail(lines: list[str]) -> bool:
         return False
     is_dated = any(_YEAR.search(line) and _TIME.search(line) for line in headers[1:])
     has_sender = _NAMED_ADDRESS.search(headers[0]) or (has_rule and len(headers) == 4)
-    return is_dated and bool(
-        has_sender or (_ADDRESS.search(headers[0]) and _ADDRESS.search(" ".join(headers[1:])))
-    )
+    has_two_addresses = _ADDRESS.search(headers[0]) and _ADDRESS.search(" ".join(headers[1:]))
+    return is_dated and bool(has_sender or has_two_addresses)
 
 
 def _signature_start(lines: list[str]) -> int:
@@ -97,8 +96,7 @@ def _signature_start(lines: list[str]) -> int:
             break
         elif 0 < len(words) <= 4 and at < len(lines) - 1:
             follows_closing = before.endswith(",") and len(before.split()) <= 4
-            if (follows_closing or (has_contact and not before)) and len(
-                " ".join(lines[: at - 1]).split()
-            ) > 2:
+            is_set_apart = follows_closing or (has_contact and not before)
+            if is_set_apart and len(" ".join(lines[: at - 1]).split()) > 2:
                 start = at
     return start

@@ -1,7 +1,6 @@
 """One file's text, read into a schema, with every problem placed at its line and column."""
 
 import re
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from studio.library.diagnostics import Diagnostic, Severity
 from studio.library.front_matter import markdown_spans
+from studio.library.toml.parsing import TooDeepError, parse_toml
 from studio.library.toml.spans import KeyPath, Span, toml_spans
 from studio.system.folder_walk import is_skill_md
 from studio.text import nearest, unknown
@@ -21,13 +21,6 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 _IGNORE = re.compile(r"# studio: ignore (.*)")
-MAX_NESTING = 64
-_TOO_DEEP = f"values are nested more than {MAX_NESTING} deep; flatten them"
-# tomllib takes quadratic time over the parts of one dotted key.
-_LONG_KEY = re.compile(
-    rf"""(?:^|[{{,])[ \t\[]*+(?:(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_NESTING * 8}}}""",
-    re.MULTILINE,
-)
 _UNCLOSED = {"Unterminated string": '"""', "Expected \"'''\"": "'''"}
 _REMEDIES = {
     "Invalid value": 'put text in straight quotes, such as key = "text"',
@@ -117,8 +110,8 @@ class ParsedFile:
         length = len(self.text[start:end].partition("\n")[0]) or 1
         return Diagnostic(self.path, *self.position(start), severity, code, message, length, word, suggestion)
 
-    def warning(self, code: str, message: str, key: KeyPath = (), word: str = "") -> Diagnostic:
-        return self.problem(code, message, key, word, severity="warning")
+    def warning(self, code: str, message: str, key: KeyPath = (), word: str = "", **more: Any) -> Diagnostic:
+        return self.problem(code, message, key, word, severity="warning", **more)
 
     def unknown(
         self, kind: str, word: str, choices: Iterable[str], key: KeyPath, remedy: str = ""
@@ -132,15 +125,12 @@ class ParsedFile:
     def parse(self, model: type[Model]) -> tuple[Model | None, list[Diagnostic]]:
         """Read the text as TOML into the model."""
         try:
-            if not (self.text.count(".") > MAX_NESTING and _LONG_KEY.search(self.text)):
-                data = tomllib.loads(self.text)
-                if _fits(data, MAX_NESTING):
-                    return self.check(model, data)
-        except RecursionError:
-            pass
+            values = parse_toml(self.text)
+        except TooDeepError as error:
+            return None, [self.problem("too-deep", str(error))]
         except ValueError as error:
             return None, [self._syntax_problem(str(error))]
-        return None, [self.problem("too-deep", _TOO_DEEP)]
+        return self.check(model, values)
 
     def check(self, model: type[Model], data: dict[str, Any]) -> tuple[Model | None, list[Diagnostic]]:
         """Fit data to the model. Unknown keys alone still give a value, so that other checks can run."""
@@ -178,13 +168,6 @@ class ParsedFile:
             close = nearest(word, re.findall(r"'([^']+)'", expected))
             return self.problem("bad-value", f"{name} {expected}", key, word, suggestion=close or "")
         return self.problem("bad-value", f"{name} {expected}", key)
-
-
-def _fits(value: Any, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    inner = value.values() if isinstance(value, dict) else value
-    return depth > 0 and all(isinstance(child, str) or _fits(child, depth - 1) for child in inner)
 
 
 def fields_at(model: type[BaseModel], key: KeyPath) -> dict[str, str]:

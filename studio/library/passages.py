@@ -38,9 +38,8 @@ def _sections(text: str) -> Iterator[tuple[list[str], list[str]]]:
         if not in_code and (found := _HEADING.match(line[:300])):
             yield list(headings.values()), lines
             level, lines = len(found[1]), []
-            headings = {outer: title for outer, title in headings.items() if outer < level} | {
-                level: found[2]
-            }
+            headings = {outer: title for outer, title in headings.items() if outer < level}
+            headings[level] = found[2]
         else:
             lines.append(line)
     yield list(headings.values()), lines

@@ -24,6 +24,7 @@ from studio.text import well_formed
 
 Keyword = Callable[[Any, Any, Any, dict[str, Any]], Iterable[ValidationError] | None]
 """jsonschema's form for a check: the validator, the keyword's value, the instance and the schema."""
+_LATEST: dict[str, Keyword] = dict(Draft202012Validator.VALIDATORS)
 
 
 def errors_in(value: Any, schema: dict[str, Any]) -> Iterable[ValidationError]:
@@ -82,14 +83,14 @@ def _without_dialect(schema: Any) -> Any:
 
 @cache
 def _tolerant(dialect: Any) -> Any:
-    own, old, new = dialect.VALIDATORS, Draft4Validator.VALIDATORS, Draft202012Validator.VALIDATORS
+    own, old = dialect.VALIDATORS, Draft4Validator.VALIDATORS
     keywords: dict[str, Any] = {**Draft7Validator.VALIDATORS, **own, "pattern": _pattern}
     keywords |= {
         "items": _by_type(list, Draft7Validator.VALIDATORS["items"], own["items"]),
         "minimum": _bound("minimum", "exclusiveMinimum"),
         "maximum": _bound("maximum", "exclusiveMaximum"),
-        "exclusiveMinimum": _by_type(bool, _ignored, new["exclusiveMinimum"]),
-        "exclusiveMaximum": _by_type(bool, _ignored, new["exclusiveMaximum"]),
+        "exclusiveMinimum": _by_type(bool, _ignored, _LATEST["exclusiveMinimum"]),
+        "exclusiveMaximum": _by_type(bool, _ignored, _LATEST["exclusiveMaximum"]),
         "required": _by_type(bool, _ignored, old["required"]),
         "additionalItems": _additional_items,
     }
@@ -113,10 +114,11 @@ def _by_type(kind: type, check: Keyword, otherwise: Keyword) -> Keyword:
 
 def _bound(name: str, exclusive: str) -> Keyword:
     """Draft 4 and OpenAPI 3.0 make a bound exclusive with a flag beside it."""
-    checks: dict[str, Keyword] = dict(Draft202012Validator.VALIDATORS)
-    return lambda validator, rule, value, schema: checks[
-        exclusive if schema.get(exclusive) is True else name
-    ](validator, rule, value, schema)
+
+    def check(validator: Any, rule: Any, value: Any, schema: dict[str, Any]) -> Any:
+        return _LATEST[exclusive if schema.get(exclusive) is True else name](validator, rule, value, schema)
+
+    return check
 
 
 def _additional_items(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
@@ -140,7 +142,6 @@ def _pattern(_validator: Any, source: str, value: Any, _schema: Any) -> Iterator
 
 def _without_backtracking(keyword: str) -> Keyword:
     """Turns `patternProperties` into the `properties` that it matches, since jsonschema would use `re`."""
-    stock: dict[str, Keyword] = dict(Draft202012Validator.VALIDATORS)
 
     def check(validator: Any, rule: Any, value: Any, schema: dict[str, Any]) -> Any:
         if not isinstance(value, dict):
@@ -150,11 +151,10 @@ def _without_backtracking(keyword: str) -> Keyword:
             for key in (key for key in value if _matches(source, key)):
                 matched.setdefault(key, {"allOf": []})["allOf"].append(subschema)
         if keyword == "patternProperties":
-            return stock["properties"](validator, matched, value, schema)
+            return _LATEST["properties"](validator, matched, value, schema)
         rest = {key: child for key, child in schema.items() if key != "patternProperties"}
-        return stock[keyword](
-            validator, rule, value, rest | {"properties": matched | schema.get("properties", {})}
-        )
+        rest["properties"] = matched | schema.get("properties", {})
+        return _LATEST[keyword](validator, rule, value, rest)
 
     return check
 

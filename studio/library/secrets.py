@@ -40,6 +40,7 @@ _LIBPQ_PASSWORD = re.compile(
     rf"""(\b(?:host|hostaddr|port|user|dbname)=[^\s,"\\]{{1,256}} password=)(?!{_PLACEHOLDER}(?![\w-]))"""
     rf"""('[^'"\\]{{1,256}}'|(?:{re.escape(HIDDEN)}|[^\s"'\\])+)"""
 )
+_PASSWORDS = (_URL_PASSWORD, _PARAMETER_PASSWORD, _LIBPQ_PASSWORD)
 _KEY_FILE = re.compile(r"(~|\.{0,2})/([\w.-]+/)*(id_\w+|[\w.-]+\.(pem|key|json|p8|p12|pub))")
 _LONGEST_URL = 400
 _UNFINISHED_URL = re.compile(rf"(?::/?|://{_PASSWORD_CHAR}*+)\Z")
@@ -117,9 +118,7 @@ def _plain_words_by_name(name: str) -> int | None:
 def _secrets_in(value: str, plain_words: int | None) -> Iterator[str]:
     if plain_words and _is_secret(value, plain_words):
         yield value
-    for pattern in (
-        (_URL_PASSWORD, _PARAMETER_PASSWORD, _LIBPQ_PASSWORD) if "@" in value or "=" in value else ()
-    ):
+    for pattern in _PASSWORDS if "@" in value or "=" in value else ():
         for _, password in pattern.findall(value):
             yield from (form for form in (password, unquote(password)) if _is_secret(form, 1))
 
@@ -142,12 +141,8 @@ def _spellings(secret: str) -> set[str]:
     """As it is, in JSON, in JSON inside a message, and in that message inside an event."""
     spellings = {secret}
     for _ in range(3):
-        spellings.add(secret := _escaped(secret))
+        spellings.add(secret := json.dumps(secret, ensure_ascii=False)[1:-1])
     return spellings
-
-
-def _escaped(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)[1:-1]
 
 
 def _read_env_file(path: Path) -> dict[str, str | None]:

@@ -12,6 +12,7 @@ from studio.library.expressions import compile_condition
 from studio.library.folder import folder_of
 from studio.library.front_matter import read_front_matter
 from studio.library.parsed_file import ParsedFile
+from studio.library.reachable import reachable
 from studio.library.schema import Complexity, Conditions, SkillSpec
 from studio.library.templates import Placeholder, Template, parse_template, placeholders, unclosed
 from studio.library.toml.spans import KeyPath
@@ -52,12 +53,21 @@ class Skill:
         return folder_of(self.path)
 
     @property
+    def collection(self) -> str:
+        """The folder that holds its file or, for a SKILL.md, its folder. The skills there are installed together."""
+        return folder_of(self.home[:-1]) if self.is_markdown else self.home
+
+    @property
     def is_markdown(self) -> bool:
         return not self.path.endswith(".toml")
 
     @property
     def parsed_files(self) -> tuple[ParsedFile, ...]:
         return (self.document, self.sidecar) if self.sidecar else (self.document,)
+
+    @property
+    def paths(self) -> list[str]:
+        return [file.path for file in self.parsed_files]
 
     @property
     def settings_file(self) -> ParsedFile:
@@ -133,23 +143,14 @@ def read_fragment(document: ParsedFile, name: str) -> Fragment:
     if "owns" not in front.fields:
         return Fragment(name, SkillSpec(prompt=document.text), document)
     owns = front.fields["owns"]
-    decisions = tuple(
-        name.strip() for item in (owns if isinstance(owns, list) else [owns]) for name in str(item).split(",")
-    )
-    return Fragment(
-        name, SkillSpec(prompt=document.text[front.body :], owns=tuple(filter(None, decisions))), document
-    )
+    listed = ",".join(map(str, owns)) if isinstance(owns, list) else str(owns)
+    decisions = tuple(filter(None, map(str.strip, listed.split(","))))
+    return Fragment(name, SkillSpec(prompt=document.text[front.body :], owns=decisions), document)
 
 
 def needed_by(skill: Skill, named: Mapping[str, Skill]) -> list[Skill]:
     """The skill, then every fragment and skill whose text it needs, however indirectly."""
-    found, seen = [skill], {skill}
-    for item in found:
-        for name in item.references:
-            if (other := named.get(name)) and other not in seen:
-                seen.add(other)
-                found.append(other)
-    return found
+    return reachable([skill], lambda item: filter(None, map(named.get, item.references)))
 
 
 def with_includers(names: set[str], skills: Collection[Skill]) -> list[Skill]:
@@ -195,5 +196,5 @@ def _value_problems(document: ParsedFile, spec: SkillSpec) -> Iterator[Diagnosti
             yield document.problem("bad-condition", str(error), ("when",))
     if spec.when and not spec.after:
         message = "`when` is a chain condition and has no effect without `after`; add `after` or remove it"
-        yield document.problem("when-without-after", message, ("when",), at_key=True, severity="warning")
+        yield document.warning("when-without-after", message, ("when",), at_key=True)
     yield from check_schema(document, spec.output, ("output",))

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from studio.errors import InputError
+from studio.library.json_values import as_text
 from studio.text import well_formed
 
 _LISTS = ("evals", "evaluations", "queries", "test_cases", "tests", "cases")
@@ -91,11 +92,6 @@ def _first(item: dict[str, Any], keys: tuple[str, ...], default: Any) -> Any:
 
 def _texts(value: Any) -> tuple[str, ...]:
     """One text or a list of them. An object stands for its `text`, or else is given whole."""
-    items = (item.get("text", item) if isinstance(item, dict) else item for item in _listed(value) if item)
-    return tuple(
-        well_formed(item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)) for item in items
-    )
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    listed = value if isinstance(value, list) else [value]
+    items = (item.get("text", item) if isinstance(item, dict) else item for item in listed if item)
+    return tuple(well_formed(as_text(item)) for item in items)

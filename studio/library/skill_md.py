@@ -1,6 +1,5 @@
 """An Agent Skill (SKILL.md), read in place. What a person would call a skill loads; the rest is a warning."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -88,16 +87,6 @@ def standard_name(name: str) -> str:
     return "-".join(words)[: LONGEST["name"]].rstrip("-") or "skill"
 
 
-def renamed(text: str, name: str) -> str:
-    """A SKILL.md's text with another `name`, if it has one."""
-    front = read_front_matter(text)
-    if not (span := front.spans.get(("name",))) or span.start == span.end:
-        return text
-    value = name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name, ensure_ascii=False)
-    end = span.start + len(text[span.start : span.end].rstrip())
-    return text[: span.start] + value + text[end:]
-
-
 def _description(front: FrontMatter, body: str) -> str:
     """The router needs one, so the body's first line of prose stands in."""
     for key in ("description", "when_to_use"):
@@ -110,7 +99,7 @@ def _description(front: FrontMatter, body: str) -> str:
 
 
 def _warning(document: ParsedFile, code: str, message: str, key: KeyPath = ()) -> Diagnostic:
-    return document.problem(f"skill-md-{code}", message, key, severity="warning", at_key=True)
+    return document.warning(f"skill-md-{code}", message, key, at_key=True)
 
 
 def _problems(document: ParsedFile, front: FrontMatter, folder: str) -> Iterator[Diagnostic]:
@@ -139,8 +128,7 @@ def _name_problems(document: ParsedFile, name: Any, folder: str) -> Iterator[Dia
         return
     if unicodedata.normalize("NFKC", name) != unicodedata.normalize("NFKC", folder):
         message = f"`name` must equal the folder's, which is the one used here; write name: {folder}"
-        problem = document.problem("skill-md-name", message, ("name",), name, suggestion=folder)
-        yield replace(problem, severity="warning")
+        yield document.warning("skill-md-name", message, ("name",), name, suggestion=folder)
     elif not is_standard_name(name):
         message = (
             f"`name` must be at most {LONGEST['name']} lower-case letters, digits and single hyphens; "

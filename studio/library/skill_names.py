@@ -15,9 +15,8 @@ def skill_names(paths: Iterable[str], root: str, taken: Container[str]) -> dict[
         # A skill under skills/ keeps its name when a namesake appears elsewhere, so references to it hold.
         own = [path for path in group if path.startswith("skills/")]
         nearest = [path for path in own if path == f"skills/{folder}/{path[-8:]}"][:1]
-        plain = (
-            own if len(own) == 1 else nearest or (group if len(group) == 1 and folder not in taken else [])
-        )
+        only = group if len(group) == 1 and folder not in taken else []
+        plain = own if len(own) == 1 else nearest or only
         names |= dict.fromkeys(plain, (folder, folder))
         qualifiers = _qualifiers([path for path in group if path not in plain], root)
         names |= {path: (folder, f"{qualifier}:{folder}") for path, qualifier in qualifiers.items()}

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -40,6 +41,10 @@ def resource_files(library: Library, skill: Skill, *names: str) -> dict[str, Pat
     }
 
 
+def file_hashes(files: Mapping[str, Path]) -> dict[str, str]:
+    return {name: _file_hash(file) for name, file in files.items()}
+
+
 @lru_cache(maxsize=100_000)
 def _stamped_hash(file: Path, stamp: tuple[int, ...]) -> str:
     return content_hash(file.read_bytes())
@@ -67,9 +72,8 @@ class Snapshot:
     def copied(self) -> dict[str, Path]:
         """The files that are kept byte for byte: resources and data."""
         library = self.library
-        files = {
-            path: library.file(path) for path in library.layout.data if library.links_out.get(path, True)
-        }
+        allowed = (path for path in library.layout.data if library.links_out.get(path, True))
+        files = {path: library.file(path) for path in allowed}
         for skill in library.entries:
             files |= {skill.home + name: file for name, file in resource_files(library, skill).items()}
         return {
@@ -81,8 +85,7 @@ class Snapshot:
     @cached_property
     def hashes(self) -> dict[str, str]:
         texts = {path: content_hash(self.content(path)) for path in self.library.parsed_files}
-        copies = {path: _file_hash(file) for path, file in self.copied.items()}
-        return dict(sorted((texts | copies).items()))
+        return dict(sorted((texts | file_hashes(self.copied)).items()))
 
     @cached_property
     def name(self) -> str:
@@ -95,6 +98,5 @@ class Snapshot:
 
     def fingerprint(self, skill: Skill) -> str:
         """Changes with the skill, with any text that it includes and with its resources, but not with its place."""
-        resources = resource_files(self.library, skill)
-        files = (f"{name}\0{_file_hash(file)}" for name, file in resources.items())
+        files = map("\0".join, file_hashes(resource_files(self.library, skill)).items())
         return digest(*(item.digest for item in self.library.needed_by(skill)), *files)

@@ -86,9 +86,9 @@ def _with_function(code: str, name: str, rest: str) -> str:
 
 def _function_name(library: Library, name: str) -> str:
     """The name as an identifier that hides no keyword, built-in, import or variable of tools.py."""
-    function, handlers = name.replace("-", "_"), library.parsed_files.get(HANDLERS)
+    function = name.replace("-", "_")
     binding = rf"^({function}\s*[:=]|class {function}\b|(from|import) .*\b{function}\b)"
-    is_taken = handlers and re.search(binding, handlers.text, re.MULTILINE)
+    is_taken = re.search(binding, library.text(HANDLERS), re.MULTILINE)
     is_reserved = keyword.iskeyword(function) or hasattr(builtins, function)
     return f"{function}_handler" if is_taken or is_reserved else function
 
@@ -98,7 +98,7 @@ def _agent(library: Library, name: str, agent: str) -> Change:
     lines = (
         f'audience = "{name}"  # It gets the skills that name this audience, and those that name none.',
         pair("prompt", prompt),
-        pair("llm", library.config.agents[agent].llm),
+        pair("llm", library.config.agent(agent).llm),
         "tools = []",
     )
 
@@ -131,10 +131,6 @@ def _tool(library: Library, name: str, agent: str) -> Change:
     return Change(edits, opens=HANDLERS, selects=summary)
 
 
-def _with_key(text: str, name: str, *lines: str) -> str:
-    return _with_table(text, ("context", name), *lines)
-
-
 def _context_key(library: Library, name: str, _agent: str) -> Change:
     function = _function_name(library, f"find_{name}")
     lines = (
@@ -148,7 +144,7 @@ def _context_key(library: Library, name: str, _agent: str) -> Change:
         '    return "an example"'
     )
     edits = {
-        CONFIG: lambda text: _with_key(text, name, *lines),
+        CONFIG: lambda text: _with_table(text, ("context", name), *lines),
         HANDLERS: lambda code: _with_function(code, function, stub),
     }
     return Change(edits, opens=CONFIG, selects=_DESCRIPTION)
@@ -164,7 +160,7 @@ def _documents(library: Library, name: str, _agent: str) -> Change:
         pair("description", "The passages that are nearest to the message."),
         f'documents = "{name}"  # The Markdown and text files in {folder}',
     )
-    edits: dict[str, Edit] = {CONFIG: lambda text: _with_key(text, name, *lines)}
+    edits: dict[str, Edit] = {CONFIG: lambda text: _with_table(text, ("context", name), *lines)}
     files = (*library.layout.data, *library.layout.retrieved)
     if any(path.startswith(folder) and path.lower().endswith(SUFFIXES) for path in files):
         return Change(edits, opens=CONFIG)
@@ -186,7 +182,8 @@ def _obtained_key(library: Library, name: str, agent: str) -> Change:
     def edit(text: str) -> str:
         obtain = f'obtain = "{skill_name}"  # With no value, this skill runs and the request waits.'
         sets = f'sets = "{name}"  # This field of its result becomes the value.'
-        return _with_tool(_with_key(text, name, obtain), tool, function, agent, 'approval = "auto"', sets)
+        declared = _with_table(text, ("context", name), obtain)
+        return _with_tool(declared, tool, function, agent, 'approval = "auto"', sets)
 
     check = 'reference == "1234"'
     stub = (

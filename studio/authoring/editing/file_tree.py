@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from studio.library.folder import CHECKS, CONFIG, HANDLERS, TRAINING, folder_of
+from studio.library.folder import CHECKS, CONFIG, HANDLERS, TRAINING
 from studio.library.library import Library
 from studio.library.skill import Skill
 
@@ -63,8 +63,7 @@ def _listed(paths: list[str], top: str, help: str = "") -> list[TreeNode]:
 
 
 def _folder(skill: Skill) -> str:
-    parent = folder_of(skill.home[:-1]) if skill.is_markdown else skill.home
-    folder = parent[:-1].removeprefix("skills/").removesuffix("/skills") or "skills"
+    folder = skill.collection[:-1].removeprefix("skills/").removesuffix("/skills") or "skills"
     return f"{folder}/" if folder == "set-up" else folder
 
 
@@ -75,7 +74,7 @@ def _other_files(skill: Skill, branch: str) -> list[TreeNode]:
 
 def _chains(library: Library) -> Iterator[tuple[Skill, list[tuple[Skill, str]]]]:
     """Each chain's first skill, and its rows. A join hangs under its first source, and a cycle starts at its first name."""
-    names = {skill.name for skill in library.entries}
+    names = library.entries_by_name
     parents = {s: next((name for name in s.spec.after if name in names), "") for s in library.entries}
     seen: set[Skill] = set()
     for root in sorted(library.entries, key=lambda skill: bool(parents[skill])):

@@ -11,13 +11,13 @@ import tomli_w
 
 from studio.authoring.editing.changes import Change
 from studio.authoring.editing.examples import example_sentence
+from studio.authoring.formats.portable_skill import skill_toml
 from studio.errors import InputError
-from studio.library.folder import CHECKS, FRAGMENTS, FolderLayout, folder_of
+from studio.library.folder import CHECKS, FRAGMENTS, FolderLayout
 from studio.library.front_matter_edit import yaml_scalar
 from studio.library.library import Library
 from studio.library.templates import TURN_VALUES
 from studio.library.toml.edit import Edit
-from studio.library.toml.literals import pair
 from studio.text import fold, well_formed
 
 _NAME = re.compile(r"(?:\w[\w-]{0,63}/){0,8}\w[\w-]{0,63}")
@@ -82,18 +82,12 @@ def new_file_edit(path: str, text: str) -> Edit:
 
 
 def create(library: Library, template: FileTemplate, typed: str, values: TemplateValues) -> Change:
-    name, config = checked_name(typed), library.config
-    audience = config.agent(values.agent).audience
-    usual = _agent_skills_folder(library) if template is AGENT_SKILL else _usual_folder(library, audience)
-    folder = template.folder or ("skills/" if "/" in name else usual)
-    path = f"{folder}{name}{template.ending}"
-    if folder == FRAGMENTS:
-        require_unused(library, path, name)
-    elif folder != CHECKS:
-        require_unused(library, path, name.rpartition("/")[2])
-    return Change(
-        {path: new_file_edit(path, template.write(name.rpartition("/")[2], audience, values))}, opens=path
-    )
+    name, audience = checked_name(typed), library.config.agent(values.agent).audience
+    folder = template.folder or ("skills/" if "/" in name else _usual_folder(library, template, audience))
+    path, stem = f"{folder}{name}{template.ending}", name.rpartition("/")[2]
+    if folder != CHECKS:
+        require_unused(library, path, name if folder == FRAGMENTS else stem)
+    return Change({path: new_file_edit(path, template.write(stem, audience, values))}, opens=path)
 
 
 def usual_template(library: Library) -> FileTemplate:
@@ -108,18 +102,15 @@ def name_from(message: str) -> str:
     return "-".join(word for word in words if word in longest)[:40] or "new-skill"
 
 
-def _usual_folder(library: Library, audience: str | None) -> str:
-    peers = [entry for entry in library.entries if audience in entry.spec.audience and not entry.is_markdown]
-    folders = Counter(peer.path.rpartition("/")[0] for peer in peers)
-    return f"{folders.most_common(1)[0][0]}/" if folders else "skills/"
-
-
-def _agent_skills_folder(library: Library) -> str:
-    """Where most of them are, since other hosts look only in certain places."""
-    folders = Counter(
-        folder_of(skill.home[:-1]) for skill in library.entries if skill.is_markdown and skill.home
-    )
-    return folders.most_common(1)[0][0] if folders else "skills/"
+def _usual_folder(library: Library, template: FileTemplate, audience: str | None) -> str:
+    """Where most skills of its audience are or, since other hosts look only in certain places, most SKILL.md."""
+    if template is AGENT_SKILL:
+        peers = [skill for skill in library.entries if skill.is_markdown and skill.home]
+    else:
+        peers = [
+            skill for skill in library.entries if not skill.is_markdown and audience in skill.spec.audience
+        ]
+    return Counter(peer.collection for peer in peers).most_common(1)[0][0] if peers else "skills/"
 
 
 def _words(name: str) -> str:
@@ -128,8 +119,7 @@ def _words(name: str) -> str:
 
 def skill_text(description: str, audience: str | None, prompt: str, **keys: Any) -> str:
     head = {"description": description} | ({"audience": audience} if audience else {}) | keys
-    lines = "".join(f"{pair(*item)}\n" for item in head.items())
-    return lines + tomli_w.dumps({"prompt": f"{prompt}\n"}, multiline_strings=True)
+    return skill_toml(head | {"prompt": f"{prompt}\n"})
 
 
 def _matching(name: str, audience: str | None, values: TemplateValues) -> str:
@@ -157,9 +147,8 @@ def _step(_name: str, audience: str | None, values: TemplateValues) -> str:
 def _structured(name: str, audience: str | None, _: TemplateValues) -> str:
     words = _words(name)
     schema = {"type": "object", "required": ["answer"], "properties": {"answer": {"type": "string"}}}
-    head = skill_text(
-        f"Answer about {words} as JSON.", audience, f"Answer questions about {words}.", triggers=[words]
-    )
+    description, prompt = f"Answer about {words} as JSON.", f"Answer questions about {words}."
+    head = skill_text(description, audience, prompt, triggers=[words])
     return f"{head}\n{tomli_w.dumps({'output': schema})}"
 
 

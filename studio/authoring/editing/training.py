@@ -44,7 +44,7 @@ def require_teachable(library: Library, cases: list[Case]) -> None:
         raise InputError(
             f"{TRAINING} is a skill's folder, so it cannot hold training messages; rename the skill"
         )
-    skills = {skill.name: skill for skill in library.entries}
+    skills = library.entries_by_name
     for case in cases:
         if not case.message:
             raise InputError("an empty message teaches nothing")
@@ -61,8 +61,8 @@ def _placed(library: Library, cases: list[Case]) -> dict[str, list[Case]]:
     path, room = "", 0
     for case in cases:
         while room <= 0:
-            file = library.parsed_files.get(path := next(paths))
-            room = MAX_FILE_BYTES // 2 - (len(well_formed(file.text).encode()) if file else 0)
+            path = next(paths)
+            room = MAX_FILE_BYTES // 2 - len(well_formed(library.text(path)).encode())
         placed.setdefault(path, []).append(case)
         room -= len(case_line(case).encode()) + 1
     return placed

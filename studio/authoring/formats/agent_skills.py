@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from studio.authoring.formats.portable_skill import ExportedSkill, SkillToImport, safe_name
 from studio.errors import InputError
 from studio.library.front_matter import read_front_matter
-from studio.library.front_matter_edit import flat_text, yaml_scalar
+from studio.library.front_matter_edit import yaml_entry
+from studio.library.json_values import as_text
 from studio.library.library import Library
 from studio.library.parsed_file import ParsedFile
 from studio.library.skill import Fragment, Skill, digest
@@ -58,8 +58,7 @@ def write_skill_md(library: Library, skill: Skill) -> ExportedSkill:
     needed = library.needed_by(skill)[1:]
     origin |= {_FRAGMENT + item.name: item.document.text for item in needed if isinstance(item, Fragment)}
     fields.setdefault("metadata", {}).update({f"{ORIGIN}-{key}": text for key, text in origin.items()})
-    text = f"---\n{''.join(_yaml_lines(fields))}---\n{body}"
-    return ExportedSkill(name, text, resources, _notes(skill, name))
+    return ExportedSkill(name, _skill_md(fields, body), resources, _notes(skill, name))
 
 
 def _is_strict(skill: Skill) -> bool:
@@ -68,9 +67,8 @@ def _is_strict(skill: Skill) -> bool:
     name = skill.folder_name
     alone = read_skill_md(ParsedFile("SKILL.md", skill.document.text), None, (), name, name)
     is_portable = HOST_KEYS.isdisjoint(alone.front_matter.keys() - {MANUAL})
-    return (
-        is_portable and not alone.problems and head.count("---") == 2 and not re.search(r"[\t&]|: +!", head)
-    )
+    is_plain = head.count("---") == 2 and not re.search(r"[\t&]|: +!", head)
+    return is_portable and is_plain and not alone.problems
 
 
 def _body(library: Library, skill: Skill) -> tuple[str, int]:
@@ -87,7 +85,7 @@ def _body(library: Library, skill: Skill) -> tuple[str, int]:
 
 def _strict_fields(name: str, description: str, written: dict[str, Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {"name": name, "description": description.strip() or name}
-    fields |= {key: flat_text(written[key]) for key in ("license", "compatibility") if written.get(key)}
+    fields |= {key: as_text(written[key]) for key in ("license", "compatibility") if written.get(key)}
     fields |= {key: fields[key][:longest] for key, longest in LONGEST.items() if key in fields}
     if tools := written.get("allowed-tools"):
         fields["allowed-tools"] = tool_names(tools)
@@ -96,26 +94,25 @@ def _strict_fields(name: str, description: str, written: dict[str, Any]) -> dict
     metadata = written.get("metadata") or {}
     extra = {key: value for key, value in written.items() if key not in (*KEYS, MANUAL)}
     extra |= metadata if isinstance(metadata, dict) else {"metadata": metadata}
-    if extra := {key: flat_text(value) for key, value in extra.items() if not key.startswith(f"{ORIGIN}-")}:
+    if extra := _foreign(extra):
         fields["metadata"] = extra
     return fields
 
 
-def _yaml_lines(fields: dict[str, Any], indent: str = "") -> Iterator[str]:
-    for key, value in fields.items():
-        if isinstance(value, dict):
-            yield f"{key}:\n"
-            yield from _yaml_lines(value, "  ")
-        elif key == MANUAL and not indent:
-            yield f"{key}: true\n"
-        else:
-            yield f"{indent}{yaml_scalar(key[:120])}: {yaml_scalar(value)}\n"
+def _skill_md(fields: dict[str, Any], body: str) -> str:
+    if "metadata" in fields:
+        fields = fields | {"metadata": {key[:120]: text for key, text in fields["metadata"].items()}}
+    entries = (f"{key}: true" if key == MANUAL else yaml_entry(key, value) for key, value in fields.items())
+    return "\n".join(["---", *entries, "---", body])
+
+
+def _foreign(metadata: dict[str, Any]) -> dict[str, str]:
+    """The metadata that no export added, as text."""
+    return {key: as_text(value) for key, value in metadata.items() if not key.startswith(f"{ORIGIN}-")}
 
 
 def _digest(fields: dict[str, Any], body: str) -> str:
-    metadata = {
-        key: text for key, text in fields.get("metadata", {}).items() if not key.startswith(f"{ORIGIN}-")
-    }
+    metadata = _foreign(fields.get("metadata", {}))
     return digest(json.dumps(fields | {"metadata": metadata}, sort_keys=True), body.strip())
 
 
@@ -123,11 +120,8 @@ def _notes(skill: Skill, name: str) -> list[str]:
     keys = [key for key in skill.spec.model_dump(exclude_defaults=True) if key not in _NOT_FOR_OTHER_HOSTS]
     if skill.spec.routing == "manual":
         keys.remove("route")
-    notes = (
-        [f"it is named {name}, as the specification requires"]
-        if name != (skill.folder_name or skill.name)
-        else []
-    )
+    is_renamed = name != (skill.folder_name or skill.name)
+    notes = [f"it is named {name}, as the specification requires"] if is_renamed else []
     if keys:
         notes.append(f"other hosts ignore its {', '.join(keys)}; only Skill Studio reads them back")
     if any(not placeholder.is_reference for placeholder in skill.placeholders):
@@ -190,8 +184,8 @@ def _edited(skill: SkillToImport, origin: dict[str, str], fields: dict[str, Any]
         keys = without_keys(origin.get("keys", ""), _NOT_FOR_OTHER_HOSTS)
     except InputError:
         raise InputError(f"`{ORIGIN}-keys` in its metadata is not TOML; mend or remove it") from None
-    strict = _strict_fields(skill.name, flat_text(fields.get("description", "")), fields)
-    skill.text = f"---\n{''.join(_yaml_lines(strict))}---\n{body}"
+    strict = _strict_fields(skill.name, as_text(fields.get("description", "")), fields)
+    skill.text = _skill_md(strict, body)
     skill.sidecar = skill.sidecar or (keys if value_at(keys, ()) else None)
     skill.notes.append("it was edited after its export, so it stays a SKILL.md, whose body is not a template")
     return skill

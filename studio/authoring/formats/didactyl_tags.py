@@ -93,13 +93,12 @@ def _numbers(tags: Tags, notes: list[str]) -> Iterator[tuple[str, float]]:
 
 def tags_of(name: str, keys: Mapping[str, Any]) -> dict[str, Tags]:
     """The tags that say these keys, in groups that change together."""
-    description = {"description": [["description", keys["description"]]] if "description" in keys else []}
     settings = {
         key: [[key, str(keys[key]).removesuffix(".0")]] if key in keys else [] for key in ("llm", *_NUMBERS)
     }
     return {
         "d": [["d", name]],
-        **description,
+        "description": [["description", keys["description"]]] if "description" in keys else [],
         "trigger": _trigger_tags(keys),
         **settings,
         "requires_tool": [["requires_tool", tool] for tool in keys.get("tools", ())],

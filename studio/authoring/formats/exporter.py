@@ -66,10 +66,11 @@ class Export:
             _write_all({out: self._zipped()}, overwrite)
             return [out]
         else:
-            texts = {self._file(part, out): part.text for part in self.parts}
+            parts = {self._file(part, out): part for part in self.parts}
+            texts = {main: part.text for main, part in parts.items()}
             resources = {
-                self._file(part, out).parent / name: file
-                for part in self.parts
+                main.parent / name: file
+                for main, part in parts.items()
                 for name, file in part.resources.items()
             }
         contents = {file: text.encode() for file, text in texts.items()}
@@ -127,9 +128,7 @@ def _exportable(library: Library, name: str, format: Format) -> Skill:
     skill = library.named[name]
     needed = library.needed_by(skill) if format == "skill-md" else [skill]
     fatal = _UNREADABLE | _UNRESOLVED if format == "skill-md" else _UNREADABLE
-    errors = (
-        error for item in needed for file in item.parsed_files for error in library.errors.get(file.path, ())
-    )
+    errors = (error for item in needed for path in item.paths for error in library.errors.get(path, ()))
     if error := next((error for error in errors if error.code in fatal or error.code == OUTSIDE), None):
         raise StudioError(f"{name} cannot be exported until this is mended: {error}")
     return skill

@@ -14,7 +14,7 @@ from studio.authoring.formats.archives import unpacked
 from studio.authoring.formats.labelled_messages import read_labelled
 from studio.authoring.formats.mcp_json import import_servers, read_servers
 from studio.authoring.formats.origins import Origins
-from studio.authoring.formats.portable_skill import SkillToImport, SkippedFile
+from studio.authoring.formats.portable_skill import SkillToImport, SkippedFile, kind_of
 from studio.authoring.formats.report import ImportedSkill, ImportReport, Update
 from studio.authoring.formats.sources import read_source
 from studio.authoring.language.refactoring import home_of
@@ -22,11 +22,11 @@ from studio.authoring.language.symbols import Occurrence, occurrences
 from studio.authoring.lint import lint
 from studio.errors import InputError, describe
 from studio.library.folder import FRAGMENTS, MAX_FILE_BYTES, folder_of
+from studio.library.front_matter_edit import renamed
 from studio.library.library import Library
 from studio.library.loader import Loader
-from studio.library.skill import Fragment, Skill
-from studio.library.skill_md import renamed
-from studio.library.snapshots import content_hash, read_resource, resource_files
+from studio.library.skill import Skill
+from studio.library.snapshots import file_hashes, resource_files
 from studio.library.templates import TURN_VALUES
 from studio.library.toml.edit import splice
 from studio.system.storage import writing
@@ -89,9 +89,9 @@ def _add(
     moved: dict[str, str] = {}
     for item, name in zip(items, names, strict=True):  # A name that two of them have means the first.
         moved.setdefault(item.name, name)
-        moved.setdefault(item.original_name or item.name, name)
+        moved.setdefault(item.original_name, name)
     for index, (item, name) in enumerate(zip(items, names, strict=True)):
-        old, original = earlier.get(index), item.original_name or item.name
+        old = earlier.get(index)
         if index in present or (old and _is_same(item, old, library)):
             report.skipped.append(SkippedFile(item.source, f"{name} is already here, unchanged"))
             report.present += 1
@@ -106,7 +106,7 @@ def _add(
             report.skipped.append(SkippedFile(item.source, describe(error)))
         else:
             notes = (*item.notes, *_earlier_repliers(item, library, moved))
-            was = None if original == name or old else original
+            was = None if item.original_name == name or old else item.original_name
             report.imported.append(ImportedSkill(name, path, item.source, was, notes, updated=bool(old)))
             written.append((item, path))
     origins.remember(written, library := loader.load())
@@ -130,10 +130,8 @@ def _distinct(items: list[SkillToImport], report: ImportReport) -> list[SkillToI
     """Each export of a collection carries the fragments that it needs, so the same one may come many times."""
     first: dict[object, SkillToImport] = {}
     for item in items:
-        same = first.setdefault(
-            (item.name, item.kind, item.text, item.sidecar, *item.resources.items()), item
-        )
-        if same is not item and item.kind != "fragment":
+        key = (item.name, item.kind, item.text, item.sidecar, *item.resources.items())
+        if (same := first.setdefault(key, item)) is not item and item.kind != "fragment":
             report.skipped.append(SkippedFile(item.source, f"the same as {same.source}"))
     return list(first.values())
 
@@ -177,15 +175,11 @@ def _choose_names(items: list[SkillToImport], library: Library) -> tuple[list[st
 
 
 def _is_same(item: SkillToImport, skill: Skill | None, library: Library) -> bool:
-    if skill is None or isinstance(skill, Fragment) != (item.kind == "fragment"):
+    if skill is None or kind_of(skill) != item.kind:
         return False
     if (skill.document.text, skill.sidecar and skill.sidecar.text) != (item.text, item.sidecar):
         return False
-    return _hashes(resource_files(library, skill)) == _hashes(item.resources)
-
-
-def _hashes(files: Mapping[str, Path]) -> dict[str, str]:
-    return {name: content_hash(read_resource(file)) for name, file in files.items()}
+    return file_hashes(resource_files(library, skill)) == file_hashes(item.resources)
 
 
 def _write(
@@ -193,10 +187,8 @@ def _write(
 ) -> str:
     """Whole or not at all: the files are gathered under a hidden name, then moved into place."""
     text, places = _references(item)
-    changed = [
-        place for place in places if moved.get(place.symbol.name, place.symbol.name) != place.symbol.name
-    ]
-    text = splice(text, [(item.start, item.end, moved[item.symbol.name]) for item in changed])
+    changed = [place for place in places if moved.get(place.symbol.name) not in (None, place.symbol.name)]
+    text = splice(text, [(place.start, place.end, moved[place.symbol.name]) for place in changed])
     home = {"toml": f"{name}.toml", "fragment": f"fragments/{name}.md", "markdown": name}[item.kind]
     home = f"skills/{home}" if old is None else home_of(loader.load(rescan=False), old.path)
     skills = loader.folder.path if home.startswith("skills/") else loader.folder.root
@@ -225,8 +217,8 @@ def _write(
 
 def _fill_folder(folder: Path, item: SkillToImport, name: str, sidecar: str) -> None:
     folder.mkdir()
-    is_renamed = name != (item.original_name or item.name)
-    (folder / "SKILL.md").write_bytes((renamed(item.text, name) if is_renamed else item.text).encode())
+    text = item.text if name == item.original_name else renamed(item.text, name)
+    (folder / "SKILL.md").write_bytes(text.encode())
     if item.sidecar is not None:
         (folder / "skill.toml").write_bytes(sidecar.encode())
     for resource, file in item.resources.items():
@@ -246,13 +238,11 @@ def _earlier_repliers(item: SkillToImport, library: Library, moved: Mapping[str,
 def _review(library: Library, report: ImportReport) -> None:
     written = {skill.path for skill in report.imported}
     skills = [skill for skill in library.skills_and_fragments if skill.path in written]
-    paths = {document.path for skill in skills for document in skill.parsed_files}
+    paths = {path for skill in skills for path in skill.paths}
     for problem in sorted([*library.diagnostics, *lint(library)]):
-        is_lack = problem.code in _LACKING or (
-            problem.code.startswith("unknown-") and problem.code != "unknown-key"
-        )
+        is_undeclared = problem.code.startswith("unknown-") and problem.code != "unknown-key"
         if problem.path in paths:
-            (report.lacks if is_lack else report.problems).append(problem)
+            (report.lacks if is_undeclared or problem.code in _LACKING else report.problems).append(problem)
     for skill in skills:
         for sender in (name for name in skill.spec.sender if name not in library.config.senders):
             message = f"it answers only the sender '{sender}'; pass --sender {sender}, or declare [senders.{sender}]"

@@ -27,7 +27,7 @@ class LabelledMessages:
     """Each new label becomes a skill. The messages that are no skill's examples become training messages."""
 
     def __init__(self, messages: Iterable[UserMessage], source: Path, library: Library) -> None:
-        self._source, self._library = source, library
+        self._source, self._library = str(source), library
         secrets, messages = Secrets(library.folder.parent, library.config), list(messages)
         labels = list(dict.fromkeys(label for message in messages for label in message.labels or ()))
         if len(labels) > MAX_LABELS:
@@ -56,9 +56,7 @@ class LabelledMessages:
             "examples": [texts[at * len(texts) // kept] for at in range(kept)],
             "prompt": as_literal(f"Answer questions about {words}.\n"),
         }
-        return SkillToImport(
-            safe_name(label), str(self._source), "toml", skill_toml(keys), original_name=label
-        )
+        return SkillToImport(safe_name(label), self._source, "toml", skill_toml(keys), original_name=label)
 
     def teach_the_rest(self, loader: Loader, renamed: Mapping[str, str]) -> tuple[int, int]:
         """Once the skills are written. Returns how many messages were added, and how many the router had."""

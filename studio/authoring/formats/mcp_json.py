@@ -22,6 +22,7 @@ MAX_CHARS = 200_000
 LEFT_OUT = "REDACTED"
 
 _LISTS = ("mcpServers", "servers", "mcp", "context_servers")
+_URL_KEYS = ("url", "serverUrl", "httpUrl")
 _LOOKS_LIKE_ONE = re.compile(r"""(?:mcpServers|servers|mcp)["']?\s*:\s*\{""")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _REFERENCE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)\}", re.ASCII)
@@ -29,6 +30,7 @@ _SECRET_WORD = (
     r"(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|auth|authorization|credentials?|pat|dsn|cookie|sig)"
 )
 _SECRET_OPTION = re.compile(rf"--?(?:[\w-]{{0,40}}{_SECRET_WORD}|p|k)", re.IGNORECASE)
+_OPTION_VARIABLE_OR_PORT = re.compile(r"--.*|\$\{.*\}|\d{1,5}(:\d{1,5})?")
 _SECRET_VALUES = re.compile(
     rf"""(?i:({_SECRET_WORD}["']?\s?[=:]\s?["']?(?:(?:bearer|basic|token)\s)?|bearer\s))(?!\$\{{)[^\s&;"']+"""
     r"""|(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)|(://)[^\s/:@]{1,500}(?=@)"""
@@ -85,13 +87,12 @@ def _parsed(text: str, source: Path) -> Any:
         # The parser's own message quotes the text, which may be a secret.
         line = found[1] if (found := re.search(r"(?:<string>:|line )(\d+)", str(error))) else 1
         remedy = "remove the ``` lines" if "```" in text else "check the commas, quotes and brackets here"
-        raise InputError(
-            f"{source}:{line}: not JSON; {remedy if text.strip() else 'the file is empty'}"
-        ) from None
+        remedy = remedy if text.strip() else "the file is empty"
+        raise InputError(f"{source}:{line}: not JSON; {remedy}") from None
 
 
 def _is_server(value: Any) -> bool:
-    keys = ("command", "url", "serverUrl", "httpUrl")
+    keys = ("command", *_URL_KEYS)
     return isinstance(value, dict) and any(isinstance(value.get(key), str | list) for key in keys)
 
 
@@ -103,7 +104,7 @@ def import_servers(loader: Loader, source: Path, servers: dict[str, Any]) -> Imp
         raise InputError("studio.toml has unsaved text; save it, then import again")
     if not servers:
         raise InputError(f"{source} lists no server")
-    text = library.parsed_files[CONFIG].text if CONFIG in library.parsed_files else ""
+    text = library.text(CONFIG)
     plugin = Path(os.path.relpath(source.parent.resolve(), loader.folder.root)).as_posix()
     places = {"${workspaceFolder}": ".", "${CLAUDE_PROJECT_DIR}": ".", "${CLAUDE_PLUGIN_ROOT}": plugin}
     for written, entry in servers.items():
@@ -138,16 +139,14 @@ def _translate(entry: Any, server: _Server) -> list[str]:
     if entry.get("command"):
         _command(entry, env, server)
     else:
-        _address(
-            str(entry.get("url") or entry.get("serverUrl") or entry.get("httpUrl") or ""), headers, server
-        )
+        _address(entry, headers, server)
     written = json.dumps(server.table)
+    has_secret, lost = LEFT_OUT in written, [key for key in ("cwd", "envFile", "oauth") if key in entry]
     notes = {
         f"set {', '.join(server.variables)} in .env; no value was copied": server.variables,
-        f"what may be a secret became {LEFT_OUT}; have the server read it from a variable": LEFT_OUT
-        in written,
+        f"what may be a secret became {LEFT_OUT}; have the server read it from a variable": has_secret,
         "${…} is not filled in here; write its value in studio.toml": "${" in written,
-        f"{', '.join(lost := [key for key in ('cwd', 'envFile', 'oauth') if key in entry])} did not carry over": lost,
+        f"{', '.join(lost)} did not carry over": lost,
     }
     return [note for note, applies in notes.items() if applies]
 
@@ -161,18 +160,16 @@ def _command(entry: dict[str, Any], env: dict[str, str], server: _Server) -> Non
         name = word.partition("=")[0]
         if before in ("-e", "--env") and "=" in word and _VARIABLE.fullmatch(name):  # As docker takes them.
             server.variables.append(word := name)
-        is_secret = _SECRET_OPTION.fullmatch(before) and not re.fullmatch(
-            r"--.*|\$\{.*\}|\d{1,5}(:\d{1,5})?", word
-        )
+        is_secret = _SECRET_OPTION.fullmatch(before) and not _OPTION_VARIABLE_OR_PORT.fullmatch(word)
         command.append(LEFT_OUT if is_secret else _cleaned(word, server))
     server.variables = list(dict.fromkeys(server.variables))
     server.table = {"command": command} | ({"env": server.variables} if server.variables else {})
 
 
-def _address(url: str, headers: dict[str, str], server: _Server) -> None:
-    if not url:
+def _address(entry: dict[str, Any], headers: dict[str, str], server: _Server) -> None:
+    if not (url := next(filter(None, map(entry.get, _URL_KEYS)), None)):
         raise InputError('its "url" is empty')
-    server.table["url"] = _cleaned(url, server)
+    server.table["url"] = _cleaned(str(url), server)
     for header, value in headers.items():
         token = re.sub(r"(?i)^bearer\s+", "", value) if header.lower() == "authorization" else value
         made_up = re.sub(r"[^A-Z0-9]+", "_", f"{server.name}_{'token' if token != value else header}".upper())
@@ -195,6 +192,5 @@ def _cleaned(word: str, server: _Server) -> str:
         if len(value) >= 8 and not value.startswith(("${", "/", "./")):
             word = word.replace(value, LEFT_OUT)
     word = _SECRET_VALUES.sub(lambda found: (found[1] or found[2] or found[3]) + LEFT_OUT, word)
-    return well_formed(
-        _LONG_TOKEN.sub(lambda found: LEFT_OUT if _RANDOM.search(found[0]) else found[0], word)
-    )
+    word = _LONG_TOKEN.sub(lambda found: LEFT_OUT if _RANDOM.search(found[0]) else found[0], word)
+    return well_formed(word)

@@ -8,12 +8,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from studio.authoring.formats.portable_skill import SkillToImport
+from studio.authoring.formats.portable_skill import SkillToImport, kind_of
 from studio.library.front_matter import read_front_matter
 from studio.library.json_values import json_object
 from studio.library.library import Library
-from studio.library.skill import Fragment, Skill, digest
-from studio.library.snapshots import Snapshot, content_hash, read_resource
+from studio.library.skill import Skill, digest
+from studio.library.snapshots import Snapshot, file_hashes
 from studio.system.storage import state_folder, write_atomically
 
 
@@ -30,10 +30,7 @@ class Origins:
         """The skill here that is a version of this item."""
         path = self._record(item).get("path")
         skill = self._by_path.get(path) if path else self.library.named.get(item.name)
-        if skill is None or (item.kind == "fragment", item.kind == "markdown") != (
-            isinstance(skill, Fragment),
-            skill.is_markdown,
-        ):
+        if skill is None or kind_of(skill) != item.kind:
             return None
         front = read_front_matter(item.text)
         shares_text = item.kind == "markdown" and (
@@ -59,13 +56,12 @@ class Origins:
         snapshot, by_path = Snapshot(library), {skill.path: skill for skill in library.skills_and_fragments}
         for item, path in imported:
             if skill := by_path.get(path):
-                record = {
+                self._records[_key(item)] = {
                     "path": path,
                     "files": list(item.resources),
                     "upstream": _fingerprint(item),
                     "written": snapshot.fingerprint(skill),
                 }
-                self._records[_key(item)] = record
         if imported:
             write_atomically(self._file, json.dumps(self._records))
 
@@ -75,9 +71,9 @@ class Origins:
 
 def _key(item: SkillToImport) -> str:
     file = Path(re.sub(r":\d+$", "", item.source))
-    return f"{file.resolve()}\n{item.kind}\n{item.original_name or item.name}"
+    return f"{file.resolve()}\n{item.kind}\n{item.original_name}"
 
 
 def _fingerprint(item: SkillToImport) -> str:
-    files = (f"{name}\0{content_hash(read_resource(file))}" for name, file in sorted(item.resources.items()))
+    files = map("\0".join, sorted(file_hashes(item.resources).items()))
     return digest(item.text, item.sidecar or "", *files)

@@ -10,10 +10,13 @@ from typing import Any, Literal
 import tomli_w
 
 from studio.errors import InputError
+from studio.library.skill import Fragment, Skill
 from studio.library.skill_md import standard_name
 from studio.library.toml.literals import dotted, wrapped_pair
 
 _SAFE_NAME = re.compile(r"\w(?:[\w.-]{0,78}\w)?")
+
+Kind = Literal["toml", "markdown", "fragment"]
 
 
 @dataclass
@@ -23,13 +26,13 @@ class SkillToImport:
     name: str
     """What the other skills of this import call it."""
     source: str
-    kind: Literal["toml", "markdown", "fragment"]
+    kind: Kind
     text: str
     sidecar: str | None = None
     resources: dict[str, Path] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    original_name: str | None = None
-    """Its name at the source, if that could not be a file's."""
+    original_name: str = field(kw_only=True)
+    """Its name at the source, which may not be fit for a file."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,10 @@ class ExportedSkill:
     notes: list[str] = field(default_factory=list)
 
 
+def kind_of(skill: Skill) -> Kind:
+    return "fragment" if isinstance(skill, Fragment) else "markdown" if skill.is_markdown else "toml"
+
+
 def safe_name(name: str) -> str:
     """The name, if it can be a file's and can stand in a placeholder; else the nearest one that can."""
     is_safe = _SAFE_NAME.fullmatch(name) and not name.startswith(("context.", "steps.", "__"))
@@ -64,11 +71,10 @@ def as_literal(text: str) -> str:
 def skill_toml(keys: Mapping[str, Any]) -> str:
     """A skill's file, laid out as a person would: short keys, then the prompt, then what is kept for export."""
     try:
-        lines = [
-            wrapped_pair((key,), value) for key, value in keys.items() if key not in ("prompt", "foreign")
-        ]
+        lines = [wrapped_pair((key,), keys[key]) for key in keys if key not in ("prompt", "foreign")]
         if prompt := keys.get("prompt"):
-            lines.append(_prompt(prompt))
+            # tomli-w turns CRLF into LF in a multi-line string.
+            lines.append(tomli_w.dumps({"prompt": prompt}, multiline_strings="\r" not in prompt).rstrip("\n"))
         for origin, kept in keys.get("foreign", {}).items():
             lines += ["", f"[{dotted(('foreign', origin))}]  # Kept so that an export loses nothing."]
             lines += [wrapped_pair((key,), value) for key, value in kept.items()]
@@ -77,8 +83,3 @@ def skill_toml(keys: Mapping[str, Any]) -> str:
     except (TypeError, ValueError, AttributeError, RecursionError):
         raise InputError("it holds a null or a nesting that a skill file cannot; remove that") from None
     return text
-
-
-def _prompt(text: str) -> str:
-    # tomli-w turns CRLF into LF in a multi-line string.
-    return tomli_w.dumps({"prompt": text}, multiline_strings="\r" not in text).rstrip("\n")

@@ -10,6 +10,7 @@ from studio.library.folder import CONFIG
 from studio.text import count, join_present
 
 _LISTED_PROBLEMS = 20
+_RISKS = {True: ", which would replace your edits", None: ", which replaces any edits of yours", False: ""}
 
 
 @dataclass(frozen=True)
@@ -89,33 +90,25 @@ class ImportReport:
 
     def lines(self) -> Iterator[ReportLine]:
         for skill in self.imported:
-            renamed = (
-                f"  (renamed from {skill.renamed_from})"
-                if skill.renamed_from
-                else "  (updated)" * skill.updated
-            )
-            yield ReportLine("ok", f"{skill.name}  {skill.path}{renamed}", (skill.path, 1))
-            yield from (
-                ReportLine("warning", f"{skill.name}: {note}", (skill.path, 1)) for note in skill.notes
-            )
+            renamed = skill.renamed_from and f"(renamed from {skill.renamed_from})"
+            text = join_present("  ", skill.name, skill.path, renamed or (skill.updated and "(updated)"))
+            yield from _added(text, skill, skill.path)
         for server in self.servers:
-            yield ReportLine(
-                "ok", f"[mcp.{server.name}]  {CONFIG}; list its `tools` there to use them", (CONFIG, 1)
-            )
-            yield from (ReportLine("warning", f"{server.name}: {note}", (CONFIG, 1)) for note in server.notes)
+            text = f"[mcp.{server.name}]  {CONFIG}; list its `tools` there to use them"
+            yield from _added(text, server, CONFIG)
         for update in self.updates:
-            risk = {
-                True: ", which would replace your edits",
-                None: ", which replaces any edits of yours",
-                False: "",
-            }
-            text = f"{update.name} has an update in {update.source}{risk[update.edited_here]}"
+            text = f"{update.name} has an update in {update.source}{_RISKS[update.edited_here]}"
             yield ReportLine("warning", text, (update.path, 1))
         yield from (ReportLine("skipped", f"skipped {item.source}: {item.reason}") for item in self.skipped)
         yield from _section("The workspace still lacks", self.lacks)
         worst = sorted(self.problems, key=lambda problem: problem.severity)[:_LISTED_PROBLEMS]
         cut = f" ({len(worst)} of {len(self.problems):,}; `studio validate` lists all)"
         yield from _section("Problems in what was imported" + cut * (len(worst) < len(self.problems)), worst)
+
+
+def _added(text: str, item: ImportedSkill | ImportedServer, path: str) -> Iterator[ReportLine]:
+    yield ReportLine("ok", text, (path, 1))
+    yield from (ReportLine("warning", f"{item.name}: {note}", (path, 1)) for note in item.notes)
 
 
 def _section(title: str, problems: list[Diagnostic]) -> Iterator[ReportLine]:

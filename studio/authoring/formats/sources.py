@@ -180,7 +180,6 @@ def _read_skill_folder(home: _SkillFolder, root: Path) -> list[SkillToImport]:
     folder, alone = home.file.parent.resolve().name, home.file.parent == root
     found = read_agent_skill(_text_of(home.file), folder, str(home.file), sidecar, home.files, alone=alone)
     if left := home.left_out:
-        found[-1].notes.append(
-            f"left out {', '.join(left[:10])}{f' and {len(left) - 10} more' * (len(left) > 10)}"
-        )
+        more = f" and {len(left) - 10} more" if len(left) > 10 else ""
+        found[-1].notes.append(f"left out {', '.join(left[:10])}{more}")
     return found

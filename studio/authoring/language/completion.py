@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from studio.authoring.language.declared_names import names_for, output_paths
+from studio.authoring.language.refactoring import owner_of
 from studio.authoring.language.symbols import case_tokens
 from studio.authoring.language.value_roles import CASE_ROLES, holds_context, role_at, schema_of
 from studio.library.expressions import written
 from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, TRAINING
 from studio.library.library import Library
+from studio.library.output_fields import forms_at
 from studio.library.parsed_file import fields_at
 from studio.library.toml.literals import dotted, literal
 from studio.library.toml.spans import CursorContext, KeyPath, cursor_in, toml_spans
@@ -53,12 +55,12 @@ def complete(library: Library, path: str, text: str, offset: int, *, asked: bool
 
 
 def _ranked(found: Iterable[Completion], text: str, offset: int) -> list[Completion]:
-    ranked: list[tuple[bool, bool, int, Completion]] = []
+    ranks = {}
     for item in found:
         typed, label = text[item.start : offset].lstrip("\"'").casefold(), item.label.casefold()
         if typed in label:
-            ranked.append((label != typed, not label.startswith(typed), len(ranked), item))
-    return [item for *_, item in sorted(ranked)[:_OFFERED]]
+            ranks[item] = label != typed, not label.startswith(typed)
+    return sorted(ranks, key=ranks.__getitem__)[:_OFFERED]
 
 
 def _in_toml(library: Library, path: str, text: str, offset: int, asked: bool) -> Iterator[Completion]:
@@ -95,9 +97,7 @@ def _in_condition(
 
 
 def _previous_fields(library: Library, path: str) -> dict[tuple[str, ...], str]:
-    after = (
-        name for skill in library.entries if skill.settings_file.path == path for name in skill.spec.after
-    )
+    after = skill.spec.after if (skill := owner_of(library, path)) else ()
     sources = (library.named[name] for name in after if name in library.named)
     return {at: help for source in sources for at, help in output_paths(source).items()}
 
@@ -195,25 +195,7 @@ def _json_schema(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def _forms(path: str, key: KeyPath) -> list[dict[str, Any]]:
-    """The JSON Schemas, any one of which the key's value may meet."""
-    root = _json_schema(schema_of(path))
-
-    def unfolded(schema: Any) -> list[dict[str, Any]]:
-        if not isinstance(schema, dict):
-            return []
-        if "$ref" in schema:
-            return [root["$defs"][schema["$ref"].rpartition("/")[2]]]
-        return [form for option in schema.get("anyOf", ()) for form in unfolded(option)] or [schema]
-
-    def inner(form: dict[str, Any], part: str | int) -> Any:
-        if isinstance(part, int):
-            return form.get("items")
-        return form.get("properties", {}).get(part, form.get("additionalProperties"))
-
-    forms = [root]
-    for part in key:
-        forms = [child for form in forms for child in unfolded(inner(form, part))]
-    return forms
+    return forms_at(_json_schema(schema_of(path)), key)
 
 
 def value_types(path: str, key: KeyPath) -> set[str]:

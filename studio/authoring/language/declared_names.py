@@ -11,6 +11,8 @@ from studio.library.output_fields import fields_of
 from studio.library.skill import Skill
 from studio.library.templates import TURN_VALUES
 
+HelpByPath = dict[tuple[str, ...], str]
+
 
 def names_for(library: Library, role: Role) -> dict[str, str]:
     config = library.config
@@ -78,11 +80,9 @@ def _placeholders(library: Library) -> dict[str, str]:
     return TURN_VALUES | context | names_for(library, "text") | readable
 
 
-def _readable(library: Library) -> dict[tuple[str, ...], str]:
+def _readable(library: Library) -> HelpByPath:
     """The paths into context values and steps' outputs."""
-    paths: dict[tuple[str, ...], str] = {
-        ("context", key): help for key, help in _context(library.config).items()
-    }
+    paths: HelpByPath = {("context", key): help for key, help in _context(library.config).items()}
     for key, entry in library.config.context.items():
         if isinstance(example := entry.value or entry.sample, dict):
             paths |= {("context", key, field): f"Such as {value}" for field, value in example.items()}
@@ -92,16 +92,15 @@ def _readable(library: Library) -> dict[tuple[str, ...], str]:
     return paths
 
 
-def output_paths(skill: Skill) -> dict[tuple[str, ...], str]:
+def output_paths(skill: Skill) -> HelpByPath:
     """The fields of the skill's output schema, two deep."""
     if skill.spec.output is None or skill.own_problems:
         return {}
-    paths: dict[tuple[str, ...], str] = {}
+    paths: HelpByPath = {}
     for name, help in (fields_of(skill.spec.output) or {}).items():
         paths[(name,)] = help
-        paths |= {
-            (name, inner): about for inner, about in (fields_of(skill.spec.output, [name]) or {}).items()
-        }
+        for inner, about in (fields_of(skill.spec.output, [name]) or {}).items():
+            paths[name, inner] = about
     return paths
 
 
@@ -121,7 +120,7 @@ def _tool_help(config: Config, name: str, docstrings: dict[str, str]) -> str:
 
 def _handlers(library: Library) -> dict[str, str]:
     """The public functions of tools.py and their docstrings. The file is read, never run."""
-    text = library.parsed_files[HANDLERS].text if HANDLERS in library.parsed_files else ""
+    text = library.text(HANDLERS)
     found = {f"tools:{name}": s.description.partition("\n")[0] for name, s in read_signatures(text).items()}
     found = found or {item.symbol.name: "" for item in occurrences(HANDLERS, text)}  # It may be half typed.
     return {name: help for name, help in found.items() if not name.startswith("tools:_")}

@@ -1,10 +1,10 @@
 """Quick fixes: for a problem, the changes that would mend it, the likeliest first."""
 
 import re
-import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 from studio.authoring.editing.changes import Change
 from studio.authoring.editing.new_files import FRAGMENT, SKILL, TemplateValues, create, name_from
@@ -18,6 +18,7 @@ from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.toml.edit import Edit, add_table, add_to_list, remove_from_list, remove_key, set_value
 from studio.library.toml.literals import literal
+from studio.library.toml.parsing import parse_toml
 from studio.library.toml.spans import KeyPath, toml_spans
 from studio.library.validation.authority import agents_for
 
@@ -42,26 +43,21 @@ class Fix:
 
 def fixes_for(loader: Loader, library: Library, problem: Diagnostic, text: str) -> list[Fix]:
     """The fixes for a problem. `text` is its file's text when the problem was found."""
-    fixer = _Fixer(loader, library, problem, text)
-    kinds = (
-        fixer.respellings,
-        fixer.front_matter,
-        fixer.tool_lists,
-        fixer.declarations,
-        fixer.refactorings,
-        fixer.removals,
-    )
-    return [fix for kind in kinds for fix in kind()]
+    return list(_Fixer(loader, library, problem, text))
 
 
 class _Fixer:
     def __init__(self, loader: Loader, library: Library, problem: Diagnostic, text: str) -> None:
         self.loader, self.library, self.problem, self.text = loader, library, problem, text
-        self.code, self.subject = problem.code, problem.subject
+        self.code, self.subject, self.skill = problem.code, problem.subject, owner_of(library, problem.path)
         lines = text.split("\n", problem.line)
         self.line = lines[problem.line - 1] if problem.line <= len(lines) else ""
         self.line_start = sum(len(line) + 1 for line in lines[: problem.line - 1])
         self.start = self.line_start + problem.column - 1
+
+    def __iter__(self) -> Iterator[Fix]:
+        yield from chain(self.respellings(), self.front_matter(), self.tool_lists())
+        yield from chain(self.declarations(), self.refactorings(), self.removals())
 
     def _edit(self, title: str, path: str, edit: Edit) -> Fix:
         return Fix(title, lambda _: Change({path: edit}, opens=path))
@@ -114,17 +110,12 @@ class _Fixer:
                 yield self._replace(title, self.line_start, self.line, line)
 
     def front_matter(self) -> Iterator[Fix]:
-        path = self.problem.path
-        if (
-            self.code.startswith("skill-md-")
-            and (skill := owner_of(self.library, path))
-            and skill.path == path
-        ):
-            for title, edit in front_matter_edits(skill, self.problem, self.text):
-                yield self._edit(title, path, edit)
+        if self.code.startswith("skill-md-") and self.skill and self.skill.path == self.problem.path:
+            for title, edit in front_matter_edits(self.skill, self.problem, self.text):
+                yield self._edit(title, self.skill.path, edit)
 
     def tool_lists(self) -> Iterator[Fix]:
-        skill, tool = owner_of(self.library, self.problem.path), self.subject
+        skill, tool = self.skill, self.subject
         if skill is None or tool not in self.library.config.tool_names():
             return
         if self.code == "tool-not-requested":
@@ -161,7 +152,7 @@ class _Fixer:
             else:
                 extract = partial(extract_fragment, library, text)
                 yield Fix("Extract a fragment", extract, name_from(text), saves=True)
-        elif self.code == "duplicate-name" and (skill := owner_of(self.library, path)):
+        elif self.code == "duplicate-name" and (skill := self.skill):
             yield Fix("Rename this one", partial(rename, self.loader, path), f"{skill.name}-2", saves=True)
 
     def removals(self) -> Iterator[Fix]:
@@ -169,8 +160,7 @@ class _Fixer:
         if not key:
             return
         if self.code in ("unknown-key", "when-without-after"):
-            span = toml_spans(self.text)[key]
-            if span.start != span.key_start:
+            if toml_spans(self.text)[key].has_value:
                 yield self._edit(f"Remove `{key[-1]}`", path, partial(remove_key, key=key))
         elif self.code.startswith("unknown-") or self.code == "tool-not-permitted":
             listed = key[:-1] if isinstance(key[-1], int) else key
@@ -182,7 +172,7 @@ class _Fixer:
 
 def _is_toml(text: str) -> bool:
     try:
-        tomllib.loads(text)
-    except (ValueError, RecursionError):
+        parse_toml(text)
+    except ValueError:
         return False
     return True

@@ -9,18 +9,17 @@ from studio.authoring.editing.new_files import checked_name, new_file_edit, requ
 from studio.authoring.language.symbols import Symbol, occurrences, texts_that_may_name
 from studio.errors import InputError
 from studio.library.folder import CHECKS, CONFIG, FRAGMENTS, HANDLERS, TRAINING, folder_of
+from studio.library.front_matter_edit import renamed
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.skill import Fragment, Skill
-from studio.library.skill_md import renamed
 from studio.library.toml.edit import Edit, set_value, splice, value_at
 from studio.library.toml.spans import toml_spans
 
 
 def owner_of(library: Library, path: str) -> Skill | None:
     """The skill or fragment that this file defines, or is the skill.toml of."""
-    owners = (s for s in library.skills_and_fragments if path in (s.path, s.settings_file.path))
-    return next(owners, None)
+    return next((skill for skill in library.skills_and_fragments if path in skill.paths), None)
 
 
 def home_of(library: Library, path: str) -> str:
@@ -89,9 +88,9 @@ def duplicate(library: Library, path: str, typed: str) -> Change:
     if owner is None or not owner.is_markdown:
         return Change({new_path: lambda text: text}, copies={path: new_path}, opens=new_path)
     home, new_home = path.rpartition("/")[0], new_path.rpartition("/")[0]
-    files = [*(f"{home}/{name}" for name in owner.resources), *(file.path for file in owner.parsed_files)]
+    files = [*(f"{home}/{name}" for name in owner.resources), *owner.paths]
     copies = {file: new_home + file.removeprefix(home) for file in files}
-    edits: dict[str, Edit] = {copies[document.path]: lambda text: text for document in owner.parsed_files}
+    edits: dict[str, Edit] = {copies[file]: lambda text: text for file in owner.paths}
     return Change(edits | {new_path: partial(renamed, name=name)}, copies=copies, opens=new_path)
 
 

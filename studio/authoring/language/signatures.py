@@ -33,8 +33,7 @@ class Signature:
 
 def signature_of(library: Library, handler: str | None) -> Signature | None:
     module, _, name = (handler or "").partition(":")
-    source = library.parsed_files.get(HANDLERS)
-    return read_signatures(source.text).get(name) if source and module == "tools" else None
+    return read_signatures(library.text(HANDLERS)).get(name) if module == "tools" else None
 
 
 @lru_cache(maxsize=2)
@@ -44,25 +43,16 @@ def read_signatures(text: str) -> dict[str, Signature]:
         statements = ast.parse(text).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return {}
-    return {
-        statement.name: Signature(
-            statement.lineno, ast.get_docstring(statement) or "", _parameters(statement.args)
-        )
-        for statement in statements
-        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef)
-    }
+    functions = (item for item in statements if isinstance(item, ast.FunctionDef | ast.AsyncFunctionDef))
+    return {f.name: Signature(f.lineno, ast.get_docstring(f) or "", _parameters(f.args)) for f in functions}
 
 
 def _parameters(given: ast.arguments) -> tuple[Parameter, ...]:
     defaults = [*[None] * (len(given.args) - len(given.defaults)), *given.defaults, *given.kw_defaults]
     return tuple(
-        Parameter(
-            parameter.arg,
-            ast.unparse(parameter.annotation) if parameter.annotation else "any",
-            default is None,
-        )
-        for parameter, default in zip((*given.args, *given.kwonlyargs), defaults, strict=False)
-        if parameter.arg != "ctx" and "ToolContext" not in ast.unparse(parameter)
+        Parameter(arg.arg, ast.unparse(arg.annotation) if arg.annotation else "any", default is None)
+        for arg, default in zip((*given.args, *given.kwonlyargs), defaults, strict=False)
+        if arg.arg != "ctx" and "ToolContext" not in ast.unparse(arg)
     )
 
 

@@ -72,7 +72,7 @@ def _in_key(path: str, text: str, key: KeyPath, span: Span) -> Iterator[Occurren
 def _in_value(path: str, text: str, key: KeyPath, span: Span, tools: Collection[str]) -> Iterator[Occurrence]:
     served = path == CONFIG and key[0] == "mcp" and key[2:3] == ("tools",)
     role = "tool" if served else role_at(path, key)
-    is_key = span.start == span.key_start and isinstance(key[-1], str)
+    is_key = not span.has_value and isinstance(key[-1], str)
     if role is None or is_key or text[span.start] not in "\"'":
         return
     start, end = span.inside_quotes(text)
@@ -85,9 +85,8 @@ def _in_value(path: str, text: str, key: KeyPath, span: Span, tools: Collection[
                 at = start + used.starts[1]
                 yield Occurrence(Symbol(kind, used.path[1]), at, at + len(used.path[1]))
     elif role == "goal":
-        yield Occurrence(
-            Symbol("tool" if text[start:end] in tools else "context", text[start:end]), start, end
-        )
+        goal = text[start:end]
+        yield Occurrence(Symbol("tool" if goal in tools else "context", goal), start, end)
     elif role == "model":
         for match in _MODEL.finditer(text, start, end):
             yield Occurrence(Symbol(role, match[0]), *match.span())
@@ -149,8 +148,8 @@ def symbol_at(library: Library, path: str, text: str, offset: int) -> Symbol | N
 def definition(library: Library, symbol: Symbol) -> Location | None:
     if symbol.kind == "skill":
         return Location(library.named[symbol.name].path) if symbol.name in library.named else None
-    document = library.parsed_files.get(HANDLERS if symbol.kind == "handler" else CONFIG)
-    return next(_locations(document.path, document.text, symbol, declares=True), None) if document else None
+    path = HANDLERS if symbol.kind == "handler" else CONFIG
+    return next(_locations(path, library.text(path), symbol, declares=True), None)
 
 
 def usages(loader: Loader, symbol: Symbol) -> list[Location]:

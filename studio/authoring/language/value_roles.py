@@ -60,17 +60,8 @@ _SCENARIO: dict[str, Role] = {
     "sender": "sender",
     "live_context": "context",
     **dict.fromkeys(("llm", "judge", "expect.model"), "model"),
-    **dict.fromkeys(
-        (
-            "hint",
-            "expect.skills",
-            "expect.steps_run",
-            "expect.steps_skipped",
-            "expect.open",
-            "expect.waiting",
-        ),
-        "skill",
-    ),
+    "hint": "skill",
+    **{f"expect.{key}": "skill" for key in ("skills", "steps_run", "steps_skipped", "open", "waiting")},
     **dict.fromkeys(("live_tools", "fixtures.tool", "approve", "approve.tool", "expect.tools"), "tool"),
     **{f"expect.{key}{end}": "tool" for key in ("calls", "forbidden_calls") for end in ("", ".tool")},
 }
@@ -99,12 +90,8 @@ def holds_context(path: str, table: KeyPath) -> bool:
     """Whether the keys of this table are context keys that are given a value."""
     if path == CONFIG:
         return (*table[:1], *table[2:]) in (("senders", "context"), ("tools", "sets"))
-    parts = [part for part in table if isinstance(part, str)]
-    return path.startswith(CHECKS) and parts in (
-        ["context"],
-        ["turns", "context"],
-        ["turns", "expect", "state"],
-    )
+    keys = ".".join(part for part in table if isinstance(part, str))
+    return path.startswith(CHECKS) and keys in ("context", "turns.context", "turns.expect.state")
 
 
 def schema_of(path: str) -> type[BaseModel]:

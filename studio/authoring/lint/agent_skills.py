@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from studio.library.diagnostics import Diagnostic
-from studio.library.folder import folder_of
 from studio.library.library import Library
 from studio.library.skill import Skill
 from studio.library.skill_md import HOST_KEYS
@@ -53,14 +52,7 @@ def check_host_keys(library: Library) -> Iterator[Diagnostic]:
                 f"`{key}` is not in the specification, and strict hosts reject it; "
                 "if yours reads it, leave it here and add --ignore skill-md-host-key"
             )
-            yield skill.document.problem(
-                "skill-md-host-key", message, (key,), severity="warning", at_key=True
-            )
-
-
-def collection_of(path: str) -> str:
-    """The folder that holds this SKILL.md's folder. Its skills are installed together."""
-    return folder_of(folder_of(path)[:-1])
+            yield skill.document.warning("skill-md-host-key", message, (key,), at_key=True)
 
 
 @lru_cache(maxsize=8192)
@@ -111,10 +103,8 @@ def _says_nothing(description: str, name: str) -> bool:
 def _over_budget(skills: list[Skill], budget: int) -> Iterator[Diagnostic]:
     collections: dict[str, dict[Skill, int]] = defaultdict(dict)
     for skill in (skill for skill in skills if skill.spec.routing != "manual"):
-        length = min(
-            len(skill.spec.description) + len(skill.front_matter.get("when_to_use", "")), LONGEST_ENTRY
-        )
-        collections[collection_of(skill.path)][skill] = len(skill.folder_name) + length
+        length = len(skill.spec.description) + len(skill.front_matter.get("when_to_use", ""))
+        collections[skill.collection][skill] = len(skill.folder_name) + min(length, LONGEST_ENTRY)
     for folder, sizes in collections.items():
         if (total := sum(sizes.values())) > budget:
             message = (

@@ -29,7 +29,7 @@ def check_file_problems(loader: Loader, library: Library) -> list[Diagnostic]:
 
 
 def _unknown_skills(library: Library, path: str, text: str) -> Iterator[Diagnostic]:
-    skills = dict.fromkeys(skill.name for skill in library.entries)
+    skills = library.entries_by_name
     named = (occurrence for occurrence in occurrences(path, text) if occurrence.symbol.kind == "skill")
     for item in [skill for skill in named if skill.symbol.name not in skills][:_NAMES_REPORTED]:
         name, place = item.symbol.name, ParsedFile(path, text).position(item.start)

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from studio.library.diagnostics import Diagnostic
 from studio.library.library import Library
 from studio.library.skill import Skill
-from studio.library.toml.spans import KeyPath
 from studio.library.triggers import MatchText, Trigger, TriggerMatch, best_match, compile_regex, regex_source
 from studio.library.validation.authority import agents_for
 
@@ -20,10 +18,7 @@ _REGEXES_PER_SET = 100
 _TOKEN = re.compile(r"[a-z0-9]+|\w")  # Other scripts go letter by letter, since some have no spaces.
 
 SkillTrigger = tuple[Skill, Trigger]
-
-
-def warning(skill: Skill, code: str, message: str, key: KeyPath, word: str = "") -> Diagnostic:
-    return skill.settings_file.warning(code, message, key, word)
+_ByTokens = dict[tuple[str, ...], list[SkillTrigger]]
 
 
 def has_stricter_preconditions(one: Skill, other: Skill) -> bool:
@@ -83,10 +78,8 @@ class CompetitorIndex:
         return [(skill, trigger) for skill in strongest for trigger in skill.triggers]
 
     @cached_property
-    def _phrases(self) -> dict[int, dict[tuple[str, ...], list[SkillTrigger]]]:
-        by_length: dict[int, dict[tuple[str, ...], list[SkillTrigger]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+    def _phrases(self) -> dict[int, _ByTokens]:
+        by_length: dict[int, _ByTokens] = defaultdict(lambda: defaultdict(list))
         for skill, trigger in self._triggers:
             if trigger.regex is None:
                 tokens = tuple(_TOKEN.findall(trigger.phrase))

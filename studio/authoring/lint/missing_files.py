@@ -51,21 +51,20 @@ def _moved(name: str, resources: tuple[str, ...]) -> str | None:
 def _unlisted(skill: Skill) -> list[tuple[str, str, int]]:
     """The links that name none of the skill's files: each one's path, the path as written, and its offset."""
     body, found, suspects = skill.spec.prompt, [], 0
+    body_start = len(skill.document.text) - len(body)
     matches = [*_LINK.finditer(body)] if "]" in body else []
     matches += _IN_SKILL_FOLDER.finditer(body) if "$" in body or "{" in body else ()
     listed = {"SKILL.md", *skill.resources} if matches else set()
     for match in matches:
-        written = re.split(r"[#?]", match[match.lastindex or 1])[0]
-        is_link = match.re is _LINK
+        group, is_link = match.lastindex or 1, match.re is _LINK
+        written = re.split(r"[#?]", match[group])[0]
         name = posixpath.normpath(unquote(re.sub(r"\\(?=\W|_)", "", written)))
         if name in listed or (is_link and _NOT_A_FILE.search(written)):
             continue
         if (suspects := suspects + 1) > _SUSPECTS:
             break
         if not is_link or _is_link(body, match.start(), written):
-            found.append(
-                (name, written, len(skill.document.text) - len(body) + match.start(match.lastindex or 1))
-            )
+            found.append((name, written, body_start + match.start(group)))
     return found
 
 
@@ -89,8 +88,6 @@ def _link_targets(body: str) -> dict[int, tuple[str, ...]]:
         blocks.append((token.map, [str(link) for link in links if link]))
     blocks += [(item["map"], [str(item["href"])]) for item in environment.get("references", {}).values()]
     for lines, targets in blocks:
-        if lines and targets:
-            by_line |= dict.fromkeys(
-                range(*lines), tuple(unquote(link).replace("\\", "") for link in targets)
-            )
+        if lines and (plain := tuple(unquote(link).replace("\\", "") for link in targets)):
+            by_line |= dict.fromkeys(range(*lines), plain)
     return by_line

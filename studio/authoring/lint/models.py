@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from studio.authoring.lint.competitors import CompetitorIndex, warning
+from studio.authoring.lint.competitors import CompetitorIndex
 from studio.library.config import Agent, Config
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
@@ -27,7 +27,7 @@ def check_overrides(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
                     f"an `always` skill's {', '.join(lost)} will not apply when another skill leads, as "
                     f"{leader.name} can; move the settings to the agent, or give this skill an audience of its own"
                 )
-                yield warning(skill, "overridden-settings", message, (lost[0],))
+                yield skill.settings_file.warning("overridden-settings", message, (lost[0],))
                 break
 
 
@@ -48,7 +48,7 @@ def check_models(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
             temperature = inherited.temperature if spec.temperature is None else spec.temperature
             for key, message in _rejected(models(llm), temperature, spec.max_tokens or inherited.max_tokens):
                 at = key if getattr(spec, key) is not None else "llm"
-                found[key] = warning(skill, "rejected-parameter", message, (at,))
+                found[key] = skill.settings_file.warning("rejected-parameter", message, (at,))
             if too_large := _too_large(models(llm, tokens > _FITS_ANY_TIER), tokens):
                 found["prompt"] = skill.document.warning("prompt-too-large", too_large, ("prompt",))
         yield from found.values()
@@ -69,10 +69,8 @@ def _rejected(
 ) -> Iterator[tuple[str, str]]:
     for name, info in models.items():
         if temperature not in (None, 1) and "temperature" in info.rejects:
-            yield (
-                "temperature",
-                f"{name} rejects temperature {temperature:g}, so it is dropped; remove it or change model",
-            )
+            remedy = "remove it or change model"
+            yield "temperature", f"{name} rejects temperature {temperature:g}, so it is dropped; {remedy}"
         elif (temperature or 0) > 1 and name.startswith("anthropic/"):
             yield "temperature", f"{name} rejects a temperature above 1; lower it"
         if max_tokens and info.max_output and max_tokens > info.max_output:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from studio.authoring.lint.competitors import CompetitorIndex
 from studio.authoring.lint.reachability import check_reachable
+from studio.authoring.lint.routes import route_own_words
 from studio.library.cases import Case
 from studio.library.library import Library
 from studio.library.skill import Skill
@@ -22,7 +23,6 @@ from studio.routing.history import sentences_of
 from studio.routing.intent.embedding import Embedding
 from studio.routing.intent.encoder import Encoder
 from studio.routing.intent.linear_algebra import unit
-from studio.routing.route import Query
 from studio.routing.router import Router
 from studio.text import count, fold, one_line
 
@@ -52,8 +52,7 @@ class Competition:
 
     @property
     def is_copy(self) -> bool:
-        first, second = self.first, self.second
-        return first.is_markdown and first.digest == second.digest
+        return self.first.is_markdown and self.first.digest == self.second.digest
 
 
 @dataclass(frozen=True)
@@ -119,21 +118,13 @@ def find_overlap(router: Router, cases: Sequence[Case]) -> Overlap:
     skills = [skill for skill, texts in requests.items() if texts]
     vectors = _vectors([requests[skill] for skill in skills], encoder)
     close = _close_pairs(vectors, BY_MEANING if encoder else BY_WORDS)
-    pairs = [
-        Competition(skills[a], skills[b], cosine)
-        for a, b, cosine in close
-        if index.meet(skills[a], skills[b])
-    ]
+    alike = (Competition(skills[a], skills[b], cosine) for a, b, cosine in close)
+    pairs = [pair for pair in alike if index.meet(pair.first, pair.second)]
     pairs.sort(key=lambda pair: (-round(pair.similarity, 3), pair.first.name, pair.second.name))
-    losers = list(_losers(router, index, requests, pairs))
+    losers = sorted(_losers(router, index, requests, pairs), key=lambda loser: loser.skill.name)
     expected = {name for case in cases for name in case.expect}
-    return Overlap(
-        len(library.skills),
-        pairs,
-        sorted(losers, key=lambda loser: loser.skill.name),
-        [skill for skill in index.matching if skill.name not in expected],
-        encoder is not None,
-    )
+    unchecked = [skill for skill in index.matching if skill.name not in expected]
+    return Overlap(len(library.skills), pairs, losers, unchecked, by_meaning=encoder is not None)
 
 
 def stems_in(text: str) -> set[str]:
@@ -146,9 +137,7 @@ def _requests(skill: Skill) -> list[str]:
     if examples := [text for text in skill.spec.examples if text.strip()]:
         return examples[:: -(-len(examples) // _REQUESTS)]
     about = f"{skill.spec.description}\n{skill.front_matter.get('when_to_use', '')}"[: 4 * _REQUEST_CHARS]
-    kept = (
-        text[: found.start()] if (found := EXCLUSION.search(text)) else text for text in sentences_of(about)
-    )
+    kept = (EXCLUSION.split(sentence, maxsplit=1)[0] for sentence in sentences_of(about))
     return [text] if (text := " ".join(" ".join(kept).split())[:_REQUEST_CHARS]) else []
 
 
@@ -204,9 +193,8 @@ def _losers(
     near = [pair for pair in pairs if pair.similarity >= _MAY_LOSE and not pair.is_copy]
     doubted = {skill for pair in near for skill in (pair.first, pair.second)}
     for skill, texts in requests.items():
-        if skill.vetoes or any(
-            any(index.hits(skill, MatchText(text))) for text in (*skill.spec.triggers, *texts)
-        ):
+        hits = (hit for text in (*skill.spec.triggers, *texts) for hit in index.hits(skill, MatchText(text)))
+        if skill.vetoes or any(hits):
             doubted.add(skill)
     if doubted and len(requests) > _ROUTED_WHOLE:
         router = Router(_learning_only(doubted, router.library))
@@ -232,16 +220,7 @@ def _loser(router: Router, index: CompetitorIndex, skill: Skill, requests: list[
         return None
     for agent in index.agents[skill]:
         for text in (*spec.triggers, *requests):
-            query = Query(
-                text,
-                agent,
-                sender=next(iter(spec.sender), None),
-                context=spec.requires,
-                previous=(),
-                explain=(),
-                evidence=False,
-            )
-            chosen = router.route(query).skills
+            chosen = route_own_words(router, skill, agent, text).skills
             if skill.name in chosen:
                 return None
             winners.update(name for name in chosen[:1] if router.library.skills[name].spec.routing == "match")

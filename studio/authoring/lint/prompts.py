@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from studio.authoring.lint.competitors import COMPARED, CompetitorIndex, warning
+from studio.authoring.lint.competitors import COMPARED, CompetitorIndex
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
 from studio.library.library import Library
@@ -56,13 +56,8 @@ def check_owners(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
     for skill in competitors.agents:
         for index, decision in enumerate(dict.fromkeys([*skill.spec.owns, *skill.owners])):
             if message := _other_owner(competitors, skill, decision, owners[decision]):
-                yield warning(
-                    skill,
-                    "shared-decision",
-                    message,
-                    ("owns", index) if decision in skill.spec.owns else ("include",),
-                    decision,
-                )
+                at = ("owns", index) if decision in skill.spec.owns else ("include",)
+                yield skill.settings_file.warning("shared-decision", message, at, decision)
     for name, agent in library.config.agents.items():
         for decision in agent.owns:
             if channel := _channel_owning(library, decision):
@@ -78,12 +73,8 @@ def _channel_owning(library: Library, decision: str) -> str | None:
 def _other_owner(
     competitors: CompetitorIndex, skill: Skill, decision: str, owners: list[Skill]
 ) -> str | None:
-    library = competitors.library
-    parts = [
-        f"the persona of {name}"
-        for name, agent in competitors.agents[skill].items()
-        if decision in agent.owns
-    ]
+    library, agents = competitors.library, competitors.agents[skill]
+    parts = [f"the persona of {name}" for name, agent in agents.items() if decision in agent.owns]
     parts += [f"the channel {channel}"] if (channel := _channel_owning(library, decision)) else []
     included = [part for part in library.needed_by(skill)[1:] if part.name != skill.owners[decision]]
     parts += [f"{other.name}, which it includes," for other in included if decision in other.spec.owns]

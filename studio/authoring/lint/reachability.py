@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from studio.authoring.lint.competitors import COMPARED, CompetitorIndex, has_stricter_preconditions, warning
+from studio.authoring.lint.competitors import COMPARED, CompetitorIndex, has_stricter_preconditions
 from studio.library.diagnostics import Diagnostic
 from studio.library.library import Library
+from studio.library.reachable import reachable
 from studio.library.skill import Skill
 from studio.library.templates import parse_template, placeholders
 
@@ -19,9 +20,9 @@ def check_reachable(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
             continue
         if skill.spec.after:
             message = f"it runs after {', '.join(skill.spec.after)}, which never runs for its agents; mend that first"
-            yield warning(skill, "unreachable", message, ("after",))
+            yield skill.settings_file.warning("unreachable", message, ("after",))
         else:
-            yield warning(skill, "unreachable", reason, ("route",))
+            yield skill.settings_file.warning("unreachable", reason, ("route",))
 
 
 def _why_not_routed(competitors: CompetitorIndex, skill: Skill, fallbacks: list[Skill]) -> str | None:
@@ -47,23 +48,16 @@ def _why_not_routed(competitors: CompetitorIndex, skill: Skill, fallbacks: list[
 
 def _reached(competitors: CompetitorIndex, reasons: dict[Skill, str | None]) -> set[Skill]:
     """A chain stays with one agent, so it is followed for each. An invalid step may yet be mended, so it counts."""
-    library = competitors.library
-    found = [
-        (skill, agent)
-        for skill, reason in reasons.items()
-        if not reason
-        for agent in competitors.agents[skill]
-    ]
-    found += [
-        (skill, agent) for skill in library.entries if skill not in reasons for agent in library.config.agents
-    ]
-    seen = set(found)
-    for skill, agent in found:
-        for follower in library.followers.get(skill.name, ()):
-            if agent in competitors.agents.get(follower, ()) and (follower, agent) not in seen:
-                seen.add((follower, agent))
-                found.append((follower, agent))
-    return {skill for skill, _ in found}
+    library, agents = competitors.library, competitors.agents
+
+    def next_steps(step: tuple[Skill, str]) -> Iterator[tuple[Skill, str]]:
+        skill, agent = step
+        followers = library.followers.get(skill.name, ())
+        return ((follower, agent) for follower in followers if agent in agents.get(follower, ()))
+
+    first = (skill for skill in library.entries if not reasons.get(skill))
+    starts = ((skill, agent) for skill in first for agent in agents.get(skill, library.config.agents))
+    return {skill for skill, _ in reachable(starts, next_steps)}
 
 
 def _included(library: Library) -> set[str]:

@@ -3,15 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from studio.authoring.lint.competitors import COMPARED, CompetitorIndex, has_stricter_preconditions, warning
+from studio.authoring.lint.competitors import COMPARED, CompetitorIndex, has_stricter_preconditions
 from studio.library.diagnostics import Diagnostic
 from studio.library.skill import Skill
 from studio.library.triggers import MatchText, Trigger, TriggerMatch, best_match, regex_source
 from studio.text import one_line
 
 if TYPE_CHECKING:
+    from studio.routing.route import Route
     from studio.routing.router import Router
 
 _VERDICTS = 40_000
@@ -24,12 +26,9 @@ def check_shadows(competitors: CompetitorIndex) -> Iterator[Diagnostic]:
         for index, trigger in enumerate(skill.triggers):
             subject, source = _sample(trigger), regex_source(trigger.text)
             earlier = users[f"/{source}/" if source else trigger.phrase]
-            own = trigger.search(subject)
-            message = _equal(competitors, skill, earlier) or (
-                own and _shadow(competitors, skill, subject, own)
-            )
+            message = _equal(competitors, skill, earlier) or _shadow(competitors, skill, subject, trigger)
             if message:
-                yield warning(skill, "shadowed-trigger", message, ("triggers", index))
+                yield skill.settings_file.warning("shadowed-trigger", message, ("triggers", index))
             earlier.append(skill)
 
 
@@ -55,7 +54,9 @@ def _sample(trigger: Trigger) -> MatchText:
     return MatchText(re.sub(r"\\b|[$^]", "", re.sub(r"\.[*+]\??|\\s[*+]?", " ", source)))
 
 
-def _shadow(competitors: CompetitorIndex, skill: Skill, subject: MatchText, own: TriggerMatch) -> str | None:
+def _shadow(competitors: CompetitorIndex, skill: Skill, subject: MatchText, trigger: Trigger) -> str | None:
+    if not (own := trigger.search(subject)):
+        return None
     if veto := best_match(skill.vetoes, subject):
         return f"its own `unless` {_quoted(veto.trigger)} vetoes this trigger; narrow that, or remove this"
     for other, hit in competitors.hits(skill, subject):
@@ -88,13 +89,12 @@ def check_examples(competitors: CompetitorIndex, router: "Router | None") -> Ite
         users[subject.folded.rstrip(".?! ")].append(skill)
     room = _VERDICTS // max(len(competitors.library.entries), 100)
     for number, (skill, index, subject) in enumerate(sorted(examples, key=lambda example: example[1])):
-        message = _taken(competitors, skill, subject) or _shared(
-            competitors, skill, users[subject.folded.rstrip(".?! ")]
-        )
+        sharers = users[subject.folded.rstrip(".?! ")]
+        message = _taken(competitors, skill, subject) or _shared(competitors, skill, sharers)
         if not message and router and number < room:
             message = _misrouted(competitors, router, skill, subject.text)
         if message:
-            yield warning(skill, "example-routes-elsewhere", message, ("examples", index))
+            yield skill.settings_file.warning("example-routes-elsewhere", message, ("examples", index))
 
 
 def _taken(competitors: CompetitorIndex, skill: Skill, subject: MatchText) -> str | None:
@@ -120,15 +120,20 @@ def _shared(competitors: CompetitorIndex, skill: Skill, users: list[Skill]) -> s
 
 
 def _misrouted(competitors: CompetitorIndex, router: "Router", skill: Skill, example: str) -> str | None:
-    from studio.routing.route import Query
-
     if not (agent := next(iter(competitors.agents[skill]), None)):
         return None
-    sender = next(iter(skill.spec.sender), None)
-    route = router.route(Query(example, agent, sender=sender, context=skill.spec.requires, previous=()))
+    route = route_own_words(router, skill, agent, example)
     if skill.name in route.skills or not route.skills or route.tier in ("fallback", "always"):
         return None
     return f"this example routes to {route.skills[0]}; reword it, or add more examples like it"
+
+
+def route_own_words(router: "Router", skill: Skill, agent: str, text: str) -> "Route":
+    """Route a first message from a sender, and with context, that meet the skill's preconditions."""
+    from studio.routing.route import Query
+
+    query = Query(text, agent, sender=next(iter(skill.spec.sender), None), context=skill.spec.requires)
+    return router.route(replace(query, previous=(), explain=(), evidence=False))
 
 
 def _quoted(trigger: str) -> str:

@@ -1,13 +1,13 @@
 """Everything that `studio validate` reports, for a whole workspace or for some paths."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from studio.authoring.lint import lint
-from studio.authoring.lint.agent_skills import BUDGET, OVER_BUDGET, check_host_keys, collection_of
+from studio.authoring.lint.agent_skills import BUDGET, OVER_BUDGET, check_host_keys
 from studio.errors import InputError
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import real_path
@@ -73,11 +73,8 @@ def _existing(folder: Path, path: Path) -> Path:
 def _root_for(path: Path) -> Path | None:
     """None for a file that belongs to no skill, since a hook may pass any file."""
     if not path.is_dir():
-        return (
-            path.parent
-            if is_skill_md(path.name)
-            else next((folder.parent for folder in path.parents if folder.name == "skills"), None)
-        )
+        around = (folder.parent for folder in path.parents if folder.name == "skills")
+        return path.parent if is_skill_md(path.name) else next(around, None)
     if not (holds_skill_md(path) or path.name == "skills" or (path / "skills").is_dir()):
         raise InputError(f"there is no SKILL.md at or below {path}; give a folder with skills in it")
     return find_root(path)
@@ -98,30 +95,21 @@ def _add(found: Findings, root: Path, chosen: set[Path], rules: Rules) -> set[Pa
         return bool(matches)
 
     skills = [skill for skill in library.entries if is_chosen(skill.path)]
-    files = {file.path for skill in skills for file in skill.parsed_files}
-    files.update(
-        filter(is_chosen, (*library.layout.operator, *library.layout.checks, *library.layout.fragments))
-    )
-    files.update(path for path, owner in library.layout.evals.items() if owner in files)
-    collections = {collection_of(skill.path) for skill in skills}
-    place = _counted_from(found.root, root)
+    layout, files = library.layout, {path for skill in skills for path in skill.paths}
+    files.update(filter(is_chosen, (*layout.operator, *layout.checks, *layout.fragments)))
+    files.update(path for path, owner in layout.evals.items() if owner in files)
+    collections = {skill.collection for skill in skills if skill.is_markdown}
+    beside = {skill.path for skill in library.entries if skill.collection in collections}
     found.skills += len(skills)
-    found.problems += (
-        replace(problem, path=place(problem.path))
-        for problem in _problems(loader, library, rules)
-        if problem.path in files
-        or (
-            collection_of(problem.path) in collections
-            if problem.code == OVER_BUDGET
-            else is_chosen(problem.path)
-        )
-    )
+    for problem in _problems(loader, library, rules):
+        path = problem.path
+        if path in files or (path in beside if problem.code == OVER_BUDGET else is_chosen(path)):
+            found.problems.append(replace(problem, path=_counted_from(found.root, root / path)))
     return known
 
 
-def _counted_from(folder: Path, root: Path) -> Callable[[str], str]:
-    start = root.relative_to(folder) if root.is_relative_to(folder) else root
-    return lambda path: (start / path).as_posix()
+def _counted_from(folder: Path, file: Path) -> str:
+    return (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
 
 
 def _problems(loader: Loader, library: Library, rules: Rules) -> list[Diagnostic]:
@@ -143,9 +131,8 @@ def github_annotations(findings: Findings) -> Iterable[str]:
     """Workflow commands, which GitHub shows on a pull request's lines. Their paths start at the top of the clone."""
     root = findings.root
     top = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), root)
-    place = _counted_from(top, root)
     for problem in findings.problems:
-        file = _escaped(place(problem.path)).replace(":", "%3A").replace(",", "%2C")
+        file = _escaped(_counted_from(top, root / problem.path)).replace(":", "%3A").replace(",", "%2C")
         span = f"line={problem.line},col={problem.column},endColumn={problem.column + problem.length}"
         yield f"::{problem.severity} file={file},{span},title={problem.code}::{_escaped(problem.message)}"
 

@@ -130,14 +130,13 @@ def _encoder_errors(draft: Library) -> list[Diagnostic]:
 def _objections(
     draft: Library, report: RoutingReport, broken: tuple[CaseResult, ...], min_accuracy: float
 ) -> Iterator[str]:
+    total = len(report.counted)
     if broken:
         yield f"the draft breaks {count(len(broken), 'routing case')} that the published release gets right"
     elif errors := report.counts["error"]:
         yield f"{count(errors, 'routing case')} cannot be judged"
-    elif (missed := _counted_misses(draft, report)) and 1 - missed / len(
-        report.counted
-    ) < min_accuracy - 1e-9:
-        yield f"{missed:,} of {count(len(report.counted), 'routing case')} missed; {min_accuracy:.0%} must be right"
+    elif (missed := _counted_misses(draft, report)) and 1 - missed / total < min_accuracy - 1e-9:
+        yield f"{missed:,} of {count(total, 'routing case')} missed; {min_accuracy:.0%} must be right"
 
 
 def _counted_misses(draft: Library, report: RoutingReport) -> int:

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from studio.errors import InputError
 from studio.library.library import Library
 from studio.library.skill import Fragment, Skill
 from studio.library.snapshots import Snapshot
-from studio.text import unknown
+from studio.text import require_known
 from studio.trace import TurnTrace
 from studio.workspace import Workspace
 
@@ -51,13 +50,13 @@ class SkillDeliveryChecker:
         return sorted(answers, key=lambda item: order.get(item.outcome, 0))
 
     def about(self, name: str) -> SkillDelivery:
-        if (skill := self.draft.library.named.get(name)) is None:
-            raise InputError(unknown("skill", name, self.draft.library.named))
+        require_known("skill", name, self.draft.library.named)
+        skill = self.draft.library.named[name]
         held_back = self._not_released(skill) if self.trace.started.published else self._not_in_draft(skill)
         return SkillDelivery(name, skill.path, *(held_back or self._in_turn(skill)))
 
     def _unsaved(self, skill: Skill) -> str | None:
-        paths = (file.path for needed in self.draft.library.needed_by(skill) for file in needed.parsed_files)
+        paths = (path for needed in self.draft.library.needed_by(skill) for path in needed.paths)
         return next((path for path in paths if path in self.workspace.draft.unsaved), None)
 
     @cached_property

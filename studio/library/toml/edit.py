@@ -4,7 +4,6 @@ tomlkit is not used, because it drops the comment beside a removed item and puts
 """
 
 import re
-import tomllib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import reduce
@@ -12,6 +11,7 @@ from typing import Any
 
 from studio.errors import InputError
 from studio.library.toml.literals import dotted, literal, pair
+from studio.library.toml.parsing import parse_toml
 from studio.library.toml.spans import KeyPath, Span, toml_spans
 
 Edit = Callable[[str], str]
@@ -45,8 +45,10 @@ def add_to_list(text: str, key: str | KeyPath, item: str) -> str:
     """Add an item to a list key, unless it is there. The key may be missing, or hold one string."""
     key = _path(key)
     items = value_at(text, key)
-    if items is None or items == []:
-        return set_value(text, key, [item]) if items is None else _into_empty_list(text, key, item)
+    if items is None:
+        return set_value(text, key, [item])
+    if items == []:
+        return _into_empty_list(text, key, item)
     if not isinstance(items, str | list):
         raise InputError(f"`{dotted(key)}` should be a list; mend it first")
     if item in ([items] if isinstance(items, str) else items):
@@ -92,7 +94,7 @@ def remove_key(text: str, key: str | KeyPath) -> str:
     if value_at(text, key) is None:
         return text
     span = toml_spans(text)[key]
-    if span.start == span.key_start:
+    if not span.has_value:
         raise InputError(f"`{dotted(key)}` is a table; remove it by hand")
     dotted_prefix = re.findall(r"[\w.-]*$", text[_line_start(text, span.key_start) : span.key_start])[0]
     return _checked(_without(text, span._replace(key_start=span.key_start - len(dotted_prefix))), key)
@@ -128,8 +130,8 @@ def _line_start(text: str, offset: int) -> int:
 
 def _parsed(text: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+        return parse_toml(text)
+    except ValueError as error:
         raise InputError(f"mend the file's syntax first: {error}") from None
 
 
@@ -154,9 +156,7 @@ def _with_table(text: str, key: KeyPath, *pairs: str) -> str:
 
 
 def _with_pair(text: str, spans: Mapping[KeyPath, Span], table: KeyPath, entry: str) -> str:
-    siblings = {
-        key: span for key, span in spans.items() if key[:-1] == table and span.start != span.key_start
-    }
+    siblings = {key: span for key, span in spans.items() if key[:-1] == table and span.has_value}
     home = spans.get(table)
     if home and text[home.start] == "{":
         at = max((span.end for span in siblings.values()), default=home.start + 1)

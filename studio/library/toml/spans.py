@@ -25,6 +25,11 @@ class Span(NamedTuple):
     start: int
     end: int
 
+    @property
+    def has_value(self) -> bool:
+        """Whether it is `key = value`, and not a header or an item."""
+        return self.start != self.key_start
+
     def inside_quotes(self, text: str) -> tuple[int, int]:
         """For a value that is a string."""
         quotes = 3 if text.startswith(text[self.start] * 3, self.start) else 1

@@ -61,7 +61,7 @@ def check_includes(library: Contents, problems: list[Diagnostic]) -> Iterator[Di
     """A skill whose included text is broken is broken too; otherwise it would run with part of its prompt."""
     paths = {problem.path for problem in problems if problem.severity == "error"}
     skills, names = library.skills_and_fragments, library.included_names
-    broken = [s for s in skills if s.name in names and not paths.isdisjoint((s.path, s.settings_file.path))]
+    broken = [skill for skill in skills if skill.name in names and not paths.isdisjoint(skill.paths)]
     users = defaultdict(list)
     for skill in skills if broken else ():
         for name in skill.references:
@@ -69,7 +69,7 @@ def check_includes(library: Contents, problems: list[Diagnostic]) -> Iterator[Di
     seen = set(broken)
     for needed in broken:
         for user in users[needed.name]:
-            if user not in seen and paths.isdisjoint((user.path, user.settings_file.path)):
+            if user not in seen and paths.isdisjoint(user.paths):
                 seen.add(user)
                 broken.append(user)
                 message = f"{needed.path} has errors; mend them first"

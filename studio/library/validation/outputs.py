@@ -9,6 +9,7 @@ from studio.library.diagnostics import Diagnostic
 from studio.library.expressions import references
 from studio.library.output_fields import fields_of
 from studio.library.parsed_file import ParsedFile
+from studio.library.reachable import reachable
 from studio.library.skill import Skill, conditions_of
 from studio.library.toml.spans import KeyPath
 
@@ -32,9 +33,8 @@ def _check_expression(library: Contents, skill: Skill, expression: str) -> Itera
             yield from _check_path(library, file, ("when",), skill.spec.after, path)
         elif variable == "context" and path and not library.config_errors:
             if path[0] not in (keys := library.config.context_keys()):
-                yield file.unknown(
-                    "context key", path[0], keys, ("when",), f"declare [context.{path[0]}] in studio.toml"
-                )
+                remedy = f"declare [context.{path[0]}] in studio.toml"
+                yield file.unknown("context key", path[0], keys, ("when",), remedy)
         elif variable == "steps" and path:
             earlier = _earlier_skills(library, skill)
             if path[0] not in earlier:
@@ -63,24 +63,18 @@ def _check_path(
         message = f"{skills[0].name} has no output schema, so its output is text with no field '{path[0]}'; give it one"
         yield file.problem("unknown-field", message, key, path[0])
     for depth, name in enumerate(path if schemas else ()):
-        offered = [fields_of(schema, path[:depth]) for schema in schemas]
-        schemas = [
-            schema
-            for schema, fields in zip(schemas, offered, strict=True)
-            if fields is None or name in fields
-        ]
+        offered = [(schema, fields_of(schema, path[:depth])) for schema in schemas]
+        schemas = [schema for schema, fields in offered if fields is None or name in fields]
         if not schemas:
-            known = [field for fields in offered for field in fields or ()]
+            known = [field for _, fields in offered for field in fields or ()]
             yield file.unknown("field", name, known, key, f"add it to the output schema of {skills[0].name}")
             return
 
 
 def _earlier_skills(library: Contents, skill: Skill) -> list[str]:
     """Those that lead to the skill through `after`, and any that could be routed to beside them."""
-    names = list(skill.spec.after)
-    for name in names:
-        after = library.named[name].spec.after if name in library.named else ()
-        names += [source for source in after if source not in names]
+    named = library.named
+    names = reachable(skill.spec.after, lambda name: named[name].spec.after if name in named else ())
     return [*names, *(other.name for other in library.entries if other.spec.routing != "never")]
 
 

@@ -34,15 +34,14 @@ def check_file_names(library: Contents) -> Iterator[Diagnostic]:
     for path, remedy in library.layout.near_misses.items():
         yield Diagnostic(path, 1, 1, "warning", "ignored-file", f"this file is not read; {remedy}")
     if len(library.named) == len(library.skills_and_fragments):
-        return
+        return  # No name is used twice.
     by_name = defaultdict(list)
     for skill in library.skills_and_fragments:
         by_name[skill.name].append(skill)
     for name, skills in by_name.items():
         if len(skills) > 1:
-            message = (
-                f"'{name}' is the name of {' and '.join(skill.path for skill in skills[:5])}; rename one"
-            )
+            paths = " and ".join(skill.path for skill in skills[:5])
+            message = f"'{name}' is the name of {paths}; rename one"
             yield from (skill.document.problem("duplicate-name", message) for skill in skills)
 
 
@@ -141,9 +140,8 @@ class NameChecker:
             if placeholder.context_key is not None:
                 yield from self.one(file, "context key", placeholder.context_key, key)
             elif placeholder.step is not None:
-                yield from self.one(
-                    file, "skill", placeholder.step_and_fields(self._declared["skill"])[0], key
-                )
+                step, _ = placeholder.step_and_fields(self._declared["skill"])
+                yield from self.one(file, "skill", step, key)
             else:
                 yield from self.one(file, "placeholder", placeholder.name, key)
 

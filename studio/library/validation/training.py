@@ -19,7 +19,7 @@ def check_training(library: Contents) -> Iterator[Diagnostic]:
 
 def _errors(library: Contents) -> Iterator[Diagnostic]:
     names: dict[str, Collection[str]] = {"skill": library.entries_by_name, "agent": library.config.agents}
-    lines_of = cache(lambda path: library.parsed_files[path].text.split("\n"))
+    lines_of = cache(lambda path: library.text(path).split("\n"))
     for case in library.training_lines:
         if not case.message.strip():
             message = "the message is empty; write one or remove the line"

@@ -22,11 +22,8 @@ class Validator:
 
     def validate(self, library: Contents, *, released: bool = False) -> list[Diagnostic]:
         found = [*library.read_problems, *check_file_names(library), *self._check_skills(library)]
-        found += [
-            *check_cycles(library),
-            *check_training(library),
-            *check_output_fields(library, released=released),
-        ]
+        found += [*check_cycles(library), *check_training(library)]
+        found += check_output_fields(library, released=released)
         if not library.config_errors:
             found += [*check_config(library), *check_depth(library), *check_state(library)]
         return library.not_ignored([*found, *check_includes(library, found)])
@@ -40,7 +37,7 @@ class Validator:
             due = with_includers({skill.name for skill in now - checked}, skills)
         else:
             due, found = list(skills), []
-        paths = {file.path for skill in due for file in skill.parsed_files} if found else ()
+        paths = {path for skill in due for path in skill.paths} if found else ()
         entries = [skill for skill in due if not isinstance(skill, Fragment)]
         checker = NameChecker(library)
         found = [problem for problem in found if problem.path not in paths]
