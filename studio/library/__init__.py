@@ -1,1 +1,1 @@
-"""What the author writes: schema, loading, validation, releases and foreign formats."""
+"""What the author writes: the files' formats, loading, validation and releases."""

@@ -45,7 +45,8 @@ class ParsedFolder:
             path: _read(files, path, places[path]) if path in changed else self.skills[path]
             for path in places
         }
-        if self._has_owning_fragment() or any(skills[path].spec.owns for path in layout.fragments):
+        owned_before = any(self.skills[path].spec.owns for path in self.layout.fragments)
+        if owned_before or any(skills[path].spec.owns for path in layout.fragments):
             names = {each[path].name for each in (places, self.places) for path in changed & each.keys()}
             skills |= _with_fragment_owners(skills.values(), names)
         training = {
@@ -53,9 +54,6 @@ class ParsedFolder:
             for path in layout.training
         }
         return ParsedFolder(self.root_name, layout, places, files, skills, training)
-
-    def _has_owning_fragment(self) -> bool:
-        return any(self.skills[path].spec.owns for path in self.layout.fragments)
 
 
 def _places(layout: FolderLayout, root_name: str) -> dict[str, _Place]:
