@@ -69,11 +69,20 @@ class Conversation:
         """Tools switched to a fixed answer for the session."""
         self._earlier = [Message.model_validate(message) for message in history]
         self._busy = False
+        self._built: tuple[ev.TurnFinished, tuple[Message, ...]] | None = None
 
     @property
     def history(self) -> tuple[Message, ...]:
         """The earlier messages that the next request includes."""
-        return (*self._earlier, *(_history_of(self.latest) if self.latest else ()))
+        return (*self._earlier, *self._latest_messages())
+
+    def _latest_messages(self) -> tuple[Message, ...]:
+        """The latest turn's part of the history. It is built once, if that turn has finished."""
+        if self.latest is None or (finished := self.latest.finished) is None:
+            return tuple(_history_of(self.latest)) if self.latest else ()
+        if self._built is None or self._built[0] is not finished:
+            self._built = finished, tuple(_history_of(self.latest))
+        return self._built[1]
 
     @property
     def previous_route(self) -> tuple[str, ...] | None:
@@ -140,7 +149,7 @@ class Conversation:
 
     def apply(self, event: ev.Event) -> None:
         if isinstance(event, ev.TurnStarted):
-            self._earlier += _history_of(self.latest) if self.latest else ()
+            self._earlier += self._latest_messages()
             self.latest = TurnTrace(event)
             self.turns.append(
                 TurnSummary(len(self.turns) + 1, event.message, history_length=len(self._earlier))

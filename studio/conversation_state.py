@@ -3,6 +3,8 @@
 from collections.abc import Container, Iterator
 from typing import Any, Self
 
+from pydantic import Field
+
 from studio.messages import Record, ToolCall
 
 LAPSE_TURNS = 10
@@ -61,11 +63,11 @@ class ConversationState(Record):
     """The state at one moment. Each change replaces it whole."""
 
     sender: str | None = None
-    values: dict[str, StateValue] = {}
+    values: dict[str, StateValue] = Field(default_factory=dict)
     tasks: tuple[OpenTask, ...] = ()
     """The most recent first."""
     waiting: WaitingRequest | None = None
-    loaded: dict[str, str] = {}
+    loaded: dict[str, str] = Field(default_factory=dict)
     """The skills that stay loaded in discover mode, each with its arguments."""
 
     def at_turn(self, number: int, sender: str | None) -> "ConversationState":

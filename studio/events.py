@@ -29,7 +29,7 @@ class Options(Record):
     agent: str | None = None
     channel: str | None = None
     sender: str | None = None
-    context: dict[str, Any] = {}
+    context: dict[str, Any] = Field(default_factory=dict)
     hint: str | None = None
     mode: Mode | None = None
     llm: str | None = None
@@ -117,7 +117,7 @@ class TurnStarted(BaseEvent):
 
 
 class ContextResolved(BaseEvent):
-    """The turn's context values are known."""
+    """The turn's context values are known. It comes again after routing, if documents were searched."""
 
     type: Literal["context_resolved"] = "context_resolved"
     values: tuple[ContextValue, ...]

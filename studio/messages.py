@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class Record(BaseModel):
@@ -47,7 +47,7 @@ class Message(Record):
     is_error: bool = False
     """Whether a tool message says that the call failed or did not run."""
     provider: str | None = None
-    native: dict[str, Any] = {}
+    native: dict[str, Any] = Field(default_factory=dict)  # A plain {} would be deep-copied each time.
     """Thinking blocks and signatures, which only `provider` may be sent again."""
 
 

@@ -1,5 +1,6 @@
 """The part of a workspace that runs no turn, for commands that must start without the rest of the engine."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,10 +24,17 @@ class WorkspaceFiles:
         self.root = find_root(Path(root))
         self.draft, self.releases = Loader(self.root / "skills"), Releases(self.root)
         self._routers: dict[Library, Router] = {}
+        self._secrets: tuple[object, Secrets] | None = None
 
     def secrets(self, library: Library | None = None) -> Secrets:
         """The variables of the shell and of .env, as they are now."""
-        return Secrets(self.root, library.config if library else Config())
+        config, file = library.config if library else Config(), self.root / ".env"
+        # Every turn asks, and decoding the shell's variables takes longer than comparing their bytes.
+        shell = os.environ._data.copy()  # type: ignore[attr-defined]
+        sources = (config, shell, file.read_bytes() if file.is_file() else b"")
+        if (known := self._secrets) is None or known[0] != sources:
+            known = self._secrets = sources, Secrets(self.root, config)
+        return known[1]
 
     def router(self, library: Library) -> "Router":
         from studio.routing.router import Router

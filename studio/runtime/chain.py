@@ -57,13 +57,8 @@ class Chain:
         try:
             await self._run_steps()
         finally:
-            calls = (
-                call
-                for name, step in self.steps.items()
-                if self._follows_resumed(name)
-                for call in step.executor.invocations
-            )
-            if not (self.replies() or any(call.started for call in calls)):
+            resumed = (step for name, step in self.steps.items() if self._follows_resumed(name))
+            if not (self.replies() or any(step.executor.has_started for step in resumed)):
                 self.ctx.tracker.undo_resume()
 
     async def _run_steps(self) -> None:

@@ -90,7 +90,7 @@ def _tests(conditions: Conditions) -> Iterator[tuple[str, Callable[[Step], bool]
             partial(_json_has, {key: wanted}),
         )
     if (tool := conditions.tool_succeeded) is not None:
-        yield f"{tool} to succeed", lambda step: step.succeeded(tool)
+        yield f"{tool} to succeed", lambda step: tool in step.executor.succeeded
 
 
 def _json_has(wanted: Any, step: Step) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -12,6 +12,7 @@ from studio.conversation_state import ConversationState
 from studio.errors import describe
 from studio.events import ContextValue, Options
 from studio.library.config import Config
+from studio.library.library import Library
 from studio.library.skill import Skill
 from studio.library.templates import parse_template, placeholders
 from studio.routing.router import Router
@@ -22,14 +23,16 @@ def given_context(
     config: Config, options: Options, state: ConversationState | None = None
 ) -> dict[str, ContextValue]:
     """The values that need no code: the caller's, else the conversation's, else the sender's, else a fixed one."""
-    values = {
-        key: ContextValue(key=key, value=entry.value, source="none" if entry.value is None else "value")
-        for key, entry in config.context.items()
-    }
+    values = {}
     for key, entry in config.context.items():
-        # The folder stands in until `with_passages`, which routing does not need.
-        if entry.documents is not None:
+        if (
+            entry.documents is not None
+        ):  # The folder stands in until `with_passages`, which routing does not need.
             values[key] = ContextValue(key=key, value=entry.documents, source="documents")
+        else:
+            values[key] = ContextValue(
+                key=key, value=entry.value, source="none" if entry.value is None else "value"
+            )
     if sender := config.senders.get(options.sender or ""):
         values |= {
             key: ContextValue(key=key, value=value, source="sender") for key, value in sender.context.items()
@@ -92,7 +95,12 @@ async def resolve_context(ctx: TurnContext) -> list[ContextValue]:
         for key, entry in values.items()
         if entry.source in ("none", "value") and (toolset := ctx.tools.for_context(key))
     }
-    wanted = _wanted_keys(ctx) if providers else set()
+
+    def is_wanted(key: str) -> bool:
+        """Not if only other audiences' skills use it. A key that no skill uses is there for tools."""
+        audience, users = ctx.library.config.agents[ctx.agent].audience, _users_of_keys(ctx.library)
+        is_ours = key not in users or any(skill.spec.is_for(audience) for skill in users[key])
+        return is_ours or key in context_keys_of(ctx, ())
 
     async def provide(key: str) -> ContextValue:
         try:
@@ -103,7 +111,7 @@ async def resolve_context(ctx: TurnContext) -> list[ContextValue]:
             reason = f"no answer within {timeout:g} s" if isinstance(error, TimeoutError) else describe(error)
             return ContextValue(key=key, source="handler", error=reason)
 
-    found = await asyncio.gather(*(provide(key) for key in providers if key in wanted))
+    found = await asyncio.gather(*(provide(key) for key in providers if is_wanted(key)))
     return list((values | {entry.key: entry for entry in found}).values())
 
 
@@ -118,12 +126,18 @@ def context_keys_of(ctx: TurnContext, skills: Iterable[Skill]) -> Iterator[str]:
     yield from (placeholder.context_key for placeholder in named if placeholder.context_key)
 
 
-def _wanted_keys(ctx: TurnContext) -> set[str]:
-    """Keys that only other audiences' skills use are left out. A key that no skill uses is there for tools."""
-    library = ctx.library
-    audience = library.config.agents[ctx.agent].audience
-    wanted, elsewhere = set(context_keys_of(ctx, ())), set[str]()
+def unread_documents(ctx: TurnContext, names: Iterable[str]) -> set[str]:
+    """The keys with `documents` that some skill uses, but none of these nor their conditions."""
+    skills = [ctx.library.skills[name] for name in names if name in ctx.library.skills]
+    if any("context" in (skill.spec.when.expression or "") for skill in skills if skill.spec.when):
+        return set()
+    return (ctx.library.passages.keys() & _users_of_keys(ctx.library)) - set(context_keys_of(ctx, skills))
+
+
+@lru_cache(maxsize=3)
+def _users_of_keys(library: Library) -> dict[str, list[Skill]]:
+    users: dict[str, list[Skill]] = {}
     for skill in (*library.skills.values(), *library.fragments.values()):
-        keys = (*skill.spec.requires, *(placeholder.context_key or "" for placeholder in skill.placeholders))
-        (wanted if skill.spec.is_for(audience) else elsewhere).update(keys)
-    return wanted | (library.config.context.keys() - elsewhere)
+        for key in (*skill.spec.requires, *(placeholder.context_key for placeholder in skill.placeholders)):
+            users.setdefault(key or "", []).append(skill)
+    return users

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 from studio import events as ev
@@ -43,7 +44,11 @@ class ToolExecutor:
         self.ctx, self.step, self.context = ctx, step, context
         self.message = ctx.message
         self.specs: dict[str, ToolSpec] = {}
-        self.invocations: list[ToolInvocation] = []
+        self.succeeded: set[str] = set()
+        """The tools that have given a result."""
+        self.has_started = False
+        """Whether any call got far enough to have an effect."""
+        self._indexes = count()
 
     async def prepare(self, names: Iterable[str]) -> None:
         """Describe the step's tools. A step must not go on without a tool that its prompt counts on."""
@@ -59,7 +64,7 @@ class ToolExecutor:
     async def run(self, call: ToolCall, refusal: str | None = None) -> Message:
         """Run the call, or say why not. Either way the model gets an answer."""
         self.ctx.emit(ev.ToolRequested(step=self.step, call=call))
-        self.invocations.append(invocation := ToolInvocation(self, len(self.invocations), call))
+        invocation = ToolInvocation(self, next(self._indexes), call)
         try:
             if refusal:
                 raise CallRefusedError("refused", refusal)
@@ -81,13 +86,9 @@ class ToolExecutor:
             await hooks.after_tool(invocation)
         told = self._within_limit(invocation)
         if not (failed := invocation.status != "ok"):
+            self.succeeded.add(invocation.call.name)
             self.ctx.tracker.tool_succeeded(self.step, invocation.call, told)
-        return Message(
-            role="tool",
-            content=told,
-            tool_call_id=call.id,
-            is_error=failed,
-        )
+        return Message(role="tool", content=told, tool_call_id=call.id, is_error=failed)
 
     def check(self, call: ToolCall) -> dict[str, Any]:
         """The call's arguments. Raises CallRefusedError unless the step has the tool and they fit its schema."""
@@ -130,7 +131,7 @@ class ToolExecutor:
             await hooks.tool_starting(invocation)
         ctx.emit(ev.ToolStarted(step=self.step, call=call, source=toolset.source))
         await ctx.conversation.store.commit()
-        invocation.started = True
+        invocation.started = self.has_started = True
         try:
             async with asyncio.timeout(seconds := ctx.limits.tool_timeout) as deadline:
                 return as_text(await toolset.call(call.name, arguments, tool_context))

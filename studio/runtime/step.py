@@ -79,9 +79,6 @@ class Step:
         schema = self.plan.output
         return self.output if schema is None else typed(json.loads(str(self.output)), schema)
 
-    def succeeded(self, tool: str) -> bool:
-        return any(made.call.name == tool and made.status == "ok" for made in self.executor.invocations)
-
     def request(self) -> ModelRequest:
         """What the next model call sends."""
         prompt = self.ctx.secrets.redact(self.plan.prompt)

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Callable, Container, Iterable
 from dataclasses import replace
+from functools import partial
 
 from studio import events as ev
 from studio.conversation_state import LAPSE_TURNS
@@ -12,7 +13,13 @@ from studio.errors import StudioError, describe
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
 from studio.runtime.chain import Chain
-from studio.runtime.context_values import present, resolve_context, routable_keys, with_passages
+from studio.runtime.context_values import (
+    present,
+    resolve_context,
+    routable_keys,
+    unread_documents,
+    with_passages,
+)
 from studio.runtime.discovery import Discovery, discovers
 from studio.runtime.hooks import Hooks
 from studio.runtime.route_turn import fetch_encoder, plan_options_for, query_for, route_turn
@@ -97,6 +104,7 @@ class Turn:
             ctx.conversation.apply(last[0])
         for event in last:
             self._publish(event)
+        ctx.close()
 
     async def _run_to_end(self) -> ev.TurnFinished:
         assert self._task
@@ -146,11 +154,7 @@ class Turn:
 
     async def _run(self) -> None:
         ctx = self._ctx
-        values = (
-            []
-            if ctx.options.skip_routing
-            else await self._with_passages(await resolve_context(ctx), ctx.message)
-        )
+        values = [] if ctx.options.skip_routing else await resolve_context(ctx)
         ctx.emit(ev.ContextResolved(values=tuple(values)))
         for failed in (entry for entry in values if entry.error):
             ctx.emit(ev.Notice(text=f"context {failed.key} has no value: {failed.error}"))
@@ -166,18 +170,28 @@ class Turn:
         if not (route.skills or ctx.options.skip_routing or (ctx.discovery and ctx.discovery.loadable)):
             ctx.refuse_unmatched()
         self._chain = Chain(ctx, query, route, plan_options_for(query, ctx.options, ctx.conversation), values)
-        if self._chain.waiting and ctx.library.passages:
-            self._chain.waiting_context = await self._with_passages(values, self._chain.waiting.message)
+        if ctx.library.passages and values:
+            await self._find_passages(self._chain, values)
         await self._chain.run()
         # If a tool was called, the message was the answer to a question, and no part of the request.
         if self._asked_again and not any(step.calls for step in self.trace.steps.values()):
             ctx.tracker.add_to_request(ctx.message)
 
-    async def _with_passages(self, values: list[ev.ContextValue], message: str) -> list[ev.ContextValue]:
-        if not self._ctx.library.passages:
-            return values
-        await fetch_encoder(self._ctx, self._router.encoder)
-        return await in_daemon_thread(lambda: with_passages(values, self._router, message))
+    async def _find_passages(self, chain: Chain, values: list[ev.ContextValue]) -> None:
+        """Search the documents that the chain's steps could read. The steps get no value for the others."""
+        ctx, router = self._ctx, self._router
+        unread = set() if chain.waiting or ctx.discovery else unread_documents(ctx, chain.graph.step_of)
+        needed = [entry for entry in values if entry.source != "documents" or entry.key not in unread]
+        chain.context = chain.waiting_context = needed
+        if not any(entry.source == "documents" for entry in needed):
+            return
+        await fetch_encoder(ctx, router.encoder)
+        search = partial(with_passages, needed, router)
+        chain.context = await in_daemon_thread(partial(search, ctx.message))
+        found = {entry.key: entry for entry in (*values, *chain.context)}
+        ctx.emit(ev.ContextResolved(values=tuple(found.values())))
+        if chain.waiting:
+            chain.waiting_context = await in_daemon_thread(partial(search, chain.waiting.message))
 
     async def _discover(self, query: Query) -> Route:
         """The route that step one starts with, before the model has loaded anything."""

@@ -17,6 +17,7 @@ from studio.errors import StudioError
 from studio.library.config import Limits
 from studio.library.library import Library
 from studio.library.secrets import Secrets
+from studio.messages import Message
 from studio.models.client import ModelClient
 from studio.models.protocol import Models
 from studio.planning.plan import Plan
@@ -72,12 +73,18 @@ class TurnContext:
         """The plan of each step that has started."""
         self.tracker = StateTracker(self.library, self.conversation, self.emit)
         self._in_flight = asyncio.Semaphore(self.limits.concurrency)
-        self.start()
+        self.clock, self.number = TurnClock(), len(self.conversation.turns) + 1
+        self.history: tuple[Message, ...] = ()
 
     def start(self) -> None:
-        """Start the clock, and note where the conversation stands before this turn."""
-        self.clock, self.history = TurnClock(), self.conversation.history
-        self.number = len(self.conversation.turns) + 1
+        """Start the clock, and note where the conversation stands now that this turn holds it."""
+        self.clock, self.number = TurnClock(), len(self.conversation.turns) + 1
+        self.history = self.conversation.history
+
+    def close(self) -> None:
+        """Drop what refers back to this object, so that a turn is freed without the garbage collector."""
+        self.publish, self.tools = lambda event: None, FirstOf()
+        self.tracker = StateTracker(self.library, self.conversation, self.publish)
 
     def model_client(self) -> ModelClient:
         consent, may_retry = self.supervisor.choose_download, self.supervisor.may_retry
@@ -103,12 +110,11 @@ class TurnContext:
     def record(self, event: ev.Event) -> list[ev.Event]:
         """Stamp, redact and store the event. Returns it, after a notice if the store has a warning."""
         stamp: dict[str, Any] = {"turn": self.number, "at": self.clock.now()}
+        vars(event).update(stamp)  # It was made for this call, and a copy would cost more than its JSON.
         if isinstance(event, ev.TextDelta):  # Nearly every event is one. None is stored, so it needs no JSON.
-            text = self.secrets.redact(well_formed(event.text))
-            event = ev.TextDelta(step=event.step, text=text, thinking=event.thinking, **stamp)
+            vars(event)["text"] = self.secrets.redact(well_formed(event.text))
             self.conversation.apply(event)
             return [event]
-        vars(event).update(stamp)  # It was made for this call, and a copy would cost more than its JSON.
         event, line = _redacted(event, self.secrets)
         if warning := self.conversation.record(event, line):
             self.conversation.apply(notice := ev.Notice(text=warning, **stamp))

@@ -109,7 +109,7 @@ class AppendLog:
         return FileIO(self.path, "a+", opener=lambda path, flags: os.open(path, flags, 0o600))
 
     def _size_on_disk(self) -> int:
-        return self.path.stat().st_size if self.path.is_file() else 0
+        return os.path.getsize(self.path) if os.path.isfile(self.path) else 0
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
@@ -117,9 +117,9 @@ class AppendLog:
         from filelock import FileLock, Timeout
 
         try:
-            held = FileLock(self.path.parent / ".locks" / self.path.stem, thread_local=False).acquire(
-                timeout=0.05
-            )
+            held = FileLock(
+                self.path.parent / ".locks" / self.path.stem, mode=0o600, thread_local=False
+            ).acquire(timeout=0.05)
         except Timeout:
             raise InputError(
                 f"session {self.path.stem} is in the middle of a turn elsewhere; wait for it, or fork the session"

@@ -154,7 +154,8 @@ def is_repository(root: Path) -> bool:
     import tomllib
 
     try:
-        text = (root / "skills" / "studio.toml").read_text(encoding="utf-8-sig", errors="replace")
+        with open(f"{root}/skills/studio.toml", "rb", buffering=0) as file:  # Every turn of a draft asks.
+            text = file.read().decode("utf-8-sig", "replace")
         return "repository" in text and tomllib.loads(text)["files"]["repository"] is True
     except (FileNotFoundError, NotADirectoryError):
         return True

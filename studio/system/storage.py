@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from studio.errors import InputError
@@ -47,16 +47,19 @@ def starter_folder() -> Path:
 
 def cache_folder() -> Path:
     """Models and vectors: anything here can be fetched or computed again."""
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("STUDIO_CACHE") or user_cache_path("skill-studio"))
+    return Path(os.environ.get("STUDIO_CACHE") or _user_folders()[0])
 
 
 def state_folder() -> Path:
     """Preferences and unsaved text."""
-    from platformdirs import user_state_path
+    return Path(os.environ.get("STUDIO_STATE") or _user_folders()[1])
 
-    return Path(os.environ.get("STUDIO_STATE") or user_state_path("skill-studio"))
+
+@cache
+def _user_folders() -> tuple[Path, Path]:
+    from platformdirs import user_cache_path, user_state_path
+
+    return user_cache_path("skill-studio"), user_state_path("skill-studio")
 
 
 def write_atomically(path: Path, content: str | bytes, *, private: bool = False) -> None:

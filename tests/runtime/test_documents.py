@@ -6,7 +6,7 @@ from hypothesis import given, strategies as st
 from studio import Options, Workspace
 from studio.authoring.lint import lint
 from studio.library.passages import split_passages
-from tests.support.chains import files
+from tests.support.chains import files, run
 from tests.support.files import write_files
 from tests.support.lending_desk import VERIFY, Chat, library
 
@@ -62,6 +62,21 @@ async def test_a_waiting_request_gets_the_passages_for_its_own_message(tmp_path)
     await chat.say("What does a late borrowed book cost?")
     trace = await chat.say("pin 1234, says the lady with the dogs", VERIFY)
     assert "20p" in trace.steps["loans"].started.plan.prompt
+
+
+@pytest.mark.parametrize(
+    ("skills", "is_searched"),
+    [
+        ({"pets": {"triggers": "dogs", "requires": "rules"}}, True),
+        ({"fees": {"triggers": "fees", "requires": "rules"}}, False),
+        ({"later": {"after": "start", "prompt": "{{context.rules}}"}}, True),
+        ({}, True),
+    ],
+)
+async def test_documents_are_not_searched_for_skills_that_do_not_run(workspace_of, skills, is_searched):
+    made = files({"context": {"rules": {"documents": "rules", "passages": 1}}}, **skills) | RULES
+    [rules] = (await run(workspace_of(made), message="dogs on a lead?")).context
+    assert ("Dogs are welcome" in str(rules.value)) == is_searched
 
 
 @pytest.mark.parametrize("folder", ["nowhere", "../..", "/etc", ""])
