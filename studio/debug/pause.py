@@ -9,7 +9,7 @@ from studio.errors import InputError
 from studio.formatting import format_messages
 from studio.library.json_values import as_text
 from studio.models.protocol import ModelRequest
-from studio.planning.plan import Plan
+from studio.planning.plan import MODEL_SETTINGS, Plan
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Pause:
 
 def request_as_text(request: ModelRequest) -> str:
     """Everything that a model call is given, before it is put in a provider's format."""
-    settings = {"model": request.llm, "temperature": request.temperature, "max_tokens": request.max_tokens}
+    settings = {"model": request.llm, **{name: getattr(request, name) for name in MODEL_SETTINGS}}
     blocks = ["   ".join(f"{key}: {value}" for key, value in settings.items() if value is not None)]
     blocks.append(format_messages(request.messages))
     for tool in request.tools:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from studio.messages import Message, ToolSpec, Usage
-from studio.planning.plan import Plan
+from studio.planning.plan import MODEL_SETTINGS, Plan
 from studio.system.downloads import DownloadOffer
 from studio.system.progress import Preparing
 
@@ -41,7 +41,7 @@ class ModelRequest:
     @classmethod
     def of(cls, plan: Plan, messages: tuple[Message, ...], tools: tuple[ToolSpec, ...], **more: Any) -> Self:
         """A request with a plan's model and settings."""
-        settings = {name: getattr(plan, name) for name in ("temperature", "max_tokens", "reasoning_effort")}
+        settings = {name: getattr(plan, name) for name in MODEL_SETTINGS}
         return cls(plan.llm, messages, tools, **settings, **more)
 
 

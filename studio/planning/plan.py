@@ -5,6 +5,8 @@ from typing import Any, Literal
 from studio.messages import Record
 
 PartKind = Literal["persona", "channel", "catalog", "fragment", "skill", "context", "resources", "output"]
+MODEL_SETTINGS = ("temperature", "max_tokens", "reasoning_effort")
+"""The fields of a plan that its requests and its recording have too."""
 
 
 class PromptPart(Record):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Literal
 
 from studio.messages import Record
+from studio.planning.plan import MODEL_SETTINGS
 from studio.replay.recording import RecordedCall, RecordedStep, Recording
 from studio.text import diff_lines, format_route
 
@@ -96,4 +97,4 @@ def _results(calls: tuple[RecordedCall, ...]) -> str:
 
 
 def _model(step: RecordedStep) -> str:
-    return f"{', '.join(step.models)}\ntemperature {step.temperature}\nmax_tokens {step.max_tokens}"
+    return "\n".join([", ".join(step.models), *(f"{name} {getattr(step, name)}" for name in MODEL_SETTINGS)])

@@ -43,6 +43,7 @@ class RecordedStep(Record):
     models: tuple[str, ...] = ()
     temperature: float | None = None
     max_tokens: int | None = None
+    reasoning_effort: str | None = None
     answers: tuple[RecordedAnswer, ...] = ()
     calls: tuple[RecordedCall, ...] = ()
     status: str = "ok"
@@ -61,6 +62,7 @@ class RecordedStep(Record):
             models=plan.models,
             temperature=plan.temperature,
             max_tokens=plan.max_tokens,
+            reasoning_effort=plan.reasoning_effort,
             answers=_answers(step),
             calls=tuple(
                 RecordedCall(

@@ -70,6 +70,13 @@ async def test_the_request_that_is_read_is_the_one_that_is_sent(shop, point):
     assert (plan.prompt, plan.llm, plan.tools) == ("Be terse.", "best", ("charge",))
 
 
+async def test_the_request_that_is_read_has_every_setting(workspace_of):
+    workspace, shown = workspace_of(files(start={"reasoning_effort": "high", "max_tokens": 9})), []
+    turn = workspace.turn("go", models=Scripted())
+    await debug(turn, lambda pause: shown.append(request_as_text(pause.request())), skills={"start"})
+    assert "max_tokens: 9   reasoning_effort: high" in shown[0]
+
+
 async def test_an_edited_route_keeps_preconditions_and_authority(shop):
     def act(pause):
         for route, reason in {"staff": "is for staff", "othr": "did you mean 'other'"}.items():

@@ -39,6 +39,7 @@ async def test_a_replay_runs_no_workspace_code(workspace_of):
         ({"start": {}}, "tools", "start", "- charge"),
         ({"next": NEXT | {"llm": "best"}}, "model", "next", "+ best"),
         ({"next": NEXT | {"temperature": 1.0}}, "model", "next", "+ temperature 1.0"),
+        ({"next": NEXT | {"reasoning_effort": "high"}}, "model", "next", "+ reasoning_effort high"),
         (
             {"next": NEXT | {"when": {"previous_output_contains": "x"}}},
             "route",
