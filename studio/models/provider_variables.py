@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from studio.errors import ModelError
 from studio.library.secrets import Secrets
@@ -89,8 +90,8 @@ def proxy_for(scheme: str, settings: Mapping[str, str]) -> str | None:
 
 def intercepting(settings: Mapping[str, str], base: str | None) -> list[str]:
     """The settings that would let a third party read a request. A proxy cannot, if the request uses TLS."""
-    if (base or "").startswith("http:"):
-        is_local = (base or "").startswith(("http://127.0.0.1:", "http://localhost:"))
+    if (url := urlsplit(base or "")).scheme == "http":
+        is_local = url.hostname in ("127.0.0.1", "localhost")
         return [name for name in settings if name.lower() in ("http_proxy", "all_proxy") and not is_local]
     return [name for name in CERTIFICATES if name in settings and proxy_for("https", settings)]
 

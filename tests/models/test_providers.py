@@ -10,6 +10,7 @@ from studio.library.config import Config
 from studio.models.local.files import LOCAL
 from studio.models.model_info import ModelInfo, model_info
 from studio.models.protocol import ModelRequest
+from studio.models.provider_variables import intercepting
 from studio.models.providers import FURTHER_TIERS, TIERS
 from studio.workspace import Workspace
 from tests.support.loopback import Error, Loopback
@@ -168,3 +169,15 @@ async def test_an_anthropic_address_may_end_in_v1(lab):
     lab.set_up(f'[providers.other]\ntype = "anthropic"\napi_base = "{lab.server.url}"')
     await lab.ask(llm="other/one")
     assert [request.path for request in lab.server.requests] == ["/v1/messages"]
+
+
+@pytest.mark.parametrize(
+    ("base", "is_read"),
+    [
+        ("http://localhost/v1", False),
+        ("http://127.0.0.1:9/v1", False),
+        ("http://localhost:9@lab.example/v1", True),
+    ],
+)
+def test_a_proxy_reads_plain_requests_unless_their_host_is_this_machine(base, is_read):
+    assert bool(intercepting({"HTTP_PROXY": "proxy.example:3128"}, base)) == is_read
