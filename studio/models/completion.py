@@ -19,6 +19,7 @@ from studio.models.protocol import Adjusted, Chunk, ModelRequest
 from studio.models.provider_errors import ProviderError
 from studio.models.providers import Endpoint
 from studio.models.response_reader import ResponseReader
+from studio.models.text_tool_calls import UNREADABLE_CALL
 
 Result = TypeVar("Result")
 
@@ -86,6 +87,8 @@ class CompletionCall:
                             yield replace(adjusted, dropped=tuple(self.dropped))
                 last = reader.finish(self.request)
             except ProviderError as error:
+                if self.request.tools and error.is_unparsed_call:
+                    raise ModelError(UNREADABLE_CALL) from None
                 if reader.accumulator.has_content or not self._adapt_to(error, parameters):
                     in_call = bool(reader.accumulator.tool_calls.calls)
                     raise error.as_model_error(self.endpoint, self.redact, in_call) from None
@@ -160,7 +163,7 @@ class CompletionCall:
         if (
             not schema
             or self.request.tools
-            or not (schema.get("type") == "object" or self.endpoint.any_schema)
+            or not (schema.get("type") == "object" or self.endpoint.is_embedded)
         ):
             return None
         return {"type": "json_schema", "json_schema": {"name": "output", "schema": schema}}

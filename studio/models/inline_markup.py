@@ -6,7 +6,13 @@ from collections.abc import Mapping
 from studio.errors import ModelError
 from studio.messages import ToolSpec
 from studio.models.protocol import Delta
-from studio.models.text_tool_calls import CALL_MARKERS, TextCall, read_bare_calls, read_marked_calls
+from studio.models.text_tool_calls import (
+    CALL_MARKERS,
+    UNREADABLE_CALL,
+    TextCall,
+    read_bare_calls,
+    read_marked_calls,
+)
 
 _THINKING_TAGS = {
     **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning", "seed:think")},
@@ -79,10 +85,13 @@ class InlineMarkupParser:
         self._add_text(self._pending)
         if markup := "".join(self._call_markup):
             self.calls = read_marked_calls(markup, self.tools)
+            if markup.startswith("<tools>") and not self._are_meant_as_calls(markup):
+                self.calls = []
+                self._add_text(markup)
             # An empty list is no call.
-            if not self.calls and not re.fullmatch(r"\S+\s*\[\s*\]\s*\S*\s*", markup):
+            elif not self.calls and not re.fullmatch(r"\S+\s*\[\s*\]\s*\S*\s*", markup):
                 if self._at_line_start():
-                    raise ModelError("the model wrote a tool call that cannot be read, so nothing ran")
+                    raise ModelError(UNREADABLE_CALL)
                 self._add_text(markup)
         elif self.tools and not self._shown and self._may_be_bare_call():
             self.calls = read_bare_calls("".join(self.text), self.tools)
@@ -93,6 +102,11 @@ class InlineMarkupParser:
             self.calls = [] if is_fenced else read_bare_calls(text[last.start() :], self.tools)
             self.text = [text[: last.start()]] if self.calls else self.text
         return self._show()
+
+    def _are_meant_as_calls(self, markup: str) -> bool:
+        """Some models wrap calls in the tag that listed their tools, but it is also an everyday XML element."""
+        are_offered = all(name in self.tools for name, _ in self.calls)
+        return bool(self.calls) and (are_offered or '"arguments"' in markup)
 
     def _read_thinking(self, deltas: list[Delta]) -> bool:
         assert self._closing_tag

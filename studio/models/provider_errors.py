@@ -25,6 +25,10 @@ _TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 _NO_CREDIT = re.compile("insufficient_quota|exceeded your current quota|billing")
+_UNPARSED_CALL = re.compile(
+    r"does not match the expected \S+ format|Invalid diff|empty grammar stack|error parsing tool call"
+)
+"""How llama.cpp and Ollama, which parse a model's calls themselves, give up on one."""
 _DELAY_IN_BODY = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )(\d+(?:\.\d+)?)(ms|s)\b")
 
 
@@ -39,6 +43,10 @@ class ProviderError(Exception):
     @property
     def is_too_long(self) -> bool:
         return self.cause == "too_long" or bool(self.status in (400, 413) and _TOO_LONG.search(self.body))
+
+    @property
+    def is_unparsed_call(self) -> bool:
+        return bool(_UNPARSED_CALL.search(self.body))
 
     @property
     def is_bad_request(self) -> bool:
@@ -97,6 +105,8 @@ class ProviderError(Exception):
                 )
             case "proxy":
                 return f"the proxy failed; check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY ({said})"
+            case "dropped" if endpoint.is_embedded:
+                return "llama.cpp gave up the answer, as it does on a tool call that it cannot read, or short of memory"
             case "dropped":
                 return "the connection dropped before the answer ended"
             case "broke_off":

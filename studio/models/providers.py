@@ -67,8 +67,8 @@ class Endpoint:
     key: str | None = field(default=None, repr=False)
     key_name: str | None = None
     context: int | None = None
-    any_schema: bool = False
-    """Whether its answer can be held to any JSON Schema."""
+    is_embedded: bool = False
+    """Whether it is our own llama.cpp, which can hold an answer to any JSON Schema."""
     info: ModelInfo = field(default_factory=ModelInfo)
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Its proxy, certificates and cloud settings."""

@@ -16,16 +16,12 @@ from studio.messages import ToolSpec
 CALL_MARKERS = (
     *("<tool_call>", "<tool_calls>", "<tool_use>", "<TOOLCALL>", "<minimax:tool_call>", "<seed:tool_call>"),
     *("<function=", "<function_call>", "<function_calls>", "<invoke name=", "[TOOL_CALLS]", "[TOOL_REQUEST]"),
-    *(
-        "<|python_tag|>",
-        "<|START_ACTION|>",
-        "<|tool_call",
-        "<｜tool▁call",
-        "<｜DSML｜",
-        "<|channel|>commentary to=",
-    ),
+    *("<|python_tag|>", "<|START_ACTION|>", "<|tool_call", "<｜tool▁call", "<｜DSML｜"),
+    *("<|channel|>commentary to=", "<tools>"),
 )
 """What the markups start with."""
+
+UNREADABLE_CALL = "the model wrote a tool call that cannot be read, so nothing ran"
 
 TextCall = tuple[str, str]
 """A tool's name, and its arguments as JSON text."""

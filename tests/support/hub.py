@@ -81,12 +81,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body[: len(body) // 2] if self.write_error == "cut" else body)
 
 
-def tiny_model(template="{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"):
-    """The files of a one-layer model in SmolLM2's layout. It loads and runs, and can say only "a"."""
+def tiny_model(template="{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}", says="a"):
+    """The files of a one-layer model in SmolLM2's layout. It loads and runs, and its every token is `says`."""
     import numpy as np
     from tokenizers.pre_tokenizers import ByteLevel
 
+    [(said, _)] = ByteLevel(add_prefix_space=False, use_regex=False).pre_tokenize_str(says)
     vocab = {token: id for id, token in enumerate(["<s>", "</s>", "ab", *sorted(ByteLevel.alphabet())])}
+    vocab.setdefault(said, len(vocab))
     width, layer = 64, "model.layers.0"
     shapes = {f"{layer}.self_attn.{one}_proj": (width, width) for one in "qkvo"}
     shapes |= {f"{layer}.mlp.{one}_proj": (width, width) for one in ("gate", "up", "down")}
@@ -94,7 +96,7 @@ def tiny_model(template="{% for m in messages %}{{ m.role }}: {{ m.content }}\n{
     for name in ("model.norm", f"{layer}.input_layernorm", f"{layer}.post_attention_layernorm"):
         tensors[name] = np.ones(width, "<f4")
     tensors["model.embed_tokens"] = np.ones((len(vocab), width), "<f4")
-    tensors["model.embed_tokens"][vocab["a"]] = 2
+    tensors["model.embed_tokens"][vocab[said]] = 2
     config = {
         "model_type": "llama", "hidden_size": width, "intermediate_size": width, "num_hidden_layers": 1,
         "num_attention_heads": 2, "num_key_value_heads": 2, "max_position_embeddings": 8192,

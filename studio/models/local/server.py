@@ -53,7 +53,7 @@ class LlamaServer:
             )
         address = f"{message['address']}/v1"
         return Endpoint(
-            "local", "openai", "embedded", address, self._key, context=message["context"], any_schema=True
+            "local", "openai", "embedded", address, self._key, context=message["context"], is_embedded=True
         )
 
     @property

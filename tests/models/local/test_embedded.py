@@ -11,17 +11,21 @@ import httpx
 import pytest
 
 from benchmarks.terminal import Terminal
+from studio.errors import ModelError
 from studio.events import Options
 from studio.messages import Message, ToolCall
+from studio.models.completion import CompletionCall
 from studio.models.local.convert import convert
 from studio.models.local.embedded import embedded
 from studio.models.local.files import CONVERTED, LOCAL
 from studio.models.local.server import LlamaServer
 from studio.models.protocol import ModelRequest
+from studio.models.providers import Endpoint
 from studio.runtime.supervisor import Supervisor
 from studio.system import downloads
 from tests.support.cli import studio
 from tests.support.hub import tiny_model
+from tests.support.loopback import DROP, Raw
 
 FIRST, SECOND, THIRD = (name.removeprefix("local/") for name in LOCAL)
 TINY = "local/tiny.gguf"
@@ -85,6 +89,33 @@ async def test_a_gguf_repository_gives_one_file_and_a_template_with_tools_is_use
     trace = await lab.ask(llm="local")
     assert (trace.finished.reply, hub.fetched) == ("aaa", [("m-Q8_0.gguf", 0)])
     assert embedded(f"local/{FIRST}", lab.root).server.calls_tools
+
+
+@pytest.mark.parametrize(
+    "says", ['<tool_call>\n{"name": "save", "arguments": {"text": }', "<tool_call>{oops"]
+)
+async def test_a_malformed_call_is_named_as_one_and_not_retried(lab, says):
+    template = (
+        "{% for t in tools or [] %}{{ t | tojson }}{% endfor %}{% for m in messages %}<|im_start|>{{ m.role }}\n"
+        '{{ m.content }}{% for c in m.tool_calls or [] %}<tool_call>\n{"name": "{{ c.function.name }}", '
+        '"arguments": {{ c.function.arguments | tojson }}}\n</tool_call>{% endfor %}<|im_end|>\n{% endfor %}'
+        "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    )
+    for name, content in tiny_model(template, says).items():
+        (lab.root / name).write_bytes(content)
+    convert(lab.root, lab.root / "tiny.gguf", lambda done, total: None)
+    lab.set_up(agent="max_tokens = 1\ntemperature = 0", limits="retries = 1")
+    [attempt] = (await lab.ask(llm=TINY)).attempts
+    assert attempt.reason == "the model wrote a tool call that cannot be read, so nothing ran"
+
+
+async def test_a_stream_that_llama_cpp_cuts_is_not_blamed_on_a_connection(loopback):
+    loopback.answer(Raw([DROP]))
+    endpoint = Endpoint("local", "openai", "embedded", loopback.url, is_embedded=True)
+    request = ModelRequest(TINY, (Message(role="user", content="go"),))
+    with pytest.raises(ModelError, match="a tool call that it cannot read"):
+        async for _ in CompletionCall(endpoint, request, 20, str).stream():
+            pass
 
 
 async def test_a_refusal_and_a_failure_are_not_asked_about_again(lab, hub):
