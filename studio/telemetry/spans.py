@@ -14,6 +14,7 @@ class TurnSpans:
     def __init__(self, tracer: Tracer, conversation: str, capture_content: bool) -> None:
         self.tracer, self.conversation, self.capture_content = tracer, conversation, capture_content
         self._turn: Span | None = None
+        self._is_routed = False
         self._steps: dict[str, Span] = {}
         """The open span of each step. The route's is under the router's step, whose attempts it holds."""
         self._work: dict[str, Span] = {}
@@ -24,9 +25,10 @@ class TurnSpans:
         match event:
             case ev.TurnStarted():
                 self._start_turn(event)
-            case ev.ContextResolved():
+            case ev.ContextResolved() if not self._is_routed:
                 self._steps[ev.ROUTER_STEP] = self._start("route", self._turn, {})
             case ev.Routed(route=route):
+                self._is_routed = True
                 routed = {"studio.route.skills": route.skills, "studio.route.tier": route.tier}
                 self._end(self._steps.pop(ev.ROUTER_STEP, None), "ok", routed)
                 self._set(self._turn, routed)

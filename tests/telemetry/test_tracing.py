@@ -19,6 +19,7 @@ from tests.support.peers import serving
 CONFIG = """
 agents.desk = { llm = "lab/down, lab/main", tools = ["look_up"] }
 tools.look_up = { returns = "PRIVATE result" }
+context.rules = { documents = "rules" }
 """
 SCRIPT = Error(400, "PRIVATE error"), Reply(calls=[Call("look_up", '{"q": "PRIVATE"}')]), "PRIVATE reply"
 
@@ -55,6 +56,7 @@ def attributes(span):
 def receiver(tmp_path, loopback, monkeypatch):
     skill = 'triggers = "leak"\nprompt = "PRIVATE prompt"\ntools = "look_up"'
     write_files(tmp_path, {"studio.toml": CONFIG + loopback.provider(), "repair.toml": skill})
+    write_files(tmp_path, {"rules/leaks.md": "PRIVATE rule"})
     loopback.answer(*SCRIPT)
     with Receiver() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
