@@ -178,12 +178,14 @@ class SkillsFolder:
         return found if has_skills or found.problems else self._scan(self.root)
 
     def _scan(self, root: Path | None) -> Scan:
-        found, homes = Scan(), (real_path(self.path), real_path(self.path.parent))
+        found, homes = Scan(), list[Path]()
         walk = FolderWalk(self.path, root, obey_git=not self.is_release)
         for path, is_linked in walk.files():
             found.paths.append(path)
-            if is_linked and not is_inside(target := real_path(self.file(path)), homes):
-                found.outside[path] = target
+            if is_linked:
+                homes = homes or [real_path(self.path), real_path(self.path.parent)]
+                if not is_inside(target := real_path(self.file(path)), homes):
+                    found.outside[path] = target
             if len(found.paths) > MAX_FILES:
                 found.problems.append(_unreadable("skills", f"more than {MAX_FILES:,} files; move some out"))
                 break
