@@ -41,6 +41,10 @@ _LIBPQ_PASSWORD = re.compile(
     rf"""('[^'"\\]{{1,256}}'|(?:{re.escape(HIDDEN)}|[^\s"'\\])+)"""
 )
 _PASSWORDS = (_URL_PASSWORD, _PARAMETER_PASSWORD, _LIBPQ_PASSWORD)
+_PRINTED_FIELD = re.compile(
+    r"""(?<![\w-])(?P<name>[\w-]{1,64})(?:["']: ?|=)b?(?P<quote>["'])"""
+    r"(?P<value>(?:\\.|(?!(?P=quote))[^\\\n]){1,8192}+)(?P=quote)"
+)
 _KEY_FILE = re.compile(r"(~|\.{0,2})/([\w.-]+/)*(id_\w+|[\w.-]+\.(pem|key|json|p8|p12|pub))")
 _LONGEST_URL = 400
 _UNFINISHED_URL = re.compile(rf"(?::/?|://{_PASSWORD_CHAR}*+)\Z")
@@ -89,6 +93,12 @@ class Secrets:
             text = _LIBPQ_PASSWORD.sub(rf"\1{HIDDEN}", text)
         return _PARAMETER_PASSWORD.sub(rf"\1{HIDDEN}", text) if "=" in text else text
 
+    def redact_diagnostic(self, text: str) -> str:
+        """For logs and errors: also hide the values that a printed dict or object names as secret.
+
+        Messages and results are spared this, since a guest may well be told {"password": ...} of the Wi-Fi."""
+        return _PRINTED_FIELD.sub(_without_secret_value, self.redact(text))
+
     def redact_so_far(self, text: str) -> tuple[str, str]:
         """Split streamed text into what may be shown and an end that may yet turn out to be secret."""
         text = self.redact(text)
@@ -113,6 +123,15 @@ class Secrets:
 @lru_cache(4096)
 def _plain_words_by_name(name: str) -> int | None:
     return next((words for pattern, words in _PLAIN_WORDS_BY_NAME if pattern.search(name)), None)
+
+
+def _without_secret_value(field: re.Match[str]) -> str:
+    name, value = field["name"].replace("-", "_"), field["value"]
+    words = 2 if name.lower() == "authorization" else _plain_words_by_name(f"_{name}")
+    if words == 1 or (words == 2 and _is_secret(value, words)):
+        return f"{field.string[field.start() : field.start('value')]}{HIDDEN}{field['quote']}"
+    # The value may itself be a printed dict, as when one exception quotes another.
+    return field[0].replace(value, _PRINTED_FIELD.sub(_without_secret_value, value))
 
 
 def _secrets_in(value: str, plain_words: int | None) -> Iterator[str]:

@@ -109,7 +109,7 @@ async def resolve_context(ctx: TurnContext) -> list[ContextValue]:
             return ContextValue(key=key, value=to_jsonable_python(found, fallback=str), source="handler")
         except Exception as error:
             reason = f"no answer within {timeout:g} s" if isinstance(error, TimeoutError) else describe(error)
-            return ContextValue(key=key, source="handler", error=reason)
+            return ContextValue(key=key, source="handler", error=ctx.secrets.redact_diagnostic(reason))
 
     found = await asyncio.gather(*(provide(key) for key in providers if is_wanted(key)))
     return list((values | {entry.key: entry for entry in found}).values())

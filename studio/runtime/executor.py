@@ -59,7 +59,8 @@ class ToolExecutor:
             except TimeoutError as error:
                 raise ToolError(f"tool {name} cannot be used: it did not load within tool_timeout") from error
             except Exception as error:
-                raise ToolError(f"tool {name} cannot be used: {describe(error)}") from error
+                reason = self.ctx.secrets.redact_diagnostic(describe(error))
+                raise ToolError(f"tool {name} cannot be used: {reason}") from error
 
     async def run(self, call: ToolCall, refusal: str | None = None) -> Message:
         """Run the call, or say why not. Either way the model gets an answer."""
@@ -170,14 +171,16 @@ class ToolExecutor:
     def _finish(
         self, invocation: ToolInvocation, status: ev.ToolStatus, result: str, detail: str | None = None
     ) -> None:
-        invocation.status, invocation.result = status, well_formed(self.ctx.secrets.redact(result))
+        secrets = self.ctx.secrets
+        redact = secrets.redact if status == "ok" else secrets.redact_diagnostic
+        invocation.status, invocation.result = status, well_formed(redact(result))
         self.ctx.emit(
             ev.ToolFinished(
                 step=self.step,
                 call=invocation.call,
                 status=status,
                 result=self._within_limit(invocation),
-                detail=detail,
+                detail=detail and redact(detail),
                 source=invocation.source,
                 recorded=invocation.source == "recorded",
             )

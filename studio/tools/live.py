@@ -128,7 +128,7 @@ class LiveTools(Toolset):
         if self.runs_script(name):
             return await run_script(script_command(self.library, ctx.skills, arguments), self.config.limits)
         if self.is_python(name):
-            with redacted_output(self.secrets.redact):
+            with redacted_output(self.secrets.redact_diagnostic):
                 return await (await self._function(name))(arguments, ctx)
         if server := self.config.server_of(name):
             return await self.mcp.call(server, name, arguments)
@@ -141,7 +141,7 @@ class LiveTools(Toolset):
         return key in self.backends.context or bool(declared and declared.handler and declared.value is None)
 
     async def provide(self, key: str, ctx: ToolContext) -> Any:
-        with redacted_output(self.secrets.redact):
+        with redacted_output(self.secrets.redact_diagnostic):
             function = self.backends.context.get(key) or await self._handler(self.config.context[key].handler)
             return await function({}, ctx)
 
@@ -149,7 +149,7 @@ class LiveTools(Toolset):
         if self.runs_script(name):
             return SCRIPT_TOOL
         if self.is_python(name):
-            with redacted_output(self.secrets.redact):
+            with redacted_output(self.secrets.redact_diagnostic):
                 function = await self._function(name)
             parameters = self.declared(name).parameters or function.schema
             spec = self._undescribed(name).changed(description=function.description, parameters=parameters)

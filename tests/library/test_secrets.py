@@ -2,6 +2,7 @@ import base64
 import json
 import random
 import uuid
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, strategies as st
@@ -96,6 +97,30 @@ def test_a_password_in_any_url_is_hidden(secrets_of, url, password):
 )
 def test_urls_without_a_password_stay(secrets_of, text):
     assert secrets_of().redact(text) == text
+
+
+@pytest.mark.parametrize("show", [repr, json.dumps, lambda fields: repr(SimpleNamespace(**fields))])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("password", "cat"),
+        ("DB_PASSWORD", 'it\'s a \\ "day"'),
+        ("pwd", "two words"),
+        ("clientSecret", "o'clock"),
+        ("api_key", "mk-51f0c2d9e7"),
+        ("Authorization", "Bearer 51f0c2d9e7aa"),
+    ],
+)
+def test_a_secret_field_of_a_printed_dict_is_hidden_in_diagnostics_alone(secrets_of, show, name, value):
+    secrets, plain = secrets_of(), {"user": "app", "sort_key": "row-51f0c2d9e7", "token": "the"}
+    text = show(plain | {name: value})
+    assert secrets.redact_diagnostic(text).replace('"', "'") == show(plain | {name: HIDDEN}).replace('"', "'")
+    assert secrets.redact(text) == text
+
+
+def test_a_dict_that_another_value_quotes_is_hidden_too(secrets_of):
+    text = repr({"error": "refused {'password': 'cat'}"})
+    assert secrets_of().redact_diagnostic(text) == text.replace("cat", HIDDEN)
 
 
 def test_the_password_of_a_url_in_a_variable_is_hidden_on_its_own(secrets_of):

@@ -132,7 +132,7 @@ class ServerAccess:
     async def _use(self, name: str, work: Callable[[Connection], Awaitable[Result]]) -> Result:
         launch = LaunchConfig.of(name, self.config.mcp[name], self.secrets, self.servers.folder)
         server, timeout = self.servers[name], self.config.limits.tool_timeout
-        server.log.redact = self.secrets.redact
+        server.log.redact = self.secrets.redact_diagnostic
         self.servers.keep(self.config.mcp, self.serial)
         try:
             return await server.use(launch, timeout, self.serial, work)

@@ -24,10 +24,12 @@ FILES = {
         import logging, sys, traceback
         from studio import ToolError
 
+        SETTINGS = dict(user="shop", password="pl4in words")
         print("loading {URL}")
 
         def who():
             print("looking in {URL} with mt-0a9b8c7d6e", file=sys.stderr)
+            print(SETTINGS)
             return "ada"
 
         async def crashes():
@@ -39,10 +41,10 @@ FILES = {
                 raise
 
         def exits():
-            sys.exit("table orders is gone from {URL}")
+            sys.exit("table orders is gone from {URL} " + str(SETTINGS))
 
         def declines():
-            raise ToolError("try {URL} later")
+            raise ToolError("try {URL} later, with " + str(SETTINGS))
     """,
 }
 SHOWN = "mysql://shop:[key hidden]@db.internal/orders"
