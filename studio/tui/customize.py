@@ -29,16 +29,20 @@ async def remap_key(state: AppState) -> None:
         return
     entry = choice.value
     advice = "A key such as f9, alt+k or ctrl+g. Leave it empty for the default."
-    if (typed := await ask(app, entry.title, entry.key, advice)) is None:
+    if (typed := await ask(app, entry.title, entry.key, advice)) is None or typed == entry.key:
         return
     key = "".join(typed.lower().split())
     if key and not _CHORD.fullmatch(key) and key not in {binding.value for binding in Keys}:
         raise InputError(f"'{typed}' is not a key that can be bound; write one such as f9, alt+k or ctrl+g")
-    if taken := next((item for item in entries if key and item.key == key and item.id != entry.id), None):
-        raise InputError(f"{key} is the key of '{taken.title}'; remap that first")
-    state.preferences.keys[entry.id] = key
-    state.preferences.keys = state.preferences.keymap
-    app.set_keymap(state.preferences.keys)
+    keymap = {id: key for id, key in (state.preferences.keys | {entry.id: key}).items() if key}
+    after = {item.id: item for item in remappable_keys(state, keymap)}
+    wanted = set(after.pop(entry.id).key.split(",")) - {""}
+    for other in after.values():
+        # Two defaults may be the same key, in different panes.
+        if (key or other.id in keymap) and (taken := wanted.intersection(other.key.split(","))):
+            raise InputError(f"{taken.pop()} is the key of '{other.title}'; remap that first")
+    state.preferences.keys = keymap
+    app.set_keymap(keymap)
     state.preferences.save()
 
 

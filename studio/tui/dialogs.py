@@ -265,12 +265,14 @@ class Question(AnswerDialog[str]):
         Binding("right", "app.focus_next", show=False),
     ]
 
-    def __init__(self, title: str, body: Piece, answers: dict[str, str], escape: str = "close") -> None:
+    def __init__(
+        self, title: str, body: Piece | list[Line], answers: dict[str, str], escape: str = "close"
+    ) -> None:
         super().__init__(title, f"esc {escape}")
-        self.body, self.answers = body, answers
+        self.body, self.answers = body if isinstance(body, list) else [body], answers
 
     def compose_body(self) -> ComposeResult:
-        yield VerticalScroll(Static(styled(self.body)), classes="body")
+        yield VerticalScroll(FittedText(self.body), classes="body")
         yield from self.compose_answers()
 
     def answer(self, key: str) -> None:
@@ -278,7 +280,7 @@ class Question(AnswerDialog[str]):
 
 
 async def question(
-    app: BaseApp, title: str, body: Piece, answers: dict[str, str], escape: str = "close"
+    app: BaseApp, title: str, body: Piece | list[Line], answers: dict[str, str], escape: str = "close"
 ) -> str | None:
     """The key of the chosen answer, from {key: label}. `escape` says what giving none means."""
     return await wait_for(app, Question(title, body, answers, escape))

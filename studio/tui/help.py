@@ -11,6 +11,7 @@ from studio.tui.dialogs import Choice, ReadOnlyDialog, pick
 from studio.tui.state import AppState
 from studio.tui.widgets import Line, Pane, hanging, muted, styled
 
+_TITLE_CELLS = 23
 _INTRODUCTION = """\
 Edit a skill, send a message, and the panels show what happened: the steps that ran, the models that were \
 tried, the tools that were offered and the prompt that was sent. The next turn uses the editor's text, saved or \
@@ -28,8 +29,9 @@ class KeyEntry(NamedTuple):
     key: str
 
 
-def remappable_keys(state: AppState) -> list[KeyEntry]:
-    """The main screen's commands, then the keys of each pane's own widgets."""
+def remappable_keys(state: AppState, keymap: dict[str, str] | None = None) -> list[KeyEntry]:
+    """The main screen's commands, then the keys of each pane's own widgets. By default, as they are bound now."""
+    keymap = state.preferences.keys if keymap is None else keymap
     entries = {
         command.id: KeyEntry(section, command.id, command.title, command.help, command.key)
         for section, commands in SECTIONS.items()
@@ -43,7 +45,7 @@ def remappable_keys(state: AppState) -> list[KeyEntry]:
                     entries.setdefault(
                         item.id, KeyEntry(section, item.id, item.description, item.tooltip, item.key)
                     )
-    return [entry._replace(key=state.preferences.keys.get(id, entry.key)) for id, entry in entries.items()]
+    return [entry._replace(key=keymap.get(id, entry.key)) for id, entry in entries.items()]
 
 
 class Help(ReadOnlyDialog):
@@ -58,7 +60,10 @@ def show_help(state: AppState) -> None:
         lines.append((f"\n{section}", "bold $text-primary"))
         for entry in (entry for entry in entries if entry.key):
             key = format_key(entry.key.split(",")[0])
-            label = styled((f"  {key:<11}", "$text-accent"), f"{entry.title:<22} ")
+            label = styled((f"  {key:<11}", "$text-accent"), f"{entry.title:<{_TITLE_CELLS}} ")
+            if len(entry.title) > _TITLE_CELLS:
+                lines.append(label)
+                label = styled(" " * (_TITLE_CELLS + 14))
             lines.append(hanging(label, muted(entry.help)))
     state.app.push_screen(Help("Help", "↑↓ scroll · esc close", lines))
 

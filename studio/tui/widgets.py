@@ -155,6 +155,8 @@ class FittedText(Static):
             self._text = text
             self.update(text)
 
+    on_mount = on_resize
+
 
 @contextmanager
 def errors_shown_in(place: Static) -> Iterator[None]:

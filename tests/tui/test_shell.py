@@ -8,6 +8,7 @@ from studio.tui.dialogs import edit_text
 from studio.tui.main_screen import MainScreen
 from studio.tui.preferences import Preferences, preferences_path
 from studio.tui.themes import read_themes
+from tests.support.random_input import burst
 from tests.support.screen import SIZES, open_studio, screen_text, until
 
 
@@ -145,3 +146,16 @@ async def test_a_burst_of_keys_keeps_its_order_in_a_text_dialog(example):
         await until(pilot, "routine")
         await pilot.press("ctrl+s")
         assert await editing.wait() == "routine"
+
+
+async def test_a_remap_refuses_a_second_key_or_a_default_that_another_command_has(example):
+    Preferences(keys={"help": "alt+j", "theme": "f1"}).save()
+    async with open_studio(example) as pilot:
+        for command, key, refusal in (
+            ("Quit", "f11", "f11 is the key of 'Step into'"),
+            ("Help", "\x7f", "f1 is the key of 'Change theme'"),
+        ):
+            await burst(pilot, f"\x10Remap\r{command}\r{key}\r")
+            await until(pilot, refusal)
+        await burst(pilot, "\x10Remap\rChange theme\r\x7f\r")
+        await until(pilot, lambda: Preferences.load().keys == {"help": "alt+j"})

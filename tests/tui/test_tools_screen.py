@@ -4,7 +4,8 @@ from studio.tui.app import StudioApp
 from studio.tui.tools.tool_list import ToolList
 from tests.support.files import write_files
 from tests.support.peers import awkward, is_alive
-from tests.support.screen import SIZES, open_studio, screen_text, send, settled, started, until
+from tests.support.random_input import burst
+from tests.support.screen import SIZES, open_studio, pane_text, screen_text, send, settled, started, until
 from tests.support.scripted import Scripted, calls
 from tests.support.trust import trusted
 
@@ -129,3 +130,20 @@ def test_snapshots(root, snap_compare):
         await settled(pilot)
 
     assert snap_compare(StudioApp(root), terminal_size=SIZES["medium"], run_before=prepare)
+
+
+async def test_keys_typed_straight_after_run_reach_the_arguments(root):
+    async with open_studio(root) as pilot:
+        await open_tools(pilot)
+        await on(pilot, "refund")
+        await burst(pilot, "r7e0")  # On the page, e would open the editor.
+        assert '"amount": 07e0' in pilot.app.screen.query_one("TextArea").text
+
+
+async def test_the_panel_gives_a_tools_name_its_room(root):
+    write_files(root, {"money.toml": 'route = "fallback"\ntools = "refund_the_guest"'})
+    config = 'agents.desk.tools = ["refund_the_guest"]\ntools.refund_the_guest.handler = "tools:refund"'
+    write_files(root, {"studio.toml": config})
+    async with open_studio(trusted(root), Scripted(), SIZES["medium"]) as pilot:
+        await send(pilot, "my money back")
+        assert all(text in pane_text(pilot, "tools") for text in ("refund_the_guest", "offered, asks"))

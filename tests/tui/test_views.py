@@ -7,7 +7,7 @@ from studio.tui.dialogs import Choice, Dialog, ask, pick
 from studio.tui.page import Page
 from studio.tui.widgets import Row, Rows, styled
 from tests.support.random_input import burst
-from tests.support.screen import open_studio, screen_text, send, until
+from tests.support.screen import open_studio, screen_text, send, settled, until
 from tests.support.scripted import Scripted
 
 ESC = "\x1b[27u"
@@ -154,3 +154,28 @@ async def test_a_forks_model_is_listed_and_ends_with_the_fork(studio):
         assert (state.session.turns, state.options.llm) == ([], None)
         await burst(pilot, "\x14model\rfast\r\x0c")
         assert state.options.llm == "fast"
+
+
+async def test_a_long_list_says_that_it_is_cut_and_still_takes_a_typed_name(studio):
+    async with studio as pilot:
+        choices = [Choice(f"name-{number}", number) for number in range(250)]
+        picking = pilot.app.run_worker(pick(pilot.app, "Many", choices, free_text=True))
+        await until(pilot, "name-0")
+        await burst(pilot, "name")
+        rows = pilot.app.screen.list
+        await until(pilot, lambda: rows.rows[-1].text.plain.startswith("… and 51 more"))
+        rows.highlighted = len(rows.rows) - 2
+        await burst(pilot, "\r")
+        assert (await picking.wait()).value == "name"
+
+
+async def test_the_chat_stays_at_its_end_when_it_gets_shorter_unless_the_reader_has_left_it(workspace_of):
+    reply = "\n".join(f"line {number}" for number in range(40))
+    async with open_studio(workspace_of(FILES).root, Scripted({"first": reply}), (80, 24)) as pilot:
+        await send(pilot, "one")
+        await pilot.press("ctrl+j", "ctrl+j", "ctrl+j")  # The input grows.
+        await settled(pilot)
+        assert "line 39" in screen_text(pilot.app)
+        await pilot.press("pageup", "ctrl+j")
+        await settled(pilot)
+        assert "line 39" not in screen_text(pilot.app)

@@ -52,6 +52,8 @@ class Transcript(ScrollView, can_focus=True):
         """The lines of turn `_first` and of each after it."""
         self._starts = [0]
         self._due = False
+        self._was_at_end = True
+        """As of the last scroll. A bar that opens below moves the end, and the reader has not left it."""
         self._marked: int | None = None
         self._base = Style()
 
@@ -64,6 +66,8 @@ class Transcript(ScrollView, can_focus=True):
     def on_resize(self) -> None:
         if self._renderer is None or self._renderer.width != self._text_width:
             self._reset()
+        else:
+            self._render_latest()
 
     @property
     def _text_width(self) -> int:
@@ -93,7 +97,7 @@ class Transcript(ScrollView, can_focus=True):
         self._due = False
         if self._renderer is None:
             return
-        follow = follow or self.scroll_y >= self.max_scroll_y
+        self._was_at_end = follow = follow or self._was_at_end or self.scroll_y >= self.max_scroll_y
         del self._turns[-1:]
         self._turns += map(
             self._render_turn, range(self._first + len(self._turns), len(self.state.session.turns) + 1)
@@ -118,6 +122,7 @@ class Transcript(ScrollView, can_focus=True):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
+        self._was_at_end = new_value >= self.max_scroll_y
         if new_value == 0 and old_value > 0 and self._first > 1:
             self.call_next(self._render_earlier)
 

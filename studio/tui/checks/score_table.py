@@ -41,7 +41,8 @@ class ScoreTable(Pane):
         for index, score in enumerate(scores):
             is_first = index == 0 or scores[index - 1].family != score.family
             table.append((score.family * is_first, *score.cells(20 if wide else 8)))
-        heading, *lines = _aligned(table, () if wide else _NARROW_DROPS, 32 if wide else 13)
+        dropped, widest = ((), 32) if wide else (_NARROW_DROPS, 13)
+        heading, *lines = _aligned(table, dropped, widest, self.app.size.width - 4)
         self.heading.update(muted(heading.plain))
         self.list.show(Row(line, value=score) for line, score in zip(lines, scores, strict=True))
         runs = f"{len(comparison.runs):,} of {count(comparison.planned, 'run')}"
@@ -68,7 +69,7 @@ class ScoreTable(Pane):
         return sorted(found.values(), key=lambda outcome: outcome.file.name)
 
 
-def _aligned(table: list[tuple[str, ...]], dropped: tuple[int, ...], widest: int) -> list[Content]:
+def _aligned(table: list[tuple[str, ...]], dropped: tuple[int, ...], widest: int, room: int) -> list[Content]:
     cells = [
         [
             styled((one_line(text, widest) if index < 2 else text, style))
@@ -78,7 +79,7 @@ def _aligned(table: list[tuple[str, ...]], dropped: tuple[int, ...], widest: int
         for row in table
     ]
     widths = [max(cell.cell_length for cell in column) for column in zip(*cells, strict=True)]
-    gap = Content(" " if dropped else "  ")
+    gap = Content("  " if sum(widths) + 2 * (len(widths) - 1) <= room else " ")
     return [
         gap.join(cell.truncate(width, pad=True) for cell, width in zip(row, widths, strict=True))
         for row in cells

@@ -25,6 +25,7 @@ from studio.tui.checks.scenario_details import hanging_lines, overview, scenario
 from studio.tui.checks.scenario_list import ScenarioList, Selection
 from studio.tui.checks.score_table import ScoreTable
 from studio.tui.dialogs import ask, confirm, typed_path, wait_for
+from studio.tui.key_hints import key_of
 from studio.tui.page import Page
 from studio.tui.state import AppState
 from studio.tui.widgets import FittedText, Pane, bind, mark, muted, styled
@@ -33,7 +34,7 @@ _EMPTY = """\
 There is no scenario yet.
 
 Chat until the conversation shows something worth keeping, right or wrong, then choose Save as scenario \
-(alt+s). It becomes a test in skills/checks/ that runs offline, here and with `studio test`."""
+({key}). It becomes a test in skills/checks/ that runs offline, here and with `studio test`."""
 _ROWS_A_SECOND = 400
 _REPLIES_SHOWN, _REPLY_CHARS = 10, 400
 _ACTIVITIES: dict[Source, str] = {"recordings": "offline", "live": "live", "record": "recording"}
@@ -140,7 +141,8 @@ class ChecksScreen(Page):
             )
             replies = [partial(side_by_side, self.scores.replies()[:_REPLIES_SHOWN], _REPLY_CHARS)]
         elif selection.is_group:
-            title, text = selection.title, overview(selection.files, self.outcomes) or styled(_EMPTY)
+            empty = styled(_EMPTY.format(key=key_of(self.state, "checks.save")))
+            title, text = selection.title, overview(selection.files, self.outcomes) or empty
         else:
             [file] = selection.files
             title, text = selection.title, scenario_details(file, self.outcomes.get(file.name))

@@ -15,7 +15,7 @@ from studio.text import count, fold, format_route, one_line
 from studio.tui.inbox import rows
 from studio.tui.inbox.view_model import InboxModel
 from studio.tui.key_hints import key_hint, key_of
-from studio.tui.widgets import Pane, Row, Rows, bind, note, overflow_note, retitle, styled
+from studio.tui.widgets import Pane, Row, Rows, bind, join_lines, muted, overflow_note, retitle, styled
 
 Tab = Literal["topics", "doubtful", "skills"]
 
@@ -157,7 +157,7 @@ class MessageBrowser(Horizontal):
         ]
         more = overflow_note(len(entries) - _LISTED, "/ finds any")
         empty = "Nothing has those words." if self.words else _NONE[self.tab]
-        self.messages.show([*lines, *more] if group else [note(empty)])
+        self.messages.show([*lines, *more] if group else [Row(join_lines(muted(empty).wrap(width)))])
         if is_new:
             self.messages.highlighted = 0
         size = f"  {count(group.size, 'message')}" if group else ""

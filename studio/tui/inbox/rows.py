@@ -90,7 +90,9 @@ def group_details(group: Group, total: int, keys: Iterable[Content]) -> Content:
         nearest = f" Nearest skill: {group.nearest_skill}." * bool(group.nearest_skill)
         story = f"Unrouted {unserved:,}, weakly routed {group.size - unserved:,}.{nearest}"
     elif group.entries:
-        story = f"{sum(entry.is_doubtful for entry in group.entries):,} in doubt. Press → to label them one by one."
+        doubtful = sum(entry.is_doubtful for entry in group.entries)
+        counts = f"Unrouted {unserved:,}, in doubt {doubtful:,}" if unserved else f"{doubtful:,} in doubt"
+        story = f"{counts}. Press → to label them one by one."
     else:
         story = "No message reaches this skill."
     return styled((size, "bold"), "\n", (story, MUTED), "\n\n", Content("  ").join(keys))

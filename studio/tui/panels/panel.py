@@ -48,7 +48,7 @@ class Panel(Pane):
         trace = self.state.trace
         self.border_subtitle = styled(self.subtitle(trace) if trace else "")
         rows = list(self.rows(trace, max(self.content_size.width - 1, 10))) if trace else []
-        self.list.show(rows or [note("" if trace else self.PURPOSE)])
+        self.list.show(rows or [note(self.PURPOSE if not trace else "Nothing yet." if trace.paused else "")])
 
     def subtitle(self, trace: TurnTrace) -> str:
         return ""
@@ -62,7 +62,11 @@ class Panel(Pane):
 
 
 def status_line(status: str, name: str, label: str, width: int, *details: str) -> Content:
-    """A status mark and a name with a label at the right, and under them a line for each detail."""
-    line = spread(marked(status, one_line(name)), muted(one_line(label)), width)
+    """A status mark and a name, and under them a line for each detail.
+
+    The label stands at the right, or goes below if the name needs its room."""
+    left, label = marked(status, one_line(name)), one_line(label)
+    if left.cell_length + len(label) >= width:
+        label, details = "", (label, *details)
     below = (fit(muted(f"  {one_line(text)}"), width) for text in details)
-    return join_lines([line, *below])
+    return join_lines([spread(left, muted(label), width), *below])

@@ -24,6 +24,7 @@ from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
 from studio.text import count, format_route, one_line
 from studio.tui.base_app import spawned
+from studio.tui.key_hints import key_of
 from studio.tui.routing.report_dialog import ReportDialog
 from studio.tui.routing.why import show_why_case
 from studio.tui.state import AppState
@@ -53,7 +54,8 @@ class ConfusionView(ReportDialog):
     async def fill(self) -> None:
         with suppress(EvaluationCancelled):
             report, unread = await asyncio.to_thread(self._evaluate, self.worker.outdated)
-            self.call_later(self.summary.update, _figures(report))  # After any queued progress update.
+            figures = _figures(report, key_of(self.state, "routing.correct"))
+            self.call_later(self.summary.update, figures)  # After any queued progress update.
             self.groups.show([*map(self._unread_line, unread), *self._groups(report)])
             self.groups.highlighted = self.groups.highlighted or 0
             self._list_cases()
@@ -129,9 +131,9 @@ class ConfusionView(ReportDialog):
             await show_why_case(self.state, result.case)
 
 
-def _figures(report: RoutingReport) -> Content:
+def _figures(report: RoutingReport, key: str) -> Content:
     if not report.results:
-        return styled(f"No routing cases yet. Press ctrl+g on a message in the chat, or write {CASES}.")
+        return styled(f"No routing cases yet. Press {key} on a message in the chat, or write {CASES}.")
     tiers = ", ".join(f"{tier} {share:.0%}" for tier, share in report.tiers.items())
     return styled(
         mark("warning" if report.wrong or not report.counted else "ok"),

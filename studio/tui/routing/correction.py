@@ -15,7 +15,7 @@ from studio.tui.dialogs import Choice, pick, question
 from studio.tui.editor.api import editor_of
 from studio.tui.routing.inspected_message import InspectedMessage, inspect_case, inspect_current
 from studio.tui.state import AppState
-from studio.tui.widgets import MUTED, Piece, styled
+from studio.tui.widgets import Line, hanging, muted
 
 _BARRED = ("ineligible", "vetoed", "not_routed", "invalid")
 
@@ -64,7 +64,7 @@ async def correct(state: AppState, inspected: InspectedMessage, name: str | None
     if not inspected.case.path:
         answers |= {"c": "Case"} | ({"a": "Case, as well"} if teachable and others else {})
     body = _explanation(inspected, skill, answers, (*others, *wanted))
-    answer = await question(state.app, f"Should have gone to {format_route(wanted)}", styled(*body), answers)
+    answer = await question(state.app, f"Should have gone to {format_route(wanted)}", body, answers)
     if answer is None:
         return None
     if answer == "e" and skill:
@@ -93,7 +93,7 @@ async def correct(state: AppState, inspected: InspectedMessage, name: str | None
 
 def _explanation(
     inspected: InspectedMessage, skill: Skill | None, answers: dict[str, str], everyone: tuple[str, ...]
-) -> list[Piece]:
+) -> list[Line]:
     meanings = {
         "e": "teaches the router, from the skill's own file",
         "t": "teaches the router, from the real messages in training/",
@@ -102,16 +102,13 @@ def _explanation(
     }
     if skill and takes_examples_in_description(skill):
         meanings["e"] = "goes into its description, which every host reads"
-    pieces: list[Piece] = [(f"“{one_line(inspected.case.message, 300)}”\n", "bold")]
-    for key, label in answers.items():
-        pieces += [f"\n{label:<15}", (meanings[key], MUTED)]
+    lines: list[Line] = [(f"“{one_line(inspected.case.message, 300)}”\n", "bold")]
+    lines += [hanging(f"{label:<15}", muted(meanings[key])) for key, label in answers.items()]
     if inspected.case.path:
-        pieces.append(("\n\nOnce it is taught, this case no longer counts towards accuracy.", MUTED))
+        lines.append(muted("\nOnce it is taught, this case no longer counts towards accuracy."))
     elif inspected.case.history:
-        pieces.append(("\n\nA case keeps the turns before it; what teaches stands alone.", MUTED))
+        lines.append(muted("\nA case keeps the turns before it; what teaches stands alone."))
     for verdict in inspected.route.candidates:
         if skill and verdict.skill == skill.name and verdict.verdict in _BARRED:
-            pieces.append(
-                (f"\n\n! No example will help while {skill.name} {verdict.reason}.", "$text-warning")
-            )
-    return pieces
+            lines.append((f"\n! No example will help while {skill.name} {verdict.reason}.", "$text-warning"))
+    return lines

@@ -20,6 +20,9 @@ from studio.tui.widgets import MUTED, Piece, Row, mark, muted, styled
 _LISTED = 300
 _EXAMPLES = 6
 _SHORTEST_WORD = 4
+_ALL_CLEAR = (
+    "Nothing to mend. A skill would be listed if it competed with another, could never win or had no case."
+)
 
 Finding = Competition | Loser | Skill
 
@@ -65,7 +68,9 @@ class OverlapView(ReportDialog):
     @on(OptionList.OptionHighlighted, "#groups")
     def _show_details(self) -> None:
         finding = self.groups.value
-        title, skills, advice = _explained(finding) if finding else ("", [], "")
+        title, skills, advice = (
+            _explained(finding) if finding else ("", [], "" if self.groups.rows else _ALL_CLEAR)
+        )
         shared = (
             set.intersection(*(stems_in(_purpose(skill)) for skill in skills)) if len(skills) > 1 else set()
         )

@@ -5,6 +5,7 @@ import pytest
 from studio.tui.app import StudioApp
 from studio.tui.editor.api import change_file
 from tests.support.loopback import STALL
+from tests.support.random_input import burst
 from tests.support.screen import (
     SIZES,
     open_studio,
@@ -62,7 +63,7 @@ async def test_recording_asks_first_and_a_broken_file_opens_in_the_editor(lab):
         await until(pilot, lambda: pilot.app.state.editing == "skills/checks/slip.toml")
 
 
-async def test_a_stopped_comparison_keeps_its_results_and_opens_a_loss(lab):
+async def test_a_stopped_comparison_keeps_its_results_and_opens_a_loss(lab, monkeypatch):
     stalled = threading.Event()
     lab.scenario(lab.BOTH, "both")
     lab.server.answer(
@@ -83,6 +84,11 @@ async def test_a_stopped_comparison_keeps_its_results_and_opens_a_loss(lab):
         await pilot.press("enter")
         await until(pilot, "Wrote comparison.csv")
         assert "multi-intent,single,0,1" in (lab.root / "comparison.csv").read_text()
+        (home := lab.root / "home").mkdir()
+        for variable in ("HOME", "USERPROFILE"):
+            monkeypatch.setenv(variable, str(home))
+        await burst(pilot, "x~/c.json\r")
+        await until(pilot, (home / "c.json").exists)
         await pilot.press("v")
         await until(pilot, "✗ single")
         await pilot.press("escape")
