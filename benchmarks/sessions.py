@@ -12,7 +12,7 @@ from benchmarks.program import copy_example
 from benchmarks.report import report
 from studio.replay.replay import replay_session
 from studio.replay.session_diff import diff_sessions
-from studio.sessions.listing import listings
+from studio.sessions.listing import list_sessions
 from studio.sessions.markdown import as_markdown
 from studio.sessions.redaction import AutomaticRedaction
 from studio.sessions.session import Session
@@ -42,7 +42,7 @@ def _measure(workspace: Workspace, turns: int) -> dict[str, tuple[float, str]]:
     works = {
         "Write": lambda: asyncio.run(_converse(workspace, session, turns)),
         "Open": lambda: workspace.session(session.id),
-        "List": lambda: next(listings(session.path.parent)),
+        "List": lambda: next(list_sessions(session.path.parent)),
         "Fork": lambda: session.fork(turns),
         "Replay": replay,
         "Diff": lambda: list(diff_sessions(session, session)),

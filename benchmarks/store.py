@@ -20,7 +20,7 @@ from benchmarks.report import p95, report
 from studio import Store, Workspace
 from studio.serve import served_turn
 from studio.serve.app import create_app
-from studio.sessions.listing import listings
+from studio.sessions.listing import list_sessions
 from studio.sessions.sql.tables import conversations, histories, turns
 
 CONVERSATIONS, STORED = 50, 100_000
@@ -103,7 +103,7 @@ def main() -> None:
             asyncio.run(measure(root, location, f"{STORED:,} conversations"))
             for label, rows in (
                 ("read every turn", store.turns()),
-                ("list them all", listings(root, location)),
+                ("list them all", list_sessions(root, location)),
             ):
                 began = time.process_time()
                 note = f"{sum(1 for _ in rows):,} rows"

@@ -90,8 +90,8 @@ def _show(outcomes: list["Outcome"]) -> None:
         for outcome in found if status != "passed" or len(found) <= _PASSES_LISTED else ():
             facts = [outcome.file.family, "error" if status == "error" else "", "recorded" * outcome.recorded]
             say(mark, f" {outcome.file.name:<{width}}  ", (", ".join(filter(None, facts)), "dim"))
-            if outcome.excuse:
-                say((f"    known failure: {outcome.excuse}", "dim"))
+            if outcome.known_failure:
+                say((f"    known failure: {outcome.known_failure}", "dim"))
             else:
                 _show_problems(outcome)
     noted = defaultdict(list)

@@ -33,13 +33,13 @@ def sessions(
     as_json: bool,
 ) -> None:
     """List stored conversations, newest first, or those that hold all the WORDS."""
-    from studio.sessions.listing import listings
+    from studio.sessions.listing import list_sessions
 
     if (out and (as_json or export is None)) or (words and export is not None):
         raise click.UsageError("give WORDS to search, or --export ID with either --out or --json")
     if export is not None:
         return _export(open_session(folder, export, store), out, as_json, unredacted)
-    stored = listings(sessions_folder(find_root(folder)), store)
+    stored = list_sessions(sessions_folder(find_root(folder)), store)
     found = [listing for listing in stored if listing.matches(" ".join(words))]
     if as_json:
         return print_json(list(map(_as_json, found)))

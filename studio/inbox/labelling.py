@@ -50,7 +50,7 @@ class Labeller:
         return cls(workspace, library, KnownLabels.of_draft(workspace, library))
 
     def redacted(self, text: str) -> str:
-        return redacted(text, self.library, self._secrets)
+        return redacted(text, self._secrets)
 
     def split(self, entries: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
         """Those to learn from, and those to hold out. A hash of the text decides, so no author can choose."""

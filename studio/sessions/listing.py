@@ -101,7 +101,7 @@ def only_match(name: str, found: list[str]) -> str:
     return found[0]
 
 
-def listings(folder: Path, store: str | None = None) -> Iterator[SessionSummary]:
+def list_sessions(folder: Path, store: str | None = None) -> Iterator[SessionSummary]:
     """The files and the store's conversations, newest first. What cannot be read is listed with its problem."""
     return heapq.merge(_file_listings(folder), _store_listings(folder, store), key=lambda row: -row.updated)
 

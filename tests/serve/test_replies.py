@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 
 from studio import Workspace, events as ev
 from studio.serve.reply_filter import ReplyFilter
-from studio.sessions.listing import listings
+from studio.sessions.listing import list_sessions
 from tests.support.chat import ask, assistant, user
 from tests.support.loopback import DROP, STALL, Call, Error, Raw, Reply, chunk
 from tests.support.peers import eventually
@@ -124,7 +124,7 @@ async def test_a_client_that_leaves_cancels_its_turn(serve, loopback, stream, tm
     asking.cancel()
 
     await eventually(loopback.requests[0].closed.is_set)
-    await eventually(lambda: [row.status for row in listings(tmp_path / "sessions")] == ["cancelled"])
+    await eventually(lambda: [row.status for row in list_sessions(tmp_path / "sessions")] == ["cancelled"])
 
 
 async def test_a_slow_stream_is_kept_alive_and_can_still_fail(serve, loopback, monkeypatch):

@@ -37,7 +37,7 @@ class LabelledMessages:
         new = {words_in(label): label for label in reversed(SkillNames(library.named).of(labels))}
         names = SkillNames([*library.named, *new.values()])
         self._labels = {
-            " ".join(redacted(message.text, library, secrets).split()): names.of(message.labels)
+            " ".join(redacted(message.text, secrets).split()): names.of(message.labels)
             for message in messages
             if message.labels is not None
         }

@@ -56,7 +56,7 @@ class Outcome:
         return self.status in ("passed", "known")
 
     @property
-    def excuse(self) -> str | None:
+    def known_failure(self) -> str | None:
         """The scenario's `known_failure`, if that accounts for everything that went wrong."""
         if self.error or not (self.failures and self.file.scenario):
             return None
@@ -66,7 +66,7 @@ class Outcome:
 
     @property
     def status(self) -> Status:
-        if self.excuse:
+        if self.known_failure:
             return "known"
         return "failed" if self.failures else "error" if self.error else "passed"
 

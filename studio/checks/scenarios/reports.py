@@ -87,8 +87,8 @@ def _case(outcome: Outcome) -> xml.Element:
     names = {"name": file.name, "classname": file.family, "file": file.document.path}
     case = xml.Element("testcase", {key: _safe(text) for key, text in names.items()})
     case.set("time", f"{sum(outcome.seconds):.3f}")
-    if outcome.excuse:
-        xml.SubElement(case, "skipped", message=_safe(f"known failure: {outcome.excuse}"))
+    if outcome.known_failure:
+        xml.SubElement(case, "skipped", message=_safe(f"known failure: {outcome.known_failure}"))
     elif outcome.failures:
         first = outcome.failures[0]
         child = xml.SubElement(case, "failure", type=first.stage, message=_safe(first.message.split("\n")[0]))

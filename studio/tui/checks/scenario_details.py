@@ -62,14 +62,14 @@ def _heading(file: ScenarioFile, outcome: Outcome | None) -> Content:
     if outcome and outcome.seconds:
         facts += [seconds(sum(outcome.seconds))] if outcome.live else []
         facts += [dollars(outcome.cost)] if outcome.live else ["offline"]
-    facts += ["known failure"] if outcome and outcome.excuse else []
+    facts += ["known failure"] if outcome and outcome.known_failure else []
     facts += ["recorded anew"] if outcome and outcome.recorded else []
     return styled(mark_of(outcome), " ", (file.name, "bold"), (f"  {' · '.join(facts)}", MUTED))
 
 
 def _problems(outcome: Outcome) -> Iterator[Content]:
-    if outcome.excuse:
-        yield muted(f"  known failure: {outcome.excuse}")
+    if outcome.known_failure:
+        yield muted(f"  known failure: {outcome.known_failure}")
     if outcome.failures:
         yield _stages(outcome.failures[0])
     for failure in outcome.failures[:_DETAILED]:

@@ -11,7 +11,7 @@ from textual.widgets import Static
 
 from studio.errors import InputError
 from studio.formatting import dollars
-from studio.sessions.listing import SessionSummary, listings
+from studio.sessions.listing import SessionSummary, list_sessions
 from studio.sessions.markdown import write_markdown
 from studio.sessions.session import Session
 from studio.system.storage import make_ignored_folder
@@ -94,7 +94,7 @@ class SessionBrowser(SearchDialog[tuple[Action, SessionSummary]]):
 
 
 async def browse(state: AppState) -> None:
-    stored = await asyncio.to_thread(list, islice(listings(state.session.path.parent), _SEARCHED))
+    stored = await asyncio.to_thread(list, islice(list_sessions(state.session.path.parent), _SEARCHED))
     if not stored:
         raise InputError("There are no sessions yet. Each conversation is stored as it happens.")
     if (chosen := await wait_for(state.app, SessionBrowser(stored, state.session.id))) is None:

@@ -12,7 +12,7 @@ from textual.widgets import Static
 
 from studio.errors import InputError
 from studio.replay import session_diff as diff
-from studio.sessions.listing import listings
+from studio.sessions.listing import list_sessions
 from studio.sessions.session import Session
 from studio.text import count, one_line
 from studio.tui.dialogs import Choice, Dialog, ReadOnlyDialog, pick
@@ -34,7 +34,7 @@ async def choose_diff(state: AppState) -> None:
         await show_diff(state, origin.session, session)
         return
     turns = [turn for turn in reversed(session.turns) if turn.number != number][:_OFFERED]
-    stored = await asyncio.to_thread(list, islice(listings(session.path.parent), _OFFERED))
+    stored = await asyncio.to_thread(list, islice(list_sessions(session.path.parent), _OFFERED))
     choices: list[Choice[Any]] = [
         *(Choice(f"Turn {turn.number}", turn.number, one_line(turn.message, 60)) for turn in turns),
         *(Choice(item.id, item.id, one_line(item.title, 60)) for item in stored if item.id != session.id),
