@@ -11,7 +11,7 @@ from studio.errors import InputError, describe
 from studio.messages import Message
 from studio.sessions.file_format import Header, Origin, type_of
 from studio.sessions.jsonl_store import JsonlStore
-from studio.sessions.listing import files_named, only_match
+from studio.sessions.listing import LAST, files_named, only_match
 from studio.sessions.served import workspace_store
 from studio.text import count
 from studio.trace import TurnTrace
@@ -102,7 +102,7 @@ class ServedSession(Session):
 
 def open_session(folder: Path, name: str, store: str | None = None) -> Session:
     """The session file that `name` stands for, or else the store's conversation. A request's id also names one."""
-    if not files_named(folder, name) and name:
+    if name and (not files_named(folder, name) or (store and name == LAST)):
         with workspace_store(folder, store) as opened:
             if opened:
                 return ServedSession(folder, *opened.read(only_match(name, opened.find(name))))

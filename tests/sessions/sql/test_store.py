@@ -142,6 +142,8 @@ async def test_a_stored_conversation_is_one_session_and_going_on_forks_it(worksp
         session = workspace.session(conversation.id)
         await workspace.turn("and the tap", DRY, session).wait()
 
+        latest = studio(tmp_path, "sessions", "--export", "last", "--store", file).stdout
+        assert latest.startswith(f"# Session {conversation.id}")
         reopened = workspace.session(session.id)
         assert (reopened.header.forked_from.session, len(reopened.turns)) == (conversation.id, 3)
         assert len(list(store.turns())) == len(workspace.session(conversation.id).turns) == 2
