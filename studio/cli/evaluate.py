@@ -103,6 +103,7 @@ def _read(
     from studio.checks.routing.cases import CASES, skill_tested_by, workspace_cases
     from studio.checks.routing.labelled_files import read_labelled
     from studio.library.cases import CaseSet
+    from studio.traffic.reader import TABLES, WORKBOOKS
 
     draft = workspace.draft.load()  # A release holds no cases.
     if skill and not files:
@@ -115,8 +116,12 @@ def _read(
         about = skill or skill_tested_by(file, draft)
         found.extend(read_labelled(file, str(named), workspace.library(), about, columns, warn))
     if not found.checked():
-        where = files[0] if files else CASES
-        raise InputError(f'no routing cases; add lines such as {{"message": "hi", "expect": []}} to {where}')
+        where = files[0] if files else Path(CASES)
+        if where.suffix.lower() in (*TABLES, *WORKBOOKS):
+            raise InputError(f"no routing cases; {where} has no messages, or they are in another --column")
+        raise InputError(
+            f'no routing cases; add lines such as {{"message": "hi", "expect": []}} to {where.as_posix()}'
+        )
     return found.cases
 
 

@@ -73,7 +73,7 @@ def inbox(
         from studio.tui import open_studio
 
         return open_studio(workspace.root, (source, agent))
-    messages = with_columns(lambda columns: replace(source, columns=columns).read(), column, label_column)
+    messages = with_columns(lambda columns: replace(source, columns=columns).read(warn), column, label_column)
     warn_of_invalid(library)
     if messages and (files := missing_encoder(library)):
         download_encoder(files)

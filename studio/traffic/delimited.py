@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from studio.errors import InputError
@@ -42,9 +43,8 @@ def read_delimited(text: str, source: str, separator: str | None, named: str | N
         rows.append(row)
         require_within_limit(source, len(rows) - TITLE_ROWS)
     table = MessageTable.of(source, rows, named)
-    if table.headings and (
-        long := next((r for r in table.rows if any(r.cells[len(table.headings) :])), None)
-    ):
+    long = next((row for row in table.rows if any(row.cells[len(table.headings) :])), None)
+    if table.headings and long:
         raise InputError(
             f"{source}:{long.line}: this row has more cells than there are headings; "
             f"put double quotes around text that holds {'a tab' if separator == chr(9) else repr(separator)}"
@@ -58,13 +58,23 @@ def _rows(text: str, separator: str, source: str) -> Iterator[SheetRow]:
     lines = io.StringIO(text).readlines()
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     for cells in reader:
-        if source and reader.line_num > start + 1:
-            try:
-                list(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
-            except csv.Error:
-                raise InputError(
-                    f'{source}:{start + 1}: a double quote is not closed; close it, and write "" for one in text'
-                ) from None
+        own = lines[start : reader.line_num]
+        is_suspect = len(own) > 1 or '\\"' in own[0] or (separator == "\t" and '"' in own[0])
+        if source and is_suspect and _strictly(own, separator) is None:
+            if len(own) > 1:
+                remedy = 'close it, and write "" for one in text'
+                raise InputError(f"{source}:{start + 1}: a double quote is not closed; {remedy}")
+            # Databases write \" for a quote, and Google Sheets quotes nothing in a TSV file.
+            cells = _strictly(own, separator, "\\") or (own[0].split("\t") if separator == "\t" else cells)
         if any(stripped := [cell.strip() for cell in cells]):
             yield SheetRow(start + 1, stripped)
         start = reader.line_num
+
+
+def _strictly(lines: list[str], separator: str, escape: str | None = None) -> list[str] | None:
+    """The cells of one row, or None if a quote is out of place."""
+    with suppress(csv.Error):
+        return next(
+            csv.reader(lines, delimiter=separator, skipinitialspace=True, escapechar=escape, strict=True)
+        )
+    return None

@@ -10,7 +10,7 @@ from studio.errors import InputError
 from studio.messages import Message
 from studio.text import plain_line_ends, well_formed
 from studio.traffic.headings import kind_of, names_messages
-from studio.traffic.messages import HISTORY_MESSAGES, Columns, UserMessage, require_within_limit
+from studio.traffic.messages import HISTORY_MESSAGES, Columns, UserMessage, require_within_limit, without_html
 from studio.traffic.tables import MessageTable, SheetRow
 from studio.traffic.transcripts import Role, role_of, user_messages
 
@@ -98,7 +98,7 @@ def _speech(value: Any) -> tuple[Role, str] | None:
     content = next((said for key, said in value.items() if names_messages(key) or key == "value"), "")
     parts = content if isinstance(content, list) else [content]
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
-    return role, _text("\n".join(text for text in texts if isinstance(text, str)))
+    return role, without_html(_text("\n".join(text for text in texts if isinstance(text, str))))
 
 
 def _conversation(value: Any) -> list[tuple[Role, str]]:

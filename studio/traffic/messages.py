@@ -1,7 +1,8 @@
 """A message as a source gives it, and the choices and limits of reading one."""
 
+import html
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -18,6 +19,12 @@ HISTORY_MESSAGES = 4
 """How many earlier messages of a conversation are kept with a message, for routing a follow-up."""
 
 _NO_SKILL = {"no skill", "none", "null", "oos", "out of scope", "nlu fallback"}
+_HTML_BODY = re.compile(r"<(?:p|div|html|body)\b[^<>]*>.*</(?:p|div|html|body)>", re.IGNORECASE | re.DOTALL)
+_HTML_BREAK = re.compile(r"<(?:br\b[^<>]*|/p|/div|/li|/tr)>", re.IGNORECASE)
+_HTML_TAG = re.compile(r"<style\b[^<>]*>[^<]*|<[^<>]*>", re.IGNORECASE)
+
+Warn = Callable[[str], object]
+"""Told of a doubt that does not stop the reading."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +75,13 @@ def require_within_limit(source: str, messages: int) -> None:
 def words_in(name: str) -> str:
     """A heading or a label as lower-case words: `userMessage` and `USER_MESSAGE` give `user message`."""
     return " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]))))
+
+
+def without_html(text: str) -> str:
+    """Helpdesks export a message as its HTML. One that only mentions a tag stays as it is."""
+    if not _HTML_BODY.fullmatch(text):
+        return text
+    return html.unescape(_HTML_TAG.sub("", _HTML_BREAK.sub("\n", text))).strip()
 
 
 def labels_in(cell: str) -> tuple[str, ...] | None:

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 from studio.errors import NOT_UTF8, InputError, line_of
-from studio.text import plain_line_ends
+from studio.text import one_line, plain_line_ends
 from studio.traffic.delimited import read_delimited, separator_of
 from studio.traffic.json_records import is_json, read_json_records
-from studio.traffic.messages import MAX_BYTES, Columns, UserMessage, require_within_limit
+from studio.traffic.messages import MAX_BYTES, Columns, UserMessage, Warn, require_within_limit
 from studio.traffic.spreadsheets import SIGNATURES, read_workbook
 from studio.traffic.tables import MessageTable, SheetRow
 from studio.traffic.transcripts import read_transcript
@@ -16,11 +16,14 @@ TABLES = (".csv", ".tsv", ".tab")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 JSON = (".json", ".jsonl", ".ndjson")
 RASA = (".yml", ".yaml")
+_MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html|head|meta|table)\b", re.IGNORECASE)
 _SPREADSHEET_ENCODINGS = ["utf_16", "utf_32", "cp1252"]
 """Among all encodings, a short file's would be a guess, and a wrong guess silently changes its letters."""
 
 
-def read_messages(file: Path, columns: Columns | None = None, source: str = "") -> list[UserMessage]:
+def read_messages(
+    file: Path, columns: Columns | None = None, source: str = "", warn: Warn = lambda text: None
+) -> list[UserMessage]:
     """What users wrote, in the file's order. `source` is the file's name in errors."""
     source, columns = source or str(file), columns or Columns()
     if not file.exists() or file.is_dir():
@@ -32,14 +35,14 @@ def read_messages(file: Path, columns: Columns | None = None, source: str = "") 
         tables = read_workbook(data, source, columns.message)
         messages = [message for table in tables for message in table.messages(columns)]
     else:
-        messages = _from_text(_decoded(data, source), file.suffix.lower(), source, columns)
+        messages = _from_text(_decoded(data, source, warn), file.suffix.lower(), source, columns)
     require_within_limit(source, len(messages))
     if columns.needs_labels and messages and all(message.labels is None for message in messages):
         raise InputError(f"{source} has no labels; add a `label` column, or label it with `studio inbox`")
     return messages
 
 
-def _decoded(data: bytes, source: str) -> str:
+def _decoded(data: bytes, source: str, warn: Warn) -> str:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -48,10 +51,16 @@ def _decoded(data: bytes, source: str) -> str:
         if (match := from_bytes(data, cp_isolation=_SPREADSHEET_ENCODINGS).best()) is None:
             raise InputError(f"{source}:{line_of(error)}: {NOT_UTF8}, or as .xlsx") from None
         text = str(match)
+        if match.encoding == "cp1252":  # Nothing in the bytes tells it from another region's code page.
+            letters = one_line(" ".join(sorted(char for char in set(text) if not char.isascii())), 80)
+            remedy = "if those are not its characters, save it as UTF-8"
+            warn(f"{source} is read as Windows-1252, which gives {letters}; {remedy}")
     return plain_line_ends(text.replace("\0", ""))  # Fixed-width exports pad with NUL.
 
 
 def _from_text(text: str, suffix: str, source: str, columns: Columns) -> list[UserMessage]:
+    if _MARKUP.match(text):  # Some helpdesks call such a file .xls.
+        raise InputError(f"{source} is HTML or XML; open it in a spreadsheet, and save it as .xlsx or CSV")
     if suffix in JSON or is_json(text):
         return read_json_records(text, source, columns)
     if suffix in RASA or re.search(r"^nlu: *$", text[:10_000], re.MULTILINE):

@@ -12,7 +12,7 @@ from studio.sessions.file_format import type_of
 from studio.sessions.served import workspace_store
 from studio.sessions.session import ServedSession, Session
 from studio.sessions.stored_turns import StoredTurn, read_turns
-from studio.traffic.messages import HISTORY_MESSAGES, MAX_MESSAGES, Columns, UserMessage
+from studio.traffic.messages import HISTORY_MESSAGES, MAX_MESSAGES, Columns, UserMessage, Warn
 from studio.traffic.reader import read_messages
 
 _SQLITE = b"SQLite format 3\0"
@@ -37,10 +37,10 @@ class Source:
             return "conversations"
         return "the store" if "://" in self.location else Path(self.location).name
 
-    def read(self) -> list[UserMessage]:
+    def read(self, warn: Warn = lambda text: None) -> list[UserMessage]:
         """Blocks. A store is only read."""
         since = time.time() - self.days * 86_400 if self.days else 0.0
-        found = (m for m in self._messages(since) if not m.turn or m.turn.time >= since)
+        found = (m for m in self._messages(since, warn) if not m.turn or m.turn.time >= since)
         if len(messages := list(islice(found, MAX_MESSAGES + 1))) > MAX_MESSAGES:
             raise InputError(
                 f"{self.name}: there are more than {MAX_MESSAGES:,} turns; read fewer with --days"
@@ -56,7 +56,7 @@ class Source:
                 raise InputError("that conversation is no longer in the store")
             return ServedSession(self.sessions, *store.read(turn.conversation))
 
-    def _messages(self, since: float) -> Iterator[UserMessage]:
+    def _messages(self, since: float, warn: Warn) -> Iterator[UserMessage]:
         path, is_url = Path(self.location or self.sessions), "://" in (self.location or "")
         start = _start_of(path)
         if self.location is None or is_url or start.startswith(_SQLITE):
@@ -65,7 +65,7 @@ class Source:
         elif type_of(start) == b"session":
             yield from _from_session(path)
         elif not path.is_dir():
-            yield from read_messages(path, self.columns)
+            yield from read_messages(path, self.columns, warn=warn)
         for file in sorted(path.glob("*.jsonl")) if path.is_dir() else ():
             if type_of(_start_of(file)) == b"session":
                 yield from _from_session(file)

@@ -31,9 +31,8 @@ def read_workbook(data: bytes, source: str, named: str | None) -> list[MessageTa
         }
     except (CalamineError, zipfile.BadZipFile) as error:
         reason = one_line(str(error), 100)
-        raise InputError(
-            f"{source} cannot be read ({reason}); save it as .xlsx or CSV, with no password"
-        ) from None
+        remedy = "unpack it if it is a zip, or else save it as .xlsx or CSV, with no password"
+        raise InputError(f"{source} cannot be read ({reason}); {remedy}") from None
     headed = [name for name, rows in sheets.items() if heading_row(rows, named) is not None]
     longest = sorted(sheets, key=lambda name: -len(sheets[name]))[:1]
     return [

@@ -11,7 +11,14 @@ from typing import Literal, NamedTuple, Self
 from studio.errors import InputError
 from studio.text import one_line, unknown
 from studio.traffic.headings import Kind, kind_of, names_messages
-from studio.traffic.messages import Columns, UnclearColumnError, UserMessage, labels_in, words_in
+from studio.traffic.messages import (
+    Columns,
+    UnclearColumnError,
+    UserMessage,
+    labels_in,
+    without_html,
+    words_in,
+)
 from studio.traffic.transcripts import Role, role_of, user_messages
 
 TITLE_ROWS = 20
@@ -84,11 +91,10 @@ class MessageTable:
         label = self._named(columns.label) if columns.label else self._label_column(message, columns)
 
         def said(row: SheetRow) -> UserMessage:
-            return UserMessage(row.cell(message), labels_in(row.cell(label)), row.line)
+            return UserMessage(without_html(row.cell(message)), labels_in(row.cell(label)), row.line)
 
-        speakers = (at for at in self._headed("role") if self._tells_sides(at))
-        if (speaker := next(speakers, None)) is None:
-            return [said(row) for row in self.rows if row.cell(message)]
+        if (speaker := self._speaker_column()) is None:
+            return [found for found in map(said, self.rows) if found.text]
         thread = next(iter(self._headed("conversation")), None)
         conversations: dict[object, list[tuple[Role, UserMessage]]] = defaultdict(list)
         for row in self.rows:
@@ -124,8 +130,14 @@ class MessageTable:
             return at
         raise InputError(f"{self.source}: {unknown('column', name, map(self._name, self._values))}")
 
-    def _tells_sides(self, column: int) -> bool:
-        return "assistant" in map(role_of, self._values[column])
+    def _speaker_column(self) -> int | None:
+        """A heading such as `Message type` may mean anything, so its column must name both sides."""
+        typed = [at for at in self._values if "type" in words_in(self._name(at)).split()]
+        for columns, sides in ((self._headed("role"), {"assistant"}), (typed, {"assistant", "user"})):
+            for at in columns:
+                if sides.issubset(map(role_of, self._values[at])):
+                    return at
+        return None
 
     def _is_prose(self, column: int) -> bool:
         values = self._values[column]

@@ -10,6 +10,8 @@ from studio.errors import InputError
 from studio.traffic import messages
 from studio.traffic.messages import Columns, SkillNames, UnclearColumnError
 from studio.traffic.reader import read_messages
+from tests.support.cli import studio
+from tests.support.files import write_files
 
 SAID = [
     ("My café bill is wrong, again; why?", "billing"),
@@ -101,6 +103,8 @@ CHAT = [("user", "The tap drips"), ("assistant", "Which one?"), ("user", "The ki
             "\n".join(json.dumps({"role": role, "content": [{"text": said}]}) for role, said in CHAT),
         ),
         ("a.csv", delimited([("Conversation ID", "Author", "Text"), *((7, *speech) for speech in CHAT)])),
+        ("a.csv", delimited([("Chat ID", "User type", "Text"), *((7, *speech) for speech in CHAT)])),
+        ("a.json", json.dumps([{"author": role, "body": f"<p>{said}</p>"} for role, said in CHAT])),
     ],
 )
 def test_a_transcript_gives_the_users_side_with_its_history(read, name, text):
@@ -131,6 +135,40 @@ def test_two_columns_of_prose_are_asked_about(read):
         assert [message.text for message in read("a.csv", text, message=name)] == [text for text, _ in SAID]
 
 
+@pytest.mark.parametrize("text", ['id\tmessage\n1\t"Late" is fine', 'id,message\n1,"\\"Late\\" is fine"'])
+def test_quotes_as_google_sheets_and_databases_write_them(read, text):
+    assert [message.text for message in read("a.csv", text)] == ['"Late" is fine']
+
+
+def test_a_type_column_that_names_one_side_drops_no_row(read):
+    rows = [("Ticket type", "Message"), ("Support", "The tap drips"), ("Billing", "Can I pay later")]
+    assert len(read("a.csv", delimited(rows))) == 2
+
+
+def test_a_message_that_is_html_gives_its_text(read):
+    cells = [
+        '<div><p class="a">It&#39;s cold<br/>&amp; wet</p></div>',
+        "<p><img></p>",
+        "<p> shows in my bill",
+    ]
+    found = read("a.csv", delimited([("id", "body"), *enumerate(cells)]))
+    assert [message.text for message in found] == ["It's cold\n& wet", "<p> shows in my bill"]
+
+
+@pytest.mark.parametrize("command", ["inbox", "eval", "import"])
+def test_a_code_page_that_is_only_assumed_is_named(tmp_path, monkeypatch, command):
+    monkeypatch.setenv("STUDIO_ENCODER", "none")
+    write_files(tmp_path, {"a.toml": 'triggers = "go"'})
+    (file := tmp_path / "a.csv").write_bytes("message;label\nKran przecieka całą noc;b".encode("cp1250"))
+    assert "is read as Windows-1252, which gives ³ ¹;" in studio(tmp_path, command, file).output
+
+
+def test_eval_says_that_a_table_has_no_messages(tmp_path):
+    write_files(tmp_path, {"a.toml": 'triggers = "go"'})
+    (file := tmp_path / "a.csv").write_text("message,label\n,a")
+    assert "a.csv has no messages" in studio(tmp_path, "eval", file).stderr
+
+
 def test_rasa_examples_lose_their_annotations(read):
     text = """
 nlu:
@@ -157,6 +195,7 @@ nlu:
         ("a.csv", 'message,label\n"hi,greet\nbye,leave\n', "a.csv:2: a double quote is not closed"),
         ("a.jsonl", '{"message": "a"}\n{"message": "b"\n{"message": "c"}\n', "a.jsonl:2: not JSON"),
         ("a.xlsx", b"PK\x03\x04 cut short", "a.xlsx cannot be read"),
+        ("a.xls", "<html><table><tr><td>message</td></tr></table></html>", "a.xls is HTML or XML"),
         ("a.csv", bytes(range(128, 256)), "not UTF-8"),
         ("nlu.yml", "nlu:\n- intent: [\n", "nlu.yml:3: not YAML"),
     ],

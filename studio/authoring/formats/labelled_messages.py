@@ -26,8 +26,10 @@ _OTHER_FORMATS = re.compile(rb'"(?:kind|capability|prompt_fragment)"\s*:')
 class LabelledMessages:
     """Each new label becomes a skill. The messages that are no skill's examples become training messages."""
 
-    def __init__(self, messages: Iterable[UserMessage], source: Path, library: Library) -> None:
-        self._source, self._library = str(source), library
+    def __init__(
+        self, messages: Iterable[UserMessage], source: Path, library: Library, notes: list[str]
+    ) -> None:
+        self._source, self._library, self._notes = str(source), library, notes
         secrets, messages = Secrets(library.folder.parent, library.config), list(messages)
         labels = list(dict.fromkeys(label for message in messages for label in message.labels or ()))
         if len(labels) > MAX_LABELS:
@@ -47,7 +49,8 @@ class LabelledMessages:
         for text, labels in self._labels.items():
             for label in (label for label in labels if label not in self._library.named):
                 examples[label] += [text] * (len(labels) == 1)
-        return [self._skill(label, texts) for label, texts in examples.items()]
+        skills = [self._skill(label, texts) for label, texts in examples.items()]
+        return [replace(skill, notes=self._notes) for skill in skills[:1]] + skills[1:]
 
     def _skill(self, label: str, texts: list[str]) -> SkillToImport:
         kept, words = min(len(texts), _EXAMPLES), words_in(label)
@@ -80,10 +83,11 @@ def read_labelled(source: Path, library: Library, columns: Columns) -> LabelledM
     with source.open("rb") as file:
         if not is_table and _OTHER_FORMATS.search(file.read(1_000_000)):
             return None
+    notes: list[str] = []
     try:
-        messages = read_messages(source, replace(columns, needs_labels=True))
+        messages = read_messages(source, replace(columns, needs_labels=True), warn=notes.append)
     except InputError as error:
         if is_table or (isinstance(error, UnclearColumnError) and error.wanted == "label"):
             raise
         return None
-    return LabelledMessages(messages, source, library) if messages or is_table else None
+    return LabelledMessages(messages, source, library, notes) if messages or is_table else None

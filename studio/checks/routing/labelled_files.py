@@ -1,6 +1,5 @@
 """Routing cases from any file of labelled messages: a cases file, a spreadsheet, an export or Rasa's nlu.yml."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,17 +8,12 @@ from studio.errors import InputError
 from studio.library.cases import Case, CaseSet
 from studio.library.library import Library
 from studio.text import count
-from studio.traffic.messages import Columns, SkillNames
+from studio.traffic.messages import Columns, SkillNames, Warn
 from studio.traffic.reader import JSON, read_messages
 
 
 def read_labelled(
-    file: Path,
-    path: str,
-    library: Library,
-    skill: str | None,
-    columns: Columns,
-    warn: Callable[[str], object],
+    file: Path, path: str, library: Library, skill: str | None, columns: Columns, warn: Warn
 ) -> CaseSet:
     """`path` and `skill` are as for `read_cases`, which reads the workspace's own format and explains its faults."""
     own = read_cases(file, path, skill)
@@ -27,7 +21,7 @@ def read_labelled(
     if not file.is_file() or (not is_chosen and (own.cases or not own.problems)):
         return own
     try:
-        messages = read_messages(file, replace(columns, needs_labels=True), path)
+        messages = read_messages(file, replace(columns, needs_labels=True), path, warn)
     except InputError:
         if file.suffix.lower() in JSON and not is_chosen:
             return own

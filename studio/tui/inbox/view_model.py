@@ -53,14 +53,17 @@ class InboxModel:
     async def open(self, source: Source) -> None:
         """Read a source. Until that has succeeded, the one before it stays."""
         self.progress = f"Reading {source.name}", 0, 0
+        doubts: list[str] = []
         try:
-            messages = await in_daemon_thread(source.read)
+            messages = await in_daemon_thread(lambda: source.read(doubts.append))
         except UnclearColumnError as unclear:
             if columns := await ask_column(self.state, unclear, source.columns):
                 await self.open(replace(source, columns=columns))
             return
         finally:
             self.progress = None
+        for doubt in doubts:
+            self.state.notify(doubt, "warning")
         if messages:
             await self._offer_encoder()
         self.source, self.messages, self.analysis, self._analysed = source, messages, None, None
