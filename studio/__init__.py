@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from studio.events import Event as Event, Options as Options
     from studio.messages import Message as Message
     from studio.runtime.hooks import Hooks as Hooks
-    from studio.runtime.route_turn import Preview as Preview
+    from studio.runtime.preview import Preview as Preview
     from studio.runtime.supervisor import Supervisor as Supervisor
     from studio.runtime.turn import Turn as Turn
     from studio.sessions.sql.store import Store as Store
@@ -33,7 +33,7 @@ _HOMES = {
     "InputError": "errors",
     "Message": "messages",
     "Options": "events",
-    "Preview": "runtime.route_turn",
+    "Preview": "runtime.preview",
     "Store": "sessions.sql.store",
     "StoreError": "errors",
     "StudioError": "errors",

@@ -12,7 +12,7 @@ from studio import events as ev
 from studio.conversation_state import ConversationState
 from studio.errors import InputError
 from studio.messages import Message
-from studio.models.sent import rebuild
+from studio.models.sent_messages import rebuild
 from studio.trace import StepTrace, TurnTrace
 
 

@@ -227,7 +227,7 @@ class AttemptFinished(BaseEvent):
     dropped: tuple[str, ...] = ()
     trimmed: int = 0
     sent: tuple[SentPart, ...] | None = None
-    """The messages as they were sent, if they differ from the plan's. `models.sent.rebuild` reads it."""
+    """The messages as they were sent, if they differ from the plan's. `models.sent_messages.rebuild` reads it."""
     sent_first: tuple[SentPart, ...] | None = None
     """Likewise for an earlier completion of this attempt, in which an embedded model chose to call no tool."""
     truncated: bool = False

@@ -8,6 +8,8 @@ from studio.messages import Message
 from studio.system.progress import Preparing
 from studio.text import count, join_present, one_line
 
+SCRIPT_WARNING = "It starts in a scratch folder with no keys, but can reach your files and the network."
+
 
 def dollars(cost: float | None) -> str:
     if cost is None:
@@ -80,6 +82,3 @@ def format_pause_point(spot: PausePoint) -> str:
         "tool": f"before {spot.step} calls {spot.tool}",
         "result": f"after {spot.step} called {spot.tool}",
     }[spot.point]
-
-
-SCRIPT_WARNING = "It starts in a scratch folder with no keys, but can reach your files and the network."

@@ -93,6 +93,15 @@ class StepTrace:
         return "skipped" if self.skipped is not None else "running" if self.started else "waiting"
 
     @property
+    def finished_attempts(self) -> list[ev.AttemptFinished]:
+        return [attempt.finished for attempt in self.attempts if attempt.finished]
+
+    @property
+    def cost(self) -> float | None:
+        """Dollars, or None if a model of unknown price answered."""
+        return total_cost(item.cost for item in self.finished_attempts if item.status == "ok" or item.cost)
+
+    @property
     def text(self) -> str:
         """The output, or as much of it as has been streamed."""
         if self.finished and self.finished.status == "ok":
@@ -104,8 +113,7 @@ class StepTrace:
     def messages(self) -> Iterator[Message]:
         """The model's answers and the tools' results, in order. Every call has a result, even if cut short."""
         calls = iter(self.calls)
-        for attempt in self.attempts:
-            message = attempt.finished.message if attempt.finished else None
+        for message in (attempt.message for attempt in self.finished_attempts):
             if message is None or not (message.content.strip() or message.tool_calls):
                 continue
             yield message
@@ -156,12 +164,7 @@ class TurnTrace:
 
     @property
     def attempts(self) -> list[ev.AttemptFinished]:
-        return [
-            attempt.finished
-            for step in (self.router, *self.steps.values())
-            for attempt in step.attempts
-            if attempt.finished
-        ]
+        return [attempt for step in (self.router, *self.steps.values()) for attempt in step.finished_attempts]
 
     @property
     def known_cost(self) -> float:
@@ -169,8 +172,7 @@ class TurnTrace:
 
     @property
     def cost(self) -> float | None:
-        """Dollars, or None if a model of unknown price answered."""
-        return total_cost(attempt.cost for attempt in self.attempts if attempt.status == "ok" or attempt.cost)
+        return total_cost(step.cost for step in (self.router, *self.steps.values()))
 
     def step(self, name: str) -> StepTrace:
         if name == ev.ROUTER_STEP:

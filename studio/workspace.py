@@ -20,8 +20,8 @@ from studio.runtime.context_values import present, preview_context, resolve_cont
 from studio.runtime.discovery import discovers
 from studio.runtime.executor import ToolExecutor
 from studio.runtime.graph import ChainGraph
-from studio.runtime.preview import Previewer
-from studio.runtime.route_turn import Preview, check_request
+from studio.runtime.preview import Preview, Previewer
+from studio.runtime.route_turn import check_request
 from studio.runtime.session_tools import SessionTools
 from studio.runtime.supervisor import ApprovalHandler, Supervisor
 from studio.runtime.turn import Observer, Turn

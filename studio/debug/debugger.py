@@ -6,7 +6,7 @@ from typing import Literal
 
 from studio import events as ev
 from studio.debug.pause import Pause
-from studio.debug.pausing import PausingHooks
+from studio.debug.pausing_hooks import PausingHooks
 from studio.library.library import Library
 from studio.library.skill import Skill
 from studio.routing.preconditions import failed_precondition

@@ -62,11 +62,8 @@ def edited_state(text: str, state: ConversationState, library: Library, turn: in
             'write JSON such as {"values": {"key": 1}, "open": ["skill"], "waiting": null}'
         ) from None
     untils = {name: skill.spec.until for name, skill in library.skills.items() if skill.spec.until}
-    for kind, names, known in (
-        ("context key", edit.values, library.config.context_keys()),
-        ("skill with `until`", edit.open, untils),
-    ):
-        require_known(kind, names, known)
+    require_known("context key", edit.values, library.config.context_keys())
+    require_known("skill with `until`", edit.open, untils)
     if edit.waiting and not state.waiting:
         raise InputError("no request is waiting; leave `waiting` as null")
     values = {
@@ -88,8 +85,7 @@ def edited_state(text: str, state: ConversationState, library: Library, turn: in
 def edited_route(text: str, route: Route, query: Query, library: Library) -> Route:
     """The route to the skills named, primary first. Preconditions hold here as on every other path."""
     names = tuple(dict.fromkeys(split_chain(text)))
-    for name in names:
-        require_known("valid skill", name, library.skills)
+    require_known("valid skill", names, library.skills)
     skills = [library.skills[name] for name in names]
     for index, skill in enumerate(skills):
         clashes = filter(None, (clash(skill, other) for other in skills[:index]))

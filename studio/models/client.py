@@ -11,7 +11,6 @@ from studio.errors import ModelError, describe
 from studio.library.json_values import read_json, violation
 from studio.library.secrets import Secrets
 from studio.messages import Message
-from studio.models import sent
 from studio.models.protocol import (
     Adjusted,
     Answer,
@@ -22,6 +21,7 @@ from studio.models.protocol import (
     Target,
     refuse_download,
 )
+from studio.models.sent_messages import difference
 from studio.system.progress import Preparing
 from studio.text import count
 
@@ -192,9 +192,9 @@ class _Attempt:
         if answer := self.answer:
             fields |= {name: getattr(answer, name) for name in ("usage", "cost", "truncated", "recorded")}
         if not self.target.skip:
-            fields["sent"] = sent.difference(self.planned, adjusted.messages or request.messages)
+            fields["sent"] = difference(self.planned, adjusted.messages or request.messages)
         if adjusted.first_messages:
-            fields["sent_first"] = sent.difference(self.planned, adjusted.first_messages)
+            fields["sent_first"] = difference(self.planned, adjusted.first_messages)
         if adjusted.cut:
             text = (
                 f"{count(adjusted.cut, 'tool result')} had to be cut to fit the context of {self.target.name}"

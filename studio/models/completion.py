@@ -19,6 +19,7 @@ from studio.models.protocol import Adjusted, Chunk, ModelRequest
 from studio.models.provider_errors import ProviderError
 from studio.models.providers import Endpoint
 from studio.models.response_reader import ResponseReader
+from studio.models.stream_accumulator import StreamAccumulator
 from studio.models.text_tool_calls import UNREADABLE_CALL
 
 Result = TypeVar("Result")
@@ -72,7 +73,8 @@ class CompletionCall:
                 messages=None if messages == self.request.messages else messages,
             )
             yield adjusted
-            reader = ResponseReader(self.endpoint, format, messages, self._may_start_thinking())
+            accumulator = StreamAccumulator(format.offered(), self._may_start_thinking())
+            reader = ResponseReader(self.endpoint, accumulator, messages)
             batches = transport.send(
                 self.endpoint, self.is_direct, parameters, self.adaptations, self.timeout
             )
@@ -89,12 +91,12 @@ class CompletionCall:
             except ProviderError as error:
                 if self.request.tools and error.is_unparsed_call:
                     raise ModelError(UNREADABLE_CALL) from None
-                if reader.accumulator.has_content or not self._adapt_to(error, parameters):
-                    in_call = bool(reader.accumulator.tool_calls.calls)
+                if accumulator.has_content or not self._adapt_to(error, parameters):
+                    in_call = bool(accumulator.tool_calls.calls)
                     raise error.as_model_error(self.endpoint, self.redact, in_call) from None
                 continue
             self.learned |= self.adaptations
-            if reader.accumulator.markup.lacked_opening_tag:
+            if accumulator.markup.lacked_opening_tag:
                 self.learned.add("no_opening_tag")
             for chunk in last:
                 yield chunk
@@ -159,12 +161,9 @@ class CompletionCall:
 
     def _response_format(self) -> dict[str, Any] | None:
         """Hosted providers take only a schema of an object, and most stop calling tools when given one."""
-        schema = self.request.output
-        if (
-            not schema
-            or self.request.tools
-            or not (schema.get("type") == "object" or self.endpoint.is_embedded)
-        ):
+        if not (schema := self.request.output) or self.request.tools:
+            return None
+        if schema.get("type") != "object" and not self.endpoint.is_embedded:
             return None
         return {"type": "json_schema", "json_schema": {"name": "output", "schema": schema}}
 

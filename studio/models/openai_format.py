@@ -32,19 +32,16 @@ class OpenAIFormat:
             {
                 "type": "function",
                 "function": {
-                    "name": self._name(spec.name),
+                    "name": name,
                     "description": spec.description,
                     "parameters": {"type": "object", "properties": {}} | spec.parameters,
                 },
             }
-            for spec in self.specs
+            for name, spec in self.offered().items()
         ]
 
     def messages(self, messages: Iterable[Message]) -> list[dict[str, Any]]:
         return [self._message(message) for message in messages]
-
-    def real_name(self, safe_name: str) -> str:
-        return next((name for name, safe in self._names.items() if safe == safe_name), safe_name)
 
     def _message(self, message: Message) -> dict[str, Any]:
         fields: dict[str, Any] = {"role": message.role, "content": message.content}

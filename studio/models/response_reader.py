@@ -8,7 +8,6 @@ from typing import Any
 from studio.errors import ModelError
 from studio.messages import Message, Usage
 from studio.models.context_window import tokens_in
-from studio.models.openai_format import OpenAIFormat
 from studio.models.protocol import Answer, Chunk, Delta, ModelRequest
 from studio.models.provider_errors import ProviderError
 from studio.models.providers import Endpoint
@@ -21,11 +20,8 @@ _BACKLOG = 8
 class ResponseReader:
     """Reads one response. litellm's process adds one key to the format, `dropped`."""
 
-    def __init__(
-        self, endpoint: Endpoint, format: OpenAIFormat, sent: Sequence[Message], may_start_thinking: bool
-    ) -> None:
-        self.endpoint, self.format, self.sent = endpoint, format, sent
-        self.accumulator = StreamAccumulator(format.offered(), may_start_thinking)
+    def __init__(self, endpoint: Endpoint, accumulator: StreamAccumulator, sent: Sequence[Message]) -> None:
+        self.endpoint, self.accumulator, self.sent = endpoint, accumulator, sent
         self.dropped: list[str] = []
         self._has_choices = False
         self._finish_reason: str | None = None
@@ -82,7 +78,7 @@ class ResponseReader:
             raise ModelError("the provider's content filter stopped the answer")
         deltas = self.accumulator.finish()
         used_ids = {call.id for message in request.messages for call in message.tool_calls}
-        message = self.accumulator.message(self.endpoint.provider, self.format.real_name, used_ids)
+        message = self.accumulator.message(self.endpoint.provider, used_ids)
         usage, cost = self._usage_and_cost(message)
         return [*deltas, Answer(message, usage, cost, truncated=reason in ("length", "model_length"))]
 
@@ -97,6 +93,5 @@ class ResponseReader:
         thought = tokens(reported, "total_tokens") - prompt
         output = max(tokens(reported, "completion_tokens"), thought) or tokens_in([message])
         cached = min(prompt, tokens(reported.get("prompt_tokens_details"), "cached_tokens"))
-        return Usage(input_tokens=prompt, output_tokens=output), self.endpoint.info.cost(
-            prompt, cached, output
-        )
+        cost = self.endpoint.info.cost(prompt, cached, output)
+        return Usage(input_tokens=prompt, output_tokens=output), cost

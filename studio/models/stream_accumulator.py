@@ -1,7 +1,7 @@
 """Joins the pieces of a streamed answer, in OpenAI's format, into one message."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from studio.errors import ModelError
@@ -26,7 +26,7 @@ class StreamAccumulator:
 
     def __init__(self, tools: Mapping[str, ToolSpec], may_start_thinking: bool = False) -> None:
         """`tools` are those on offer, by the names that the model was given."""
-        self.tool_calls = StreamedCalls(tools)
+        self.tools, self.tool_calls = tools, StreamedCalls(tools)
         self.markup = InlineMarkupParser(tools, may_start_thinking)
         self._reasoning: dict[str, list[str]] = {}
         self._blocks: list[dict[str, Any]] = []
@@ -59,7 +59,7 @@ class StreamAccumulator:
             raise ModelError(f"the model is repeating one piece, {MAX_REPEATS:,} times so far")
         deltas = self.markup.feed(text)
         return (
-            deltas if text.isascii() and len(deltas) == 1 and deltas[0].text is text else _printable(deltas)
+            deltas if text.isascii() and len(deltas) == 1 and deltas[0].text is text else _well_formed(deltas)
         )
 
     def _add_fields(self, delta: dict[str, Any]) -> Iterator[Delta]:
@@ -113,9 +113,9 @@ class StreamAccumulator:
 
     def finish(self) -> list[Delta]:
         """The text that was held back in case it was markup."""
-        return _printable(self.markup.finish())
+        return _well_formed(self.markup.finish())
 
-    def message(self, provider: str, real_name: Callable[[str], str], used_ids: set[str]) -> Message:
+    def message(self, provider: str, used_ids: set[str]) -> Message:
         """`used_ids` are those of earlier calls: the trace tells calls apart by id."""
         found = [(call.id, call.name, text, call.signature) for call, text in self.tool_calls.finished()]
         found = found or [("", name, arguments, {}) for name, arguments in self.markup.calls]
@@ -125,7 +125,8 @@ class StreamAccumulator:
         for id, name, arguments, signature in found:
             id = id if id and id not in used_ids else new_call_id()
             used_ids.add(id)
-            calls.append(ToolCall(id=id, name=real_name(name), arguments=_joined([arguments])))
+            declared_name = self.tools[name].name if name in self.tools else name
+            calls.append(ToolCall(id=id, name=declared_name, arguments=_joined([arguments])))
             signatures |= {id: signature} if signature else {}
         native = {"thinking_blocks": self._blocks, "reasoning_details": self._details, "calls": signatures}
         if not (self._blocks or self._details):
@@ -157,7 +158,7 @@ def _parts(content: Any, is_thinking: bool = False) -> Iterator[tuple[str, bool]
         yield from _parts(next(filter(None, inner), None), is_thinking)
 
 
-def _printable(deltas: list[Delta]) -> list[Delta]:
+def _well_formed(deltas: list[Delta]) -> list[Delta]:
     return [Delta(well_formed(delta.text), delta.thinking) for delta in deltas]
 
 

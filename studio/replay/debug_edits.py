@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from studio import events as ev
 from studio.debug.pause import Pause
-from studio.debug.pausing import PausingHooks
+from studio.debug.pausing_hooks import PausingHooks
 from studio.errors import InputError
 
 _AUTHORED = ("route", "prompt", "model")

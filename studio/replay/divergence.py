@@ -60,12 +60,8 @@ def _aspects(old: Recording, new: Recording) -> Iterator[tuple[Aspect, str | Non
             for tool in (tool for tool in before.tools if tool in old.tools and tool in new.tools):
                 yield "tools", name, _tool(old, tool), _tool(new, tool)
             yield "model", name, _model(before), _model(after)
-            yield (
-                "results",
-                name,
-                _results(before.calls),
-                _results(after.calls[: None if old.complete else len(before.calls)]),
-            )
+            calls = after.calls if old.complete else after.calls[: len(before.calls)]
+            yield "results", name, _results(before.calls), _results(calls)
         elif before or old.complete:
             states = (f"{name} runs", f"{name} does not run")
             yield "route", name, *(states if before else (states[1], states[0]))

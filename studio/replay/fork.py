@@ -8,14 +8,7 @@ from functools import partial
 from studio.errors import InputError
 from studio.events import ROUTER_STEP
 from studio.library.library import Library
-from studio.models.protocol import (
-    Answer,
-    Chunk,
-    Consent,
-    ModelRequest,
-    Models,
-    Target,
-)
+from studio.models.protocol import Answer, Chunk, Consent, ModelRequest, Models, Target
 from studio.replay.debug_edits import KeptRoute, RecordedEdits
 from studio.replay.recorded import RecordedModels, RecordedTools
 from studio.replay.recording import Recording
@@ -74,11 +67,11 @@ def fork(
     recorded = partial(RecordedTools, recording.changed(tools={}, context=found), library.config)
     turn = workspace.turn(
         recording.message if message is None else message,
-        recording.options.model_copy(update={} if llm is None else {"llm": llm or None}),
+        recording.options if llm is None else recording.options.changed(llm=llm or None),
         session,
         supervisor=supervisor,
         library=library,
-        models=_Models(recording, models or workspace.live_models(library), earlier, beside),
+        models=_KeptOrLiveModels(recording, models or workspace.live_models(library), earlier, beside),
         toolsets=(recorded(fixtures=True), recorded(steps=earlier), live.fixed(), recorded(), live),
     )
     if step:
@@ -102,7 +95,7 @@ def _kept_steps(trace: TurnTrace, library: Library, step: str) -> tuple[set[str]
     return {ROUTER_STEP, *earlier}, beside - earlier
 
 
-class _Models(Models):
+class _KeptOrLiveModels(Models):
     """Recorded answers for the steps that are kept, and live ones for the rest."""
 
     def __init__(
@@ -117,10 +110,8 @@ class _Models(Models):
             return False
         if request.step not in self._beside:
             return request.step in self._earlier
-        step, said = (
-            self._recording.steps[request.step],
-            {"", *(message.content for message in request.messages)},
-        )
+        step = self._recording.steps[request.step]
+        said = {"", *(message.content for message in request.messages)}
         return step.status == "ok" and {step.prompt, step.input or self._recording.message} <= said
 
     async def warm_up(self, llm: str) -> None:

@@ -126,9 +126,9 @@ def _answers(step: StepTrace) -> tuple[RecordedAnswer, ...]:
             model=attempt.model,
             text=message.content,
             calls=message.tool_calls,
-            usage=attempt.finished.usage,
-            cost=attempt.finished.cost,
+            usage=attempt.usage,
+            cost=attempt.cost,
         )
-        for attempt in step.attempts
-        if attempt.finished and (message := attempt.finished.message)
+        for attempt in step.finished_attempts
+        if (message := attempt.message)
     )

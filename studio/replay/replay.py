@@ -31,11 +31,8 @@ async def replay_turn(
     fixtures, recorded = (RecordedTools(recording, library.config, fixtures=flag) for flag in (True, False))
 
     async def approve_as_recorded(request: ApprovalRequested) -> Approval:
-        return (
-            "once"
-            if recorded.handles(request.call.name, json_object(request.call.arguments) or {}, "")
-            else "refuse"
-        )
+        is_recorded = recorded.handles(request.call.name, json_object(request.call.arguments) or {}, "")
+        return "once" if is_recorded else "refuse"
 
     turn = workspace.turn(
         recording.message,

@@ -11,7 +11,7 @@ from studio.messages import Usage
 from studio.replay.divergence import changed_lines, merged_order
 from studio.sessions.session import Session
 from studio.text import format_route, one_line
-from studio.trace import StepTrace, TurnTrace, total_cost
+from studio.trace import StepTrace, TurnTrace
 
 _MEASURES = ("tokens", "cost", "time")
 
@@ -119,11 +119,10 @@ def _step_facts(step: StepTrace | None) -> dict[str, str]:
     facts = {"status": f"{step.status}: {reason}" if reason else step.status}
     if step.started is None:
         return facts
-    plan, attempts = step.started.plan, [attempt.finished for attempt in step.attempts if attempt.finished]
+    plan, attempts = step.started.plan, step.finished_attempts
     answered = [attempt for attempt in attempts if attempt.status == "ok"]
     usage = Usage.total(attempt.usage for attempt in attempts)
     tokens = f"{usage.input_tokens:,}→{usage.output_tokens:,}"
-    cost = total_cost(attempt.cost for attempt in attempts if attempt.status == "ok" or attempt.cost)
     return facts | {
         "fragments": ", ".join(part.id for part in plan.fragments),
         "prompt": plan.prompt,
@@ -133,6 +132,6 @@ def _step_facts(step: StepTrace | None) -> dict[str, str]:
         "edits": "\n".join(map(format_edit, step.edits)),
         "output": step.text,
         "tokens": tokens if any(attempt.usage for attempt in attempts) else "",
-        "cost": "recorded" if answered and all(item.recorded for item in answered) else dollars(cost),
+        "cost": "recorded" if answered and all(item.recorded for item in answered) else dollars(step.cost),
         "time": seconds(step.finished.at - step.started.at) if step.finished else "",
     }

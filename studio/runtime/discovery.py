@@ -15,7 +15,7 @@ from studio.planning.compose import LOAD_SKILL
 from studio.routing.eligibility import bar_of, veto_of
 from studio.routing.preconditions import clash
 from studio.routing.route import Outcome, Query, Route, Verdict
-from studio.runtime.invoked import refusal_notes
+from studio.runtime.slash_invocation import refusal_notes
 from studio.text import unknown
 
 _ENUMERATED = 100
@@ -109,10 +109,8 @@ class Discovery:
 
     def replace(self, route: Route) -> None:
         """Go on from a route that was edited in the debugger."""
-        self.route, self._selected = (
-            route,
-            {name: self._selected.get(name, "edited") for name in route.skills},
-        )
+        self.route = route
+        self._selected = {name: self._selected.get(name, "edited") for name in route.skills}
 
     def _select(self, name: str, tier: Tier, arguments: str | None) -> None:
         skills = self.library.skills

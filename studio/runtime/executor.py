@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -43,6 +43,7 @@ class ToolExecutor:
     def __init__(self, ctx: TurnContext, step: str, context: Mapping[str, Any]) -> None:
         self.ctx, self.step, self.context = ctx, step, context
         self.message = ctx.message
+        self.skills: tuple[str, ...] = ()
         self.specs: dict[str, ToolSpec] = {}
         self.succeeded: set[str] = set()
         """The tools that have given a result."""
@@ -120,11 +121,8 @@ class ToolExecutor:
         if (toolset := ctx.tools.for_call(call.name, arguments, self.step)) is None:
             raise CallRefusedError("refused", "the recording holds no result for this call.")
         invocation.source = toolset.source
-        plan = ctx.plans.get(self.step)
-        tool_context = replace(
-            ctx.tool_context(self.context, self.step, call.id),
-            message=self.message,
-            skills=plan.skills if plan else (),
+        tool_context = ctx.tool_context(
+            self.context, call_id=call.id, step=self.step, message=self.message, skills=self.skills
         )
         command = toolset.command(call.name, arguments, tool_context)
         await self._approve(call, toolset.approval_reason(self.specs[call.name]), command)

@@ -1,24 +1,33 @@
 """Routing a message and planning its first step, without running a turn or any workspace code."""
 
+from contextlib import suppress
+from dataclasses import dataclass
+
 from studio.conversation import Conversation
-from studio.events import Options
-from studio.planning.compose import compose
+from studio.errors import ToolError
+from studio.events import ROUTER_STEP, ContextValue, Options
+from studio.library.json_values import json_object, violation
+from studio.messages import Message
+from studio.models.protocol import ModelRequest
+from studio.planning.compose import LOAD_SKILL, compose
+from studio.planning.plan import Plan
 from studio.routing.route import Route
 from studio.routing.router import Router
 from studio.runtime.context_values import present, preview_context, with_passages
 from studio.runtime.discovery import Discovery, discovers
-from studio.runtime.route_turn import (
-    Preview,
-    ask_to_load,
-    check_request,
-    first_inputs,
-    plan_options_for,
-    query_for,
-    route_turn,
-)
+from studio.runtime.route_turn import check_request, first_inputs, plan_options_for, query_for, route_turn
 from studio.runtime.state_routing import StateRouting
 from studio.runtime.turn_context import TurnContext
 from studio.text import well_formed
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What step one of a turn would be."""
+
+    route: Route
+    plan: Plan
+    context: tuple[ContextValue, ...]
 
 
 class Previewer:
@@ -45,7 +54,7 @@ class Previewer:
 
     async def with_model(self, ctx: TurnContext) -> Preview:
         if self._discovery:
-            await ask_to_load(ctx, self._discovery, self.local().plan)
+            await _ask_to_load(ctx, self._discovery, self.local().plan)
             return self.local()
         return self._planned(self._routing.settle(await route_turn(ctx, self._router, self._routing.query)))
 
@@ -54,3 +63,17 @@ class Previewer:
         inputs = first_inputs(library, self._query, route, present(self._context), self._discovery)
         plan = compose(library, route.skills, route.complexity, self._options, inputs)
         return Preview(route, plan, tuple(self._context))
+
+
+async def _ask_to_load(ctx: TurnContext, discovery: Discovery, plan: Plan) -> None:
+    """Make a turn's first model call with only the loader on offer, and load the skills that it names."""
+    if not plan.offers_skills or discovery.route.tier == "hint":
+        return
+    system, tool = Message(role="system", content=ctx.secrets.redact(plan.prompt)), discovery.tool()
+    messages = (system, *discovery.query.history, Message(role="user", content=ctx.message))
+    request = ModelRequest.of(plan, messages, (tool,), step=ROUTER_STEP)
+    for call in (await ctx.model_client().complete(request)).tool_calls:
+        arguments = json_object(call.arguments) or {}
+        if call.name == LOAD_SKILL and not violation(arguments, tool.parameters):
+            with suppress(ToolError):
+                discovery.load(arguments)

@@ -7,7 +7,6 @@ from studio.errors import ToolError
 from studio.library.skill_files import requested_file
 from studio.messages import ToolSpec
 from studio.planning.compose import LOAD_SKILL, READ_RESOURCE
-from studio.planning.plan import Plan
 from studio.runtime.turn_context import TurnContext
 from studio.text import unknown
 from studio.tools.protocol import ToolContext, Toolset
@@ -52,7 +51,7 @@ class SessionTools(Toolset):
         if name == LOAD_SKILL and self.ctx.discovery:
             return self.ctx.discovery.tool()
         approval = name in self.config.tools and self.config.tools[name].approval
-        return SESSION_TOOLS[name].model_copy(update={"approval": approval} if approval else {})
+        return SESSION_TOOLS[name].changed(approval=approval) if approval else SESSION_TOOLS[name]
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
         memory, aliases = self.ctx.conversation.memory, self.config.models
@@ -73,11 +72,12 @@ class SessionTools(Toolset):
                 raise ToolError(unknown("alias", arguments["alias"], aliases))
             self.ctx.emit(ev.ModelSet(llm=arguments["alias"]))
             return {"model": arguments["alias"]}
-        return _read_resource(arguments["skill"], arguments["path"], self.ctx, self.ctx.plans[ctx.step])
+        return _read_resource(arguments["skill"], arguments["path"], self.ctx, ctx.skills)
 
 
-def _read_resource(skill: str, path: str, ctx: TurnContext, plan: Plan) -> str:
-    _, path, file = requested_file(ctx.library, plan.resources, skill, path)
+def _read_resource(skill: str, path: str, ctx: TurnContext, skills: tuple[str, ...]) -> str:
+    resources = {name: files for name in skills if (files := ctx.library.skills[name].resources)}
+    _, path, file = requested_file(ctx.library, resources, skill, path)
     try:
         with file.open(encoding="utf-8-sig") as stream:
             return stream.read(ctx.limits.tool_result_chars + 1)

@@ -9,7 +9,7 @@ from studio.library.library import Library
 from studio.library.skill import Skill, complexity_of
 from studio.routing.preconditions import clash, failed_precondition
 from studio.routing.route import UNMATCHED_TIERS, Outcome, Query, Route, Verdict
-from studio.runtime.invoked import refusal_notes
+from studio.runtime.slash_invocation import refusal_notes
 from studio.trace import TurnTrace
 
 
@@ -145,10 +145,7 @@ class StateRouting:
             if not (matched := [name for name in matched if name != waiting.obtain]):
                 return []
             # Asked anew, or the user has moved on.
-            self.state, waiting = (
-                self.state.changed(waiting=None),
-                None,
-            )
+            self.state, waiting = self.state.changed(waiting=None), None
         barred = tuple(name for name in matched if self._missing(skills[name]))
         if not (lacking := self._lacking(barred)):
             if waiting and (lacking := self._lacking(waiting.skills)):

@@ -111,12 +111,10 @@ class StateTracker:
         return state.changed(tasks=tuple(task for task in tasks if task.until not in present))
 
     def _with_progress(self, state: ConversationState, skills: Container[str]) -> ConversationState:
-        now, waiting = {"progress": self._turn}, state.waiting
+        now, waiting = self._turn, state.waiting
         return state.changed(
-            tasks=tuple(
-                task.model_copy(update=now) if task.skill in skills else task for task in state.tasks
-            ),
-            waiting=waiting.model_copy(update=now) if waiting and waiting.obtain in skills else waiting,
+            tasks=tuple(task.changed(progress=now) if task.skill in skills else task for task in state.tasks),
+            waiting=waiting.changed(progress=now) if waiting and waiting.obtain in skills else waiting,
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from studio import events as ev
 from studio.errors import StudioError, describe
 from studio.library.output_fields import typed
-from studio.messages import Message
+from studio.messages import Message, ToolSpec
 from studio.models.client import parse_output, repair_request
 from studio.models.protocol import ModelRequest
 from studio.planning.compose import LOAD_SKILL, READ_RESOURCE
@@ -59,18 +59,22 @@ class Step:
             self.ctx.emit(finished)
 
     async def describe_tools(self) -> None:
+        self.executor.specs, self.executor.skills = {}, self.plan.skills
         implied = {READ_RESOURCE: self.plan.resources, LOAD_SKILL: self.plan.offers_skills}
         await self.executor.prepare((*self.plan.tools, *(name for name in implied if implied[name])))
 
+    @property
+    def tools(self) -> tuple[ToolSpec, ...]:
+        return tuple(self.executor.specs.values())
+
     def started_event(self) -> ev.StepStarted:
-        tools = tuple(self.executor.specs.values())
         return ev.StepStarted(
             step=self.name,
             plan=self.plan,
             input=self.input,
             earlier=self.earlier,
             depth=self.depth,
-            tools=tools,
+            tools=self.tools,
         )
 
     @property
@@ -86,21 +90,17 @@ class Step:
         has_spoken = any(
             message.role == "assistant" and message.content.strip() for message in self._messages
         )
+        asked = Message(role="user", content=self.input)
+        messages = (*system, *self.ctx.history, *self.earlier, asked, *self._messages)
+        has_acted = self._tool_rounds > 0 and (not self.gives_reply or self._unblocked_a_request())
         return ModelRequest.of(
             self.plan,
-            (
-                *system,
-                *self.ctx.history,
-                *self.earlier,
-                Message(role="user", content=self.input),
-                *self._messages,
-            ),
-            tuple(self.executor.specs.values()),
+            messages,
+            self.tools,
             output=self.plan.output,
             step=self.name,
             round=self.answers,
-            may_be_empty=has_spoken
-            or (self._tool_rounds > 0 and (not self.gives_reply or self._unblocked_a_request())),
+            may_be_empty=has_spoken or has_acted,
         )
 
     def _unblocked_a_request(self) -> bool:
@@ -110,7 +110,6 @@ class Step:
         )
 
     async def _output(self) -> str:
-        self.ctx.plans[self.name] = self.plan
         try:
             await self.describe_tools()
         finally:
@@ -157,13 +156,11 @@ class Step:
         edits = {key: value for key, value in self.plan if value != getattr(old, key)}
         if "fragments" in edits:
             edits["fragments"] += tuple(part for part in plan.fragments if part not in old.fragments)
-        self.plan = self.ctx.plans[self.name] = plan.changed(**edits)
-        self.executor.specs = {}
+        self.plan = plan.changed(**edits)
         try:
             await self.describe_tools()
         finally:
-            tools = tuple(self.executor.specs.values())
-            self.ctx.emit(ev.StepReplanned(step=self.name, plan=self.plan, tools=tools))
+            self.ctx.emit(ev.StepReplanned(step=self.name, plan=self.plan, tools=self.tools))
 
     async def _run_calls(self, message: Message) -> None:
         limit = self.ctx.limits.tool_rounds

@@ -20,7 +20,6 @@ from studio.library.secrets import Secrets
 from studio.messages import Message
 from studio.models.client import ModelClient
 from studio.models.protocol import Models
-from studio.planning.plan import Plan
 from studio.runtime.discovery import Discovery
 from studio.runtime.hooks import Hooks
 from studio.runtime.state_tracker import StateTracker
@@ -69,8 +68,6 @@ class TurnContext:
     def __post_init__(self) -> None:
         self.agent = self.library.config.agent_name(self.options.agent)
         self.limits: Limits = self.library.config.limits
-        self.plans: dict[str, Plan] = {}
-        """The plan of each step that has started."""
         self.tracker = StateTracker(self.library, self.conversation, self.emit)
         self._in_flight = asyncio.Semaphore(self.limits.concurrency)
         self.clock, self.number = TurnClock(), len(self.conversation.turns) + 1
@@ -92,11 +89,11 @@ class TurnContext:
             self.models, self.secrets, self.limits.retries, consent, self.emit, self._within_limits, may_retry
         )
 
-    def tool_context(self, context: Mapping[str, Any], step: str = "", call_id: str = "") -> ToolContext:
-        session = self.conversation.id
-        return ToolContext(
-            self.options.sender, dict(context), call_id, session, self.agent, step, self.message
-        )
+    def tool_context(self, context: Mapping[str, Any], **fields: Any) -> ToolContext:
+        """What a handler is told. `fields` are those that only a tool call has, or that differ for it."""
+        sender, session = self.options.sender, self.conversation.id
+        fields = {"agent": self.agent, "message": self.message} | fields
+        return ToolContext(sender, dict(context), session=session, **fields)
 
     def refuse_unmatched(self) -> None:
         """Raise StudioError if the agent may not answer with no skill."""

@@ -3,11 +3,14 @@
 import asyncio
 import contextvars
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
+State = TypeVar("State")
+
+_TICK = 0.1
 
 
 def promise() -> Future[Any]:
@@ -23,10 +26,10 @@ def in_background(work: Callable[[], Result]) -> Future[Result]:
     def run() -> None:
         try:
             outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-        except BaseException as error:  # Raised in a waiter, it would pass for the waiter's own end.
-            outcome.set_exception(RuntimeError(repr(error)))
+        except BaseException as error:
+            # Raised in a waiter, the others would pass for the waiter's own end.
+            is_plain = isinstance(error, Exception) and not isinstance(error, StopIteration)
+            outcome.set_exception(error if is_plain else RuntimeError(f"it raised {error!r}"))
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return outcome
@@ -34,3 +37,16 @@ def in_background(work: Callable[[], Result]) -> Future[Result]:
 
 async def in_daemon_thread(work: Callable[[], Result]) -> Result:
     return await asyncio.wrap_future(in_background(work))
+
+
+async def changes_during(work: Future[Any], state: Callable[[], State | None]) -> AsyncGenerator[State, None]:
+    """Each new value of `state`, such as a download's progress, until the work has ended."""
+    ended, shown = asyncio.wrap_future(work), None
+    try:
+        while not work.done():
+            if (now := state()) and now != shown:
+                yield (shown := now)
+            await asyncio.wait([ended], timeout=_TICK)
+    finally:
+        if not ended.cancel():
+            ended.exception()  # The caller reads the outcome from `work`, so asyncio need not log it.

@@ -40,6 +40,15 @@ class DownloadError(StudioError):
 
 
 @dataclass(frozen=True)
+class DownloadOffer:
+    """A model that could be downloaded."""
+
+    repo: str
+    size: int
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class _File:
     url: str
     path: Path
@@ -219,12 +228,3 @@ def _explained(repo: str) -> Iterator[ModuleType]:
         raise DownloadError(
             f"could not fetch {repo}: {reason}", transient=transient, unreachable=unreachable
         ) from error
-
-
-@dataclass(frozen=True)
-class DownloadOffer:
-    """A model that could be downloaded."""
-
-    repo: str
-    size: int
-    note: str = ""

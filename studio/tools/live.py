@@ -12,13 +12,13 @@ from studio.library.folder import HANDLERS
 from studio.library.library import Library
 from studio.library.secrets import Secrets
 from studio.messages import ToolSpec
-from studio.text import unknown
-from studio.tools.mcp.servers import ServerPool
+from studio.text import require_known
+from studio.tools.mcp.servers import DeclaredServers, ServerPool
 from studio.tools.nostr.specs import NOSTR_TOOLS, call_nostr, nostr_spec
 from studio.tools.protocol import FixedTools, ToolContext, Toolset
 from studio.tools.python.functions import FunctionTool
 from studio.tools.python.handlers import HandlerLoader
-from studio.tools.python.printing import redacted_output
+from studio.tools.python.output_redaction import redacted_output
 from studio.tools.scripts import SCRIPT_TOOL, format_command, run_script, script_command
 
 
@@ -36,25 +36,18 @@ class Backends:
 
     def require_declared(self, config: Config) -> None:
         """A callable under a misspelt name would leave the declared handler running in its place."""
-        tools = {
-            *config.tools,
-            *NOSTR_TOOLS,
-            *(tool for server in config.mcp.values() for tool in server.tools),
-        }
         for name in self.tools:
-            if name in BUILT_IN_TOOLS and name not in NOSTR_TOOLS:
-                if not config.tools.get(name, Tool()).is_own:
-                    raise InputError(
-                        f"{name} is built in; to replace it, give [tools.{name}] a handler or returns"
-                    )
-            elif name not in tools:
+            require_known("tool", name, config.tool_names(), f"declare [tools.{name}] in studio.toml")
+            if (
+                name in BUILT_IN_TOOLS
+                and name not in NOSTR_TOOLS
+                and not config.tools.get(name, Tool()).is_own
+            ):
                 raise InputError(
-                    unknown("tool", name, sorted(tools), f"declare [tools.{name}] in studio.toml")
+                    f"{name} is built in; to replace it, give [tools.{name}] a handler or returns"
                 )
         for key in self.context:
-            if key not in config.context:
-                remedy = f"declare [context.{key}] in studio.toml"
-                raise InputError(unknown("context key", key, config.context, remedy))
+            require_known("context key", key, config.context, f"declare [context.{key}] in studio.toml")
 
 
 class LiveTools(Toolset):
@@ -68,7 +61,7 @@ class LiveTools(Toolset):
         self.backends, self.fixtures = backends, fixtures
         self.always_ask = ""
         """If set, every tool with effects needs approval, for this reason."""
-        self.mcp = backends.servers.under(self.config, secrets)
+        self.mcp = DeclaredServers(backends.servers, self.config, secrets)
 
     def declared(self, name: str) -> Tool:
         return self.config.tools.get(name) or Tool()
@@ -188,8 +181,10 @@ class LiveTools(Toolset):
             return "ask"
         if declared := self.declared(name).approval:
             return declared
-        if self.is_fixed(name) or self.is_python(name):
-            return "ask" if self.is_python(name) else "auto"
+        if self.is_python(name):
+            return "ask"
+        if self.is_fixed(name):
+            return "auto"
         if server := self.config.server_of(name):
             return self.config.mcp[server].approval
         return "ask" if name in ("nostr_dm_send", "model_set") else "auto"

@@ -20,7 +20,7 @@ def read(deltas, tools=TOOLS, **options):
     """The text shown, the thinking shown, the reply and the calls."""
     accumulator = StreamAccumulator(tools, **options)
     shown = [piece for delta in deltas for piece in accumulator.add(delta)] + accumulator.finish()
-    message = accumulator.message("lab", str, set())
+    message = accumulator.message("lab", set())
     assert len({call.id for call in message.tool_calls}) == len(message.tool_calls)
     text, thinking = ("".join(d.text for d in shown if d.thinking is kind) for kind in (False, True))
     return text, thinking, message.content, [(c.name, json.loads(c.arguments)) for c in message.tool_calls]

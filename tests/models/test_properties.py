@@ -17,7 +17,7 @@ def test_any_tool_names_are_spelled_safely_and_map_back(names):
     format = OpenAIFormat("lab", [ToolSpec(name=name) for name in names])
     spelled = [tool["function"]["name"] for tool in format.tools()]
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in spelled)
-    assert [format.real_name(name) for name in spelled] == names
+    assert [format.offered()[name].name for name in spelled] == names
 
 
 @given(st.lists(st.text("ab{", min_size=1, max_size=8), max_size=5), st.randoms())
@@ -32,7 +32,7 @@ def test_fragments_in_any_interleaving_make_the_same_calls(arguments, dice):
         list(
             accumulator.add({"tool_calls": [{"index": index, "function": {"arguments": left[index].pop(0)}}]})
         )
-    assert [call.arguments for call in accumulator.message("lab", str, set()).tool_calls] == arguments
+    assert [call.arguments for call in accumulator.message("lab", set()).tool_calls] == arguments
 
 
 @given(

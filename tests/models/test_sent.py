@@ -3,7 +3,7 @@ from hypothesis import given, strategies as st
 from studio import Conversation
 from studio.messages import Message, ToolCall
 from studio.models.openai_format import calls_as_text
-from studio.models.sent import difference, rebuild
+from studio.models.sent_messages import difference, rebuild
 from tests.support.chains import files, run
 from tests.support.scripted import Scripted
 

@@ -4,17 +4,15 @@ import asyncio
 import threading
 import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable
-from concurrent.futures import Future
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from studio.errors import ModelError
 from studio.models.local.files import LOCAL, choose, chosen, home_of, look_up, stored
 from studio.models.local.server import LlamaServer
 from studio.models.protocol import Consent
-from studio.system.daemon_threads import in_background, in_daemon_thread
+from studio.system.daemon_threads import changes_during, in_background, in_daemon_thread
 from studio.system.downloads import Download, DownloadError, DownloadOffer
 from studio.system.progress import Preparing
 
@@ -66,7 +64,7 @@ class EmbeddedModel:
             stop.set()
             self._state = None
             self._busy.release()
-        async for state in _changes(server.started, lambda: server.state):
+        async for state in changes_during(server.started, lambda: server.state):
             yield state
 
     async def _ask(self, name: str, root: Path, consent: Consent, for_local: bool) -> Download:
@@ -102,7 +100,7 @@ class EmbeddedModel:
 
         progress(0, download.size)
         fetching = in_background(lambda: download.run(progress))
-        async for state in _changes(fetching, lambda: self._state):
+        async for state in changes_during(fetching, lambda: self._state):
             yield state
         try:
             fetching.result()
@@ -138,16 +136,6 @@ def _cool_down(names: list[str], root: Path, reason: str, seconds: float) -> Non
 def _forget_choice(name: str) -> None:
     if chosen() == name:
         choose(None)
-
-
-async def _changes(
-    work: Future[Any], state: Callable[[], Preparing | None]
-) -> AsyncGenerator[Preparing, None]:
-    shown = None
-    while not work.done():
-        if (now := state()) and now != shown:
-            yield (shown := now)
-        await asyncio.sleep(_TICK)
 
 
 _models: defaultdict[Path, EmbeddedModel] = defaultdict(EmbeddedModel)

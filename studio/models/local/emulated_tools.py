@@ -58,7 +58,7 @@ class EmulatedToolCalling:
         self.left_out = len(earlier) - len(self.history) - len(recalled)
 
     async def stream(self) -> AsyncGenerator[Chunk, None]:
-        spent, first = Usage(), None
+        spent = first = None
         if self.request.tools and not self.later:
             async with aclosing(self._choose()) as chunks:
                 async for chunk in chunks:
@@ -69,16 +69,14 @@ class EmulatedToolCalling:
             if calls := self._calls(chunk):
                 yield Answer(Message(role="assistant", tool_calls=calls), chunk.usage)
                 return
-            spent = chunk.usage or spent
+            spent = chunk.usage
         async with aclosing(self._reply()) as chunks:
             async for chunk in chunks:
                 if isinstance(chunk, Adjusted):
                     chunk = replace(chunk, first_messages=first)
-                yield (
-                    replace(chunk, usage=Usage.total([spent, chunk.usage]))
-                    if isinstance(chunk, Answer)
-                    else chunk
-                )
+                elif isinstance(chunk, Answer):
+                    chunk = replace(chunk, usage=Usage.total([spent, chunk.usage]))
+                yield chunk
 
     def _uses_schema(self) -> bool:
         """Whether a schema constrains the choice. Left free, a small model calls a skill as if it were a function."""

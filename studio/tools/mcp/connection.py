@@ -182,9 +182,8 @@ class Connection:
 
     async def _fail_with_last_output(self, reason: str) -> None:
         if self.launch.command and self.state in ("starting", "running"):
-            waiting = asyncio.create_task(self._gone.wait())
-            await asyncio.wait([waiting], timeout=_LAST_OUTPUT_SECONDS)
-            waiting.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._gone.wait(), _LAST_OUTPUT_SECONDS)
         self._fail(self.log.last_words() or reason)
 
     def _fail(self, problem: str) -> None:

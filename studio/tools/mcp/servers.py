@@ -1,7 +1,7 @@
 """A workspace's MCP servers: started on first use, started again when gone or changed, stopped at the end."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -82,37 +82,27 @@ class Server:
         return connection
 
 
-class ServerPool:
+class ServerPool(dict[str, Server]):
     """The workspace's servers by name. They outlast any one version of studio.toml."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._servers: dict[str, Server] = {}
-        self._serial = 0
+        self.serial = 0
+        """Counts the readings of studio.toml, so that a turn with older settings can be told."""
 
-    def __getitem__(self, name: str) -> Server:
-        if name not in self._servers:
-            self._servers[name] = Server(name)
-        return self._servers[name]
-
-    def under(self, config: Config, secrets: Secrets) -> "ServerAccess":
-        self._serial += 1
-        return ServerAccess(self, config, secrets, self._serial)
-
-    def keep(self, names: Collection[str], serial: int) -> None:
-        """Retire the servers that the newest settings no longer name."""
-        for name in self._servers.keys() - names if serial == self._serial else ():
-            self._servers[name].retire()
+    def __missing__(self, name: str) -> Server:
+        return self.setdefault(name, Server(name))
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(server.stop() for server in self._servers.values()))
+        await asyncio.gather(*(server.stop() for server in self.values()))
 
 
-class ServerAccess:
+class DeclaredServers:
     """The servers as one version of studio.toml declares them."""
 
-    def __init__(self, servers: ServerPool, config: Config, secrets: Secrets, serial: int) -> None:
-        self.servers, self.config, self.secrets, self.serial = servers, config, secrets, serial
+    def __init__(self, servers: ServerPool, config: Config, secrets: Secrets) -> None:
+        servers.serial += 1
+        self.servers, self.config, self.secrets, self.serial = servers, config, secrets, servers.serial
 
     async def offered(self, server: str, *, fresh: bool = False) -> dict[str, ToolSpec]:
         """Every tool that the server has, listed in studio.toml or not."""
@@ -133,7 +123,9 @@ class ServerAccess:
         launch = LaunchConfig.of(name, self.config.mcp[name], self.secrets, self.servers.folder)
         server, timeout = self.servers[name], self.config.limits.tool_timeout
         server.log.redact = self.secrets.redact_diagnostic
-        self.servers.keep(self.config.mcp, self.serial)
+        if self.serial == self.servers.serial:
+            for undeclared in self.servers.keys() - self.config.mcp:
+                self.servers[undeclared].retire()
         try:
             return await server.use(launch, timeout, self.serial, work)
         except SessionExpiredError:

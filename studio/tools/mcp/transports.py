@@ -83,10 +83,8 @@ def _short_discovery() -> ClientMiddleware:
 
     async def send(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
         nonlocal is_first
-        seconds, is_first = (
-            _DISCOVER_SECONDS if is_first and message.method == "server/discover" else None,
-            False,
-        )
+        seconds = _DISCOVER_SECONDS if is_first and message.method == "server/discover" else None
+        is_first = False
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 return await call_next(message)

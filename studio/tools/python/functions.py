@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
 from types import SimpleNamespace
-from typing import Annotated, Any, TypeVar, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
@@ -17,27 +17,6 @@ from studio.errors import ToolError
 from studio.system.daemon_threads import in_daemon_thread
 from studio.tools.protocol import ToolContext
 from studio.tools.python.handler_loop import HandlerLoop
-
-Result = TypeVar("Result")
-
-
-async def run_handler(work: Callable[[], Result]) -> Result:
-    """Run the operator's code on a thread, where nothing that it raises can end the turn or the program."""
-
-    def guarded() -> Result:
-        try:
-            return work()
-        except BaseException as error:
-            if isinstance(error, Exception) and not isinstance(error, StopIteration):
-                raise
-            raise _raised(error) from None
-
-    return await in_daemon_thread(guarded)
-
-
-def _raised(error: BaseException) -> RuntimeError:
-    """Stands for an exception that would end the turn or the program. No ToolError, as the model reads those."""
-    return RuntimeError(f"the handler raised {error!r}")
 
 
 def _is_ctx(parameter: inspect.Parameter) -> bool:
@@ -101,7 +80,7 @@ class FunctionTool:
         return await self._run(partial(self.function, *by_position, **values))
 
     async def _run(self, call: Callable[[], Any]) -> Any:
-        result = call() if inspect.iscoroutinefunction(self.function) else await run_handler(call)
+        result = call() if inspect.iscoroutinefunction(self.function) else await in_daemon_thread(call)
         if not inspect.isawaitable(result):
             return result
         return await (self._handler_loop.run(_awaited(result)) if self._handler_loop else _awaited(result))
@@ -113,4 +92,5 @@ async def _awaited(result: Awaitable[Any]) -> Any:
     except (SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
-        raise _raised(error) from None
+        # It would end the turn or the program. No ToolError, as the model reads those.
+        raise RuntimeError(f"it raised {error!r}") from None

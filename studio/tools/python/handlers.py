@@ -10,8 +10,9 @@ from types import ModuleType
 from studio.errors import ToolError, describe
 from studio.library.folder import HANDLERS
 from studio.library.library import Library
+from studio.system.daemon_threads import in_daemon_thread
 from studio.text import unknown
-from studio.tools.python.functions import FunctionTool, run_handler
+from studio.tools.python.functions import FunctionTool
 from studio.tools.python.handler_loop import HandlerLoop
 
 _KEPT_VERSIONS = 4
@@ -30,7 +31,7 @@ class HandlerLoader:
     async def find(self, library: Library, handler: str) -> FunctionTool:
         key = (_version(library), handler)
         if key not in self._functions:
-            function = await run_handler(lambda: self._load(library, handler))
+            function = await in_daemon_thread(lambda: self._load(library, handler))
             self._functions[key] = function
         return self._functions[key]
 

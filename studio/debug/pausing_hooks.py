@@ -70,11 +70,8 @@ class PausingHooks(Hooks):
 
     async def before_steps(self, chain: Chain, names: tuple[str, ...]) -> None:
         def place(name: str) -> tuple[ev.PausePoint, tuple[str, ...], bool]:
-            return (
-                ev.PausePoint(point="step", step=name),
-                chain.skills_of(name),
-                _forecast(chain, name) is None,
-            )
+            will_run = _forecast(chain, name) is None
+            return ev.PausePoint(point="step", step=name), chain.skills_of(name), will_run
 
         waiting = list(names)
         while name := next((name for name in waiting if self.wants(*place(name))), None):
@@ -141,11 +138,8 @@ class PausingHooks(Hooks):
             invocation.call = call
 
         step = invocation.executor.step
-        await self._pause_at_tool(
-            invocation,
-            "tool",
-            EditableField("arguments", step, lambda: invocation.call.arguments, set_arguments),
-        )
+        arguments = EditableField("arguments", step, lambda: invocation.call.arguments, set_arguments)
+        await self._pause_at_tool(invocation, "tool", arguments)
 
     async def after_tool(self, invocation: ToolInvocation) -> None:
         await self._pause_at_tool(invocation, "result")
