@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from studio.errors import InputError
@@ -84,6 +85,7 @@ def without_html(text: str) -> str:
     return html.unescape(_HTML_TAG.sub("", _HTML_BREAK.sub("\n", text))).strip()
 
 
+@lru_cache(maxsize=4096)
 def labels_in(cell: str) -> tuple[str, ...] | None:
     """The labels of a cell, which may hold several."""
     names = (name.strip(" \t'\"[]") for name in re.split(r"[,;|+\n]", cell))
