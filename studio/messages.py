@@ -30,7 +30,7 @@ class ToolSpec(Record):
 
     name: str
     description: str = ""
-    parameters: dict[str, Any] = {"type": "object", "properties": {}}
+    parameters: dict[str, Any] = Field(default_factory=lambda: {"type": "object", "properties": {}})
     source: Literal["python", "fixed", "mcp", "built-in"] = "fixed"
     approval: Literal["auto", "ask"] = "auto"
     effects: bool = False

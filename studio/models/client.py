@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from studio import events as ev
@@ -47,10 +48,10 @@ class ModelClient:
         targets = [target for target in self.models.targets(request) if target.name not in self._failures]
         last = next((target for target in reversed(targets) if not target.skip), None)
         for target in targets:
-            attempt = _Attempt(self, request, target, planned)
+            attempt = partial(_Attempt, self, request, target, planned)
             if target.skip:
                 self._failures[target.name] = target.skip
-                attempt.finish(status="skipped", reason=target.skip)
+                attempt().finish(status="skipped", reason=target.skip)
                 continue
             try:
                 return await self._with_retries(attempt, self.retries if target is last else 0)
@@ -75,12 +76,12 @@ class ModelClient:
             messages = (*request.messages, answer, repair_request(problem))
         return await self.complete_json(replace(request, messages=messages, round=1))
 
-    async def _with_retries(self, attempt: "_Attempt", retries: int) -> Message:
+    async def _with_retries(self, attempt: Callable[[], "_Attempt"], retries: int) -> Message:
         retry = 0
         while True:
             try:
                 async with self.around_attempt():
-                    return await replace(attempt).run()
+                    return await attempt().run()
             except ModelError as error:
                 if retry == retries or not (error.retryable and self.may_retry(error)):
                     raise

@@ -58,7 +58,8 @@ def _aspects(old: Recording, new: Recording) -> Iterator[tuple[Aspect, str | Non
             yield "prompt", name, _prompt(before), _prompt(after)
             yield "tools", name, ", ".join(before.tools) or "none", ", ".join(after.tools) or "none"
             for tool in (tool for tool in before.tools if tool in old.tools and tool in new.tools):
-                yield "tools", name, _tool(old, tool), _tool(new, tool)
+                if old.tools[tool] != new.tools[tool]:  # Writing a schema out is the slow part.
+                    yield "tools", name, _tool(old, tool), _tool(new, tool)
             yield "model", name, _model(before), _model(after)
             calls = after.calls if old.complete else after.calls[: len(before.calls)]
             yield "results", name, _results(before.calls), _results(calls)

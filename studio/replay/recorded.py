@@ -65,7 +65,7 @@ class RecordedTools(Toolset):
         if name not in self._specs:
             return None
         declared = self._config.tools.get(name)
-        today = declared.model_dump(include={"description", "parameters"}) if declared else {}
+        today = {"description": declared.description, "parameters": declared.parameters} if declared else {}
         return self._specs[name].changed(**{key: value for key, value in today.items() if value})
 
     def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, Self
 
+from pydantic import Field
+
 from studio import events as ev
 from studio.library.invocation import SKILL_DIR
 from studio.messages import Message, Record, ToolCall, ToolSpec, Usage
@@ -83,7 +85,7 @@ class Recording(Record):
     """One turn. It holds no times or session ids, so it is fit to keep under version control."""
 
     message: str
-    options: ev.Options = ev.Options()
+    options: ev.Options = Field(default_factory=ev.Options)
     context: tuple[ev.ContextValue, ...] = ()
     """What the context handlers found."""
     route: tuple[str, ...] | None = None

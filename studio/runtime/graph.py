@@ -74,6 +74,7 @@ class ChainGraph:
                     frontier.append(skill.name)
 
     def nodes(self) -> tuple[ChainNode, ...]:
+        order = TopologicalSorter(self.sources).static_order() if len(self.sources) > 1 else self.sources
         return tuple(
             ChainNode(
                 step=name,
@@ -82,7 +83,7 @@ class ChainGraph:
                 reply=name in self.repliers or name in self.resumed,
                 resumes=name in self.resumed,
             )
-            for name in TopologicalSorter(self.sources).static_order()
+            for name in order
         )
 
     def upstream(self, step: str) -> set[str]:

@@ -29,7 +29,7 @@ class StateTracker:
         return self._conversation.state
 
     def replace(self, state: ConversationState, reason: str = "", resumed: tuple[str, ...] = ()) -> None:
-        if state != self.state:
+        if state is not self.state and state != self.state:
             before, after = list(self.state.outline()), list(state.outline())
             changes = [line for line in after if line not in before]
             changes += [f"{key} is cleared" for key in self.state.values if key not in state.values]
@@ -108,10 +108,16 @@ class StateTracker:
             OpenTask(skill=name, until=until, progress=self._turn) for name, until in untils.items() if until
         ]
         tasks = (*opened, *(task for task in state.tasks if task.skill not in untils))
-        return state.changed(tasks=tuple(task for task in tasks if task.until not in present))
+        return (
+            state.changed(tasks=tuple(task for task in tasks if task.until not in present))
+            if tasks
+            else state
+        )
 
     def _with_progress(self, state: ConversationState, skills: Container[str]) -> ConversationState:
         now, waiting = self._turn, state.waiting
+        if not (state.tasks or waiting):
+            return state
         return state.changed(
             tasks=tuple(task.changed(progress=now) if task.skill in skills else task for task in state.tasks),
             waiting=waiting.changed(progress=now) if waiting and waiting.obtain in skills else waiting,

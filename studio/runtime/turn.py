@@ -39,6 +39,8 @@ class Turn:
         self._ctx, self._router, self._observers = ctx, router, list(observers)
         self.conversation = ctx.conversation
         self._queue: asyncio.Queue[ev.Event | None] = asyncio.Queue()
+        self._is_read = True
+        """Whether the events are queued for whoever iterates."""
         self._task: asyncio.Task[None] | None = None
         self._chain: Chain | None = None
         self._cancelled = self._cancellable = self._asked_again = False
@@ -60,6 +62,7 @@ class Turn:
 
     async def wait(self) -> ev.TurnFinished:
         """Run the turn to its end, without looking at the events."""
+        self._is_read = self._task is not None  # A second run is refused, and must not silence the first.
         async for _ in self:
             pass
         assert self.trace.finished
@@ -80,7 +83,8 @@ class Turn:
                 await asyncio.wait([self._task])
 
     def _publish(self, event: ev.Event) -> None:
-        self._queue.put_nowait(event)
+        if self._is_read:
+            self._queue.put_nowait(event)
         for observer in self._observers:
             try:
                 observer(self, event)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from studio.errors import InputError, ToolError
 from studio.library.config import BUILT_IN_TOOLS, RUN_SCRIPT, Config, Tool
@@ -89,7 +89,7 @@ class LiveTools(Toolset):
             spec = nostr_spec(name, self.config.nostr) if name in NOSTR_TOOLS else ToolSpec(name=name)
         if spec is None and self.declared(name).parameters is None:
             return None
-        return self._as_declared(spec or self._undescribed(name))
+        return self._as_declared(spec or self._with_effects(name))
 
     async def describe(self, name: str) -> ToolSpec:
         if not (self.is_fixed(name) or name in self.fixtures):
@@ -99,7 +99,7 @@ class LiveTools(Toolset):
         with suppress(ToolError, TimeoutError):
             async with asyncio.timeout(self.config.limits.tool_timeout / 2):
                 return self._as_declared(await self._from_backend(name))
-        return self.known(name, stale=True) or self._as_declared(self._undescribed(name))
+        return self.known(name, stale=True) or self._as_declared(self._with_effects(name))
 
     def fixed(self) -> FixedTools:
         """The tools that have `returns`. They go before this toolset."""
@@ -145,7 +145,7 @@ class LiveTools(Toolset):
             with redacted_output(self.secrets.redact_diagnostic):
                 function = await self._function(name)
             parameters = self.declared(name).parameters or function.schema
-            spec = self._undescribed(name).changed(description=function.description, parameters=parameters)
+            spec = self._with_effects(name, description=function.description, parameters=parameters)
             self.backends.described[name] = self._origin(name), spec
             return spec
         if server := self.config.server_of(name):
@@ -158,10 +158,10 @@ class LiveTools(Toolset):
         source = self.library.parsed_files.get(HANDLERS)
         return self.declared(name), source and source.text
 
-    def _undescribed(self, name: str) -> ToolSpec:
-        return ToolSpec(
-            name=name, source="python" if self.is_python(name) else "mcp", approval="ask", effects=True
-        )
+    def _with_effects(self, name: str, **described: Any) -> ToolSpec:
+        """A handler's or a server's tool, with as much as is known of it."""
+        source: Literal["python", "mcp"] = "python" if self.is_python(name) else "mcp"
+        return ToolSpec(name=name, source=source, approval="ask", effects=True, **described)
 
     def _as_declared(self, spec: ToolSpec) -> ToolSpec:
         """`[tools.NAME]` has the last word on any tool."""

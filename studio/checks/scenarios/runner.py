@@ -139,11 +139,14 @@ class ScenarioRun:
             models=recorded or self.models,
             toolsets=tools.toolsets(),
         )
-        async for event in running:
-            if self.env.keep_events and not isinstance(event, ev.TRANSIENT):
-                self.outcome.events.append(event)
-        self.outcome.replies.append(running.trace.finished.reply if running.trace.finished else "")
+        if self.env.keep_events:
+            running.observe(self._keep)
+        self.outcome.replies.append((await running.wait()).reply)
         return running.trace
+
+    def _keep(self, turn: object, event: ev.Event) -> None:
+        if not isinstance(event, ev.TRANSIENT):
+            self.outcome.events.append(event)
 
     def _expected(self, turn: ScenarioTurn) -> Expect:
         """Which model answers is not the agent's doing when the caller has chosen it."""
