@@ -100,8 +100,8 @@ def test_examples_are_stored_by_content_and_messages_are_not(encoder, real, monk
     )
     vectors = first.examples(["one", "two"])
     first.message("private")
-    encoded, encode = [], second._encode
-    monkeypatch.setattr(second, "_encode", lambda text: encoded.append(text) or encode(text))
+    encoded, tokenize = [], second._tokenize
+    monkeypatch.setattr(second, "_tokenize", lambda text: encoded.append(text) or tokenize(text))
     assert np.array_equal(second.examples(["two", "private", "one"])[[2, 0]], vectors)
     assert encoded == ["private"]
     next(tmp_path.glob("vectors/*")).write_text("damaged " * 100)

@@ -5,34 +5,31 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from studio.library.skill import digest
+from studio.routing.intent.background_phrases import BACKGROUND
 from studio.routing.intent.linear_algebra import Floats, unit
+from studio.routing.intent.tokenization import MAX_TOKENS, Tokens, load_tokenizer
 from studio.routing.intent.vector_cache import VectorCache
 from studio.system.progress import report
 from studio.system.storage import cache_folder
-from studio.text import well_formed
 
-_TOKENS = 128
-_ONES, _ZEROS = np.ones((1, _TOKENS), np.int64), np.zeros((1, _TOKENS), np.int64)
-_FORMAT = "2"
+_FORMAT = "3"
 """Part of the name of what is cached. Change it whenever the graph or its vectors would differ."""
 _MIDDLE_SHARE = 0.6
 _IN_MEMORY = 30_000
-_BATCH = 32
+_BATCH_TOKENS = 192
+"""Beyond this, a batch's activations outgrow the processor's cache."""
 _QUIET_SECONDS = 0.5
-_MAX_CHARS = 64 * _TOKENS
-
-Tokenize = Callable[[str], tuple[list[int], list[bool]]]
-"""Gives a text's token ids, and for each whether it is a known word rather than a marker or unknown."""
 
 
 class Encoder:
@@ -45,14 +42,16 @@ class Encoder:
     def __init__(self, model: Path, tokenizer: Path) -> None:
         stat = model.stat()
         name = digest(str(model), str(stat.st_size), str(stat.st_mtime_ns), tokenizer.name, _FORMAT)
-        self._tokenize = (_sentencepiece if tokenizer.suffix == ".model" else _hugging_face)(tokenizer)
-        self._session = _session(model, cache_folder() / "encoders" / name)
+        self._session = _session(model, tokenizer, cache_folder() / "encoders" / name)
+        self._is_minilm = "minilm" in self._session.get_modelmeta().custom_metadata_map
+        """Whether `minilm_graph` rewrote it. Any other graph may scale a text by its batch, and gets one at a time."""
+        self._tokenize = load_tokenizer(tokenizer, is_minilm=self._is_minilm)
         self._inputs = [item.name for item in self._session.get_inputs()]
         self._disk = VectorCache(cache_folder() / "vectors" / f"{name}.sqlite")
         self._stored: dict[str, Floats] = {}
-        self._recent = lru_cache(_IN_MEMORY // 4)(self._encode)
+        self._recent = lru_cache(_IN_MEMORY // 4)(lambda text: self._encode([self._tokenize(text)])[0])
         self._encoding = threading.Lock()
-        self.dimensions: int = self._encode("ready").shape[1]  # A model of the wrong kind fails here.
+        self.dimensions: int = self._recent("ready").shape[1]  # A model of the wrong kind fails here.
 
     def message(self, text: str) -> Floats:
         """One text's vector. Nothing is written, so what users say in a turn stays off the disk."""
@@ -71,77 +70,62 @@ class Encoder:
         """As `examples`, but the final and middle layers, of shape (texts, 2, dimensions)."""
         stored = self._stored
         if missing := [text for text in dict.fromkeys(texts) if text not in stored]:
-            stored = stored | self._read_or_encode(missing)
-            self._stored = stored if len(stored) < _IN_MEMORY else {text: stored[text] for text in texts}
+            new = self._read_or_encode(missing)
+            stored = {text: new[text] if text in new else stored[text] for text in texts}
+            self._stored = self._stored | stored if len(self._stored) < _IN_MEMORY else stored
         return np.array([stored[text] for text in texts], np.float32).reshape(-1, 2, self.dimensions)
 
     def _read_or_encode(self, texts: list[str]) -> dict[str, Floats]:
         found, began = self._disk.read(texts), time.monotonic()
-        new = [text for text in texts if text not in found]
+        new, step = [text for text in texts if text not in found], 512 if self._is_minilm else 32
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8, len(new) // 16 + 1)) as pool:
-            for start in range(0, len(new), _BATCH):
-                batch = new[start : start + _BATCH]
+            for start in range(0, len(new), step):
+                part = new[start : start + step]
                 with self._encoding:  # Another version of the workspace may be encoding the same texts.
-                    found |= self._disk.read(batch)
-                    rest = [text for text in batch if text not in found]
-                    encoded = dict(zip(rest, pool.map(self._encode, rest), strict=True))
+                    found |= self._disk.read(part)
+                    tokens = {text: self._tokenize(text) for text in part if text not in found}
+                    batches = self._in_batches(tokens)
+                    layers = pool.map(self._encode, ([tokens[text] for text in batch] for batch in batches))
+                    encoded = dict(zip(chain(*batches), chain.from_iterable(layers), strict=True))
                     self._disk.write(encoded)
                 found |= encoded
                 if time.monotonic() - began > _QUIET_SECONDS:
-                    report(f"encoding {len(new):,} texts for the router", start + len(batch), len(new))
+                    report(f"encoding {len(new):,} texts for the router", start + len(part), len(new))
         return {text: layers.reshape(2, -1) for text, layers in found.items()}
 
-    def _encode(self, text: str) -> Floats:
-        # One text at a time: a quantised model scales by batch, so a vector would depend on its neighbours.
-        ids, is_word = self._tokenize(well_formed(text[:_MAX_CHARS]))
-        feed = {
-            "input_ids": np.array([ids], np.int64),
-            "attention_mask": _ONES[:, : len(ids)],
-            "token_type_ids": _ZEROS[:, : len(ids)],
-        }
-        outputs = self._session.run(None, {name: feed[name] for name in self._inputs})
+    def _in_batches(self, tokens: dict[str, Tokens]) -> list[list[str]]:
+        """The texts of a batch have the same number of tokens, so none is padded."""
+        lengths, batches = {text: len(its.ids) for text, its in tokens.items()}, []
+        for length, group in groupby(sorted(lengths, key=lengths.__getitem__), lengths.__getitem__):
+            texts, size = list(group), _BATCH_TOKENS // length if self._is_minilm else 1
+            batches += [texts[start : start + size] for start in range(0, len(texts), size)]
+        return batches
+
+    def _encode(self, batch: Sequence[Tokens]) -> Floats:
         # Left in, unknown tokens would make all texts in a script that the model lacks look alike.
-        words = np.array(is_word, np.float32)
-        pooled = [output[0] if output.ndim == 2 else words @ output[0] for output in outputs]
+        words = np.array(
+            [[text.is_word[1:-1] if self._is_minilm else text.is_word] for text in batch], np.float32
+        )
+        if self._is_minilm and not words.any():
+            return np.zeros((len(batch), 2, self.dimensions), np.float32)
+        feed = _feed(batch)
+        outputs = self._session.run(None, {name: feed[name] for name in self._inputs})
+        pooled = [output[:, None] if output.ndim == 2 else words @ output for output in outputs]
         has_middle = pooled[-1].shape == pooled[0].shape
-        return unit(np.array([pooled[0], pooled[-1 if has_middle else 0]], np.float32))
+        return unit(np.concatenate([pooled[0], pooled[-1 if has_middle else 0]], axis=1, dtype=np.float32))
+
+
+def _feed(batch: Sequence[Tokens]) -> dict[str, Any]:
+    ids = np.array([text.ids for text in batch], np.int64)
+    zeros = np.zeros(ids.shape, np.int64)
+    return {"input_ids": ids, "attention_mask": zeros + 1, "token_type_ids": zeros}
 
 
 def _blend(layers: Floats) -> Floats:
     return unit(layers[..., 0, :] + np.float32(_MIDDLE_SHARE) * layers[..., 1, :])
 
 
-def _hugging_face(file: Path) -> Tokenize:
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(str(file))
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(_TOKENS)
-    unknown = tokenizer.token_to_id("[UNK]") or tokenizer.token_to_id("<unk>")
-
-    def tokenize(text: str) -> tuple[list[int], list[bool]]:
-        tokens = tokenizer.encode(text)
-        pairs = zip(tokens.ids, tokens.special_tokens_mask, strict=True)
-        return tokens.ids, [not special and id != unknown for id, special in pairs]
-
-    return tokenize
-
-
-def _sentencepiece(file: Path) -> Tokenize:
-    """XLM-R's tokenizer, whose tokenizer.json takes several times the memory and time to load."""
-    from sentencepiece import SentencePieceProcessor
-
-    pieces = SentencePieceProcessor(model_proto=file.read_bytes())
-    start, end, unknown = 0, 2, 3  # The model numbers these itself, and every other piece one higher.
-
-    def tokenize(text: str) -> tuple[list[int], list[bool]]:
-        ids = [start, *(id + 1 if id else unknown for id in pieces.encode(text)[: _TOKENS - 2]), end]
-        return ids, [id > unknown for id in ids]
-
-    return tokenize
-
-
-def _session(model: Path, home: Path) -> Any:
+def _session(model: Path, tokenizer: Path, home: Path) -> Any:
     """A session on the model's converted graph, which is made once and kept in `home`."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read on import; the API's switch comes too late.
     import onnxruntime
@@ -151,7 +135,14 @@ def _session(model: Path, home: Path) -> Any:
     options.log_severity_level = 4
 
     def load(folder: Path) -> Any:
-        return onnxruntime.InferenceSession(folder / "graph.onnx", options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(
+            folder / "graph.onnx",
+            options,
+            ["CPUExecutionProvider"],
+            disabled_optimizers=[
+                "SkipLayerNormFusion"
+            ],  # Its kernel is slower than the two that it replaces.
+        )
 
     if home.exists():
         with suppress(Exception):  # It is damaged, and onnxruntime's errors share no class.
@@ -159,12 +150,16 @@ def _session(model: Path, home: Path) -> Any:
         shutil.rmtree(home, ignore_errors=True)
     from studio.routing.intent.encoder_graph import convert
 
+    tokenize = load_tokenizer(tokenizer)
+    samples = (_feed([tokenize(phrase)]) for phrase in BACKGROUND[::3])
     with suppress(OSError):
         home.parent.mkdir(parents=True, exist_ok=True)
     place = home.parent if os.access(home.parent, os.W_OK) else None
     with tempfile.TemporaryDirectory(dir=place, ignore_cleanup_errors=True) as scratch:
         (made := Path(scratch, "made")).mkdir()
-        convert(model, made / "graph.onnx", _TOKENS, partial(report, "converting the encoder, once"))
+        convert(
+            model, made / "graph.onnx", MAX_TOKENS, samples, partial(report, "converting the encoder, once")
+        )
         with suppress(OSError):  # The cache is read-only, or another process was first.
             made = made.rename(home)
         return load(made)

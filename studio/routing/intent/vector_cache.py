@@ -11,7 +11,8 @@ import numpy as np
 
 from studio.routing.intent.linear_algebra import Floats
 
-_MAX_ROWS = 100_000
+_MAX_ROWS = 250_000
+"""More than the inbox reads, or each pass over its messages would evict what the next one needs first."""
 
 
 class VectorCache:
