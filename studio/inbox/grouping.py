@@ -7,6 +7,7 @@ from collections.abc import Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
+from itertools import chain, count
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from studio.routing.router import Router
 from studio.system.storage import cache_folder, write_atomically
 from studio.traffic.messages import UserMessage
 
-_CHUNK = 256
+_CHUNK = 512
 _WEAK_SHARE = 0.8
 """Scores depend on the skills' number and examples, so a weak one is a share of the traffic's median."""
 _WEAK_SCORE = 0.5
@@ -82,18 +83,20 @@ def _compute(
 
     progress("Routing", 0, len(messages))
     router.warm(messages[0].agent)
-    encoder, routes = Vectors(router.library), []
+    encoder, done = Vectors(router.library), count(1)
     vectors = np.empty((len(messages), encoder.of([messages[0].text]).shape[1]), np.float32)
-    texts = [message.text for message in messages]
-    # Routing keeps one core busy, so the next chunk is encoded meanwhile.
-    with ThreadPoolExecutor(1) as ahead:
-        encoding = ahead.submit(encoder.of, texts[:_CHUNK])
-        for start in range(0, len(messages), _CHUNK):
-            vectors[start : start + _CHUNK] = encoding.result()
-            encoding = ahead.submit(encoder.of, texts[start + _CHUNK : start + 2 * _CHUNK])
-            for message in messages[start : start + _CHUNK]:
-                routes.append(brief_route(router, message))
-                progress("Routing", len(routes), len(messages))
+
+    def route_from(start: int) -> list[BriefRoute]:
+        chunk, found = messages[start : start + _CHUNK], []
+        vectors[start : start + _CHUNK] = encoder.of([message.text for message in chunk])
+        for message in chunk:
+            found.append(brief_route(router, message))
+            progress("Routing", next(done), len(messages))
+        return found
+
+    # Routing keeps only one core busy, so one chunk is encoded while another is routed.
+    with ThreadPoolExecutor(2) as pool:
+        routes = list(chain.from_iterable(pool.map(route_from, range(0, len(messages), _CHUNK))))
 
     alike: dict[object, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, (message, route) in enumerate(zip(messages, routes, strict=True)):
