@@ -2,7 +2,7 @@
 
 Each set becomes a real workspace, and is scored as `studio eval` scores it.
 
---held-out   Score with weights that were not fitted to the cases, by three-fold cross-validation over whole sets.
+--held-out   Score with weights that were not fitted to the cases, by leaving out one published set at a time.
              The only sources of conversations and of several labels are held out a third at a time instead.
 --small      Score workspaces as they begin, drawn from the sets with another seed than the fit's.
 --only=A,B   Score only these sets.
@@ -28,7 +28,7 @@ from studio.checks.routing.evaluator import evaluate
 from studio.checks.routing.report import CaseResult
 from studio.routing.intent.classifier import fit_classifier
 
-FOLDS = 3
+PARTS = 3
 LABELS = 100
 CHATBOTS = ("sofmattress", "curekart")
 GROUPS = {
@@ -80,23 +80,27 @@ def taught(data: DataSet) -> Iterator[DataSet]:
         yield replace(data, name=f"{data.name}, taught", training=cases[:LABELS], cases=cases[LABELS:])
 
 
+def folds(sets: list[DataSet]) -> Iterator[tuple[list[DataSet], dict[str, DataSet]]]:
+    """What each fold scores, and by name what it may still fit of those sets."""
+    only_source = [data for data in sets if len(data.openings) < len(data.cases)]
+    for family in sorted({data.family for data in sets if data not in only_source}):
+        yield [data for data in sets if data.family == family], {}
+    for part in range(PARTS):
+        scored, rest = [], {}
+        for data in only_source:
+            start, end = (len(data.cases) * at // PARTS for at in (part, part + 1))
+            scored.append(replace(data, cases=data.cases[start:end]))
+            rest[data.name] = replace(data, cases=data.cases[:start] + data.cases[end:])
+        yield scored, rest
+
+
 def held_out(sets: list[DataSet]) -> Iterator[DataSet]:
     """Each fold's sets. While they are being scored, the weights in use are those fitted without them."""
     fitter = Fitter(sets)
-    only_source = {data.family for data in sets if len(data.openings) < len(data.cases)}
-    families = sorted({data.family for data in sets} - only_source)
-    for fold in range(FOLDS):
-        scored = [data for data in sets if data.family in families[fold::FOLDS]]
-        fitted = {data.name: data for data in sets if data not in scored}
-        for data in (data for data in sets if data.family in only_source):
-            start, end = (len(data.cases) * at // FOLDS for at in (fold, fold + 1))
-            scored.append(replace(data, cases=data.cases[start:end]))
-            fitted[data.name] = replace(data, cases=data.cases[:start] + data.cases[end:])
+    for scored, rest in folds(sets):
         unseen = {data.family for data in scored}
         fitter.fit(
-            lambda data, fitted=fitted, unseen=unseen: (
-                fitted.get(data.name) if data.family in unseen else data
-            )
+            lambda data, rest=rest, unseen=unseen: rest.get(data.name) if data.family in unseen else data
         )
         fit_classifier.cache_clear()
         yield from scored

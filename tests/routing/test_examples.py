@@ -6,6 +6,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
 from studio.routing.intent import kernel_ridge
+from studio.routing.intent.classifier import fit_classifier
+from studio.routing.intent.multi_intent import split
+from studio.routing.intent.training_set import NO_SKILLS
 from tests.routing.stays import BOOKING, CHECKOUT, REPAIRS, STAYS, TIPS, verdict
 
 TWO = {"repairs": {"examples": REPAIRS["examples"][:2]}, "booking": {"examples": BOOKING["examples"][:2]}}
@@ -111,6 +114,15 @@ def test_two_requests_reach_two_skills(either_model, routing):
     assert route("we have no hot water and the heating has stopped").skills == ("repairs",)
     single = route("we have no hot water, and can you recommend a pub?", mode="single")
     assert [one.verdict for one in single.candidates[:2]] == ["primary", "lost"]
+
+
+@pytest.mark.parametrize(
+    ("message", "clauses"),
+    [("sprawdz pogode i zagraj muzyke", 2), ("lamp kapot en douche koud", 2), ("when can i get the keys", 0)],
+)
+def test_a_word_that_joins_in_one_language_does_not_split_english(message, clauses):
+    classifier = fit_classifier(NO_SKILLS, None)
+    assert len(split(classifier, classifier.predict(message))) == clauses
 
 
 @pytest.mark.parametrize("checkout", [CHECKOUT, {"triggers": "checkout"}], ids=["examples", "bare"])

@@ -102,6 +102,8 @@ class IntentClassifier:
         self.shift = self._learned_shift(data)
         self.second_skill_shift = several_skills_shift([len(names) for _, names in data.labelled])
         self.predict = lru_cache(256)(self._predict)
+        self.keywords = lru_cache(256)(self._keywords)
+        self.class_similarity = lru_cache(256)(self._class_similarity)
 
     def _fit(self, no_skill: list[str]) -> KernelRidge:
         classes = [(*skill.examples, *skill.about, *skill.body) for skill in self.skills]
@@ -154,8 +156,8 @@ class IntentClassifier:
         features = {
             "score": float(scores[best]),
             "centroid": float(fit.centroid[best]),
-            # A description is worded less like a message than examples are, so the same score says more.
-            "description_score": 0 if self.skills[best].examples else float(scores[best]),
+            # A description is worded less like a message than examples are, so the same similarity says more.
+            "description_centroid": 0 if self.skills[best].examples else float(fit.centroid[best]),
             "background": float(fit.centroid[-1]),
             "lexical": float(fit.lexical[self.model.rows[best]].max()),
             "many_examples": math.log(max(len(self.skills[best].examples) / 10, 1)),
@@ -202,7 +204,7 @@ class IntentClassifier:
         requests = [one.text for one in found if one.odds > max(whole.odds, 1)]
         return excerpt("\n".join(requests)) if requests else whole.text
 
-    def class_similarity(self, skill: int) -> Floats:
+    def _class_similarity(self, skill: int) -> Floats:
         """The cosine of this skill's centroid with each skill's. Zero without an encoder."""
         similarity: Floats = np.vecdot(self.model.centroids[:-1], self.model.centroids[skill])
         return similarity
@@ -211,7 +213,7 @@ class IntentClassifier:
         rows = self.model.rows[skill]
         return self.model.texts[rows][int(prediction.fit.similarity[rows].argmax())]
 
-    def keywords(self, text: str, skill: int) -> dict[str, float]:
+    def _keywords(self, text: str, skill: int) -> dict[str, float]:
         """The text's words that mark the skill, each with how far it is both usual there and rare elsewhere."""
         stems, rows = self._stems[skill], self.model.rows[skill]
         count = rows.stop - rows.start

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from studio.routing.cue_words import JOINING, MAYBE_JOINING
 from studio.routing.intent.calibration import Features, log_odds
 from studio.routing.intent.classifier import IntentClassifier, Prediction
+from studio.routing.intent.language import language_of
 
 _BREAK = re.compile(
     rf"((?:[.!?;,]+(?=\s|$)|[\n。！？；，،؛؟।]|(?<=\s)[&–—-](?=\s)|{JOINING.pattern})\s*)+", re.IGNORECASE
 )
 _CLAUSES = 8
-_TRACE = 0.028
+_TRACE = 0.032
 """A skill that scores this for the whole message, times the log of the number of skills, may have a clause."""
 _WEAKEST = -1.5
 """The least odds of a clause that is a request, where the whole message bears it out."""
@@ -45,11 +46,9 @@ def clauses_of(text: str) -> Sequence[str]:
 def split(classifier: IntentClassifier, whole: Prediction) -> list[Intent]:
     """Each clause with its best skill, or nothing if there is only one."""
     clauses = clauses_of(whole.text)
-    if len(clauses) == 1:
-        middle = len(whole.text) / 2
-        if cut := min(
-            MAYBE_JOINING.finditer(whole.text), key=lambda found: abs(found.start() - middle), default=None
-        ):
+    if len(clauses) == 1 and (cuts := list(MAYBE_JOINING.finditer(whole.text))):
+        cut = min(cuts, key=lambda found: abs(found.start() - len(whole.text) / 2))
+        if language_of(MAYBE_JOINING.sub("", whole.text)) != "english":  # There, "i" is the writer.
             clauses = [whole.text[: cut.start()].strip(), whole.text[cut.end() :].strip()]
     predictions = map(classifier.predict, filter(None, clauses)) if len(clauses) > 1 else ()
     return [Intent(prediction.best, prediction) for prediction in predictions]

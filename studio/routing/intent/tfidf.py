@@ -18,6 +18,7 @@ _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff"
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f1e6-\U0001f3fa\U0001f400-\U0001faff"
 """Without the skin tones, so that every shade of one emoji is the same word."""
 _WORD = re.compile(rf"[{_EMOJI}]|(?=\w)[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])+")
+_POSTING = np.dtype([("text", np.int32), ("weight", np.float32)])
 _COMMON = 70
 """A term in more than one text of so many is quicker to pair up by matrix product."""
 
@@ -42,38 +43,37 @@ class TfidfIndex:
         self._size = len(texts)
         each = [_example_trigrams(text) for text in texts]
         flat = list(chain.from_iterable(each))
-        self._ids = {term: number for number, term in enumerate(dict.fromkeys(flat))}
+        ids = {term: number for number, term in enumerate(dict.fromkeys(flat))}
         self._lengths = np.array([len(terms) for terms in each])
         # One entry for each term of each text, in text order.
-        self._term = np.fromiter(map(self._ids.__getitem__, flat), np.intp, len(flat))
+        self._term = np.fromiter(map(ids.__getitem__, flat), np.intp, len(flat))
         self._text = np.repeat(np.arange(len(texts)), self._lengths)
         counts = np.bincount(self._term)
         idf = np.log((len(texts) + 1) / (counts + 1)) + 1
         norms = np.sqrt(np.bincount(self._text, idf[self._term] ** 2, len(texts)))
         self._weight = (idf[self._term] / norms[self._text]).astype(np.float32)
-        self._squares: list[float] = (idf**2).tolist()
         self._unseen = (math.log(len(texts) + 1) + 1) ** 2
-        # The same entries in term order.
-        order = np.argsort(self._term, kind="stable")
-        bounds = list(pairwise([0, *np.cumsum(counts).tolist()]))
-        columns = self._text[order], (self._weight * idf[self._term])[order]
-        self._postings = [[column[start:end] for start, end in bounds] for column in columns]
+        # The same entries in term order, as bytes, which join several times faster than small arrays do.
+        entries = np.rec.fromarrays([self._text, self._weight * idf[self._term]], _POSTING)
+        packed = entries[np.argsort(self._term, kind="stable")].tobytes()
+        bounds = pairwise([0, *(np.cumsum(counts) * _POSTING.itemsize).tolist()])
+        postings = zip((idf**2).tolist(), (packed[start:end] for start, end in bounds), strict=True)
+        self._postings: dict[str, tuple[float, bytes]] = dict(zip(ids, postings, strict=True))
+        """For each term, the square of its IDF, and its entries."""
 
     def similarity(self, text: str) -> Floats:
         """The cosine with each text."""
         terms = _trigrams(text)
-        known = [self._ids[term] for term in terms if term in self._ids]
-        if not known:
+        if not (known := list(filter(None, map(self._postings.get, terms)))):
             return np.zeros(self._size, np.float32)
-        norm = math.sqrt(
-            sum([self._squares[term] for term in known]) + (len(terms) - len(known)) * self._unseen
-        )
-        texts, weights = (np.concatenate([column[term] for term in known]) for column in self._postings)
-        return (np.bincount(texts, weights, self._size) / norm).astype(np.float32)
+        squares, postings = zip(*known, strict=True)
+        norm = math.sqrt(sum(squares) + (len(terms) - len(known)) * self._unseen)
+        entries = np.frombuffer(b"".join(postings), _POSTING)
+        return (np.bincount(entries["text"], entries["weight"], self._size) / norm).astype(np.float32)
 
     def sum_lengths(self, labels: Indices) -> Floats:
         """For each label, the length of the sum of its texts' vectors."""
-        size = len(self._ids) + 1
+        size = len(self._postings) + 1
         pairs, place = np.unique(labels[self._text] * size + self._term, return_inverse=True)
         squares = np.bincount(pairs // size, np.bincount(place, self._weight) ** 2, labels[-1] + 1)
         return np.sqrt(squares).astype(np.float32)
