@@ -23,7 +23,8 @@ def environment(root: Path) -> dict[str, str]:
 
 def open_studio(root: Path) -> Terminal:
     """With the workspace trusted, since it may name a loopback model."""
-    trust = Trust(root, root / "state")
+    os.environ["STUDIO_STATE"] = environment(root)["STUDIO_STATE"]
+    trust = Trust(root)
     trust.grant(trust.capabilities(Workspace(root).library()))
     return Terminal(STUDIO, "-C", root, env=environment(root))
 
