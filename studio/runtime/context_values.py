@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
@@ -25,14 +25,12 @@ def given_context(
     """The values that need no code: the caller's, else the conversation's, else the sender's, else a fixed one."""
     values = {}
     for key, entry in config.context.items():
-        if (
-            entry.documents is not None
-        ):  # The folder stands in until `with_passages`, which routing does not need.
+        if entry.documents is not None:
+            # The folder stands in until `with_passages`, which routing does not need.
             values[key] = ContextValue(key=key, value=entry.documents, source="documents")
         else:
-            values[key] = ContextValue(
-                key=key, value=entry.value, source="none" if entry.value is None else "value"
-            )
+            source: Literal["none", "value"] = "none" if entry.value is None else "value"
+            values[key] = ContextValue(key=key, value=entry.value, source=source)
     if sender := config.senders.get(options.sender or ""):
         values |= {
             key: ContextValue(key=key, value=value, source="sender") for key, value in sender.context.items()

@@ -126,9 +126,16 @@ class BaseApp(FaultTolerantApp):
                 if not self.get_widget_at(*event.screen_offset)[0].is_attached:
                     return None  # Still drawn, such as a notification that has just expired.
         screen, depth = self.screen, len(self.screen_stack)
-        await super().on_event(event)
-        if not is_text and not isinstance(event, events.MouseMove):
-            await self._settle()
+        is_deletion = isinstance(event, events.Key) and event.key in ("backspace", "delete")
+        if is_deletion and self._is_text(events.Key("a", "a")):
+            with self.batch_update():  # A frame drawn while it settles would hold up the keys behind it.
+                await super().on_event(event)
+                await self._settle()
+            screen.check_idle()
+        else:
+            await super().on_event(event)
+            if not is_text and not isinstance(event, events.MouseMove):
+                await self._settle()
         if screen not in self.screen_stack and (
             len(self.screen_stack) < depth or isinstance(event, events.MouseUp)
         ):

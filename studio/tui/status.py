@@ -65,7 +65,7 @@ class StatusBar(Widget):
         return ", ".join([*held, *unknown, *missing]) or "none"
 
     def _read_version(self) -> None:
-        state = self.state
+        state, before = self.state, self._version
         try:
             released = state.workspace.releases.current()
             statuses = state.workspace.releases.statuses(state.library).values() if released else ()
@@ -79,7 +79,8 @@ class StatusBar(Widget):
                 self._version = styled("draft", (f", {changed} changed" if changed else "", MUTED), stale)
         except (StudioError, OSError):
             self._version = styled(("release unreadable", "$text-error"))
-        self.call_later(self.refresh)
+        if not self._version.is_same(before):
+            self.call_later(self.refresh)
 
     def render(self) -> Content:
         config, options, roomy = self.state.runnable.config, self.state.options, self.size.width >= 150

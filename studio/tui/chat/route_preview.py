@@ -68,7 +68,8 @@ class RoutePreview(Static):
         self._restore = self.set_timer(_PROGRESS_SECONDS, self.recompute)
 
     async def _show_route(self) -> None:
-        self.update(await self._route(), layout=False)
+        if (route := await self._route()) is not self.content:  # Each key in the editor asks.
+            self.update(route, layout=False)
         self.state.preview_changed.publish(None)
 
     async def _route(self) -> Content:

@@ -156,13 +156,18 @@ class CodeArea(TextBox):
         marks = defaultdict(list)
         for problem in sorted(problems, key=lambda item: item.severity == "error"):
             marks[problem.line - 1].append(problem)
-        if marks != self._marks:
-            self._marks = dict(marks)
-            self.redraw()
+        old, self._marks = self._marks, dict(marks)
+        if changed := [row for row in {*old, *marks} if old.get(row) != marks.get(row)]:
+            self.redraw(min(changed), max(changed))
 
-    def redraw(self) -> None:
+    def redraw(self, first: int = 0, last: int | None = None) -> None:
+        """Draw these lines of the text again, or all of them."""
         self.notify_style_update()  # Drops the cached lines.
-        self.refresh()
+        if last is None or first < 0 or last + 1 >= self.document.line_count:
+            self.refresh()
+        else:
+            top, end = (self.wrapped_document.location_to_offset((row, 0)).y for row in (first, last + 1))
+            self.refresh_lines(top, end - top)
 
     def get_component_rich_style(self, *names: str, **options: Any) -> Style:
         style = super().get_component_rich_style(*names, **options)
