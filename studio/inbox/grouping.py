@@ -116,7 +116,9 @@ def _compute(
     vectors = centred(vectors[[rows[0] for rows in duplicates]])
     scores = smoothed([route.score for route in routes], vectors, encoder.distance)
     learned = {at for at, route in enumerate(routes) if route.skills and route.tier == "examples"}
-    weak_score = _WEAK_SHARE * median(scores[at] for at in learned) if learned else _WEAK_SCORE
+    # A message that is itself an example scores 1, and beside many of those every other would look weak.
+    untaught = [scores[at] for at in learned if routes[at].score < 1]
+    weak_score = _WEAK_SHARE * median(untaught) if untaught else _WEAK_SCORE
     weak = [
         at
         for at, rows in enumerate(duplicates)
