@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from studio.inbox.entries import Entry, Group
 from studio.inbox.grouping import Grouping, group
 from studio.inbox.known_labels import KnownLabels
+from studio.inbox.message_groups import Entry, Group
 from studio.inbox.routes import Progress
 from studio.inbox.topic_names import TopicNames
 from studio.library.library import Library

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from studio.inbox.entries import duplicate_key
+from studio.inbox.message_groups import duplicate_key
 from studio.inbox.routes import BriefRoute, Progress, brief_route
 from studio.routing.router import Router
 from studio.system.storage import cache_folder, write_atomically

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple, Self
 
 from studio.checks.routing.cases import workspace_cases
-from studio.inbox.entries import Entry, duplicate_key
+from studio.inbox.message_groups import Entry, duplicate_key
 from studio.library.cases import Case
 from studio.library.library import Library
 from studio.workspace import Workspace

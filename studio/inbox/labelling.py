@@ -14,8 +14,8 @@ from studio.authoring.editing.private_text import redacted
 from studio.authoring.editing.training import require_teachable, teach
 from studio.authoring.formats.portable_skill import as_literal, skill_toml
 from studio.errors import InputError
-from studio.inbox.entries import Entry
 from studio.inbox.known_labels import KnownLabels
+from studio.inbox.message_groups import Entry
 from studio.inbox.vectors import Vectors
 from studio.library.cases import Case, case_line, with_cases
 from studio.library.folder import CHECKS, MAX_FILE_BYTES

@@ -11,8 +11,8 @@ from typing import Any
 from studio.authoring.editing.changes import Change
 from studio.errors import ModelError
 from studio.inbox.accuracy import Baseline, Effect
-from studio.inbox.entries import Entry, Group, duplicate_key
 from studio.inbox.labelling import LabelChange, Labeller
+from studio.inbox.message_groups import Entry, Group, duplicate_key
 from studio.inbox.vectors import Vectors
 from studio.library.cases import Case
 from studio.library.library import Library

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from studio.inbox.entries import Entry
+from studio.inbox.message_groups import Entry
 
 _WORD = re.compile(r"[^\W\d_]{2,20}")
 _SAMPLE = 5000

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from studio.system.gitignore import IgnoreRules
+from studio.system.ignore_rules import IgnoreRules
 
 MAX_DEPTH = 32
 MAX_FOLDERS = 200_000

@@ -233,7 +233,7 @@ def typed_path(root: Path, typed: str) -> Path:
     return root / os.path.expanduser(typed.strip().strip("'\""))
 
 
-class AnswerDialog(Dialog[Value]):
+class ChoiceDialog(Dialog[Value]):
     """Base of a dialog with a row of answers, each given by its letter or its button."""
 
     answers: dict[str, str]
@@ -257,7 +257,7 @@ class AnswerDialog(Dialog[Value]):
             self.answer(key.key)
 
 
-class Question(AnswerDialog[str]):
+class Question(ChoiceDialog[str]):
     """A text and its answers. The focus starts on the text, so that an Enter meant for the chat answers nothing."""
 
     BINDINGS = [

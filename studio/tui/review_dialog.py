@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from studio.text import join_present
-from studio.tui.dialogs import AnswerDialog, wait_for
+from studio.tui.dialogs import ChoiceDialog, wait_for
 from studio.tui.state import AppState, FileLocation
 from studio.tui.widgets import Row, Rows
 
@@ -22,7 +22,7 @@ class ReviewAction(NamedTuple):
     value: Any
 
 
-class ReviewDialog(AnswerDialog[ReviewAction]):
+class ReviewDialog(ChoiceDialog[ReviewAction]):
     """A lead, rows and answers. A `lead` that is a function describes the row under the cursor."""
 
     DEFAULT_CSS = """

@@ -10,8 +10,8 @@ from studio.errors import InputError
 from studio.inbox import grouping, vectors
 from studio.inbox.accuracy import Baseline
 from studio.inbox.analysis import analyse
-from studio.inbox.entries import duplicate_key
 from studio.inbox.labelling import Labeller
+from studio.inbox.message_groups import duplicate_key
 from studio.inbox.suggest import MODEL_WRITTEN, Suggester, with_model_examples
 from studio.inbox.undo import UndoStack
 from studio.routing.intent.linear_algebra import unit

@@ -1,7 +1,7 @@
 """The names that a workspace offers for each role, each with a line of help."""
 
-from studio.authoring.language.signatures import read_signatures
 from studio.authoring.language.symbols import occurrences
+from studio.authoring.language.tool_signatures import read_signatures
 from studio.authoring.language.value_roles import Role
 from studio.library.config import BUILT_IN_MODELS, Config
 from studio.library.expressions import VARIABLES, written

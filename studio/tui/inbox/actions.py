@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable, Sequence
 
 from studio.errors import InputError
-from studio.inbox.entries import Entry
 from studio.inbox.labelling import LabelChange, Labeller
+from studio.inbox.message_groups import Entry
 from studio.text import NO_SKILL, count, one_line
 from studio.tui.dialogs import Choice, ask, confirm, pick
 from studio.tui.editor.api import editor_of

@@ -10,7 +10,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import OptionList, Static
 
 from studio.inbox.analysis import Analysis, by_skill
-from studio.inbox.entries import Entry, Group
+from studio.inbox.message_groups import Entry, Group
 from studio.text import count, fold, format_route, one_line
 from studio.tui.inbox import rows
 from studio.tui.inbox.view_model import InboxModel

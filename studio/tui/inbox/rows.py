@@ -6,8 +6,8 @@ from textual.content import Content
 
 from studio.inbox.accuracy import Effect
 from studio.inbox.analysis import Analysis
-from studio.inbox.entries import Entry, Group
 from studio.inbox.known_labels import Label
+from studio.inbox.message_groups import Entry, Group
 from studio.text import count, format_route, join_present, one_line
 from studio.tui.key_hints import key_hint
 from studio.tui.widgets import MUTED, Piece, bar, join_lines, muted, spread, styled

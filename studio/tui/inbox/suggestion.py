@@ -7,8 +7,8 @@ from textual.content import Content
 
 from studio.checks.routing.report import CaseResult
 from studio.errors import InputError
-from studio.inbox.entries import Group
 from studio.inbox.labelling import LabelChange
+from studio.inbox.message_groups import Group
 from studio.inbox.suggest import SkillSuggestion, Suggester
 from studio.text import count, format_route, one_line
 from studio.tui.dialogs import Choice, pick

@@ -7,7 +7,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static, TextArea
 
-from studio.authoring.language.signatures import arguments_problem, parameters_of
+from studio.authoring.language.tool_signatures import arguments_problem, parameters_of
 from studio.messages import ToolSpec
 from studio.tui.dialogs import Dialog
 from studio.tui.tools.details import parameter_lines

@@ -7,7 +7,7 @@ from typing import Any
 
 from textual.content import Content
 
-from studio.authoring.language.signatures import Parameter, parameters_of, signature_of
+from studio.authoring.language.tool_signatures import Parameter, parameters_of, signature_of
 from studio.formatting import pretty_json
 from studio.library.json_values import as_text
 from studio.text import count, one_line

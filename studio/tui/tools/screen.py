@@ -9,7 +9,7 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import OptionList
 
 from studio.authoring.editing.changes import listing_tool
-from studio.authoring.language.signatures import signature_of
+from studio.authoring.language.tool_signatures import signature_of
 from studio.checks.tool_catalog import check_tool, table_of
 from studio.errors import InputError, describe
 from studio.formatting import pretty_json
