@@ -124,7 +124,7 @@ SECTIONS: dict[str, list[Command]] = {
     ],
     "Inbox": [
         Command("inbox", "Inbox", "What real messages ask for that no skill serves; label them, and see the gain",
-                "inbox.screen:open_inbox", "alt+b", "Inbox"),
+                "inbox.screen:open_inbox", "alt+a", "Inbox"),
     ],
     "Publishing": [
         Command("publish", "Publish", "See what changed since the last release, and release it",

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, strategies as st
 from textual import events
 
+from studio.tui.commands import COMMANDS
 from studio.tui.textual_compat import input_decoder
 
 
@@ -42,6 +43,11 @@ CASES = [
 @pytest.mark.parametrize(("sent", "meant"), CASES, ids=range(len(CASES)))
 def test_input_means_the_same_however_it_is_split(sent, meant):
     assert decoded(sent) == decoded(*sent) == meant
+
+
+def test_a_plain_terminal_can_send_every_commands_alt_key():
+    keys = [key for command in COMMANDS.values() for key in command.key.split(",") if key[:-1] == "alt+"]
+    assert keys and [decoded(f"\x1b{key[-1]}") for key in keys] == [f"<{key}>" for key in keys]
 
 
 def test_a_lone_escape_is_the_key_once_nothing_follows(monkeypatch):

@@ -47,7 +47,7 @@ class InboxScreen(Page):
     # fmt: off
     BINDINGS = [
         bind("inbox.stop", "escape", "stop", "Stop", "Stop waiting for the model", footer=True),
-        bind("inbox.back", "escape,alt+b", "close", "Back", "Back to the studio", footer=True),
+        bind("inbox.back", "escape,alt+a", "close", "Back", "Back to the studio", footer=True),
         bind("inbox.new", "n", "do('new')", "New skill", "Make a skill from these messages", footer=True),
         bind("inbox.send", "s", "do('send')", "Send to…", "Label them with a skill", footer=True),
         bind("inbox.none", "x", "do('no_skill')", "No skill", "Label them as for no skill", footer=True),
@@ -198,9 +198,18 @@ class InboxScreen(Page):
     async def action_find(self) -> None:
         help = "Show only the messages that have all these words. Leave it empty for every message."
         if (words := await ask(self.state.app, "Find", self.browser.words, help)) is not None:
-            self.browser.words = words.strip()
-            self.turns.filter = replace(self.turns.filter, words=words.strip())
-            self._redraw()
+            self._find(words.strip())
+
+    def _find(self, words: str) -> None:
+        self.browser.words, self.turns.filter = words, replace(self.turns.filter, words=words)
+        self._redraw()
+
+    def action_close(self) -> None:
+        """A search is left first."""
+        if self.browser.words:
+            self._find("")
+        else:
+            super().action_close()
 
     @spawned
     async def action_do(self, name: str, *arguments: int) -> None:

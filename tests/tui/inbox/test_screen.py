@@ -6,7 +6,7 @@ from tests.support.traffic import PARKING, SKILLS, write_export
 
 
 async def open_file(pilot, name):
-    await pilot.press("alt+b")
+    await pilot.press("alt+a")
     await until(pilot, "open a file")
     await pilot.press("o")
     await until(pilot, "A file of messages")
@@ -23,6 +23,10 @@ async def test_from_an_export_to_a_skill_a_gain_and_back(workspace_of):
         await until(pilot, "Which column holds the messages?")
         await pilot.press("enter")
         await until(pilot, "0% covered")
+        await pilot.press("slash", "c", "a", "r", "enter")
+        await until(pilot, '"car"')
+        await pilot.press("escape")
+        assert '"car"' not in screen_text(pilot.app) and "0% covered" in screen_text(pilot.app)
         await pilot.press("n")
         await until(pilot, "Name the new skill")
         await pilot.press("p", "enter")
@@ -55,7 +59,7 @@ async def test_a_stored_turn_opens_in_the_chat(workspace_of):
     async with open_studio(workspace_of(SKILLS).root, Scripted(cost=0.5), SIZES["medium"]) as pilot:
         await send(pilot, "the tap is leaking again")
         session = pilot.app.state.session.id
-        await pilot.press("ctrl+l", "alt+b")
+        await pilot.press("ctrl+l", "alt+a")
         await until(pilot, "r Turns")
         await pilot.press("r")
         await until(pilot, "$0.5000")
