@@ -79,7 +79,7 @@ class InboxScreen(Page):
 
     def on_mount(self) -> None:
         self.tabs.auto_links = False
-        self.set_interval(0.1, self._tick)
+        self.set_interval(0.25, self._tick)
         self.state.library_changed.subscribe(
             self, lambda _: self.model.refresh() if self.is_current else None
         )
@@ -135,10 +135,10 @@ class InboxScreen(Page):
             )
             tabs, right = self._tabs(analysis, is_narrow), rows.accuracy(model.effect, brief=is_narrow)
         else:
-            self.notice.update(self._notice())
+            self.notice.update(self._notice(), layout=False)
         busy = styled(mark("running"), (f" {status}", MUTED)) if status and analysis else Content()
-        self.summary.update(spread(title, busy, width))
-        self.tabs.update(spread(tabs, right, width))
+        self.summary.update(spread(title, busy, width), layout=False)
+        self.tabs.update(spread(tabs, right, width), layout=False)
 
     def _notice(self) -> Content:
         if progress := self.model.progress or (
