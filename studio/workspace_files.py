@@ -29,9 +29,7 @@ class WorkspaceFiles:
     def secrets(self, library: Library | None = None) -> Secrets:
         """The variables of the shell and of .env, as they are now."""
         config, file = library.config if library else Config(), self.root / ".env"
-        # Every turn asks, and decoding the shell's variables takes longer than comparing their bytes.
-        shell = os.environ._data.copy()  # type: ignore[attr-defined]
-        sources = (config, shell, file.read_bytes() if file.is_file() else b"")
+        sources = (config, dict(os.environ), file.read_bytes() if file.is_file() else b"")
         if (known := self._secrets) is None or known[0] != sources:
             known = self._secrets = sources, Secrets(self.root, config)
         return known[1]
