@@ -127,7 +127,8 @@ class BaseApp(FaultTolerantApp):
                     return None  # Still drawn, such as a notification that has just expired.
         screen, depth = self.screen, len(self.screen_stack)
         is_deletion = isinstance(event, events.Key) and event.key in ("backspace", "delete")
-        if is_deletion and self._is_text(events.Key("a", "a")):
+        is_in_text_field = self._is_text(events.Key("a", "a"))  # It would take a letter.
+        if is_deletion and is_in_text_field:
             with self.batch_update():  # A frame drawn while it settles would hold up the keys behind it.
                 await super().on_event(event)
                 await self._settle()

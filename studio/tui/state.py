@@ -65,7 +65,7 @@ class AppState:
         self._step: str | None = None
         self._chosen_llm: str | None = None
         self._asking_for_trust = asyncio.Lock()
-        self._rescan = self._skipped = False
+        self._rescan = self._skipped_reload = False
         self._reloads = CoalescingWorker(self._reload, self.spawn)
 
         self.library_changed: Signal[Library] = Signal(app, "library_changed")
@@ -100,8 +100,9 @@ class AppState:
     async def _reload(self) -> None:
         rescan, self._rescan = self._rescan, False
         library, runnable = await asyncio.to_thread(self.workspace.draft.load_both, rescan=rescan)
-        is_overtaken = self._reloads.outdated.is_set() and not self._skipped
-        self._skipped = is_overtaken  # Never twice in a row, or steady typing could hide every result.
+        is_overtaken = self._reloads.outdated.is_set() and not self._skipped_reload
+        # Never twice in a row, or steady typing could hide every result.
+        self._skipped_reload = is_overtaken
         if library is not self.library and not is_overtaken:
             self.library, self.runnable = library, runnable
             self._drop_stale_options()

@@ -5,11 +5,12 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,9 @@ _FORMAT = "3"
 _MIDDLE_SHARE = 0.6
 _IN_MEMORY = 30_000
 _BATCH_TOKENS = 192
-"""Beyond this, a batch's activations outgrow the processor's cache."""
+"""A larger batch is no faster for each text."""
+_PART, _BATCHED_PART = 32, 512
+"""So many texts are encoded between two writes to the cache, and two reports of progress."""
 _QUIET_SECONDS = 0.5
 
 
@@ -77,7 +80,8 @@ class Encoder:
 
     def _read_or_encode(self, texts: list[str]) -> dict[str, Floats]:
         found, began = self._disk.read(texts), time.monotonic()
-        new, step = [text for text in texts if text not in found], 512 if self._is_minilm else 32
+        new = [text for text in texts if text not in found]
+        step = _BATCHED_PART if self._is_minilm else _PART
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8, len(new) // 16 + 1)) as pool:
             for start in range(0, len(new), step):
                 part = new[start : start + step]
@@ -95,9 +99,11 @@ class Encoder:
 
     def _in_batches(self, tokens: dict[str, Tokens]) -> list[list[str]]:
         """The texts of a batch have the same number of tokens, so none is padded."""
-        lengths, batches = {text: len(its.ids) for text, its in tokens.items()}, []
-        for length, group in groupby(sorted(lengths, key=lengths.__getitem__), lengths.__getitem__):
-            texts, size = list(group), _BATCH_TOKENS // length if self._is_minilm else 1
+        by_length, batches = defaultdict(list), []
+        for text, its_tokens in tokens.items():
+            by_length[len(its_tokens.ids)].append(text)
+        for length, texts in by_length.items():
+            size = _BATCH_TOKENS // length if self._is_minilm else 1
             batches += [texts[start : start + size] for start in range(0, len(texts), size)]
         return batches
 
@@ -121,6 +127,12 @@ def _feed(batch: Sequence[Tokens]) -> dict[str, Any]:
     return {"input_ids": ids, "attention_mask": zeros + 1, "token_type_ids": zeros}
 
 
+def _samples(tokenizer: Path) -> Iterator[dict[str, Any]]:
+    """Everyday phrases, from which `minilm_graph` takes its constants. No other conversion reads them."""
+    tokenize = load_tokenizer(tokenizer)
+    yield from (_feed([tokenize(phrase)]) for phrase in BACKGROUND[::3])
+
+
 def _blend(layers: Floats) -> Floats:
     return unit(layers[..., 0, :] + np.float32(_MIDDLE_SHARE) * layers[..., 1, :])
 
@@ -135,13 +147,9 @@ def _session(model: Path, tokenizer: Path, home: Path) -> Any:
     options.log_severity_level = 4
 
     def load(folder: Path) -> Any:
+        slower = ["SkipLayerNormFusion"]  # Its kernel takes longer than the two that it replaces.
         return onnxruntime.InferenceSession(
-            folder / "graph.onnx",
-            options,
-            ["CPUExecutionProvider"],
-            disabled_optimizers=[
-                "SkipLayerNormFusion"
-            ],  # Its kernel is slower than the two that it replaces.
+            folder / "graph.onnx", options, ["CPUExecutionProvider"], disabled_optimizers=slower
         )
 
     if home.exists():
@@ -150,16 +158,13 @@ def _session(model: Path, tokenizer: Path, home: Path) -> Any:
         shutil.rmtree(home, ignore_errors=True)
     from studio.routing.intent.encoder_graph import convert
 
-    tokenize = load_tokenizer(tokenizer)
-    samples = (_feed([tokenize(phrase)]) for phrase in BACKGROUND[::3])
     with suppress(OSError):
         home.parent.mkdir(parents=True, exist_ok=True)
     place = home.parent if os.access(home.parent, os.W_OK) else None
     with tempfile.TemporaryDirectory(dir=place, ignore_cleanup_errors=True) as scratch:
         (made := Path(scratch, "made")).mkdir()
-        convert(
-            model, made / "graph.onnx", MAX_TOKENS, samples, partial(report, "converting the encoder, once")
-        )
+        progress = partial(report, "converting the encoder, once")
+        convert(model, made / "graph.onnx", MAX_TOKENS, _samples(tokenizer), progress)
         with suppress(OSError):  # The cache is read-only, or another process was first.
             made = made.rename(home)
         return load(made)

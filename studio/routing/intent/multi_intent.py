@@ -48,7 +48,7 @@ def split(classifier: IntentClassifier, whole: Prediction) -> list[Intent]:
     clauses = clauses_of(whole.text)
     if len(clauses) == 1 and (cuts := list(MAYBE_JOINING.finditer(whole.text))):
         cut = min(cuts, key=lambda found: abs(found.start() - len(whole.text) / 2))
-        if language_of(MAYBE_JOINING.sub("", whole.text)) != "english":  # There, "i" is the writer.
+        if language_of(MAYBE_JOINING.sub("", whole.text)) != "english":  # In English, "i" is a pronoun.
             clauses = [whole.text[: cut.start()].strip(), whole.text[cut.end() :].strip()]
     predictions = map(classifier.predict, filter(None, clauses)) if len(clauses) > 1 else ()
     return [Intent(prediction.best, prediction) for prediction in predictions]

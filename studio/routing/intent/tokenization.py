@@ -23,7 +23,7 @@ Tokenize = Callable[[str], Tokens]
 
 
 def load_tokenizer(file: Path, *, is_minilm: bool = False) -> Tokenize:
-    """From a tokenizer.json or a SentencePiece model."""
+    """From a tokenizer.json or a SentencePiece model. `is_minilm` is for the default encoder's rewritten graph."""
     tokenize = (_minilm if is_minilm else _sentencepiece if file.suffix == ".model" else _hugging_face)(file)
     return lambda text: tokenize(well_formed(text[:_MAX_CHARS]))
 
@@ -47,7 +47,7 @@ def _hugging_face(file: Path) -> Tokenize:
 def _minilm(file: Path) -> Tokenize:
     """Leaves out stops, commas and quotes, which take as long to encode as words and do not help it to route.
 
-    Most words are one token each, and to look them up is several times quicker than to run the tokenizer.
+    Most words are one token each, and to look them up is quicker than to run the tokenizer.
     """
     from tokenizers import Tokenizer
 
