@@ -1,6 +1,7 @@
 """The values that models and tools exchange, in no provider's format."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterable
 from operator import not_
@@ -10,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from studio.errors import InputError, describe
-from studio.text import one_line, well_formed
+from studio.text import json_object, one_line, well_formed
 
 MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
 MAX_ATTACHMENTS = 10
@@ -39,6 +40,30 @@ class ToolCall(Record):
     name: str
     arguments: str = "{}"
     """JSON text exactly as the model wrote it, so possibly malformed."""
+
+    @classmethod
+    def of(cls, name: str, arguments: dict[str, Any]) -> Self:
+        """A call that no model made, and so has no id."""
+        return cls(id="", name=name, arguments=json.dumps(arguments))
+
+    @property
+    def parsed_arguments(self) -> dict[str, Any]:
+        """Malformed arguments count as none."""
+        return json_object(self.arguments) or {}
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """Equal for two calls that differ only in id, spacing, the order of keys, or 5 written as 5.0."""
+        try:
+            arguments = json.loads(self.arguments.strip() or "{}", parse_float=_number)
+            return self.name, json.dumps(arguments, sort_keys=True)
+        except (ValueError, RecursionError):
+            return self.name, self.arguments
+
+
+def _number(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 class ToolSpec(Record):

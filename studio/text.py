@@ -1,5 +1,6 @@
 """Plain-text helpers: safe printing, folding for comparison, spelling suggestions and counts."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -155,10 +156,17 @@ def estimate_tokens(text: str) -> int:
     return (len(text.encode(errors="replace")) + 3) // 4
 
 
+def json_object(text: str | None) -> dict[str, Any] | None:
+    """The text as a JSON object, or None if it is not one."""
+    try:
+        value = json.loads(text or "")
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
 def parse_context_value(key: str, text: str) -> Any:
     """A context value as a person types it: a JSON table, list, true, false or null, or else plain text."""
-    import json
-
     text = text.strip()
     if not text.startswith(("{", "[", '"')) and text not in ("true", "false", "null"):
         return text

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from studio import events as ev
 from studio.conversation_state import ConversationState
-from studio.library.json_data.values import json_object
 from studio.messages import Message, ToolCall
 from studio.planning.catalog import LOAD_SKILL
 from studio.planning.plan import Plan
@@ -63,7 +62,7 @@ class CallTrace:
         """The skill that it named, if it is a `load_skill` that succeeded."""
         if (self.call.name, self.status) != (LOAD_SKILL, "ok"):
             return None
-        return str((json_object(self.call.arguments) or {}).get("skill", "")) or None
+        return str(self.call.parsed_arguments.get("skill", "")) or None
 
     @staticmethod
     def of(events: Iterable[ev.Event]) -> "CallTrace":

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from studio.library.json_data.values import json_object
 from studio.messages import Message, ToolCall, ToolSpec
 from studio.models.attachments import content_parts
 from studio.models.claude import PREFIX
+from studio.text import json_object
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST_NAME = 64

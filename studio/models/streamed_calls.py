@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from studio.library.json_data.values import json_object
+from studio.text import json_object
 
 _SIGNATURES = ("provider_specific_fields", "extra_content")
 _OBJECT_START = re.compile(r"\s*(?=\{)")

@@ -1,6 +1,5 @@
 """Models and tools that answer from a recording. Nothing here calls a model or runs workspace code."""
 
-import json
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Container, Sequence
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from studio.errors import ModelError, ToolError
 from studio.events import ROUTER_STEP
 from studio.library.config import Config
-from studio.messages import ToolSpec
+from studio.messages import ToolCall, ToolSpec
 from studio.models.protocol import Answer, Chunk, Consent, Delta, ModelRequest, Models, Target
 from studio.replay.recording import RecordedAnswer, RecordedCall, Recording
 from studio.tools.protocol import ToolContext, Toolset
@@ -58,8 +57,9 @@ class RecordedTools(Toolset):
         self._calls: dict[tuple[str, str], dict[str, list[RecordedCall]]] = defaultdict(dict)
         self.source = "fixture" if fixtures else "recorded"
         for name, step in recording.steps.items():
-            for call in (call for call in step.calls if call.fixture or not fixtures):
-                self._calls[_identity(call)].setdefault(name, []).append(call)
+            for made in step.calls:
+                if made.fixture or not fixtures:
+                    self._calls[made.call.identity].setdefault(name, []).append(made)
 
     async def describe(self, name: str) -> ToolSpec | None:
         """As recorded, under what studio.toml says today. A docstring cannot be read without running code."""
@@ -70,12 +70,12 @@ class RecordedTools(Toolset):
         return self._specs[name].changed(**{key: value for key, value in today.items() if value})
 
     def handles(self, name: str, arguments: dict[str, Any], step: str) -> bool:
-        is_held = _key(name, arguments) in self._calls
+        is_held = ToolCall.of(name, arguments).identity in self._calls
         return is_held and (self._steps is None or step in self._steps)
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext) -> Any:
         """Equal calls get their results in order, this step's own if it has any, and then the last again."""
-        by_step = self._calls[_key(name, arguments)]
+        by_step = self._calls[ToolCall.of(name, arguments).identity]
         calls = by_step.get(ctx.step) or next(iter(by_step.values()))[-1:]
         call = calls.pop(0) if len(calls) > 1 else calls[0]
         if call.status == "error":
@@ -97,15 +97,3 @@ class RecordedTools(Toolset):
         if error := self._context[key].error:
             raise ToolError(error)
         return self._context[key].value
-
-
-def _key(name: str, arguments: Any) -> tuple[str, str]:
-    return name, json.dumps(arguments, sort_keys=True)
-
-
-def _identity(call: RecordedCall) -> tuple[str, str]:
-    """The same for two calls that differ only in spacing or the order of keys."""
-    try:
-        return _key(call.name, json.loads(call.arguments.strip() or "{}"))
-    except (ValueError, RecursionError):
-        return call.name, call.arguments

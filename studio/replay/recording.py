@@ -35,6 +35,10 @@ class RecordedCall(Record):
     fixture: bool = False
     """A fixture gave the result, and nothing ran."""
 
+    @property
+    def call(self) -> ToolCall:
+        return ToolCall(id="", name=self.name, arguments=self.arguments)
+
 
 class RecordedStep(Record):
     """What a step sent, and what came back."""

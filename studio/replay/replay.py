@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from studio.conversation import Conversation
 from studio.events import Approval, ApprovalRequested
-from studio.library.json_data.values import json_object
 from studio.library.library import Library
 from studio.replay.debug_edits import RecordedEdits
 from studio.replay.divergence import Divergence, first_divergence
@@ -31,8 +30,7 @@ async def replay_turn(
     fixtures, recorded = (RecordedTools(recording, library.config, fixtures=flag) for flag in (True, False))
 
     async def approve_as_recorded(request: ApprovalRequested) -> Approval:
-        is_recorded = recorded.handles(request.call.name, json_object(request.call.arguments) or {}, "")
-        if is_recorded:
+        if recorded.handles(request.call.name, request.call.parsed_arguments, ""):
             return "once"
         return "wait" if request.call.name in recording.left_to_staff else "refuse"
 

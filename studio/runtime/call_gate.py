@@ -11,7 +11,7 @@ from studio.errors import StudioError
 from studio.library.config import Tool
 from studio.messages import ToolCall, ToolSpec
 from studio.runtime.call_rules import CallRules
-from studio.runtime.held_calls import MAX_HELD, WAITS, held_id, is_same_call
+from studio.runtime.held_calls import MAX_HELD, WAITS, held_id
 from studio.runtime.turn_context import TurnContext
 
 _PLAIN = Tool()
@@ -125,7 +125,7 @@ class CallGate:
         state = ctx.conversation.state
         assert self.paused_chain
         for earlier in state.held:
-            if is_same_call(earlier.call, call):
+            if earlier.call.identity == call.identity:
                 self.held.append(earlier)
                 return CallRefusedError("waiting", WAITS[earlier.waits_for])
         if len(state.held) >= MAX_HELD:

@@ -14,10 +14,9 @@ from studio import events as ev
 from studio.conversation import CallOutcome
 from studio.conversation_state import HeldCall
 from studio.errors import ToolError, describe
-from studio.library.json_data.values import as_text, json_object, violation, without_null_options
+from studio.library.json_data.values import as_text, violation, without_null_options
 from studio.messages import Message, ToolCall, ToolSpec
 from studio.runtime.call_gate import AlreadyDecidedError, CallGate, CallRefusedError
-from studio.runtime.held_calls import is_same_call
 from studio.runtime.turn_context import TurnContext
 from studio.text import well_formed
 from studio.tools.protocol import ToolContext, Toolset
@@ -139,9 +138,9 @@ class ToolExecutor:
 
     def _with_defaults(self, call: ToolCall) -> ToolCall:
         """A null for an optional argument that takes none is left out, so that the tool uses its default."""
-        given = json_object(call.arguments) if "null" in call.arguments else None
-        if given is None or call.name not in self.specs:
+        if "null" not in call.arguments or call.name not in self.specs:
             return call
+        given = call.parsed_arguments
         arguments = without_null_options(given, self.specs[call.name].parameters)
         return call if arguments is given else call.changed(arguments=as_text(arguments))
 
@@ -165,10 +164,11 @@ class ToolExecutor:
         if command or reason is not None:
             request = ev.ApprovalRequested(step=self.step, call=call, reason=reason or "", command=command)
         invocation.source = toolset.source if toolset else "live"
-        # Arguments that were edited in the debugger are no longer those that a person agreed to.
-        decided = (
-            invocation.decided if invocation.decided and is_same_call(invocation.decided.call, call) else None
-        )
+        decided = invocation.decided
+        if decided and decided.call.identity != call.identity:
+            decided = (
+                None  # Arguments that were edited in the debugger are not those that a person agreed to.
+            )
         try:
             await self.gate.admit(call, arguments, spec, request, decided)
         except AlreadyDecidedError as earlier:

@@ -1,16 +1,15 @@
 """Calls that are stored and not run, until a later turn brings the user's or the staff's decision."""
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from studio import events as ev
 from studio.conversation import Conversation
 from studio.conversation_state import ConversationState, HeldCall, PausedChain
 from studio.errors import InputError
-from studio.library.json_data.values import as_text, json_object
+from studio.library.json_data.values import as_text
 from studio.library.skill import digest
 from studio.messages import ToolCall, ToolSpec
 from studio.planning.compose import CONFIRM_CALL
@@ -91,11 +90,19 @@ def decision_in(message: str, options: ev.Options, conversation: Conversation) -
         return None
     answer = plain_answer(message) if options.confirm is None else options.confirm
     if answer is None and len(asked) == 1:
-        values = re.sub(r'[][{}"]', " ", as_text([*(json_object(asked[0].call.arguments) or {}).values()]))
+        values = _as_words(list(asked[0].call.parsed_arguments.values()))
         answer = restates(message, asked[0].question, values) or None
     if answer is None:
         return None if refuses(message) else Decision(asked, "unclear")
     return Decision(asked, "yes" if answer else "no")
+
+
+def _as_words(value: Any) -> str:
+    """Each text and number in the value. The keys of a table count too, since they may be the user's choices."""
+    if isinstance(value, dict | list | tuple):
+        parts = value.items() if isinstance(value, dict) else value
+        return " ".join(map(_as_words, parts))
+    return as_text(value)
 
 
 def _answers_the_question(conversation: Conversation, asked: Iterable[HeldCall]) -> bool:
@@ -126,14 +133,8 @@ def still_held(state: ConversationState, decision: Decision | None) -> Conversat
     return state if held == state.held else state.changed(held=held)
 
 
-def is_same_call(one: ToolCall, other: ToolCall) -> bool:
-    return one.name == other.name and (json_object(one.arguments) or {}) == (
-        json_object(other.arguments) or {}
-    )
-
-
 def held_id(call: ToolCall, place: str | None) -> str:
     """Equal calls that a regenerated turn makes in the same `place` get one id, and so run at most once."""
     if place is None:
         return os.urandom(6).hex()
-    return digest(place, call.name, repr(sorted((json_object(call.arguments) or {}).items())))
+    return digest(place, *call.identity)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from studio.conversation import Conversation
 from studio.errors import ToolError
 from studio.events import ROUTER_STEP, ContextValue, Options
-from studio.library.json_data.values import json_object, violation
+from studio.library.json_data.values import violation
 from studio.messages import Message
 from studio.models.protocol import ModelRequest
 from studio.planning.catalog import LOAD_SKILL
@@ -84,7 +84,7 @@ async def _ask_to_load(ctx: TurnContext, active: ActiveSkills, plan: Plan) -> No
     messages = (system, *active.query.history, Message(role="user", content=ctx.message))
     request = ModelRequest.of(plan, messages, (LOADER,), step=ROUTER_STEP)
     for call in (await ctx.model_client().complete(request)).tool_calls:
-        arguments = json_object(call.arguments) or {}
+        arguments = call.parsed_arguments
         if call.name == LOAD_SKILL and not violation(arguments, LOADER.parameters):
             with suppress(ToolError):
                 active.load(arguments["skill"], arguments.get("args"))

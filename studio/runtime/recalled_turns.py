@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from studio.library.json_data.values import json_object
 from studio.messages import Message, ToolCall
 from studio.planning.catalog import LOAD_SKILL
 from studio.routing.history import RECENT_TURNS
@@ -26,8 +25,7 @@ def recalled_turns(query: Query, route: Route) -> list[RecalledTurn]:
     routes = route.recalled or [EarlierRoute()] * len(made)
     turns = []
     for earlier, calls in zip(routes, made, strict=True):
-        loads = (json_object(call.arguments) or {} for call in calls if call.name == LOAD_SKILL)
-        loaded = [str(arguments.get("skill")) for arguments in loads]
+        loaded = [str(call.parsed_arguments.get("skill")) for call in calls if call.name == LOAD_SKILL]
         turns.append(RecalledTurn(earlier, loaded, [call.name for call in calls]))
     return turns
 

@@ -1,4 +1,6 @@
-"""Keeps a regenerated or repeated message from running a call with effects again."""
+"""Keeps a regenerated or repeated message from running a call with effects again.
+
+Held calls run once through the queue instead, whose rows staff must be able to read and close."""
 
 import asyncio
 import json
@@ -40,8 +42,7 @@ class RepeatedCalls(Hooks):
             return
         if invocation.decided:  # The queue lets a held call run once.
             return
-        arguments = json.dumps(json.loads(call.arguments.strip() or "{}"), sort_keys=True)
-        same = hash_of(self._place.hex(), call.name, arguments)
+        same = hash_of(self._place.hex(), *call.identity)
         self._seen[same] += 1  # A turn may mean to make one call twice.
         claim = _Claim(self._database, hash_of(same.hex(), self._seen[same]))
         earlier = await claim.take_or_wait(self._seconds, executor.ctx.limits.tool_timeout)

@@ -7,8 +7,8 @@ from typing import Any
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_context
 
 from studio import events as ev
-from studio.library.json_data.values import json_object
 from studio.messages import Message
+from studio.text import json_object
 
 SentMessages = Callable[[ev.AttemptFinished], Sequence[Message]]
 

@@ -10,6 +10,7 @@ from studio.library.expressions import RULE_VARIABLES, holds
 from studio.messages import ToolCall
 from studio.replay.replay import replay_session
 from studio.runtime.earlier_calls import successful_calls
+from studio.runtime.held_calls import held_id
 from tests.support.scripted import Scripted, calls
 from tests.support.shop import Shop
 
@@ -45,6 +46,33 @@ def test_a_rule_sees_all_that_it_reads_of_earlier_calls(rule):
     made = ev.ToolFinished(step="s", call=call, status="ok", result='{"total": 3, "items": [{"n": 2}]}')
     earlier = successful_calls([made, made.changed(status="waiting")], rule)
     assert holds(rule, {"calls": earlier}, RULE_VARIABLES)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ("", "{}", True),
+        ('{"to": {"city": "York", "zip": 1}, "n": 2}', '{"n":2,"to":{"zip":1,"city":"York"}}', True),
+        ('{"amount": 50}', '{"amount": 50.0}', True),
+        ('{"amount": 50}', '{"amount": 50.5}', False),
+        ('{"amount": 1}', '{"amount": true}', False),
+        ('{"amount": ', "{}", False),
+    ],
+)
+def test_a_regenerated_call_is_the_same_however_its_json_is_written(one, other, is_same):
+    first, second = (ToolCall(id=text, name="pay", arguments=text) for text in (one, other))
+    assert (first.identity == second.identity) == is_same
+    assert (held_id(first, "here") == held_id(second, "here")) == is_same
+
+
+@pytest.mark.parametrize(
+    ("answer", "runs"), [("Yes, cancel order A-1 [gift]", 1), ("Yes, cancel order A-1", 0)]
+)
+async def test_a_yes_that_names_part_of_a_value_is_left_to_the_model(tmp_path, answer, runs):
+    shop = Shop(tmp_path, {"context": {"customer": {"value": {"orders": ["A-1 [gift]"]}}}})
+    await shop.say("cancel it", {"orders": [calls("cancel", order="A-1 [gift]")]})
+    await shop.say(answer, {"orders": "Right."})
+    assert len(shop.ran) == runs
 
 
 async def test_a_yes_runs_the_stored_call_once_and_replays(shop):

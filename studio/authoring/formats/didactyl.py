@@ -18,11 +18,11 @@ from studio.authoring.formats.portable_skill import (
 )
 from studio.errors import InputError
 from studio.library.config import Config
-from studio.library.json_data.values import json_object
 from studio.library.library import Library
 from studio.library.schema import split_chain
 from studio.library.skill import Skill, digest
 from studio.library.toml.skill_file import skill_toml
+from studio.text import json_object
 
 PUBLIC, PRIVATE, ADOPTED = 31123, 31124, 10123
 

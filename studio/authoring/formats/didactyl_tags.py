@@ -7,8 +7,8 @@ from typing import Any
 
 from studio.authoring.formats.portable_skill import safe_name
 from studio.library.config import BUILT_IN_TOOLS
-from studio.library.json_data.values import json_object
 from studio.library.validation.authority import tools_named
+from studio.text import json_object
 
 Tags = list[list[Any]]
 Keys = dict[str, Any]

@@ -10,11 +10,11 @@ from typing import Any
 
 from studio.authoring.formats.portable_skill import SkillToImport, kind_of
 from studio.library.front_matter import read_front_matter
-from studio.library.json_data.values import json_object
 from studio.library.library import Library
 from studio.library.releases.snapshots import Snapshot, file_hashes
 from studio.library.skill import Skill, digest
 from studio.system.storage import state_folder, write_atomically
+from studio.text import json_object
 
 
 class Origins:

@@ -6,18 +6,11 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from studio.errors import InputError
-from studio.library.json_data.values import as_text, json_object
+from studio.library.json_data.values import as_text
 from studio.library.scenario import ExpectedCall, RequiredCall
 from studio.library.triggers import compile_regex, regex_source
-from studio.messages import ToolCall
-from studio.replay.recording import RecordedCall
 from studio.text import fold, one_line
 from studio.trace import CallTrace
-
-
-def arguments_of(call: ToolCall | RecordedCall) -> dict[str, Any]:
-    """Malformed arguments count as none."""
-    return json_object(call.arguments) or {}
 
 
 def fits(wanted: ExpectedCall, name: str, arguments: dict[str, Any], *, regexes: bool = False) -> bool:
@@ -42,7 +35,7 @@ def _within(wanted: Any, got: Any, regexes: bool) -> bool:
 
 
 def _fulfils(wanted: RequiredCall, made: CallTrace) -> bool:
-    if not made.ran or not fits(wanted, made.call.name, arguments_of(made.call), regexes=True):
+    if not made.ran or not fits(wanted, made.call.name, made.call.parsed_arguments, regexes=True):
         return False
     if wanted.error is None:
         # A failure that the scenario's own fixture arranged is an expected one.

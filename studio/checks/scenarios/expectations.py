@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from studio.checks.scenarios.call_matching import arguments_of, fits, format_call, matching, unmatched
+from studio.checks.scenarios.call_matching import fits, format_call, matching, unmatched
 from studio.checks.scenarios.outcomes import Failure
 from studio.checks.scenarios.reply_text import has_match, has_text
 from studio.conversation import Conversation
@@ -55,7 +55,7 @@ def plan_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) -
 def forbidden_calls(expect: SharedExpect, *traces: TurnTrace) -> Iterator[Failure]:
     for index, forbidden in enumerate(expect.forbidden_calls):
         for call in _calls(traces):
-            if fits(forbidden, call.call.name, arguments_of(call.call), regexes=True):
+            if fits(forbidden, call.call.name, call.call.parsed_arguments, regexes=True):
                 message = f"the model asked for a forbidden call: {_format_traced(call)}"
                 yield Failure("tool", message, ("expect", "forbidden_calls", index))
                 break
@@ -80,7 +80,7 @@ def other_calls(
     calls = [call for call in _calls(traces) if call.status == "ok" and call.call.name in with_effects]
     expected = matching(wanted, calls)
     for index, call in enumerate(calls):
-        name, arguments = call.call.name, arguments_of(call.call)
+        name, arguments = call.call.name, call.call.parsed_arguments
         if index not in expected and not any(fits(item, name, arguments, regexes=True) for item in allowed):
             remedy = f'if it changes nothing, add "{name}" to may_call'
             message = f"an unexpected call ran: {_format_traced(call)}\n{remedy}"
@@ -185,7 +185,7 @@ def _calls(traces: Iterable[TurnTrace]) -> list[CallTrace]:
 
 
 def _format_traced(traced: CallTrace) -> str:
-    call = format_call(traced.call.name, arguments_of(traced.call))
+    call = format_call(traced.call.name, traced.call.parsed_arguments)
     return call if traced.status == "ok" else f"{call} ({one_line(traced.result)})"
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from studio.checks.scenarios.attachments import saved_path
-from studio.checks.scenarios.call_matching import arguments_of
 from studio.checks.scenarios.expectations import skills_under_way
 from studio.checks.scenarios.rule_expectations import refused_by_rules
 from studio.conversation_state import ConversationState
@@ -120,16 +119,16 @@ def _state_expected(state: ConversationState) -> dict[str, Any]:
     return {"state": present, **skills_under_way(state), "held": held, "handed_off": bool(state.handed_off)}
 
 
-def _expected_call(call: RecordedCall) -> Any:
+def _expected_call(made: RecordedCall) -> Any:
     """Prose is left out of the arguments, since no two runs word it alike."""
     arguments = {
         key: value
-        for key, value in arguments_of(call).items()
+        for key, value in made.call.parsed_arguments.items()
         if isinstance(value, int | float | str) and fits_toml(value) and " " not in str(value)
     }
-    details = {"arguments": arguments, "error": call.status == "error"}
+    details = {"arguments": arguments, "error": made.status == "error"}
     details = {key: value for key, value in details.items() if value}
-    return {"tool": call.name, **details} if details else call.name
+    return {"tool": made.name, **details} if details else made.name
 
 
 def _fixtures(calls: list[RecordedCall], config: Config) -> Iterator[dict[str, Any]]:
@@ -144,12 +143,12 @@ def _fixtures(calls: list[RecordedCall], config: Config) -> Iterator[dict[str, A
             continue  # Sessions before version 0.3 lack the reason, so only the recording can answer.
         if len(results) == 1:
             yield {"tool": name, **_answer(own[0])}
-        elif len({as_text(arguments_of(call)) for call in own}) == len(own):
+        elif len({made.call.identity for made in own}) == len(own):
             # Otherwise equal calls had different results, which only the recording can tell apart.
-            ordered = sorted(own, key=lambda call: -len(as_text(arguments_of(call))))
-            if all(fits_toml(arguments_of(call)) for call in own):
-                for call in ordered:
-                    yield {"tool": name, "arguments": arguments_of(call), **_answer(call)}
+            ordered = sorted(own, key=lambda made: -len(as_text(made.call.parsed_arguments)))
+            if all(fits_toml(made.call.parsed_arguments) for made in own):
+                for made in ordered:
+                    yield {"tool": name, "arguments": made.call.parsed_arguments, **_answer(made)}
 
 
 def _answer(call: RecordedCall) -> dict[str, Any]:

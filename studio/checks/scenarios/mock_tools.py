@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from studio.checks.scenarios.call_matching import arguments_of, fits, format_call
+from studio.checks.scenarios.call_matching import fits, format_call
 from studio.checks.scenarios.outcomes import Failure
 from studio.errors import ToolError
 from studio.events import Approval, ApprovalRequested
@@ -40,7 +40,7 @@ class MockTools(Toolset):
         return [self, self.live.fixed(), *(either if self.offline else reversed(either)), _NoAnswer(self)]
 
     async def approve(self, request: ApprovalRequested) -> Approval:
-        name, arguments = request.call.name, arguments_of(request.call)
+        name, arguments = request.call.name, request.call.parsed_arguments
         if any(fits(call, name, arguments) for call in self.turn.approve):
             return "once"
         return "wait" if any(fits(call, name, arguments) for call in self.turn.leave_waiting) else "refuse"

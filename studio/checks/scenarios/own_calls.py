@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from studio.checks.scenarios.call_matching import arguments_of, fits, format_call
+from studio.checks.scenarios.call_matching import fits, format_call
 from studio.checks.scenarios.env import ScenarioEnv, options_of
 from studio.checks.scenarios.mock_tools import MockTools
 from studio.checks.scenarios.outcomes import Failure
@@ -16,6 +16,7 @@ from studio.library.config import Config, Tool
 from studio.library.json_data.fields import has_fields
 from studio.library.json_data.values import as_text
 from studio.library.scenario import ExpectedCall, FinalCall, Scenario, ScenarioTurn
+from studio.messages import ToolCall
 from studio.replay.recorded import RecordedTools
 from studio.replay.recording import RecordedCall, Recording
 from studio.text import fold, one_line
@@ -26,7 +27,7 @@ def arguments_for(call: ExpectedCall) -> dict[str, Any]:
 
 
 def is_recording_of(recorded: RecordedCall, call: ExpectedCall) -> bool:
-    return (recorded.name, arguments_of(recorded)) == (call.tool, arguments_for(call))
+    return recorded.call.identity == ToolCall.of(call.tool, arguments_for(call)).identity
 
 
 def require_answers(scenario: Scenario, config: Config) -> None:

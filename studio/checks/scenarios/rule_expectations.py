@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from studio.checks.scenarios.call_matching import arguments_of, fits, format_call
+from studio.checks.scenarios.call_matching import fits, format_call
 from studio.checks.scenarios.outcomes import Failure
 from studio.conversation_state import ConversationState
 from studio.library.scenario import ExpectedCall, SharedExpect
@@ -48,7 +48,7 @@ def _are_the_same(wanted: Sequence[ExpectedCall], calls: Sequence[ToolCall]) -> 
 
 
 def _fits(wanted: ExpectedCall, call: ToolCall) -> bool:
-    return fits(wanted, call.name, arguments_of(call), regexes=True)
+    return fits(wanted, call.name, call.parsed_arguments, regexes=True)
 
 
 def _format(wanted: Iterable[ExpectedCall]) -> str:
@@ -56,4 +56,4 @@ def _format(wanted: Iterable[ExpectedCall]) -> str:
 
 
 def _format_calls(calls: Iterable[ToolCall]) -> str:
-    return " + ".join(format_call(call.name, arguments_of(call)) for call in calls) or "no call"
+    return " + ".join(format_call(call.name, call.parsed_arguments) for call in calls) or "no call"

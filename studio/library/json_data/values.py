@@ -174,15 +174,6 @@ def _bracketed(text: str) -> Iterator[str]:
             at, strays = opener.end(), strays + 1
 
 
-def json_object(text: str | None) -> dict[str, Any] | None:
-    """The text as a JSON object, or None if it is not one."""
-    try:
-        value = json.loads(text or "")
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
-
-
 def as_text(value: Any) -> str:
     """A value as a model or a person reads it: text as it is, anything else as JSON."""
     from pydantic_core import to_jsonable_python

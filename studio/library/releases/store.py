@@ -13,7 +13,6 @@ from typing import Any, Literal
 from studio.errors import InputError, StudioError
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import locate
-from studio.library.json_data.values import json_object
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.releases.snapshots import MAX_RELEASE_BYTES, MAX_RESOURCE_BYTES, Snapshot, content_hash
@@ -22,7 +21,7 @@ from studio.library.skill import Skill
 from studio.system.folder_walk import RELEASED_TREE
 from studio.system.private_files import IgnoredFiles
 from studio.system.storage import write_atomically, writing
-from studio.text import count, unknown
+from studio.text import count, json_object, unknown
 
 FORMAT = 1
 _MANIFEST = ".release.json"

@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement, Connection, Executable, Row, select
 
 from studio.conversation import CallOutcome
 from studio.conversation_state import ConversationState, HeldCall
-from studio.library.json_data.values import json_object
 from studio.messages import ToolCall
 from studio.sessions.sql.database import dialect_insert, lease_cutoff
 from studio.sessions.sql.tables import queue
@@ -46,7 +45,7 @@ class QueueItem:
             status = "running" if is_alive else WAITING
         if status == WAITING and row.lapses is not None and row.lapses < time.time():
             status = "lapsed"
-        arguments = json_object(row.arguments) or {}
+        arguments = ToolCall(id=row.id, name=row.tool, arguments=row.arguments).parsed_arguments
         return cls(row.id, row.kind, row.conversation, row.tool, arguments, status, row.created, row.release)
 
 

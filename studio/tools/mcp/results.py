@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from studio.errors import ToolError
-from studio.library.json_data.values import as_text, json_object, violation
+from studio.library.json_data.values import as_text, violation
+from studio.text import json_object
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult

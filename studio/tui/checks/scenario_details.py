@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
-from studio.checks.scenarios.call_matching import arguments_of, format_call
+from studio.checks.scenarios.call_matching import format_call
 from studio.checks.scenarios.files import ScenarioFile
 from studio.checks.scenarios.outcomes import STAGES, Failure, Outcome
 from studio.formatting import dollars, seconds
@@ -142,7 +142,7 @@ def _conversation(outcome: Outcome) -> Iterator[Content]:
     for trace in outcome.traces[-_TURNS:]:
         yield styled(("\n❯ ", "$text-primary"), (one_line(trace.started.message, _SAID_CHARS), "bold"))
         for call in (call for step in trace.steps.values() for call in step.calls):
-            named = format_call(call.call.name, arguments_of(call.call))
+            named = format_call(call.call.name, call.call.parsed_arguments)
             yield styled("  ", mark(call.status), " ", (named, MUTED))
         streamed = trace.first_step.text if trace.first_step else ""
         reply = trace.finished.reply if trace.finished else f"{streamed}…"
