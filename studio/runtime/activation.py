@@ -1,5 +1,7 @@
 """The start of a turn: routing its message, and finding the skills that step one begins with."""
 
+from collections.abc import Sequence
+
 from studio import events as ev
 from studio.conversation_state import PausedChain
 from studio.library.skill import complexity_of
@@ -12,7 +14,16 @@ from studio.runtime.route_turn import route_turn
 from studio.runtime.turn_context import TurnContext
 
 
-async def activate_skills(ctx: TurnContext, router: Router, query: Query) -> None:
+class RouteHooks:
+    """The part of `Hooks` that may change the route."""
+
+    async def after_route(self, ctx: TurnContext, query: Query, route: Route) -> Route:
+        return route
+
+
+async def activate_skills(
+    ctx: TurnContext, router: Router, query: Query, watchers: Sequence[RouteHooks]
+) -> None:
     """Sets `ctx.active`. Raises StudioError if no skill matched, and the agent may not answer without one."""
     before, has_router = ctx.conversation.state, not discovers(ctx.library, ctx.options)
     if has_router:
@@ -24,7 +35,7 @@ async def activate_skills(ctx: TurnContext, router: Router, query: Query) -> Non
         route = discovered_route(active)
     ctx.emit(ev.Routed(route=route))
     ctx.tracker.replace(active.state)
-    for hooks in ctx.hooks:
+    for hooks in watchers:
         edited = await hooks.after_route(ctx, query, route)
         if (edited.skills, edited.nearby) != (route.skills, route.nearby):
             state = before.changed(values=ctx.conversation.state.values)

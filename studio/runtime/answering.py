@@ -1,11 +1,12 @@
 """How a turn comes to its reply: guards, staff, a decision on held calls, and the chains that the message starts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from studio import events as ev
 from studio.conversation_state import PausedChain
 from studio.grounding import ungrounded
+from studio.planning.compose import PlanOptions
 from studio.routing.route import Query, Route
 from studio.routing.router import Router
 from studio.runtime.activation import activate_skills, reactivate_skills
@@ -14,7 +15,8 @@ from studio.runtime.context_values import resolve_context, routable_keys
 from studio.runtime.discovery import discovers
 from studio.runtime.graph import NO_SKILL_STEP
 from studio.runtime.guards import first_hit
-from studio.runtime.held_calls import CONFIRM_STEP, DONE, NOT_DONE
+from studio.runtime.held_calls import CONFIRM_STEP, DONE, NOT_DONE, Decision
+from studio.runtime.hooks import Hooks
 from studio.runtime.route_turn import plan_options_for
 from studio.runtime.step_builder import StepBuilder
 from studio.runtime.turn_context import TurnContext
@@ -24,8 +26,11 @@ from studio.runtime.turn_values import TurnValues
 class Answering:
     """The work of one turn, between its first event and its last."""
 
-    def __init__(self, ctx: TurnContext, router: Router, query: Query) -> None:
-        self._ctx, self._router, self._query = ctx, router, query
+    def __init__(self, ctx: TurnContext, router: Router, query: Query, hooks: Sequence[Hooks]) -> None:
+        self._ctx, self._router, self._query, self._hooks = ctx, router, query, hooks
+        self._options: PlanOptions
+        self._values: TurnValues
+        """These two are set once the skills are chosen, and every chain of the turn shares them."""
         self._chains: list[Chain] = []
         self._fixed_reply: str | None = None
         """A guard's or the staff's words, which no step gave."""
@@ -61,48 +66,67 @@ class Answering:
 
     async def _run_chains(self) -> None:
         ctx, decision = self._ctx, self._ctx.decision
+        found = await self._resolve_context()
+        self._query = replace(self._query, context=routable_keys(found))
+        await self._choose_skills()
+        for hooks in self._hooks:  # Only from here on, so that no pause can count against router_timeout.
+            ctx.models = hooks.wrap_models(ctx, ctx.models)
+        self._options = plan_options_for(self._query, ctx.options, ctx.conversation)
+        self._values = TurnValues(ctx, self._router, found)
+        if decision:
+            await self._settle(decision)
+        else:
+            await self._run_chain(self._first_step())
+        while self._takes_up_request():
+            await self._run_chain()
+        if decision:
+            self._say_outcome(decision)
+
+    async def _resolve_context(self) -> list[ev.ContextValue]:
+        ctx = self._ctx
         found = [] if ctx.options.skip_routing else await resolve_context(ctx)
         ctx.emit(ev.ContextResolved(values=tuple(found)))
         for failed in (entry for entry in found if entry.error):
             ctx.emit(ev.Notice(text=f"context {failed.key} has no value: {failed.error}"))
-        query = replace(self._query, context=routable_keys(found))
-        paused = decision.chain if decision else None
-        goes_on = paused if decision and decision.verdict != "unclear" else None
-        if goes_on:
-            ctx.emit(ev.Routed(route=reactivate_skills(ctx, self._router, query, goes_on)))
+        return found
+
+    async def _choose_skills(self) -> None:
+        ctx, decision = self._ctx, self._ctx.decision
+        if decision and decision.is_clear:
+            ctx.emit(ev.Routed(route=reactivate_skills(ctx, self._router, self._query, decision.chain)))
         elif ctx.options.skip_routing:
             ctx.emit(ev.Routed(route=Route(skills=(), tier="none")))
         else:
-            await activate_skills(ctx, self._router, query)
-        for hooks in ctx.hooks:  # Only from here on, so that no pause can count against router_timeout.
-            ctx.models = hooks.wrap_models(ctx, ctx.models)
-        options = plan_options_for(query, ctx.options, ctx.conversation)
-        new_builder = partial(StepBuilder, ctx, query, options, TurnValues(ctx, self._router, found))
-        await self._run_chain(new_builder(self._first_step(paused), goes_on))
-        if paused and decision and decision.verdict == "yes" and not goes_on and paused.has_later_steps:
-            reactivate_skills(ctx, self._router, query, paused)  # The model has read the answer as a yes.
-            await self._run_chain(new_builder(paused.first, paused))
-        while self._takes_up_request():
-            await self._run_chain(new_builder())
-        if decision and not decision.untaken and self._chains[-1].has_finished and not self._outputs():
-            results = [
-                made.status
-                for made in ctx.conversation.calls
-                if made.call.id in {held.call.id for held in decision.calls}
-            ]
-            self._fixed_reply = DONE if set(results) == {"ok"} else NOT_DONE
+            await activate_skills(ctx, self._router, self._query, self._hooks)
 
-    def _first_step(self, paused: PausedChain | None) -> str:
+    async def _settle(self, decision: Decision) -> None:
+        """Go on with the chain that waited. An unclear answer goes to a model first, which may take it for a yes."""
+        paused = decision.chain
+        if decision.is_clear:
+            await self._run_chain(paused.first, paused)
+        elif paused.has_later_steps:
+            await self._run_chain(CONFIRM_STEP)
+            if decision.ends(CONFIRM_STEP):
+                reactivate_skills(self._ctx, self._router, self._query, paused)
+                await self._run_chain(paused.first, paused)
+        else:
+            await self._run_chain(self._first_step())  # The step that reads the answer makes the calls too.
+
+    def _say_outcome(self, decision: Decision) -> None:
+        """If no step gave a reply after the decision, say whether the calls were made."""
+        if decision.untaken or not self._chains[-1].has_finished or self._outputs():
+            return
+        decided = {held.call.id for held in decision.calls}
+        statuses = {made.status for made in self._ctx.conversation.calls if made.call.id in decided}
+        self._fixed_reply = DONE if statuses == {"ok"} else NOT_DONE
+
+    def _first_step(self) -> str:
         """The name of step one. Empty if it is named after its leading skill."""
-        ctx = self._ctx
-        if paused and ctx.decision and ctx.decision.verdict != "unclear":
-            return paused.first
-        if paused and paused.has_later_steps:
-            return CONFIRM_STEP
-        return NO_SKILL_STEP if discovers(ctx.library, ctx.options) else ""
+        return NO_SKILL_STEP if discovers(self._ctx.library, self._ctx.options) else ""
 
-    async def _run_chain(self, builder: StepBuilder) -> None:
-        self._chains.append(Chain(builder))
+    async def _run_chain(self, first: str = "", paused: PausedChain | None = None) -> None:
+        builder = StepBuilder(self._ctx, self._query, self._options, self._values, self._hooks, first, paused)
+        self._chains.append(Chain(builder, self._hooks))
         await self._chains[-1].run()
 
     def _takes_up_request(self) -> bool:

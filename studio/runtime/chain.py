@@ -1,22 +1,30 @@
 """Scheduling a turn's steps: step one, then those that follow it, each as soon as its sources have settled."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
 from graphlib import TopologicalSorter
 
 from studio import events as ev
 from studio.errors import StudioError
 from studio.runtime.conditions import reads_json, unmet_reason
-from studio.runtime.held_calls import CONFIRM_STEP
 from studio.runtime.step import Step
 from studio.runtime.step_builder import StepBuilder
+
+
+class ChainHooks:
+    """The part of `Hooks` that sees steps before they start."""
+
+    async def before_steps(self, chain: "Chain", names: tuple[str, ...]) -> None:
+        """These steps' sources have settled. None of them is started or skipped until this returns."""
 
 
 class Chain:
     """Decides which steps run and when, and which of them give the reply."""
 
-    def __init__(self, builder: StepBuilder) -> None:
+    def __init__(self, builder: StepBuilder, hooks: Sequence[ChainHooks]) -> None:
         self.builder, self.ctx, self.steps = builder, builder.ctx, builder.steps
+        self._hooks = hooks
         self.skip_reasons: dict[str, str] = {}
         """The steps that hooks have asked to skip."""
         self._failed: dict[str, str] = {}
@@ -41,8 +49,8 @@ class Chain:
         await builder.prepare()
         self.ctx.emit(ev.ChainPlanned(nodes=builder.graph.nodes()))
         await self._run_in_order({first: []})
-        if first == CONFIRM_STEP and self.ctx.decision and self.ctx.decision.verdict == "yes":
-            return  # The paused chain goes on in this one's place.
+        if self.ctx.decision and self.ctx.decision.ends(first):
+            return
         # Step one may have loaded a skill that has later steps, so only now are they known.
         later = {
             name: sources.keys() - {first} for name, sources in builder.graph.sources.items() if name != first
@@ -99,7 +107,7 @@ class Chain:
                 runnable = tuple(
                     name for name in ready if not (self._failed_source(name) or self._is_over(name))
                 )
-                for hooks in self.ctx.hooks:
+                for hooks in self._hooks:
                     await hooks.before_steps(self, runnable)
                 for name in ready:
                     step = self._admit(name)

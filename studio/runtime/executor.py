@@ -3,7 +3,7 @@
 import asyncio
 import json
 import math
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -43,6 +43,21 @@ class ToolInvocation:
     started: bool = False
 
 
+class ToolHooks:
+    """The part of `Hooks` that sees each call."""
+
+    async def before_tool(self, invocation: ToolInvocation) -> None:
+        """It may replace the call, or give the result so that nothing runs. An exception stops the call."""
+
+    async def tool_starting(self, invocation: ToolInvocation) -> None:
+        """The call has been checked and approved, and is about to run. An exception stops it and fails the step.
+
+        It may give the result and status of an equal call that has run, so that this one does not."""
+
+    async def after_tool(self, invocation: ToolInvocation) -> None:
+        """It may replace the result."""
+
+
 def _finite(text: str) -> float:
     """NaN is neither above a limit nor below it, so it would slip past `ask_if` and a schema's bounds."""
     number = float(text)
@@ -54,7 +69,9 @@ def _finite(text: str) -> float:
 class ToolExecutor:
     """Runs the calls of one step. It sits above the toolsets, so none of them can widen the step's tools."""
 
-    def __init__(self, ctx: TurnContext, step: str, context: Mapping[str, Any]) -> None:
+    def __init__(
+        self, ctx: TurnContext, step: str, context: Mapping[str, Any], hooks: Sequence[ToolHooks] = ()
+    ) -> None:
         self.ctx, self.step, self.context = ctx, step, context
         self.message = ctx.message
         self.last_success: str | None = None
@@ -64,6 +81,7 @@ class ToolExecutor:
         self.succeeded: set[str] = set()
         """The tools that have given a result."""
         self.gate = CallGate(ctx, step)
+        self._hooks = hooks
         self._indexes = count()
 
     async def prepare(self, names: Iterable[str]) -> None:
@@ -106,7 +124,7 @@ class ToolExecutor:
                 raise
             # An unplanned exception may quote a password or someone else's data.
             self._fail(invocation, ToolError("the tool failed unexpectedly."), describe(error))
-        for hooks in self.ctx.hooks:
+        for hooks in self._hooks:
             await hooks.after_tool(invocation)
         told = self._within_limit(invocation)
         failed = invocation.status not in ("ok", "waiting")
@@ -146,7 +164,7 @@ class ToolExecutor:
 
     async def _result(self, invocation: ToolInvocation) -> str:
         ctx = self.ctx
-        for hooks in ctx.hooks:
+        for hooks in self._hooks:
             await hooks.before_tool(invocation)
         call = invocation.call = self._with_defaults(invocation.call)
         arguments = self.check(call)  # Edited arguments meet every check that the model's own would have.
@@ -175,7 +193,7 @@ class ToolExecutor:
             return self._take_outcome(invocation, earlier.outcome)
         if toolset is None:
             raise CallRefusedError("refused", "the recording holds no result for this call.")
-        for hooks in ctx.hooks:
+        for hooks in self._hooks:
             await hooks.tool_starting(invocation)
         run = partial(self._call, invocation, toolset, arguments, tool_context)
         if invocation.result is not None:

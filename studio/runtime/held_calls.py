@@ -61,9 +61,17 @@ class Decision:
     def chain(self) -> PausedChain:
         return self.calls[0].chain
 
+    @property
+    def is_clear(self) -> bool:
+        return self.verdict != "unclear"
+
+    def ends(self, step: str) -> bool:
+        """Whether the step was only there to read the answer, and the paused chain now goes on in its place."""
+        return step == CONFIRM_STEP and self.verdict == "yes"
+
     def is_for(self, step: str) -> bool:
         """Whether the step has calls to make. Those of a chain with one step go to any step one."""
-        return self.verdict != "unclear" and any(self._is_of(held, step) for held in self.untaken)
+        return self.is_clear and any(self._is_of(held, step) for held in self.untaken)
 
     def take(self, step: str) -> list[HeldCall]:
         taken = [held for held in self.untaken if self._is_of(held, step)] if self.is_for(step) else []

@@ -1,7 +1,7 @@
 """One step of a chain: call the model, run its tool calls, and repeat until it answers."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from studio import events as ev
@@ -13,20 +13,39 @@ from studio.models.client import parse_output, repair_request
 from studio.models.protocol import ModelRequest
 from studio.planning.compose import offered_tools
 from studio.planning.plan import Plan
-from studio.runtime.executor import ToolExecutor
-from studio.runtime.held_calls import CONFIRM_STEP, WAITS_FOR_STAFF
+from studio.runtime.executor import ToolExecutor, ToolHooks
+from studio.runtime.held_calls import WAITS_FOR_STAFF
 from studio.runtime.turn_context import TurnContext
 from studio.text import well_formed
+
+
+class StepHooks(ToolHooks):
+    """The part of `Hooks` that sees a running step."""
+
+    async def before_model(self, step: "Step") -> None:
+        pass
+
+    async def on_failure(self, step: "Step", error: str) -> str | None:
+        """An output for a step that has failed, or None to let it fail."""
+        return None
 
 
 class Step:
     """A plan and its user message, run to an output. Hooks may replace `plan`, and `output` once there is one."""
 
     def __init__(
-        self, ctx: TurnContext, name: str, plan: Plan, input: str, context: Mapping[str, Any], depth: int
+        self,
+        ctx: TurnContext,
+        name: str,
+        plan: Plan,
+        input: str,
+        context: Mapping[str, Any],
+        depth: int,
+        hooks: Sequence[StepHooks],
     ) -> None:
         self.ctx, self.name, self.plan, self.input, self.depth = ctx, name, plan, input, depth
-        self.executor = ToolExecutor(ctx, name, context)
+        self._hooks = hooks
+        self.executor = ToolExecutor(ctx, name, context, hooks)
         self.gives_reply = True
         self.after_call: Callable[[str | None], Awaitable[Plan | None]] | None = None
         """Is told the tool of each call that succeeds, and gives a new plan if the call has changed the step's."""
@@ -53,7 +72,7 @@ class Step:
             try:
                 output = await self._output()
             except Exception as error:
-                for hooks in self.ctx.hooks:
+                for hooks in self._hooks:
                     output = await hooks.on_failure(self, describe(error)) if output is None else output
                 finished = ev.StepFinished(step=self.name, status="failed", error=describe(error))
             if output is not None:
@@ -164,7 +183,7 @@ class Step:
             return "\n\n".join(questions)
         if held and not (self.gives_reply and self.plan.output is None):
             return WAITS_FOR_STAFF
-        if self.name == CONFIRM_STEP and decision and decision.verdict == "yes":
+        if decision and decision.ends(self.name):
             return ""
         return self.plan.say
 
@@ -174,7 +193,7 @@ class Step:
             await self._run_decided()
             if self._own_words() is not None:
                 return texts
-            for hooks in self.ctx.hooks:
+            for hooks in self._hooks:
                 await hooks.before_model(self)
             request = self.request()
             planned = [message for message in request.messages if message is not self._repair]

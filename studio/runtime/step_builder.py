@@ -1,6 +1,6 @@
 """What each step of a chain is given: its skills, its context, its plan and its user message."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from studio.runtime.context_values import context_keys_of, present, routable_key
 from studio.runtime.discovery import discovered_route, discovers
 from studio.runtime.graph import ChainGraph
 from studio.runtime.held_calls import CONFIRM_PART
-from studio.runtime.step import Step
+from studio.runtime.step import Step, StepHooks
 from studio.runtime.turn_context import TurnContext
 from studio.runtime.turn_values import TurnValues
 
@@ -35,10 +35,12 @@ class StepBuilder:
         query: Query,
         options: PlanOptions,
         values: TurnValues,
+        hooks: Sequence[StepHooks],
         first: str = "",
         paused: PausedChain | None = None,
     ) -> None:
         self.ctx, self._query, self._options, self._values = ctx, query, options, values
+        self._hooks = hooks
         self._active: ActiveSkills | None = ctx.active
         self.graph = ChainGraph(ctx.library, self._chain_starts(), first)
         self.paused = paused
@@ -119,7 +121,7 @@ class StepBuilder:
             self._follow_skills()
         context = present(self._context_of(name).values())
         plan, message = self._compose(name, context)
-        step = Step(self.ctx, name, plan, message, context, self.depth_of(name))
+        step = Step(self.ctx, name, plan, message, context, self.depth_of(name), self._hooks)
         step.plan = plan.changed(**self.plan_edits.get(name, {}))
         step.executor.message = self.message
         step.gives_reply = self._gives_reply(name)

@@ -25,6 +25,7 @@ class Turn:
     def __init__(self, ctx: TurnContext, router: Router, observers: Iterable[Observer] = ()) -> None:
         self._ctx, self._router, self._observers = ctx, router, list(observers)
         self.conversation = ctx.conversation
+        self._hooks: list[Hooks] = []
         self._queue: asyncio.Queue[ev.Event | None] = asyncio.Queue()
         self._is_read = True
         """Whether the events are queued for whoever iterates."""
@@ -37,7 +38,7 @@ class Turn:
 
     def watch(self, hooks: Hooks) -> None:
         """Attach a debugger or other hooks, before the turn starts. They run in the order that they were added."""
-        self._ctx.hooks.append(hooks)
+        self._hooks.append(hooks)
 
     def repeats(self, place: str) -> None:
         """Name the message and what it follows, so that a held call which a repeat makes again is the same one."""
@@ -111,7 +112,7 @@ class Turn:
             if self._cancelled:
                 return self._finished(cancelled=True)
             self._cancellable = True
-            self._answering = Answering(self._ctx, self._router, self._query)
+            self._answering = Answering(self._ctx, self._router, self._query, self._hooks)
             await self._answering.run()
         except asyncio.CancelledError:
             self._task.uncancel()

@@ -23,7 +23,6 @@ from studio.models.protocol import Models
 from studio.runtime.active_skills import ActiveSkills
 from studio.runtime.guard_patterns import screened
 from studio.runtime.held_calls import Decision, decision_in
-from studio.runtime.hooks import Hooks
 from studio.runtime.state_tracker import StateTracker
 from studio.runtime.supervisor import ApprovalHandler, Supervisor
 from studio.text import well_formed
@@ -63,7 +62,6 @@ class TurnContext:
     message: str
     attachments: tuple[Attachment, ...] = ()
     tools: FirstOf = field(default_factory=FirstOf)
-    hooks: list[Hooks] = field(default_factory=list)
     active: ActiveSkills | None = None
     """Set once the turn has been routed, unless it skips routing."""
     decision: Decision | None = None
