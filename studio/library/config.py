@@ -1,18 +1,27 @@
 """The keys of studio.toml, the only file that may name code, a command, an address or a key."""
 
-import posixpath
-import re
-from collections.abc import Callable, Iterator
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterator
+from typing import Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from studio.errors import InputError
-from studio.library.schema import ModelChain, Names, ReasoningEffort, Table, split_chain
+from studio.library.guard_table import Guard
+from studio.library.schema import (
+    HANDLER_PATTERN,
+    VARIABLE_PATTERN,
+    ModelChain,
+    Names,
+    ReasoningEffort,
+    Table,
+    split_chain,
+    under_skills,
+)
+from studio.library.server_tables import McpServer, Nostr, OpenApi, ToolServer
+from studio.library.tool_table import Tool
 from studio.text import unknown
 
 Mode = Literal["multi", "single", "discover"]
-ApprovalMode = Literal["auto", "ask"]
 
 BUILT_IN_MODELS = {
     "cheap": "the providers whose keys are set, else local",
@@ -22,15 +31,6 @@ BUILT_IN_MODELS = {
 }
 RUN_SCRIPT = "run_skill_script"
 BUILT_IN_TOOLS = ("memory_save", "memory_recall", "nostr_query", "nostr_dm_send", "model_set", RUN_SCRIPT)
-_HANDLER = r"^[\w.]+:[\w.]+$"
-_VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
-_FILL_SOURCE = re.compile(r"sender|context(\.[^.\s]+)+")
-_WEB_ADDRESS = re.compile(r"https?://(\[[\w:.]+\]|[\w.-]+)(:\d{1,5})?([/?][^\s#]*)?")
-
-
-def _under_skills(written: str) -> str:
-    """A path from the workspace's root, for one that is written from skills/."""
-    return "skills/" + posixpath.normpath(written.replace("\\", "/")).removeprefix("skills/")
 
 
 class Price(Table):
@@ -49,7 +49,9 @@ class Provider(Table):
 
     type: str | None = Field(None, description="A litellm provider. Default: this table's name.")
     api_base: str | None = Field(None, description="The endpoint's address.")
-    api_key_env: str | None = Field(None, pattern=_VARIABLE, description="The variable that holds its key.")
+    api_key_env: str | None = Field(
+        None, pattern=VARIABLE_PATTERN, description="The variable that holds its key."
+    )
     context: int | None = Field(None, gt=0, description="Its models' context in tokens, to trim history to.")
     prices: dict[str, Price] = Field(
         {}, description='Prices by model, or "*" for all. Default: the list price.'
@@ -97,7 +99,7 @@ class ContextKey(Table):
 
     description: str = Field("", description="What the value is. The model reads it.")
     handler: str | None = Field(
-        None, pattern=_HANDLER, description='The function that finds it: "tools:name".'
+        None, pattern=HANDLER_PATTERN, description='The function that finds it: "tools:name".'
     )
     value: Any = Field(None, description="A fixed value.")
     sample: Any = Field(None, description="Stands in for the handler where no code may run.")
@@ -112,205 +114,13 @@ class ContextKey(Table):
         """The start of its documents' paths, from the workspace's root."""
         if self.documents is None:
             return None
-        return _under_skills(self.documents) + "/"
+        return under_skills(self.documents) + "/"
 
 
 class Sender(Table):
     """A [senders.NAME] table: a person to chat as."""
 
     context: dict[str, Any] = Field({}, description="Context values of this sender's own.")
-
-
-def _as_paths(keys: Any) -> Any:
-    names = [keys] if isinstance(keys, str) else keys
-    return {str(name): name for name in names} if isinstance(names, list) else keys
-
-
-class Rule(Table):
-    """One of a tool's `rules`."""
-
-    require: str = Field(
-        description="CEL over args, context, sender and calls. The call runs only if it is true."
-    )
-    otherwise: str = Field("A rule forbids this call.", description="What the model is told if it is not.")
-
-
-class Guard(Table):
-    """A [guards.NAME] table: a check of each message or each reply."""
-
-    on: Literal["message", "reply"] = Field(description="What it checks: message or reply.")
-    say: str = Field(min_length=1, description="The reply if it hits.")
-    pattern: str | None = Field(None, description="A phrase or /regex/. It hits if the text has it.")
-    handler: str | None = Field(
-        None,
-        pattern=_HANDLER,
-        description='A function of the text, "tools:name". It hits if that returns true.',
-    )
-    rubric: str | None = Field(
-        None, description="What a good text is like. It hits if `llm` finds that unmet."
-    )
-    llm: ModelChain | None = Field(None, description="The model that reads the rubric. Default: the agent's.")
-    grounded: bool = Field(False, description="It hits if the reply has a fact that its model was not sent.")
-    agents: Names = Field((), description="The agents that it applies to. Default: all.")
-
-    @model_validator(mode="after")
-    def _one_test(self) -> Self:
-        if sum(map(bool, (self.pattern, self.handler, self.rubric, self.grounded))) != 1:
-            raise ValueError("needs exactly one of pattern, handler, rubric and grounded")
-        if self.grounded and self.on != "reply":
-            raise ValueError('can be grounded only with on = "reply"')
-        return self
-
-
-class Tool(Table):
-    """A [tools.NAME] table: a Python or fixed tool, or settings for another."""
-
-    handler: str | None = Field(None, pattern=_HANDLER, description='The function to call: "tools:name".')
-    approval: Literal["auto", "ask", "confirm"] | None = Field(
-        None,
-        description="ask (staff must agree; default for handlers and MCP), confirm (the user must) or auto.",
-    )
-    question: str | None = Field(
-        None,
-        description="What confirm asks, with {{args.NAME}}. Default: the description and every argument.",
-    )
-    ask_if: str | None = Field(None, description="CEL, as in rules. If it is true, staff must agree too.")
-    rules: list[Rule] = Field([], description="What must hold for a call to run.")
-    hands_off: bool = Field(False, description="Once it succeeds, staff have the conversation.")
-    description: str | None = Field(None, description="What the model is told. Default: the docstring.")
-    parameters: dict[str, Any] | None = Field(None, description="A JSON Schema for the arguments.")
-    returns: Any = Field(None, description="A fixed answer, for authoring before the backend exists.")
-    sets: Annotated[
-        dict[str, str], BeforeValidator(_as_paths, json_schema_input_type=dict[str, str] | list[str] | str)
-    ] = Field(
-        {}, description='Context keys that its result sets: a field\'s name, or { key = "path.in.result" }.'
-    )
-    fill: dict[str, str] = Field(
-        {},
-        description='Arguments that the model neither sees nor sets: { customer = "context.customer.id" }.',
-    )
-
-    @field_validator("fill")
-    @classmethod
-    def _sources(cls, fill: dict[str, str]) -> dict[str, str]:
-        if not all(map(_FILL_SOURCE.fullmatch, fill.values())):
-            raise ValueError('should give each argument "sender" or a path such as "context.customer.id"')
-        return fill
-
-    @property
-    def is_own(self) -> bool:
-        """Whether the table says what the tool does, and does not merely adjust a built-in or an MCP one."""
-        return bool(self.handler) or self.returns is not None
-
-
-class ToolServer(Table):
-    """What [mcp.NAME] and [openapi.NAME] have in common."""
-
-    tools: Names = Field((), description="Its tools or operations that this workspace may use.")
-    token_env: str | None = Field(
-        None, pattern=_VARIABLE, description="The variable that holds the url's bearer token."
-    )
-    headers_env: dict[str, str] = Field({}, description="For each HTTP header, the variable that holds it.")
-
-    @field_validator("env", "headers_env", mode="wrap", check_fields=False)
-    @classmethod
-    def _names_only(cls, given: Any, read: Callable[[Any], Any], info: ValidationInfo) -> Any:
-        is_env = info.field_name == "env"
-        value = None if is_env and isinstance(given, dict) else read(given)
-        if value is None or not all(
-            re.match(_VARIABLE, name) for name in (value if is_env else value.values())
-        ):
-            example = '["GITHUB_TOKEN"]' if is_env else '{ X-API-Key = "SEARCH_KEY" }'
-            raise ValueError(f"should name variables, such as {example}; put their values in .env")
-        return value
-
-    @property
-    def variables(self) -> list[str]:
-        """The names of all the variables that it is given."""
-        return list(filter(None, [self.token_env, *self.headers_env.values()]))
-
-
-class OAuth(Table):
-    """An [mcp.NAME.oauth] table, for a server that needs more than `studio login` finds out for itself."""
-
-    issuer: str | None = Field(None, description="The authorization server that issued client_id.")
-    client_id: str | None = Field(None, min_length=1, description="A client that you have registered there.")
-    client_secret_env: str | None = Field(
-        None, pattern=_VARIABLE, description="The variable that holds the client's secret."
-    )
-    grant: Literal["authorization_code", "client_credentials"] = Field(
-        "authorization_code", description="client_credentials needs no person, and no `studio login`."
-    )
-    scopes: Names | None = Field(None, description="The scopes to ask for. Default: the server's choice.")
-    redirect_uri: str | None = Field(
-        None, description='The one that the client is registered with: "http://127.0.0.1:8765/callback".'
-    )
-
-    @model_validator(mode="after")
-    def _whole_client(self) -> Self:
-        if self.grant == "client_credentials" and not self.client_secret_env:
-            raise ValueError("needs issuer, client_id and client_secret_env for client_credentials")
-        if (self.client_id or self.client_secret_env) and not (self.client_id and self.issuer):
-            raise ValueError("needs both client_id and issuer, so that no other server is given the client")
-        if self.redirect_uri and not self.issuer:
-            raise ValueError("needs issuer beside redirect_uri")
-        return self
-
-
-class McpServer(ToolServer):
-    """An [mcp.NAME] table: a server and the tools to use from it."""
-
-    command: Names = Field((), description="The program and arguments of a stdio server.")
-    url: str | None = Field(None, description="The address of a streamable HTTP server.")
-    approval: ApprovalMode = Field("ask", description="ask (default) or auto.")
-    env: Names = Field((), description="The names of variables to pass to the program. It gets no other key.")
-    oauth: OAuth | None = Field(None, description="A registered client, scopes, or client credentials.")
-
-    @property
-    def variables(self) -> list[str]:
-        secret = self.oauth.client_secret_env if self.oauth else None
-        return list(filter(None, [*self.env, *super().variables, secret]))
-
-    @property
-    def can_sign_in(self) -> bool:
-        """Whether OAuth may set its Authorization header, which it may not if the operator does."""
-        has_header = "authorization" in map(str.lower, self.headers_env)
-        return bool(self.url) and not (self.token_env or has_header)
-
-
-class OpenApi(ToolServer):
-    """An [openapi.NAME] table: an HTTP API and the operations to use from it."""
-
-    spec: str = Field(description="Its OpenAPI 3.0 or 3.1 file, in JSON or YAML, under skills/.")
-    url: str = Field("", description="Where it is served. The file's own servers are never used.")
-
-    @field_validator("url")
-    @classmethod
-    def _web_address(cls, url: str) -> str:
-        if url and not _WEB_ADDRESS.fullmatch(url):
-            raise ValueError('should be an address such as "https://api.example.com/v1", with no password')
-        return url
-
-    @property
-    def spec_path(self) -> str:
-        return _under_skills(self.spec)
-
-
-class Nostr(Table):
-    """The [nostr] table: relays and identity."""
-
-    relays: Names = Field((), description="The ws:// or wss:// addresses to read from and send to.")
-    key_env: str = Field(
-        "NOSTR_NSEC", pattern=_VARIABLE, description="The variable that holds the agent's secret key."
-    )
-    contacts: dict[str, str] = Field({}, description="Public keys by name. If set, messages go only to them.")
-
-    @field_validator("relays")
-    @classmethod
-    def _sockets(cls, relays: tuple[str, ...]) -> tuple[str, ...]:
-        if not all(relay.startswith(("ws://", "wss://")) for relay in relays):
-            raise ValueError("should each start with wss:// or ws://")
-        return relays
 
 
 class Limits(Table):

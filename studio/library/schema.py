@@ -1,5 +1,6 @@
-"""The keys of a skill. Each description is also the editor's line of help."""
+"""The keys of a skill, and what every table shares. Each description is also the editor's line of help."""
 
+import posixpath
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -29,6 +30,13 @@ RouteKind = Literal["match", "always", "fallback", "manual", "never"]
 Tier = Literal[
     "hint", "triggers", "examples", "continuation", "model", "fallback", "always", "none", "edited"
 ]
+HANDLER_PATTERN = r"^[\w.]+:[\w.]+$"
+VARIABLE_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
+
+
+def under_skills(written: str) -> str:
+    """A path from the workspace's root, for one that is written from skills/."""
+    return "skills/" + posixpath.normpath(written.replace("\\", "/")).removeprefix("skills/")
 
 
 def split_chain(llm: str) -> list[str]:

@@ -1,9 +1,9 @@
 """The arguments that a tool takes, as far as the files tell without running code or reaching a server."""
 
 from studio.errors import InputError
-from studio.library.config import Tool
 from studio.library.contents import Contents
 from studio.library.json_data.fields import Schema
+from studio.library.tool_table import Tool
 
 
 def argument_schema(library: Contents, name: str) -> Schema | None:

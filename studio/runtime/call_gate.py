@@ -8,7 +8,7 @@ from studio import events as ev
 from studio.conversation import CallOutcome
 from studio.conversation_state import HeldCall, PausedChain
 from studio.errors import StudioError
-from studio.library.config import Tool
+from studio.library.tool_table import Tool
 from studio.messages import ToolCall, ToolSpec
 from studio.runtime.call_rules import CallRules
 from studio.runtime.held_calls import MAX_HELD, WAITS, held_id

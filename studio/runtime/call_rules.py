@@ -9,11 +9,11 @@ from pydantic_core import to_jsonable_python
 
 from studio import events as ev
 from studio.errors import InputError
-from studio.library.config import Tool
 from studio.library.expressions import RULE_VARIABLES, holds, references, tested_values
 from studio.library.json_data.fields import MISSING, fields_of, value_at
 from studio.library.json_data.values import as_text
 from studio.library.templates import parse_template, placeholders
+from studio.library.tool_table import Tool
 from studio.messages import ToolSpec
 from studio.runtime.earlier_calls import successful_calls
 from studio.text import printable, unknown

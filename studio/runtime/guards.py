@@ -6,7 +6,7 @@ from typing import Literal
 
 from studio import events as ev
 from studio.errors import StudioError, describe
-from studio.library.config import Guard
+from studio.library.guard_table import Guard
 from studio.library.skill import digest
 from studio.runtime.guard_patterns import matches
 from studio.runtime.rubric import grade

@@ -6,8 +6,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from studio.errors import ToolError
-from studio.library.config import ToolServer
 from studio.library.secrets import Secrets
+from studio.library.server_tables import ToolServer
 from studio.system.addresses import is_loopback
 
 if TYPE_CHECKING:

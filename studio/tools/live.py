@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from studio.errors import InputError, ToolError
-from studio.library.config import BUILT_IN_TOOLS, RUN_SCRIPT, Config, Tool
+from studio.library.config import BUILT_IN_TOOLS, RUN_SCRIPT, Config
 from studio.library.library import Library
 from studio.library.secrets import Secrets
+from studio.library.tool_table import Tool
 from studio.messages import ToolSpec
 from studio.redaction.handler_output import redacted_output
 from studio.text import require_known

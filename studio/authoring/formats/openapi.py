@@ -12,12 +12,12 @@ from studio.authoring.editing.changes import Change, write_all
 from studio.authoring.formats.portable_skill import safe_name
 from studio.authoring.formats.report import ImportedServer, ImportReport
 from studio.errors import InputError
-from studio.library.config import OpenApi
 from studio.library.folder import CONFIG, SPEC_SUFFIXES, folder_of, real_path
 from studio.library.library import Library
 from studio.library.loader import Loader
 from studio.library.openapi.parsing import MAX_SPEC_BYTES
 from studio.library.openapi.spec import Spec
+from studio.library.server_tables import OpenApi
 from studio.library.toml.edit import add_table, add_to_list, set_value
 from studio.system.storage import write_atomically
 from studio.text import count

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from studio.library.config import Config, Tool
+from studio.library.config import Config
 from studio.library.contents import Contents
 from studio.library.diagnostics import Diagnostic
 from studio.library.library import Library
 from studio.library.reachable import reachable
 from studio.library.schema import SkillSpec
 from studio.library.skill import Skill
+from studio.library.tool_table import Tool
 from studio.library.validation.validator import Validator
 
 

@@ -10,9 +10,10 @@ from studio.checks.scenarios.expectations import skills_under_way
 from studio.checks.scenarios.rule_expectations import refused_by_rules
 from studio.conversation_state import ConversationState
 from studio.events import is_present
-from studio.library.config import Config, Tool
+from studio.library.config import Config
 from studio.library.json_data.values import as_text
 from studio.library.toml.literals import wrapped_pair
+from studio.library.tool_table import Tool
 from studio.messages import Message
 from studio.planning.catalog import LOAD_SKILL
 from studio.planning.compose import CONFIRM_CALL

@@ -12,10 +12,11 @@ from studio.checks.scenarios.mock_tools import MockTools
 from studio.checks.scenarios.outcomes import Failure
 from studio.conversation import Conversation
 from studio.errors import StudioError
-from studio.library.config import Config, Tool
+from studio.library.config import Config
 from studio.library.json_data.fields import has_fields
 from studio.library.json_data.values import as_text
 from studio.library.scenario import ExpectedCall, FinalCall, Scenario, ScenarioTurn
+from studio.library.tool_table import Tool
 from studio.messages import ToolCall
 from studio.replay.recorded import RecordedTools
 from studio.replay.recording import RecordedCall, Recording

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from studio.errors import InputError
-from studio.library.config import Guard, Tool
 from studio.library.contents import Contents
 from studio.library.diagnostics import Diagnostic
 from studio.library.expressions import (
@@ -16,10 +15,12 @@ from studio.library.expressions import (
     references,
 )
 from studio.library.folder import CONFIG
+from studio.library.guard_table import Guard
 from studio.library.json_data.fields import choices_at, fields_of
 from studio.library.templates import parse_template, placeholders, unclosed
 from studio.library.toml.spans import KeyPath
 from studio.library.tool_arguments import argument_schema
+from studio.library.tool_table import Tool
 from studio.library.triggers import Trigger
 
 _QUESTION_VARIABLES = ("args", "context", "sender")

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from studio.errors import InputError
-from studio.library.config import BUILT_IN_TOOLS, McpServer, Tool
+from studio.library.config import BUILT_IN_TOOLS
 from studio.library.contents import Contents
 from studio.library.diagnostics import Diagnostic
 from studio.library.folder import CONFIG
+from studio.library.server_tables import McpServer
+from studio.library.tool_table import Tool
 
 
 def check_tool_sources(library: Contents) -> Iterator[Diagnostic]:

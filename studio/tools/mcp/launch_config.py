@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from studio.errors import ToolError
-from studio.library.config import McpServer, OAuth
 from studio.library.secrets import Secrets
+from studio.library.server_tables import McpServer, OAuth
 from studio.system.storage import state_folder
 from studio.tools.http import operator_headers, required_variable
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import nostr_sdk as sdk
 
 from studio.errors import ToolError
-from studio.library.config import Nostr
+from studio.library.server_tables import Nostr
 from studio.text import unknown
 from studio.tools.nostr.specs import DEFAULT_EVENTS
 

@@ -3,8 +3,8 @@
 from importlib.util import find_spec
 from typing import Any
 
-from studio.library.config import Nostr
 from studio.library.secrets import Secrets
+from studio.library.server_tables import Nostr
 from studio.messages import ToolSpec
 
 QUERY, DM_SEND = "nostr_query", "nostr_dm_send"

@@ -1,9 +1,9 @@
 """An API's operations as the model is offered them, and what a call needs from the operator."""
 
 from studio.errors import InputError, ToolError
-from studio.library.config import OpenApi
 from studio.library.library import Library
 from studio.library.secrets import Secrets
+from studio.library.server_tables import OpenApi
 from studio.messages import ToolSpec
 from studio.tools.http import operator_headers
 

@@ -1,13 +1,29 @@
-"""The events of a turn, as one tagged union. A session file holds one event a line."""
+"""The events of a turn, as one tagged union. A session file holds one event a line.
+
+Callers import the options and values that events hold from here too."""
 
 from functools import cache
 from operator import not_
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, TypeAdapter, field_validator, model_validator
+from pydantic import Field, TypeAdapter, model_validator
 
 from studio.conversation_state import ConversationState
-from studio.library.config import Mode
+from studio.events.options import Options as Options, StaffAction as StaffAction
+from studio.events.values import (
+    Approval as Approval,
+    ChainNode as ChainNode,
+    ContextValue as ContextValue,
+    Editable as Editable,
+    PausePoint as PausePoint,
+    Point as Point,
+    RuleCheck as RuleCheck,
+    SentPart as SentPart,
+    Status as Status,
+    ToolSource as ToolSource,
+    ToolStatus as ToolStatus,
+    is_present as is_present,
+)
 from studio.messages import Attachments, Message, Record, ToolCall, ToolSpec, Usage
 from studio.planning.plan import Plan
 from studio.routing.route import Route
@@ -17,116 +33,6 @@ ROUTER_STEP = "(router)"
 
 GUARD_STEP = "(guard)"
 """The `step` of the events of a guard's model."""
-
-Status = Literal["ok", "failed", "cancelled"]
-ToolSource = Literal["live", "fixed", "fixture", "recorded"]
-ToolStatus = Literal["ok", "error", "invalid", "refused", "cancelled", "waiting"]
-Approval = Literal["once", "session", "refuse", "wait"]
-"""`wait` stores the call, for staff to decide in a later turn."""
-Point = Literal["route", "step", "model", "tool", "result", "failure"]
-"""After routing; before a step, a model call or a tool call; after a tool call; after a model or step failed."""
-Editable = Literal["route", "prompt", "model", "output", "arguments", "result", "skip", "fail", "state"]
-
-
-class StaffAction(Record):
-    """What staff do in a turn that has no message of the user's."""
-
-    kind: Literal["approve", "refuse", "reply", "hand-back"]
-    id: str | None = None
-    """The held call that is decided. By default it is the oldest."""
-    text: str = ""
-
-
-class Options(Record):
-    """The caller's choices for a turn. Whatever is left out comes from studio.toml."""
-
-    agent: str | None = None
-    channel: str | None = None
-    sender: str | None = None
-    context: dict[str, Any] = Field(default_factory=dict)
-    hint: str | None = None
-    mode: Mode | None = None
-    llm: str | None = None
-    tools: tuple[str, ...] | None = None
-    """Narrows the agent's tools to these. It never adds one."""
-    skip_routing: bool = False
-    """Answer with the persona alone: no skill, tool or context handler."""
-    confirm: bool | None = None
-    """The user's answer to a request to confirm, from a button. It stands whatever the message says."""
-    staff: StaffAction | None = None
-    """Makes it the staff's turn. Never take it from a user."""
-
-    @field_validator("context")
-    @classmethod
-    def _without_numpy(cls, context: dict[str, Any]) -> dict[str, Any]:
-        """numpy's False is not Python's, and would count as a value."""
-        return {key: value.tolist() if hasattr(value, "tolist") else value for key, value in context.items()}
-
-
-def is_present(value: Any) -> bool:
-    """Nothing, false and empty values do not meet a `requires`. Zero does."""
-    return value is not False and value not in (None, "", [], {})
-
-
-class ContextValue(Record):
-    """A context key's value in one turn, and where it came from."""
-
-    key: str
-    value: Any = None
-    source: Literal[
-        "supplied", "conversation", "sender", "handler", "value", "documents", "session", "sample", "none"
-    ] = "none"
-    error: str | None = None
-
-    @property
-    def present(self) -> bool:
-        return is_present(self.value)
-
-
-class ChainNode(Record):
-    """One step of a turn's chain."""
-
-    step: str
-    after: tuple[str, ...] = ()
-    """The steps that it waits for."""
-    when: str = ""
-    reply: bool = False
-    """Whether its output, if it finishes, is the reply in place of step one's."""
-    resumes: bool = False
-    """In a session of version 0.2, whether it answered a waiting request."""
-
-
-class SentPart(Record):
-    """Either a run of the planned messages, or one message that was not among them."""
-
-    planned: tuple[int, int] | None = None
-    """The start and end of a slice of: the prompt, the history, the step's input, then its calls and results."""
-    calls_as_text: bool = False
-    """Whether the slice's tool calls and results were written as plain text."""
-    message: Message | None = None
-
-
-class RuleCheck(Record):
-    """What one rule, or `ask_if`, made of a call."""
-
-    expression: str
-    held: bool
-    tested: dict[str, str] = {}
-    """Each value that it named, as JSON."""
-    error: str | None = None
-    """Why it could not be evaluated."""
-    otherwise: str = ""
-
-
-class PausePoint(Record):
-    """A place in a turn where it can pause."""
-
-    point: Point
-    step: str = ""
-    index: int = 0
-    """Which of the step's model calls or tool calls, from 0."""
-    tool: str | None = None
-    failure: str | None = None
 
 
 class BaseEvent(Record):
