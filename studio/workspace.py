@@ -1,10 +1,16 @@
-"""The engine's entry point, for the studio, the command line, the server and host programs alike."""
+"""The engine's entry point, for the studio, the command line, the server and host programs alike.
+
+Each method imports the part of the engine that it uses, so that the screen can open before any of them is loaded."""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from studio import events as ev
 from studio.conversation import Conversation
@@ -12,32 +18,25 @@ from studio.errors import InputError
 from studio.library.library import Library
 from studio.library.secrets import Secrets
 from studio.messages import Attachable, ToolCall, read_attachments
-from studio.models.client import ModelClient
 from studio.models.protocol import Models
 from studio.routing.route import Route
-from studio.routing.router import Router
-from studio.runtime.context_values import present, preview_context, resolve_context, with_passages
-from studio.runtime.discovery import discovers
-from studio.runtime.executor import ToolExecutor
-from studio.runtime.graph import ChainGraph
-from studio.runtime.preview import Preview, Previewer
-from studio.runtime.prompt_start import prompt_start
-from studio.runtime.route_turn import check_request
-from studio.runtime.session_tools import SessionTools
 from studio.runtime.supervisor import ApprovalHandler, Supervisor
-from studio.runtime.turn import Observer, Turn
-from studio.runtime.turn_context import TurnContext
 from studio.sessions.session import Session, open_session
-from studio.system.downloads import DownloadError
 from studio.system.storage import sessions_folder
 from studio.telemetry import tracing_from_environment
 from studio.text import require_known, well_formed
-from studio.tools.live import Backends, LiveTools
-from studio.tools.mcp.servers import ServerPool
-from studio.tools.protocol import FirstOf, FixedTools, Toolset
-from studio.tools.python.functions import FunctionTool
 from studio.trace import CallTrace
 from studio.workspace_files import WorkspaceFiles
+
+if TYPE_CHECKING:
+    from studio.models.client import ModelClient
+    from studio.routing.router import Router
+    from studio.runtime.preview import Preview
+    from studio.runtime.turn import Observer, Turn
+    from studio.runtime.turn_context import TurnContext
+    from studio.tools.live import Backends, LiveTools
+    from studio.tools.protocol import Toolset
+    from studio.tools.python.functions import FunctionTool
 
 
 class Workspace(WorkspaceFiles):
@@ -66,9 +65,18 @@ class Workspace(WorkspaceFiles):
         self._named = None if release is None else self.releases.find(release)
         self._released: Library | None = None
         self._pinned: tuple[Library, Secrets] | None = None
-        self._backends = Backends(ServerPool(self.root), _functions(tools), _functions(context))
+        self._callables = _functions(tools), _functions(context)
         if (tools or context) and not (library := self.library()).config_errors:
             self._backends.require_declared(library.config)
+
+    @cached_property
+    def _backends(self) -> Backends:
+        from studio.tools.live import Backends
+        from studio.tools.mcp.servers import ServerPool
+
+        made = Backends(ServerPool(self.root), *self._callables)
+        first: Backends = vars(self).setdefault("_backends", made)  # Another thread may have made one too.
+        return first
 
     async def __aenter__(self) -> Self:
         return self
@@ -124,29 +132,39 @@ class Workspace(WorkspaceFiles):
 
     def check(self, options: ev.Options, library: Library | None = None) -> None:
         """Raise InputError if no turn could run with these options."""
+        from studio.runtime.route_turn import check_request
+
         check_request(library or self.library(), "any message", options)
 
     def discovers(self, options: ev.Options) -> bool:
         """Whether the answering model, and not the router, would choose the skills."""
+        from studio.runtime.discovery import discovers
+
         return discovers(self.library(), options)
 
     def context_values(
         self, options: ev.Options, conversation: Conversation, library: Library
     ) -> list[ev.ContextValue]:
         """The context that a turn would start with, as far as it is known without running code."""
+        from studio.runtime.context_values import preview_context
+
         return preview_context(library.config, options, conversation)
 
     def chain(self, route: Route, library: Library) -> Sequence[ev.ChainNode]:
         """The steps that may follow a route."""
+        from studio.runtime.graph import ChainGraph
+
         return ChainGraph(library, route.skills).nodes()
 
     def live_models(self, library: Library, secrets: Secrets | None = None) -> Models:
-        from studio.models.live import LiveModels  # Editing and routing do without the providers.
+        from studio.models.live import LiveModels
 
         return self.models or LiveModels(library.config, secrets or self.secrets(library), self.root)
 
     def model_client(self, library: Library, supervisor: Supervisor | None = None) -> ModelClient:
         """A client for model calls that are no part of a turn."""
+        from studio.models.client import ModelClient
+
         secrets, consent = self.secrets(library), (supervisor or Supervisor(download=False)).allow_download
         return ModelClient(
             self.live_models(library, secrets), secrets, library.config.limits.retries, consent
@@ -155,6 +173,8 @@ class Workspace(WorkspaceFiles):
     def live_tools(
         self, library: Library, secrets: Secrets | None = None, fixtures: Container[str] = ()
     ) -> LiveTools:
+        from studio.tools.live import LiveTools
+
         return LiveTools(library, secrets or self.secrets(library), self._backends, fixtures)
 
     def preview(
@@ -166,6 +186,8 @@ class Workspace(WorkspaceFiles):
         library: Library | None = None,
     ) -> Preview:
         """Route and plan with no model call and no workspace code."""
+        from studio.runtime.preview import Previewer
+
         library, options = library or self.library(), options or ev.Options()
         return Previewer(self.router(library), message, options, conversation).local()
 
@@ -173,6 +195,8 @@ class Workspace(WorkspaceFiles):
         """Let an embedded model read the start of the previewed request now, so that the turn's answer comes sooner.
 
         It returns at once, and needs a running event loop. Nothing is downloaded, and no other model is called."""
+        from studio.runtime.prompt_start import prompt_start
+
         secrets = self.secrets(library)
         request = prompt_start(preview, conversation.history, self.live_tools(library, secrets))
         self.live_models(library, secrets).keep_warm(request)
@@ -188,6 +212,8 @@ class Workspace(WorkspaceFiles):
         """As `preview`, but an ambiguous message goes to the agent's `router_llm`, as in a turn.
 
         In discover mode it asks the answering model once which skills to load, and runs no other tool."""
+        from studio.runtime.preview import Previewer
+
         library, options = library or self.library(), options or ev.Options()
         previewer = Previewer(self.router(library), message, options, conversation)
         ctx = self._turn_context(library, message, options, Conversation(), Supervisor(download=False))
@@ -210,6 +236,9 @@ class Workspace(WorkspaceFiles):
 
         `attachments` are images and PDFs, as paths or as `Attachment`s.
         `approve` replaces the supervisor's method, and `models` and `toolsets` the workspace's own."""
+        from studio.runtime.route_turn import check_request
+        from studio.runtime.turn import Turn
+
         library, options = library or self.library(), options or ev.Options()
         if options.confirm is not None and not message.strip():
             message = "Yes" if options.confirm else "No"
@@ -232,6 +261,9 @@ class Workspace(WorkspaceFiles):
         toolsets: Sequence[Toolset] | None = None,
     ) -> CallTrace:
         """Call one tool with JSON arguments, checked as a model's call is. It asks no approval and stores nothing."""
+        from studio.runtime.context_values import present, resolve_context
+        from studio.runtime.executor import ToolExecutor
+
         library, scratch = library or self.library(), conversation.copy() if conversation else Conversation()
         library.require_config()
         require_known("tool", name, library.config.tool_names())
@@ -256,6 +288,10 @@ class Workspace(WorkspaceFiles):
         supervisor: Supervisor,
         toolsets: Sequence[Toolset] | None = None,
     ) -> TurnContext:
+        from studio.runtime.session_tools import SessionTools
+        from studio.runtime.turn_context import TurnContext
+        from studio.tools.protocol import FirstOf, FixedTools
+
         secrets = self.secrets(library)
         models, message = self.live_models(library, secrets), secrets.redact(well_formed(message))
         ctx = TurnContext(
@@ -271,6 +307,10 @@ class Workspace(WorkspaceFiles):
 
 
 def _warm(router: Router) -> None:
+    from studio.runtime.context_values import preview_context, with_passages
+    from studio.system.downloads import DownloadError
+
+    import_module("studio.runtime.turn")  # The first turn would import it on the event loop.
     if router.encoder.should_offer():
         with suppress(DownloadError):  # Routing goes on without it, and each route's notes say so.
             router.encoder.fetch()
@@ -280,9 +320,13 @@ def _warm(router: Router) -> None:
 
 
 def _functions(callables: Mapping[str, Callable[..., Any]] | None) -> dict[str, FunctionTool]:
-    for name, function in (callables or {}).items():
+    if not callables:
+        return {}
+    from studio.tools.python.functions import FunctionTool
+
+    for name, function in callables.items():
         if not callable(function):
             raise InputError(
                 f"'{name}' must be a function; a plain context value goes in Options(context=...)"
             )
-    return {name: FunctionTool(function) for name, function in (callables or {}).items()}
+    return {name: FunctionTool(function) for name, function in callables.items()}

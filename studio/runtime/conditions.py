@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from studio.errors import InputError, StudioError
 from studio.library.expressions import holds, references, tested_values
@@ -11,11 +11,13 @@ from studio.library.json_data.fields import has_fields
 from studio.library.json_data.values import as_text, read_json
 from studio.library.schema import Conditions, When
 from studio.library.triggers import compile_regex, regex_source
-from studio.runtime.step import Step
 from studio.text import one_line
 
+if TYPE_CHECKING:
+    from studio.runtime.step import Step
 
-def unmet_reason(when: When, sources: Iterable[Step], values: dict[str, Any]) -> str | None:
+
+def unmet_reason(when: When, sources: Iterable["Step"], values: dict[str, Any]) -> str | None:
     """Why the condition holds after none of the steps, or None. Raises StudioError if it cannot tell."""
     reasons: list[str | StudioError] = []
     for source in sources:
@@ -33,7 +35,7 @@ def unmet_reason(when: When, sources: Iterable[Step], values: dict[str, Any]) ->
     raise StudioError(reasons[0])
 
 
-def _unmet(when: When, source: Step, values: dict[str, Any]) -> str | None:
+def _unmet(when: When, source: "Step", values: dict[str, Any]) -> str | None:
     failed = next((claim for claim, test in _tests(when) if not test(source)), None)
     if failed:
         return f"needs {failed}"
@@ -73,7 +75,7 @@ def reads_json(when: When | None) -> bool:
     return bool(when and any(part and part.previous_output_json for part in (when, when.negated)))
 
 
-def _tests(conditions: Conditions) -> Iterator[tuple[str, Callable[[Step], bool]]]:
+def _tests(conditions: Conditions) -> Iterator[tuple[str, Callable[["Step"], bool]]]:
     """Each entry in words, with its test."""
     text = conditions.previous_output_contains
     if text is not None:
@@ -95,7 +97,7 @@ def _tests(conditions: Conditions) -> Iterator[tuple[str, Callable[[Step], bool]
         yield f"{tool} to succeed", lambda step: tool in step.executor.succeeded
 
 
-def _json_has(wanted: Any, step: Step) -> bool:
+def _json_has(wanted: Any, step: "Step") -> bool:
     try:
         return has_fields(read_json(str(step.output)), wanted)
     except ValueError:

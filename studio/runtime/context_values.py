@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic_core import to_jsonable_python
 
@@ -16,8 +16,10 @@ from studio.library.library import Library
 from studio.library.skill import Skill
 from studio.library.templates import parse_template, placeholders
 from studio.messages import Message
-from studio.routing.router import Router
-from studio.runtime.turn_context import TurnContext
+
+if TYPE_CHECKING:
+    from studio.routing.router import Router
+    from studio.runtime.turn_context import TurnContext
 
 
 def given_context(
@@ -65,7 +67,7 @@ def preview_context(
 
 
 def with_passages(
-    values: Iterable[ContextValue], router: Router, message: str, history: Sequence[Message] = ()
+    values: Iterable[ContextValue], router: "Router", message: str, history: Sequence[Message] = ()
 ) -> list[ContextValue]:
     """The values, with each key that has `documents` given the passages nearest the message."""
     if not router.library.passages:
@@ -87,7 +89,7 @@ def routable_keys(values: Iterable[ContextValue]) -> frozenset[str]:
     return frozenset(entry.key for entry in values if entry.present or entry.error)
 
 
-async def resolve_context(ctx: TurnContext) -> list[ContextValue]:
+async def resolve_context(ctx: "TurnContext") -> list[ContextValue]:
     """Run the handlers of the keys that this agent's skills could use. One that fails leaves an error."""
     values = given_context(ctx.library.config, ctx.options, ctx.conversation.state)
     known = present(entry for entry in values.values() if entry.source != "documents")
@@ -115,7 +117,7 @@ async def resolve_context(ctx: TurnContext) -> list[ContextValue]:
     return list((values | {entry.key: entry for entry in found}).values())
 
 
-def context_keys_of(ctx: TurnContext, skills: Iterable[Skill]) -> Iterator[str]:
+def context_keys_of(ctx: "TurnContext", skills: Iterable[Skill]) -> Iterator[str]:
     """The context keys that a step of these skills requires, or names in its prompt."""
     config = ctx.library.config
     channel = config.channels[ctx.options.channel].prompt if ctx.options.channel else ""
@@ -126,7 +128,7 @@ def context_keys_of(ctx: TurnContext, skills: Iterable[Skill]) -> Iterator[str]:
     yield from (placeholder.context_key for placeholder in named if placeholder.context_key)
 
 
-def unread_documents(ctx: TurnContext, names: Iterable[str]) -> set[str]:
+def unread_documents(ctx: "TurnContext", names: Iterable[str]) -> set[str]:
     """The keys with `documents` that some skill uses, but none of these nor their conditions."""
     skills = [ctx.library.skills[name] for name in names if name in ctx.library.skills]
     if any("context" in (skill.spec.when.expression or "") for skill in skills if skill.spec.when):

@@ -15,7 +15,6 @@ LAST = "last"
 Rating = Literal["up", "down"]
 
 _INCIDENT_EVENTS = {b"step_started", b"tool_requested", b"tool_finished", b"guard_checked"}
-_NO_START = ev.TurnStarted(message="", options=ev.Options(), agent="", version="")
 
 
 @dataclass(slots=True)
@@ -88,7 +87,7 @@ def incidents_of(trace: TurnTrace) -> dict[str, Any]:
 
 def incidents_in(lines: Iterable[bytes]) -> dict[str, Any]:
     """As `incidents_of`, from the lines of one turn's events. A turn with no call or guard is not parsed."""
-    trace = TurnTrace(_NO_START)
+    trace = TurnTrace(ev.TurnStarted(message="", options=ev.Options(), agent="", version=""))
     wanted = [line for line in lines if type_of(line) in _INCIDENT_EVENTS]
     if any(type_of(line) != b"step_started" for line in wanted):
         for event in filter(None, map(read_event, wanted)):

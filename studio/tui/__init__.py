@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 _NEEDED_SOON = (
     "studio.authoring.language.completion",
+    "studio.runtime.preview",
+    "studio.runtime.prompt_start",
+    "studio.runtime.turn",
     "studio.models.live",
     "studio.library.json_data.dialects",
 )
@@ -49,14 +52,19 @@ def open_studio(root: Path, inbox: "tuple[Source, str | None] | None" = None) ->
 
 
 def _finish_starting(root: Path) -> None:
-    from studio.authoring.editor_schemas import refresh_schemas
-
     # What start-up made is here to stay, and a collection that went through it would hold up a keystroke.
     gc.freeze()
     gc.enable()
+    asyncio.get_running_loop().run_in_executor(None, _prepare, root)
+
+
+def _prepare(root: Path) -> None:
+    """On one thread, since a keystroke waits in turn for each that is busy."""
+    from studio.authoring.editor_schemas import refresh_schemas
+
     for module in _NEEDED_SOON:
-        asyncio.get_running_loop().run_in_executor(None, import_module, module)
-    asyncio.get_running_loop().run_in_executor(None, refresh_schemas, root)
+        import_module(module)
+    refresh_schemas(root)
 
 
 def preload_libraries(platform: str) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from textual.signal import Signal
 
-from studio import Preview, Turn, events as ev
+from studio import events as ev
 from studio.authoring.editing.buffers import Buffers
 from studio.debug.debugger import Debugger
 from studio.errors import InputError
@@ -24,6 +24,7 @@ from studio.tui.views import close_views
 from studio.workspace import Workspace
 
 if TYPE_CHECKING:
+    from studio import Preview, Turn
     from studio.tui.main_screen import MainScreen
 
 ONE_TURN_OPTIONS = dict.fromkeys(("hint", "confirm", "staff"))
@@ -186,7 +187,7 @@ class AppState:
             state = "paused. Continue it" if self.debugger.pause else "running. Wait for it"
             raise InputError(f"A turn is {state}, or press ctrl+c to cancel it.")
 
-    async def start(self, message: str) -> Turn:
+    async def start(self, message: str) -> "Turn":
         """A turn on the chat's version, options and session, ready to `run`."""
         library = await self.trusted(await self.fresh_library())
         self.require_idle()
@@ -206,7 +207,7 @@ class AppState:
         self.attached = attachments
         self.settings_changed.publish(None)
 
-    async def run(self, turn: Turn) -> None:
+    async def run(self, turn: "Turn") -> None:
         """Run a turn of `session` in the chat and the panels."""
         self.require_idle()
         self.turn = turn

@@ -8,17 +8,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 from textual._compositor import Compositor
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.document import _wrapped_document
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.message_pump import MessagePump
 from textual.screen import Screen
 from textual.scroll_view import ScrollView
+from textual.strip import Strip
 from textual.widgets import TextArea
 
 from studio.tui.key_sequences import InputDecoder
@@ -66,6 +68,44 @@ async def _dispatch_and_survive(node: MessagePump, message: Message) -> None:
 
 
 MessagePump._dispatch_message = _dispatch_and_survive  # type: ignore[method-assign,assignment]
+
+
+def _render_uncovered(
+    compositor: Compositor, crop: Region, is_rendered_line: Callable[[int], bool]
+) -> list[dict[int, Strip | None]]:
+    """Each row of the screen, cut at the widgets' edges, with the pieces inside `crop` filled from the front.
+
+    Textual would draw the whole of every widget whose container meets `crop`, and of all that lie behind them."""
+    cuts = compositor.cuts
+    chops: list[dict[int, Strip | None]] = [dict.fromkeys(edges[:-1]) for edges in cuts]
+    unfilled = {
+        y: {start for start, end in pairwise(edges) if start < crop.right and end > crop.x}
+        for y, edges in enumerate(cuts)
+        if is_rendered_line(y)
+    }
+    for widget, (region, clip) in compositor.visible_widgets.items():
+        shown = region.intersection(clip)
+        if not crop.overlaps(shown):
+            continue
+        left, right = shown.column_span
+        rows = [y for y in shown.line_range if any(left <= start < right for start in unfilled.get(y, ()))]
+        if not rows:
+            continue
+        wanted = Region(left, rows[0], shown.width, rows[-1] - rows[0] + 1)
+        strips = widget.render_lines(wanted.translate(-region.offset))
+        for y, strip in zip(wanted.line_range, strips, strict=False):
+            if y not in rows:
+                continue
+            edges = [edge for edge in cuts[y] if left <= edge <= right]
+            pieces = strip.divide([edge - left for edge in edges[1:]])
+            for start, piece in zip(edges, pieces, strict=False):
+                if start in unfilled[y]:
+                    unfilled[y].remove(start)
+                    chops[y][start] = piece
+    return chops
+
+
+Compositor._render_chops = _render_uncovered  # type: ignore[method-assign,assignment]
 
 
 def raised_in_drawing(error: BaseException) -> bool:

@@ -2,12 +2,12 @@
 
 import asyncio
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from textual.content import Content
 from textual.timer import Timer
 from textual.widgets import Static
 
-from studio import Preview
 from studio.errors import StudioError, describe
 from studio.library.library import Library
 from studio.library.skill_md.invocation import completions
@@ -16,6 +16,9 @@ from studio.text import format_route, join_present, one_line, printable
 from studio.tui.coalescing_worker import CoalescingWorker
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, muted, styled
+
+if TYPE_CHECKING:
+    from studio import Preview
 
 _PROGRESS_SECONDS = 3
 """How long a line of the encoder's progress stays if nothing replaces it."""
@@ -86,11 +89,11 @@ class RoutePreview(Static):
             return styled(("✗ ", "$text-error"), one_line(describe(error)))
         return self._describe(state.preview) if state.preview else _IDLE
 
-    def _preview(self, message: str) -> Preview:
+    def _preview(self, message: str) -> "Preview":
         state = self.state
         return state.workspace.preview(message, state.options, state.session, library=state.chat_library())
 
-    def _describe(self, preview: Preview) -> Content:
+    def _describe(self, preview: "Preview") -> Content:
         route, library = preview.route, self.state.chat_library()
         agent, options = library.config.agents[preview.plan.agent], self.state.options
         conversation = self.state.session.next_state(options.sender)

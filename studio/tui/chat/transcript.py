@@ -13,7 +13,6 @@ from textual.strip import Strip
 
 from studio import events as ev
 from studio.formatting import format_staff_action
-from studio.grounding import ungrounded_in_turn
 from studio.messages import with_marks
 from studio.sessions.file_format import spoken
 from studio.tui.chat.text_renderer import TextRenderer
@@ -98,6 +97,8 @@ class Transcript(ScrollView, can_focus=True):
             self.set_timer(_FRAME, self._render_latest)
 
     def _render_turn(self, number: int) -> list[Strip]:
+        from studio.grounding import ungrounded_in_turn
+
         assert self._renderer
         trace = self.state.session.trace(number)
         is_live = self.state.turn is not None and trace is self.state.session.latest
