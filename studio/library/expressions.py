@@ -49,6 +49,10 @@ class Reference(NamedTuple):
     end: int
 
 
+class Converted(list[Any]):
+    """A list whose items have been through `for_cel` already."""
+
+
 def references(expression: str, variables: Collection[str] = VARIABLES) -> Iterator[Reference]:
     for found in (found for found in _TEXT_OR_VARIABLE.finditer(expression) if found[1] in variables):
         path, starts, at = [found[1]], [found.start()], found.end()
@@ -130,7 +134,7 @@ def holds(expression: str, values: Mapping[str, Any], variables: Collection[str]
     """Raises InputError if the expression cannot be evaluated. That never counts as false."""
     used = {reference.path[0] for reference in references(expression, variables)}
     try:
-        data = {name: _for_cel(values[name]) for name in used}
+        data = {name: for_cel(values[name]) for name in used}
         result = compile_condition(expression, variables).eval(data=data).value()
     except (RuntimeError, RecursionError) as error:
         raise InputError(_STATUS.sub("", str(error))) from None
@@ -156,14 +160,16 @@ def _mistakes(error: RuntimeError) -> list[str]:
     return [found for found in _COMPLAINT.findall(str(error)) if not _MIXED_COMPARISON.search(found)]
 
 
-def _for_cel(value: Any) -> Any:
+def for_cel(value: Any) -> Any:
     """The binding ends a text at a NUL, and an integer of over 64 bits would spoil the whole variable."""
+    if isinstance(value, Converted):
+        return list(value)  # The binding takes no subclass.
     if isinstance(value, str):
         return (value if value.isascii() else well_formed(value)).replace("\0", "\ufffd")
     if isinstance(value, dict | Mapping):
-        return {_for_cel(key): _for_cel(item) for key, item in value.items()}
+        return {for_cel(key): for_cel(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_for_cel(item) for item in value]
+        return [for_cel(item) for item in value]
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
         return float(Decimal(value))  # Infinite if it is too large for a float.
     return value

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from studio import events as ev
-from studio.library.expressions import CALL_FIELDS, call_variables, references
+from studio.library.expressions import CALL_FIELDS, Converted, call_variables, for_cel, references
 from studio.planning.catalog import LOAD_SKILL
 
 Fields = dict[str, Any]
@@ -17,18 +17,36 @@ _USES_A_RESULT = re.compile(r"[)\]]\s*(?:\[|\.\s*(?!size\b))")
 _CACHED_CHARS = 5000
 
 
-def successful_calls(calls: Iterable[ev.ToolFinished], expression: str) -> list[dict[str, Any]]:
-    fields, values = _fields_read(expression), []
+def successful_calls(calls: Iterable[ev.ToolFinished], expression: str) -> Converted:
+    reads_result, values = "result" in _fields_read(expression), Converted()
     for made in calls:
-        if made.status != "ok" or made.call.name == LOAD_SKILL:
+        call = made.call
+        if made.status != "ok" or call.name == LOAD_SKILL:
             continue
-        value = {"name": made.call.name}
-        if "args" in fields:
-            value["args"] = _only(_parsed(made.call.arguments.strip() or "{}"), fields["args"])
-        if "result" in fields:
-            value["result"] = _only(_parsed(made.result), fields["result"])
-        values.append(value)
+        result = made.result if reads_result else ""
+        convert = _convert_once if len(call.arguments) + len(result) <= _CACHED_CHARS else _convert
+        values.append(convert(expression, call.name, call.arguments, result))
     return values
+
+
+def _convert(expression: str, name: str, arguments: str, result: str) -> dict[str, Any]:
+    fields, value = _fields_read(expression), {"name": for_cel(name)}
+    if "args" in fields:
+        value["args"] = _read(arguments.strip() or "{}", fields["args"])
+    if "result" in fields:
+        value["result"] = _read(result, fields["result"])
+    return value
+
+
+_convert_once = lru_cache(4096)(_convert)
+
+
+def _read(text: str, fields: Fields | None) -> Any:
+    """Those fields of the text's JSON, or the text itself if it is not JSON."""
+    try:
+        return for_cel(_only(json.loads(text), fields))
+    except (ValueError, RecursionError):
+        return for_cel(text)
 
 
 @lru_cache(1024)
@@ -55,17 +73,3 @@ def _only(value: Any, fields: Fields | None) -> Any:
     if fields is None or not isinstance(value, dict):
         return value
     return {name: _only(value[name], within) for name, within in fields.items() if name in value}
-
-
-def _parsed(text: str) -> Any:
-    return _parse_once(text) if len(text) <= _CACHED_CHARS else _parse(text)
-
-
-def _parse(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-
-
-_parse_once = lru_cache(4096)(_parse)
