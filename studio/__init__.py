@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from studio import events as events
     from studio.conversation import Conversation as Conversation
-    from studio.debug.debugger import Breakpoints as Breakpoints, Debugger as Debugger
+    from studio.debug.breakpoints import Breakpoints as Breakpoints
+    from studio.debug.debugger import Debugger as Debugger
     from studio.errors import (
         InputError as InputError,
         StoreError as StoreError,
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Attachment": "messages",
-    "Breakpoints": "debug.debugger",
+    "Breakpoints": "debug.breakpoints",
     "Conversation": "conversation",
     "Debugger": "debug.debugger",
     "Hooks": "runtime.hooks",

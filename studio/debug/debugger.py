@@ -1,10 +1,10 @@
-"""Breakpoints and stepping. One debugger watches one turn at a time, and keeps its breakpoints between turns."""
+"""Pausing and stepping. One debugger watches one turn at a time, and keeps its breakpoints between turns."""
 
 import asyncio
-from dataclasses import dataclass, field
 from typing import Literal
 
 from studio import events as ev
+from studio.debug.breakpoints import Breakpoints
 from studio.debug.pause import Pause
 from studio.debug.pausing_hooks import PausingHooks
 from studio.library.library import Library
@@ -14,34 +14,6 @@ from studio.routing.route import Query
 
 Pace = Literal["continue", "next", "into"]
 """Run to a breakpoint; to the next chain step; or to the next model or tool call."""
-
-
-@dataclass
-class Breakpoints:
-    """Where turns pause: before these skills and tools, after routing, or on any failure."""
-
-    skills: set[str] = field(default_factory=set)
-    tools: set[str] = field(default_factory=set)
-    route: bool = False
-    failure: bool = False
-
-    def __bool__(self) -> bool:
-        return bool(self.descriptions())
-
-    def descriptions(self) -> list[str]:
-        return [
-            *(["after routing"] if self.route else []),
-            *(f"before {name}" for name in sorted(self.skills)),
-            *(f"before calls to {name}" for name in sorted(self.tools)),
-            *(["on any failure"] if self.failure else []),
-        ]
-
-    def hit(self, spot: ev.PausePoint, skills: tuple[str, ...]) -> bool:
-        if spot.failure is not None:
-            return self.failure
-        if spot.point == "step":
-            return not self.skills.isdisjoint(skills)
-        return (spot.point == "route" and self.route) or (spot.point == "tool" and spot.tool in self.tools)
 
 
 class Debugger(PausingHooks):
@@ -69,7 +41,8 @@ class Debugger(PausingHooks):
             pause.emit(ev.Resumed())
 
     def clear(self) -> None:
-        self.breakpoints, self.pace = Breakpoints(), "continue"
+        self.breakpoints.clear()
+        self.pace = "continue"
 
     def resume(self, pace: Pace = "continue") -> None:
         if self.pause:

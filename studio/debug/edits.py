@@ -9,9 +9,11 @@ from studio.library.config import Config
 from studio.library.library import Library
 from studio.library.schema import Names, Table, split_chain
 from studio.library.skill import complexity_of
+from studio.models.client import parse_output
 from studio.planning.plan import Plan, PromptPart
 from studio.routing.preconditions import clash, failed_precondition
 from studio.routing.route import Query, Route, Verdict
+from studio.runtime.route_turn import check_llm
 from studio.text import require_known
 
 
@@ -22,8 +24,6 @@ def edited_prompt(text: str) -> dict[str, object]:
 
 def edited_model(text: str, config: Config) -> dict[str, object]:
     """The fields of a plan that uses this fallback chain."""
-    from studio.runtime.route_turn import check_llm
-
     if not split_chain(text):
         raise InputError("name a model or an alias")
     check_llm(text, config)
@@ -32,8 +32,6 @@ def edited_model(text: str, config: Config) -> dict[str, object]:
 
 def edited_output(text: str, plan: Plan) -> str:
     """An output that no step could have given would only mislead."""
-    from studio.models.client import parse_output
-
     try:
         return (
             text if plan.output is None else json.dumps(parse_output(text, plan.output), ensure_ascii=False)

@@ -1,13 +1,10 @@
 """The hooks that pause a turn and offer its values for editing. The debugger and replayed edits both use them."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from studio import events as ev
 from studio.debug.edits import (
@@ -23,13 +20,12 @@ from studio.errors import InputError, ModelError, StudioError
 from studio.models.protocol import Chunk, Consent, ModelRequest, Models, Target
 from studio.planning.plan import Plan
 from studio.routing.route import Query, Route
+from studio.runtime.call_gate import CallRefusedError
+from studio.runtime.chain import Chain
+from studio.runtime.executor import ToolInvocation
 from studio.runtime.hooks import Hooks
-
-if TYPE_CHECKING:  # The screen makes its debugger at start-up, before the engine is loaded.
-    from studio.runtime.chain import Chain
-    from studio.runtime.executor import ToolInvocation
-    from studio.runtime.step import Step
-    from studio.runtime.turn_context import TurnContext
+from studio.runtime.step import Step
+from studio.runtime.turn_context import TurnContext
 
 
 class PausingHooks(Hooks):
@@ -139,8 +135,6 @@ class PausingHooks(Hooks):
         ]
 
     async def before_tool(self, invocation: ToolInvocation) -> None:
-        from studio.runtime.call_gate import CallRefusedError
-
         def set_arguments(text: str) -> None:
             try:
                 invocation.executor.check(call := invocation.call.changed(arguments=text))

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from textual.app import App
+from textual.dom import DOMNode
 from textual.filter import LineFilter
-from textual.widgets import Static
 
 from studio.errors import InputError
 from studio.system.progress import conversions
@@ -64,6 +64,11 @@ class StudioApp(BaseApp):
             self._styled_with = variables
             super().refresh_css(animate)
 
+    def update_styles(self, node: DOMNode, animate: bool = True) -> None:
+        """A widget that is still being built gets its styles when it is mounted."""
+        if node.is_attached:
+            super().update_styles(node, animate)
+
     def get_default_screen(self) -> MainScreen:
         self.main = MainScreen(self.preferences)
         return self.main
@@ -87,7 +92,7 @@ class StudioApp(BaseApp):
         from studio.tui.state import AppState
         from studio.workspace import Workspace
 
-        workspace, top_line = Workspace(self.root), self.main.query_one("#status", Static)
+        workspace, top_line = Workspace(self.root), self.main.opening_line
         with conversions.watch(lambda line: top_line.call_later(top_line.update, f" Skill Studio   {line}")):
             await asyncio.to_thread(workspace.draft.load)
         self.state = AppState(self, workspace, self.preferences)

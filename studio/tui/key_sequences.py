@@ -13,7 +13,7 @@ from textual.message import Message
 
 _ESC, _PASTE_START, _PASTE_END = "\x1b", "\x1b[200~", "\x1b[201~"
 _ESCAPE_SECONDS, _PASTE_SECONDS = 0.1, 5.0
-_TOKEN = re.compile(r"[^\x1b]+|\x1b(?:\[\[[A-E]|\[[ -?]*+[@-Z\\-~]|O\d?[A-Za-z]|[ -NP-Z\\-\U0010ffff\b\r])")
+_TOKEN = re.compile(r"[^\x1b]+|\x1b(?:\[\[[A-E]|\[[ -?]*+[@-Z\\-~]|O\d?[A-Za-z]|[^\0-\a\t-\f\x0e-\x1fO[])")
 _UNFINISHED = re.compile(r"\x1b(?:\[\[|\[[ -?]*+|O\d?)?")
 _KITTY_KEY = re.compile(r"\x1b\[([\d:]*+)(?:;(\d{,3})(?::(\d))?(?:;([\d:]*+))?)?([u~ABCDEFHPQS])", re.ASCII)
 _SHIFT, _ALT, _CTRL_OR_OTHER, _CAPS_LOCK = 1, 2, 0b111100, 64

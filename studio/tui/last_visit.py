@@ -74,7 +74,7 @@ class LastVisit:
         state.event_arrived.subscribe(state.main, self._on_event, immediate=True)
 
     def _restore_breakpoints(self, visit: Visit) -> None:
-        points = self.state.debugger.breakpoints
+        points = self.state.breakpoints
         points.skills = set(map(str, visit.skill_breakpoints)) & self.state.library.named.keys()
         points.tools = set(map(str, visit.tool_breakpoints))
         points.route, points.failure = visit.pauses_after_route, visit.pauses_on_failure
@@ -91,7 +91,7 @@ class LastVisit:
         self._write(self._now())
 
     def _now(self) -> Visit:
-        state, points = self.state, self.state.debugger.breakpoints
+        state, points = self.state, self.state.breakpoints
         row, column = self._area.cursor_location
         chosen = {name: getattr(state.options, name) for name in _OPTIONS} | {"llm": state.chosen_llm}
         return Visit(

@@ -48,13 +48,14 @@ class MainScreen(Screen[None]):
         super().__init__(id="_default")
         self.preferences = preferences
         self.state: AppState | None = None
+        self.opening_line = Static(" Skill Studio", id="opening")
         self.arrangement = Arrangement(frozenset())
         self.skills_need = 0
         """The width at which the skill list would cut no name short."""
         self._areas: dict[str, Pane | Container] = {}
 
     def compose(self) -> ComposeResult:
-        yield Static(" Skill Studio", id="status")
+        yield self.opening_line
 
     async def mount_panes(self, state: "AppState") -> None:
         from studio.tui.borders import DraggableBorders
@@ -75,7 +76,7 @@ class MainScreen(Screen[None]):
             PanelColumn(state),
         )
         with self.app.batch_update():
-            await self.query("#status").remove()
+            self.opening_line.display = False  # Removing it would draw the screen a second time.
             areas = DraggableBorders(state, skills, Container(editor, chat, id="work"), panels, id="areas")
             await self.mount(StatusBar(state), MainKeyBar(state), Static(id="tabs"), areas)
             self._areas = {"skills": skills, "editor": editor, "chat": chat, "panels": panels}

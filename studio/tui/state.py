@@ -2,13 +2,14 @@
 
 import asyncio
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from textual.signal import Signal
 
 from studio import events as ev
 from studio.authoring.editing.buffers import Buffers
-from studio.debug.debugger import Debugger
+from studio.debug.breakpoints import Breakpoints
 from studio.errors import InputError
 from studio.library.library import Library
 from studio.messages import Attachment
@@ -24,7 +25,7 @@ from studio.tui.views import close_views
 from studio.workspace import Workspace
 
 if TYPE_CHECKING:
-    from studio import Preview, Turn
+    from studio import Debugger, Preview, Turn
     from studio.tui.main_screen import MainScreen
 
 ONE_TURN_OPTIONS = dict.fromkeys(("hint", "confirm", "staff"))
@@ -64,7 +65,7 @@ class AppState:
         """The turn that the panels show."""
         self.rewound: TurnTrace | None = None
         """Set while `trace` is a finished turn as it stood at an earlier moment."""
-        self.debugger = Debugger()
+        self.breakpoints = Breakpoints()
         self.typed = ""
         self.attached: tuple[Attachment, ...] = ()
         """The files that will go with the chat's next message."""
@@ -98,6 +99,13 @@ class AppState:
         self.disk_changed: Signal[None] = Signal(app, "disk_changed")
         """Something under skills/ was written, whether or not the draft differs for it."""
         self.answering = AnsweringModels(self)
+
+    @cached_property
+    def debugger(self) -> "Debugger":
+        """Made on first use, since it imports the whole engine."""
+        from studio.debug.debugger import Debugger
+
+        return Debugger(self.breakpoints)
 
     def enter_area(self, area: str) -> None:
         """Going to the panels is no change of activity: they go on showing what they did."""

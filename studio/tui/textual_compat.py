@@ -127,7 +127,10 @@ async def lay_out_unseen(screen: Screen[Any]) -> None:
         if not any(widget.message_queue_size for widget in widgets):
             break
         await asyncio.sleep(0)
-    screen.refresh(layout=True)
+    # The next layout draws the whole screen. A repaint that was asked for meanwhile would draw it again.
+    screen._compositor._dirty_regions.add(screen.size.region)
+    screen._repaint_required = False
+    screen.refresh(repaint=False, layout=True)
 
 
 def set_virtual_size(view: ScrollView, size: Size) -> None:

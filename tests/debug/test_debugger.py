@@ -3,7 +3,8 @@ import asyncio
 import pytest
 
 from studio import events as ev
-from studio.debug.debugger import Breakpoints, Debugger
+from studio.debug.breakpoints import Breakpoints
+from studio.debug.debugger import Debugger
 from studio.debug.pause import request_as_text
 from studio.errors import InputError, ModelError
 from studio.models.protocol import Target

@@ -3,7 +3,8 @@
 import tomli_w
 
 from studio import events as ev
-from studio.debug.debugger import Breakpoints, Debugger
+from studio.debug.breakpoints import Breakpoints
+from studio.debug.debugger import Debugger
 from tests.support.scripted import Scripted
 
 LEDGER = '''

@@ -13,7 +13,7 @@ from studio.tui.state import AppState
 
 
 def toggle_skill(state: AppState, name: str) -> None:
-    state.debugger.breakpoints.skills ^= {name}
+    state.breakpoints.skills ^= {name}
     show_bar(state)
 
 
@@ -30,7 +30,7 @@ def show_bar(state: AppState) -> None:
 
 def _choices(state: AppState) -> list[Choice[Callable[[], None]]]:
     """Those that are set come first, then what the chat's agent can reach."""
-    points, library = state.debugger.breakpoints, state.chat_library()
+    points, library = state.breakpoints, state.chat_library()
     agent = library.config.agent_name(state.options.agent)
     skills = eligible_first(library, agent, state.options.sender)
     about = dict.fromkeys(points.skills, "") | {

@@ -149,7 +149,7 @@ class ChainPanel(Panel):
             yield Row(line, partial(self.inspect, step.name), step.name)
 
     def _label(self, step: str, skills: Sequence[str], style: str) -> Content:
-        has_breakpoint = not self.state.debugger.breakpoints.skills.isdisjoint([step, *skills])
+        has_breakpoint = not self.state.breakpoints.skills.isdisjoint([step, *skills])
         return styled((one_line(" + ".join(skills) or step), style), (" ◆" * has_breakpoint, "$text-error"))
 
     def _line(

@@ -30,7 +30,7 @@ class Panel(Pane):
     def __init__(self, state: AppState, needs_changed: Callable[[], None]) -> None:
         super().__init__(self.TITLE, id=self.TITLE.lower())
         self.state = state
-        self.needed_rows = 0
+        self.needed_rows = 3
         """The height that would show every row, with the border."""
         self._needs_changed = needs_changed
         self._drawn_width = 0
