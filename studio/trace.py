@@ -86,6 +86,8 @@ class StepTrace:
     calls: list[CallTrace] = field(default_factory=list)
     edits: list[ev.Edited] = field(default_factory=list)
     paused: bool = False
+    stale: bool = False
+    """Whether it ran, or was skipped, on an output that has been edited since, or on one that is stale."""
     earlier_plans: list[tuple[int, Plan]] = field(default_factory=list)
     """Each plan that loading a skill replaced, after the number of answers that the step had by then."""
     decided: dict[int, tuple[ToolCall, ...]] = field(default_factory=dict)
@@ -203,6 +205,19 @@ class TurnTrace:
         return list(dict.fromkeys(filter(None, names)))
 
     @property
+    def stale_steps(self) -> list[str]:
+        return [name for name, step in self.steps.items() if step.stale]
+
+    @property
+    def edited_outputs(self) -> list[str]:
+        """The steps whose output the author wrote."""
+        return list(dict.fromkeys(edit.step for edit in self.edits if edit.what == "output"))
+
+    def followers(self, name: str) -> list[StepTrace]:
+        """The steps that wait for this one."""
+        return [step for step in self.steps.values() if step.node and name in step.node.after]
+
+    @property
     def first_step(self) -> StepTrace | None:
         return next(iter(self.steps.values()), None)
 
@@ -259,7 +274,7 @@ class TurnTrace:
                 for node in event.nodes:
                     self.step(node.step).node = node
             case ev.StepStarted():
-                self.step(event.step).started = event
+                self._start(self.step(event.step), event)
             case ev.StepReplanned():
                 _replan(self.step(event.step), event)
             case ev.StepSkipped():
@@ -272,12 +287,25 @@ class TurnTrace:
                 self.edits.append(event)
                 if event.step:
                     _apply_edit(self.step(event.step), event)
+                if event.what == "output":
+                    self._outdate_followers(event.step)
             case ev.StateChanged():
                 self.state_changes.append(event)
             case ev.Notice():
                 self.notices.append(event)
             case ev.TurnFinished():
                 self.finished = event
+
+    def _start(self, step: StepTrace, event: ev.StepStarted) -> None:
+        sources = step.node.after if step.node else ()
+        step.started = event
+        step.stale = any(self.steps[name].stale for name in sources if name in self.steps)
+
+    def _outdate_followers(self, name: str) -> None:
+        for step in self.followers(name):
+            if not step.stale and (step.started or step.skipped is not None):
+                step.stale = True
+                self._outdate_followers(step.name)
 
     def _pause(self, spot: ev.PausePoint | None) -> None:
         self.paused = spot
@@ -298,7 +326,7 @@ def _apply_edit(step: StepTrace, edit: ev.Edited) -> None:
     if edit.plan and step.started:
         step.started = step.started.changed(plan=edit.plan)
     elif edit.what == "output" and step.finished:
-        step.finished = step.finished.changed(output=edit.after)
+        step.finished, step.stale = step.finished.changed(output=edit.after), False
     elif edit.what == "arguments" and step.calls:
         step.calls[-1].call = step.calls[-1].call.changed(arguments=edit.after)
     elif edit.spot.point == "result" and step.calls:

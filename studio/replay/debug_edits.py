@@ -1,12 +1,13 @@
 """Hooks that repeat a recorded turn's debugger edits, or keep its route, in a replay or a fork."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 
 from studio import events as ev
 from studio.debug.pause import Pause
 from studio.debug.pausing_hooks import PausingHooks
 from studio.errors import InputError
+from studio.trace import TurnTrace
 
 _AUTHORED = ("route", "prompt", "model")
 
@@ -25,14 +26,36 @@ class RecordedEdits(PausingHooks):
     async def hold(self, pause: Pause) -> None:
         for edit in self._at(pause.spot):
             value = pause.value(edit.what, edit.step)
-            # An edit must not hide a change in what the skills themselves now give.
-            if value and (edit.what not in _AUTHORED or value.read() == edit.before):
+            if value and _applies(edit, value.read()):
                 with suppress(InputError):
                     pause.edit(edit.what, edit.after, edit.step)
 
     def _at(self, spot: ev.PausePoint) -> list[ev.Edited]:
         place = (spot.point, spot.step, spot.index)
         return [edit for edit in self._edits if (edit.spot.point, edit.spot.step, edit.spot.index) == place]
+
+
+def _applies(edit: ev.Edited, now: str) -> bool:
+    """An edit must not hide a change in what the skills themselves now give. An output is edited only once."""
+    if edit.what in _AUTHORED:
+        return now == edit.before
+    return edit.what != "output" or edit.spot.point == "failure" or now != edit.after
+
+
+def edits_in_time(trace: TurnTrace, steps: Container[str]) -> Iterator[ev.Edited]:
+    """The edits of these steps, with each output's last one made before any step that waits for it."""
+    outputs: dict[str, ev.Edited] = {}
+    for edit in trace.edits:
+        if edit.step not in steps:
+            continue
+        if edit.what == "output":
+            outputs[edit.step] = edit
+        if edit.what != "output" or (edit.spot.point, edit.spot.step) == ("failure", edit.step):
+            yield edit
+    for name, edit in outputs.items():
+        spots = [ev.PausePoint(point="step", step=step.name) for step in trace.followers(name)]
+        if not trace.steps[name].stale:
+            yield from (edit.changed(spot=spot) for spot in spots or [edit.spot])
 
 
 class KeptRoute(PausingHooks):

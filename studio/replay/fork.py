@@ -9,7 +9,7 @@ from studio.errors import InputError
 from studio.events import ROUTER_STEP
 from studio.library.library import Library
 from studio.models.protocol import Answer, Chunk, Consent, ModelRequest, Models, Target
-from studio.replay.debug_edits import KeptRoute, RecordedEdits
+from studio.replay.debug_edits import KeptRoute, RecordedEdits, edits_in_time
 from studio.replay.recorded import RecordedModels, RecordedTools
 from studio.replay.recording import Recording
 from studio.runtime.graph import ChainGraph
@@ -81,12 +81,12 @@ def fork(
     )
     if step:
         turn.watch(KeptRoute(recording.route or ()))
-        turn.watch(RecordedEdits(edit for edit in recording.edits if edit.step in earlier | beside))
+        turn.watch(RecordedEdits(edits_in_time(trace, earlier | beside)))
     return Fork(session, turn)
 
 
 def _kept_steps(trace: TurnTrace, library: Library, step: str) -> tuple[set[str], set[str]]:
-    """The steps that lead to this one, and those on other branches."""
+    """The steps that lead to this one, and those that are kept only if they are asked the same again."""
     first = trace.first_step
     routed = first.started.plan.skills if first and first.started else ()
     graph = ChainGraph(library, routed, first.name if first else "")
@@ -94,7 +94,7 @@ def _kept_steps(trace: TurnTrace, library: Library, step: str) -> tuple[set[str]
         raise InputError(f"{gone[0]} is no longer a valid skill; mend it, or fork the whole turn")
     if step not in graph.sources:
         raise InputError(f"{step} no longer follows {graph.first}; fork from another step, or the whole turn")
-    earlier = graph.upstream(step)
+    earlier = graph.upstream(step).difference(trace.stale_steps)
     beside = {name for name in graph.sources if name != step and step not in graph.upstream(name)}
     return {ROUTER_STEP, *earlier}, beside - earlier
 

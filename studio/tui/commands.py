@@ -147,6 +147,8 @@ _TABLE = [
             "d i", "alt+i,f11", paused="i"),
     Command("debug.edit", "Edit the paused turn…", "Its route, prompt, model, tool call or any earlier output",
             "debugger.edit_commands:edit", "d e", "alt+d", paused="e"),
+    Command("debug.rerun", "Rerun stale steps", "Those that ran before an output was edited, in a fork",
+            "sessions.fork_commands:rerun_stale", "d a", paused="a"),
     Command("debug.request", "Read the request", "What the paused step is about to send",
             "debugger.edit_commands:read_request", "d r", "alt+g", paused="r"),
     Command("debug.stop", "Stop the turn", "Cancel it, running or paused", "debugger.commands:stop", "d x", paused="x"),
@@ -157,7 +159,7 @@ _TABLE = [
 
     Command("sessions.browse", "Sessions…", "Search, reopen and continue a conversation", "sessions.browser:browse",
             "s s", "f4"),
-    Command("sessions.again", "Run that turn again", "The selected turn with your edits, in a fork",
+    Command("sessions.again", "Run that turn again", "The selected turn, in a fork, on today's files and model",
             "sessions.fork_commands:run_again", "s r", "ctrl+r"),
     Command("sessions.fork", "Fork…", "The selected turn, from any step and on any model",
             "sessions.fork_commands:choose_fork", "s f", "alt+k"),
@@ -201,7 +203,7 @@ FOOTERS = {
 }
 """The commands that the footer shows while an area has the focus. A chat with turns is a `conversation`."""
 
-OFFERS = ("chat.staff:staff_offers", "routing.loads:teaching_offer")
+OFFERS = ("chat.advice:turn_offers", "chat.staff:staff_offers", "routing.loads:teaching_offer")
 """Between turns, each gives the commands that the conversation calls for. The footer shows those first."""
 
 

@@ -61,15 +61,16 @@ class AppState:
         self.supervisor = ScreenSupervisor(app)
         self.turn: Turn | None = None
         """The turn that is running."""
+        self._turn_ended = asyncio.Event()
         self.trace: TurnTrace | None = None
         """The turn that the panels show."""
         self.rewound: TurnTrace | None = None
         """Set while `trace` is a finished turn as it stood at an earlier moment."""
         self.breakpoints = Breakpoints()
         self.typed = ""
+        """The text in the chat input."""
         self.attached: tuple[Attachment, ...] = ()
         """The files that will go with the chat's next message."""
-        """The text in the chat input."""
         self.preview: Preview | None = None
         """The route of that text."""
         self.editing = ""
@@ -218,7 +219,7 @@ class AppState:
     async def run(self, turn: "Turn") -> None:
         """Run a turn of `session` in the chat and the panels."""
         self.require_idle()
-        self.turn = turn
+        self.turn, self._turn_ended = turn, asyncio.Event()
         self.app.release_input()
         turn.watch(self.debugger)
         try:
@@ -231,12 +232,19 @@ class AppState:
                 self.event_arrived.publish(event)
         finally:
             self.turn, self.debugger.pace = None, "continue"
+            self._turn_ended.set()
             self.view_changed.publish(None)
             self.app.refresh_bindings()
 
     def cancel(self) -> None:
         if self.turn:
             self.turn.cancel()
+
+    async def stop_turn(self) -> None:
+        """Cancel the running turn, if there is one, and wait for it to end."""
+        if self.turn:
+            self.turn.cancel()
+            await self._turn_ended.wait()
 
     def show(self, trace: TurnTrace | None, step: str | None = None) -> None:
         """Point the panels at a turn, and at one of its steps."""

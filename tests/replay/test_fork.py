@@ -117,3 +117,21 @@ async def test_a_paused_turn_has_its_cost_so_far(workspace_of):
     turn = workspace.turn("go", None, session, models=Scripted(cost=0.25))
     await debug(turn, lambda _: costs.append(session.turns[-1].cost), skills={"later"})
     assert [*costs, session.turns[-1].cost] == [0.25, 0.5]
+
+
+@pytest.mark.parametrize("step", ["left", "right", "join"])
+async def test_a_late_edit_makes_steps_stale_and_a_fork_runs_them_on_it(workspace_of, step):
+    workspace = workspace_of(branching())
+    turn = workspace.turn("go", None, session := workspace.session(), models=Scripted({"start": "left"}))
+
+    def edit_twice(pause):
+        for text in ("neither", "right"):
+            pause.edit("output", text, "start")
+
+    await debug(turn, edit_twice, skills={"join"})
+    assert turn.trace.stale_steps == ["left", "right", "join"]
+    made, now = await forked(workspace, session, 1, step)
+    trace = made.turn.trace
+    assert (now, states(trace)["left"], trace.stale_steps) == (["right", "join"], "skipped", [])
+    assert [edit.after for edit in trace.edits] == ["right"]
+    assert await replay_session(workspace, made.session, workspace.library()) == (1, None)

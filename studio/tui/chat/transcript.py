@@ -15,6 +15,7 @@ from studio import events as ev
 from studio.formatting import format_staff_action
 from studio.messages import with_marks
 from studio.sessions.file_format import spoken
+from studio.tui.chat.advice import advice_on
 from studio.tui.chat.text_renderer import TextRenderer
 from studio.tui.chat.turn_lines import history_lines, turn_lines
 from studio.tui.dialogs import show_text
@@ -103,7 +104,7 @@ class Transcript(ScrollView, can_focus=True):
         trace = self.state.session.trace(number)
         is_live = self.state.turn is not None and trace is self.state.session.latest
         invented = [fact.text for fact in ungrounded_in_turn(self.state.session, trace)]
-        lines = turn_lines(trace, self._renderer, is_live, invented)
+        lines = turn_lines(trace, self._renderer, is_live, invented, list(advice_on(self.state, trace)))
         return [*(self._history if number == 1 else ()), *lines]
 
     def _render_latest(self, follow: bool = False) -> None:

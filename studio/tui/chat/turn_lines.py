@@ -20,7 +20,11 @@ _REPLY_CHARS = 60_000
 
 
 def turn_lines(
-    trace: TurnTrace, renderer: TextRenderer, live: bool, invented: Sequence[str] = ()
+    trace: TurnTrace,
+    renderer: TextRenderer,
+    live: bool,
+    invented: Sequence[str] = (),
+    advice: Sequence[str] = (),
 ) -> list[Strip]:
     staff, route = trace.started.options.staff, trace.route
     if staff:
@@ -42,7 +46,10 @@ def turn_lines(
         lines += renderer.remark(one_line(format_guard(trace.guard_hit), 400), _lead("warning"))
     for change in (change for change in trace.state_changes if change.reason):
         lines += renderer.remark(one_line(change.reason, 400), ("≡ ", "accent"))
-    return [*lines, *_ending(trace, answering, renderer, live, invented), Strip([])]
+    lines += _ending(trace, answering, renderer, live, invented)
+    for text in advice:
+        lines += renderer.remark(one_line(text, 400), ("› ", "accent"))
+    return [*lines, Strip([])]
 
 
 def _how_routed(route: Route, trace: TurnTrace) -> str:
@@ -115,7 +122,9 @@ def _internal_output(step: StepTrace, renderer: TextRenderer) -> Strip:
         shown = one_line(renderer.plain(step.text[-_EXCERPT_CHARS:]), _EXCERPT_CHARS)[-max(room, 1) :]
     if cell_len(shown) > room:
         shown = set_cell_size(shown, max(room - 1, 0)) + "…"
-    line = renderer.lines((name, ""), (f" ▸ {shown}", "muted"), lead=_lead(step.status))[0]
+    line = renderer.lines(
+        (name, ""), (f" ▸ {shown}", "muted"), lead=_lead("warning" if step.stale else step.status)
+    )[0]
     return line.apply_meta({"step": step.name})
 
 

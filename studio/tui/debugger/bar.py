@@ -10,6 +10,7 @@ from studio.debug.timeline import Timeline
 from studio.formatting import format_pause_point, seconds
 from studio.text import one_line
 from studio.tui.base_app import spawned
+from studio.tui.chat.advice import stale_remark
 from studio.tui.chat.composer import Composer
 from studio.tui.commands import COMMANDS
 from studio.tui.key_hints import key_hint, key_of, link, menu_key
@@ -107,14 +108,16 @@ class DebugBar(Static):
             remark = pause.values[0].read()
         edits = self.state.turn.trace.edits if self.state.turn else []
         marks = dict.fromkeys(f"{edit.step} {edit.what}".strip() for edit in edits if edit.spot == pause.spot)
+        labels = _PAUSED_KEYS
+        if self.state.turn and self.state.turn.trace.stale_steps:
+            remark = f"{stale_remark(self.state.turn.trace)} {remark}"
+            labels = {"debug.rerun": "rerun stale"} | labels
         where = styled(
             (f"‖ Paused {one_line(format_pause_point(pause.spot))}", "bold $text-warning"),
             (f"  ✎ {', '.join(marks)}" if marks else "", "$text-warning"),
             f"  {one_line(remark)}",
         )
-        keys = [
-            _key(COMMANDS[id].paused, label, f"screen.command('{id}')") for id, label in _PAUSED_KEYS.items()
-        ]
+        keys = [_key(COMMANDS[id].paused, label, f"screen.command('{id}')") for id, label in labels.items()]
         is_typing = isinstance(self.screen.focused, TextArea | Input)
         lead = muted(f"{menu_key(self.state)} d, then  ") if is_typing else ""
         return [where, styled(lead, *keys)]

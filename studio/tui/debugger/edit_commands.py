@@ -6,9 +6,11 @@ from studio.debug.pause import EditableField, Pause, request_as_text
 from studio.errors import InputError
 from studio.formatting import pretty_json
 from studio.text import one_line
+from studio.tui.chat.advice import stale_remark
 from studio.tui.chat.settings import model_choices
-from studio.tui.dialogs import Choice, edit_text, pick, show_text
+from studio.tui.dialogs import Choice, edit_text, pick, question, show_text
 from studio.tui.key_hints import key_of
+from studio.tui.sessions.fork_commands import rerun_stale
 from studio.tui.state import AppState
 
 
@@ -47,11 +49,28 @@ async def edit_field(state: AppState, pause: Pause, value: EditableField) -> Non
     if value.what in ("skip", "fail"):
         pause.edit(value.what, "", value.step)
     elif value.what != "model":
-        await edit_text(state.app, title, value.read(), partial(_apply, pause, value))
+        before = value.read()
+        await edit_text(state.app, title, before, partial(_apply, pause, value))
+        if value.what == "output" and value.read() != before:
+            await _offer_rerun(state)
     else:
         model = await pick(state.app, title, model_choices(state), value.read(), free_text=True)
         if model:
             pause.edit("model", model.value)
+
+
+async def _offer_rerun(state: AppState) -> None:
+    if not (state.turn and state.turn.trace.stale_steps):
+        return
+    body = (
+        f"{stale_remark(state.turn.trace)}\n\n"
+        "Running again stops this turn, and goes on from your edit in a fork."
+    )
+    if (
+        await question(state.app, "Run the later steps again?", body, {"y": "Run again", "n": "Not now"})
+        == "y"
+    ):
+        await rerun_stale(state)
 
 
 def _apply(pause: Pause, field: EditableField, text: str) -> None:

@@ -140,6 +140,7 @@ class ChainPanel(Panel):
             label = styled(
                 self._label(step.name, skills, "bold $text-primary" if is_shown else style),
                 (" ✎" if step.edits else "", "$text-warning"),
+                (" stale" if step.stale else "", "$text-warning"),
                 (" ↩ reply" if replies and len(nodes) > 1 else "", "$text-success"),
             )
             # The bars of a chain share one scale. A lone step's gives way to its name.

@@ -20,14 +20,32 @@ def _selected(state: AppState) -> TurnTrace:
 
 
 async def run_again(state: AppState) -> None:
+    """On the model that the top line shows, which may have been chosen since."""
     _selected(state)
-    await _run(state, None, None)
+    await _run(state, None, state.options.llm or "")
+
+
+async def rerun_stale(state: AppState) -> None:
+    """A fork repeats no tool call unasked, as running a step twice within one turn would."""
+    trace = state.turn.trace if state.turn else _selected(state)
+    if not trace.stale_steps:
+        raise InputError("No step is stale. One is when an output that it ran on has been edited since.")
+    await state.stop_turn()
+    state.show(trace)
+    await _run(state, trace.stale_steps[0], None)
 
 
 async def choose_fork(state: AppState) -> None:
     trace = _selected(state)
-    choices: list[Choice[str | None]] = [Choice("The whole turn", None, one_line(trace.started.message, 60))]
-    choices += [Choice(name, name, "earlier steps come from the recording") for name in list(trace.steps)[1:]]
+    whole = "without the debugger's edits" if trace.edits else one_line(trace.started.message, 60)
+    kept = "earlier steps come from the recording" + ", as edited" * bool(trace.edits)
+    choices: list[Choice[str | None]] = [Choice("The whole turn", None, whole)]
+    choices += [Choice(name, name, kept) for name in list(trace.steps)[1:]]
+    for edited in trace.edited_outputs:
+        if followers := trace.followers(edited):
+            choices.insert(
+                0, Choice(f"Your edit of {edited}", followers[0].name, "the steps after it run again")
+            )
     title = f"Fork turn {state.selected_turn} from"
     if choice := await pick_if_several(state.app, title, choices):
         await fork_from(state, choice.value)
@@ -44,11 +62,17 @@ async def fork_from(state: AppState, step: str | None) -> None:
 async def _run(state: AppState, step: str | None, llm: str | None) -> None:
     original, number = state.session, state.selected_turn
     library = await state.trusted(await state.fresh_library())
-    options = original.trace(number).started.options
+    before = original.trace(number)
     forked = await asyncio.to_thread(
         fork, state.workspace, original, number, step, llm=llm, library=library, supervisor=state.supervisor
     )
     state.switch_session(forked.session)
-    state.choose(**{name: value for name, value in options if name != "llm"} | ONE_TURN_OPTIONS)
+    state.choose(
+        **{name: value for name, value in before.started.options if name != "llm"} | ONE_TURN_OPTIONS
+    )
     await state.run(forked.turn)
-    state.notify(f"This is a fork. {key_of(state, 'sessions.diff')} compares it with the original.")
+    after = forked.turn.trace
+    if lost := [name for name in before.edited_outputs if name not in after.edited_outputs]:
+        state.notify(f"{', '.join(lost)} ran again, without your edit. Fork from a later step to keep one.")
+    if all(trace.finished and trace.finished.status == "ok" for trace in (before, after)):
+        state.notify(f"This is a fork. {key_of(state, 'sessions.diff')} compares it with the original.")

@@ -1,5 +1,6 @@
 import pytest
 
+from studio.errors import ModelError
 from studio.messages import Message, Usage
 from studio.models.protocol import Answer, Models, Target
 from studio.tui.app import StudioApp
@@ -181,3 +182,37 @@ async def test_a_long_conversation_is_trimmed_and_the_screen_says_so(workspace_o
         trimmed = session.latest.attempts[-1].trimmed
         assert trimmed == 62 - len(loopback.requests[-1].messages) > 0
         await until(pilot, "trimmed")
+
+
+@pytest.mark.parametrize("keys", [["y"], ["n", "a"], ["n", "c", "ctrl+k", "d", "a"]], ids="".join)
+async def test_steps_that_ran_on_an_edited_output_run_again(workspace_of, keys):
+    async with open_studio(workspace_of(branching()).root, Scripted({"start": "left"})) as pilot:
+        state = pilot.app.state
+        await pilot.press("f9")
+        await choose(pilot, "Breakpoints", "join")
+        await send(pilot, "go", wait=False)
+        await until(pilot, "Paused before join")
+        original = state.session
+        await pilot.press("e")
+        await choose(pilot, "Output of start", "of start")
+        await pilot.press("ctrl+a", *"right", "ctrl+s")
+        await until(pilot, "left, right did not get the edited output")
+        for key in keys:
+            await pilot.press(key)
+            if key in ("n", "c"):
+                await until(pilot, "a rerun stale" if key == "n" else "^k d a Rerun stale")
+        await until(pilot, lambda: state.session is not original and state.debugger.pause)
+        assert states(state.trace) == {"start": "ok", "left": "skipped", "right": "ok", "join": "paused"}
+        await pilot.press("f5")
+        await until(pilot, lambda: state.turn is None)
+
+
+async def test_again_takes_the_model_chosen_since_and_offers_no_diff_with_a_failure(workspace_of):
+    models = Scripted({"start": lambda request: "fine" if request.llm == "best" else ModelError("down")})
+    async with open_studio(workspace_of(files()).root, models) as pilot:
+        await send(pilot, "go")
+        pilot.app.state.choose(llm="best")
+        await pilot.press("ctrl+r")
+        await until(pilot, "fine")
+        await settled(pilot)
+        assert "This is a fork" not in screen_text(pilot.app)
