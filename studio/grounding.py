@@ -81,7 +81,7 @@ def ungrounded_in_turn(conversation: "Conversation", turn: "TurnTrace") -> list[
     written = ""
     for step in (turn.steps[name] for name in turn.finished.replied_by if name in turn.steps):
         answers = [attempt for attempt in step.finished_attempts if attempt.status == "ok"]
-        if answers and step.started:
+        if answers and step.started and not step.is_dry_run:
             sent = conversation.sent_messages(turn, step, answers[-1])
             sources += request_texts(sent, step.started.tools)
             written += "\n".join(answer.message.content for answer in answers if answer.message)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from studio import events as ev
 from studio.conversation_state import ConversationState
 from studio.messages import Message, ToolCall
+from studio.models.dry_run import DRY_RUN
 from studio.planning.catalog import LOAD_SKILL
 from studio.planning.plan import Plan
 from studio.routing.route import Route
@@ -106,6 +107,10 @@ class StepTrace:
         if self.paused:
             return "paused"
         return "skipped" if self.skipped is not None else "running" if self.started else "waiting"
+
+    @property
+    def is_dry_run(self) -> bool:
+        return bool(self.attempts) and self.attempts[-1].model == DRY_RUN
 
     @property
     def finished_attempts(self) -> list[ev.AttemptFinished]:

@@ -155,8 +155,11 @@ class Answering:
 
     def _ungrounded(self, outputs: dict[str, str]) -> list[str]:
         """The facts that the replying models wrote, and were not sent."""
+        trace = self._ctx.conversation.latest
+        assert trace
+        written = {name for name in outputs if not trace.steps[name].is_dry_run}
         facts = []
         for chain in self._chains:
-            for step in (step for name, step in chain.steps.items() if name in outputs):
+            for step in (step for name, step in chain.steps.items() if name in written):
                 facts += [fact.text for fact in ungrounded(step.written, step.sources())]
         return facts

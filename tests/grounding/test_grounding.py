@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from studio.grounding import request_texts, ungrounded
+from studio.grounding import request_texts, ungrounded, ungrounded_in_turn
 from studio.messages import Message, ToolSpec
+from tests.support.chains import files
 
 
 @pytest.mark.parametrize(
@@ -88,3 +89,11 @@ def test_the_reply_is_not_its_own_source():
     messages = [Message(role=role, content=content) for role, content in said]
     sources = request_texts(messages, [ToolSpec(name="book", description="At most 55")])
     assert [fact.text for fact in ungrounded("11, 22, 33, 44, 55", sources)] == ["33"]
+
+
+async def test_dry_run_invents_nothing_for_the_chat_or_for_a_guard(workspace_of):
+    guards = {"facts": {"on": "reply", "grounded": True, "say": "Let me check."}}
+    workspace = workspace_of(files({"guards": guards}, start={"llm": "dry-run"}))
+    turn = workspace.turn("go")
+    assert (await turn.wait()).reply.startswith("Dry run")
+    assert ungrounded_in_turn(turn.conversation, turn.trace) == []
