@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from studio.events import GuardChecked
+from studio.events import Edited, GuardChecked
 from studio.library.folder import HANDLERS
 from studio.library.json_data.values import as_text
 from studio.library.library import Library
@@ -26,6 +26,7 @@ def private_in(turns: Iterable[RecordedTurn]) -> list[str]:
     for turn in turns:
         texts += [turn.message, *map(as_text, (turn.options.context, *(item.value for item in turn.context)))]
         texts += [turn.options.staff.text] if turn.options.staff else []
+        texts += [edit.after for edit in turn.edits]
         for step in turn.steps.values():
             texts += [text for call in step.calls for text in (call.arguments, call.result)]
             texts += [answer.text for answer in step.answers]
@@ -73,11 +74,20 @@ class RecordingRedaction(Redaction):
             options=self.fields(turn.options, context=context, staff=staff),
             context=tuple(self.fields(entry, "value", "error") for entry in turn.context),
             router=tuple(map(self._answer, turn.router)),
+            edits=tuple(map(self._edit, turn.edits)),
             guards=tuple(map(self._guard, turn.guards)),
             steps={name: self._step(step) for name, step in turn.steps.items()},
             judgement=turn.judgement and self.fields(turn.judgement, "reason"),
             ending=self._ending(turn.ending),
         )
+
+    def _edit(self, edit: Edited) -> Edited:
+        if edit.what in ("route", "model"):
+            return edit
+        spot = self.fields(edit.spot, "failure")
+        if edit.what == "prompt":
+            return edit.changed(spot=spot, before=self.prompt(edit.before), after=self.prompt(edit.after))
+        return self.fields(edit, "before", "after", spot=spot)
 
     def _guard(self, check: GuardChecked) -> GuardChecked:
         """A digest would give a short private text away, and would not fit the redacted one."""

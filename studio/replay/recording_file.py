@@ -90,7 +90,6 @@ def format_recording(turns: list[RecordedTurn]) -> str:
     tools: dict[str, Any] = {}
     for entry in entries:
         entry.pop("options", None)  # The scenario has them.
-        entry.pop("edits", None)  # What was changed in the debugger is not done again.
         if not entry.get("ending"):
             entry.pop("ending", None)
         tools |= entry.pop("tools", {})

@@ -23,6 +23,7 @@ from studio.library.skill import digest
 from studio.library.toml.spans import KeyPath
 from studio.models.client import ModelClient
 from studio.models.dry_run import DRY_RUN
+from studio.replay.debug_edits import RecordedEdits
 from studio.replay.divergence import first_divergence
 from studio.replay.recorded import RecordedModels, RecordedTools
 from studio.replay.recorded_nearby import RecordedNearby
@@ -252,6 +253,8 @@ class ScenarioRun:
         )
         if answers:
             running.watch(RecordedNearby(recorded))
+        if recorded.edits and (self.models is None or turn.llm == DRY_RUN):
+            running.watch(RecordedEdits(recorded.edits))
         running.observe(self._keep)
         self.outcome.replies.append((await running.wait()).reply)
         return running.trace

@@ -83,6 +83,10 @@ class ScenarioSaver:
         ]
         if self.files:
             warnings.append(f"{count(len(self.files), 'attached file')} will be saved too, unredacted")
+        if edits := sum(len(turn.edits) for turn in self.turns):
+            warnings.append(
+                f"The recording repeats {count(edits, 'edit')} of the debugger; a real model's run will not"
+            )
         if self.left_out:
             warnings.append(f"{count(self.left_out, 'turn')} left out: cancelled, or no model answered")
         return ScenarioDraft(scenario, recording, outcome, redaction.replacements, tuple(warnings))

@@ -12,7 +12,9 @@ from studio.errors import InputError
 from studio.events import Options
 from studio.redaction.personal_data import Redaction, looks_private
 from studio.runtime.supervisor import Supervisor
+from tests.support.chains import branching, debug
 from tests.support.loopback import Call, Error, Reply
+from tests.support.scripted import Scripted
 
 
 async def chat(lab, *turns):
@@ -135,3 +137,18 @@ def test_redacted_json_is_still_json_and_lacks_the_term(value, term, escaped):
     redaction = Redaction([term])
     text = json.dumps({"said": f"to\n{term}.", term: [value, 4111111111]}, ensure_ascii=escaped)
     assert not redaction.still_in(repr(json.loads(redaction.text(text))), redaction.text(f"Result: {text}"))
+
+
+@pytest.mark.parametrize("llm", [None, "dry-run"])
+async def test_the_debugger_s_edits_are_redacted_and_made_again_offline(workspace_of, llm):
+    workspace = workspace_of(branching())
+    models = None if llm else Scripted({"start": "left"})
+    turn = workspace.turn("go", Options(llm=llm), session := workspace.session(), models=models)
+    await debug(turn, lambda pause: pause.edit("output", "right, zoe@park.example"), skills={"left"})
+    saver, outcomes = ScenarioSaver(workspace, session, workspace.library()), []
+    draft = await saver.draft("edits", saver.suggested_redactions())
+    assert "zoe" not in draft.recording and "repeats 1 edit" in draft.warnings[0]
+    saver.write("edited", draft)
+    for source in ("recordings", "accept", "recordings"):
+        await Suite(workspace).test(select(workspace), outcomes.append, source)
+    assert [outcome.status for outcome in (draft.outcome, *outcomes)] == ["passed"] * 4
