@@ -86,6 +86,8 @@ def pretty_json(text: str) -> str:
 def format_edit(edit: Edited) -> str:
     if edit.what in ("skip", "fail"):
         return "skipped in the debugger" if edit.what == "skip" else "model made to fail"
+    if edit.what == "call":
+        return f"model made to call {one_line(edit.after, 120)}"
     return f"{edit.what} edited: {one_line(edit.after, 120)}"
 
 

@@ -1,4 +1,4 @@
-"""Checking the edits of a paused turn. None can name a tool, so a step's tools stay within the agent's authority."""
+"""Checking the edits of a paused turn. None can add a tool, so a step's tools stay within the agent's authority."""
 
 import json
 from typing import Any
@@ -9,10 +9,13 @@ from studio.library.config import Config
 from studio.library.library import Library
 from studio.library.schema import Names, Table, split_chain
 from studio.library.skill import complexity_of
+from studio.messages import ToolCall
 from studio.models.client import parse_output
 from studio.planning.plan import Plan, PromptPart
 from studio.routing.preconditions import clash, failed_precondition
 from studio.routing.route import Query, Route, Verdict
+from studio.runtime.call_gate import CallRefusedError
+from studio.runtime.executor import ToolExecutor
 from studio.runtime.route_turn import check_llm
 from studio.text import require_known
 
@@ -38,6 +41,15 @@ def edited_output(text: str, plan: Plan) -> str:
         )
     except ValueError as error:
         raise InputError(f"that does not meet the step's output schema: {error}") from None
+
+
+def checked_call(call: ToolCall, executor: ToolExecutor) -> ToolCall:
+    """The call, if the step has its tool and the arguments fit. Its rules and approval come when it is made."""
+    try:
+        executor.check(call)
+    except CallRefusedError as refused:
+        raise InputError(str(refused)) from None
+    return call
 
 
 def state_as_text(state: ConversationState) -> str:

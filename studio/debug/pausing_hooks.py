@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 from functools import partial
+from secrets import token_hex
 
 from studio import events as ev
 from studio.debug.edits import (
+    checked_call,
     edited_model,
     edited_output,
     edited_prompt,
@@ -16,16 +18,18 @@ from studio.debug.edits import (
     state_as_text,
 )
 from studio.debug.pause import EditableField, Pause
-from studio.errors import InputError, ModelError, StudioError
-from studio.models.protocol import Chunk, Consent, ModelRequest, Models, Target
+from studio.errors import ModelError, StudioError
+from studio.messages import Message, ToolCall
+from studio.models.protocol import Answer, Chunk, Consent, ModelRequest, Models, Target
 from studio.planning.plan import Plan
 from studio.routing.route import Query, Route
-from studio.runtime.call_gate import CallRefusedError
 from studio.runtime.chain import Chain
 from studio.runtime.executor import ToolInvocation
 from studio.runtime.hooks import Hooks
 from studio.runtime.step import Step
 from studio.runtime.turn_context import TurnContext
+
+_IN_THE_MODELS_PLACE = Target("debugger")
 
 
 class PausingHooks(Hooks):
@@ -35,6 +39,8 @@ class PausingHooks(Hooks):
         self._one_pause = asyncio.Lock()
         self.injected_failures: Counter[str] = Counter()
         """How many of each step's next attempts are made to fail."""
+        self.injected_calls: dict[str, ToolCall] = {}
+        """The call that stands in for each step's next answer."""
         self._chain: Chain | None = None
 
     def wants(self, spot: ev.PausePoint, skills: tuple[str, ...], will_run: bool) -> bool:
@@ -74,6 +80,7 @@ class PausingHooks(Hooks):
 
     def wrap_models(self, ctx: TurnContext, models: Models) -> Models:
         self.injected_failures.clear()
+        self.injected_calls.clear()
         self._chain = None
         return _WatchedModels(models, self, ctx)
 
@@ -124,6 +131,7 @@ class PausingHooks(Hooks):
         self, step: Callable[[], Step], change: Callable[[dict[str, object]], Plan | None]
     ) -> list[EditableField]:
         name, config = step().name, step().ctx.library.config
+        calls = [self._call_field(step())] if step().tools else []
         return [
             EditableField(
                 "prompt", name, lambda: step().plan.prompt, lambda text: change(edited_prompt(text))
@@ -131,16 +139,27 @@ class PausingHooks(Hooks):
             EditableField(
                 "model", name, lambda: step().plan.llm, lambda text: change(edited_model(text, config))
             ),
+            *calls,
             EditableField("fail", name, str, lambda _: self.injected_failures.update([name])),
         ]
 
+    def _call_field(self, step: Step) -> EditableField:
+        """Its text is a tool's name, a space, and the arguments."""
+
+        def read() -> str:
+            call = self.injected_calls.get(step.name)
+            return f"{call.name} {call.arguments}" if call else ""
+
+        def write(text: str) -> None:
+            name, _, arguments = step.ctx.secrets.redact(text).strip().partition(" ")
+            call = ToolCall(id=f"call_{token_hex(8)}", name=name, arguments=arguments or "{}")
+            self.injected_calls[step.name] = checked_call(call, step.executor)
+
+        return EditableField("call", step.name, read, write)
+
     async def before_tool(self, invocation: ToolInvocation) -> None:
         def set_arguments(text: str) -> None:
-            try:
-                invocation.executor.check(call := invocation.call.changed(arguments=text))
-            except CallRefusedError as refused:
-                raise InputError(str(refused)) from None
-            invocation.call = call
+            invocation.call = checked_call(invocation.call.changed(arguments=text), invocation.executor)
 
         step = invocation.executor.step
         arguments = EditableField("arguments", step, lambda: invocation.call.arguments, set_arguments)
@@ -170,17 +189,23 @@ class PausingHooks(Hooks):
 
 
 class _WatchedModels(Models):
-    """Models whose attempts can be made to fail, and that pause when one does."""
+    """Models whose attempts can be made to fail or to call a tool, and that pause when one fails."""
 
     def __init__(self, models: Models, hooks: PausingHooks, ctx: TurnContext) -> None:
         self._models, self._hooks, self._ctx = models, hooks, ctx
 
     def targets(self, request: ModelRequest) -> Sequence[Target]:
+        if request.step in self._hooks.injected_calls:
+            return [_IN_THE_MODELS_PLACE]
         return self._models.targets(request)
 
     async def stream(
         self, request: ModelRequest, target: Target, consent: Consent
     ) -> AsyncGenerator[Chunk, None]:
+        call = self._hooks.injected_calls.pop(request.step, None)
+        if call:
+            yield Answer(Message(role="assistant", tool_calls=(call,)), cost=0.0)
+            return
         if self._hooks.injected_failures[request.step] > 0:
             self._hooks.injected_failures[request.step] -= 1
             raise ModelError("made to fail in the debugger")

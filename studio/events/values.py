@@ -11,7 +11,9 @@ Approval = Literal["once", "session", "refuse", "wait"]
 """`wait` stores the call, for staff to decide in a later turn."""
 Point = Literal["route", "step", "model", "tool", "result", "failure"]
 """After routing; before a step, a model call or a tool call; after a tool call; after a model or step failed."""
-Editable = Literal["route", "prompt", "model", "output", "arguments", "result", "skip", "fail", "state"]
+Editable = Literal[
+    "route", "prompt", "model", "output", "arguments", "result", "skip", "fail", "state", "call"
+]
 
 
 def is_present(value: Any) -> bool:

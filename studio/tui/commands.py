@@ -145,7 +145,7 @@ _TABLE = [
             "d n", "f10", paused="n"),
     Command("debug.into", "Step into", "Pause at the next model or tool call", "debugger.commands:step_into",
             "d i", "alt+i,f11", paused="i"),
-    Command("debug.edit", "Edit the paused turn…", "Its route, prompt, model, tool call or any earlier output",
+    Command("debug.edit", "Edit the paused turn…", "Its route, prompt, model or an output; or make it call a tool",
             "debugger.edit_commands:edit", "d e", "alt+d", paused="e"),
     Command("debug.rerun", "Rerun stale steps", "Those that ran before an output was edited, in a fork",
             "sessions.fork_commands:rerun_stale", "d a", paused="a"),

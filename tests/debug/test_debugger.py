@@ -8,6 +8,7 @@ from studio.debug.debugger import Debugger
 from studio.debug.pause import request_as_text
 from studio.errors import InputError, ModelError
 from studio.models.protocol import Target
+from studio.replay.replay import replay_session
 from tests.support.chains import CHARGING, branching, charges, debug, files, states
 from tests.support.peers import eventually
 from tests.support.scripted import Scripted, calls
@@ -206,3 +207,24 @@ async def test_any_finished_step_s_output_can_be_edited_from_a_later_pause(works
 
     await debug(turn, act, skills={"last"})
     assert (states(turn.trace)["last"], turn.trace.steps["start"].text) == ("ok", "edited")
+
+
+@pytest.mark.parametrize("point", ["step", "model"])
+async def test_a_call_in_the_model_s_place_meets_the_gate(workspace_of, point):
+    config = CHARGING | {"tools": {"charge": {"handler": "tools:charge", "approval": "confirm"}}}
+    workspace = workspace_of(files(config, start={"tools": "charge", "llm": "dry-run"}))
+    session = workspace.session()
+
+    def act(pause):
+        if pause.spot.point == point:
+            for text, reason in {"memory_save {}": "not a tool of this step", "charge {}": "schema"}.items():
+                with pytest.raises(InputError, match=reason):
+                    pause.edit("call", text)
+            pause.edit("call", 'charge {"amount": 5}')
+        return "into"
+
+    await debug(turn := workspace.turn("go", None, session), act, "into")
+    assert (turn.trace.calls[0].status, charges(workspace)) == ("waiting", [])
+    await workspace.turn("yes", None, session).wait()
+    assert charges(workspace) == ["5"]
+    assert await replay_session(workspace, session, workspace.library()) == (2, None)

@@ -18,6 +18,15 @@ def advice_on(state: AppState, trace: TurnTrace) -> Iterator[str]:
         return
     if trace.stale_steps:
         yield f"{stale_remark(trace)} {key_of(state, 'debug.rerun')} runs from the edit on."
+    if trace.started.turn == 1 and _could_have_called(trace):
+        keys = key_of(state, "debug.next")
+        yield f"dry-run calls no tool. To make a call, press {keys}, send a message, and press e at the pause."
+
+
+def _could_have_called(trace: TurnTrace) -> bool:
+    """Whether the turn made no call, and dry-run answered for a step that has tools."""
+    steps = (step for step in trace.steps.values() if step.is_dry_run)
+    return not trace.calls and any(step.started and step.started.plan.tools for step in steps)
 
 
 def stale_remark(trace: TurnTrace) -> str:

@@ -1,17 +1,21 @@
 """The commands that read and edit a paused turn."""
 
+import json
 from functools import partial
 
 from studio.debug.pause import EditableField, Pause, request_as_text
 from studio.errors import InputError
 from studio.formatting import pretty_json
+from studio.library.json_data.values import as_text
 from studio.text import one_line
 from studio.tui.chat.advice import stale_remark
 from studio.tui.chat.settings import model_choices
-from studio.tui.dialogs import Choice, edit_text, pick, question, show_text
+from studio.tui.dialogs import Choice, edit_text, pick, pick_if_several, question, show_text, wait_for
 from studio.tui.key_hints import key_of
 from studio.tui.sessions.fork_commands import rerun_stale
 from studio.tui.state import AppState
+from studio.tui.tools.arguments import ArgumentsForm
+from studio.tui.widgets import muted
 
 
 def _pause(state: AppState) -> Pause:
@@ -48,6 +52,8 @@ async def edit_field(state: AppState, pause: Pause, value: EditableField) -> Non
     title = _title(value, pause)
     if value.what in ("skip", "fail"):
         pause.edit(value.what, "", value.step)
+    elif value.what == "call":
+        await _make_call(state, pause, title)
     elif value.what != "model":
         before = value.read()
         await edit_text(state.app, title, before, partial(_apply, pause, value))
@@ -57,6 +63,20 @@ async def edit_field(state: AppState, pause: Pause, value: EditableField) -> Non
         model = await pick(state.app, title, model_choices(state), value.read(), free_text=True)
         if model:
             pause.edit("model", model.value)
+
+
+async def _make_call(state: AppState, pause: Pause, title: str) -> None:
+    assert pause.request
+    declared = state.chat_library().config.tool_names()
+    tools = sorted(pause.request().tools, key=lambda spec: spec.name not in declared)
+    choices = [Choice(spec.name, spec, one_line(spec.description, 60)) for spec in tools]
+    choice = await pick_if_several(state.app, title, choices)
+    if choice is None:
+        return
+    consequence = muted("The call is made when the turn goes on. It meets the tool's rules and approval.")
+    arguments = await wait_for(state.app, ArgumentsForm(choice.value, None, consequence, "Call"))
+    if arguments:
+        pause.edit("call", f"{choice.value.name} {as_text(json.loads(arguments))}")
 
 
 async def _offer_rerun(state: AppState) -> None:
@@ -90,5 +110,6 @@ def _title(value: EditableField, pause: Pause) -> str:
         "result": "Tool result",
         "state": "State: values, open tasks and the waiting message",
         "skip": f"Skip {value.step}",
+        "call": "Make the model call a tool",
         "fail": "Make the model fail",
     }[value.what]

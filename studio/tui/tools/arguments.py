@@ -1,11 +1,13 @@
-"""Asking for the arguments of a run by hand."""
+"""Asking for the arguments of a call that the author makes."""
 
 import json
+import re
 
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static, TextArea
+from textual.widgets.text_area import Selection
 
 from studio.authoring.language.tool_signatures import arguments_problem, parameters_of
 from studio.messages import ToolSpec
@@ -14,6 +16,8 @@ from studio.tui.tools.details import parameter_lines
 from studio.tui.widgets import FittedText, TextBox, bind, styled
 
 _BLANKS = {"integer": 0, "number": 0, "boolean": False, "list": [], "object": {}}
+_FIRST_VALUE = re.compile(r'": ["\[{]?(.*?)["\]}]?,?$')
+"""What is selected, for the author to type over: the value inside its quotes or brackets."""
 
 
 def _blank(spec: ToolSpec) -> str:
@@ -36,16 +40,18 @@ class ArgumentsForm(Dialog[str]):
     AUTO_FOCUS = "TextArea"
     BINDINGS = [bind("tools.arguments.run", "ctrl+s", "run", "Run", "Run with these arguments", footer=True)]
 
-    def __init__(self, spec: ToolSpec, last: str | None, consequence: Content) -> None:
-        super().__init__(f"Run {spec.name}", "ctrl+s run · esc close")
+    def __init__(self, spec: ToolSpec, last: str | None, consequence: Content, verb: str = "Run") -> None:
+        super().__init__(f"{verb} {spec.name}", f"ctrl+s {verb.lower()} · esc close")
         self.spec, self.text, self.consequence = spec, last or _blank(spec), consequence
 
     def compose_body(self) -> ComposeResult:
         if parameters := parameters_of(self.spec):
             yield VerticalScroll(FittedText(parameter_lines(parameters)), classes="parameters")
         area = TextBox(self.text)
-        if len(lines := area.text.split("\n")) > 1:  # In the first value.
-            area.cursor_location = (1, len(lines[1].rstrip(",").removesuffix('"')))
+        lines = area.text.split("\n")
+        value = _FIRST_VALUE.search(lines[1]) if len(lines) > 1 else None
+        if value:
+            area.selection = Selection((1, value.start(1)), (1, value.end(1)))
         yield area
         yield Static(self.consequence, id="outcome")
 

@@ -216,3 +216,24 @@ async def test_again_takes_the_model_chosen_since_and_offers_no_diff_with_a_fail
         await until(pilot, "fine")
         await settled(pilot)
         assert "This is a fork" not in screen_text(pilot.app)
+
+
+async def test_with_no_model_a_tool_is_called_from_a_pause_and_asks_the_user(workspace_of):
+    config = CHARGING | {"tools": {"charge": {"handler": "tools:charge", "approval": "confirm"}}}
+    workspace = workspace_of(files(config, start={"tools": "charge", "llm": "dry-run"}))
+    async with open_studio(trusted(workspace.root)) as pilot:
+        await send(pilot, "go")
+        assert "dry-run calls no tool" in screen_text(pilot.app)
+        assert "not in what the model was sent" not in screen_text(pilot.app)
+        await pilot.press("ctrl+k", "d", "n")
+        await send(pilot, "go", wait=False)
+        await until(pilot, "Paused before start")
+        await pilot.press("e")
+        await choose(pilot, "Make the model call a tool", "call a")
+        await until(pilot, "ctrl+s call")
+        await pilot.press("7", "ctrl+s")
+        await until(pilot, "✎ start call")
+        await pilot.press("c")
+        await until(pilot, lambda: pilot.app.state.turn is None)
+        await send(pilot, "yes")
+        assert charges(workspace) == ["7"]
