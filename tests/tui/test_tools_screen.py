@@ -141,7 +141,7 @@ async def test_keys_typed_straight_after_run_reach_the_arguments(root):
         await open_tools(pilot)
         await on(pilot, "refund")
         await burst(pilot, "r7e0")  # On the page, e would open the editor.
-        assert '"amount": 07e0' in pilot.app.screen.query_one("TextArea").text
+        assert '"amount": 7e0' in pilot.app.screen.query_one("TextArea").text
 
 
 async def test_the_panel_gives_a_tools_name_its_room(root):
