@@ -11,6 +11,7 @@ from studio.library.config import Config
 from studio.tui.coalescing_worker import CoalescingWorker
 
 if TYPE_CHECKING:
+    from studio.authoring.chains.planned import AnsweringModel
     from studio.tui.state import AppState
 
 NO_MODEL = "no usable model"
@@ -21,7 +22,7 @@ class AnsweringModels:
 
     def __init__(self, state: "AppState") -> None:
         self._state = state
-        self._known: dict[str, str] = {}
+        self._known: dict[str, AnsweringModel | None] = {}
         self._wanted: set[str] = set()
         self._config: Config = state.runnable.config
         self._worker = CoalescingWorker(self._look_up, state.spawn)
@@ -36,7 +37,14 @@ class AnsweringModels:
         if llm and llm not in self._wanted:
             self._wanted.add(llm)
             self.refresh()
-        return self._known.get(llm, llm)
+        if llm not in self._known:
+            return llm
+        model = self._known[llm]
+        return model.name if model else NO_MODEL
+
+    def needs_download(self, llm: str) -> bool:
+        model = self._known.get(llm)
+        return model is not None and model.needs_download
 
     def _on_library(self, _: object) -> None:
         if self._state.runnable.config is not self._config:
@@ -54,11 +62,11 @@ class AnsweringModels:
             self._known = known
             self.changed.publish(None)
 
-    def _find(self, llms: list[str]) -> dict[str, str]:
+    def _find(self, llms: list[str]) -> dict[str, "AnsweringModel | None"]:
         from studio.authoring.chains.planned import answering_model
 
         try:
             library = self._state.chat_library()
-            return {llm: answering_model(self._state.workspace, library, llm) or NO_MODEL for llm in llms}
+            return {llm: answering_model(self._state.workspace, library, llm) for llm in llms}
         except (StudioError, OSError):  # A turn would report it.
             return {}

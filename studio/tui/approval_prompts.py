@@ -22,6 +22,8 @@ class ScreenSupervisor(Supervisor):
         super().__init__()
         self.app = app
         self._one_at_a_time = asyncio.Lock()
+        self.declined: set[str] = set()
+        """The models not to ask about again. It is kept here so that the author can take a refusal back."""
 
     @asynccontextmanager
     async def _turn_to_ask(self) -> AsyncIterator[None]:
@@ -55,7 +57,9 @@ class ScreenSupervisor(Supervisor):
             answer = await question(self.app, "Approve this call?", body, answers, escape="refuse")
         return _APPROVALS.get(answer, "refuse")
 
-    async def allow_download(self, model: str, size: int | None) -> bool:
+    async def allow_download(self, model: str, size: int | None) -> bool | None:
+        if model in self.declined:
+            return None
         large = formatting.size(size) if size else "of unknown size"
         body = styled(
             (model, "bold"),
@@ -63,4 +67,7 @@ class ScreenSupervisor(Supervisor):
             "After that it runs on this machine, with no account.",
         )
         async with self._turn_to_ask():
-            return await confirm(self.app, "Download a model?", body, "Download")
+            if await confirm(self.app, "Download a model?", body, "Download"):
+                return True
+        self.declined.add(model)
+        return None

@@ -115,6 +115,8 @@ _TABLE = [
     Command("chat.hint", "Set a hint", "Select a skill whatever the message says", "chat.settings:hint", "c h"),
     Command("chat.mode", "Switch mode", "Compose skills, or select one", "chat.settings:mode", "c o"),
     Command("chat.model", "Switch model", "One model for every step", "chat.settings:model", "c m"),
+    Command("chat.get-model", "Get a model…", "Download one, add a provider, or go on with dry-run",
+            "get_model:get_model", "c g"),
     Command("chat.version", "Draft or published", "Switch the version that the chat runs", "chat.settings:version",
             "c v", "alt+v"),
     Command("chat.attach", "Attach a file", "An image or a PDF, for the next message", "chat.attach:attach", "c f"),

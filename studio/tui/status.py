@@ -113,6 +113,8 @@ class StatusBar(Widget):
                 shown.append(
                     command_link(f"chat.{label}", muted(f"{label} "), (value, "bold" if chosen else ""))
                 )
+        if agent and self.state.answering.needs_download(options.llm or agent.llm) and not crowded:
+            shown[-1] += command_link("chat.get-model", (" not downloaded", "$text-warning"))
         if fixtures := self.state.session.fixtures:
             shown.insert(1, command_link("tools", (f"◆ {count(len(fixtures), 'fixture')}", "$text-accent")))
         right = styled(command_link("chat.version", self._version), f"   {self._cost} ")

@@ -1,7 +1,7 @@
 """What a chain would do, as far as the files say: its steps, their models, and which of them replies."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from studio.events import ChainNode, Options
 from studio.library.library import Library
@@ -36,7 +36,16 @@ def planned_llm(library: Library, name: str, options: Options) -> str:
     return choose_llm(skill.spec, agent, skill.spec.complexity, PlanOptions(agent_name, llm=options.llm))[0]
 
 
-def answering_model(workspace: "Workspace", library: Library, llm: str) -> str | None:
+class AnsweringModel(NamedTuple):
+    """The model that would be tried first."""
+
+    name: str
+    needs_download: bool = False
+
+
+def answering_model(workspace: "Workspace", library: Library, llm: str) -> AnsweringModel | None:
     """The first model of a fallback chain that would be tried, or None if all would be skipped. It calls none."""
-    targets = workspace.live_models(library).targets(ModelRequest(llm, ()))
-    return next((target.name for target in targets if not target.skip), None)
+    for target in workspace.live_models(library).targets(ModelRequest(llm, (), allow_download=False)):
+        if not target.skip or target.skip_code == "not_downloaded":
+            return AnsweringModel(target.name, needs_download=bool(target.skip))
+    return None

@@ -11,6 +11,7 @@ from studio.routing.route import Route
 from studio.sessions.file_format import spoken
 from studio.text import format_route, one_line
 from studio.trace import CallTrace, StepTrace, TurnTrace
+from studio.tui.chat.advice import missing_models, missing_remark
 from studio.tui.chat.text_renderer import TextRenderer
 from studio.tui.widgets import mark
 
@@ -149,9 +150,9 @@ def _ending(
     elif finished is None or finished.status == "cancelled":
         yield from renderer.remark("cancelled" if finished else "interrupted", _lead("cancelled"))
     elif finished.status == "failed":
-        yield from renderer.lines(
-            (_cut(finished.error or "failed", _MESSAGE_CHARS), ""), lead=_lead("failed")
-        )
+        missing = missing_models(trace)
+        error = missing_remark(missing) if missing else finished.error or "failed"
+        yield from renderer.lines((_cut(error, _MESSAGE_CHARS), ""), lead=_lead("failed"))
     elif not (text or trace.steps or trace.started.options.staff) and trace.state.handed_off:
         yield from renderer.remark("left for staff; no model ran", _lead("paused"))
     elif not text and trace.steps:

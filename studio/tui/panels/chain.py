@@ -13,6 +13,7 @@ from studio.formatting import seconds
 from studio.text import join_present, one_line
 from studio.trace import StepTrace, TurnTrace
 from studio.tui.base_app import spawned
+from studio.tui.chat.advice import lacks_model
 from studio.tui.panels.panel import Panel
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, Piece, Row, bind, fit, mark, muted, spread, styled
@@ -219,7 +220,7 @@ def _remark(step: StepTrace) -> str:
     if step.skipped is not None:
         return step.skipped
     if step.finished:
-        return step.finished.error or ""
+        return "no model is ready" if lacks_model(step) else step.finished.error or ""
     return _condition(step.node) if step.node and not step.started else ""
 
 
