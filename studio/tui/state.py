@@ -178,10 +178,11 @@ class AppState:
         self.settings_changed.publish(None)
 
     def switch_session(self, session: Session) -> None:
-        """Go on in another conversation, with the options of its last turn.
+        """Go on in another conversation, with the options of its last turn and the chat's fixtures.
 
         A model that the author did not choose for the chat ends with its conversation, or its forked turn."""
         self.require_idle()
+        session.fixtures = self.session.fixtures | session.fixtures
         self.session, origin = session, session.header.forked_from
         options = dict(session.latest.started.options) | ONE_TURN_OPTIONS if session.latest else {}
         if not options or (origin and origin.turn >= len(session.turns)):

@@ -99,6 +99,40 @@ async def test_a_fixture_answers_in_the_chat_until_it_is_dropped(root):
         assert not pilot.app.state.session.fixtures
 
 
+async def test_a_fixture_outlasts_its_chat_and_can_be_kept_as_returns(root):
+    async with open_studio(root) as pilot:
+        state, first = pilot.app.state, pilot.app.state.session
+        await open_tools(pilot)
+        await on(pilot, "echo", "f")
+        await fill(pilot, '{"said": [1, 2]}', "◆ fixture")
+        await pilot.press("escape", "ctrl+l")
+        await until(pilot, lambda: state.session is not first)
+        await open_tools(pilot)
+        await on(pilot, "echo", "k", "Saved as the `returns`")
+        assert state.workspace.library().config.tools["echo"].returns == {"said": [1, 2]}
+        assert not state.session.fixtures
+
+
+async def test_a_kept_fixture_replaces_a_handler_only_if_the_author_agrees(root):
+    write_files(root, {"tools.py": TOOLS.replace('str = "none"', "str | None = None")})
+    async with open_studio(trusted(root)) as pilot:
+        state = pilot.app.state
+        state.session.fixtures["refund"] = '{"card": null}'
+        await open_tools(pilot)
+        await on(pilot, "refund", "k", "Replace the handler?")
+        await pilot.press("n")
+        await settled(pilot)
+        assert state.workspace.library().config.tools["refund"].handler
+
+        await on(pilot, "refund", "k", "Replace the handler?")
+        await pilot.press("y")
+        await until(pilot, "Saved as the `returns`")
+        kept = state.workspace.library().config.tools["refund"]
+    assert (kept.handler, kept.returns) == (None, '{"card": null}')
+    assert kept.description.startswith("Pay a guest back")
+    assert list(kept.parameters["properties"]) == ["amount", "reason"]
+
+
 async def test_a_server_is_browsed_added_to_and_seen_to_die(root):
     async with open_studio(root) as pilot:
         await open_tools(pilot)

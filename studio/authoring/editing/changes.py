@@ -7,11 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from studio.authoring.editing.line_endings import encode_like
 from studio.errors import InputError
 from studio.library.folder import CONFIG, MAX_FILE_BYTES, SkillsFolder
-from studio.library.toml.edit import Edit, add_to_list, set_value
+from studio.library.toml.edit import Edit, add_to_list, remove_key, set_value, value_at
+from studio.library.toml.literals import toml_value, without_nulls
+from studio.messages import ToolSpec
 from studio.system import file_transaction
 from studio.system.folder_walk import is_skill_md
 
@@ -81,3 +84,21 @@ def _vacant(folder: SkillsFolder, path: str, but: Path | None = None) -> Path:
 def listing_tool(server: str, tool: str, table: str = "mcp") -> Edit:
     """The edit of studio.toml that lets the workspace use one of a server's tools."""
     return partial(add_to_list, key=(table, server, "tools"), item=tool)
+
+
+def returning(tool: str, answer: str, handled: ToolSpec | None = None) -> Edit:
+    """The edit of studio.toml that makes a tool give this answer. JSON is written as TOML, if that can hold it.
+
+    `handled` is the tool as its handler describes it. That is written down, and the handler is taken off."""
+    values: dict[str, Any] = {}
+    if handled:
+        values = {"description": handled.description, "parameters": without_nulls(handled.parameters)}
+    values["returns"] = toml_value(answer)
+
+    def edit(text: str) -> str:
+        for key, value in values.items():
+            if key == "returns" or value_at(text, ("tools", tool, key)) is None:
+                text = set_value(text, ("tools", tool, key), value)
+        return remove_key(text, ("tools", tool, "handler"))
+
+    return edit

@@ -1,6 +1,5 @@
 """The text of a scenario that expects what a conversation did."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,7 +11,7 @@ from studio.conversation_state import ConversationState
 from studio.events import is_present
 from studio.library.config import Config
 from studio.library.json_data.values import as_text
-from studio.library.toml.literals import wrapped_pair
+from studio.library.toml.literals import fits_toml, toml_value, wrapped_pair
 from studio.library.tool_table import Tool
 from studio.messages import Message
 from studio.planning.catalog import LOAD_SKILL
@@ -155,19 +154,8 @@ def _fixtures(calls: list[RecordedCall], config: Config) -> Iterator[dict[str, A
 def _answer(call: RecordedCall) -> dict[str, Any]:
     if call.status == "error":
         return {"error": call.error}
-    try:
-        value = json.loads(call.result)
-        return {"returns": value if fits_toml(value) and as_text(value) == call.result else call.result}
-    except (ValueError, RecursionError):
-        return {"returns": call.result}
-
-
-def fits_toml(value: Any, depth: int = 0) -> bool:
-    """Whether TOML can hold the value. It has no null, so such a value stays in the recording only."""
-    if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        return depth < 20 and all(fits_toml(item, depth + 1) for item in items)
-    return value is not None and value == value
+    value = toml_value(call.result)
+    return {"returns": value if as_text(value) == call.result else call.result}
 
 
 def _pairs(table: dict[str, Any]) -> str:

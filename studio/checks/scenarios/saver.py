@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from studio.checks.scenarios.attachments import named_by_hash, saved_path
 from studio.checks.scenarios.files import parse_scenario
-from studio.checks.scenarios.from_session import fits_toml, scenario_text
+from studio.checks.scenarios.from_session import scenario_text
 from studio.checks.scenarios.outcomes import Outcome
 from studio.checks.scenarios.runner import ScenarioRun, unanswered
 from studio.checks.scenarios.suite import Suite
@@ -15,6 +15,7 @@ from studio.errors import InputError
 from studio.events import ContextValue, Options
 from studio.library.folder import CHECKS, RECORDINGS
 from studio.library.library import Library
+from studio.library.toml.literals import fits_toml
 from studio.redaction.personal_data import looks_private
 from studio.redaction.recordings import RecordingRedaction, private_in
 from studio.replay.recording_file import RecordedTurn, format_recording, parse_recording, recording_path

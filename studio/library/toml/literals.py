@@ -1,5 +1,6 @@
 """Values as TOML, laid out as a person writes them. tomli-w alone would give each table a header of its own."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -38,3 +39,29 @@ def wrapped_pair(key: KeyPath, value: Any) -> str:
     if len(line) <= _WIDTH or not isinstance(value, list | tuple):
         return line
     return "".join([f"{dotted(key)} = [\n", *(f"    {literal(item)},\n" for item in value), "]"])
+
+
+def fits_toml(value: Any, depth: int = 0) -> bool:
+    """Whether TOML can hold the value. It has no null."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return depth < 20 and all(fits_toml(item, depth + 1) for item in items)
+    return value is not None and value == value
+
+
+def toml_value(text: str) -> Any:
+    """The value that the text writes as JSON, if TOML can hold that, and else the text."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    return value if fits_toml(value) else text
+
+
+def without_nulls(value: Any) -> Any:
+    """The value less its nulls, such as a schema's `"default": null`."""
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [without_nulls(item) for item in value if item is not None]
+    return value

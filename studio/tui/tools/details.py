@@ -118,7 +118,8 @@ def _permissions(view_model: ToolsViewModel, item: ToolRow) -> Iterator[Line]:
 
 def _answers(view_model: ToolsViewModel, name: str) -> Iterator[Line]:
     if name in (fixtures := view_model.state.session.fixtures):
-        yield _heading("◆ Fixture for this session", _press("x", "drop it"))
+        keep = "" if view_model.state.published else styled("  ", _press("k", "keep it as its returns"))
+        yield _heading("◆ Fixture", styled(_press("x", "drop it"), keep))
         yield _excerpt(fixtures[name])
     elif view_model.tools.is_fixed(name):
         yield _heading("Returns")

@@ -8,18 +8,18 @@ from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import OptionList
 
-from studio.authoring.editing.changes import listing_tool
+from studio.authoring.editing.changes import listing_tool, returning
 from studio.authoring.language.tool_signatures import signature_of
 from studio.checks.tool_catalog import check_tool, is_listed, table_of
 from studio.errors import InputError, describe
 from studio.formatting import pretty_json
 from studio.library.folder import CONFIG, HANDLERS
 from studio.library.json_data.values import as_text
-from studio.messages import ToolCall
+from studio.messages import ToolCall, ToolSpec
 from studio.system.daemon_threads import in_background
 from studio.text import count
 from studio.trace import CallTrace
-from studio.tui.dialogs import edit_text, show_text, wait_for
+from studio.tui.dialogs import confirm, edit_text, show_text, wait_for
 from studio.tui.editor.api import change_file
 from studio.tui.page import Page
 from studio.tui.state import AppState
@@ -44,8 +44,9 @@ class ToolsScreen(Page):
     """
     BINDINGS = [
         _key("r", "run", "Run", "Run it with arguments of your own; Enter does too"),
-        _key("f", "fixture", "Fixture", "Give it a fixed answer for this session"),
-        _key("x", "undo", "Reset", "Drop its fixture and its approval for this session"),
+        _key("f", "fixture", "Fixture", "Give it a fixed answer in the chat, until you drop it or quit"),
+        _key("k", "keep", "Keep", "Write its fixture into studio.toml, as its `returns`"),
+        _key("x", "undo", "Reset", "Drop its fixture, and its approval for this session"),
         _key("l", "load", "Load", "Load its handler, or start its server and list what that offers"),
         _key("s", "stop", "Stop", "Stop the server; its next use starts it again"),
         _key("a", "add", "Add", "List it under its server in studio.toml, or pick an API's operations"),
@@ -142,6 +143,8 @@ class ToolsScreen(Page):
         actions |= {"run": self._run, "fixture": self._fixture}
         if item.server or self.view_model.entries[item.name].source == "python":
             actions["load"] = self._load
+        if is_draft and item.name in self.state.session.fixtures:
+            actions["keep"] = self._keep
         if item.name in (*self.state.session.fixtures, *self.state.session.approved):
             actions["undo"] = self._reset
         return actions
@@ -225,14 +228,17 @@ class ToolsScreen(Page):
             await self._load(item)
         if is_real and (problem := view_model.problem(item)):
             raise InputError(problem)
-        spec = view_model.spec(item) or await state.workspace.live_tools(
-            view_model.library, None, [name]
-        ).describe(name)
+        spec = await self._spec(item)
         real = ("! This runs the real tool, with the chat's sender and context.", "$text-warning")
         consequence = styled(real if is_real and spec.effects else ("Nothing is changed by this.", MUTED))
         form = ArgumentsForm(spec, last.call.arguments if last else None, consequence)
         if arguments := await wait_for(state.app, form):
             await self._call(ToolCall(id="", name=name, arguments=arguments))
+
+    async def _spec(self, item: ToolRow) -> ToolSpec:
+        """It may load the workspace's code, but needs no backend that works."""
+        tools = self.state.workspace.live_tools(self.view_model.library, None, [item.name])
+        return self.view_model.spec(item) or await tools.describe(item.name)
 
     async def _call(self, call: ToolCall) -> None:
         view_model, state = self.view_model, self.state
@@ -249,10 +255,28 @@ class ToolsScreen(Page):
     async def _fixture(self, item: ToolRow) -> None:
         fixtures, run = self.state.session.fixtures, self.view_model.runs.get(item.name)
         start = fixtures.get(item.name, run.result if run and run.status == "ok" else "")
-        title = f"What {item.name} answers for this session: text or JSON"
+        title = f"What {item.name} answers in the chat: text or JSON"
         if (text := await edit_text(self.state.app, title, as_text(start))) is not None:
             fixtures[item.name] = text.strip()
             self.state.settings_changed.publish(None)
+
+    async def _keep(self, item: ToolRow) -> None:
+        state, name, handled = self.state, item.name, None
+        if handler := self.view_model.tools.declared(name).handler:
+            body = (
+                f"{name} will give this answer and no longer call {handler}. The function stays in its file."
+            )
+            if not await confirm(state.app, "Replace the handler?", body, "Replace"):
+                return
+            await state.trusted(self.view_model.library)
+            handled = await self._spec(item)
+        if change_file(state, CONFIG, returning(name, as_text(state.session.fixtures[name]), handled)):
+            del state.session.fixtures[name]
+            state.settings_changed.publish(None)
+            await self._reload()
+            state.notify(
+                f"Saved as the `returns` of {name} in studio.toml. Releases will answer with it too."
+            )
 
     async def _reset(self, item: ToolRow) -> None:
         self.state.session.fixtures.pop(item.name, None)
