@@ -17,7 +17,7 @@ TOUR = [
     ("␛^k3^lThere are ants in the kitchen^kwmaint", "no trigger matched"),
     ("^g", "xample"),
     ("e", lambda state: "ants in the kitchen" in state.library.text("skills/guest/maintenance.toml")),
-    ("␛^u^n⏎cake⏎", "cake.toml"),
+    ("^u^n⏎cake⏎", "cake.toml"),
     ('↓↓↓↓⇥←"notify_hots"', "did you mean"),
     ("^km⏎", "No problems"),
     ("↓↓^kelAsk the host with notify_host.^s^k3Can you order a cake?⏎", "Ordered."),

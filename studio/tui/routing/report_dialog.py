@@ -6,12 +6,12 @@ from textual.containers import Container
 from textual.widgets import Static
 
 from studio.tui.coalescing_worker import CoalescingWorker
-from studio.tui.dialogs import Dialog
+from studio.tui.passing_dialog import PassingDialog
 from studio.tui.state import AppState
 from studio.tui.widgets import Rows, errors_shown_in, muted
 
 
-class ReportDialog(Dialog[None]):
+class ReportDialog(PassingDialog):
     """A summary above a list of groups and their details. It is filled again whenever the skills change."""
 
     DEFAULT_CSS = """

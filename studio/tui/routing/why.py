@@ -10,6 +10,7 @@ from studio.routing.route import Verdict
 from studio.text import fold, format_route, join_present, one_line
 from studio.tui.base_app import spawned
 from studio.tui.dialogs import SearchDialog
+from studio.tui.passing_dialog import PassingDialog
 from studio.tui.routing.correction import correct
 from studio.tui.routing.inspected_message import InspectedMessage, inspect_case, inspect_current
 from studio.tui.state import AppState
@@ -37,7 +38,7 @@ async def show_why_case(state: AppState, case: Case) -> None:
     state.app.push_screen(WhyView(state, await inspect_case(state, case)))
 
 
-class WhyView(SearchDialog[None]):
+class WhyView(SearchDialog[None], PassingDialog):
     """Lists the verdicts. Enter opens the skill at the line that decided."""
 
     DEFAULT_CSS = """
@@ -72,7 +73,7 @@ class WhyView(SearchDialog[None]):
 
     def line(self, verdict: Verdict) -> Content:
         glyph, word, style = _VERDICT_STYLES[verdict.verdict]
-        name, reason = fit(one_line(verdict.skill), self._name_width), muted(f"  {one_line(verdict.reason)}")
+        name, reason = fit(one_line(verdict.skill), self._name_width), muted(f"  {one_line(_cause(verdict))}")
         score = verdict.score
         chart = "" if score is None else bar(round(score, 1), _BAR, track="─") + f" {score:.2f}"
         return styled((f"{glyph} ", style), name, (f"  {word:<10}  ", style), fit(chart, _BAR + 5), reason)
@@ -115,12 +116,20 @@ class WhyView(SearchDialog[None]):
 
     @spawned
     async def action_correct(self) -> None:
-        if self.list.value and (
-            corrected := await correct(self.state, self.inspected, self.list.value.skill)
-        ):
+        """It stays open only to say why the message still goes elsewhere."""
+        verdict = self.list.value
+        corrected = await correct(self.state, self.inspected, verdict.skill) if verdict else None
+        if corrected and verdict.skill in corrected.route.skills:
+            self.dismiss()
+        elif corrected:
             self.inspected = corrected
             self.query_one("#heading", Static).update(_heading(corrected))
             self.refill()
+
+
+def _cause(verdict: Verdict) -> str:
+    """The reason without its advice, which the detail has room for."""
+    return verdict.reason.partition("; if ")[0]
 
 
 def _heading(inspected: InspectedMessage) -> Content:

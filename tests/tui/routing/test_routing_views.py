@@ -66,6 +66,43 @@ async def test_why_explains_the_typed_text_and_enter_opens_the_deciding_key(root
         assert pilot.app.screen is pilot.app.main
 
 
+@pytest.mark.parametrize(("answer", "stays"), [("e", False), ("c", True)])
+async def test_why_stays_open_only_while_the_message_goes_elsewhere(root, answer, stays):
+    async with open_studio(root) as pilot:
+        await type_message(pilot, "I was charged twice")
+        await press(pilot, "f3", "Why ·")
+        await pilot.press(*"bill")
+        await until(pilot, "─ billing ─")
+        await press(pilot, "ctrl+g", "Should have gone to billing")
+        await press(pilot, answer, "Added to")
+        await settled(pilot)
+        assert (pilot.app.screen is not pilot.app.main) == stays
+
+
+@pytest.mark.parametrize("keys", [["ctrl+n"], ["ctrl+k", "n"]], ids="".join)
+@pytest.mark.parametrize(("opens", "title"), [("f3", "Why ·"), ("alt+e", "The payment link")])
+async def test_commands_work_from_why_and_from_a_report(root, opens, title, keys):
+    async with open_studio(root) as pilot:
+        await type_message(pilot, "The invoice")
+        await press(pilot, opens, title)
+        await pilot.press(*keys)
+        await until(pilot, "Always-on skill")
+        await press(pilot, "escape", lambda: pilot.app.screen is pilot.app.main)
+
+
+async def test_why_gives_its_advice_whole_and_once(root):
+    write_files(root, {"billing.toml": 'examples = ["my card was charged twice"]'})
+    write_files(root, {"repairs.toml": 'examples = ["my card reader is dead"]'})
+    async with open_studio(root) as pilot:
+        await type_message(pilot, "the card reader was dead twice")
+        await press(pilot, "f3", "Why ·")
+        await pilot.press(*"bill")
+        await until(pilot, "─ billing ─")
+        text = screen_text(pilot.app)
+        assert text.count("; if the") == 1
+        assert "`examples`" in text
+
+
 async def test_a_turn_becomes_a_case_with_what_was_said_before(root):
     async with open_studio(root, Scripted({"repairs": "Which tap?"})) as pilot:
         await send(pilot, "It is leaking")
