@@ -21,6 +21,11 @@ from studio.library.toml.skill_file import skill_toml
 from studio.text import fold, well_formed
 
 _NAME = re.compile(r"(?:\w[\w-]{0,63}/){0,8}\w[\w-]{0,63}")
+_FIRST_PLACEHOLDER = re.compile(
+    r'^(?:description = "|description: (?=Use when)|\{"message": "|(?=Answer questions))([^"\n]+)',
+    re.MULTILINE,
+)
+"""What the author replaces first. A description that holds the author's own example is passed over."""
 _STEP_KEYS = """\
 reply = false  # true gives its output to the user.
 # when = "previous.team == 'billing'"
@@ -92,7 +97,11 @@ def create(library: Library, template: FileTemplate, typed: str, values: Templat
     path, stem = f"{folder}{name}{template.ending}", name.rpartition("/")[2]
     if folder != CHECKS:
         require_unused(library, path, name if folder == FRAGMENTS else stem)
-    return Change({path: new_file_edit(path, template.write(stem, audience, values))}, opens=path)
+    text = template.write(stem, audience, values)
+    placeholder = _FIRST_PLACEHOLDER.search(text)
+    return Change(
+        {path: new_file_edit(path, text)}, opens=path, selects=placeholder[1] if placeholder else ""
+    )
 
 
 def usual_template(library: Library) -> FileTemplate:

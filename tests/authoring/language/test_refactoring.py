@@ -158,6 +158,23 @@ def test_every_template_is_valid(workspace_of, template):
     assert [*library.diagnostics, *check_file_problems(loader, library)] == []
 
 
+@pytest.mark.parametrize(
+    ("title", "message", "selected"),
+    [
+        ("Skill", "", "Help with pets."),
+        ("Chain step", "", "Follow up on first."),
+        ("Agent Skill", "", "Use when the user asks about pets."),
+        ("Agent Skill", "Can I bring my dog?", "Answer questions about pets."),
+        ("Routing cases", "", "a message that no skill should take"),
+        ("Fragment", "", ""),
+    ],
+)
+def test_a_new_file_selects_what_the_author_replaces_first(workspace_of, title, message, selected):
+    template = next(one for one in TEMPLATES if one.title == title)
+    values = TemplateValues(message=message, after=("first",))
+    assert create(workspace_of({"first.toml": ""}).library(), template, "pets", values).selects == selected
+
+
 def test_a_skill_made_from_a_message_takes_that_message(workspace_of):
     workspace = workspace_of(
         {"studio.toml": 'agents.a.audience = "guest"', "guest/b.toml": 'audience = "guest"'}
