@@ -57,7 +57,7 @@ _TABLE = [
             "routing.why:show_why", "w", "f3"),
     Command("debug.breakpoints", "Breakpoints…", "Pause at a skill, a tool, the route or any failure",
             "debugger.commands:change_breakpoints", "b", "f9"),
-    Command("checks.show", "Checks", "Run the scenarios, or compare modes, models and releases",
+    Command("checks.show", "Checks", "Test: run the scenarios, or compare modes, models and releases",
             "checks.screen:open_checks", "k", "f8"),
     Command("tools", "Tools", "Every tool and MCP server: run one by hand, or give it a fixture",
             "tools.screen:ToolsScreen.open", "t", "alt+t"),

@@ -156,3 +156,9 @@ async def test_a_remap_refuses_a_second_key_or_a_default_that_another_command_ha
             await until(pilot, refusal)
         await burst(pilot, "\x10Remap\rChange theme\r\x7f\r")
         await until(pilot, lambda: Preferences.load().keys == {"help": "alt+j"})
+
+
+async def test_a_search_for_test_finds_the_checks(example):
+    async with open_studio(example) as pilot:
+        await pilot.press("ctrl+p", *"test")
+        await until(pilot, "Test: run the scenarios")

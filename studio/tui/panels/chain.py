@@ -112,9 +112,9 @@ class ChainPanel(Panel):
             replies = len(nodes) > 1 and (node.reply if has_replier else not node.after)
             name = self._label(node.step, [node.step], "bold $text-primary" if node.step == current else "")
             labels.append(styled(name, (" ↩ reply" * replies, "$text-success")))
-            llm = planned_llm(state.runnable, node.step, state.options)
+            llm = planned_llm(state.runnable, node.step, state.options.changed(llm=None))
             llms.append(one_line(llm.rpartition("/")[2] if "," not in llm else llm))
-            models.append(one_line(state.answering.model_for(llm).rpartition("/")[2]))
+            models.append(one_line(state.answering.model_for(state.options.llm or llm).rpartition("/")[2]))
         # An alias is followed by the model that it leads to, if every row has the room.
         both = [llm if llm == model else f"{llm} → {model}" for llm, model in zip(llms, models, strict=True)]
         room = self.width - len(lanes[nodes[0].step].under if lanes else " ") - 2

@@ -35,12 +35,12 @@ async def new(state: AppState) -> None:
     if not (choice := await pick(state.app, "New", choices)):
         return
     if isinstance(choice.value, Declaration):
-        await _declare(state, choice.value)
+        await declare(state, choice.value)
     else:
         await (_create(state, choice.value) if choice.value else new_from_message(state))
 
 
-async def _declare(state: AppState, kind: Declaration) -> None:
+async def declare(state: AppState, kind: Declaration) -> None:
     await state.caught_up()
     name = ""
 
@@ -113,7 +113,7 @@ async def _sources(state: AppState) -> tuple[str, ...] | None:
     for end in ends:
         joins.append(Choice(f"{name} and {end}", (name, end), "a join"))
     if len(ends) > 1:
-        joins.append(Choice(f"{name} and all of those", (name, *ends), "a join"))
+        joins.append(Choice(f"{', '.join([name, *ends[:-1]])} and {ends[-1]}", (name, *ends), "a join"))
     joined = await pick_if_several(state.app, "Wait for", joins)
     return joined.value if joined else None
 

@@ -245,3 +245,31 @@ def test_the_last_line_is_coloured_for_where_it_stands(path, text, expected):
     line = text.rpartition("\n")[2]
     colours = Highlighter(f"skills/{path}", text).colours(line, len(text) - len(line))
     assert {line[start:end]: kind for start, end, kind in colours} == expected
+
+
+async def test_typing_in_a_new_skill_replaces_its_description(root):
+    async with open_studio(root) as pilot:
+        await pilot.press("ctrl+n")
+        await answer(pilot, "Always-on skill")
+        await answer(pilot, "Its name", "pets")
+        await until(pilot, "─ pets.toml")
+        burst(pilot, *"Dogs")
+        await until(pilot, 'description = "Dogs"')
+
+
+async def test_a_join_of_every_branch_names_them(root):
+    write_files(root, {"log.toml": 'after = "faq"', "rate.toml": 'after = "faq"'})
+    async with open_studio(root) as pilot:
+        await pilot.press("ctrl+n")
+        await answer(pilot, "Always-on skill", "Chain step")
+        await answer(pilot, "Run after", "follow")
+        await until(pilot, "follow, log and rate")
+
+
+async def test_a_chain_as_written_keeps_each_alias_under_a_chosen_model(root):
+    write_files(root, {"follow.toml": 'after = "faq"\nllm = "best"'})
+    async with open_studio(root) as pilot:
+        await at_end_of(pilot)
+        pilot.app.state.choose(llm="dry-run")
+        await until(pilot, "best → dry-run")
+        assert "cheap → dry-run" in screen_text(pilot.app)
