@@ -56,7 +56,9 @@ async def test_a_paused_chain_is_all_on_screen_and_its_first_output_can_still_be
         await until(pilot, "✓ lookup ▸ Found it")
         await burst(pilot, "\r")
         await until(pilot, "First: start says hello")
-        await burst(pilot, "\x1b[D" * 4, "e\x01changed\x13\x1b[27uc")
+        await burst(pilot, "\x1b[D" * 4, "e\x01changed\x13")
+        await until(pilot, "Run the later steps again?")
+        await burst(pilot, "n\x1b[27uc")
         await until(pilot, lambda: pilot.app.state.turn is None)
         assert models.requests[-1].messages[0].content == "First: changed"
 
