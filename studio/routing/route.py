@@ -41,6 +41,10 @@ UNMATCHED_TIERS = ("none", "fallback", "always")
 """The tiers of a route in which no skill matched the message."""
 
 
+ADVICE = "; if "
+"""Where a reason turns from the cause to what the author can do."""
+
+
 class Verdict(Record):
     """What became of one skill, and why."""
 
@@ -52,10 +56,15 @@ class Verdict(Record):
     matched: str | None = None
     """The words of the message that a trigger matched."""
     example: str | None = None
-    """The skill's example nearest to the message."""
+    """The skill's text nearest to the message: an example, its name, or a part of its description or instructions."""
     words: tuple[str, ...] = ()
     """The message's distinctive words that its examples use too."""
     beaten_by: str | None = None
+
+    @property
+    def cause(self) -> str:
+        """The reason without its advice."""
+        return self.reason.partition(ADVICE)[0]
 
 
 class EarlierRoute(NamedTuple):

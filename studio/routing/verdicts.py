@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from studio.library.skill import Skill
 from studio.routing.eligibility import EligibleSkills
-from studio.routing.route import Outcome, Verdict
+from studio.routing.route import ADVICE, Outcome, Verdict
 from studio.routing.selection import Candidate, Rejection
 from studio.text import one_line
 
@@ -18,6 +18,10 @@ _FAINT = 0.1
 _CONTENDER = 0.2
 _DETAILED = 5
 """Beyond so many of the best, a skill that is no contender gets a brief verdict, with no nearest example."""
+_ADD_EXAMPLE = f"{ADVICE}the message belongs here, add it to `examples`"
+_PAST_CONTINUATION = (
+    f"{_ADD_EXAMPLE}, since an example wins over the last turn. A new chat shows where it goes on its own"
+)
 _BARS = ["vetoed", "ineligible", "not_routed", "invalid"]
 
 
@@ -51,9 +55,11 @@ class Verdicts:
             yield self._on_candidate(
                 candidate, "primary" if candidate is selected[0] else "joined", candidate.reason
             )
+        continuing = {candidate.skill.name for candidate in selected if candidate.tier == "continuation"}
         for candidate, why, winner in rejections:
             if rest.pop(candidate.skill.name, None):
-                yield self._on_candidate(candidate, "lost", f"{candidate.reason}, but {why}", winner)
+                advice = _PAST_CONTINUATION if winner in continuing and candidate.hit else ""
+                yield self._on_candidate(candidate, "lost", f"{candidate.reason}, but {why}{advice}", winner)
         leader = selected[0] if selected and selected[0].tier not in ("fallback", "always") else None
         if self._classifier and self._prediction:
             names, scores, excluded = self._classifier.names, self._scores, self._prediction.excluded
@@ -116,11 +122,13 @@ class Verdicts:
         return self._brief[key]
 
     def _edge(self, leader: Candidate, score: float) -> str:
+        if leader.tier == "continuation":
+            return leader.reason + _PAST_CONTINUATION
         if leader.tier != "examples":
             return f"was {leader.reason}" if leader.tier in ("hint", "model") else leader.reason
         lead = self._scores[self._numbers[leader.skill.name]]
         if lead > score:
-            return f"scores {lead:.2f}; if the message belongs here, add it to `examples`"
+            return f"scores {lead:.2f}{_ADD_EXAMPLE}"
         return f"scores {lead:.2f} and leads by priority, name or the conversation so far"
 
     def _evidence(self, name: str) -> dict[str, Any]:
@@ -147,7 +155,7 @@ def _too_far(skill: Skill, score: float) -> str:
     no_trigger = ", and no trigger matched" if skill.triggers else ""
     if score < _FAINT:
         return f"nothing like its {source}{no_trigger}"
-    return f"not close enough to its {source}{no_trigger}; if the message belongs here, add it to `examples`"
+    return f"not close enough to its {source}{no_trigger}{_ADD_EXAMPLE}"
 
 
 @lru_cache(maxsize=8192)

@@ -14,6 +14,7 @@ from studio.library.skill_md.invocation import completions
 from studio.system.progress import watch_encoder
 from studio.text import format_route, join_present, one_line, printable
 from studio.tui.coalescing_worker import CoalescingWorker
+from studio.tui.key_hints import key_of
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, muted, styled
 
@@ -105,9 +106,7 @@ class RoutePreview(Static):
             )
         asks_model = route.ambiguous and agent.router_llm
         leader = route.candidates[0] if route.candidates else None
-        reason = (
-            "" if leader is None else leader.reason if route.skills else f"{leader.skill}: {leader.reason}"
-        )
+        reason = "" if leader is None else leader.cause if route.skills else f"{leader.skill}: {leader.cause}"
         required = {key for name in route.skills for key in library.skills[name].spec.requires}
         samples = [
             f"{entry.key} from {entry.source}"
@@ -130,4 +129,6 @@ class RoutePreview(Static):
         asked = [held.call.name for held in conversation.held if held.waits_for == "user"]
         if asked:
             why = join_present(" · ", f"a yes runs {', '.join(asked)}", why)
-        return styled(("→ ", MUTED), outcome, (also, MUTED), (f"\n  {one_line(why)}", MUTED))
+        has_advice = route.notes or (leader and leader.cause != leader.reason)
+        more = f"  {key_of(self.state, 'routing.why')} says more" if has_advice else ""
+        return styled(("→ ", MUTED), outcome, (also + more, MUTED), (f"\n  {one_line(why)}", MUTED))

@@ -1,5 +1,7 @@
 """Every skill's verdict on one message."""
 
+import re
+
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
@@ -73,7 +75,7 @@ class WhyView(SearchDialog[None], PassingDialog):
 
     def line(self, verdict: Verdict) -> Content:
         glyph, word, style = _VERDICT_STYLES[verdict.verdict]
-        name, reason = fit(one_line(verdict.skill), self._name_width), muted(f"  {one_line(_cause(verdict))}")
+        name, reason = fit(one_line(verdict.skill), self._name_width), muted(f"  {one_line(verdict.cause)}")
         score = verdict.score
         chart = "" if score is None else bar(round(score, 1), _BAR, track="─") + f" {score:.2f}"
         return styled((f"{glyph} ", style), name, (f"  {word:<10}  ", style), fit(chart, _BAR + 5), reason)
@@ -86,7 +88,7 @@ class WhyView(SearchDialog[None], PassingDialog):
     def preview(self, verdict: Verdict | None) -> None:
         detail = self.query_one("#detail", Static)
         detail.border_title = styled(f" {verdict.skill} " if verdict else "")
-        detail.update(_detail(verdict) if verdict else "")
+        detail.update(_detail(verdict, self.state.library.named.get(verdict.skill)) if verdict else "")
 
     def choose(self, verdict: Verdict) -> None:
         library = self.state.library
@@ -127,11 +129,6 @@ class WhyView(SearchDialog[None], PassingDialog):
             self.refill()
 
 
-def _cause(verdict: Verdict) -> str:
-    """The reason without its advice, which the detail has room for."""
-    return verdict.reason.partition("; if ")[0]
-
-
 def _heading(inspected: InspectedMessage) -> Content:
     route, case = inspected.route, inspected.case
     facts = [
@@ -152,10 +149,18 @@ def _heading(inspected: InspectedMessage) -> Content:
     )
 
 
-def _detail(verdict: Verdict) -> Content:
+def _nearest_label(text: str, skill: Skill | None) -> str:
+    if skill and text in skill.spec.examples:
+        return "nearest example"
+    if skill and text in (skill.name, re.sub(r"[-_]+", " ", skill.name)):
+        return "its name"
+    return "its description" if skill and text in skill.spec.description else "nearest text"
+
+
+def _detail(verdict: Verdict, skill: Skill | None) -> Content:
     facts = {
         "matched words": verdict.matched and f"“{verdict.matched}”",
-        "nearest example": verdict.example and f"“{verdict.example}”",
+        _nearest_label(verdict.example or "", skill): verdict.example and f"“{verdict.example}”",
         "words in common": ", ".join(verdict.words),
         "beaten by": verdict.beaten_by,
     }

@@ -211,3 +211,29 @@ def test_snapshots(root, snap_compare, key, shown):
         await settled(pilot)
 
     assert snap_compare(StudioApp(root), terminal_size=SIZES["narrow"], run_before=prepare)
+
+
+async def test_the_preview_leaves_its_advice_to_why_which_names_the_text_that_it_quotes(root):
+    write_files(root, {"billing.toml": 'description = "Refund a card that was charged twice."'})
+    write_files(root, {"studio.toml": "routing.min_confidence = 0.99\n[context.stay]"})
+    async with open_studio(root, size=(160, 45)) as pilot:
+        await type_message(pilot, "is twice a week enough for watering a birthday card cactus")
+        await until(pilot, "^k w says more")
+        assert "; if the" not in screen_text(pilot.app)
+        await press(pilot, "f3", "its description  “Refund a card")
+
+
+async def test_why_says_how_to_win_over_a_continuation_and_that_works(tmp_path, encoder):
+    hardware = 'examples = ["I need a new laptop", "Can I get a second monitor?"]'
+    password = 'examples = ["I forgot my password", "I am locked out of my account"]'
+    write_files(tmp_path, {"hardware.toml": hardware, "password.toml": password})
+    async with open_studio(
+        trusted(tmp_path), Scripted({"hardware": "Which laptop would you like?"})
+    ) as pilot:
+        await send(pilot, "I need a new laptop")
+        await type_message(pilot, "my laptop won't accept my password")
+        await press(pilot, "f3", "by continuation")
+        await pilot.press(*"pass")
+        await until(pilot, "an example wins")
+        await press(pilot, "ctrl+g", "Should have gone to password")
+        await press(pilot, "e", "→ password  kept: hardware")
