@@ -160,6 +160,9 @@ class ParsedFile:
         name = next((part for part in reversed(key) if isinstance(part, str)), "the file")
         fields = fields_at(model, key[:-1])
         if error["type"] == "extra_forbidden":
+            if (meant := re.sub(r"models?(_name|_id)?$", "llm", name.lower())) in fields:
+                message = f"unknown key '{name}'; did you mean '{meant}'?"
+                return self.problem("unknown-key", message, key, name, suggestion=meant, at_key=True)
             return self.unknown("key", name, fields, key, "" if len(fields) <= 12 else "remove it")
         expected = _EXPECTED.get(error["type"]) or re.sub("^(Input|Value error,) ", "", error["msg"])
         if error["type"] == "string_pattern_mismatch":

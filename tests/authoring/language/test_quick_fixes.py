@@ -40,6 +40,7 @@ def make(loader, fix):
             'tools = ["report_issue"]\nprompt = "Use report_issue."',
         ),
         ('trigers = "a"', "Change to 'triggers'", 'triggers = "a"'),
+        ('model = "best"', "Change to 'llm'", 'llm = "best"'),
         ("zzz = 1\npriority = 1", "Remove `zzz`", "priority = 1"),
         ('route = "alwys"', "Change to 'always'", 'route = "always"'),
         ('priority = "3"', "Remove the quotes", "priority = 3"),
@@ -151,3 +152,20 @@ def test_a_misspelt_value_is_mended(workspace_of):
     loader = workspace_of({"a.toml": first, "b.toml": 'after = "a"\nwhen = "previous.risk == \'hgh\'"'}).draft
     make(loader, fixes_of(loader)["Change to 'high'"])
     assert loader.text("skills/b.toml").endswith("== 'high'\"") and not loader.load().errors
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "meant"),
+    [
+        ("studio.toml", '[agents.desk]\nmodel = "best"', "llm"),
+        ("studio.toml", '[agents.desk]\nrouter_model = "best"', "router_llm"),
+        ("studio.toml", '[guards.rude]\non = "reply"\nsay = "No."\nrubric = "Rude"\nmodel = "best"', "llm"),
+        ("checks/a.toml", 'model = "dry-run"\n[[turns]]\nmessage = "Hi"', "llm"),
+        ("studio.toml", '[model]\nquick = "best"', "models"),
+    ],
+)
+def test_model_is_renamed_wherever_the_key_is_llm(workspace_of, path, text, meant):
+    loader = workspace_of({path: text, "a.toml": 'triggers = "a"'}).draft
+    make(loader, fixes_of(loader)[f"Change to '{meant}'"])
+    library = loader.load()
+    assert [*library.diagnostics, *check_file_problems(loader, library)] == []
