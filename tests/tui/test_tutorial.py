@@ -20,7 +20,7 @@ TOUR = [
     ("^u^n⏎cake⏎", "cake.toml"),
     ('↓↓↓↓⇥←"notify_hots"', "did you mean"),
     ("^km⏎", "No problems"),
-    ("↓↓^kelAsk the host with notify_host.^s^k3Can you order a cake?⏎", "Ordered."),
+    ("↓↓↓^kelAsk the host with notify_host.^s^k3Can you order a cake?⏎", "Ordered."),
     ("^kst", "redact"),
     ("⏎", "with its recording"),
     ("^kk", "✓ cake"),

@@ -1,5 +1,7 @@
 """Which skills make up a chain."""
 
+from collections.abc import Sequence
+
 from studio.library.library import Library
 from studio.library.reachable import reachable
 from studio.library.skill import Skill
@@ -45,3 +47,20 @@ def last_steps(library: Library, first: Skill) -> list[Skill]:
 
 def steps_from(library: Library, first: Skill) -> list[Skill]:
     return reachable([first], lambda step: library.followers.get(step.name, ()))
+
+
+def repliers(library: Library, names: Sequence[str]) -> list[Skill]:
+    """The steps that give the reply in the chains of these skills: those with `reply`, else the first."""
+    named = library.entries_by_name
+    members = {step.name: step for name in names if name in named for step in chain_of(library, named[name])}
+    chosen = [step for step in members.values() if step.spec.reply]
+    return chosen or [step for step in members.values() if not step.spec.after]
+
+
+def relieved_of_reply(library: Library, after: Sequence[str]) -> list[Skill]:
+    """Those from which a new step takes over: each replies by default, or is a last step that it follows."""
+    return [
+        step
+        for step in repliers(library, after)
+        if not step.spec.reply or (step.name in after and step.name not in library.followers)
+    ]

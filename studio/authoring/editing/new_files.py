@@ -4,11 +4,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import tomli_w
 
+from studio.authoring.chains.members import relieved_of_reply
 from studio.authoring.editing.changes import Change
 from studio.authoring.editing.examples import example_sentence
 from studio.errors import InputError
@@ -16,7 +18,7 @@ from studio.library.folder import CHECKS, FRAGMENTS, FolderLayout
 from studio.library.library import Library
 from studio.library.skill_md.front_matter_edit import yaml_scalar
 from studio.library.templates import TURN_VALUES
-from studio.library.toml.edit import Edit
+from studio.library.toml.edit import Edit, set_value
 from studio.library.toml.skill_file import skill_toml
 from studio.text import fold, well_formed
 
@@ -26,11 +28,8 @@ _FIRST_PLACEHOLDER = re.compile(
     re.MULTILINE,
 )
 """What the author replaces first. A description that holds the author's own example is passed over."""
-_STEP_KEYS = """\
-reply = false  # true gives its output to the user.
-# when = "previous.team == 'billing'"
-# llm = "best"\
-"""
+_LLM_LINE = '# llm = "best"'
+_WHEN_LINE = "# when = \"previous.team == 'billing'\""
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,8 @@ class TemplateValues:
     """A message that the new skill should answer."""
     after: tuple[str, ...] = ()
     """The skills that a chain step follows."""
+    reply: bool = False
+    """Whether a chain step gives the reply."""
 
 
 @dataclass(frozen=True)
@@ -97,11 +98,14 @@ def create(library: Library, template: FileTemplate, typed: str, values: Templat
     path, stem = f"{folder}{name}{template.ending}", name.rpartition("/")[2]
     if folder != CHECKS:
         require_unused(library, path, name if folder == FRAGMENTS else stem)
-    text = template.write(stem, audience, values)
+    relieved = relieved_of_reply(library, values.after)
+    text = template.write(stem, audience, replace(values, reply=bool(relieved)))
+    edits = {path: new_file_edit(path, text)}
+    for skill in relieved:
+        if skill.spec.reply:
+            edits[skill.settings_path] = partial(set_value, key="reply", value=False)
     placeholder = _FIRST_PLACEHOLDER.search(text)
-    return Change(
-        {path: new_file_edit(path, text)}, opens=path, selects=placeholder[1] if placeholder else ""
-    )
+    return Change(edits, opens=path, selects=placeholder[1] if placeholder else "")
 
 
 def usual_template(library: Library) -> FileTemplate:
@@ -136,11 +140,16 @@ def skill_text(description: str, audience: str | None, prompt: str, **keys: Any)
     return skill_toml(head | {"prompt": f"{prompt}\n"})
 
 
+def _above_prompt(text: str, *lines: str) -> str:
+    return text.replace("\nprompt = ", "\n".join(["", *lines, "prompt = "]), 1)
+
+
 def _matching(name: str, audience: str | None, values: TemplateValues) -> str:
     words = _words(name)
     example = well_formed(values.message.strip()) or f"I have a question about {words}"
     keys = {"triggers": [] if values.message else [words], "examples": [example], "tools": []}
-    return skill_text(f"Help with {words}.", audience, f"Answer questions about {words}.", **keys)
+    text = skill_text(f"Help with {words}.", audience, f"Answer questions about {words}.", **keys)
+    return _above_prompt(text, _LLM_LINE)
 
 
 def _always(name: str, audience: str | None, _: TemplateValues) -> str:
@@ -158,12 +167,11 @@ def _step(name: str, audience: str | None, values: TemplateValues) -> str:
     prompt = "The step before this one said: {{previous_output}}\n"
     if is_join:
         prompt = "The steps before this one said:\n{{previous_output}}\n"
-    prompt += f"Write the {_words(name)} from that."
+    prompt += f"Working from that, do this step: {_words(name)}."
     after = list(values.after) if is_join else "".join(values.after)
-    text = skill_text(
-        f"Follow up on {' and '.join(values.after)}.", audience, prompt, after=after, reply=False
-    )
-    return text.replace("\nreply = false\n", f"\n{_STEP_KEYS}\n", 1)
+    text = skill_text(f"Follow up on {' and '.join(values.after)}.", audience, prompt, after=after)
+    reply = f"reply = {json.dumps(values.reply)}  # true gives its output to the user."
+    return _above_prompt(text, reply, _WHEN_LINE, _LLM_LINE)
 
 
 def _structured(name: str, audience: str | None, _: TemplateValues) -> str:

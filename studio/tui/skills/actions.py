@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 from pathlib import PurePosixPath
 
-from studio.authoring.chains.members import loose_ends
+from studio.authoring.chains.members import loose_ends, relieved_of_reply, repliers
 from studio.authoring.editing import declarations, new_files
 from studio.authoring.editing.changes import Change
 from studio.authoring.editing.declarations import Declaration
@@ -12,6 +12,7 @@ from studio.authoring.editing.new_files import FileTemplate, TemplateValues
 from studio.authoring.language import refactoring
 from studio.authoring.language.symbols import Symbol, usages
 from studio.errors import InputError
+from studio.library.library import Library
 from studio.text import count, one_line
 from studio.tui.dialogs import Choice, confirm, pick, pick_if_several
 from studio.tui.editor.api import editor_of, named_change
@@ -90,7 +91,20 @@ async def _create(state: AppState, template: FileTemplate, message: str = "") ->
         new_files.create, state.library, template, values=TemplateValues(state.options.agent, message, after)
     )
     name = new_files.name_from(message) if message else ""
-    await named_change(state, f"New: {template.title}", name, "Its name, such as late-checkout.", make)
+    remark = _who_replies(state.library, after) if after else ""
+    change = await named_change(
+        state, f"New: {template.title}", name, "Its name, such as late-checkout.", make
+    )
+    if change and remark:
+        state.notify(remark)
+
+
+def _who_replies(library: Library, after: tuple[str, ...]) -> str:
+    relieved = ", ".join(step.name for step in relieved_of_reply(library, after))
+    if relieved:
+        return f"The new step gives the reply, in place of {relieved}."
+    names = ", ".join(step.name for step in repliers(library, after))
+    return names and f"The reply still comes from {names}. Set reply = true to add this step's output."
 
 
 async def _sources(state: AppState) -> tuple[str, ...] | None:

@@ -6,7 +6,7 @@ import pytest
 
 from studio.authoring.editing.buffers import Buffers
 from studio.authoring.editing.file_tree import outline
-from studio.authoring.editing.new_files import SKILL, TEMPLATES, TemplateValues, create
+from studio.authoring.editing.new_files import SKILL, STEP, TEMPLATES, TemplateValues, create
 from studio.authoring.language.refactoring import duplicate, rename
 from studio.authoring.language.symbols import Symbol, definition, symbol_at, usages
 from studio.authoring.lint.check_files import check_file_problems
@@ -247,3 +247,23 @@ def test_a_rename_that_is_killed_is_undone_at_the_next_start(workspace_of, opera
 def test_skills_in_a_folder_named_like_a_heading_are_listed(workspace_of, folder):
     library = workspace_of({f"../{folder}/lint/SKILL.md": "Lint it."}).library()
     assert [node.label for node in outline(library)[folder]] == ["lint"]
+
+
+def test_a_new_skill_shows_how_to_choose_its_model(workspace_of):
+    workspace = workspace_of({"first.toml": ""})
+    Buffers(workspace.draft).apply(create(workspace.library(), SKILL, "pets", TemplateValues()))
+    assert '\n# llm = "best"\nprompt' in workspace.library().text("skills/pets.toml")
+
+
+def test_the_reply_moves_to_a_new_last_step_and_not_to_a_side_branch(workspace_of):
+    workspace = workspace_of({"triage.toml": 'triggers = "help"'})
+    for name, after, replies in [
+        ("impact", ("triage",), "impact"),
+        ("cause", ("triage",), "impact"),
+        ("join", ("cause", "impact"), "join"),
+        ("write-reply", ("join",), "write-reply"),
+        ("log", ("join",), "write-reply"),
+    ]:
+        change = create(workspace.library(), STEP, name, TemplateValues(after=after))
+        Buffers(workspace.draft).apply(change, save=True)
+        assert [skill.name for skill in workspace.library().entries if skill.spec.reply] == [replies]

@@ -273,3 +273,14 @@ async def test_a_chain_as_written_keeps_each_alias_under_a_chosen_model(root):
         pilot.app.state.choose(llm="dry-run")
         await until(pilot, "best → dry-run")
         assert "cheap → dry-run" in screen_text(pilot.app)
+
+
+async def test_a_new_step_says_who_replies(root):
+    write_files(root, {"follow.toml": 'after = "faq"\nreply = true'})
+    async with open_studio(root) as pilot:
+        await pilot.press("ctrl+n")
+        await answer(pilot, "Always-on skill", "Chain step")
+        await answer(pilot, "Run after", "follow")
+        await answer(pilot, "Its name", "last")
+        await until(pilot, "The new step gives the reply")
+        assert "reply = false" in (root / "skills/follow.toml").read_text()
