@@ -11,7 +11,7 @@ _IN_FOOTERS = {id: COMMANDS[id] for footer in FOOTERS.values() for id in footer}
 
 
 class PassingDialog(Dialog[None]):
-    """The menu opens over it, and a command of the footer closes it and runs."""
+    """The menu opens over it, and a command of the footer or of the paused bar closes it and runs."""
 
     state: AppState
     BINDINGS = [
@@ -20,7 +20,17 @@ class PassingDialog(Dialog[None]):
             Binding(command.key or f"none:{id}", f"pass_on('{id}')", show=False, priority=True, id=id)
             for id, command in _IN_FOOTERS.items()
         ),
+        *(
+            Binding(command.paused, f"while_paused('{id}')", show=False)
+            for id, command in COMMANDS.items()
+            if command.paused
+        ),
     ]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "while_paused":
+            return self.state.main.check_action(action, parameters)
+        return super().check_action(action, parameters)
 
     def action_menu(self) -> None:
         self.state.main.action_menu()
@@ -28,3 +38,5 @@ class PassingDialog(Dialog[None]):
     def action_pass_on(self, id: str) -> None:
         close_views(self.app)
         self.state.main.action_command(id)
+
+    action_while_paused = action_pass_on

@@ -14,9 +14,10 @@ from studio.formatting import attempt_facts, format_edit, format_messages, prett
 from studio.text import join_present, one_line
 from studio.trace import StepTrace, TurnTrace
 from studio.tui.base_app import spawned
-from studio.tui.dialogs import Dialog, show_text
+from studio.tui.dialogs import show_text
 from studio.tui.layout import share_rows
 from studio.tui.panels.step_facts import step_facts
+from studio.tui.passing_dialog import PassingDialog
 from studio.tui.state import AppState
 from studio.tui.widgets import MUTED, mark, marked, muted, styled
 
@@ -57,7 +58,7 @@ class _Section(VerticalScroll):
         show_text(self.app, self.title, self.text)
 
 
-class StepInspector(Dialog[None]):
+class StepInspector(PassingDialog):
     """The input, tools, prompt, model, calls and output of a step. It follows a step that is running."""
 
     DEFAULT_CSS = """
@@ -97,7 +98,7 @@ class StepInspector(Dialog[None]):
     def _draw(self) -> None:
         step, size = self.step, self.query_one(Horizontal).size
         facts = step_facts(self.state, self.trace, step)
-        texts = _sections(step)
+        texts = _sections(step, self.trace)
         if self._drawn == (step.name, step.status, facts, texts, size):
             return
         self._drawn = (step.name, step.status, facts, texts, size)
@@ -145,12 +146,10 @@ class StepInspector(Dialog[None]):
         self._draw()
 
 
-def _sections(step: StepTrace) -> dict[str, str]:
+def _sections(step: StepTrace, trace: TurnTrace) -> dict[str, str]:
     started = step.started
     return {
-        "Input": join_present(
-            "\n\n", _place(step), started and format_messages(started.earlier), started and started.input
-        ),
+        "Input": join_present("\n\n", _place(step), *_input(step, trace)),
         "Tools": "\n".join(_tools(step)),
         "Prompt": started.plan.prompt if started else "",
         "Model": "\n".join(_models(step)),
@@ -162,6 +161,28 @@ def _sections(step: StepTrace) -> dict[str, str]:
 def _place(step: StepTrace) -> str:
     node = step.node or ev.ChainNode(step=step.name)
     return join_present(" ", node.after and f"After {', '.join(node.after)}", node.when and f"if {node.when}")
+
+
+def _input(step: StepTrace, trace: TurnTrace) -> Iterator[str]:
+    """The outputs that its sources passed on, unless its message quotes them, and then that message."""
+    started = step.started
+    sources = [trace.steps[name] for name in (step.node.after if step.node else ()) if name in trace.steps]
+    passed = dict(_passed(source, step) for source in sources if source.status == "ok")
+    added = started.input.removeprefix(trace.started.message) if started else ""
+    shown = [f"{label}\n{pretty_json(text)}" for label, text in passed.items() if text not in added]
+    yield from shown
+    if started:
+        yield format_messages(started.earlier)
+        yield f"Message:\n{started.input}" if shown else started.input
+
+
+def _passed(source: StepTrace, step: StepTrace) -> tuple[str, str]:
+    """A heading, and the source's output as the step got it."""
+    edits = [edit for edit in source.edits if edit.what == "output"]
+    missed = [edit for edit in edits if step.stale and step.started and edit.at > step.started.at]
+    if missed:
+        return f"From {source.name}, before your edit:", missed[0].before
+    return f"From {source.name}{', as edited' if edits else ''}:", source.text
 
 
 def _tools(step: StepTrace) -> Iterator[str]:

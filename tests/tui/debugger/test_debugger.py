@@ -237,3 +237,38 @@ async def test_with_no_model_a_tool_is_called_from_a_pause_and_asks_the_user(wor
         await until(pilot, lambda: pilot.app.state.turn is None)
         await send(pilot, "yes")
         assert charges(workspace) == ["7"]
+
+
+async def test_the_step_view_shows_what_was_passed_and_takes_the_keys_of_the_pause(workspace_of):
+    prompt = "Use {{previous_output}}"
+    chain = files(middle={"after": "start", "prompt": prompt}, last={"after": "middle", "prompt": prompt})
+    async with open_studio(workspace_of(chain).root, Scripted({"start": "old", "middle": "half"})) as pilot:
+        state = pilot.app.state
+
+        async def step_input():
+            await pilot.press("ctrl+k", "d", "s")
+            await until(pilot, "tab section")
+            return pilot.app.screen.sections["Input"]
+
+        await pilot.press("f9")
+        await choose(pilot, "Breakpoints", "last")
+        await send(pilot, "go", wait=False)
+        await until(pilot, "Paused before last")
+        original, box = state.session, await step_input()
+        assert box.text == "After middle\n\nFrom middle:\nhalf\n\nMessage:\ngo"
+        await pilot.press("left", "left", "e")
+        await until(pilot, "ctrl+s accept")
+        await pilot.press("ctrl+a", *"new", "ctrl+s")
+        await until(pilot, "Run the later steps again?")
+        await pilot.press("escape", "right")
+        assert "From start, before your edit:\nold" in box.text
+        await pilot.press("a")
+        await until(pilot, lambda: state.session is not original and state.debugger.pause)
+        box = await step_input()
+        await pilot.press("left")
+        assert "From start, as edited:\nnew" in box.text
+        await pilot.press("c")
+        await until(pilot, lambda: state.turn is None)
+        await step_input()
+        await pilot.press("c")
+        assert "tab section" in screen_text(pilot.app)
