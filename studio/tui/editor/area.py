@@ -158,8 +158,7 @@ class CodeArea(TextBox):
 
     def _new_line(self) -> None:
         row, column = min(self.selection)
-        line = self.document[row][:column]
-        indent = line[: len(line) - len(line.lstrip())]
+        indent = line_edits.next_indent(self.document[row][:column], self.source.path)
         self.replace(f"\n{indent}", *self.selection, maintain_selection_offset=False)
 
     def action_indent(self) -> None:

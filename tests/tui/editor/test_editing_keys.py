@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, strategies as st
 from textual.geometry import Offset
 
@@ -96,3 +97,23 @@ async def test_rows_that_were_kept_match_rows_drawn_afresh(workspace_of):
             editor_of(pilot.app.state).area.redraw()
             await pilot.pause()
             assert pilot.app.export_screenshot() == kept
+
+
+@pytest.mark.parametrize(
+    ("line", "path", "indent"),
+    [
+        ("    if tag == '#':  # why", "tools.py", " " * 8),
+        ("\tif ready:", "tools.py", "\t\t"),
+        ("    total = 1  # as follows:", "tools.py", " " * 4),
+        ("Do as follows:", "faq.toml", ""),
+    ],
+)
+def test_only_a_python_block_deepens_the_indent(line, path, indent):
+    assert line_edits.next_indent(line, path) == indent
+
+
+async def test_enter_indents_a_python_block(workspace_of):
+    async with open_studio(workspace_of(FILES | {"tools.py": ""}).root) as pilot:
+        pilot.app.state.open_file("skills/tools.py")
+        await burst(pilot, "def one():\rreturn 1")
+        assert editor_of(pilot.app.state).area.text == "def one():\n    return 1"
