@@ -24,8 +24,8 @@ def _describe(request: ModelRequest) -> str:
     tokens = sum(estimate_tokens(message.content) for message in request.messages)
     tools = ", ".join(tool.name for tool in request.tools) or "none"
     return (
-        f"Dry run: no model was called. {request.step} would send {count(len(request.messages), 'message')} "
-        f"(about {count(tokens, 'token')}). Tools offered: {tools}."
+        f"Dry run: {request.step} would send {count(len(request.messages), 'message')} "
+        f"(about {count(tokens, 'token')}). No model was called. Tools offered: {tools}."
     )
 
 
