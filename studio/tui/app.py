@@ -85,6 +85,11 @@ class StudioApp(BaseApp):
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), self._escape_filter]
 
+    async def offer_download(self, model: str, size: int | None) -> bool:
+        from studio.tui.get_model import offer_download
+
+        return await offer_download(self.state, model, size)
+
     async def on_ready(self) -> None:
         """Runs after the first frame."""
         from studio.tui.last_visit import LastVisit

@@ -8,7 +8,7 @@ from studio import Supervisor, formatting
 from studio.events import Approval, ApprovalRequested
 from studio.formatting import SCRIPT_WARNING
 from studio.tui.base_app import BaseApp
-from studio.tui.dialogs import confirm, question
+from studio.tui.dialogs import question
 from studio.tui.widgets import MUTED, styled
 
 _APPROVALS: dict[str | None, Approval] = {"y": "once", "a": "session", "w": "wait"}
@@ -60,14 +60,8 @@ class ScreenSupervisor(Supervisor):
     async def allow_download(self, model: str, size: int | None) -> bool | None:
         if model in self.declined:
             return None
-        large = formatting.size(size) if size else "of unknown size"
-        body = styled(
-            (model, "bold"),
-            f"\n\nIt is {large}, comes from Hugging Face, and is downloaded once. ",
-            "After that it runs on this machine, with no account.",
-        )
         async with self._turn_to_ask():
-            if await confirm(self.app, "Download a model?", body, "Download"):
+            if await self.app.offer_download(model, size):
                 return True
         self.declined.add(model)
         return None

@@ -22,6 +22,10 @@ class BaseApp(OrderedInputApp):
         self.started = asyncio.Event()
         """Set a moment after the panes are drawn. Work that nobody is waiting for waits for it."""
 
+    async def offer_download(self, model: str, size: int | None) -> bool:
+        """Whether the author agrees to download a model."""
+        raise NotImplementedError
+
     def spawn(self, work: Work, owner: DOMNode | None = None, *, holds_input: bool = False) -> None:
         """Run work that may await dialogs, until its owner closes. An error becomes a notification.
 

@@ -243,8 +243,11 @@ class AppState:
 
     async def stop_turn(self) -> None:
         """Cancel the running turn, if there is one, and wait for it to end."""
+        self.cancel()
+        await self.until_idle()
+
+    async def until_idle(self) -> None:
         if self.turn:
-            self.turn.cancel()
             await self._turn_ended.wait()
 
     def show(self, trace: TurnTrace | None, step: str | None = None) -> None:

@@ -49,7 +49,7 @@ async def test_a_missing_model_is_told_in_a_line_and_dry_run_answers_instead(roo
         await decline(pilot)
         assert "No model is ready: no API key is set, and SmolLM3-3B is not downloaded." in chat_text(pilot)
         await get_model(pilot, "r")
-        await until(pilot, "Dry run: no model was called")
+        await until(pilot, "Dry run: start would send")
         assert "not downloaded" not in screen_text(pilot.app)
 
 
@@ -71,3 +71,36 @@ async def test_a_download_that_fails_says_why_and_a_provider_can_be_added(root, 
         assert "the Hub refused (403)" in chat_text(pilot)
         await get_model(pilot, "p")
         await until(pilot, "New: Provider")
+
+
+async def test_the_download_question_leads_to_dry_run_and_the_message_is_answered(root, hub):
+    async with open_studio(root) as pilot:
+        await send(pilot, "Hello", wait=False)
+        await until(pilot, "r Use dry-run")
+        await pilot.press("r")
+        await until(pilot, "Dry run: start would send")
+        assert [turn.message for turn in pilot.app.state.session.turns] == ["Hello"]
+    assert not hub.fetched
+
+
+async def test_the_download_question_leads_to_a_provider_which_gets_the_message(root, loopback):
+    async with open_studio(root) as pilot:
+        await send(pilot, "Hello", wait=False)
+        await until(pilot, "p Add a provider")
+        await pilot.press("p")
+        for title, typed in [("New: Provider", "lab"), ("Address of", loopback.url), ("A model of", "m")]:
+            await until(pilot, title)
+            pilot.app.screen.query_one("Input").value = typed
+            await pilot.press("enter")
+        await until(pilot, lambda: loopback.requests and not pilot.app.state.turn)
+        assert loopback.requests[-1].messages[-1]["content"] == "Hello"
+
+
+async def test_the_question_about_the_encoder_says_what_it_is_for(hub, workspace_of, monkeypatch):
+    monkeypatch.delenv("STUDIO_ENCODER")
+    async with open_studio(workspace_of(files(pets={"examples": "Can I bring my dog?"})).root) as pilot:
+        await send(pilot, "Hello", wait=False)
+        await until(pilot, "The router compares meanings")
+        assert "Use dry-run" not in screen_text(pilot.app)
+        await pilot.press("n")
+        await until(pilot, "r Use dry-run")
