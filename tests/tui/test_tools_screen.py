@@ -184,7 +184,10 @@ async def test_the_panel_gives_a_tools_name_its_room(root):
     write_files(root, {"studio.toml": config})
     async with open_studio(trusted(root), Scripted(), SIZES["medium"]) as pilot:
         await send(pilot, "my money back")
-        assert all(text in pane_text(pilot, "tools") for text in ("refund_the_guest", "routed, asks"))
+        assert all(
+            text in pane_text(pilot, "tools")
+            for text in ("refund_the_guest", "via routed skill, needs approval")
+        )
 
 
 async def test_tools_in_use_come_first_and_nostrs_only_where_they_are_used(tmp_path):

@@ -87,6 +87,8 @@ class ChecksScreen(Page):
         """The simulated conversations that are under way."""
         self._was_talking = False
         self._activity = ""
+        self._runs = 0
+        """Shown from the second on, since a run may leave all else as it was."""
         self._live_on: Library | None = None
         """The draft that the latest results are from, if they cost something and so are worth keeping."""
         self._outdated, self._drawn_at = False, 0.0
@@ -217,7 +219,9 @@ class ChecksScreen(Page):
         for name in self._pending:
             self.outcomes.pop(name, None)
         self._live_on = self.state.library if source == "live" else None
-        await self._run(suite.test(files, report, source), _ACTIVITIES[source])
+        self._runs += 1
+        again = f", run {self._runs}" if self._runs > 1 else ""
+        await self._run(suite.test(files, report, source), _ACTIVITIES[source] + again)
         if is_live:
             self._activity, self._outdated = f"live: {suite.spending()}", True
 

@@ -212,8 +212,9 @@ def _timing(step: StepTrace, status: str, total: float, cells: int) -> Content:
     is_recorded = step.attempts and all(
         attempt.finished and attempt.finished.recorded for attempt in step.attempts
     )
-    took = "rec." if is_recorded else seconds(end - step.started.at)
-    return styled((bar, mark(status)[1]), (f" {took:>5}", MUTED))
+    if is_recorded:
+        return styled(("recorded", MUTED))
+    return styled((bar, mark(status)[1]), (f" {seconds(end - step.started.at):>5}", MUTED))
 
 
 def _remark(step: StepTrace) -> str:

@@ -28,7 +28,7 @@ def step_facts(state: AppState, trace: TurnTrace, step: StepTrace) -> StepFacts:
     answers = [attempt for attempt in finished if attempt.status == "ok"]
     cost = dollars(step.cost) if answers else ""
     if answers and all(attempt.recorded for attempt in answers):
-        cost = "rec."
+        cost = "recorded"
     spans = [
         (attempt.finished.at if attempt.finished else trace.elapsed) - attempt.started.at
         for attempt in tried

@@ -17,7 +17,13 @@ from studio.tui.panels.origins import bringers_of, story_of
 from studio.tui.panels.panel import Panel, status_line
 from studio.tui.widgets import Row, fit, join_lines, marked, muted, note, styled
 
-_APPROVALS = {"auto": "", "ask": "asks", "confirm": "confirms"}
+_APPROVALS = {"auto": "", "ask": "needs approval", "confirm": "user confirms"}
+_ORIGINS = {
+    "always": "via always-on skill",
+    "routed": "via routed skill",
+    "kept": "via kept skill",
+    "loaded": "via loaded skill",
+}
 
 
 class ToolsPanel(Panel):
@@ -81,7 +87,7 @@ class ToolsPanel(Panel):
 
 def _origin(plan: Plan, tool: str) -> str:
     """Empty for a later step's tools, and for those of the engine."""
-    return next((member.origin for member in bringers_of(plan, tool)), "")
+    return next((_ORIGINS[member.origin] for member in bringers_of(plan, tool)), "")
 
 
 def _stories(plan: Plan, tool: str, trace: TurnTrace) -> str:

@@ -152,3 +152,13 @@ def test_saving(picture):
         pilot.app.screen.styles.background = "#000000"  # The panes behind are not this picture's subject.
 
     assert picture(act)
+
+
+async def test_a_second_run_shows_that_it_ran(lab):
+    lab.scenario('llm = "dry-run"\ncontext.stay = false\n[[turns]]\nmessage = "Hello"\nexpect.status = "ok"')
+    async with open_studio(trusted(lab.root)) as pilot:
+        await pilot.press("f8")
+        await until(pilot, "✓ 1 passed")
+        assert "run 2" not in screen_text(pilot.app)
+        await pilot.press("t")
+        await until(pilot, "offline, run 2")
