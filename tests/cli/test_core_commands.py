@@ -73,7 +73,7 @@ def test_run_as_json_and_continued(example):
     first = studio(example, "run", "The sink is leaking", "--llm", "dry-run", "--json")
     last = json.loads(first.stdout.splitlines()[-1])
     assert (first.exit_code, last["type"], last["status"]) == (0, "turn_finished", "ok")
-    assert "no model was called" in last["reply"]
+    assert "No model was called" in last["reply"]
     second = studio(example, "run", "thanks", "--session", last["session"], "--json")
     assert {json.loads(line)["turn"] for line in second.stdout.splitlines()} == {2}
 
