@@ -1,4 +1,7 @@
-"""Turning a SmolLM model's safetensors into a quantised GGUF file, one tensor at a time."""
+"""Turning a SmolLM model's safetensors into a GGUF file, one tensor at a time.
+
+The weights keep eight bits. With four, SmolLM3 seldom writes the token that starts a tool call.
+"""
 
 import json
 import shutil
@@ -24,12 +27,11 @@ class _Family:
     pre_tokenizer_steps: tuple[str, ...]
     pre_tokenizer: str
     """llama.cpp's name for those steps."""
-    quantization: gguf.GGMLQuantizationType
 
 
 _FAMILIES = {
-    "llama": _Family(gguf.MODEL_ARCH.LLAMA, ("Digits", "ByteLevel"), "smollm", _TYPES.Q8_0),
-    "smollm3": _Family(gguf.MODEL_ARCH.SMOLLM3, ("Split", "ByteLevel"), "smaug-bpe", _TYPES.Q4_0),
+    "llama": _Family(gguf.MODEL_ARCH.LLAMA, ("Digits", "ByteLevel"), "smollm"),
+    "smollm3": _Family(gguf.MODEL_ARCH.SMOLLM3, ("Split", "ByteLevel"), "smaug-bpe"),
 }
 """By `model_type`. SmolLM2's is "llama"."""
 
@@ -78,7 +80,7 @@ def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) ->
         raise ModelError(f"it needs {total / 1e6:,.0f} MB more in {target.parent}; free some space")
     writer = gguf.GGUFWriter(partial, gguf.MODEL_ARCH_NAMES[family.architecture])
     try:
-        _add_shape(writer, config, family)
+        _add_shape(writer, config)
         _add_tokenizer(writer, config, tokenizer, family)
         if settings.get("chat_template"):
             writer.add_chat_template(settings["chat_template"])
@@ -117,18 +119,13 @@ def _tensors(folder: Path, config: dict[str, Any], family: _Family) -> list[_Ten
             name = names.get_name(key, try_suffixes=(".weight", ".bias"))
             if name is None:
                 raise ModelError(f"the model has a tensor that llama.cpp does not know: {key}")
-            if len(source.shape) == 1:
-                kind = _TYPES.F32
-            elif name.startswith("blk."):
-                kind = family.quantization
-            else:
-                kind = _TYPES.Q8_0  # The embedding, which suffers most from fewer bits.
+            kind = _TYPES.F32 if len(source.shape) == 1 else _TYPES.Q8_0
             tensors.append(_Tensor(name, source, kind, heads.get(key.split(".")[-2])))
     return tensors
 
 
-def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any], family: _Family) -> None:
-    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{family.quantization.name}"])
+def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])

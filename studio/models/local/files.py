@@ -67,19 +67,19 @@ def stored(name: str, root: Path) -> Path | None:
     return home if _to_convert(path.name for path in home.glob("*")) else None
 
 
-def look_up(name: str) -> downloads.Download:
+def look_up(name: str, quantizations: tuple[str, ...] = _QUANTIZATIONS) -> downloads.Download:
     """Ask the Hub what the model's download would be."""
     repo = repo_of(name)
     if repo in PUBLISHED_GGUF:
         try:
-            return look_up(PUBLISHED_GGUF[repo])
+            return look_up(PUBLISHED_GGUF[repo], ("q8_0", *quantizations))  # As a conversion gives.
         except downloads.DownloadError as error:
-            if error.transient:  # A passing fault is no reason to fetch three times as much.
+            if error.transient:  # A passing fault is no reason to fetch twice as much.
                 raise
     files = downloads.list_files(repo)
     whole = [file for file in files if file.endswith(".gguf") and "mmproj" not in file and "-of-" not in file]
     if whole:
-        preferred = (item for kind in _QUANTIZATIONS for item in whole if kind in item.lower())
+        preferred = (item for kind in quantizations for item in whole if kind in item.lower())
         return downloads.Download(repo, [next(preferred, whole[0])])
     sources = _to_convert(files)
     if sources and re.search("smollm[23]", repo, re.IGNORECASE):

@@ -84,10 +84,10 @@ async def test_first_use_asks_once_downloads_converts_and_answers(lab, hub):
 async def test_the_published_file_is_preferred_and_gets_our_template(lab, hub, tmp_path):
     file = converted(tmp_path / "source", tmp_path / CONVERTED, kind="smollm3")
     hub.repos[SOURCE] = tiny_model(kind="smollm3")
-    hub.repos[PUBLISHED] = {"m-F16.gguf": b"", "mmproj-Q4_K_M.gguf": b"", "m-Q4_K_M.gguf": file}
+    hub.repos[PUBLISHED] = {"m-F16.gguf": b"", "mmproj-Q8_0.gguf": b"", "m-Q4_K_M.gguf": b"", "m-Q8_0.gguf": file}
     lab.set_up(agent="max_tokens = 3\ntemperature = 0")
     trace = await lab.ask(llm="local")
-    assert (trace.finished.reply, hub.fetched) == ("aaa", [("m-Q4_K_M.gguf", 0)])
+    assert (trace.finished.reply, hub.fetched) == ("aaa", [("m-Q8_0.gguf", 0)])
 
     endpoint = embedded(DEFAULT, lab.root).server.endpoint()
     calls = [
