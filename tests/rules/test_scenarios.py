@@ -101,6 +101,22 @@ def test_a_scenario_plays_user_and_staff_and_replays_its_guards(tmp_path):
     assert "expected a call of cancel" in str(report(tmp_path)["failures"])
 
 
+@pytest.mark.parametrize(
+    ("message", "tool", "status"),
+    [("cancel A-1", "refund", "failed"), ("a person", "cancel", "known"), ("a person", "ticket", "failed")],
+)
+def test_a_known_failure_excuses_a_call_that_does_not_wait_only_if_it_was_never_made(
+    tmp_path, message, tool, status
+):
+    start = SCENARIO.partition("[[turns]]")[0]
+    scenario = f'known_failure = "It forgets."{start}[[turns]]\nmessage = "{message}"\nexpect.held = "{tool}"'
+    with Loopback(clerk) as server:
+        files = shop_files({})
+        files["studio.toml"] += server.provider()
+        write_files(tmp_path, files | {"checks/all.toml": scenario})
+        assert report(tmp_path, "--record")["status"] == status
+
+
 @pytest.fixture
 async def shop(tmp_path):
     shop = Shop(tmp_path, {"guards": GUARDS})

@@ -25,6 +25,8 @@ class Failure:
     diff: str = ""
     turn: int = 0
     """0 if it is about the whole conversation."""
+    is_omission: bool = False
+    """Whether a call that should wait was never made, or never confirmed."""
 
     @property
     def place(self) -> str:
@@ -34,7 +36,7 @@ class Failure:
     def is_model_fault(self) -> bool:
         """The model was asked the right thing, and left out a call or answered badly."""
         kinds = ("calls", "reply_", "rubric", "afterwards", "grounded")
-        return len(self.key) > 1 and str(self.key[1]).startswith(kinds)
+        return self.is_omission or (len(self.key) > 1 and str(self.key[1]).startswith(kinds))
 
 
 @dataclass

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from studio.checks.scenarios.call_matching import fits, format_call
 from studio.checks.scenarios.outcomes import Failure
-from studio.conversation_state import ConversationState
 from studio.library.scenario import ExpectedCall, SharedExpect
 from studio.messages import ToolCall
-from studio.trace import TurnTrace
+from studio.trace import CallTrace, TurnTrace
 
 
 def rule_failures(expect: SharedExpect, *traces: TurnTrace) -> Iterator[Failure]:
-    yield from _state_failures(expect, traces[-1].state)
+    yield from _state_failures(expect, traces)
     refused = refused_by_rules(traces)
     for index, wanted in enumerate(expect.refused):
         if not any(_fits(wanted, call) for call in refused):
@@ -27,15 +26,22 @@ def rule_failures(expect: SharedExpect, *traces: TurnTrace) -> Iterator[Failure]
 
 
 def refused_by_rules(traces: Iterable[TurnTrace]) -> list[ToolCall]:
-    calls = (call for trace in traces for step in trace.steps.values() for call in step.calls)
-    return [call.call for call in calls if not all(check.held for check in call.rules)]
+    return [call.call for call in _calls(traces) if not all(check.held for check in call.rules)]
 
 
-def _state_failures(expect: SharedExpect, state: ConversationState) -> Iterator[Failure]:
+def _calls(traces: Iterable[TurnTrace]) -> list[CallTrace]:
+    return [call for trace in traces for step in trace.steps.values() for call in step.calls]
+
+
+def _state_failures(expect: SharedExpect, traces: Sequence[TurnTrace]) -> Iterator[Failure]:
+    state = traces[-1].state
     held = [call.call for call in state.held]
     if expect.held is not None and not _are_the_same(expect.held, held):
         message = f"expected {_format(expect.held)} to wait for a person, got {_format_calls(held)}"
-        yield Failure("tool", message, ("expect", "held"))
+        tools = {wanted.tool for wanted in expect.held}
+        settled = [call.call for call in _calls(traces) if call.ran] + refused_by_rules(traces)
+        is_omission = not held and tools.isdisjoint(call.name for call in settled)
+        yield Failure("tool", message, ("expect", "held"), is_omission=is_omission)
     if expect.handed_off is not None and expect.handed_off != bool(state.handed_off):
         who = "staff" if expect.handed_off else "the agent"
         yield Failure("tool", f"expected {who} to have the conversation", ("expect", "handed_off"))
