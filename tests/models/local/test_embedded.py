@@ -22,6 +22,7 @@ from studio.models.local.worker import ask_server
 from studio.models.protocol import ModelRequest
 from studio.models.providers import Endpoint
 from studio.models.response_reader import ResponseReader
+from studio.runtime.held_calls import CONFIRM_PART, CONFIRMER
 from studio.runtime.supervisor import Supervisor
 from studio.system import downloads
 from tests.support.cli import studio
@@ -84,7 +85,12 @@ async def test_first_use_asks_once_downloads_converts_and_answers(lab, hub):
 async def test_the_published_file_is_preferred_and_gets_our_template(lab, hub, tmp_path):
     file = converted(tmp_path / "source", tmp_path / CONVERTED, kind="smollm3")
     hub.repos[SOURCE] = tiny_model(kind="smollm3")
-    hub.repos[PUBLISHED] = {"m-F16.gguf": b"", "mmproj-Q8_0.gguf": b"", "m-Q4_K_M.gguf": b"", "m-Q8_0.gguf": file}
+    hub.repos[PUBLISHED] = {
+        "m-F16.gguf": b"",
+        "mmproj-Q8_0.gguf": b"",
+        "m-Q4_K_M.gguf": b"",
+        "m-Q8_0.gguf": file,
+    }
     lab.set_up(agent="max_tokens = 3\ntemperature = 0")
     trace = await lab.ask(llm="local")
     assert (trace.finished.reply, hub.fetched) == ("aaa", [("m-Q8_0.gguf", 0)])
@@ -107,6 +113,12 @@ async def test_the_published_file_is_preferred_and_gets_our_template(lab, hub, t
         "x<|im_end|>\n<|im_start|>user\ny<|im_end|>\n"
         "<|im_start|>assistant\n<think>\n\n</think>\n"
     )
+
+    confirmer = {"type": "function", "function": {"name": CONFIRMER.name, "parameters": {"type": "object"}}}
+    answered = {"messages": [{"role": "user", "content": "go on then"}], "tools": [confirmer]}
+    prompt = ask_server(url, endpoint.key, answered)["prompt"]
+    assert "<tools>\n{'name': 'confirm_call'" in prompt
+    assert f"go on then<|im_end|>\n<|im_start|>system\n{CONFIRM_PART.text}<|im_end|>\n" in prompt
 
 
 async def test_llama_cpp_reads_a_call_in_our_template_and_is_sent_it_back(lab, tmp_path):
