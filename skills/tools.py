@@ -115,7 +115,7 @@ def search_homes(guests: int = 2) -> list[dict[str, object]]:
 
 
 def book_home(home: str, ctx: ToolContext) -> dict[str, str]:
-    """Reserve a home that search_homes found."""
+    """Reserve the home that the guest has chosen."""
     bookings = _records(ctx)["bookings"]
     reference = f"B-{7 + len(bookings)}"
     bookings[reference] = {"home": home, "surname": ctx.sender or "", "status": "booked"}
