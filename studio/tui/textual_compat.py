@@ -21,6 +21,7 @@ from textual.message_pump import MessagePump
 from textual.screen import Screen
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.widget import MountError
 from textual.widgets import TextArea
 
 from studio.tui.key_sequences import InputDecoder
@@ -64,6 +65,10 @@ async def _dispatch_and_survive(node: MessagePump, message: Message) -> None:
     except Exception as error:
         if not isinstance(node.app, FaultTolerantApp):
             raise
+        if (
+            isinstance(error, MountError) and node.app._exit
+        ):  # A view was still opening when the app was ended.
+            return
         node.app.report_fault(error)
 
 
