@@ -20,7 +20,10 @@ class Terminal:
     def __init__(self, *command: str | Path, env: dict[str, str], size: tuple[int, int] = (180, 48)) -> None:
         self._fd, child = pty.openpty()
         self.resize(size)
-        env = env | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
+        env = {
+            name: value for name, value in env.items() if name not in ("COLUMNS", "LINES")
+        }  # They fix a size.
+        env |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
         self.began = time.perf_counter()
         self.process = subprocess.Popen(
             command, stdin=child, stdout=child, stderr=child, env=env, start_new_session=True
