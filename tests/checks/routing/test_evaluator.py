@@ -189,7 +189,7 @@ def test_the_example_has_cases_for_every_skill_and_none_is_an_example(example):
 def test_the_example_routes_its_cases(example, encoder):
     report = evaluate(Loader(example / "skills").load())
     assert report.counts["error"] == 0
-    assert report.accuracy >= 0.85, [(one.case.message, one.got) for one in report.wrong]
+    assert report.accuracy >= 0.9, [(one.case.message, one.got) for one in report.wrong]
 
 
 TAUGHT = {
