@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 _MOST_PAGES = 1000
 _PROBE_SECONDS = 2.0
-_LAST_OUTPUT_SECONDS = 0.5
+_LAST_OUTPUT_SECONDS = 2.0
 
 
 class SessionExpiredError(ToolError):
