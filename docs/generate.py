@@ -73,13 +73,12 @@ async def keys_page(root: Path) -> str:
 
 
 async def screenshot(root: Path) -> str:
-    """A real conversation with the embedded model, which must have been downloaded."""
-    async with StudioApp(root).run_test(size=(170, 42)) as pilot:
+    """A real turn with the embedded model, which must have been downloaded."""
+    async with StudioApp(root).run_test(size=(170, 38)) as pilot:
         await pilot.app.ready.wait()
         state = pilot.app.state
         state.open_file("skills/guest/maintenance.toml")
-        for message in ("What's the wifi password?", "The sink is leaking, and what time is checkout?"):
-            await state.run(await state.start(message))
+        await state.run(await state.start("The sink is leaking, and what time is checkout?"))
         pilot.app.main.action_go_to("chat")
         await pilot.press(*"the shower is cold too")
         await pilot.pause(2)

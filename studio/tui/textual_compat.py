@@ -65,10 +65,8 @@ async def _dispatch_and_survive(node: MessagePump, message: Message) -> None:
     except Exception as error:
         if not isinstance(node.app, FaultTolerantApp):
             raise
-        if (
-            isinstance(error, MountError) and node.app._exit
-        ):  # A view was still opening when the app was ended.
-            return
+        if isinstance(error, MountError) and node.app._exit:
+            return  # A view was still opening when the app was ended.
         node.app.report_fault(error)
 
 
