@@ -36,6 +36,11 @@ class Turn:
         """What the events so far say, once the turn has started."""
         ctx.publish = self._publish
 
+    @property
+    def has_started(self) -> bool:
+        """Whether it has a `trace`. It has none while it waits for its conversation."""
+        return hasattr(self, "trace")
+
     def watch(self, hooks: Hooks) -> None:
         """Attach a debugger or other hooks, before the turn starts. They run in the order that they were added."""
         self._hooks.append(hooks)
@@ -95,7 +100,7 @@ class Turn:
             async with ctx.conversation.turn():
                 last = ctx.record(await self._run_to_end())
         except Exception as error:
-            if not hasattr(self, "trace"):
+            if not self.has_started:
                 raise
             reason = ctx.secrets.redact(describe(error))
             failed = ev.TurnFinished(status="failed", reply="", session=ctx.conversation.id, error=reason)

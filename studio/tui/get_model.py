@@ -30,7 +30,7 @@ async def offer_download(state: AppState, model: str, size: int | None) -> bool:
         styled((model, "bold"), f"\n\n{about}After that it runs on this machine, with no account.")
     ]
     answers = {"y": "Download"}
-    trace = state.turn.trace if state.turn else None
+    trace = state.running_trace
     steps = trace.steps.values() if trace else ()
     if any(attempt.status == "running" for step in steps for attempt in step.attempts):
         body += ["", *_described("pr")]

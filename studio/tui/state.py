@@ -257,6 +257,11 @@ class AppState:
         self.view_changed.publish(None)
 
     @property
+    def running_trace(self) -> TurnTrace | None:
+        """The trace of the running turn, once that has started."""
+        return self.turn.trace if self.turn and self.turn.has_started else None
+
+    @property
     def selected_turn(self) -> int:
         """The number of the turn that the panels show, else of the session's last."""
         last = len(self.session.turns)
@@ -267,7 +272,7 @@ class AppState:
         """The step that the panels show: the selected one, else the latest to start."""
         if self.trace is None:
             return None
-        pause = self.debugger.pause if self.turn and self.turn.trace is self.trace else None
+        pause = self.debugger.pause if self.trace is self.running_trace else None
         step = self.trace.steps.get(pause.spot.step) if pause else None
         if pause and step and self._step in (None, step.name):
             return replace(step, started=pause.upcoming()) if pause.upcoming else step

@@ -62,3 +62,14 @@ async def test_one_key_gives_the_editors_room_away_and_back(workspace_of):
         await until(pilot, lambda: chat.size.height > before.height)
         await pilot.press("alt+h")
         await until(pilot, lambda: chat.size == before)
+
+
+async def test_the_panels_keep_the_last_turn_while_the_next_waits_to_start(workspace_of):
+    async with open_studio(workspace_of(files()).root, Scripted()) as pilot:
+        await send(pilot, "hello")
+        state = pilot.app.state
+        shown = state.step
+        state.turn = await state.start("again")
+        assert state.running_trace is None
+        assert state.step is shown
+        state.turn = None

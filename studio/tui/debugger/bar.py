@@ -66,9 +66,9 @@ class DebugBar(Static):
         self.redraw()
 
     def _on_event(self, event: ev.Event) -> None:
-        if isinstance(event, ev.Paused) and self.state.turn:
+        if isinstance(event, ev.Paused) and self.state.running_trace:
             self.state.set_writing(False)
-            self.state.show(self.state.turn.trace)
+            self.state.show(self.state.running_trace)
             self._take_focus_from_chat()
         elif isinstance(event, ev.Resumed | ev.TurnFinished):
             self.redraw()
@@ -106,11 +106,12 @@ class DebugBar(Static):
             remark = arguments.read()
         elif pause.spot.point in ("route", "result") and not remark:
             remark = pause.values[0].read()
-        edits = self.state.turn.trace.edits if self.state.turn else []
+        trace = self.state.running_trace
+        edits = trace.edits if trace else []
         marks = dict.fromkeys(f"{edit.step} {edit.what}".strip() for edit in edits if edit.spot == pause.spot)
         labels = _PAUSED_KEYS
-        if self.state.turn and self.state.turn.trace.stale_steps:
-            remark = f"{stale_remark(self.state.turn.trace)} {remark}"
+        if trace and trace.stale_steps:
+            remark = f"{stale_remark(trace)} {remark}"
             labels = {"debug.rerun": "rerun stale"} | labels
         where = styled(
             (f"‖ Paused {one_line(format_pause_point(pause.spot))}", "bold $text-warning"),

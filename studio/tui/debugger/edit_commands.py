@@ -80,10 +80,11 @@ async def _make_call(state: AppState, pause: Pause, title: str) -> None:
 
 
 async def _offer_rerun(state: AppState) -> None:
-    if not (state.turn and state.turn.trace.stale_steps):
+    trace = state.running_trace
+    if not (trace and trace.stale_steps):
         return
     body = (
-        f"{stale_remark(state.turn.trace)}\n\n"
+        f"{stale_remark(trace)}\n\n"
         "Running again stops this turn, and goes on from your edit in a fork."
     )
     if (

@@ -44,7 +44,7 @@ def _upcoming_llm(state: AppState, trace: TurnTrace, step: StepTrace) -> str:
     edited = [edit.after for edit in step.edits if edit.what == "model"]
     if edited:
         return edited[-1]
-    is_running = state.turn is not None and state.turn.trace is trace
+    is_running = trace is state.running_trace
     if step.status == "skipped" or not is_running:  # Today's files say nothing of an earlier turn.
         return ""
     return planned_llm(state.chat_library(), step.name, trace.started.options)

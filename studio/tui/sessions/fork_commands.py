@@ -27,7 +27,7 @@ async def run_again(state: AppState) -> None:
 
 async def rerun_stale(state: AppState) -> None:
     """A fork repeats no tool call unasked, as running a step twice within one turn would."""
-    trace = state.turn.trace if state.turn else _selected(state)
+    trace = state.running_trace or _selected(state)
     if not trace.stale_steps:
         raise InputError("No step is stale. One is when an output that it ran on has been edited since.")
     await state.stop_turn()
