@@ -21,6 +21,7 @@ from textual.message_pump import MessagePump
 from textual.screen import Screen
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.timer import Timer
 from textual.widget import MountError
 from textual.widgets import TextArea
 
@@ -71,6 +72,21 @@ async def _dispatch_and_survive(node: MessagePump, message: Message) -> None:
 
 
 MessagePump._dispatch_message = _dispatch_and_survive  # type: ignore[method-assign,assignment]
+
+
+_start_timer = Timer._start
+
+
+def _start_without_skipping(timer: Timer) -> None:
+    """A timer that fires once does so even when it is late.
+
+    Textual would skip it, or spin for ever on a negative delay, as of a notification that has just expired."""
+    if timer._repeat == 0:
+        timer._skip = False
+    _start_timer(timer)
+
+
+Timer._start = _start_without_skipping  # type: ignore[method-assign,assignment]
 
 
 def _render_uncovered(

@@ -1,5 +1,6 @@
 """One test for each private name of Textual. Undo is in test_text_box.py, and faults in test_views.py."""
 
+import asyncio
 import re
 import subprocess
 import sys
@@ -19,6 +20,14 @@ def test_no_other_module_imports_a_private_name():
     private = re.compile(r"^\s*(from|import) textual[\w.]*(\._| import .*\b_)", re.MULTILINE)
     files = Path(studio.tui.__file__).parent.rglob("*.py")
     assert [file.name for file in files if private.search(file.read_text())] == ["textual_compat.py"]
+
+
+async def test_a_timer_that_is_already_late_fires():
+    async with App().run_test() as pilot:
+        for delay in (1e-9, 0, -0.5):
+            fired = asyncio.Event()
+            pilot.app.set_timer(delay, fired.set)
+            await asyncio.wait_for(fired.wait(), 30)
 
 
 async def test_a_size_and_a_document_can_be_put_in_place():
