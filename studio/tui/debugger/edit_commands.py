@@ -83,10 +83,7 @@ async def _offer_rerun(state: AppState) -> None:
     trace = state.running_trace
     if not (trace and trace.stale_steps):
         return
-    body = (
-        f"{stale_remark(trace)}\n\n"
-        "Running again stops this turn, and goes on from your edit in a fork."
-    )
+    body = f"{stale_remark(trace)}\n\nRunning again stops this turn, and goes on from your edit in a fork."
     if (
         await question(state.app, "Run the later steps again?", body, {"y": "Run again", "n": "Not now"})
         == "y"
