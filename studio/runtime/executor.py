@@ -183,10 +183,9 @@ class ToolExecutor:
             request = ev.ApprovalRequested(step=self.step, call=call, reason=reason or "", command=command)
         invocation.source = toolset.source if toolset else "live"
         decided = invocation.decided
+        # Arguments that were edited in the debugger are not those that a person agreed to.
         if decided and decided.call.identity != call.identity:
-            decided = (
-                None  # Arguments that were edited in the debugger are not those that a person agreed to.
-            )
+            decided = None
         try:
             await self.gate.admit(call, arguments, spec, request, decided)
         except AlreadyDecidedError as earlier:

@@ -84,10 +84,8 @@ async def _offer_rerun(state: AppState) -> None:
     if not (trace and trace.stale_steps):
         return
     body = f"{stale_remark(trace)}\n\nRunning again stops this turn, and goes on from your edit in a fork."
-    if (
-        await question(state.app, "Run the later steps again?", body, {"y": "Run again", "n": "Not now"})
-        == "y"
-    ):
+    answer = await question(state.app, "Run the later steps again?", body, {"y": "Run again", "n": "Not now"})
+    if answer == "y":
         await rerun_stale(state)
 
 
