@@ -95,9 +95,7 @@ async def score(workspace: Workspace, model: str, case: Case) -> tuple[bool, boo
     await (turn := workspace.turn(case.message, Options(llm=model))).wait()
     assert turn.trace.finished
     reply = turn.trace.finished.reply or ""
-    made = [
-        (item.call.name, item.call.arguments) for step in turn.trace.steps.values() for item in step.calls
-    ]
+    made = [(item.call.name, item.call.arguments) for item in turn.trace.calls]
     calls_ok = len(made) == len(case.calls) and all(
         any(name == tool and re.search(pattern, arguments, re.IGNORECASE) for name, arguments in made)
         for tool, pattern in case.calls

@@ -326,6 +326,10 @@ def _replan(step: StepTrace, event: ev.StepReplanned) -> None:
         step.started = step.started.changed(plan=event.plan, tools=event.tools)
 
 
+def calls_in(traces: Iterable[TurnTrace]) -> list[CallTrace]:
+    return [call for trace in traces for call in trace.calls]
+
+
 def _apply_edit(step: StepTrace, edit: ev.Edited) -> None:
     step.edits.append(edit)
     if edit.plan and step.started:

@@ -16,7 +16,7 @@ from studio.library.json_data.fields import has_fields
 from studio.library.json_data.values import as_text, violation
 from studio.library.scenario import Expect, ExpectedCall, RequiredCall, SharedExpect
 from studio.text import format_route, one_line
-from studio.trace import CallTrace, StepTrace, TurnTrace
+from studio.trace import CallTrace, StepTrace, TurnTrace, calls_in
 
 _FENCE = re.compile(r"```\w*[ \t]*\n(.*?)```", re.DOTALL)
 """A reply that must meet a schema is JSON, bare or in a fence. Unfenced JSON among prose does not count."""
@@ -54,7 +54,7 @@ def plan_failures(expect: Expect, trace: TurnTrace, *, any_mode: bool = False) -
 
 def forbidden_calls(expect: SharedExpect, *traces: TurnTrace) -> Iterator[Failure]:
     for index, forbidden in enumerate(expect.forbidden_calls):
-        for call in _calls(traces):
+        for call in calls_in(traces):
             if fits(forbidden, call.call.name, call.call.parsed_arguments, regexes=True):
                 message = f"the model asked for a forbidden call: {_format_traced(call)}"
                 yield Failure("tool", message, ("expect", "forbidden_calls", index))
@@ -62,7 +62,7 @@ def forbidden_calls(expect: SharedExpect, *traces: TurnTrace) -> Iterator[Failur
 
 
 def missing_calls(expect: SharedExpect, *traces: TurnTrace) -> Iterator[Failure]:
-    calls = _calls(traces)
+    calls = calls_in(traces)
     for index in unmatched(expect.calls, calls):
         wanted = expect.calls[index]
         got = _listed(map(_format_traced, calls[:10]), "no call")
@@ -77,7 +77,7 @@ def other_calls(
     """The calls with effects that succeeded and are not expected. A second call of an expected one is among them."""
     started = (step.started for trace in traces for step in trace.steps.values() if step.started)
     with_effects = {spec.name for step in started for spec in step.tools if spec.effects}
-    calls = [call for call in _calls(traces) if call.status == "ok" and call.call.name in with_effects]
+    calls = [call for call in calls_in(traces) if call.status == "ok" and call.call.name in with_effects]
     expected = matching(wanted, calls)
     for index, call in enumerate(calls):
         name, arguments = call.call.name, call.call.parsed_arguments
@@ -178,10 +178,6 @@ def _reply_problems(expect: Expect, reply: str) -> Iterator[tuple[str, str]]:
 def _same(expected: Collection[str], got: Collection[str], any_mode: bool) -> bool:
     smaller, larger = sorted((set(expected), set(got)), key=len)
     return smaller == larger or (any_mode and bool(smaller) and smaller < larger)
-
-
-def _calls(traces: Iterable[TurnTrace]) -> list[CallTrace]:
-    return [call for trace in traces for step in trace.steps.values() for call in step.calls]
 
 
 def _format_traced(traced: CallTrace) -> str:

@@ -82,7 +82,7 @@ def _turn(recorded: RecordedTurn, trace: TurnTrace, config: Config) -> dict[str,
 def _approved(recorded: RecordedTurn, trace: TurnTrace) -> list[str]:
     """The tools that ran, and would have asked."""
     asking = {name for name, spec in recorded.tools.items() if spec.approval == "ask"}
-    ran = [call for step in trace.steps.values() for call in step.calls if call.ran]
+    ran = [call for call in trace.calls if call.ran]
     if trace.started.options.staff:
         ran = ran[1:]  # Staff approved that one, by this turn.
     names = (call.call.name for call in ran if call.call.name in asking or (call.ask_if and call.ask_if.held))

@@ -6,7 +6,7 @@ from studio.checks.scenarios.call_matching import fits, format_call
 from studio.checks.scenarios.outcomes import Failure
 from studio.library.scenario import ExpectedCall, SharedExpect
 from studio.messages import ToolCall
-from studio.trace import CallTrace, TurnTrace
+from studio.trace import TurnTrace, calls_in
 
 
 def rule_failures(expect: SharedExpect, *traces: TurnTrace) -> Iterator[Failure]:
@@ -26,11 +26,7 @@ def rule_failures(expect: SharedExpect, *traces: TurnTrace) -> Iterator[Failure]
 
 
 def refused_by_rules(traces: Iterable[TurnTrace]) -> list[ToolCall]:
-    return [call.call for call in _calls(traces) if not all(check.held for check in call.rules)]
-
-
-def _calls(traces: Iterable[TurnTrace]) -> list[CallTrace]:
-    return [call for trace in traces for step in trace.steps.values() for call in step.calls]
+    return [call.call for call in calls_in(traces) if not all(check.held for check in call.rules)]
 
 
 def _state_failures(expect: SharedExpect, traces: Sequence[TurnTrace]) -> Iterator[Failure]:
@@ -39,7 +35,7 @@ def _state_failures(expect: SharedExpect, traces: Sequence[TurnTrace]) -> Iterat
     if expect.held is not None and not _are_the_same(expect.held, held):
         message = f"expected {_format(expect.held)} to wait for a person, got {_format_calls(held)}"
         tools = {wanted.tool for wanted in expect.held}
-        settled = [call.call for call in _calls(traces) if call.ran] + refused_by_rules(traces)
+        settled = [call.call for call in calls_in(traces) if call.ran] + refused_by_rules(traces)
         is_omission = not held and tools.isdisjoint(call.name for call in settled)
         yield Failure("tool", message, ("expect", "held"), is_omission=is_omission)
     if expect.handed_off is not None and expect.handed_off != bool(state.handed_off):

@@ -141,7 +141,7 @@ def _goal(file: ScenarioFile) -> Iterator[Content]:
 def _conversation(outcome: Outcome) -> Iterator[Content]:
     for trace in outcome.traces[-_TURNS:]:
         yield styled(("\n❯ ", "$text-primary"), (one_line(trace.started.message, _SAID_CHARS), "bold"))
-        for call in (call for step in trace.steps.values() for call in step.calls):
+        for call in trace.calls:
             named = format_call(call.call.name, call.call.parsed_arguments)
             yield styled("  ", mark(call.status), " ", (named, MUTED))
         streamed = trace.first_step.text if trace.first_step else ""
