@@ -11,7 +11,7 @@ from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
-from textual._compositor import Compositor
+from textual._compositor import Compositor, ReflowResult
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.document import _wrapped_document
@@ -22,7 +22,7 @@ from textual.screen import Screen
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.timer import Timer
-from textual.widget import MountError
+from textual.widget import MountError, Widget
 from textual.widgets import TextArea
 
 from studio.tui.key_sequences import InputDecoder
@@ -87,6 +87,27 @@ def _start_without_skipping(timer: Timer) -> None:
 
 
 Timer._start = _start_without_skipping  # type: ignore[method-assign,assignment]
+
+
+_reflow = Compositor.reflow
+
+
+def _reflow_since_last_layout(compositor: Compositor, parent: Widget, size: Size) -> ReflowResult:
+    """Report each widget that has appeared or changed size since the last layout.
+
+    Textual compares with a map that it may have refreshed since, and such a widget then gets no Resize event."""
+    result = _reflow(compositor, parent, size)
+    before = vars(compositor).get("sizes_at_last_layout", {})
+    sizes = {widget: place.region.size for widget, place in compositor._full_map.items()}
+    vars(compositor)["sizes_at_last_layout"] = sizes
+    result.shown.update(sizes.keys() - before.keys())
+    result.resized.update(
+        widget for widget in sizes.keys() & before.keys() if sizes[widget] != before[widget]
+    )
+    return result
+
+
+Compositor.reflow = _reflow_since_last_layout  # type: ignore[method-assign,assignment]
 
 
 def _render_uncovered(

@@ -30,6 +30,25 @@ async def test_a_timer_that_is_already_late_fires():
             await asyncio.wait_for(fired.wait(), 30)
 
 
+async def test_a_widget_hears_its_size_though_the_layout_was_read_early():
+    widths = asyncio.Queue()
+
+    class Measured(ScrollView):
+        def on_resize(self):
+            widths.put_nowait(self.size.width)
+
+    async with App().run_test(size=(20, 10)) as pilot:
+        view = Measured()
+        view.display = False
+        await pilot.app.mount(view)
+        await pilot.pause()
+        for name, value, width in (("display", "block", 20), ("width", 12, 12)):
+            setattr(view.styles, name, value)
+            pilot.app.screen._compositor._full_map_invalidated = True
+            assert view in pilot.app.screen._compositor.full_map
+            assert await asyncio.wait_for(widths.get(), 10) == width
+
+
 async def test_a_size_and_a_document_can_be_put_in_place():
     async with App().run_test(size=(20, 10)) as pilot:
         await pilot.app.mount(view := ScrollView(), area := TextArea())
